@@ -1,0 +1,100 @@
+"""The thread-safe front of a platform: latency, rate limit, faults, hooks and the request log."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from controller.sandbox.faults import Fault, FaultSchedule
+from controller.sandbox.protocol import Platform
+from controller.sandbox.rate_limit import SlidingWindow
+from controller.sandbox.wire import Request, Response
+
+__all__ = ["Exchange", "Fault", "Sandbox"]
+
+NO_ANSWER = 0
+
+
+@dataclass(frozen=True)
+class Exchange:
+    method: str
+    path: str
+    status: int
+    """0 if the connection was dropped."""
+    body: Any
+    """The request's JSON, or None."""
+    query: dict[str, str]
+    at: float
+
+
+class Sandbox:
+    def __init__(
+        self,
+        platform: Platform,
+        *,
+        latency: float = 0,
+        rate_limit: float | None = None,
+        retry_after: float = 1,
+        keep_log: bool = True,
+    ) -> None:
+        self.platform = platform
+        self.latency = latency
+        self.rate_limit = rate_limit
+        self.retry_after = retry_after
+        self.keep_log = keep_log
+        self.log: list[Exchange] = []
+        # Hooks run under the lock, so that what one sees or does falls exactly between two requests.
+        self.before: Callable[[Request], None] | None = None
+        self.after: Callable[[Request, Response], None] | None = None
+        self._faults = FaultSchedule()
+        self._window = SlidingWindow()
+
+    def inject(self, fault: Fault) -> None:
+        with self.platform.lock:
+            self._faults.add(fault)
+
+    def clear_faults(self) -> None:
+        with self.platform.lock:
+            self._faults.clear()
+
+    def handle(self, request: Request) -> Response:
+        request = request.without_prefix(self.platform.path_prefix)
+        if self.latency:
+            time.sleep(self.latency)
+        with self.platform.lock:
+            if self.before:
+                self.before(request)
+            now = self.platform.clock()
+            response = self._answer(request, now)
+            if self.keep_log:
+                self.log.append(
+                    Exchange(request.method, request.path, response.status, request.json, request.query, now)
+                )
+            if self.after:
+                self.after(request, response)
+            return response
+
+    def _answer(self, request: Request, now: float) -> Response:
+        if self.rate_limit and not self._window.admit(now, self.rate_limit):
+            return self.platform.throttled(self.retry_after)
+        fault = self._faults.take(request)
+        return self._spoil(request, fault) if fault else self.platform.handle(request)
+
+    def _spoil(self, request: Request, fault: Fault) -> Response:
+        if fault.lands and (fault.drop or fault.status is not None):
+            self.platform.handle(request)
+        if fault.drop:
+            return Response(NO_ANSWER, drop=True)
+        if fault.status is None:
+            response = self.platform.handle(request)
+        elif fault.status == 429:
+            response = self.platform.throttled(self.retry_after)
+        else:
+            response = self.platform.failure(fault.status, "Injected fault")
+        if fault.body is not None:
+            response.body = fault.body
+        if fault.headers is not None:
+            given = {name.lower(): value for name, value in fault.headers.items()}
+            response.headers = {"x-request-id": response.headers["x-request-id"], **given}
+        response.trickle = fault.trickle
+        return response
