@@ -1,0 +1,1 @@
+"""Text to model and back, with the position of every fault. Files arrive through a `SourceTree`."""

@@ -1,0 +1,118 @@
+"""The two tool types of Smallest.ai Atoms, field for field."""
+
+import json
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from controller.manifests.common_schema import SecretName, ToolManifest
+from controller.manifests.fields import LowerCase, Section, Text, UpperCase, distinct, fault, matching
+from controller.manifests.nodes import free_form
+from controller.model.definitions import AUTH_FIELDS, known_fields
+from controller.model.desired import Definition
+
+ToolName = Annotated[str, matching(r"\S+", "a tool's name cannot be empty or hold whitespace", "use underscores")]
+
+
+def _body_text(value: Any) -> Any:
+    return json.dumps(free_form(value), ensure_ascii=False) if isinstance(value, dict | list) else value
+
+
+class Parameter(Section):
+    """An argument that the model fills in."""
+
+    name: Text
+    description: Text
+    type: Annotated[Literal["text", "number", "boolean", "enum"], LowerCase]
+    values: list[str] | None = Field(None, description="The choices of an enum.")
+    required: bool = False
+
+    @model_validator(mode="after")
+    def _check_values(self) -> Self:
+        if self.type == "enum" and not self.values:
+            raise fault(f"the enum '{self.name}' has no values", "list them under 'values'", "type")
+        return self
+
+
+class Pair(Section):
+    key: Text
+    value: str = ""
+
+
+class ResponseVariable(Section):
+    variable_name: Text
+    json_path: Text
+
+
+class Auth(Section):
+    """How the platform signs the request. token, value and password are names of vault secrets."""
+
+    type: Annotated[Literal["none", "bearer", "api_key", "basic"], LowerCase]
+    token: SecretName | None = None
+    name: Text | None = None
+    location: Annotated[Literal["header", "query"], LowerCase] = "header"
+    value: SecretName | None = None
+    username: Text | None = None
+    password: SecretName | None = None
+
+    @model_validator(mode="after")
+    def _check_scheme(self) -> Self:
+        missing = [f"'{field}'" for field in AUTH_FIELDS[self.type] if getattr(self, field) is None]
+        if missing:
+            raise fault(f"{self.type} auth lacks {' and '.join(missing)}", "add what is missing")
+        return self
+
+
+class AtomsTool(ToolManifest):
+    """Either type takes the other's fields, with a warning, because the vendor's own samples mix them."""
+
+    name: ToolName = Field(description="The tool's identity, and what the model calls it.")
+    enabled: bool = True
+    llm_parameters: Annotated[list[Parameter], distinct("name", "parameter")] = Field(
+        [], description="The arguments that the model fills in."
+    )
+    method: Annotated[Literal["GET", "POST", "PUT", "DELETE", "PATCH"], UpperCase] | None = None
+    url: Text | None = Field(None, description="May hold {{placeholders}} and ${variables}.")
+    timeout: int = Field(5000, ge=1000, le=30000, description="For an api_call, in milliseconds.")
+    headers: dict[str, str] = {}
+    headers_array: list[Pair] = Field([], description="The same as headers, as a list.")
+    query_params: list[Pair] = []
+    request_body: Annotated[
+        str, BeforeValidator(_body_text, json_schema_input_type=str | dict[str, Any] | list[Any])
+    ] = Field("", description="JSON text, or a mapping that is sent as JSON.")
+    response_variables: Annotated[list[ResponseVariable], distinct("variable_name", "response variable")] = Field(
+        [], description="Values picked from the response for later use in the call."
+    )
+    auth: Auth | None = None
+    timeout_ms: int = Field(1000, ge=1000, le=60000, description="For a client_tool, in milliseconds.")
+    expects_response: bool = True
+    filler_phrases: list[str] = Field([], description="What the agent says while it waits.")
+
+    @model_validator(mode="after")
+    def _join_headers(self) -> Self:
+        for index, pair in enumerate(self.headers_array):
+            if self.headers.setdefault(pair.key, pair.value) != pair.value:
+                raise fault(f"the header '{pair.key}' has two different values", "keep one", "headersArray", index)
+        if not all(key.strip() for key in self.headers):
+            raise fault("a header has no name", "name it, or remove it", "headers")
+        return self
+
+    def definition(self) -> Definition:
+        given = super().definition()
+        if self.auth:
+            given["auth"] = {field: given["auth"][field] for field in ("type", *AUTH_FIELDS[self.auth.type])}
+        return {field: given[field] for field in known_fields(self.tool_type) if field in given}
+
+
+class ApiCallManifest(AtomsTool):
+    """A tool that makes an HTTP request."""
+
+    tool_type = "api_call"
+    type: Literal["api_call"]
+
+
+class ClientToolManifest(AtomsTool):
+    """A tool that the calling application carries out."""
+
+    tool_type = "client_tool"
+    type: Literal["client_tool"]

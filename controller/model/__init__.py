@@ -1,0 +1,1 @@
+"""The types that every other package speaks in. No I/O and no decisions belong here."""

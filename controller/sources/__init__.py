@@ -1,0 +1,1 @@
+"""Where a project's files come from: a directory, a Git commit, or the history of both."""

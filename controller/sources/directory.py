@@ -1,0 +1,84 @@
+"""A project in a directory."""
+
+import os
+import stat
+from pathlib import Path
+
+from controller.model.errors import InvalidInput
+from controller.model.limits import MAX_FILE_BYTES
+from controller.model.problems import Location, Problem
+from controller.model.source import MANIFEST_FOLDER, MANIFEST_SUFFIXES
+from controller.sources import faults
+
+
+class Directory:
+    def __init__(self, root: Path) -> None:
+        self.root = Path(os.path.realpath(root))
+        self._listed: dict[str, Path] = {}
+
+    def manifest_paths(self) -> tuple[list[str], list[Problem]]:
+        self._listed = {}
+        problems: list[Problem] = []
+        try:
+            top = self._resolve(MANIFEST_FOLDER)
+        except InvalidInput as error:
+            return [], list(error.problems)
+        if top is None or not top.is_dir():
+            return [], [faults.missing_folder()]
+        folders = [(MANIFEST_FOLDER, top)]
+        seen = {top}
+        while folders:
+            folder, real_folder = folders.pop()
+            try:
+                entries = sorted(os.scandir(real_folder), key=lambda entry: entry.name)
+            except OSError as error:
+                problems.append(_unreadable(folder, error))
+                continue
+            for entry in entries:
+                if entry.name.startswith("."):
+                    continue
+                path = f"{folder}/{entry.name}"
+                try:
+                    real = self._resolve(path) if entry.is_symlink() else real_folder / entry.name
+                except InvalidInput as error:
+                    problems += error.problems
+                    continue
+                if real is None or real in seen:
+                    continue
+                if entry.is_dir():
+                    folders.append((path, real))
+                    seen.add(real)
+                elif entry.name.lower().endswith(MANIFEST_SUFFIXES):
+                    self._listed[path] = real
+                    seen.add(real)
+        return sorted(self._listed), problems
+
+    def read(self, path: str) -> bytes | None:
+        real = self._listed.get(path) or self._resolve(path)
+        if real is None:
+            return None
+        try:
+            status = real.stat()
+            # Opening a pipe would wait for ever.
+            if not stat.S_ISREG(status.st_mode):
+                raise InvalidInput([Problem(Location(path), "this is not a regular file", "remove it")])
+            if status.st_size > MAX_FILE_BYTES:
+                raise InvalidInput([faults.too_large(path)])
+            return real.read_bytes()
+        except OSError as error:
+            raise InvalidInput([_unreadable(path, error)]) from None
+
+    def _resolve(self, path: str) -> Path | None:
+        given = self.root / path
+        if not os.path.lexists(given):
+            return None
+        real = Path(os.path.realpath(given))
+        if not real.is_relative_to(self.root) or faults.is_private(real.relative_to(self.root).parts):
+            raise InvalidInput([faults.leaves_project(path)])
+        if not real.exists():
+            raise InvalidInput([faults.broken_link(path)])
+        return real
+
+
+def _unreadable(path: str, error: OSError) -> Problem:
+    return Problem(Location(path), f"this cannot be read ({error.strerror})", "check its permissions")
