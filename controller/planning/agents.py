@@ -1,0 +1,175 @@
+"""The actions that rewrite agents' references."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from controller.model.desired import MAIN_LIST, Agent, playbook_list
+from controller.model.observed import AgentRow, Draft, ReferenceLists, RemoteAgent
+from controller.model.plan import Action, Attachment, Change, ListEdit, action_key
+from controller.model.wording import did_you_mean, some
+from controller.planning.library import Library
+from controller.planning.match import Match
+
+
+def candidate_rows(agents: Sequence[Agent], rows: Iterable[AgentRow]) -> list[list[AgentRow]]:
+    """For each manifest, the remote agents that it could mean."""
+    by_id = {row.id: row for row in rows if not row.archived}
+    by_name = defaultdict(list)
+    for row in by_id.values():
+        by_name[row.name].append(row)
+    return [
+        ([by_id[agent.id]] if agent.id in by_id else []) if agent.id else by_name.get(agent.label, [])
+        for agent in agents
+    ]
+
+
+def edited(lists: ReferenceLists, edits: Mapping[str, ListEdit], created: Mapping[str, str]) -> ReferenceLists:
+    """`lists` after `edits`. `created` gives the ids of new tools by name; one that it lacks gets a stand-in."""
+    result = dict(lists)
+    for name, edit in edits.items():
+        detached = set(edit.detach)
+        kept = [reference for reference in lists.get(name, ()) if reference not in detached]
+        attached = [each.id or created.get(each.name) or action_key("tool", each.name) for each in edit.attach]
+        result[name] = tuple(dict.fromkeys([*kept, *attached]))
+    return result
+
+
+def same_lists(left: ReferenceLists, right: ReferenceLists) -> bool:
+    return all(set(left.get(name, ())) == set(right.get(name, ())) for name in {*left, *right})
+
+
+def is_leftover(draft: Draft, intent: ReferenceLists) -> bool:
+    """Whether publishing over this draft ships and destroys nobody else's work."""
+    return draft.references_only and (draft.own or same_lists(draft.lists, intent))
+
+
+def foreign_draft_reason(draft: Draft) -> str:
+    editors = f" by {some(draft.editors)}" if draft.editors else ""
+    return f"its live branch has unpublished edits{editors}; publish or discard that draft in the console"
+
+
+@dataclass
+class _Rewrite:
+    """One agent's action, as it is being worked out."""
+
+    edits: dict[str, ListEdit] = field(default_factory=dict)
+    changes: list[Change] = field(default_factory=list)
+    needs: list[str] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
+
+
+class AgentPlanner:
+    def __init__(self, matches: Sequence[Match], library: Library, remote: Mapping[str, RemoteAgent]) -> None:
+        self._library = library
+        self._remote = remote
+        self._matches: dict[str, list[Match]] = defaultdict(list)
+        for match in matches:
+            self._matches[match.tool.name].append(match)
+        self._declared_name = {match.winner.id: match.tool.name for match in matches if match.winner}
+
+    def actions(self, agents: Sequence[Agent], listed: Sequence[AgentRow]) -> Iterator[Action]:
+        pinned = {agent.id for agent in agents}
+        for agent, rows in zip(agents, candidate_rows(agents, listed), strict=True):
+            obstacle = None
+            if not rows:
+                obstacle = _missing(agent, listed)
+            elif len(rows) > 1:
+                obstacle = f"{len(rows)} agents have this name ({some([row.id for row in rows])}); pin one with 'id'"
+            elif not agent.id and rows[0].id in pinned:
+                obstacle = "another manifest pins this agent by its id; keep one of the two"
+            if obstacle:
+                yield Action("agent", agent.label, "update").block(obstacle)
+            elif action := self._action(agent, self._remote[rows[0].id]):
+                yield action
+
+    def _action(self, agent: Agent, remote: RemoteAgent) -> Action | None:
+        row, head = remote.row, remote.head
+        bare = Action("agent", agent.name or row.name, "update", row.id, agent=remote)
+        if row.workflow == "workflow_graph":
+            return bare.block("it is a workflow_graph agent, whose tools only the console can manage")
+        if head is None:
+            return bare.block("it has no live revision; publish it once in the console")
+        rewrite = _Rewrite()
+        for name, wanted in agent.lists.items():
+            if name in head.lists:
+                self._rewrite_list(rewrite, agent, name, head.lists[name], wanted)
+            else:
+                rewrite.obstacles.append(_missing_playbook(name, head.lists))
+        if not rewrite.edits and not rewrite.obstacles:
+            return None
+        draft = remote.draft
+        if draft and not draft.publishing and not is_leftover(draft, edited(head.lists, rewrite.edits, {})):
+            rewrite.obstacles.append(foreign_draft_reason(draft))
+        changes, needs = tuple(rewrite.changes), tuple(rewrite.needs)
+        action = Action(
+            "agent", bare.name, "update", row.id, changes=changes, needs=needs, agent=remote, edits=rewrite.edits
+        )
+        return action.block(rewrite.obstacles[0]) if rewrite.obstacles else action
+
+    def _rewrite_list(
+        self, rewrite: _Rewrite, agent: Agent, name: str, current: Sequence[str], wanted: Sequence[str]
+    ) -> None:
+        held = {reference: {tool.id for tool in self._library.resolve(reference)} for reference in current}
+        held_ids = set().union(*held.values())
+        staying: set[str] = set()
+        attach = []
+        for tool_name in wanted:
+            matches = self._matches[tool_name]
+            # While it is not settled which remote tool a name means, whichever one is attached stays.
+            acceptable = {match.winner.id for match in matches if match.winner}
+            acceptable |= {twin.id for match in matches if match.blocked for twin in match.others}
+            acceptable |= {match.tool.id for match in matches if match.tool.id}
+            staying |= acceptable
+            if acceptable & held_ids or acceptable & held.keys():
+                continue
+            if len(matches) > 1:
+                rewrite.obstacles.append(f"{len(matches)} declared tools are named '{tool_name}'; rename all but one")
+            winner = matches[0].winner
+            attach.append(Attachment(tool_name, winner.id if winner else None))
+            rewrite.needs.append(action_key("tool", tool_name, winner.id if winner else matches[0].tool.id))
+        wanted_names = set(wanted)
+        detach = [
+            reference
+            for reference, ids in held.items()
+            if not (ids & staying or reference in staying or self._is_kept(reference, agent, wanted_names))
+        ]
+        if attach or detach:
+            rewrite.edits[name] = ListEdit(tuple(attach), tuple(detach))
+            rewrite.changes.append(self._describe(name, list(held), rewrite.edits[name]))
+
+    def _is_kept(self, reference: str, agent: Agent, wanted: set[str]) -> bool:
+        names = [tool.name for tool in self._library.resolve(reference) if tool.name not in wanted]
+        return reference in agent.keep or any(fnmatchcase(name, pattern) for name in names for pattern in agent.keep)
+
+    def _describe(self, name: str, current: Sequence[str], edit: ListEdit) -> Change:
+        detached = set(edit.detach)
+        labels = {reference: self._name_of(reference) for reference in current}
+        after = [label for reference, label in labels.items() if reference not in detached]
+        after += [attachment.name for attachment in edit.attach]
+        # A move from one twin to another would otherwise read as no change at all.
+        remaining = set(after)
+        before = [
+            f"{label} ({reference})" if reference in detached and label in remaining else label
+            for reference, label in labels.items()
+        ]
+        return Change(tuple(name.split(".", 1)), sorted(before), sorted(after))
+
+    def _name_of(self, reference: str) -> str:
+        tools = self._library.resolve(reference)
+        return self._declared_name.get(tools[0].id, tools[0].name) if tools else reference
+
+
+def _missing(agent: Agent, listed: Sequence[AgentRow]) -> str:
+    remedy = "toolsync does not create agents, so create or unarchive it in the console"
+    if agent.id:
+        return f"no active agent has the id {agent.id}; {remedy}"
+    return f"no active agent has this name; {did_you_mean(agent.label, (row.name for row in listed), remedy)}"
+
+
+def _missing_playbook(name: str, lists: ReferenceLists) -> str:
+    prefix = playbook_list("")
+    playbooks = [each.removeprefix(prefix) for each in lists if each != MAIN_LIST]
+    known = f"its playbooks are {some(playbooks, 10)}" if playbooks else "it has no playbooks"
+    return f"it has no playbook '{name.removeprefix(prefix)}'; {known}"

@@ -1,0 +1,129 @@
+"""Each guard blocks only its own actions, and says what holds them and how to get past."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from controller.model.config import Policy
+from controller.model.credentials import credentials_in, reads_as_secret_name
+from controller.model.definitions import host_of, secret_of
+from controller.model.observed import Observed, Reference, RemoteAgent
+from controller.model.plan import Action, action_key
+from controller.model.public import MASK
+from controller.model.wording import count, some
+from controller.planning.agents import edited
+from controller.planning.compare import canonical
+from controller.planning.library import Library, all_references
+
+
+def guard_secrets(action: Action, secret_names: Collection[str]) -> Action:
+    secret = secret_of(action.definition) if action.definition else None
+    if secret is None:
+        return action
+    if secret in secret_names:
+        return replace(action, needs=(*action.needs, action_key("secret", secret)))
+    shown = secret if reads_as_secret_name(secret) else MASK
+    return action.block(f"its secret {shown} is neither declared nor in the vault; add a 'kind: Secret' manifest")
+
+
+def guard_carried_credentials(action: Action) -> Action:
+    if not (action.declared and action.declared.ignore and action.remote and action.definition):
+        return action
+    old, new = host_of(action.remote.definition), host_of(action.definition)
+    if old == new:
+        return action
+    written = canonical({**action.declared.definition, **action.declared.extra}, action.declared.extra)
+    carried = set(credentials_in((), canonical(action.definition, action.declared.extra)))
+    carried -= set(credentials_in((), written))
+    if carried or ("auth" in action.declared.ignore and secret_of(action.definition)):
+        remedy = "remove the field from 'ignore' and use 'auth', or change the host in the console first"
+        return action.block(f"it would send an ignored credential to a new host, {new}; {remedy}")
+    return action
+
+
+def guard_renames(actions: Sequence[Action], agents: Collection[RemoteAgent]) -> list[Action]:
+    holders = defaultdict(list)
+    for agent in agents:
+        for reference in all_references(agent):
+            holders[reference.target].append(_holder(agent, reference))
+
+    def guard(action: Action) -> Action:
+        old = action.remote.name if action.remote else ""
+        if action.definition and old in holders and old != action.definition["name"]:
+            where = some(list(dict.fromkeys(holders[old])), 3)
+            return action.block(f"the name '{old}' is still used by {where}; change that reference in the console")
+        return action
+
+    return list(map(guard, actions))
+
+
+def guard_deletes(actions: Sequence[Action], observed: Observed, library: Library) -> list[Action]:
+    deletes = {action.remote_id: action for action in actions if action.verb == "delete"}
+    rewrites = {action.remote_id: action for action in actions if action.kind == "agent" and action.status == "pending"}
+    holders: dict[str | None, dict[str, None]] = defaultdict(dict)
+    needs: dict[str | None, dict[str, None]] = defaultdict(dict)
+    for agent in observed.agents.values() if deletes else ():
+        rewrite = rewrites.get(agent.row.id)
+        if rewrite and agent.head:
+            for reference in all_references(agent):
+                for tool in library.resolve(reference.target):
+                    needs[tool.id][rewrite.key] = None
+            # Its own leftover draft is overwritten too.
+            head = replace(agent.head, lists=edited(agent.head.lists, rewrite.edits, {}))
+            agent = replace(agent, head=head, draft=agent.draft if agent.draft and agent.draft.publishing else None)
+        for reference in all_references(agent):
+            for tool in library.resolve(reference.target):
+                # A reference by name finds the remaining copy just as well.
+                if tool.id in deletes and not (deletes[tool.id].duplicate and reference.target == tool.name):
+                    holders[tool.id][_holder(agent, reference)] = None
+
+    def guard(action: Action) -> Action:
+        if action.verb != "delete":
+            return action
+        if holders[action.remote_id]:
+            where = some(list(holders[action.remote_id]), 3)
+            return action.block(f"it is still used by {where}; detach it there, or declare the tool")
+        if observed.cannot_delete:
+            return action.block(observed.cannot_delete)
+        return replace(action, needs=(*action.needs, *needs[action.remote_id]))
+
+    return list(map(guard, actions))
+
+
+def _holder(agent: RemoteAgent, reference: Reference) -> str:
+    return f"{'archived ' if agent.row.archived else ''}agent '{agent.row.name}' in {reference.place}"
+
+
+def limit_deletes(actions: Sequence[Action], declared_tools: int, library: Library, policy: Policy) -> list[Action]:
+    doomed = {action.remote_id for action in actions if action.verb == "delete" and not action.duplicate}
+    limit = policy.environment.max_deletes
+    if limit is None:
+        limit = max(1, (declared_tools + len(doomed)) // 4) if declared_tools else 0
+    if len(doomed) <= limit or policy.allow_deletes == len(doomed):
+        return list(actions)
+    excess = f"{count(len(doomed), 'delete')} and the limit is {limit}; if that is meant, apply with"
+    excess += f" --allow-deletes {len(doomed)}"
+
+    def guard(action: Action) -> Action:
+        if action.verb == "delete" and not action.duplicate:
+            return action.block(f"the plan has {excess}")
+        detached = (tool for edit in action.edits.values() for each in edit.detach for tool in library.resolve(each))
+        if any(tool.id in doomed for tool in detached):
+            return action.block(f"it would lose tools that are to be deleted, but the plan has {excess}")
+        return action
+
+    return list(map(guard, actions))
+
+
+def block_dependents(actions: Sequence[Action]) -> list[Action]:
+    """Actions come in the order in which they run, so one pass is enough."""
+    blocked: dict[str, Action] = {}
+    result = []
+    for action in actions:
+        cause = next((blocked[key] for key in action.needs if key in blocked), None)
+        if cause:
+            action = action.block(f"it waits for {cause.kind} '{cause.name}', which is blocked")
+        if action.status == "blocked":
+            blocked[action.key] = action
+        result.append(action)
+    return result

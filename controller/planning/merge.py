@@ -1,0 +1,97 @@
+"""What a tool should become: its manifest, plus the parts that are the platform's."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+from controller.model.definitions import AUTH_FIELDS, RECORD_KEYS, VENDOR_FIELDS, known_fields, records
+from controller.model.desired import Definition, Tool
+from controller.model.observed import RemoteTool
+from controller.planning.compare import canonical, joined_headers, parsed_body, same
+
+_RECORD_FIELDS = {"name", "description", "type", "values", "required", "key", "value", "variableName", "jsonPath"}
+_AUTH_FIELDS = {"type", *(field for fields in AUTH_FIELDS.values() for field in fields)}
+
+
+def intended(tool: Tool, remote: RemoteTool | None) -> Definition:
+    """The manifest with its ignored fields taken from the remote tool. On a create they keep their declared values."""
+    definition = {**tool.definition, **tool.extra}
+    if remote:
+        query_keys = set()
+        for path in tool.ignore:
+            field, _, part = path.partition(".")
+            if field == "queryParams" and part:
+                query_keys.add(part)
+            else:
+                _carry(definition, remote.definition, field, part)
+        if query_keys:
+            _carry_query(definition, remote.definition, query_keys)
+    return definition
+
+
+def in_sync(tool: Tool, remote: RemoteTool) -> bool:
+    return same(canonical(intended(tool, remote), tool.extra), canonical(remote.definition, tool.extra))
+
+
+def with_unknown_fields(definition: Definition, remote: Definition) -> Definition:
+    """Fields that toolsync does not know survive an update, even one that replaces the whole definition."""
+    known = VENDOR_FIELDS if definition["type"] in ("api_call", "client_tool") else known_fields(definition["type"])
+    merged = {**_others(remote, known), **definition}
+    for field, key in RECORD_KEYS.items():
+        old = {str(record.get(key)): record for record in records(remote.get(field))}
+        if old and field in definition:
+            merged[field] = [
+                {**_others(old.get(str(record.get(key)), {}), _RECORD_FIELDS), **record}
+                for record in records(definition[field])
+            ]
+    old_auth, auth = remote.get("auth"), definition.get("auth")
+    if isinstance(old_auth, dict) and isinstance(auth, dict) and old_auth.get("type") == auth.get("type"):
+        merged["auth"] = {**_others(old_auth, _AUTH_FIELDS), **auth}
+    return merged
+
+
+def _others(mapping: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in mapping.items() if key not in known}
+
+
+def _carry_query(definition: Definition, remote: Definition, keys: set[str]) -> None:
+    rows = [row for row in records(definition.get("queryParams")) if row.get("key") not in keys]
+    for index, row in enumerate(row for row in records(remote.get("queryParams")) if row.get("key")):
+        if row["key"] in keys:
+            rows.insert(index, row)
+    definition["queryParams"] = rows
+
+
+def _carry(definition: Definition, remote: Definition, field: str, part: str) -> None:
+    if field == "headers":
+        theirs = joined_headers(remote)
+        ours = definition.get("headers", {}) if part else {}
+        definition["headers"] = {
+            **{key: value for key, value in ours.items() if key.lower() != part.lower()},
+            **{key: value for key, value in theirs.items() if not part or key.lower() == part.lower()},
+        }
+    elif not part:
+        definition.pop(field, None)
+        if remote.get(field) is not None:
+            definition[field] = remote[field]
+    else:
+        body = parsed_body(definition.get(field) or "{}")
+        if isinstance(body, dict):
+            _carry_nested(body, parsed_body(remote.get(field)), part.split("."))
+            if body or definition.get(field):
+                definition[field] = json.dumps(body, ensure_ascii=False)
+
+
+def _carry_nested(ours: dict[str, Any], theirs: Any, steps: list[str]) -> None:
+    key, rest = steps[0], steps[1:]
+    present = isinstance(theirs, dict) and key in theirs
+    if not rest:
+        if present:
+            ours[key] = theirs[key]
+        else:
+            ours.pop(key, None)
+    elif isinstance(ours.get(key, {}), dict):
+        inner = ours.get(key, {})
+        _carry_nested(inner, theirs[key] if present else None, rest)
+        if inner:
+            ours[key] = inner

@@ -1,0 +1,75 @@
+"""The one planner that a review, a deploy and the daemon all use."""
+
+from controller.model.config import Environment, Policy
+from controller.model.desired import Agent, Desired, Secret, Tool
+from controller.model.observed import Observed
+from controller.model.plan import Action, Advice, Plan
+from controller.planning import guards
+from controller.planning.agents import AgentPlanner
+from controller.planning.digest import digest
+from controller.planning.library import Library
+from controller.planning.match import match_tools
+from controller.planning.merge import in_sync
+from controller.planning.secrets import secret_actions, unused_versions
+from controller.planning.tools import delete_actions, twins_left, write_action
+
+
+def plan(desired: Desired, observed: Observed, policy: Policy) -> Plan:
+    environment = policy.environment
+    library = Library(observed.tools)
+    agents = observed.agents.values()
+    matches = match_tools(desired.tools, library, agents, environment.platform)
+    secret_names = observed.secrets | {secret.stored_name for secret in desired.secrets}
+
+    writes = [
+        guards.guard_carried_credentials(guards.guard_secrets(action, secret_names))
+        for action in filter(None, map(write_action, matches))
+    ]
+    rewrites = AgentPlanner(matches, library, observed.agents).actions(desired.agents, observed.agent_rows)
+    deletes = list(delete_actions(desired, matches, library, environment))
+    actions: list[Action] = [
+        *secret_actions(desired, observed),
+        *guards.guard_renames(sorted(writes, key=_by_name), agents),
+        *sorted(rewrites, key=_by_name),
+        *sorted(deletes, key=_by_name),
+    ]
+    actions = guards.guard_deletes(guards.block_dependents(actions), observed, library)
+    # Taken before the guards that a flag can lift, so that a reviewed plan stays valid when it is lifted.
+    fingerprint = digest(environment, actions)
+    actions = guards.block_dependents(guards.limit_deletes(actions, len(desired.tools), library, policy))
+    if environment.suspend:
+        reason = f"environment '{environment.name}' is suspended; remove 'suspend' from toolsync.yaml"
+        actions = [action.block(reason) for action in actions]
+
+    deleted = {action.remote_id for action in deletes}
+    owned = deleted | {remote.id for match in matches for remote in (match.winner, *match.others) if remote}
+    return Plan(
+        environment=environment.name,
+        digest=fingerprint,
+        actions=tuple(actions),
+        warnings=(
+            *(Advice(problem.warning_code, str(problem)) for problem in desired.warnings),
+            *twins_left(matches, deleted),
+            *unused_versions(desired, observed, actions),
+        ),
+        declared={"tool": len(desired.tools), "agent": len(desired.agents), "secret": len(desired.secrets)},
+        unmanaged=len(library.tools) - len(owned),
+        skipped=tuple(map(_label, desired.skipped)),
+        secret_names=frozenset(secret_names),
+    )
+
+
+def concerns_other_agents(desired: Desired, library: Library, environment: Environment) -> bool:
+    """Whether a tool is to be updated, deleted or told from its twin. Only then are undeclared agents worth reading."""
+    matches = match_tools(desired.tools, library, (), environment.platform)
+    return any(match.others or (match.winner and not in_sync(match.tool, match.winner)) for match in matches) or any(
+        delete_actions(desired, matches, library, environment)
+    )
+
+
+def _by_name(action: Action) -> str:
+    return action.name
+
+
+def _label(item: Tool | Agent | Secret) -> str:
+    return f"agent {item.label}" if isinstance(item, Agent) else item.name
