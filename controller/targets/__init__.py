@@ -1,0 +1,1 @@
+"""The platforms' clients, behind one protocol, and the HTTP that they share."""

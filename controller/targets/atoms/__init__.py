@@ -1,0 +1,1 @@
+"""The client for Smallest.ai Atoms, written from the vendor's published contract."""

@@ -1,0 +1,217 @@
+"""Rewrites one agent's references through its branch's shared draft, without shipping or losing anyone's edits.
+
+Every attempt starts by reading, so a write with an unknown outcome is settled by simply starting over.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NoReturn
+
+from controller.model.credentials import credentials_in
+from controller.model.errors import (
+    Blocked,
+    Deferred,
+    Interrupted,
+    PlatformError,
+    Rejected,
+    ScanFailed,
+    Unavailable,
+    UnexpectedAnswer,
+    UnknownOutcome,
+)
+from controller.model.observed import AgentRow, ReferenceLists
+from controller.model.plan import ListEdit
+from controller.model.wording import some
+from controller.planning.agents import edited, foreign_draft_reason, is_leftover, same_lists
+from controller.planning.scrubbing import scrub_echo
+from controller.targets.atoms import configs
+from controller.targets.atoms.agents import AgentReader, Branch, DraftState, is_multi
+from controller.targets.atoms.configs import Config
+from controller.targets.atoms.library import ToolLibrary
+from controller.targets.http import Api, back_off
+from controller.targets.shapes import dig
+
+_ATTEMPTS = 6
+_SCAN_PATIENCE = 180.0
+_LONGEST_LABEL = 200
+
+
+class _StartOver(Deferred):
+    """The branch moved under this attempt."""
+
+
+class Publisher:
+    def __init__(self, api: Api, reader: AgentReader, library: ToolLibrary, row: AgentRow) -> None:
+        self._api = api
+        self._reader = reader
+        self._library = library
+        self._row = row
+        self._multi = is_multi(row)
+        self._hidden: list[str] = []
+        # The head that a publish was sent for, until its outcome is known.
+        self._sent_on: tuple[Branch, Config, ReferenceLists] | None = None
+
+    def run(self, edits: Mapping[str, ListEdit], created: Mapping[str, str], label: str) -> None:
+        for attempt in range(_ATTEMPTS):
+            try:
+                return self._attempt(edits, created, label[:_LONGEST_LABEL])
+            except (_StartOver, _Unsettled):
+                if attempt + 1 == _ATTEMPTS:
+                    raise
+                self._api.clock.sleep(back_off(attempt))
+        return None
+
+    def _attempt(self, edits: Mapping[str, ListEdit], created: Mapping[str, str], label: str) -> None:
+        branch = next((each for each in self._reader.branches(self._row) if each.live and each.head_id), None)
+        if branch is None:
+            raise Blocked("it has no live revision; publish it once in the console")
+        state = self._reader.draft_state(branch) if branch.has_draft else None
+        if state and state.publishing:
+            branch, state = self._wait_for_scan(branch)
+        if self._sent_on and (self._sent_on[0].head_id != branch.head_id or (state and state.scan_failure)):
+            return self._conclude(branch, state)
+
+        head = self._reader.config(branch)
+        current = configs.lists_of(head, multi=self._multi)
+        if not edits.keys() <= current.keys():
+            raise Blocked("its playbooks changed since the plan; plan again")
+        intent = edited(current, edits, created)
+        if same_lists(current, intent):
+            return None
+        draft = self._reader.draft(branch, state, multi=self._multi) if state else None
+        if state and not draft:
+            raise _StartOver("its draft keeps changing")
+        if draft and not is_leftover(draft, intent):
+            raise Blocked(foreign_draft_reason(draft))
+
+        revision = self._write_draft(branch, head, intent, state)
+        attached = {each.id or created[each.name] for edit in edits.values() for each in edit.attach}
+        self._check_draft(branch, head, intent, revision, attached)
+        self._sent_on = (branch, head, intent)
+        answer = self._write("POST", f"{branch.path}/draft/publish", {"label": label})
+        try:
+            committed = dig(answer, "state") == "committed"
+            return self._conclude(*((self._reader.reread(branch), None) if committed else self._wait_for_scan(branch)))
+        except Interrupted:
+            raise PlatformError("interrupted during its scan; the publish may still land, so run again") from None
+
+    def _write_draft(self, branch: Branch, head: Config, intent: ReferenceLists, leftover: DraftState | None) -> int:
+        body = configs.draft_body(head, intent, multi=self._multi)
+        inline_tools = configs.head_of("", head, multi=self._multi).inline_tools
+        self._hidden = [each for tool in inline_tools for each in credentials_in((), tool)]
+        if leftover:
+            body["expectedRevision"] = leftover.revision
+        try:
+            answer = self._write("PUT", f"{branch.path}/draft", body)
+        except Rejected as error:
+            # The spec marks the prompt as required, though the vendor's own clients leave it out. It is sent only on
+            # demand, because sending it would overwrite a prompt that someone has just begun to edit.
+            prompt = dig(head, "workflow_prompt", "prompt")
+            if self._multi or error.status != 400 or "prompt" not in str(error) or not isinstance(prompt, str):
+                raise
+            if not leftover and self._reader.reread(branch) != branch:
+                raise _StartOver("its branch keeps changing") from None
+            body["singlePromptConfig"]["prompt"] = prompt
+            answer = self._write("PUT", f"{branch.path}/draft", body)
+        expected = (leftover.revision if leftover else 0) + 1
+        if dig(answer, "draftRevision") != expected:
+            raise Blocked(
+                "someone edited its draft just as toolsync wrote the references, so nothing was published; "
+                "check the draft's tools in its edit history, then publish or discard it in the console"
+            )
+        return expected
+
+    def _check_draft(
+        self, branch: Branch, head: Config, intent: ReferenceLists, revision: int, attached: set[str]
+    ) -> None:
+        # Once a draft names a tool the platform refuses to delete it, so one look now rules out a dangling reference.
+        if missing := self._library.missing(attached):
+            self._abandon(branch, revision, PlatformError(f"{some(missing)} was deleted since the plan; run again"))
+        now = self._reader.reread(branch)
+        if now.head_id != branch.head_id or not now.live or not now.has_draft:
+            self._abandon(branch, revision, _StartOver("its branch keeps changing"))
+        draft = self._reader.draft_config(branch)
+        if draft is None:
+            raise _StartOver("its draft keeps being closed")
+        others = configs.differences(head, draft, multi=self._multi)
+        shown = configs.lists_of(draft, multi=self._multi)
+        if not others and same_lists(shown, intent):
+            return
+        state = self._reader.draft_state(branch)
+        if state is None or state.revision != revision:
+            raise _StartOver("its draft keeps changing")
+        if others:
+            fault = f"writing the references also changed {some(others)} in the draft, so nothing was published"
+            self._abandon(branch, revision, UnexpectedAnswer(fault))
+        # A diff may leave references out. Then the head must show them, or nothing could confirm the publish.
+        left_out = same_lists(shown, configs.lists_of(head, multi=self._multi))
+        if not (left_out and configs.shows_references(head, multi=self._multi)):
+            fault = "the platform does not show the toolRefs that were written, so nothing was published"
+            self._abandon(branch, revision, UnexpectedAnswer(f"{fault}; run `toolsync doctor`"))
+
+    def _wait_for_scan(self, branch: Branch) -> tuple[Branch, DraftState | None]:
+        clock = self._api.clock
+        deadline, pause = clock.now() + _SCAN_PATIENCE, 1.0
+        while clock.now() < deadline:
+            clock.sleep(pause)
+            pause = min(4.0, pause * 1.5)
+            now = self._reader.reread(branch)
+            state = self._reader.draft_state(now) if now.has_draft else None
+            if state is None and now.head_id == branch.head_id:
+                # It ended between the two reads, or its head is still on the way.
+                now = self._reader.reread(branch)
+            if state is None or not state.publishing:
+                return now, state
+        raise PlatformError(f"its security scan has not ended after {_SCAN_PATIENCE:.0f} s; run again later")
+
+    def _conclude(self, branch: Branch, state: DraftState | None) -> None:
+        assert self._sent_on
+        (old, head, intent), self._sent_on = self._sent_on, None
+        if branch.head_id == old.head_id:
+            if state and state.scan_failure:
+                reason = scrub_echo(state.scan_failure, self._hidden)
+                self._abandon(branch, state.revision, ScanFailed(f"the platform's security scan failed: {reason}"))
+            raise PlatformError("someone edited or discarded its draft during the scan, so nothing was published")
+        live = self._reader.config(branch)
+        others = configs.differences(head, live, multi=self._multi)
+        if not same_lists(configs.lists_of(live, multi=self._multi), intent):
+            others.append("toolRefs")
+        if others:
+            raise PlatformError(
+                f"the published revision {branch.head_id} differs from what was intended in {some(others)}: "
+                f"someone may have edited at the last instant; review it, or restore revision {old.head_id}"
+            )
+        if not branch.live:
+            raise _StartOver("its live branch keeps changing")
+
+    def _abandon(self, branch: Branch, revision: int, error: PlatformError) -> NoReturn:
+        """Discard the draft if every edit in it is ours. If that fails, it is a leftover that a later run takes up."""
+        with suppress(Unavailable, Rejected):
+            state = self._reader.draft_state(branch)
+            if state and state.revision == revision and state.own and not state.publishing:
+                draft = self._reader.draft(branch, state, multi=self._multi)
+                # The key's user may be a person at the console too, so anything but references is not ours.
+                if draft and (draft.references_only or revision == 1) and self._reader.draft_state(branch) == state:
+                    self._api.call("DELETE", f"{branch.path}/draft", once=True)
+        raise error
+
+    def _write(self, method: str, path: str, body: object) -> object:
+        """Never resent as it is: after any wait, the check that it relies on is stale."""
+        try:
+            return self._api.call(method, path, body, once=True, hidden=self._hidden).get("data")
+        except Rejected as error:
+            if error.error_type == "config_freeze_active":
+                raise PlatformError(f"{error}; the vendor has frozen agent changes, so run again later") from None
+            if error.status in (404, 409):
+                self._sent_on = None
+                raise _StartOver(str(error)) from None
+            raise
+        except Deferred as error:
+            self._sent_on = None
+            raise _StartOver(str(error)) from None
+        except UnknownOutcome as error:
+            raise _Unsettled(str(error)) from None
+
+
+class _Unsettled(UnknownOutcome):
+    """A write of this attempt got no answer."""

@@ -1,0 +1,64 @@
+"""Atoms as a `Target`."""
+
+from collections.abc import Mapping, Sequence
+
+from controller.model.observed import AgentRow, RemoteAgent, RemoteTool
+from controller.model.plan import Action
+from controller.targets.atoms.agents import AgentReader
+from controller.targets.atoms.library import ToolLibrary
+from controller.targets.atoms.publishing import Publisher
+from controller.targets.http import Api, Connection
+from controller.targets.shapes import need
+
+DEFAULT_BASE_URL = "https://api.smallest.ai/atoms/v1"
+
+
+class AtomsTarget:
+    def __init__(self, connection: Connection) -> None:
+        self.api = Api(connection, {"authorization": f"Bearer {connection.key}"})
+        self.library = ToolLibrary(self.api)
+        self.agents = AgentReader(self.api)
+
+    def list_tools(self) -> Sequence[RemoteTool]:
+        return self.library.tools()
+
+    def account_id(self) -> str:
+        return need(str, self.agents.user(), "organizationId", of="GET /user")
+
+    def list_secrets(self) -> frozenset[str]:
+        return self.library.secrets()
+
+    def list_agents(self, *, archived_too: bool) -> Sequence[AgentRow]:
+        active = self.agents.rows(archived=False)
+        archived = self.agents.rows(archived=True) if archived_too else []
+        # The second listing may hold the active agents as well.
+        return list({row.id: row for row in (*archived, *active)}.values())
+
+    def read_agent(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
+        return self.agents.read(row, every_branch=every_branch)
+
+    def cannot_delete(self) -> str | None:
+        return None
+
+    def create_secret(self, name: str, value: str) -> None:
+        self.library.create_secret(name, value)
+
+    def batches(self, writes: Sequence[Action]) -> Sequence[Sequence[Action]]:
+        return [[action] for action in writes]
+
+    def write_tools(self, batch: Sequence[Action]) -> Sequence[str]:
+        (action,) = batch
+        assert action.definition and action.declared
+        if action.remote:
+            return [self.library.update(action.remote, action.definition, action.declared.extra).id]
+        return [self.library.create(action.definition, action.declared.extra).id]
+
+    def rewrite_references(self, action: Action, created: Mapping[str, str], label: str) -> None:
+        assert action.agent
+        Publisher(self.api, self.agents, self.library, action.agent.row).run(action.edits, created, label)
+
+    def delete_tool(self, tool: RemoteTool) -> None:
+        self.library.delete(tool.id)
+
+    def close(self) -> None:
+        self.api.close()

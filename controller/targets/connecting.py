@@ -1,0 +1,59 @@
+"""Opens an environment's target. Addresses and keys come from the process's variables, never from the repository."""
+
+import math
+import re
+from collections.abc import Mapping
+
+import httpx
+
+from controller.model.config import Environment
+from controller.model.errors import SetupError
+from controller.targets.atoms.target import DEFAULT_BASE_URL, AtomsTarget
+from controller.targets.clock import Clock
+from controller.targets.http import Connection, Traffic
+from controller.targets.limiter import Limiter
+from controller.targets.protocol import Target
+from controller.targets.wire import checked_address
+
+
+def connect(
+    environment: Environment,
+    variables: Mapping[str, str],
+    clock: Clock,
+    *,
+    transport: httpx.BaseTransport | None = None,
+    traffic: Traffic | None = None,
+) -> Target:
+    """With a `transport`, requests go to it instead of the network, and no key is read."""
+    address_variable = f"{environment.platform.key_prefix}BASE_URL"
+    address = "http://localhost" if transport else variables.get(address_variable) or DEFAULT_BASE_URL
+    base_url = checked_address(address, address_variable)
+    if base_url.userinfo or base_url.query or base_url.fragment:
+        raise SetupError(f"{address_variable} cannot hold a user, a query or a fragment")
+    connection = Connection(
+        base_url=base_url,
+        key="embedded-stand-in" if transport else read_key(variables, environment.api_key_variable, environment),
+        key_variable=environment.api_key_variable,
+        limiter=Limiter(math.inf if transport and environment.sandbox else environment.rate_limit, clock),
+        clock=clock,
+        deadline=request_deadline(variables),
+        transport=transport,
+        traffic=traffic or Traffic(),
+    )
+    return AtomsTarget(connection)
+
+
+def read_key(variables: Mapping[str, str], name: str, environment: Environment) -> str:
+    key = variables.get(name, "").strip()
+    if not key:
+        raise SetupError(f"{name} is not set, and environment '{environment.name}' needs a key; export it")
+    if not re.fullmatch(r"[!-~]+", key):
+        raise SetupError(f"{name} holds a space, a line break or a character that no key has; copy it again")
+    return key
+
+
+def request_deadline(variables: Mapping[str, str]) -> float:
+    given = variables.get("TOOLSYNC_HTTP_TIMEOUT") or "30"
+    if not re.fullmatch(r"\d{1,4}(\.\d+)?", given) or not float(given):
+        raise SetupError("TOOLSYNC_HTTP_TIMEOUT must be a number of seconds")
+    return float(given)

@@ -1,0 +1,35 @@
+"""A write with an unknown outcome is settled by reading. It is sent again only once reading shows no trace of it."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from controller.model.errors import UnknownOutcome
+from controller.targets.clock import Clock
+
+T = TypeVar("T")
+
+# A listing may trail a write by a few seconds.
+PATIENT = (0.0, 0.5, 1.0, 1.5, 2.0)
+_WRITES = 3
+
+
+def watch(look: Callable[[], T | None], clock: Clock, pauses: Sequence[float] = PATIENT) -> T | None:
+    for pause in pauses:
+        if pause:
+            clock.sleep(pause)
+        if (found := look()) is not None:
+            return found
+    return None
+
+
+def settle(write: Callable[[], T], look: Callable[[], T | None], clock: Clock) -> T:
+    attempts = 0
+    while True:
+        try:
+            return write()
+        except UnknownOutcome:
+            attempts += 1
+            if (found := watch(look, clock)) is not None:
+                return found
+            if attempts == _WRITES:
+                raise
