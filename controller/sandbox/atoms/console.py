@@ -21,12 +21,12 @@ class Console:
     def __init__(self, organization: Organization) -> None:
         self._organization = organization
 
-    def add_tool(self, definition: JsonObject, *, raw: bool = False) -> str:
+    def add_tool(self, definition: JsonObject, *, raw: bool = False, tool_id: str | None = None) -> str:
         """Add a tool without validating it. `raw` also skips the defaults that the platform would fill in."""
         with self._session() as organization:
             definition = deepcopy(definition)
             stored = definition if raw else stored_definition(definition, organization.readings)
-            return str(tools.add(organization, stored)["toolId"])
+            return str(tools.add(organization, stored, tool_id)["toolId"])
 
     def edit_tool(self, tool_id: str, /, **fields: Any) -> None:
         """Set fields of the definition; None removes one. Setting one form of the headers rewrites the other."""
@@ -61,10 +61,13 @@ class Console:
         archived: bool = False,
         hidden: bool = False,
         migrated: bool = True,
+        agent_id: str | None = None,
     ) -> str:
         """Add an agent with a live `main` branch, or with no branch if it was never migrated."""
         with self._session() as organization:
-            agent = Agent(organization.new_id(), name, workflow_type, organization.clock(), archived, hidden)
+            agent = Agent(
+                agent_id or organization.new_id(), name, workflow_type, organization.clock(), archived, hidden
+            )
             organization.agents[agent.id] = agent
             if migrated:
                 config = Config(prompt, list(tool_refs), deepcopy(list(inline_tools)), deepcopy(playbooks))
@@ -144,6 +147,10 @@ class Console:
             if len(found) != 1:
                 raise LookupError(f"{len(found)} agents are named {name!r}")
             return found[0]
+
+    def agent_ids(self) -> list[str]:
+        with self._session() as organization:
+            return list(organization.agents)
 
     def agent_names(self) -> list[str]:
         with self._session() as organization:

@@ -42,10 +42,10 @@ def delete_tool(organization: Organization, request: Request, tool_id: str) -> R
     return success("Tool deleted successfully")
 
 
-def add(organization: Organization, definition: JsonObject) -> JsonObject:
+def add(organization: Organization, definition: JsonObject, tool_id: str | None = None) -> JsonObject:
     record_id = organization.new_id()
     now = timestamp(organization.clock())
-    tool_id = f"tool_{organization.last_serial:024d}"
+    tool_id = tool_id or f"tool_{organization.last_serial:024d}"
     organization.tools[tool_id] = {
         "_id": record_id,
         "toolId": tool_id,

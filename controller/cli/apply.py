@@ -1,0 +1,72 @@
+"""toolsync apply"""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from controller.cli import options
+from controller.cli.options import PlanFormat
+from controller.cli.output import ExitStatus, exit_status, report_for, show, tell
+from controller.cli.plan_output import show_plan
+from controller.cli.project import Project
+from controller.cli.session import open_reconciler, stopping_gently
+from controller.model.config import Policy
+from controller.model.errors import SetupError
+from controller.model.public import PublicPlan
+from controller.planning.redaction import redact
+from controller.reconcile.backups import Backups
+from controller.sources.git import head_commit
+
+
+def apply(
+    directory: options.Directory = options.HERE,
+    env: options.Env = None,
+    var: options.Variables = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    allow_deletes: options.AllowDeletes = None,
+    plan_format: options.Format = PlanFormat.TEXT,
+) -> None:
+    """Show the plan, ask, and make the platform match the manifests."""
+    project = Project.open(directory, var)
+    policy = Policy(project.environment(env), allow_deletes)
+    desired = project.load(policy.environment)
+    if not yes and not sys.stdin.isatty():
+        raise SetupError("there is no terminal to ask on; pass --yes")
+    with open_reconciler(project.workspace, policy, desired, writes=True) as reconciler:
+        with stopping_gently(reconciler.clock):
+            planned = reconciler.plan(desired)
+        public = redact(planned)
+        if not public.statuses()["pending"]:
+            show_plan(public, plan_format)
+            raise typer.Exit(exit_status(public))
+        if plan_format is PlanFormat.TEXT or not yes:
+            stream = sys.stdout if plan_format is PlanFormat.TEXT else sys.stderr
+            show(f"{report_for(stream).plan(public)}\n", stream)
+        if not yes:
+            _ask(public)
+        backups = Backups(project.workspace, policy.environment.name)
+        with stopping_gently(reconciler.clock):
+            if not yes:
+                planned = reconciler.plan(project.load(policy.environment))
+                if planned.digest != public.digest:
+                    tell("the plan changed while the question was open, so nothing was written; run again", "blocked")
+                    raise typer.Exit(ExitStatus.BLOCKED)
+            publishes = any(action.kind == "agent" for action in planned.actions)
+            commit = head_commit(project.tree.root) if publishes else None
+            result = redact(reconciler.execute(planned, commit=commit, back_up=backups.save))
+    if plan_format is PlanFormat.TEXT:
+        show(report_for(sys.stdout).outcome(result))
+    else:
+        show_plan(result, plan_format)
+    if backups.folder:
+        tell(f"The earlier definitions are saved in {os.path.relpath(backups.folder)}")
+    raise typer.Exit(exit_status(result))
+
+
+def _ask(plan: PublicPlan) -> None:
+    sys.stderr.write(f"Apply this to {plan.environment}? [y/N] ")
+    sys.stderr.flush()
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise SetupError("cancelled; nothing was written")

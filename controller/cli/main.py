@@ -1,0 +1,79 @@
+"""The `toolsync` command: finds the subcommand, and turns errors into messages and exit statuses."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from controller import __version__
+from controller.cli.output import ExitStatus, say, tell, tell_problems
+from controller.model.errors import InvalidInput, ToolsyncError
+from controller.model.wording import count
+
+COMMANDS = ("validate", "plan", "apply", "sandbox")
+
+
+def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        name="toolsync",
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(_toolsync)
+    for name in commands:
+        app.command(name)(getattr(import_module(f"controller.cli.{name}"), name))
+    return app
+
+
+def _toolsync(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Keep an agent platform's tools equal to the manifests in tools.d/.
+
+    Exit status: 0 done or in sync, 1 error, 2 changes pending (with --detailed-exitcode), 3 blocked.
+    """
+    if version:
+        say(f"toolsync {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help(), err=True)
+        raise typer.Exit(ExitStatus.ERROR)
+
+
+def run(arguments: Sequence[str]) -> int:
+    # Imports are most of an idle run, so only the command that was asked for is loaded.
+    app = build_app(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
+    try:
+        status = app(list(arguments), prog_name="toolsync", standalone_mode=False)
+    except InvalidInput as error:
+        tell_problems(error.problems)
+        tell(f"{count(len(error.problems), 'error')}; nothing was written.")
+    except ToolsyncError as error:
+        tell(str(error), "error")
+    except typer.TyperException as error:
+        command = f"toolsync {arguments[0]}" if arguments and arguments[0] in COMMANDS else "toolsync"
+        tell(f"{error.format_message()} (see `{command} --help`)", "error")
+    except (typer.Abort, KeyboardInterrupt):
+        tell("interrupted", "error")
+    else:
+        # Typer reports Ctrl-C as 130.
+        return int(status or 0) if status in (None, *ExitStatus) else ExitStatus.ERROR
+    return ExitStatus.ERROR
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except BrokenPipeError:
+        # The reader has gone. Python would complain once more when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(ExitStatus.ERROR)

@@ -1,0 +1,29 @@
+"""The options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class PlanFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+HERE = Path()
+
+Directory = Annotated[
+    Path,
+    typer.Option("-C", "--directory", metavar="DIR", show_default=False, help="The project's root. Default: here."),
+]
+Env = Annotated[str | None, typer.Option("--env", "-e", metavar="NAME", help="An environment in toolsync.yaml.")]
+Variables = Annotated[
+    list[str] | None, typer.Option("--var", metavar="NAME=VALUE", help="A value for ${NAME}. Can be repeated.")
+]
+Format = Annotated[PlanFormat, typer.Option("--format", case_sensitive=False, help="The form of the result.")]
+AllowDeletes = Annotated[
+    int | None,
+    typer.Option("--allow-deletes", metavar="N", min=0, help="Lift maxDeletes, if N is the plan's exact count."),
+]

@@ -1,0 +1,61 @@
+"""toolsync sandbox"""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Annotated, Any
+
+import typer
+
+from controller.cli.output import say, tell
+from controller.cli.session import stopping_gently
+from controller.model.errors import SetupError
+from controller.sandbox.atoms.platform import AtomsPlatform
+from controller.sandbox.atoms.readings import READINGS, Readings
+from controller.sandbox.gateway import Sandbox
+from controller.sandbox.server import serve
+from controller.targets.clock import Clock
+
+
+def sandbox(
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="On 127.0.0.1. 0 picks a free one.")] = 8765,
+    agent: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="An agent to create. Can be repeated.")
+    ] = None,
+    reading: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="How to read an unknown of the contract. Can be repeated."),
+    ] = None,
+    latency: Annotated[float, typer.Option(metavar="SECONDS", min=0, help="Delay every answer.")] = 0,
+    rate_limit: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Answer 429 past N requests a second.")
+    ] = None,
+    scan_seconds: Annotated[float, typer.Option(metavar="SECONDS", min=0, help="How long a publish is scanned.")] = 0,
+) -> None:
+    """Serve a stand-in for the platform over HTTP, in memory, until it is stopped."""
+    platform = AtomsPlatform(Readings(**_readings(reading or (), READINGS)))
+    platform.scan_seconds = scan_seconds
+    for name in agent or ():
+        platform.console.add_agent(name)
+    clock = Clock()
+    with stopping_gently(clock), ExitStack() as stack:
+        stand_in = Sandbox(platform, latency=latency, rate_limit=rate_limit, keep_log=False)
+        try:
+            origin = stack.enter_context(serve(stand_in, port=port))
+        except OSError as error:
+            raise SetupError(f"cannot listen on port {port} ({error.strerror}); choose another with --port") from None
+        tell("The sandbox is listening; stop it with Ctrl-C. In another shell:")
+        say(f"export SMALLEST_BASE_URL={origin}{platform.path_prefix} SMALLEST_API_KEY=any")
+        clock.stop.wait()
+
+
+def _readings(assignments: Sequence[str], known: dict[str, tuple[Any, ...]]) -> dict[str, Any]:
+    chosen = {}
+    for assignment in assignments:
+        name, _, text = assignment.partition("=")
+        if name not in known:
+            raise SetupError(f"there is no reading '{name}'; choose from {', '.join(known)}")
+        values = {str(value).lower(): value for value in known[name]}
+        if text.lower() not in values:
+            raise SetupError(f"the reading {name} must be one of {', '.join(values)}")
+        chosen[name] = values[text.lower()]
+    return chosen

@@ -1,0 +1,1 @@
+"""One pass: observe the platform, plan, execute. It prints nothing and knows no vendor."""

@@ -1,0 +1,42 @@
+"""A plan for a program. Fields are only ever added to this form."""
+
+import json
+from typing import Any
+
+from controller.model.public import PublicAction, PublicPlan
+
+FORMAT_VERSION = 1
+
+
+def plan_document(plan: PublicPlan) -> dict[str, Any]:
+    return {
+        "version": FORMAT_VERSION,
+        "environment": plan.environment,
+        "digest": plan.digest,
+        "actions": [_action(action) for action in plan.actions],
+        "warnings": [{"code": warning.code, "message": warning.message} for warning in plan.warnings],
+        "unmanaged": plan.unmanaged,
+        "skipped": list(plan.skipped),
+    }
+
+
+def to_json(document: Any) -> str:
+    # A CI runner takes "##[" for a command anywhere in its log. The escape reads back as the same text.
+    return json.dumps(document, indent=2).replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[")
+
+
+def _action(action: PublicAction) -> dict[str, Any]:
+    return {
+        "kind": action.kind,
+        "name": action.name,
+        "action": action.verb,
+        "status": action.status,
+        "reason": action.reason,
+        "changes": [
+            {"path": change.path, "before": change.before, "after": change.after, "origin": change.origin}
+            for change in action.changes
+        ],
+        "agents": list(action.agents),
+        "id": action.remote_id,
+        "origin": action.origin,
+    }

@@ -1,0 +1,66 @@
+"""The wording that the formats share."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from controller.model.public import PublicAction, PublicChange, PublicPlan, Verb
+from controller.model.wording import count
+
+PAST: dict[Verb, str] = {"create": "created", "update": "updated", "delete": "deleted"}
+
+
+def summary(plan: PublicPlan) -> str:
+    if not plan.actions:
+        held = [count(number, kind) for kind, number in plan.declared.items() if number]
+        return f"Environment {plan.environment} is in sync: {', '.join(held) or 'nothing is declared'}."
+    tally = Counter((action.status, action.verb) for action in plan.actions)
+    statuses = plan.statuses()
+    parts = [f"{tally['pending', verb]:,} to {verb}" for verb in PAST if tally["pending", verb]]
+    parts += [f"{tally['done', verb]:,} {PAST[verb]}" for verb in PAST if tally["done", verb]]
+    parts += [f"{statuses[status]:,} {status}" for status in ("failed", "skipped", "blocked") if statuses[status]]
+    executed = statuses["done"] or statuses["failed"] or statuses["skipped"]
+    opening = "Plan for" if not executed else "Applied to" if statuses["done"] == len(plan.actions) else "Unfinished in"
+    return f"{opening} {plan.environment}: {', '.join(parts)}."
+
+
+def notes(plan: PublicPlan) -> list[str]:
+    lines = []
+    if plan.unmanaged:
+        lines.append(f"Not declared, and left alone: {count(plan.unmanaged, 'tool')}.")
+    if plan.skipped:
+        shown = ", ".join(plan.skipped[:8]) + (f" and {len(plan.skipped) - 8:,} more" if len(plan.skipped) > 8 else "")
+        lines.append(f"Skipped, as this platform cannot hold them: {shown}.")
+    return lines
+
+
+def remarks(action: PublicAction) -> list[str]:
+    found = [f"exact copy {action.remote_id}"] if action.duplicate else []
+    if action.origin == "console" and not action.changes:
+        found.append("made in the console")
+    return found
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value if value.strip() == value and value else json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False)
+
+
+def entry_text(path: str, value: Any) -> str:
+    """A whole value on its own, with the common records in words."""
+    if isinstance(value, dict) and path.startswith(("llmParameters.", "parameters.")) and "type" in value:
+        traits = [str(value["type"]), *(["required"] if value.get("required") else [])]
+        if value.get("values"):
+            traits[0] += f" ({', '.join(map(str, value['values']))})"
+        traits += [f"{key} {value_text(value[key])}" for key in ("default", "schema") if key in value]
+        return ", ".join(traits) + (f" · {value['description']}" if value.get("description") else "")
+    if isinstance(value, dict) and path == "auth":
+        return " ".join(map(value_text, value.values()))
+    return value_text(value)
+
+
+def reference_moves(change: PublicChange) -> tuple[list[str], list[str]]:
+    """The tools that an agent loses, and those that it gains."""
+    before, after = set(change.before), set(change.after)
+    return [name for name in change.before if name not in after], [name for name in change.after if name not in before]

@@ -1,0 +1,100 @@
+"""A plan for a person at a terminal."""
+
+from collections.abc import Iterator
+
+from controller.model.public import PublicAction, PublicChange, PublicPlan
+from controller.model.wording import some
+from controller.reports import phrases
+from controller.reports.inert import inert
+from controller.reports.text_diff import line_changes, word_changes
+
+_CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "magenta": "35", "cyan": "36"}
+_VERBS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
+_SIGN_STYLES = {" ": "dim", "-": "red", "+": "green"}
+_STATUS_STYLES = {"blocked": "magenta", "failed": "red", "skipped": "yellow"}
+_LONG_TEXT = 40
+
+
+class TextReport:
+    def __init__(self, *, colour: bool) -> None:
+        self._colour = colour
+
+    def paint(self, text: str, *styles: str) -> str:
+        """All foreign text passes through here."""
+        safe = inert(text)
+        return f"\x1b[{';'.join(_CODES[style] for style in styles)}m{safe}\x1b[0m" if self._colour and styles else safe
+
+    def plan(self, plan: PublicPlan) -> str:
+        blocks = ["\n".join(self._action(action)) for action in plan.actions]
+        warnings = [
+            f"{self.paint('warning:', 'yellow', 'bold')} {self.paint(warning.message)} "
+            + self.paint(f"[{warning.code}]", "dim")
+            for warning in plan.warnings
+        ]
+        closing = [*(self.paint(note, "dim") for note in phrases.notes(plan)), self._summary(plan)]
+        return "\n\n".join(filter(None, [*blocks, "\n".join(warnings), "\n".join(closing)]))
+
+    def outcome(self, plan: PublicPlan) -> str:
+        """What an apply did, for a reader who has just seen the plan."""
+        lines = []
+        for action in plan.actions:
+            subject = f"{action.kind} {self.paint(action.name, 'bold')}"
+            if action.status == "done":
+                lines.append(f"{self.paint(phrases.PAST[action.verb], 'green')} {subject}")
+            elif action.status != "pending":
+                status = self.paint(f"{action.status:7}", _STATUS_STYLES[action.status], "bold")
+                lines.append(f"{status} {subject}: {self.paint(action.reason or '')}")
+        return "\n".join([*lines, "", self._summary(plan)])
+
+    def _summary(self, plan: PublicPlan) -> str:
+        statuses = plan.statuses()
+        style = "red" if statuses["failed"] else "magenta" if statuses["blocked"] else "green"
+        return self.paint(phrases.summary(plan), "bold", *([] if statuses["pending"] else [style]))
+
+    def _action(self, action: PublicAction) -> Iterator[str]:
+        sign, style = ("!", "magenta") if action.status == "blocked" else _VERBS[action.verb]
+        heading = f"{self.paint(f'{sign} {action.verb} {action.kind}', style)} {self.paint(action.name, 'bold')}"
+        yield heading + "".join(self.paint(f" ({remark})", "dim") for remark in phrases.remarks(action))
+        if action.reason:
+            yield f"    {self.paint(f'{action.status}:', _STATUS_STYLES[action.status])} {self.paint(action.reason)}"
+        for change in action.changes:
+            first, *rest = self._change(action, change)
+            console = self.paint("  (edited in the console)", "cyan") if change.origin == "console" else ""
+            yield f"    {self.paint(f'{change.path}:', 'dim')} {first}".rstrip() + console
+            yield from (f"      {line}" for line in rest)
+        if action.agents:
+            yield f"    {self.paint('reaches:', 'cyan')} {self.paint(some(action.agents, 10))}"
+
+    def _change(self, action: PublicAction, change: PublicChange) -> list[str]:
+        before, after = change.before, change.after
+        if action.kind == "agent":
+            lost, gained = phrases.reference_moves(change)
+            moves = [*(("-", name) for name in lost), *(("+", name) for name in gained)]
+            return ["", *(self.paint(f"{sign} {name}", _SIGN_STYLES[sign]) for sign, name in moves)]
+        if any(isinstance(side, str) and "\n" in side for side in (before, after)):
+            return ["", *self._lines(before, after)]
+        if action.verb == "create":
+            return [self.paint(phrases.entry_text(change.path, after))]
+        if before is None or after is None:
+            sign, value = ("+", after) if before is None else ("-", before)
+            return [self.paint(f"{sign} {phrases.entry_text(change.path, value)}", _SIGN_STYLES[sign])]
+        if before == after and type(before) is type(after):
+            return [f"{self.paint(phrases.value_text(after))} {self.paint('(the masked value changes)', 'yellow')}"]
+        if isinstance(before, str) and isinstance(after, str) and min(len(before), len(after)) > _LONG_TEXT:
+            return [self._words(before, after)]
+        return [f"{self.paint(phrases.value_text(before), 'red')} → {self.paint(phrases.value_text(after), 'green')}"]
+
+    def _lines(self, before: object, after: object) -> list[str]:
+        old, new = (side if isinstance(side, str | None) else phrases.value_text(side) for side in (before, after))
+        if old is None or new is None:
+            changes = [("+" if old is None else "-", line) for line in (old or new or "").split("\n")]
+        else:
+            changes = [*line_changes(old, new)] if old != new else [(" ", "(a masked value changes)")]
+        return [self.paint(f"{'│' if sign == ' ' else sign} {line}", _SIGN_STYLES[sign]) for sign, line in changes]
+
+    def _words(self, before: str, after: str) -> str:
+        marks = {" ": "{}", "-": "[-{}-]", "+": "{{+{}+}}"}
+        return "".join(
+            self.paint(marks[sign].format(text), *([] if sign == " " else [_SIGN_STYLES[sign]]))
+            for sign, text in word_changes(before, after)
+        )

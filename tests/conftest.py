@@ -1,0 +1,58 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from controller.model.errors import Interrupted
+from controller.sandbox.atoms.platform import AtomsPlatform
+from controller.sandbox.gateway import Sandbox
+from controller.sandbox.server import serve
+from controller.targets.clock import Clock
+from tests.support.world import KEY, Project, SkippingTime, World
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch):
+    """No test may reach a vendor, whatever the developer has exported."""
+    for name in list(os.environ):
+        if name.startswith(("SMALLEST_", "KORE_", "TOOLSYNC_", "GIT_", "GITHUB_")) or name.endswith("_COLOR"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("SMALLEST_BASE_URL", "http://127.0.0.1:0")
+    monkeypatch.setenv("KORE_BASE_URL", "http://127.0.0.1:0")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    skipping = SkippingTime()
+
+    def sleep(self, seconds):
+        if self.stop.is_set():
+            raise Interrupted("interrupted")
+        skipping.skip(seconds)
+
+    monkeypatch.setattr(Clock, "now", lambda self: skipping.now())
+    monkeypatch.setattr(Clock, "sleep", sleep)
+    return skipping
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Files alone, with no platform."""
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch, clock):
+    platform = AtomsPlatform(clock=clock.now)
+    platform.api_key = KEY
+    sandbox = Sandbox(platform)
+    with serve(sandbox) as origin:
+        monkeypatch.setenv("SMALLEST_BASE_URL", f"{origin}/atoms/v1")
+        monkeypatch.setenv("SMALLEST_API_KEY", KEY)
+        yield World(tmp_path / "project", sandbox, clock)

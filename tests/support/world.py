@@ -1,0 +1,191 @@
+"""A project, a stand-in platform on loopback, and the real command between them."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+
+import yaml
+
+from controller.cli.main import run
+
+KEY = "sk_test_0123456789abcdef"
+COMMAND = [sys.executable, "-m", "controller"]
+
+
+class SkippingTime:
+    """Real time, plus every sleep, which passes at once."""
+
+    def __init__(self):
+        self._skipped = 0.0
+        self._lock = threading.Lock()
+
+    def now(self):
+        return time.time() + self._skipped
+
+    def skip(self, seconds):
+        until = self.now() + seconds
+        with self._lock:
+            self._skipped += max(0.0, until - self.now())
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def actions(self):
+        """Of a JSON plan: (action, name, status) in order."""
+        return [(each["action"], each["name"], each["status"]) for each in self.json["actions"]]
+
+    def action(self, name):
+        (found,) = [each for each in self.json["actions"] if each["name"] == name]
+        return found
+
+    @property
+    def warning_codes(self):
+        return [warning["code"] for warning in self.json["warnings"]]
+
+
+def api_tool(name, **fields):
+    url = f"https://api.example.com/{name}"
+    return {"type": "api_call", "name": name, "description": f"Does {name}.", "method": "GET", "url": url, **fields}
+
+
+def client_tool(name, **fields):
+    return {"type": "client_tool", "name": name, "description": f"Does {name}.", **fields}
+
+
+def agent(name, *tools, **fields):
+    return {"kind": "Agent", "name": name, "toolRefs": list(tools), **fields}
+
+
+def secret(name, **fields):
+    return {"kind": "Secret", "name": name, **fields}
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+        (root / "tools.d").mkdir(parents=True, exist_ok=True)
+
+    def write(self, path, content):
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return file
+
+    def declare(self, *manifests, path="tools.d/all.yaml"):
+        self.write(path, yaml.dump(list(manifests), Dumper=yaml.CSafeDumper, sort_keys=False))
+
+    def configure(self, **settings):
+        """One environment, named production."""
+        config = {"version": 1, "environments": {"production": {"rateLimit": 1000, **settings}}}
+        self.write("toolsync.yaml", yaml.safe_dump(config))
+
+    def run(self, command, *arguments):
+        """The command in this process."""
+        out, err = io.StringIO(), io.StringIO()
+        with redirect_stdout(out), redirect_stderr(err):
+            status = run([command, "-C", str(self.root), *map(str, arguments)])
+        return Result(status, out.getvalue(), err.getvalue())
+
+    def plan(self, *arguments):
+        return self.run("plan", "--format", "json", *arguments)
+
+    def apply(self, *arguments):
+        return self.run("apply", "--yes", "--format", "json", *arguments)
+
+    def spawn(self, *arguments, env=None, **options):
+        """The command in a process of its own, where sleeps are real."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        environment = {**os.environ, **(env or {})}
+        return subprocess.Popen([*COMMAND, *map(str, arguments)], cwd=self.root, env=environment, text=True, **pipes)
+
+    def run_process(self, *arguments, **options):
+        return finish(self.spawn(*arguments, **options))
+
+    def git(self, *arguments, **env):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"]
+        command = ["git", *identity, *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.root, env={**os.environ, **env}, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+
+def finish(process):
+    with process:
+        try:
+            out, err = process.communicate(timeout=90)
+        finally:
+            process.kill()
+    return Result(process.returncode, out or "", err or "")
+
+
+class World(Project):
+    def __init__(self, root, sandbox, clock):
+        super().__init__(root)
+        self.sandbox = sandbox
+        self.platform = sandbox.platform
+        self.console = sandbox.platform.console
+        self.clock = clock
+        self.configure()
+
+    def requests(self):
+        """The requests since the last look, as "METHOD /path"."""
+        with self.platform.lock:
+            seen = [f"{each.method} {each.path}" for each in self.sandbox.log]
+            self.sandbox.log.clear()
+        return seen
+
+    def writes(self):
+        return [request for request in self.requests() if not request.startswith("GET")]
+
+    def tool_names(self):
+        return sorted(tool["definition"]["name"] for tool in self.console.tools())
+
+    def definition(self, name):
+        return self.console.tool(name)["definition"]
+
+    def tool_id(self, name):
+        return self.console.tool(name)["toolId"]
+
+    def attached(self, agent_id):
+        names = {tool["toolId"]: tool["definition"]["name"] for tool in self.console.tools()}
+        return sorted(names.get(each, each) for each in self.console.live(agent_id).tool_refs)
+
+    def on_request(self, method, ending, act):
+        """Run `act` once, just before the first such request is answered."""
+
+        def hook(request):
+            if request.method == method and request.path.endswith(ending):
+                self.sandbox.before = None
+                act()
+
+        self.sandbox.before = hook
+
+    def commit(self, message="Change"):
+        """Dated by the platform's clock, a little after whatever happened last."""
+        if not (self.root / ".git").exists():
+            self.git("init")
+        self.clock.skip(10)
+        date = f"{int(self.clock.now())} +0000"
+        self.git("add", "-A")
+        self.git("commit", "--allow-empty", "-m", message, GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
+        self.clock.skip(10)
+        return self.git("rev-parse", "HEAD")

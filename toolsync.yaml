@@ -1,0 +1,14 @@
+version: 1
+defaultEnvironment: sandbox
+environments:
+  sandbox:
+    sandbox: true # the embedded stand-in: no key, state under .toolsync/
+    prune: true
+    vars:
+      shop_api: https://staging.shop.example.com/v1
+  production:
+    target: atoms
+    apiKeyEnv: SMALLEST_API_KEY
+    prune: false # tools that are not declared here are left alone
+    vars:
+      shop_api: https://api.shop.example.com/v1
