@@ -7,7 +7,7 @@ from typing import Any
 from controller.sandbox.wire import Request
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Fault:
     method: str | None = None
     path: str = ""

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import yaml
 
 from controller.cli.main import run
+from controller.sandbox.atoms.readings import Readings
 
 KEY = "sk_test_0123456789abcdef"
 COMMAND = [sys.executable, "-m", "controller"]
@@ -168,6 +169,18 @@ class World(Project):
     def attached(self, agent_id):
         names = {tool["toolId"]: tool["definition"]["name"] for tool in self.console.tools()}
         return sorted(names.get(each, each) for each in self.console.live(agent_id).tool_refs)
+
+    def read_as(self, **readings):
+        self.platform.readings = Readings(**readings)
+
+    def stage_every_kind_of_write(self, monkeypatch):
+        """An apply now needs one secret, create, update, draft, publish and delete. Gives the agent's id."""
+        monkeypatch.setenv("TOOLSYNC_SECRET_KEY", "value")
+        self.configure(prune=True)
+        self.console.add_tool(api_tool("changed"))
+        new = api_tool("new", auth={"type": "bearer", "token": "KEY"})
+        self.declare(secret("KEY"), new, api_tool("changed", timeout=2000), agent("Support", "new"))
+        return self.console.add_agent("Support", tool_refs=[self.console.add_tool(client_tool("old"))])
 
     def on_request(self, method, ending, act):
         """Run `act` once, just before the first such request is answered."""

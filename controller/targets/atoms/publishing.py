@@ -84,7 +84,9 @@ class Publisher:
         if draft and not is_leftover(draft, intent):
             raise Blocked(foreign_draft_reason(draft))
 
-        revision = self._write_draft(branch, head, intent, state)
+        # After a failed scan the platform wants an edit before it takes the draft again.
+        ready = state and draft and same_lists(draft.lists, intent) and not state.scan_failure
+        revision = state.revision if state and ready else self._write_draft(branch, head, intent, state)
         attached = {each.id or created[each.name] for edit in edits.values() for each in edit.attach}
         self._check_draft(branch, head, intent, revision, attached)
         self._sent_on = (branch, head, intent)

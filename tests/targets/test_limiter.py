@@ -1,0 +1,46 @@
+from itertools import pairwise
+
+import pytest
+
+from controller.targets.limiter import Limiter
+
+
+class StillClock:
+    time = 0.0
+
+    def now(self):
+        return self.time
+
+    def sleep(self, seconds):
+        self.time += seconds
+
+
+def gaps(limiter, clock, requests):
+    moments = []
+    for _ in range(requests):
+        limiter.wait()
+        limiter.accepted()
+        moments.append(clock.time)
+    return [later - earlier for earlier, later in pairwise(moments)]
+
+
+def test_requests_are_spaced_evenly_just_under_the_limit_and_idleness_buys_no_burst():
+    clock = StillClock()
+    limiter = Limiter(100, clock)
+    assert gaps(limiter, clock, 5) == pytest.approx([1 / 96] * 4)
+    clock.sleep(60)
+    assert gaps(limiter, clock, 5) == pytest.approx([1 / 96] * 4)
+
+
+def test_a_burst_of_429s_slows_the_pace_once_to_what_got_through_and_it_recovers():
+    clock = StillClock()
+    limiter = Limiter(100, clock)
+    gaps(limiter, clock, 10)
+    refused_at = clock.time
+    for _ in range(6):
+        limiter.refused(1)
+    limiter.wait()
+    assert clock.time == pytest.approx(refused_at + 1)
+    assert gaps(limiter, clock, 3) == pytest.approx([1 / 9.6] * 2)
+    clock.sleep(600)
+    assert gaps(limiter, clock, 4)[-1] == pytest.approx(1 / 96)
