@@ -17,20 +17,30 @@ _SENSITIVE_NAME = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDERS_ONLY = re.compile(r"(?:(?:bearer|basic|token) +)?(?:\{\{[^{}]*\}\} *)+", re.IGNORECASE)
-_URL_USER = re.compile(r"(?<=://)(?:(?P<user>[^\s/:@]*):)?(?P<secret>[^\s/]+)(?=@)")
+# A host ends at "?", "#" or a backslash. Masking past one would hide where a request really goes.
+_URL_USER = re.compile(r"""(?<=://)(?:(?P<user>[^\s/:@?#"\\]*+):)?(?P<secret>(?(user)[^\s/"]+|[^\s/?#"\\]+))(?=@)""")
 _NAME_AND_SIGN = re.compile(r"""(?<![\w.%-])(?P<name>[\w.%-]++)(?:\\*+["'])?\]?\s*+(?P<sign>[:=>])(?!//|=)\s*+""")
+# A quote that never closes runs to the end, as errors are often cut short.
 _VALUE = re.compile(
-    r"""\\+"(?P<escaped>[^"]*?)\\+"|"(?P<double>(?:[^"\\]|\\.)*+)"|'(?P<single>(?:[^'\\]|\\.)*+)'"""
-    r"""|(?P<bare>(?:(?:bearer|basic|token) +)?(?:\{\{[^{}]*\}\}|[^\s&,;<{}\[\]"'])++)"""
-    r"""|(?P<nested>\[[^\[\]]*+\]|\{(?:[^{}]|\{\{[^{}]*\}\})*+\})""",
-    re.IGNORECASE,
+    r"""\\++"(?P<escaped>(?:[^"\\]++|\\++(?!"))*+)|"(?P<double>(?:[^"\\]|\\.)*+)|'(?P<single>(?:[^'\\]|\\.)*+)"""
+    r"""|(?P<bare>(?:(?:bearer|basic|token) +)?(?:\{\{[^{}]*\}\}|[^\s&,;<{}\[\]"'])++)""",
+    re.IGNORECASE | re.DOTALL,
 )
+_ELEMENT_TEXT = re.compile(r"(?P<text><!\[CDATA\[[^\]]*+|[^<]*+)")
+_BRACKET_OR_STRING = re.compile(r"""[\[\]{}]|(?<!\\)"(?:[^"\\]|\\.)*+"?""", re.DOTALL)
+_WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_TOKEN_SHAPE = re.compile(r"(?=.*\d)[\w+/=-]{20,}")
 _CONVENTIONAL_NAME = re.compile(r"[A-Z]{1,16}\d{0,2}(?:_(?:[A-Z]{1,16}\d{0,2}|\d{1,4}))*")
 _PROSE_FIELDS = frozenset({"type", "name", "description", "llmParameters", "responseVariables", "fillerPhrases"})
 
 
 def is_sensitive_name(name: str) -> bool:
-    return bool(_SENSITIVE_NAME.search(name))
+    return bool(_SENSITIVE_NAME.search(name) or _SENSITIVE_NAME.search(_WORD_BOUNDARY.sub("_", name)))
+
+
+def label_of(record: dict[str, Any]) -> str | None:
+    """In a record like {key: api_key, value: …}, the field that says what the value is."""
+    return next((field for field in ("key", "name") if "value" in record and isinstance(record.get(field), str)), None)
 
 
 def is_literal(text: str) -> bool:
@@ -56,20 +66,43 @@ def replace_in_text(text: str, replace: Replace) -> str:
     for label in _NAME_AND_SIGN.finditer(text):
         if label.start() < done or not is_sensitive_name(label["name"]):
             continue
-        value = _VALUE.match(text, label.end())
-        if value and value.lastgroup and is_literal(value[value.lastgroup]):
-            start, end = value.span(value.lastgroup)
+        start, end = _value_span(text, label)
+        if is_literal(text[start:end]):
             pieces += [text[done:start], replace(text[start:end])]
             done = end
     return "".join(pieces) + text[done:]
 
 
+def _value_span(text: str, label: re.Match[str]) -> tuple[int, int]:
+    start = label.end()
+    in_element = label["sign"] == ">" and text[label.start() - 1 : label.start()] in ("<", ":", "/")
+    value = (_ELEMENT_TEXT if in_element else _VALUE).match(text, start)
+    if value and value.lastgroup:
+        return value.span(value.lastgroup)
+    if not text.startswith(("[", "{"), start):
+        return start, start
+    depth = 0
+    for token in _BRACKET_OR_STRING.finditer(text, start):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if not depth:
+            return start, token.end()
+    return start, len(text)
+
+
 def replace_credentials(path: FieldPath, value: Any, replace: Replace, secret_names: Collection[str] = ()) -> Any:
     """Copy the value found at `path` of a tool, with each credential in it replaced."""
     if isinstance(value, dict):
-        if isinstance(value.get("key"), str) and "value" in value and path[:1] != ("requestBody",):
-            return {**value, "value": replace_credentials((*path, value["key"]), value["value"], replace)}
-        return {key: replace_credentials((*path, key), item, replace, secret_names) for key, item in value.items()}
+        label = None if path in ((), ("auth",), ("headers",)) else label_of(value)
+        # In a body, "key" may just as well be an API key.
+        shown = label if path[:1] != ("requestBody",) else None
+        return {
+            key: item
+            if key == shown
+            else replace_credentials(
+                (*path, value[label] if label and key == "value" else key), item, replace, secret_names
+            )
+            for key, item in value.items()
+        }
     if isinstance(value, list):
         return [replace_credentials(path, item, replace, secret_names) for item in value]
     if value is None or isinstance(value, bool) or not path:
@@ -78,7 +111,10 @@ def replace_credentials(path: FieldPath, value: Any, replace: Replace, secret_na
     if names[0] in _PROSE_FIELDS:
         return value
     if names[0] == "auth":
-        holds_name = names[-1] not in ("type", "name", "location", "username")
+        holds_name = names[-1] not in ("type", "name", "location")
+        if names[-1] == "username":
+            # Usually plain text, but some APIs take their key here.
+            holds_name = bool(_TOKEN_SHAPE.fullmatch(str(value)))
         return replace(str(value)) if holds_name and not reads_as_secret_name(str(value), secret_names) else value
     in_header = any(name.lower() in ("headers", "headersarray") for name in names[:-1])
     sensitive = names[-1].lower() not in _HARMLESS_HEADERS if in_header else any(map(is_sensitive_name, names))

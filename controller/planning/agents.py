@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from controller.model.desired import MAIN_LIST, Agent, playbook_list
@@ -34,6 +34,14 @@ def edited(lists: ReferenceLists, edits: Mapping[str, ListEdit], created: Mappin
         attached = [each.id or created.get(each.name) or action_key("tool", each.name) for each in edit.attach]
         result[name] = tuple(dict.fromkeys([*kept, *attached]))
     return result
+
+
+def after_rewrite(agent: RemoteAgent, rewrite: Action | None) -> RemoteAgent:
+    if not (rewrite and rewrite.status == "pending" and agent.head):
+        return agent
+    head = replace(agent.head, lists=edited(agent.head.lists, rewrite.edits, {}))
+    # Its own leftover draft is overwritten too.
+    return replace(agent, head=head, draft=agent.draft if agent.draft and agent.draft.publishing else None)
 
 
 def same_lists(left: ReferenceLists, right: ReferenceLists) -> bool:
@@ -117,6 +125,9 @@ class AgentPlanner:
         attach = []
         for tool_name in wanted:
             matches = self._matches[tool_name]
+            if not matches:
+                rewrite.obstacles.append(f"no tool '{tool_name}' is declared for this environment; declare it")
+                continue
             # While it is not settled which remote tool a name means, whichever one is attached stays.
             acceptable = {match.winner.id for match in matches if match.winner}
             acceptable |= {twin.id for match in matches if match.blocked for twin in match.others}
@@ -140,7 +151,8 @@ class AgentPlanner:
             rewrite.changes.append(self._describe(name, list(held), rewrite.edits[name]))
 
     def _is_kept(self, reference: str, agent: Agent, wanted: set[str]) -> bool:
-        names = [tool.name for tool in self._library.resolve(reference) if tool.name not in wanted]
+        # A tool that this plan renames counts under its new name, as it will in the next plan.
+        names = {self._declared_name.get(tool.id, tool.name) for tool in self._library.resolve(reference)} - wanted
         return reference in agent.keep or any(fnmatchcase(name, pattern) for name in names for pattern in agent.keep)
 
     def _describe(self, name: str, current: Sequence[str], edit: ListEdit) -> Change:
@@ -165,7 +177,8 @@ def _missing(agent: Agent, listed: Sequence[AgentRow]) -> str:
     remedy = "toolsync does not create agents, so create or unarchive it in the console"
     if agent.id:
         return f"no active agent has the id {agent.id}; {remedy}"
-    return f"no active agent has this name; {did_you_mean(agent.label, (row.name for row in listed), remedy)}"
+    active = (row.name for row in listed if not row.archived)
+    return f"no active agent has this name; {did_you_mean(agent.label, active, remedy)}"
 
 
 def _missing_playbook(name: str, lists: ReferenceLists) -> str:

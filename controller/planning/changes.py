@@ -1,7 +1,9 @@
 """Describes, field by field, how two canonical forms differ."""
 
+import json
 from typing import Any
 
+from controller.model.credentials import label_of
 from controller.model.definitions import RECORD_KEYS, known_fields
 from controller.model.desired import Definition
 from controller.model.plan import Change, FieldPath
@@ -58,27 +60,35 @@ def by_name(field: str, value: Any) -> dict[str, Any]:
 def _value_changes(path: FieldPath, old: Any, new: Any) -> list[Change]:
     if same(old, new):
         return []
-    if not (isinstance(old, dict) and isinstance(new, dict)):
+    if not _has_fields(path, old) or not _has_fields(path, new):
         return [Change(path, old, new)]
     # Imported here because it takes longer than a whole idle run.
     from deepdiff import DeepDiff
-    from deepdiff.helper import notpresent
 
-    report = DeepDiff(
-        old,
-        new,
-        view="tree",
-        ignore_private_variables=False,
-        threshold_to_diff_deeper=0,
-        zip_ordered_iterables=True,
-    )
-    changes: dict[FieldPath, Change] = {}
-    for levels in report.values():
-        for level in levels:
-            # A list reads better whole than index by index.
-            while level.up and (isinstance(level.up.t1, list) and not isinstance(level.t1, dict)):
-                level = level.up
-            steps = (*path, *level.path(output_format="list"))
-            before, after = (None if side is notpresent else side for side in (level.t1, level.t2))
-            changes[steps] = Change(steps, before, after)
-    return [changes[steps] for steps in sorted(changes, key=str)] or [Change(path, old, new)]
+    outlines = _outline(path, old, new), _outline(path, new, old)
+    report = DeepDiff(*outlines, view="tree", ignore_private_variables=False, threshold_to_diff_deeper=0)
+    changes = []
+    for level in (level for levels in report.values() for level in levels):
+        steps = level.path(output_format="list")
+        before, after = (json.loads(side) if isinstance(side, str) else None for side in (level.t1, level.t2))
+        changes.append(Change((*path, *steps), before, after))
+    return sorted(changes, key=lambda change: str(change.path))
+
+
+def _has_fields(path: FieldPath, value: Any) -> bool:
+    """A labelled value stays with its label, which tells redaction whether it is a credential."""
+    return isinstance(value, dict) and (path == ("auth",) or not label_of(value))
+
+
+def _outline(path: FieldPath, value: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    """The fields that differ, each as one line of JSON.
+
+    A list reads better whole than index by index, and deepdiff takes quadratic time over a text of many lines.
+    """
+    return {
+        key: _outline((*path, key), item, other[key])
+        if _has_fields((*path, key), item) and _has_fields((*path, key), other.get(key))
+        else json.dumps(item)
+        for key, item in value.items()
+        if key not in other or not same(item, other[key])
+    }

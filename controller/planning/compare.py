@@ -22,7 +22,7 @@ def canonical(definition: Definition, extra_fields: Collection[str] = ()) -> Def
             form[field] = value
     for field in extra_fields:
         if definition.get(field) not in _EMPTY:
-            form[field] = _whole_numbers(definition[field])
+            form[field] = _comparable(definition[field])
     return form
 
 
@@ -50,6 +50,13 @@ def parsed_body(body: Any) -> Any:
         return _whole_numbers(value) if isinstance(value, dict | list) else body
     except (ValueError, RecursionError):
         return body
+
+
+def _comparable(value: Any) -> Any:
+    try:
+        return _whole_numbers(value)
+    except ValueError:
+        return value
 
 
 def _refuse(constant: str) -> None:
@@ -101,6 +108,8 @@ def _auth(value: Any) -> Any:
 _NORMALIZERS: dict[str, Any] = {
     "description": lambda value: _text(value).strip(),
     "method": lambda value: _text(value).upper(),
+    "timeout": _comparable,
+    "timeoutMs": _comparable,
     "llmParameters": _parameters,
     "queryParams": lambda value: _pairs(value, "key", "value"),
     "responseVariables": lambda value: _pairs(value, "variableName", "jsonPath"),

@@ -11,8 +11,8 @@ from controller.model.observed import Observed, Reference, RemoteAgent
 from controller.model.plan import Action, action_key
 from controller.model.public import MASK
 from controller.model.wording import count, some
-from controller.planning.agents import edited
-from controller.planning.compare import canonical
+from controller.planning.agents import after_rewrite
+from controller.planning.compare import canonical, parsed_body, same
 from controller.planning.library import Library, all_references
 
 
@@ -39,6 +39,20 @@ def guard_carried_credentials(action: Action) -> Action:
         remedy = "remove the field from 'ignore' and use 'auth', or change the host in the console first"
         return action.block(f"it would send an ignored credential to a new host, {new}; {remedy}")
     return action
+
+
+def guard_ignored_body(action: Action) -> Action:
+    """A part of a body can be carried over only from one JSON object to another."""
+    if not (action.declared and action.remote and action.definition):
+        return action
+    part = next((path for path in action.declared.ignore if path.startswith("requestBody.")), None)
+    if part is None:
+        return action
+    old, new = (parsed_body(side.get("requestBody") or "{}") for side in (action.remote.definition, action.definition))
+    if same(old, new) or (isinstance(old, dict) and isinstance(new, dict)):
+        return action
+    remedy = "ignore 'requestBody' as a whole, or make the body JSON on both sides"
+    return action.block(f"the ignored {part} would be overwritten, as the body is not a JSON object; {remedy}")
 
 
 def guard_renames(actions: Sequence[Action], agents: Collection[RemoteAgent]) -> list[Action]:
@@ -68,9 +82,7 @@ def guard_deletes(actions: Sequence[Action], observed: Observed, library: Librar
             for reference in all_references(agent):
                 for tool in library.resolve(reference.target):
                     needs[tool.id][rewrite.key] = None
-            # Its own leftover draft is overwritten too.
-            head = replace(agent.head, lists=edited(agent.head.lists, rewrite.edits, {}))
-            agent = replace(agent, head=head, draft=agent.draft if agent.draft and agent.draft.publishing else None)
+            agent = after_rewrite(agent, rewrite)
         for reference in all_references(agent):
             for tool in library.resolve(reference.target):
                 # A reference by name finds the remaining copy just as well.

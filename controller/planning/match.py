@@ -18,6 +18,7 @@ class Match:
     winner: RemoteTool | None = None
     others: tuple[RemoteTool, ...] = ()  # its twins
     blocked: str | None = None
+    by_use: bool = False  # the winner is the only twin that an agent references
 
 
 def match_tools(
@@ -27,8 +28,11 @@ def match_tools(
     referenced = {remote.id for target in targets if (remote := library.with_id(target))}
     taken = {remote.id for tool in tools if tool.id and (remote := library.with_id(tool.id))}
     matches = []
+    seen: set[str] = set()
     for tool in tools:
-        candidates = library.named(tool.name)
+        # Of several pinned manifests with one name, the first takes the twins.
+        candidates = [] if tool.id and tool.name in seen else library.named(tool.name)
+        seen.add(tool.name)
         if not candidates and not tool.id and platform.renames_in_place:
             candidates = [remote for old in tool.renamed_from for remote in library.named(old)]
         candidates = [remote for remote in candidates if remote.id not in taken]
@@ -48,10 +52,11 @@ def _match(tool: Tool, candidates: list[RemoteTool], library: Library, reference
         ids = some([remote.id for remote in candidates], 10)
         reason = f"{len(candidates)} different tools could be it ({ids}); pin one with 'id', or delete the others"
         return Match(tool, None, others, reason)
+    by_use = winner.id in referenced and not any(twin.id in referenced for twin in others)
     if winner.type != tool.type:
         reason = f"the platform's tool is of type {winner.type}, and a type cannot change; give this one a new name"
-        return Match(tool, winner, others, reason)
-    return Match(tool, winner, others)
+        return Match(tool, winner, others, reason, by_use)
+    return Match(tool, winner, others, by_use=by_use)
 
 
 def _choose(tool: Tool, candidates: list[RemoteTool], referenced: set[str]) -> RemoteTool | None:

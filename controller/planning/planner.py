@@ -5,10 +5,10 @@ from controller.model.desired import Agent, Desired, Secret, Tool
 from controller.model.observed import Observed
 from controller.model.plan import Action, Advice, Plan
 from controller.planning import guards
-from controller.planning.agents import AgentPlanner
+from controller.planning.agents import AgentPlanner, after_rewrite
 from controller.planning.digest import digest
 from controller.planning.library import Library
-from controller.planning.match import match_tools
+from controller.planning.match import Match, match_tools
 from controller.planning.merge import in_sync
 from controller.planning.secrets import secret_actions, unused_versions
 from controller.planning.tools import delete_actions, twins_left, write_action
@@ -18,11 +18,11 @@ def plan(desired: Desired, observed: Observed, policy: Policy) -> Plan:
     environment = policy.environment
     library = Library(observed.tools)
     agents = observed.agents.values()
-    matches = match_tools(desired.tools, library, agents, environment.platform)
+    matches = _settled_matches(desired, observed, library, environment)
     secret_names = observed.secrets | {secret.stored_name for secret in desired.secrets}
 
     writes = [
-        guards.guard_carried_credentials(guards.guard_secrets(action, secret_names))
+        guards.guard_ignored_body(guards.guard_carried_credentials(guards.guard_secrets(action, secret_names)))
         for action in filter(None, map(write_action, matches))
     ]
     rewrites = AgentPlanner(matches, library, observed.agents).actions(desired.agents, observed.agent_rows)
@@ -65,6 +65,18 @@ def concerns_other_agents(desired: Desired, library: Library, environment: Envir
     return any(match.others or (match.winner and not in_sync(match.tool, match.winner)) for match in matches) or any(
         delete_actions(desired, matches, library, environment)
     )
+
+
+def _settled_matches(desired: Desired, observed: Observed, library: Library, environment: Environment) -> list[Match]:
+    """Twins are told apart by who uses them, which this very plan may change. The next plan must choose alike."""
+    matches = match_tools(desired.tools, library, observed.agents.values(), environment.platform)
+    if not any(match.others for match in matches):
+        return matches
+    actions = AgentPlanner(matches, library, observed.agents).actions(desired.agents, observed.agent_rows)
+    rewrites = {action.remote_id: action for action in actions}
+    agents = [after_rewrite(agent, rewrites.get(agent.row.id)) for agent in observed.agents.values()]
+    later = match_tools(desired.tools, library, agents, environment.platform)
+    return [then if then.by_use else now for now, then in zip(matches, later, strict=True)]
 
 
 def _by_name(action: Action) -> str:

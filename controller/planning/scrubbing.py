@@ -3,29 +3,32 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
 from controller.model.credentials import replace_in_text
 from controller.model.public import MASK
 
 # Masking shorter values would shred ordinary words, and they are too short to be credentials.
 _SHORTEST = 4
+# A longer value is sought piece by piece, which bounds the work per character and catches an echo that was cut short.
+_LONGEST = 32
 
 
 class Scrubber:
     def __init__(self, values: Iterable[str]) -> None:
-        self._spellings = {form for value in values for form in _spellings(value) if len(form) >= _SHORTEST}
+        forms = {form for value in set(values) for form in _spellings(value) if len(form) >= _SHORTEST}
+        self._spellings = {piece for form in forms for piece in _pieces(form)}
         self._lengths: dict[str, set[int]] = defaultdict(set)
         for spelling in self._spellings:
             self._lengths[spelling[:_SHORTEST]].add(len(spelling))
 
     def scrub(self, text: str) -> str:
-        pieces = []
+        pieces: list[str] = []
         hidden_until = 0
         for start, character in enumerate(text):
             lengths = self._lengths.get(text[start : start + _SHORTEST], ())
             length = max((each for each in lengths if text[start : start + each] in self._spellings), default=0)
-            if start >= hidden_until:
+            if start >= hidden_until and not (length and pieces[-1:] == [MASK]):
                 pieces.append(MASK if length else character)
             hidden_until = max(hidden_until, start + length)
         return "".join(pieces)
@@ -36,11 +39,20 @@ def scrub_echo(text: str, values: Iterable[str]) -> str:
     return replace_in_text(Scrubber(values).scrub(text), lambda _: MASK)
 
 
+def _pieces(form: str) -> list[str]:
+    return [*(form[start : start + _LONGEST] for start in range(0, len(form) - _LONGEST, _LONGEST)), form[-_LONGEST:]]
+
+
 def _spellings(value: str) -> set[str]:
-    forms = {value, value.strip(), unquote(value), quote(value, safe="", errors="replace")}
-    scheme, _, token = value.partition(" ")
+    forms = {
+        value,
+        value.strip(),
+        unquote(value),
+        *(encode(value, safe="", errors="replace") for encode in (quote, quote_plus)),
+    }
+    scheme, _, token = value.strip().partition(" ")
     if scheme.lower() in ("bearer", "basic", "token"):
-        forms.add(token)
+        forms.add(token.strip())
     # A request body is JSON inside JSON, and an error may quote that once more.
     for _ in range(3):
         forms |= {json.dumps(form, ensure_ascii=escaped)[1:-1] for form in forms for escaped in (True, False)}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from controller.model.config import Environment
 from controller.model.desired import Desired, Tool
 from controller.model.observed import RemoteTool
-from controller.model.plan import Action, Advice
+from controller.model.plan import Action, Advice, action_key
 from controller.model.wording import some
 from controller.planning.changes import describe
 from controller.planning.compare import canonical, same
@@ -44,11 +44,22 @@ def delete_actions(
     spared = {match.winner.id for match in matches if match.winner}
     spared |= {twin.id for match in matches if match.blocked for twin in match.others}
     spared |= {remote.id for item in desired.skipped if isinstance(item, Tool) for remote in library.named(item.name)}
-    copies = {twin.id for match in matches for twin in match.others if _is_copy(twin, match)}
+    copies = {twin.id: _copy_needs(twin, match) for match in matches for twin in match.others if _is_copy(twin, match)}
     for remote in library.tools:
         prunable = remote.type in environment.platform.tool_types and environment.prunes(remote.name)
         if remote.id not in spared and (prunable or remote.id in copies):
-            yield Action("tool", remote.name, "delete", remote.id, remote=remote, duplicate=remote.id in copies)
+            needs = copies.get(remote.id, ())
+            yield Action(
+                "tool", remote.name, "delete", remote.id, needs=needs, remote=remote, duplicate=remote.id in copies
+            )
+
+
+def _copy_needs(twin: RemoteTool, match: Match) -> tuple[str, ...]:
+    """A twin of what the winner is to become is no copy until that update has landed."""
+    winner, extra = match.winner, match.tool.extra
+    if winner is None or same(canonical(twin.definition, extra), canonical(winner.definition, extra)):
+        return ()
+    return (action_key("tool", winner.name, winner.id),)
 
 
 def _is_copy(twin: RemoteTool, match: Match) -> bool:

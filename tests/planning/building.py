@@ -1,0 +1,57 @@
+"""Short ways to write the planner's input, and to read its output."""
+
+from datetime import UTC, datetime
+
+from controller.model.config import Environment, Policy
+from controller.model.desired import MAIN_LIST, Agent, Desired, Tool
+from controller.model.observed import AgentRow, Head, Observed, RemoteAgent, RemoteTool
+from controller.model.plan import dotted
+from controller.planning.planner import plan
+
+
+def definition(name, **fields):
+    request = {"method": "GET", "url": "https://api.example.com/x"}
+    return {"type": "api_call", "name": name, "description": "Does it.", **request, **fields}
+
+
+def tool(name="a", *, id=None, renamed_from=(), ignore=(), extra=None, **fields):
+    return Tool(definition(name, **fields), id, renamed_from, ignore, extra or {})
+
+
+def remote(name="a", id=None, *, year=2020, **fields):
+    id = id or f"id_{name}"
+    return RemoteTool(id, definition(name, **fields), f"record_{id}", created_at=datetime(year, 1, 1, tzinfo=UTC))
+
+
+def agent(*tools, name="Support", lists=None, **fields):
+    return Agent(name, lists or {MAIN_LIST: tools}, **fields)
+
+
+def live(*references, name="Support", id=None, lists=None, fixed=(), draft=None, elsewhere=(), **row):
+    head = Head("revision", {MAIN_LIST: references, **(lists or {})}, fixed)
+    return RemoteAgent(AgentRow(id or f"id_{name}", name, **row), head, draft, elsewhere)
+
+
+def planned(declared, found=(), *, vault=(), allow_deletes=None, cannot_delete=None, skipped=(), **settings):
+    """Each side is one list, of any kinds."""
+    desired = Desired(
+        tuple(each for each in declared if isinstance(each, Tool)),
+        tuple(each for each in declared if isinstance(each, Agent)),
+        tuple(each for each in declared if not isinstance(each, Tool | Agent)),
+        skipped,
+    )
+    agents = {each.row.id: each for each in found if isinstance(each, RemoteAgent)}
+    tools = tuple(each for each in found if isinstance(each, RemoteTool))
+    observed = Observed(tools, frozenset(vault), tuple(each.row for each in agents.values()), agents, cannot_delete)
+    return plan(desired, observed, Policy(Environment(**settings), allow_deletes))
+
+
+def steps(result):
+    return [
+        f"{'blocked ' if action.status == 'blocked' else ''}{action.verb} {action.remote_id or action.name}"
+        for action in result.actions
+    ]
+
+
+def changes(result):
+    return [(dotted(each.path), each.before, each.after) for action in result.actions for each in action.changes]
