@@ -2,7 +2,10 @@
 
 import re
 
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Invisible characters count too: a model reads what a reviewer cannot see. Joiners stay, as many scripts need them.
+_CONTROLS = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff\U000e0000-\U000e007f]"
+)
 # GitHub takes "::name" at the start of a line, and "##[name]" anywhere. Azure takes "##vso[".
 _RUNNER_COMMAND = re.compile(r"^(\s*):(?=:)|(#)(?=#(?:vso)?\[)|(:)(?=:[a-z-]+(?:::| \w+=))")
 

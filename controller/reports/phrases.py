@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from controller.model.public import PublicAction, PublicChange, PublicPlan, Verb
-from controller.model.wording import count
+from controller.model.wording import count, some
 
 PAST: dict[Verb, str] = {"create": "created", "update": "updated", "delete": "deleted"}
 
@@ -29,8 +29,7 @@ def notes(plan: PublicPlan) -> list[str]:
     if plan.unmanaged:
         lines.append(f"Not declared, and left alone: {count(plan.unmanaged, 'tool')}.")
     if plan.skipped:
-        shown = ", ".join(plan.skipped[:8]) + (f" and {len(plan.skipped) - 8:,} more" if len(plan.skipped) > 8 else "")
-        lines.append(f"Skipped, as this platform cannot hold them: {shown}.")
+        lines.append(f"Skipped, as this platform cannot hold them: {some(plan.skipped, 8)}.")
     return lines
 
 
@@ -45,6 +44,12 @@ def value_text(value: Any) -> str:
     if isinstance(value, str):
         return value if value.strip() == value and value else json.dumps(value, ensure_ascii=False)
     return json.dumps(value, ensure_ascii=False)
+
+
+def pair_text(before: Any, after: Any) -> tuple[str, str]:
+    """Quotes tell "1" from 1 where nothing else would."""
+    old, new = value_text(before), value_text(after)
+    return (old, new) if old != new else (json.dumps(before, ensure_ascii=False), json.dumps(after, ensure_ascii=False))
 
 
 def entry_text(path: str, value: Any) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from controller.model.public import PublicAction, PublicChange, PublicPlan
+from controller.model.public import MASK, PublicAction, PublicChange, PublicPlan
 from controller.model.wording import some
 from controller.reports import phrases
 from controller.reports.inert import inert
@@ -78,11 +78,14 @@ class TextReport:
         if before is None or after is None:
             sign, value = ("+", after) if before is None else ("-", before)
             return [self.paint(f"{sign} {phrases.entry_text(change.path, value)}", _SIGN_STYLES[sign])]
-        if before == after and type(before) is type(after):
+        old, new = phrases.pair_text(before, after)
+        if before == after == MASK:
+            return [f"{self.paint(MASK, 'red')} → {self.paint('(masked, changed)', 'green')}"]
+        if old == new:
             return [f"{self.paint(phrases.value_text(after))} {self.paint('(the masked value changes)', 'yellow')}"]
-        if isinstance(before, str) and isinstance(after, str) and min(len(before), len(after)) > _LONG_TEXT:
-            return [self._words(before, after)]
-        return [f"{self.paint(phrases.value_text(before), 'red')} → {self.paint(phrases.value_text(after), 'green')}"]
+        if min(len(old), len(new)) > _LONG_TEXT:
+            return [self._words(old, new)]
+        return [f"{self.paint(old, 'red')} → {self.paint(new, 'green')}"]
 
     def _lines(self, before: object, after: object) -> list[str]:
         old, new = (side if isinstance(side, str | None) else phrases.value_text(side) for side in (before, after))
