@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from controller.manifests.common_schema import SecretName, ToolManifest
-from controller.manifests.fields import LowerCase, Section, Text, UpperCase, distinct, fault, matching
+from controller.manifests.fields import LowerCase, Records, Section, Text, UpperCase, distinct, fault, matching
 from controller.manifests.nodes import free_form
+from controller.manifests.quoting import quoted
 from controller.model.definitions import AUTH_FIELDS, known_fields
 from controller.model.desired import Definition
 
@@ -30,7 +31,7 @@ class Parameter(Section):
     @model_validator(mode="after")
     def _check_values(self) -> Self:
         if self.type == "enum" and not self.values:
-            raise fault(f"the enum '{self.name}' has no values", "list them under 'values'", "type")
+            raise fault(f"the enum {quoted(self.name)} has no values", "list them under 'values'", "type")
         return self
 
 
@@ -68,19 +69,19 @@ class AtomsTool(ToolManifest):
 
     name: ToolName = Field(description="The tool's identity, and what the model calls it.")
     enabled: bool = True
-    llm_parameters: Annotated[list[Parameter], distinct("name", "parameter")] = Field(
+    llm_parameters: Annotated[Records[Parameter], distinct("name", "parameter")] = Field(
         [], description="The arguments that the model fills in."
     )
     method: Annotated[Literal["GET", "POST", "PUT", "DELETE", "PATCH"], UpperCase] | None = None
     url: Text | None = Field(None, description="May hold {{placeholders}} and ${variables}.")
     timeout: int = Field(5000, ge=1000, le=30000, description="For an api_call, in milliseconds.")
     headers: dict[str, str] = {}
-    headers_array: list[Pair] = Field([], description="The same as headers, as a list.")
-    query_params: list[Pair] = []
+    headers_array: Records[Pair] = Field([], description="The same as headers, as a list.")
+    query_params: Records[Pair] = []
     request_body: Annotated[
         str, BeforeValidator(_body_text, json_schema_input_type=str | dict[str, Any] | list[Any])
     ] = Field("", description="JSON text, or a mapping that is sent as JSON.")
-    response_variables: Annotated[list[ResponseVariable], distinct("variable_name", "response variable")] = Field(
+    response_variables: Annotated[Records[ResponseVariable], distinct("variable_name", "response variable")] = Field(
         [], description="Values picked from the response for later use in the call."
     )
     auth: Auth | None = None
@@ -92,9 +93,14 @@ class AtomsTool(ToolManifest):
     def _join_headers(self) -> Self:
         for index, pair in enumerate(self.headers_array):
             if self.headers.setdefault(pair.key, pair.value) != pair.value:
-                raise fault(f"the header '{pair.key}' has two different values", "keep one", "headersArray", index)
-        if not all(key.strip() for key in self.headers):
-            raise fault("a header has no name", "name it, or remove it", "headers")
+                raise fault(
+                    f"the header {quoted(pair.key)} has two different values", "keep one", "headersArray", index
+                )
+        for key, value in self.headers.items():
+            if not key.strip():
+                raise fault("a header has no name", "name it, or remove it", "headers", key)
+            if ":" in key and not value:
+                raise fault("a header's name and value run together", "put a space after the colon", "headers", key)
         return self
 
     def definition(self) -> Definition:

@@ -1,23 +1,16 @@
 """Builds nodes from a parser's events, within the stated limits."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from controller.manifests.nodes import ListNode, MappingNode, Plain
+from controller.manifests.quoting import quoted
 from controller.model.errors import InvalidInput
-from controller.model.limits import MAX_DEPTH, MAX_NODES
+from controller.model.limits import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS
 from controller.model.problems import Location, Problem
 
-_SHOWABLE_KEY = re.compile(r"[\w$ .-]{1,40}")
-_RANDOM_LOOKING = re.compile(r"\d.*\d.*\d")
 # A long text counts as several nodes, or aliases of it could multiply the work unseen.
 _CHARACTERS_PER_NODE = 64
-
-
-def quoted(key: str) -> str:
-    """A stray comma or colon can turn part of a credential into a key, so odd keys are not repeated."""
-    return f"'{key}'" if _SHOWABLE_KEY.fullmatch(key) and not _RANDOM_LOOKING.search(key) else "on this line"
 
 
 @dataclass
@@ -113,6 +106,8 @@ class TreeBuilder:
         elif key in node:
             cause = f"the key {quoted(key)} is repeated, first on line {node.lines[key]}"
             remedy = "keep one, or put '---' between two manifests"
+            if len(self.problems) >= MAX_PROBLEMS:
+                self.refuse(parent.key_line, cause, remedy)
             self.problems.append(Problem(Location(self._path, parent.key_line), cause, remedy))
         else:
             key = str(key)

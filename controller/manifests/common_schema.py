@@ -4,7 +4,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from controller.manifests.fields import FreeForm, FreeMapping, Section, Text, distinct, fault, matching
+from controller.manifests.fields import FreeForm, FreeMapping, Records, Section, Text, distinct, fault, matching
+from controller.manifests.quoting import quoted
 from controller.model.definitions import known_fields
 from controller.model.desired import Definition
 from controller.model.wording import did_you_mean
@@ -73,7 +74,7 @@ class ToolManifest(Manifest):
     renamed_from: list[Text] = Field([], description="Earlier names. The tool is renamed in place and keeps its id.")
     ignore: list[Text] = Field([], description="Fields left to the platform, such as headers.Authorization.")
     extra: FreeMapping = Field({}, description="Vendor fields that toolsync does not know; sent as given.")
-    tests: Annotated[list[Case], distinct("name", "case")] = Field([], description="Cases for `toolsync test`.")
+    tests: Annotated[Records[Case], distinct("name", "case")] = Field([], description="Cases for `toolsync test`.")
 
     @model_validator(mode="after")
     def _check_own_keys(self) -> Self:
@@ -87,7 +88,7 @@ class ToolManifest(Manifest):
             field, _, part = path.partition(".")
             if field not in fields and field not in self.extra:
                 remedy = did_you_mean(field, fields, f"name one of: {', '.join(list(fields)[2:])}")
-                raise fault(f"a {self.tool_type} has no field '{field}' to ignore", remedy, "ignore", index)
+                raise fault(f"a {self.tool_type} has no field {quoted(field)} to ignore", remedy, "ignore", index)
             if field == "type" or (field == "name" and not self.id):
                 raise fault(f"'{field}' identifies the tool", "it cannot be ignored", "ignore", index)
             if part and field not in _PARTLY_IGNORABLE:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from controller.manifests.fields import LowerCase, Section, Text, fault
 from controller.manifests.nodes import MappingNode, is_null, line_at
 from controller.manifests.parsing import parse
+from controller.manifests.quoting import quoted
 from controller.manifests.validation import validate
 from controller.manifests.variables import VARIABLE_NAME
 from controller.model.config import PLATFORMS, Config, Environment
@@ -90,7 +91,7 @@ class ConfigFile(Section):
         default = self.default_environment
         if default and default not in self.environments:
             remedy = did_you_mean(default, self.environments, "add it under 'environments'")
-            raise fault(f"there is no environment '{default}'", remedy, "defaultEnvironment")
+            raise fault(f"there is no environment {quoted(default)}", remedy, "defaultEnvironment")
         return self
 
 
@@ -101,6 +102,9 @@ def load_config(tree: SourceTree) -> Config:
         raise InvalidInput([Problem(Location("toolsync.yml"), "this file is not read", f"rename it to {CONFIG_FILE}")])
     documents, problems = parse(CONFIG_FILE, content or b"")
     documents = [(node, line) for node, line in documents if not is_null(node)]
+    if content is not None and not documents:
+        # A truncated file must not turn a sandbox project into one that aims at a real account.
+        raise InvalidInput([Problem(Location(CONFIG_FILE), "the file is empty", "fill it in or remove it")])
     node, line = documents[-1] if documents else (MappingNode(1), 1)
     if len(documents) > 1 or not isinstance(node, MappingNode):
         remedy = "write 'version: 1' and 'environments:' at the top level of one document"

@@ -6,11 +6,13 @@ from dataclasses import replace
 from controller.manifests.common_schema import AgentManifest, SecretManifest, ToolManifest
 from controller.manifests.documents import Document, choose_schema
 from controller.manifests.lint import lint
+from controller.manifests.quoting import quoted
 from controller.manifests.validation import validate
 from controller.manifests.variables import Filler
 from controller.model.config import Environment
 from controller.model.definitions import AUTH_SECRET_FIELD
 from controller.model.desired import MAIN_LIST, Agent, Desired, Secret, Tool, playbook_list
+from controller.model.limits import MAX_PROBLEMS
 from controller.model.problems import Location, Problem
 from controller.model.source import SourceTree
 from controller.model.wording import did_you_mean
@@ -83,7 +85,7 @@ class Declarations:
 
     def finish(self, *, whole: bool) -> Desired:
         """`whole` is false when a file could not be read: any tool might be declared in it."""
-        self._problems += [*self._repeats(), *self._renames()]
+        self._problems += [*self._repeats(), *self._stored_name_clashes(), *self._renames()]
         if whole:
             self._problems += self._unknown_references()
         stored = {secret.name: secret.stored_name for secret in self._secrets if secret.version}
@@ -104,12 +106,19 @@ class Declarations:
                 if pinned in by_id:
                     yield Problem(location, f"this id is also pinned at {by_id[pinned]}", "keep one manifest")
                 elif name in by_name and not (pinned and by_name[name][0]):
-                    cause = f"the {kind} '{name}' is also declared at {by_name[name][1]}"
+                    cause = f"the {kind} {quoted(name or '')} is also declared at {by_name[name][1]}"
                     yield Problem(location, cause, "keep one, or give each its own 'environments'")
                 if name:
                     by_name.setdefault(name, (pinned, location))
                 if pinned:
                     by_id.setdefault(pinned, location)
+
+    def _stored_name_clashes(self) -> Iterator[Problem]:
+        versioned = {secret.stored_name: secret.location for secret in self._secrets if secret.version}
+        for secret in self._secrets:
+            if not secret.version and secret.name in versioned:
+                cause = f"the secret at {versioned[secret.name]} is stored under this name"
+                yield Problem(secret.location, cause, "keep one")
 
     def _renames(self) -> Iterator[Problem]:
         declared = {tool.name: tool.location for tool in self._tools}
@@ -130,7 +139,7 @@ class Declarations:
         skipped = {item.name: item.type for item in self._skipped if isinstance(item, Tool)}
         environment = self.environment
         unknown = [entry for entry in self._references if not (entry[0] in declared or entry[0] in self._invalid_names)]
-        for number, (name, location) in enumerate(unknown):
+        for number, (name, location) in enumerate(unknown[: MAX_PROBLEMS + 1]):
             if name in skipped:
                 cause = f"'{name}' is a {skipped[name]}, which {environment.platform.title} cannot hold"
                 yield Problem(location, cause, "remove the reference")
@@ -140,7 +149,7 @@ class Declarations:
                 remedy = f"use its new name, '{renamed[name]}'"
             elif number < 50:
                 remedy = did_you_mean(name, declared, remedy)
-            yield Problem(location, f"no tool '{name}' is declared for environment '{environment.name}'", remedy)
+            yield Problem(location, f"no tool {quoted(name)} is declared for environment '{environment.name}'", remedy)
 
 
 def _follow_versions(tool: Tool, stored: Mapping[str, str]) -> Tool:

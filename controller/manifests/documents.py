@@ -9,6 +9,7 @@ from controller.manifests.builder import AliasBudget
 from controller.manifests.common_schema import AgentManifest, Manifest, SecretManifest
 from controller.manifests.nodes import ListNode, MappingNode, is_null, line_at
 from controller.manifests.parsing import parse
+from controller.manifests.quoting import quoted
 from controller.model.errors import InvalidInput
 from controller.model.limits import MAX_MANIFESTS
 from controller.model.problems import Location, Problem
@@ -39,8 +40,7 @@ def read_documents(tree: SourceTree, problems: list[Problem]) -> Iterator[Docume
         for document in file_documents(tree, path, problems, aliases):
             total += 1
             if total > MAX_MANIFESTS:
-                cause = f"the project has more than {MAX_MANIFESTS:,} manifests"
-                raise InvalidInput([Problem(document.at(), cause, "split it into several projects")])
+                raise _too_many_manifests(document.at())
             yield document
         if aliases.left < 0:
             return
@@ -64,12 +64,19 @@ def file_documents(
         for entry in (zip(node, node.lines, strict=True) if isinstance(node, ListNode) else [(node, line)])
         if not is_null(entry[0])
     ]
+    if len(entries) > MAX_MANIFESTS:
+        raise _too_many_manifests(Location(path, entries[MAX_MANIFESTS][1]))
     if not entries:
         problems.append(Problem(Location(path), "the file holds no manifest", "fill it in or remove it", "empty-file"))
     remedy = "write 'key: value' lines, with a space after each colon"
     strays = [line for node, line in entries if not isinstance(node, MappingNode)]
     problems += [Problem(Location(path, line), "a manifest must be a mapping", remedy) for line in strays[:10]]
     return [Document(path, _unwrap(node, path, problems)) for node, _ in entries if isinstance(node, MappingNode)]
+
+
+def _too_many_manifests(location: Location) -> InvalidInput:
+    cause = f"the project has more than {MAX_MANIFESTS:,} manifests"
+    return InvalidInput([Problem(location, cause, "split it into several projects")])
 
 
 def _unwrap(node: MappingNode, path: str, problems: list[Problem]) -> MappingNode:
@@ -84,7 +91,8 @@ def _unwrap(node: MappingNode, path: str, problems: list[Problem]) -> MappingNod
         for key in keys:
             if merged.setdefault(key, source[key]) != source[key]:
                 location = Location(path, source.lines[key])
-                problems.append(Problem(location, f"'{key}' is also given inside 'definition'", "keep one"))
+                cause = f"the key {quoted(key)} is also given inside 'definition'"
+                problems.append(Problem(location, cause, "keep one"))
             merged.lines.setdefault(key, source.lines[key])
     return merged
 
@@ -113,7 +121,7 @@ def choose_schema(document: Document, problems: list[Problem]) -> type[Manifest]
     for key in node:
         meant = closest(key, ["type", "kind"])
         if meant and meant != key:
-            problems.append(Problem(document.at(key), f"unknown key '{key}'", f"did you mean '{meant}'?"))
+            problems.append(Problem(document.at(key), f"unknown key {quoted(key)}", f"did you mean '{meant}'?"))
             return None
     remedy = f"give a tool its type ({choices}), or write 'kind: Agent' or 'kind: Secret'"
     problems.append(Problem(document.at(), "'type' is missing", remedy))

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticCustomError
 
 from controller.manifests.nodes import free_form, is_null
+from controller.manifests.quoting import quoted
+
+T = TypeVar("T")
 
 
 def fault(cause: str, remedy: str, *at: str | int) -> PydanticCustomError:
@@ -55,6 +58,8 @@ def _not_blank(value: str) -> str:
 LowerCase = _folded(str.lower)
 UpperCase = _folded(str.upper)
 Text = Annotated[str, AfterValidator(_not_blank)]
+# Each faulty record costs kilobytes of errors, which a file of empty ones would turn into gigabytes.
+Records = Annotated[list[T], Field(max_length=10_000)]
 FreeForm = Annotated[Any, BeforeValidator(free_form)]
 FreeMapping = Annotated[dict[str, Any], BeforeValidator(free_form)]
 
@@ -65,7 +70,7 @@ def distinct(attribute: str, what: str) -> AfterValidator:
         for index, item in enumerate(items):
             name = getattr(item, attribute)
             if name in seen:
-                raise fault(f"the {what} '{name}' is given twice", "keep one", index)
+                raise fault(f"the {what} {quoted(name)} is given twice", "keep one", index)
             seen.add(name)
         return items
 

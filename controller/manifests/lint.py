@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from controller.manifests.documents import Document
+from controller.manifests.nodes import is_null
+from controller.manifests.quoting import quoted
 from controller.manifests.variables import has_variable
 from controller.model.credentials import credentials_in, is_sensitive_name, reads_as_secret_name
 from controller.model.definitions import AUTH_FIELDS, FIELD_DEFAULTS, VENDOR_FIELDS, secret_of
@@ -13,14 +15,17 @@ from controller.model.problems import Problem
 from controller.model.wording import closest
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
+# Each check is compared with every parameter.
+_MOST_SPELLING_CHECKS = 20
 _REQUEST_FIELDS = ("url", "headers", "queryParams", "requestBody")
 _SYSTEM_VARIABLES = {"call_id", "user_number", "agent_number", "conversation_type", "current_date", "current_time"}
 
 
 def lint(tool: Tool, written: Document) -> Iterator[Problem]:
     """`written` is the manifest before its variables were filled in."""
-    for field in written.node:
-        if field in VENDOR_FIELDS and field.removesuffix("Array") not in FIELD_DEFAULTS[tool.type]:
+    for field, value in written.node.items():
+        foreign = field in VENDOR_FIELDS and field.removesuffix("Array") not in FIELD_DEFAULTS[tool.type]
+        if foreign and not is_null(value):
             cause = f"'{field}' has no effect on a tool of type {tool.type}, and is not sent"
             yield Problem(written.at(field), cause, "remove it", "field-without-effect")
     if tool.type == "api_call":
@@ -54,16 +59,18 @@ def _literal_credentials(tool: Tool, written: Document) -> Iterator[Problem]:
         places += [(("headers", key), ("", key), value) for key, value in node["headers"].items()]
     for field in ("headersArray", "queryParams"):
         if isinstance(node.get(field), list):
-            places += [((field, index), ("", pair["key"]), pair.get("value")) for index, pair in enumerate(node[field])]
+            pairs = enumerate(node[field])
+            places += [((field, index), ("", pair.get("key", "")), pair.get("value")) for index, pair in pairs]
     for place, path, value in places:
         if any(not has_variable(found) and not found.endswith("$") for found in credentials_in(path, value)):
             name = path[-1] if is_sensitive_name(path[-1]) else place[0]
             remedy = "use 'auth' with a vault secret, or leave the field to the platform with 'ignore'"
-            yield Problem(written.at(*place), f"'{name}' seems to hold a credential", remedy, "literal-credential")
+            cause = f"the field {quoted(str(name))} seems to hold a credential"
+            yield Problem(written.at(*place), cause, remedy, "literal-credential")
     secret = secret_of(tool.definition) or ""
     if re.search(r"[A-Za-z0-9]{20}", secret) and not reads_as_secret_name(secret):
         remedy = "give the name of a vault secret instead"
-        yield Problem(written.at("auth"), "'auth' seems to hold a credential", remedy, "literal-credential")
+        yield Problem(written.at("auth"), "the field 'auth' seems to hold a credential", remedy, "literal-credential")
 
 
 def _placeholders(tool: Tool, written: Document) -> Iterator[Problem]:
@@ -71,8 +78,10 @@ def _placeholders(tool: Tool, written: Document) -> Iterator[Problem]:
     parameters = {parameter["name"]: index for index, parameter in enumerate(definition["llmParameters"])}
     used = {name: field for field in _REQUEST_FIELDS for name in _PLACEHOLDER.findall(str(definition.get(field, "")))}
     unused = {name: index for name, index in parameters.items() if name not in used}
-    for name, field in list(used.items())[:100]:
-        meant = None if name in parameters or name in _SYSTEM_VARIABLES else closest(name, parameters, cutoff=0.8)
+    known = parameters.keys() | _SYSTEM_VARIABLES
+    strangers = [(name, field) for name, field in used.items() if name not in known]
+    for name, field in strangers[:_MOST_SPELLING_CHECKS]:
+        meant = closest(name, parameters, cutoff=0.8)
         if meant:
             unused.pop(meant, None)
             cause = f"{{{{{name}}}}} is not a parameter"
@@ -87,7 +96,8 @@ def _placeholders(tool: Tool, written: Document) -> Iterator[Problem]:
 def _stray_auth_fields(tool: Tool, written: Document) -> Iterator[Problem]:
     if "auth" in tool.definition:
         scheme = tool.definition["auth"]["type"]
-        stray = [field for field in written.node["auth"] if field not in ("type", *AUTH_FIELDS[scheme])]
+        given = [field for field, value in written.node.get("auth", {}).items() if not is_null(value)]
+        stray = [field for field in given if field not in ("type", *AUTH_FIELDS[scheme])]
         if stray:
             cause = f"auth of type {scheme} does not use {', '.join(stray)}"
             yield Problem(written.at("auth", stray[0]), cause, "remove what it does not use", "field-without-effect")

@@ -7,6 +7,7 @@ from controller.manifests.declarations import Declarations
 from controller.manifests.documents import Document, read_documents
 from controller.manifests.nodes import is_null
 from controller.manifests.ownership import Claims, neighbours
+from controller.manifests.quoting import quoted
 from controller.model.config import Config, Environment
 from controller.model.desired import Desired
 from controller.model.errors import InvalidInput
@@ -58,8 +59,8 @@ def _environments_of(document: Document, config: Config, problems: list[Problem]
     if not names:
         remedy = "name at least one, or remove the key to mean all"
         problems.append(Problem(document.at("environments"), "an empty 'environments' could mean all or none", remedy))
-    for index, name in enumerate(names):
-        if name not in config.environments:
-            remedy = did_you_mean(name, config.environments, "add it to toolsync.yaml")
-            problems.append(Problem(document.at("environments", index), f"there is no environment '{name}'", remedy))
+    unknown = [(index, name) for index, name in enumerate(names) if name not in config.environments]
+    for index, name in unknown[: MAX_PROBLEMS + 1]:
+        remedy = did_you_mean(name, config.environments, "add it to toolsync.yaml")
+        problems.append(Problem(document.at("environments", index), f"there is no environment {quoted(name)}", remedy))
     return names

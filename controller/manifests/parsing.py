@@ -21,9 +21,9 @@ _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 def decode(path: str, content: bytes) -> str:
     """A file's text, with Unix line ends."""
     try:
-        text = content.decode(json.detect_encoding(content))
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        location = Location(path, content.count(b"\n", 0, error.start) + 1)
+        location = Location(path, error.object.count(b"\n", 0, error.start) + 1)
         raise InvalidInput([Problem(location, "this line is not UTF-8 text", "save the file as UTF-8")]) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -64,16 +64,27 @@ def _parse_yaml(text: str, builder: TreeBuilder) -> None:
         unfinished = "end of stream" in str(error.problem) or "simple key" in str(error.context)
         mark = error.context_mark if unfinished and error.context_mark else error.problem_mark
         line = min(mark.line + 1 if mark else 1, len(lines))
-        builder.refuse(line, f"not valid YAML: {error.problem}", _yaml_remedy(lines[line - 1], str(error.problem)))
+        builder.refuse(line, f"not valid YAML: {error.problem}", _yaml_remedy(lines, line, str(error.problem)))
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         builder.refuse(line, "this line holds a control character", "remove it, or escape it inside double quotes")
 
 
-def _yaml_remedy(line: str, problem: str) -> str:
-    indent = line[: len(line) - len(line.lstrip())]
+def _leftover_remedy(line: str) -> str | None:
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "finish the Git merge that left this marker"
+    return "remove the Markdown fence" if line.startswith("```") else None
+
+
+def _yaml_remedy(lines: list[str], number: int, problem: str) -> str:
+    line = lines[number - 1]
+    indent = line[: len(line) - len(line.lstrip())]
+    if remedy := _leftover_remedy(line):
+        return remedy
+    # The parser reads on past such a key, and stumbles a line later.
+    for suspect in range(max(number - 1, 1), number + 1):
+        if ":\N{NO-BREAK SPACE}" in lines[suspect - 1]:
+            return f"replace the no-break space after the colon on line {suspect} with a plain one"
     if indent.strip(" "):
         return "indent with plain spaces, not tabs or no-break spaces"
     if "{{" in line or "${" in line:
@@ -89,7 +100,8 @@ def _parse_json(text: str, builder: TreeBuilder) -> None:
         json.loads(text, parse_int=len, parse_float=len, object_pairs_hook=len)
     except json.JSONDecodeError as error:
         cause = f"not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}"
-        builder.refuse(error.lineno, cause, "JSON takes double quotes, and no comments or trailing commas")
+        remedy = _leftover_remedy(text.split("\n")[error.lineno - 1])
+        builder.refuse(error.lineno, cause, remedy or "JSON takes double quotes, and no comments or trailing commas")
     except RecursionError:
         builder.refuse(1, f"nested deeper than {MAX_DEPTH} levels", "flatten it")
     line = 1

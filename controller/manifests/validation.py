@@ -6,10 +6,10 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from controller.manifests.builder import quoted
 from controller.manifests.fields import Section
 from controller.manifests.nodes import MappingNode, line_at
-from controller.model.plan import dotted
+from controller.manifests.quoting import quoted, quoted_path
+from controller.model.limits import MAX_PROBLEMS
 from controller.model.problems import Location, Problem
 from controller.model.wording import closest, did_you_mean
 
@@ -32,7 +32,7 @@ def validate(schema: type[S], node: MappingNode, path: str, problems: list[Probl
     try:
         return schema.model_validate(node)
     except ValidationError as error:
-        details = error.errors(include_url=False)
+        details = error.errors(include_url=False)[: MAX_PROBLEMS + 1]
     # A misspelt key is one fault, not an unknown key and a missing one.
     misspelt = {
         (*item["loc"][:-1], closest(str(item["loc"][-1]), _keys_at(schema, item["loc"][:-1])))
@@ -56,7 +56,7 @@ def _explain(schema: type[Section], error: ErrorDetails) -> tuple[str, str]:
         if error["input"] == "" and len(place) > 1:
             remedy = "remove it; if it is the rest of a text with a comma, quote that text"
         return f"unknown key {quoted(str(place[-1]))}", did_you_mean(str(place[-1]), keys, remedy)
-    name = f"'{dotted(place)}'"
+    name = quoted_path(place)
     if kind == "missing":
         return f"{name} is missing", "add it"
     if kind == "literal_error":
@@ -66,7 +66,7 @@ def _explain(schema: type[Section], error: ErrorDetails) -> tuple[str, str]:
         if bound in context:
             return f"{name} must be {words} {context[bound]:g}", "change the number"
     if kind == "too_long":
-        return f"{name} has more than {context['max_length']} entries", "remove some"
+        return f"{name} has more than {context['max_length']:,} entries", "remove some"
     expected, remedy = _EXPECTED.get(kind.partition("_")[0], ("something else", "see the reference for this field"))
     return f"{name} must be {expected}", remedy
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from controller.manifests.builder import quoted
 from controller.manifests.nodes import ListNode, MappingNode
+from controller.manifests.quoting import quoted
 from controller.model.errors import InvalidInput
-from controller.model.limits import MAX_FILLED_CHARACTERS
+from controller.model.limits import MAX_FILLED_CHARACTERS, MAX_PROBLEMS
 from controller.model.problems import Location, Problem
 from controller.model.wording import did_you_mean
 
@@ -44,6 +44,9 @@ class Filler:
             mapping = MappingNode(node.line)
             for key, value in node.items():
                 filled_key = visit(key, node.lines[key])
+                if filled_key in mapping:
+                    cause = f"with variables filled in, this key repeats the one on line {mapping.lines[filled_key]}"
+                    problems.append(Problem(Location(path, node.lines[key]), cause, "keep one"))
                 mapping[filled_key] = value if node is manifest and key == "code" else visit(value, node.lines[key])
                 mapping.lines[filled_key] = node.lines[key]
             return mapping
@@ -56,6 +59,8 @@ class Filler:
             name = match["name"]
             if match[0] == "$${":
                 return "${"
+            if len(problems) > MAX_PROBLEMS:
+                return match[0]
             if name is None:
                 problems.append(Problem(location, "'${' starts no variable", "write ${name}, or $${ for a literal ${"))
             elif name not in self._variables:

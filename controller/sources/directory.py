@@ -43,9 +43,12 @@ class Directory:
                 except InvalidInput as error:
                     problems += error.problems
                     continue
-                if real is None or real in seen:
+                if real is None:
+                    # Passing over it would read as a deleted manifest.
+                    problems.append(faults.broken_link(path))
+                elif real in seen:
                     continue
-                if entry.is_dir():
+                elif entry.is_dir():
                     folders.append((path, real))
                     seen.add(real)
                 elif entry.name.lower().endswith(MANIFEST_SUFFIXES):
@@ -65,6 +68,8 @@ class Directory:
             if status.st_size > MAX_FILE_BYTES:
                 raise InvalidInput([faults.too_large(path)])
             return real.read_bytes()
+        except FileNotFoundError:
+            return None
         except OSError as error:
             raise InvalidInput([_unreadable(path, error)]) from None
 
@@ -75,8 +80,11 @@ class Directory:
         real = Path(os.path.realpath(given))
         if not real.is_relative_to(self.root) or faults.is_private(real.relative_to(self.root).parts):
             raise InvalidInput([faults.leaves_project(path)])
-        if not real.exists():
-            raise InvalidInput([faults.broken_link(path)])
+        try:
+            real.stat()
+        except OSError as error:
+            problem = _unreadable(path, error) if isinstance(error, PermissionError) else faults.broken_link(path)
+            raise InvalidInput([problem]) from None
         return real
 
 
