@@ -64,6 +64,9 @@ def _parse_yaml(text: str, builder: TreeBuilder) -> None:
         unfinished = "end of stream" in str(error.problem) or "simple key" in str(error.context)
         mark = error.context_mark if unfinished and error.context_mark else error.problem_mark
         line = min(mark.line + 1 if mark else 1, len(lines))
+        # Newer parsers look ahead, and so meet their own depth limit before the builder meets ours.
+        if "nesting depth" in str(error.problem):
+            builder.refuse(line, f"nested deeper than {MAX_DEPTH} levels", "flatten it")
         builder.refuse(line, f"not valid YAML: {error.problem}", _yaml_remedy(lines, line, str(error.problem)))
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1

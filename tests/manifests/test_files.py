@@ -48,6 +48,7 @@ def test_other_encodings_are_refused(errors, content, line):
         ("a.yaml", "#" * (MAX_FILE_BYTES + 1), "the file is larger than 8 MiB"),
         ("a.yaml", "- {}\n" * 20_001, "the project has more than 20,000 manifests"),
         ("a.yaml", "[" * 65 + "]" * 65, "nested deeper than 64 levels"),
+        ("a.yaml", "[" * 50_000, "nested deeper than 64 levels"),
         ("a.json", "[" * 50_000 + "]" * 50_000, "nested deeper than 64 levels"),
         ("a.yaml", BOMB, "more than 1,000,000 nodes after aliases"),
         ("a.yaml", "name: " + "${v}" * 65, "variables fill in more than 64 MiB of text"),
@@ -57,7 +58,7 @@ def test_other_encodings_are_refused(errors, content, line):
             "'queryParams' has more than 10,000 entries",
         ),
     ],
-    ids=["size", "manifests", "yaml-depth", "json-depth", "aliases", "variables", "records"],
+    ids=["size", "manifests", "yaml-depth", "parser-depth", "json-depth", "aliases", "variables", "records"],
 )
 def test_limit(errors, name, text, cause):
     (error,) = errors(text, name=name, var=["v=" + "x" * 2**20])
