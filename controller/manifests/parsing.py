@@ -21,7 +21,7 @@ _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 def decode(path: str, content: bytes) -> str:
     """A file's text, with Unix line ends."""
     try:
-        text = content.decode("utf-8-sig")
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         location = Location(path, error.object.count(b"\n", 0, error.start) + 1)
         raise InvalidInput([Problem(location, "this line is not UTF-8 text", "save the file as UTF-8")]) from None

@@ -1,6 +1,7 @@
 """Takes known credentials out of free text, since vendors echo requests in their errors."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from urllib.parse import quote, quote_plus, unquote
@@ -53,7 +54,6 @@ def _spellings(value: str) -> set[str]:
     scheme, _, token = value.strip().partition(" ")
     if scheme.lower() in ("bearer", "basic", "token"):
         forms.add(token.strip())
-    # A request body is JSON inside JSON, and an error may quote that once more.
-    for _ in range(3):
-        forms |= {json.dumps(form, ensure_ascii=escaped)[1:-1] for form in forms for escaped in (True, False)}
-    return forms
+    forms |= {json.dumps(form)[1:-1] for form in forms}
+    # An echo may escape quotes and backslashes any number of times, but it leaves what lies between them alone.
+    return forms | {part for form in forms for part in re.split(r"""\\[nrt]|[\\"'\n\r\t]""", form)}

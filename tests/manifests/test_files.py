@@ -35,9 +35,10 @@ def test_skipped(load, name):
 def test_windows_file_reads_the_same(load):
     text = "type: client_tool\nname: a\ndescription: |\n  é\n  b\n"
     assert load("\ufeff" + text.replace("\n", "\r\n")) == load(text)
+    assert load(text.replace("\n", "\r\n").encode("utf-16")) == load(text)
 
 
-@pytest.mark.parametrize(("content", "line"), [(b"\xef\xbb\xbfa\n\xe9", 2), (A.encode("utf-16"), 1)])
+@pytest.mark.parametrize(("content", "line"), [(b"\xef\xbb\xbfa\n\xe9", 2), (b"\xe9", 1)])
 def test_other_encodings_are_refused(errors, content, line):
     assert errors(content) == [f"a.yaml:{line}: this line is not UTF-8 text; save the file as UTF-8"]
 
