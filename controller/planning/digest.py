@@ -24,7 +24,7 @@ def digest(environment: Environment, actions: Sequence[Action]) -> str:
         ]
         for action in sorted(actions, key=lambda action: action.key)
     ]
-    scope = [environment.name, environment.platform.name, environment.account_id, environment.sandbox]
+    scope: list[object] = [environment.name, environment.platform.name, environment.account_id, environment.sandbox]
     # A plan that was reviewed as blocked by one of these must not pass once the setting is gone.
     scope += [environment.suspend, environment.max_deletes, environment.on_drift]
     return hashlib.sha256(json.dumps([scope, content], sort_keys=True).encode()).hexdigest()

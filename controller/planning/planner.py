@@ -4,12 +4,14 @@ from controller.model.config import Environment, Policy
 from controller.model.desired import Agent, Desired, Secret, Tool
 from controller.model.observed import Observed
 from controller.model.plan import Action, Advice, Plan
-from controller.planning import guards
+from controller.planning import advice, guards
 from controller.planning.agents import AgentPlanner, after_rewrite
 from controller.planning.digest import digest
 from controller.planning.library import Library
 from controller.planning.match import Match, match_tools
 from controller.planning.merge import in_sync
+from controller.planning.prompts import hidden_tools, prompt_advice
+from controller.planning.reach import Reach
 from controller.planning.secrets import secret_actions, unused_versions
 from controller.planning.tools import delete_actions, twins_left, write_action
 
@@ -41,6 +43,8 @@ def plan(desired: Desired, observed: Observed, policy: Policy) -> Plan:
         reason = f"environment '{environment.name}' is suspended; remove 'suspend' from toolsync.yaml"
         actions = [action.block(reason) for action in actions]
 
+    reach = Reach(actions, agents, library)
+    actions = [reach.noted_on(action) for action in actions]
     deleted = {action.remote_id for action in deletes}
     owned = deleted | {remote.id for match in matches for remote in (match.winner, *match.others) if remote}
     return Plan(
@@ -48,6 +52,12 @@ def plan(desired: Desired, observed: Observed, policy: Policy) -> Plan:
         digest=fingerprint,
         actions=tuple(actions),
         warnings=(
+            *advice.secrets_to_new_hosts(actions, observed),
+            *(each for action in actions for each in advice.breaking_changes(action)),
+            *advice.likely_renames(actions),
+            *hidden_tools(actions, reach),
+            # The embedded sandbox's agents have no prompt.
+            *(() if environment.sandbox else prompt_advice(actions, reach, library)),
             *(Advice(problem.warning_code, str(problem)) for problem in desired.warnings),
             *twins_left(matches, deleted),
             *unused_versions(desired, observed, actions),

@@ -9,6 +9,10 @@ from controller.model.observed import Observed
 from controller.model.plan import Action, Advice
 
 
+def unversioned(stored_name: str) -> str:
+    return re.sub(r"_V\d+$", "", stored_name)
+
+
 def secret_actions(desired: Desired, observed: Observed) -> list[Action]:
     names = dict.fromkeys(secret.stored_name for secret in desired.secrets)
     return [Action("secret", name, "create") for name in names if name not in observed.secrets]
@@ -26,6 +30,6 @@ def unused_versions(desired: Desired, observed: Observed, actions: Sequence[Acti
     used = {*map(secret_of, definitions), *(secret.stored_name for secret in desired.secrets)}
     families = {secret.name for secret in desired.secrets}
     for name in sorted(observed.secrets):
-        if name not in used and re.sub(r"_V\d+$", "", name) in families:
+        if name not in used and unversioned(name) in families:
             advice = "delete it in the console, unless an agent's inline tool needs it"
             yield Advice("unused-secret", f"no library tool will use the old secret {name}; {advice}")

@@ -36,6 +36,7 @@ MIXED_TEXT = """\
     method: GET
     url: https://api.example.com/x
     llmParameters.id: text, required · The order number.
+    reaches: Support
 
 ~ update tool find
     description: Find an order by its [-id-]{+number+} and say where it is now.
