@@ -2,7 +2,9 @@
 
 import os
 import sys
-from typing import Annotated
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -11,9 +13,11 @@ from controller.cli.options import PlanFormat
 from controller.cli.output import ExitStatus, exit_status, report_for, show, tell
 from controller.cli.plan_output import show_plan
 from controller.cli.project import Project
+from controller.cli.saved_plan import read_saved_plan
 from controller.cli.session import open_reconciler, stopping_gently
 from controller.model.config import Policy
 from controller.model.errors import SetupError
+from controller.model.plan import Plan
 from controller.model.public import PublicPlan
 from controller.planning.redaction import redact
 from controller.reconcile.backups import Backups
@@ -25,34 +29,41 @@ def apply(
     env: options.Env = None,
     var: options.Variables = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    plan_file: Annotated[
+        Path | None, typer.Option("--plan", metavar="FILE", help="Apply only if the plan is still this saved one.")
+    ] = None,
     allow_deletes: options.AllowDeletes = None,
     plan_format: options.Format = PlanFormat.TEXT,
 ) -> None:
     """Show the plan, ask, and make the platform match the manifests."""
+    saved = read_saved_plan(plan_file) if plan_file else None
     project = Project.open(directory, var)
-    policy = Policy(project.environment(env), allow_deletes)
+    policy = Policy(project.environment(env or (saved.environment if saved else None)), allow_deletes)
     desired = project.load(policy.environment)
-    if not yes and not sys.stdin.isatty():
-        raise SetupError("there is no terminal to ask on; pass --yes")
+    asks = not (yes or saved)
+    if asks and not (sys.stdin and sys.stdin.isatty()):
+        raise SetupError("there is no terminal to ask on; pass --yes, or --plan with a saved plan")
     with open_reconciler(project.workspace, policy, desired, writes=True) as reconciler:
         with stopping_gently(reconciler.clock):
             planned = reconciler.plan(desired)
         public = redact(planned)
+        if saved and saved.digest != planned.digest:
+            show_plan(redact(_refused(planned, "this plan is not the saved one")), plan_format)
+            _stop(f"the plan is no longer the one in {plan_file}")
         if not public.statuses()["pending"]:
             show_plan(public, plan_format)
             raise typer.Exit(exit_status(public))
-        if plan_format is PlanFormat.TEXT or not yes:
+        if plan_format is PlanFormat.TEXT or asks:
             stream = sys.stdout if plan_format is PlanFormat.TEXT else sys.stderr
             show(f"{report_for(stream).plan(public)}\n", stream)
-        if not yes:
+        if asks:
             _ask(public)
         backups = Backups(project.workspace, policy.environment.name)
         with stopping_gently(reconciler.clock):
-            if not yes:
+            if asks:
                 planned = reconciler.plan(project.load(policy.environment))
                 if planned.digest != public.digest:
-                    tell("the plan changed while the question was open, so nothing was written; run again", "blocked")
-                    raise typer.Exit(ExitStatus.BLOCKED)
+                    _stop("the plan changed while the question was open")
             publishes = any(action.kind == "agent" for action in planned.actions)
             commit = head_commit(project.tree.root) if publishes else None
             result = redact(reconciler.execute(planned, commit=commit, back_up=backups.save))
@@ -63,6 +74,15 @@ def apply(
     if backups.folder:
         tell(f"The earlier definitions are saved in {os.path.relpath(backups.folder)}")
     raise typer.Exit(exit_status(result))
+
+
+def _refused(planned: Plan, reason: str) -> Plan:
+    return replace(planned, actions=tuple(action.block(reason) for action in planned.actions))
+
+
+def _stop(cause: str) -> NoReturn:
+    tell(f"{cause}, so nothing was written; plan and review again", "blocked", "magenta")
+    raise typer.Exit(ExitStatus.BLOCKED)
 
 
 def _ask(plan: PublicPlan) -> None:

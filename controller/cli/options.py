@@ -10,6 +10,7 @@ import typer
 class PlanFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
+    MARKDOWN = "markdown"
 
 
 HERE = Path()

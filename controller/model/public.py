@@ -7,7 +7,7 @@ from typing import Any
 
 from controller.model.plan import Advice, Kind, Origin, Status, Verb
 
-__all__ = ["MASK", "PublicAction", "PublicChange", "PublicPlan", "Verb"]
+__all__ = ["MASK", "Advice", "PublicAction", "PublicChange", "PublicPlan", "Verb"]
 
 MASK = "(masked)"
 

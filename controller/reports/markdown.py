@@ -1,0 +1,135 @@
+"""A plan for a pull request comment: the counts, then what is most dangerous, then the diffs, folded."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from controller.model.public import Advice, PublicAction, PublicChange, PublicPlan
+from controller.model.wording import count, some
+from controller.reports import phrases
+from controller.reports.markup import clipped, code, fenced, html_code, prose
+from controller.reports.mermaid import reach_picture
+from controller.reports.text_diff import line_changes
+
+T = TypeVar("T")
+
+# In bytes, which no way of counting characters exceeds. The rest of the 60,000 is for the notes on what was cut.
+_ROOM = 58_000
+_MOST_DIFF_LINES = 60
+_LONGEST_LINE = 400
+_LONGEST_NAME = 100
+
+
+def plan_markdown(plan: PublicPlan) -> str:
+    held = [action for action in plan.actions if action.status in ("blocked", "failed", "skipped")]
+    held.sort(key=lambda action: action.verb != "delete")
+    deletes = [action for action in plan.actions if action.verb == "delete" and action.status in ("pending", "done")]
+    diffs = [action for action in plan.actions if action.verb != "delete" and (action.changes or not action.reason)]
+    diffs.sort(key=lambda action: action.verb == "create")
+
+    page = _Page()
+    page.add(f"### {prose(phrases.summary(plan).removesuffix('.'))}")
+    footer = [prose(clipped(note, 600)) for note in phrases.notes(plan)] + [f"<sub>Digest `{plan.digest[:16]}`</sub>"]
+    page.reserve(footer)
+    # Each part has its share, so that a flood of one kind cannot push the deletes out.
+    blocked_only = all(action.status == "blocked" for action in held)
+    page.section("Blocked" if blocked_only else "Not done", "action", held, _item, share=0.3)
+    page.section("Deletes", "delete", deletes, _item, share=0.6)
+    page.section("Warnings", "warning", plan.warnings, _warning, share=0.4)
+    page.add(reach_picture(plan))
+    page.section("Changes", "change", diffs, _folded, share=1)
+    if page.was_cut:
+        footer.insert(0, "**This comment was cut to fit.** Run `toolsync plan` to see the whole plan.")
+    return "\n\n".join([*page.blocks, *footer])
+
+
+class _Page:
+    def __init__(self) -> None:
+        self.blocks: list[str] = []
+        self.was_cut = False
+        self._room = _ROOM
+
+    def reserve(self, blocks: Sequence[str]) -> None:
+        self._room -= sum(map(_size, blocks))
+
+    def add(self, block: str) -> None:
+        if _size(block) > self._room:
+            self.was_cut = True
+        elif block:
+            self.reserve([block])
+            self.blocks.append(block)
+
+    def section(self, title: str, noun: str, items: Sequence[T], render: Callable[[T], str], *, share: float) -> None:
+        if not items:
+            return
+        room = self._room * share
+        shown: list[str] = []
+        for item in items:
+            text = render(item)
+            room -= _size(text)
+            if room < 0:
+                break
+            shown.append(text)
+        self.reserve(shown)
+        self.blocks += [f"#### {title} ({len(items):,})", *filter(None, ["\n".join(shown).strip()])]
+        if len(shown) < len(items):
+            self.was_cut = True
+            self.blocks.append(f"*Cut: {count(len(items) - len(shown), f'more {noun}')}.*")
+
+
+def _size(block: str) -> int:
+    return len(block.encode()) + 2
+
+
+def _name(name: str) -> str:
+    return code(clipped(name, _LONGEST_NAME))
+
+
+def _item(action: PublicAction) -> str:
+    line = f"- **{action.verb}** {action.kind} {_name(action.name)}"
+    line += "".join(f" ({prose(clipped(remark, _LONGEST_NAME))})" for remark in phrases.remarks(action))
+    if action.reason:
+        status = "" if action.status == "blocked" else f" {action.status}"
+        line += f"{status}: {prose(clipped(action.reason, 2 * _LONGEST_LINE))}"
+    return line + (f" · reaches {_agents(action)}" if action.agents else "")
+
+
+def _warning(warning: Advice) -> str:
+    return f"- **{warning.code}**: {prose(clipped(warning.message, 2 * _LONGEST_LINE))}"
+
+
+def _agents(action: PublicAction) -> str:
+    return some([_name(name) for name in action.agents[:10]] + [""] * (len(action.agents) - 10), 10)
+
+
+def _folded(action: PublicAction) -> str:
+    heading = f"<b>{action.verb}</b> {action.kind} {html_code(clipped(action.name, _LONGEST_NAME))}"
+    heading += "" if action.status == "pending" else f" ({action.status})"
+    heading += f" · reaches {count(len(action.agents), 'agent')}" if action.agents else ""
+    heading += " · <b>undoes a console edit</b>" if action.origin == "console" else ""
+    lines = [clipped(line, _LONGEST_LINE) for change in action.changes for line in _diff_lines(action, change)]
+    if len(lines) > _MOST_DIFF_LINES:
+        lines[_MOST_DIFF_LINES:] = [f"# cut: {count(len(lines) - _MOST_DIFF_LINES, 'more line')}"]
+    body = [f"Reaches {_agents(action)}."] if action.agents else []
+    body.append(fenced("diff", lines) if lines else "Its value is never shown.")
+    return "\n\n".join([f"<details><summary>{heading}</summary>", *body, "</details>\n"])
+
+
+def _diff_lines(action: PublicAction, change: PublicChange) -> Iterator[str]:
+    path, before, after = change.path, change.before, change.after
+    if change.origin == "console":
+        yield f"# {path} was edited in the console"
+    if action.kind == "agent":
+        lost, gained = phrases.reference_moves(change)
+        yield from (f"{sign} {path}: {name}" for sign, names in (("-", lost), ("+", gained)) for name in names)
+    elif before == after and type(before) is type(after):
+        yield f"! {path}: a masked value changes"
+    elif isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
+        yield f"  {path}:"
+        yield from (f"{sign}   {line}" for sign, line in line_changes(before, after))
+    else:
+        for sign, value in (("-", before), ("+", after)):
+            if isinstance(value, str) and "\n" in value:
+                yield f"{sign} {path}:"
+                yield from (f"{sign}   {line}" for line in value.split("\n"))
+            elif value is not None:
+                yield f"{sign} {path}: {phrases.entry_text(path, value)}"
