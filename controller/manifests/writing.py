@@ -1,5 +1,6 @@
 """Model to text."""
 
+import json
 import re
 import unicodedata
 from typing import Any
@@ -10,6 +11,7 @@ from controller.manifests.nodes import Plain, free_form
 from controller.manifests.variables import escape
 
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Dumper(yaml.SafeDumper):
@@ -59,3 +61,24 @@ def file_stem(name: str) -> str:
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
     stem = re.sub(r"[^a-z0-9_]+", "-", plain).strip("-")[:60] or "unnamed"
     return f"{stem}-1" if _WINDOWS_DEVICE.fullmatch(stem) else stem
+
+
+def to_inline(value: Any, quote: str = "", *, in_flow: bool = False) -> str:
+    """YAML on one line, in the given quotes where they can hold the text."""
+    if isinstance(value, dict):
+        pairs = (f"{to_inline(key, in_flow=True)}: {to_inline(item, in_flow=True)}" for key, item in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(to_inline(item, in_flow=True) for item in value)}]"
+    style = None
+    if isinstance(value, str):
+        style = '"' if not value.isprintable() else quote or ("'" if free_form(Plain(value)) != value else None)
+    node = yaml.representer.SafeRepresenter(default_style=style).represent_data(value)
+    holder = yaml.SequenceNode("tag:yaml.org,2002:seq", [node], flow_style=in_flow)
+    text: str = yaml.serialize(holder, Dumper=_Dumper, allow_unicode=True, width=2**30)
+    return text[1:-2] if in_flow else text[2:-1]
+
+
+def is_writable(value: Any) -> bool:
+    """JSON can carry half of a character, which no manifest can."""
+    return not _SURROGATE.search(json.dumps(value, ensure_ascii=False))

@@ -1,0 +1,83 @@
+"""Decides which manifest each remote agent belongs in."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from controller.adoption.declared import Declared
+from controller.adoption.outcome import Note
+from controller.adoption.recording import Recorder
+from controller.adoption.references import AgentEditor, ToolNames, pulled_references, reference_fields
+from controller.manifests.writing import is_writable
+from controller.model.desired import Agent
+from controller.model.observed import Observed, RemoteAgent
+from controller.model.wording import some
+from controller.planning.agents import candidate_rows
+
+
+class AgentPull:
+    def __init__(
+        self, declared: Declared, observed: Observed, wanted: Collection[str], names: ToolNames, recorder: Recorder
+    ) -> None:
+        self._declared, self._observed, self._wanted = declared, observed, wanted
+        self._names, self._recorder = names, recorder
+        self._candidates = candidate_rows(declared.desired.agents, observed.agent_rows)
+
+    def run(self) -> None:
+        self._edit_declared()
+        taken = {row.id for rows in self._candidates for row in rows}
+        active = [row for row in self._observed.agent_rows if not row.archived]
+        uses = Counter(row.name for row in active)
+        declared_names = {agent.name for agent in self._declared.desired.agents}
+        for row in sorted(active, key=lambda row: (row.name, row.id)):
+            if row.id not in taken and (not self._wanted or row.name in self._wanted):
+                self._create(self._observed.agents[row.id], pinned=uses[row.name] > 1 or row.name in declared_names)
+
+    def _edit_declared(self) -> None:
+        declared, editors = self._declared, []
+        for agent, written, rows in zip(declared.desired.agents, declared.agents, self._candidates, strict=True):
+            subject = f"agent {agent.label}"
+            whole = not self._wanted or any(name in self._wanted for name in (agent.label, *(row.name for row in rows)))
+            remote = self._observed.agents[rows[0].id] if len(rows) == 1 else None
+            obstacle = _obstacle(remote) if remote else "the platform has no such active agent"
+            if len(rows) > 1:
+                obstacle = f"{len(rows)} agents have this name ({some([row.id for row in rows])}); pin one with 'id'"
+            if obstacle and whole:
+                self._recorder.note(Note("left", subject, written.document.path, obstacle))
+            # Even an agent that cannot be read must follow a tool's new name.
+            live = remote.head.lists if remote and remote.head and not obstacle else {}
+            whole = whole and not obstacle
+            after = pulled_references(agent, live, self._names, elsewhere=written.elsewhere, whole=whole)
+            editor = AgentEditor(agent, written, reference_fields(*after), declared)
+            if whole or editor.revision.edits:
+                editors.append((subject, editor))
+        self._recorder.edit(editors)
+
+    def _create(self, remote: RemoteAgent, *, pinned: bool) -> None:
+        row, declared = remote.row, self._declared
+        obstacle = _obstacle(remote)
+        if declared.is_neighbours("agent", row.name) or declared.is_neighbours("claim", row.id):
+            obstacle = "another environment on this account owns it"
+        if obstacle or remote.head is None:
+            self._recorder.note(Note("left" if self._wanted else "skipped", f"agent {row.name}", "", obstacle or ""))
+            return
+        name = row.name if row.name.strip() and is_writable(row.name) else None
+        pinned = pinned or name is None
+        lists, keep = pulled_references(
+            Agent(name, dict.fromkeys(remote.head.lists, ())), remote.head.lists, self._names
+        )
+        only_here = bool(
+            declared.neighbours
+            or declared.homes.get(("agent", row.name))
+            or declared.homes.get(("claim", row.id))
+            or (pinned and declared.any_real(declared.others))
+            or any(not self._names.homes[tool].issuperset(declared.others) for each in lists.values() for tool in each)
+        )
+        identity = {"kind": "Agent", "name": name, "id": row.id if pinned else None}
+        manifest = {key: value for key, value in identity.items() if value} | reference_fields(lists, keep)
+        self._recorder.create("agent", name or row.id, manifest, only_here=only_here)
+
+
+def _obstacle(remote: RemoteAgent) -> str | None:
+    if remote.row.workflow == "workflow_graph":
+        return "it is a workflow_graph agent, whose tools only the console can manage"
+    return None if remote.head else "it has no live revision"

@@ -1,0 +1,59 @@
+"""Works out a whole pull in memory."""
+
+from collections.abc import Sequence
+
+from controller.adoption.agents import AgentPull
+from controller.adoption.declared import Declared
+from controller.adoption.files import ManifestFolder
+from controller.adoption.outcome import Outcome
+from controller.adoption.recording import Recorder
+from controller.adoption.tools import ToolPull
+from controller.manifests.loading import load_one
+from controller.manifests.snapshot import Snapshot
+from controller.model.config import Environment
+from controller.model.errors import InvalidInput, SetupError
+from controller.model.observed import Observed
+from controller.model.problems import Problem
+from controller.model.wording import did_you_mean
+
+
+def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, names: Sequence[str]) -> Outcome:
+    """No `names` means everything."""
+    _check_names(names, declared, observed)
+    wanted, recorder = frozenset(names), Recorder(folder, declared)
+    tools = ToolPull(declared, observed, wanted, recorder)
+    tools.run()
+    if declared.environment.platform.holds_agents:
+        AgentPull(declared, observed, wanted, tools.names, recorder).run()
+    if recorder.outcome.files:
+        _check_result(Snapshot({**declared.snapshot.files, **recorder.outcome.files}), declared)
+    return recorder.outcome
+
+
+def _check_names(names: Sequence[str], declared: Declared, observed: Observed) -> None:
+    known = dict.fromkeys(
+        [
+            *(tool.name for tool in observed.tools),
+            *(row.name for row in observed.agent_rows if not row.archived),
+            *(tool.name for tool in declared.desired.tools),
+            *(agent.label for agent in declared.desired.agents),
+        ]
+    )
+    for name in names:
+        if name not in known:
+            remedy = did_you_mean(name, known, "pull without a name to get them all")
+            raise SetupError(f"environment '{declared.environment.name}' has no tool or agent '{name}'; {remedy}")
+
+
+def _check_result(result: Snapshot, declared: Declared) -> None:
+    def errors(snapshot: Snapshot, environment: Environment) -> Sequence[Problem]:
+        try:
+            load_one(snapshot, declared.config, environment, declared.variables)
+        except InvalidInput as error:
+            return error.problems
+        return ()
+
+    for environment in declared.config.environments.values():
+        # Another environment may need variables that this run lacks.
+        if (found := errors(result, environment)) and not errors(declared.snapshot, environment):
+            raise SetupError(f"nothing was written, as the pulled manifests would be invalid: {found[0]}")

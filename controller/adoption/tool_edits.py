@@ -1,0 +1,158 @@
+"""The edits that make an existing manifest say what its remote tool says."""
+
+import json
+from collections.abc import Collection
+from copy import deepcopy
+from typing import Any
+
+from controller.adoption.declared import Declared, Written
+from controller.adoption.tool_drafts import Draft, Drafter, differing_fields
+from controller.manifests.common_schema import ToolManifest
+from controller.manifests.documents import Document
+from controller.manifests.editing import Edit, Revision
+from controller.manifests.nodes import is_null
+from controller.manifests.splicing import ABSENT, HOLDS_VARIABLE
+from controller.manifests.variables import has_variable
+from controller.manifests.writing import is_writable
+from controller.model.credentials import credentials_in
+from controller.model.definitions import known_fields, records, without_nulls
+from controller.model.desired import Definition, Tool
+from controller.model.observed import RemoteTool
+from controller.model.plan import Action, Plan
+from controller.model.public import PublicChange
+from controller.planning.changes import describe
+from controller.planning.compare import canonical, joined_headers, same
+from controller.planning.merge import intended
+from controller.planning.redaction import redact
+
+
+class ToolEditor:
+    """Edits are labelled by the field that they settle."""
+
+    def __init__(self, tool: Tool, written: Written, remote: RemoteTool, declared: Declared, drafter: Drafter) -> None:
+        self.tool, self.written, self.remote = tool, written, remote
+        self.revision = Revision(self._proves)
+        self.differing = differing_fields(tool, remote)
+        self._declared, self._drafter = declared, drafter
+        self._result = tool
+        self._ignore = list(tool.ignore)
+        draft = drafter.draft(remote) if self.differing else None
+        for name in self.differing:
+            if name in tool.extra:
+                self._take_extra(name)
+            elif name != "name":
+                self._take(name, draft or Draft({}, {name: [()]}))
+
+    def pin(self) -> None:
+        self.revision.edits["id"] = {"id": (ABSENT, self.remote.id)}
+
+    def rename(self) -> None:
+        edit: Edit = {"name": (self.tool.name, self.remote.name)}
+        if self.remote.name in self.tool.renamed_from:
+            old = list(self.written.filled["renamedFrom"])
+            edit["renamedFrom"] = (old, [name for name in old if name != self.remote.name] or ABSENT)
+        self.revision.edits["name"] = edit
+
+    def ignore(self, *entries: str) -> None:
+        self._ignore += entries
+        if entries:
+            self.revision.edits["ignore"] = {"ignore": (list(self.tool.ignore), self._ignore)}
+
+    @property
+    def name(self) -> str:
+        return self.remote.name if "name" in self.revision.edits else self.tool.name
+
+    def changes_left(self) -> tuple[PublicChange, ...]:
+        tool = self._result if self.revision.edits else self.tool
+        sides = (canonical(side, tool.extra) for side in (intended(tool, self.remote), self.remote.definition))
+        action = Action("tool", tool.name, "update", changes=describe(*sides))
+        return redact(Plan("", "", (action,), secret_names=self._drafter.secret_names)).actions[0].changes
+
+    def _proves(self, document: Document, labels: Collection[str]) -> bool:
+        manifest = self._declared.read(document)
+        if not isinstance(manifest, ToolManifest):
+            return False
+        self._result = self._drafter.tool(manifest)
+        settled = {*labels, *(self.tool.extra.keys() & self.differing if "extra" in labels else ())}
+        return "ignore" in self.revision.refused or settled.isdisjoint(differing_fields(self._result, self.remote))
+
+    def _take(self, name: str, draft: Draft) -> None:
+        ours, theirs = self.tool.definition, self.remote.definition
+        if name == "auth" and name in draft.ignored and self._is_rotation():
+            self.revision.refuse([name], "the platform uses an earlier version of the secret")
+            return
+        withheld = draft.entries(name)
+        standing = [entry for entry in self.tool.ignore if entry.partition(".")[0] == name]
+        # What the manifest already says, such as a token from a variable, stays managed.
+        target = _carrying({"type": self.tool.type, name: draft.values.get(name)}, ours, [*withheld, *standing])
+        new = [entry for entry in withheld if entry not in standing]
+        needed = [entry for entry in new if not _agree(name, _carrying(theirs, ours, [entry]), theirs)]
+        stored = self._drafter.as_stored(target)
+        entries = next(
+            (each for each in (needed, new) if _agree(name, _carrying(stored, theirs, [*standing, *each]), theirs)),
+            [name],
+        )
+        if has_variable(json.dumps(_carrying({}, self.written.document.node, entries))):
+            self.revision.refuse([name], HOLDS_VARIABLE)
+            return
+        self.ignore(*entries)
+        before, after = (self._drafter.as_declared(canonical(side)).get(name) for side in (ours, stored))
+        if name not in entries and not same(before, after):
+            self.revision.edits[name] = self._edit(name, before, after, draft.values.get(name))
+
+    def _is_rotation(self) -> bool:
+        return _agree("auth", self._drafter.as_declared(self.tool.definition), self.remote.definition)
+
+    def _edit(self, name: str, before: Any, after: Any, drafted: Any) -> Edit:
+        if name == "headers":
+            return self._header_edit(after or {})
+        default = known_fields(self.tool.type)[name]
+        if isinstance(default, int):
+            # A switch or a number that returns to its default stays in the file, beside its comment.
+            return {name: (default if before is None else before, default if after is None else after)}
+        written = self.written.filled.get(name)
+        as_text = isinstance(drafted, str) or (isinstance(written, str) and not is_null(written))
+        if name == "requestBody" and as_text and isinstance(after, dict | list):
+            multiline = isinstance(written, str) and "\n" in written.strip()
+            after = json.dumps(after, ensure_ascii=False, indent=2 if multiline else None)
+        return {name: (ABSENT if before is None else before, ABSENT if after is None else after)}
+
+    def _header_edit(self, after: dict[str, str]) -> Edit:
+        filled = self.written.filled
+        mapping = dict(filled["headers"]) if isinstance(filled.get("headers"), dict) else {}
+        rows = [{"key": row["key"], "value": row.get("value", "")} for row in records(filled.get("headersArray"))]
+        known = {*mapping, *(row["key"] for row in rows)}
+        new = {key: value for key, value in after.items() if key not in known}
+        new_mapping = {key: after[key] for key in mapping if key in after}
+        new_rows = [{**row, "value": after[row["key"]]} for row in rows if row["key"] in after]
+        if rows and not mapping:
+            new_rows += [{"key": key, "value": value} for key, value in new.items()]
+        else:
+            new_mapping |= new
+        forms: Edit = {"headers": (mapping, new_mapping), "headersArray": (rows, new_rows)}
+        return {key: (old, new or ABSENT) for key, (old, new) in forms.items() if old != new}
+
+    def _take_extra(self, name: str) -> None:
+        value = self.remote.definition.get(name)
+        private = credentials_in((name,), value, self._drafter.secret_names)
+        if not private and is_writable(value) and value == without_nulls(value):
+            before, after = self.revision.edits.get("extra", {}).get("extra", (self.tool.extra, self.tool.extra))
+            after = {**({} if after is ABSENT else after), name: value}
+            after = {key: item for key, item in after.items() if item is not None}
+            self.revision.edits["extra"] = {"extra": (before, after or ABSENT)}
+        elif has_variable(json.dumps(self.written.document.node["extra"].get(name))):
+            self.revision.refuse([name], HOLDS_VARIABLE)
+        else:
+            self.ignore(name)
+
+
+def _carrying(base: Definition, source: Definition, entries: Collection[str]) -> Definition:
+    """`base`, with the parts that `entries` name taken from `source`."""
+    base = {key: value for key, value in base.items() if value is not None}
+    if "type" in base and any(entry.startswith("headers") for entry in entries):
+        base = {**base, "headers": joined_headers(base), "headersArray": None}
+    return intended(Tool(deepcopy(base), ignore=tuple(entries)), RemoteTool("", source))
+
+
+def _agree(name: str, left: Definition, right: Definition) -> bool:
+    return same(canonical(left).get(name), canonical(right).get(name))

@@ -1,0 +1,127 @@
+"""Decides which manifest each remote tool belongs in, and under which name."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from controller.adoption.declared import Declared, Written
+from controller.adoption.outcome import Note, Verb
+from controller.adoption.recording import Recorder
+from controller.adoption.references import ToolNames
+from controller.adoption.tool_drafts import Drafter, accepts_name
+from controller.adoption.tool_edits import ToolEditor
+from controller.model.observed import Observed, RemoteTool
+from controller.planning.library import Library
+from controller.planning.match import Match, match_tools
+
+
+class ToolPull:
+    def __init__(self, declared: Declared, observed: Observed, wanted: Collection[str], recorder: Recorder) -> None:
+        self._declared, self._wanted, self._recorder = declared, wanted, recorder
+        self._library = Library(observed.tools)
+        self._drafter = Drafter(declared.desired.secrets, observed.secrets)
+        tools, platform = declared.desired.tools, declared.environment.platform
+        self._matches = match_tools(tools, self._library, observed.agents.values(), platform)
+        self._old_names = {name for tool in tools for name in tool.renamed_from}
+        self._unpinned = {tool.name for tool in tools if not tool.id}
+        self._declared_names = {tool.name for tool in tools}
+        self._aliases: Counter[str] = Counter()
+        self.names = ToolNames(self._library)
+
+    def run(self) -> None:
+        editors = [
+            editor
+            for match, written in zip(self._matches, self._declared.tools, strict=True)
+            if (editor := self._editor(match, written))
+        ]
+        self._recorder.edit([(f"tool {editor.tool.name}", editor) for editor in editors])
+        for editor in editors:
+            self._settle(editor)
+        pulled = {editor.remote.name for editor in editors}
+        for remote in self._library.tools:
+            if remote.id not in self.names.by_id and (self._is_wanted(remote.name) or remote.name in pulled):
+                self._create(remote)
+
+    def _is_wanted(self, *names: str) -> bool:
+        return not self._wanted or any(name in self._wanted for name in names)
+
+    def _editor(self, match: Match, written: Written) -> ToolEditor | None:
+        tool, path = match.tool, written.document.path
+        # Every twin gets a manifest, so where the planner cannot choose, the oldest may as well have this one.
+        twins = () if tool.id else match.others
+        remote = match.winner or next((twin for twin in twins if twin.type == tool.type), None)
+        if remote:
+            self.names.by_id[remote.id] = tool.name
+            self.names.homes[tool.name] = self._declared.homes["tool", tool.name]
+        if not self._is_wanted(tool.name, remote.name if remote else tool.name):
+            return None
+        if remote is None or remote.type != tool.type:
+            detail = match.blocked or "it is not on the platform, so an apply would create it"
+            self._recorder.note(Note("left" if match.blocked else "skipped", f"tool {tool.name}", path, detail))
+            return None
+        editor = ToolEditor(tool, written, remote, self._declared, self._drafter)
+        if twins and not self._declared.any_real(written.elsewhere):
+            editor.pin()
+        if "name" in editor.differing:
+            self._take_name(editor)
+        return editor
+
+    def _take_name(self, editor: ToolEditor) -> None:
+        tool, name = editor.tool, editor.remote.name
+        claimed = name in self._declared_names or (name in self._old_names and name not in tool.renamed_from)
+        if claimed or self._declared.homes.get(("tool", name)):
+            editor.revision.refuse(["name"], "another manifest has that name")
+        elif accepts_name(editor.remote):
+            editor.rename()
+            self._declared_names.add(name)
+        else:
+            editor.ignore("name")
+            if not tool.id:
+                editor.pin()
+
+    def _settle(self, editor: ToolEditor) -> None:
+        old, new = editor.tool.name, editor.name
+        self.names.by_id[editor.remote.id] = new
+        self.names.pulled.add(new)
+        if new != old:
+            self.names.renamed[old] = new
+            self.names.homes[new] = set(editor.written.elsewhere)
+            self._old_names.discard(new)
+        if editor.tool.id or "id" in editor.revision.edits:
+            self._unpinned.discard(old)
+        else:
+            self._unpinned.add(new)
+
+    def _create(self, remote: RemoteTool) -> None:
+        declared = self._declared
+        obstacle = None
+        if remote.type not in declared.environment.platform.tool_types:
+            obstacle = f"toolsync does not manage tools of type {remote.type}"
+        elif declared.is_neighbours("tool", remote.name):
+            obstacle = "another environment on this account owns it"
+        draft = None if obstacle else self._drafter.draft(remote)
+        if draft is None:
+            verb: Verb = "skipped" if obstacle and not self._wanted else "left"
+            self._recorder.note(Note(verb, f"tool {remote.name}", detail=obstacle or "no manifest can describe it"))
+            return
+        name = remote.name
+        if not accepts_name(remote) or name in self._unpinned or name in self._old_names:
+            name = self._alias(name)
+            draft.withhold("name")
+        pinned = name != remote.name or name in self._declared_names or len(self._library.named(name)) > 1
+        homes = declared.homes["tool", name]
+        claimed = homes or declared.homes.get(("claim", name)) or declared.homes.get(("claim", remote.id))
+        only_here = bool(claimed or declared.neighbours or (pinned and declared.any_real(declared.others)))
+        self._recorder.create("tool", name, draft.manifest(name, remote.id if pinned else None), only_here=only_here)
+        self.names.by_id[remote.id] = name
+        self.names.pulled.add(name)
+        self.names.homes[name] = homes if only_here else set(declared.others)
+
+    def _alias(self, name: str) -> str:
+        stem = re.sub(r"\W+", "_", name).strip("_") or "unnamed"
+        while True:
+            self._aliases[stem] += 1
+            alias = stem if self._aliases[stem] == 1 else f"{stem}_{self._aliases[stem]}"
+            if not (alias in self._declared_names or alias in self._old_names or self._library.named(alias)):
+                self._declared_names.add(alias)
+                return alias

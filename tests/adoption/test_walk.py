@@ -1,0 +1,24 @@
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+from tests.support.world import api_tool
+
+PAGE = Path(__file__).parents[2] / "docs" / "adopting.md"
+
+
+def test_the_documented_walk(world, monkeypatch):
+    (world.root / "toolsync.yaml").unlink()
+    (world.root / "tools.d").rmdir()
+    monkeypatch.chdir(world.root)
+    tool_id = world.console.add_tool(api_tool("get_order_status"))
+    world.console.add_agent("Support", prompt="Use get_order_status.", tool_refs=[tool_id])
+    for line in "".join(re.findall(r"^```sh\n(.*?)^```", PAGE.read_text(), re.M | re.S)).splitlines():
+        program, *arguments = shlex.split(line)
+        if program == "toolsync":
+            result = world.run(*arguments)
+            assert result.status == 0, f"{line}\n{result.text}"
+        else:
+            subprocess.run(["sh", "-c", line], check=True)
+    assert world.definition("get_order_status")["description"] == "Say where an order is, given its number."
