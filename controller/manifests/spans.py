@@ -69,11 +69,15 @@ class Layout:
     def entries(self, span: Span) -> list[Entry]:
         if span.kind == "mapping":
             pairs = zip(span.children[::2], span.children[1::2], strict=True)
-            return [Entry(key.start, self._past_indicator(key.end), value, key) for key, value in pairs]
+            return [Entry(self._key_start(key), self._past_indicator(key.end), value, key) for key, value in pairs]
         if span.flow:
             return [Entry(item.start, item.start, item) for item in span.children]
         leads = map(self._past_indicator, [span.start, *(item.end for item in span.children)])
         return [Entry(lead - 1, lead, item) for item, lead in zip(span.children, leads, strict=False)]
+
+    def _key_start(self, key: Span) -> int:
+        """A very long or multi-line key is written after a question mark."""
+        return key.start - 2 if self.text.endswith("? ", 0, key.start) else key.start
 
     def _past_indicator(self, position: int) -> int:
         match = _INDICATOR.match(self.text, position)

@@ -63,7 +63,7 @@ def fill_account(world, draw):
     world.sandbox.platform = world.platform = AtomsPlatform(clock=world.clock.now)
     world.platform.api_key = KEY
     world.console = console = world.platform.console
-    shutil.rmtree(world.root / "tools.d")
+    shutil.rmtree(world.root / "tools.d", ignore_errors=True)
     world.configure(prune=True, rateLimit=100_000)
     console.add_secret("KEY")
     kinds = {console.add_tool(tool, raw=True): tool["type"] for tool in draw(st.lists(tools, min_size=1, max_size=5))}
