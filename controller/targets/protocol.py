@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+from controller.model.diagnosis import Diagnosis
 from controller.model.errors import PlatformError
 from controller.model.observed import AgentRow, RemoteAgent, RemoteTool
 from controller.model.plan import Action
@@ -40,6 +41,9 @@ class Target(Reader, Protocol):
         """`created` gives the ids of the tools that this run made, by name."""
 
     def delete_tool(self, tool: RemoteTool) -> None: ...
+
+    def diagnose(self, *, account_id: str | None, write: bool) -> Diagnosis:
+        """Check the account against what toolsync assumes. A failure is a finding, and is not raised."""
 
     def close(self) -> None:
         """Drop idle connections. The target stays usable."""

@@ -1,12 +1,15 @@
 """Atoms as a `Target`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
+from controller.model.diagnosis import Diagnosis
 from controller.model.observed import AgentRow, RemoteAgent, RemoteTool
 from controller.model.plan import Action
 from controller.targets.atoms.agents import AgentReader
 from controller.targets.atoms.library import ToolLibrary
 from controller.targets.atoms.publishing import Publisher
+from controller.targets.atoms.recent import RecentWrites
 from controller.targets.http import Api, Connection
 from controller.targets.shapes import need
 
@@ -15,12 +18,14 @@ DEFAULT_BASE_URL = "https://api.smallest.ai/atoms/v1"
 
 class AtomsTarget:
     def __init__(self, connection: Connection) -> None:
-        self.api = Api(connection, {"authorization": f"Bearer {connection.key}"})
+        self._open_api = partial(Api, connection, {"authorization": f"Bearer {connection.key}"})
+        self.api = self._open_api()
         self.library = ToolLibrary(self.api)
         self.agents = AgentReader(self.api)
+        self._recent = RecentWrites(connection.clock)
 
     def list_tools(self) -> Sequence[RemoteTool]:
-        return self.library.tools()
+        return self._recent.added_to(self.library.tools())
 
     def account_id(self) -> str:
         return need(str, self.agents.user(), "organizationId", of="GET /user")
@@ -50,8 +55,11 @@ class AtomsTarget:
         (action,) = batch
         assert action.definition and action.declared
         if action.remote:
-            return [self.library.update(action.remote, action.definition, action.declared.extra).id]
-        return [self.library.create(action.definition, action.declared.extra).id]
+            tool = self.library.update(action.remote, action.definition, action.declared.extra)
+        else:
+            tool = self.library.create(action.definition, action.declared.extra)
+        self._recent.note(tool.id, tool)
+        return [tool.id]
 
     def rewrite_references(self, action: Action, created: Mapping[str, str], label: str) -> None:
         assert action.agent
@@ -59,6 +67,13 @@ class AtomsTarget:
 
     def delete_tool(self, tool: RemoteTool) -> None:
         self.library.delete(tool.id)
+        self._recent.note(tool.id, None)
+
+    def diagnose(self, *, account_id: str | None, write: bool) -> Diagnosis:
+        # Imported here, so that no other command pays for it.
+        from controller.targets.atoms.doctor.examination import examine
+
+        return examine(self._open_api, account_id=account_id, write=write)
 
     def close(self) -> None:
         self.api.close()

@@ -1,0 +1,95 @@
+"""A diagnosis for a person, and for a program. Fields are only ever added to the JSON form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from controller.model.config import Platform
+from controller.model.diagnosis import Diagnosis, Reading
+from controller.model.wording import count
+from controller.reports.text import TextReport
+
+FORMAT_VERSION = 1
+_STATUS_STYLES = {"ok": "green", "warning": "yellow", "failed": "red", "skipped": "dim"}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How the diagnosis was made. An environment's name is left out, as it may be a customer's."""
+
+    toolsync_version: str
+    python_version: str
+    platform: Platform
+    sandbox: bool
+    write: bool
+
+
+def diagnosis_document(diagnosis: Diagnosis, setting: Setting) -> dict[str, Any]:
+    return {
+        "version": FORMAT_VERSION,
+        "toolsync": setting.toolsync_version,
+        "python": setting.python_version,
+        "platform": setting.platform.name,
+        "sandbox": setting.sandbox,
+        "write": setting.write,
+        "healthy": diagnosis.healthy,
+        "interrupted": diagnosis.interrupted,
+        "checks": [{"name": each.name, "status": each.status, "detail": each.detail} for each in diagnosis.checks],
+        "readings": [{"name": each.name, "value": each.value, "detail": each.detail} for each in diagnosis.readings],
+        "leftoverTool": diagnosis.leftover_tool,
+    }
+
+
+def diagnosis_text(diagnosis: Diagnosis, setting: Setting, report: TextReport) -> str:
+    heading = (
+        f"toolsync {setting.toolsync_version}, Python {setting.python_version}, {setting.platform.title}"
+        f"{' (embedded sandbox)' if setting.sandbox else ''}, {'with --write' if setting.write else 'read-only'}"
+    )
+    sections = {
+        "Checks": list(_checks(diagnosis, report)),
+        "How the platform behaves": list(_settled(diagnosis, report)),
+        "Not determined": list(_undetermined(diagnosis, report)),
+    }
+    blocks = ["\n".join([report.paint(title, "bold"), *lines]) for title, lines in sections.items() if lines]
+    return "\n\n".join([report.paint(heading), *blocks, _verdict(diagnosis, report)])
+
+
+def _checks(diagnosis: Diagnosis, report: TextReport) -> Iterator[str]:
+    width = max((len(check.name) for check in diagnosis.checks), default=0)
+    for check in diagnosis.checks:
+        status = report.paint(f"{check.status:7}", _STATUS_STYLES[check.status])
+        yield f"  {status}  {check.name:{width}}  {report.paint(check.detail)}"
+
+
+def _settled(diagnosis: Diagnosis, report: TextReport) -> Iterator[str]:
+    settled = {_assignment(reading): reading.detail for reading in diagnosis.readings if reading.value is not None}
+    width = max(map(len, settled), default=0)
+    for assignment, detail in settled.items():
+        yield f"  {report.paint(assignment.ljust(width), 'cyan')}  {report.paint(detail)}"
+
+
+def _assignment(reading: Reading) -> str:
+    """As `toolsync sandbox --reading` takes it."""
+    return f"{reading.name}={str(reading.value).lower()}"
+
+
+def _undetermined(diagnosis: Diagnosis, report: TextReport) -> Iterator[str]:
+    names_by_reason: dict[str, list[str]] = {}
+    for reading in diagnosis.readings:
+        if reading.value is None:
+            names_by_reason.setdefault(reading.detail, []).append(reading.name)
+    for reason, names in names_by_reason.items():
+        yield f"  {', '.join(names)}"
+        yield f"      {report.paint(reason, 'dim')}"
+
+
+def _verdict(diagnosis: Diagnosis, report: TextReport) -> str:
+    failed = [check.name for check in diagnosis.checks if check.status == "failed"]
+    warnings = sum(check.status == "warning" for check in diagnosis.checks)
+    lines = [report.paint("Interrupted, so this report is incomplete.", "red")] if diagnosis.interrupted else []
+    if failed:
+        lines.append(report.paint(f"{count(len(failed), 'check')} failed: {', '.join(failed)}.", "red", "bold"))
+    if diagnosis.healthy:
+        caveat = f" ({count(warnings, 'warning')})" if warnings else ""
+        lines.append(report.paint(f"toolsync can work with this account{caveat}.", "green", "bold"))
+    return "\n".join([*lines, report.paint("This report holds nothing private, so it is safe to share.", "dim")])

@@ -1,0 +1,1 @@
+"""Checks an Atoms account against what toolsync assumes of it."""
