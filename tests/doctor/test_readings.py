@@ -1,0 +1,48 @@
+import pytest
+
+from controller.sandbox.atoms.readings import READINGS
+from controller.sandbox.faults import Fault
+
+NEVER_DETERMINED = {"draft_without_tools", "draft_without_prompt", "repeated_secret"}
+UNWORKABLE = {("tool_list", "paged"), ("references", "hidden")}
+
+
+@pytest.mark.parametrize(("name", "value"), [(name, value) for name, values in READINGS.items() for value in values])
+def test_each_reading_is_told_apart_or_left_open(world, doctor, busy_agent, name, value):
+    world.read_as(**{name: value})
+    world.platform.list_lag = 4.5
+    for number in range(value if name == "agent_page_cap" else 0):
+        world.console.add_agent(f"Graph {number}", workflow_type="workflow_graph")
+
+    result = doctor("--write")
+
+    assert result.readings.keys() == READINGS.keys()
+    assert result.readings[name] == (None if name in NEVER_DETERMINED else value)
+    assert all(found in (None, getattr(world.platform.readings, other)) for other, found in result.readings.items())
+    assert result.status == ((name, value) in UNWORKABLE)
+    assert len(world.tool_names()) == 3
+
+
+def test_nothing_is_reported_without_evidence(world, doctor):
+    world.read_as(active_version="lags", references="hidden", tool_list="lagging")
+    world.console.add_agent("New")
+    result = doctor()
+    assert set(result.readings.values()) == {None}
+    assert (result.status, result.checks["references"]) == (0, "warning")
+
+
+def test_edits_that_cancel_out_do_not_pass_for_hidden_references(world, doctor, busy_agent):
+    world.console.edit_draft(busy_agent, tool_refs=world.console.live(busy_agent).tool_refs)
+    assert doctor().readings["references"] is None
+
+
+def test_a_publish_during_the_run_does_not_pass_for_lag(world, doctor, busy_agent):
+    world.on_request("GET", "/branches", lambda: world.console.publish(busy_agent))
+    assert doctor().readings["active_version"] is None
+
+
+def test_a_refusal_of_every_update_settles_nothing(world, doctor):
+    world.sandbox.inject(Fault(method="PATCH", status=400, times=None))
+    result = doctor("--write")
+    assert [result.readings[name] for name in ("patch", "empty_body", "basic_username")] == [None] * 3
+    assert (result.checks["update"], result.checks["clean-up"]) == ("failed", "ok")
