@@ -36,12 +36,14 @@ def doctor(
         raise typer.Exit(ExitStatus.BLOCKED)
     if sys.stderr.isatty():
         tell("Checking the account...")
+    # As in a plan, the embedded sandbox stands in for any organization.
+    account_id = None if environment.sandbox else environment.account_id
     # The throwaway tool is gone by the end, so there is nothing to lock or to save.
     with (
         open_reconciler(project.workspace, Policy(environment), Desired(), writes=False) as reconciler,
         stopping_gently(reconciler.clock),
     ):
-        diagnosis = reconciler.target.diagnose(account_id=environment.account_id, write=write)
+        diagnosis = reconciler.target.diagnose(account_id=account_id, write=write)
     setting = Setting(__version__, python_version(), environment.platform, environment.sandbox, write)
     if report_format is ReportFormat.JSON:
         show(to_json(diagnosis_document(diagnosis, setting)))

@@ -7,6 +7,8 @@ from tests.support.world import api_tool
 def doctor(world):
     """Runs the command. The result also has its checks' statuses and its readings, by name."""
 
+    world.configure(rateLimit=10_000)
+
     def run(*arguments):
         result = world.run("doctor", "--format", "json", *arguments)
         result.checks = {check["name"]: check["status"] for check in result.json["checks"]}

@@ -47,7 +47,7 @@ def test_a_history_without_author_ids_is_a_warning(world, doctor, busy_agent):
 
 
 def test_the_embedded_sandbox_needs_no_key(project):
-    project.configure(sandbox=True)
+    project.configure(sandbox=True, organizationId="any")
     result = project.run("doctor", "--write")
     assert result.status == 0
     assert "(embedded sandbox)" in result.out

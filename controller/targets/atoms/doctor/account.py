@@ -22,7 +22,7 @@ def check_key(api: Api, findings: Findings, account_id: str | None) -> None:
         with findings.checking("organization"):
             actual = need(str, answer, "data", "organizationId", of="GET /user")
             if account_id is None:
-                findings.note("organization", "warning", "not compared; set organizationId in toolsync.yaml")
+                findings.note("organization", "warning", "not compared; give a real environment its organizationId")
             elif actual == account_id:
                 findings.note("organization", "ok", "matches organizationId")
             else:
