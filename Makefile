@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint format
+.PHONY: run test lint format programs
 
 run: .venv/installed
 	@$(BIN)/toolsync apply --env sandbox --yes
 
-test: lint
-	$(BIN)/pytest -q -n auto
+test: lint programs
+	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest -q -n auto
+
+programs: | $(BIN)/python
+	@scripts/install-test-programs
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

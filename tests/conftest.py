@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -39,6 +40,19 @@ def clock(monkeypatch):
     monkeypatch.setattr(Clock, "now", lambda self: skipping.now())
     monkeypatch.setattr(Clock, "sleep", sleep)
     return skipping
+
+
+@pytest.fixture
+def program():
+    """Finds a program that some machines lack. In CI, its absence is a failure."""
+
+    def find(name):
+        path = shutil.which(name)
+        if path is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        return path
+
+    return find
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import typer
 
 from controller.cli import options
 from controller.cli.options import PlanFormat
-from controller.cli.output import ExitStatus, exit_status, report_for, show, tell
+from controller.cli.output import ExitStatus, exit_status, report_for, say, show, tell
 from controller.cli.plan_output import show_plan
 from controller.cli.project import Project
 from controller.cli.saved_plan import read_saved_plan
@@ -21,7 +21,8 @@ from controller.model.plan import Plan
 from controller.model.public import PublicPlan
 from controller.planning.redaction import redact
 from controller.reconcile.backups import Backups
-from controller.sources.git import head_commit
+from controller.reports.json_plan import superseded_document, to_json
+from controller.sources.remote import remote_tip
 
 
 def apply(
@@ -33,19 +34,26 @@ def apply(
         Path | None, typer.Option("--plan", metavar="FILE", help="Apply only if the plan is still this saved one.")
     ] = None,
     allow_deletes: options.AllowDeletes = None,
+    overwrite: options.Overwrite = None,
+    if_tip: Annotated[
+        str | None, typer.Option(metavar="BRANCH", help="Write nothing unless HEAD is this branch's tip on origin.")
+    ] = None,
     plan_format: options.Format = PlanFormat.TEXT,
 ) -> None:
     """Show the plan, ask, and make the platform match the manifests."""
     saved = read_saved_plan(plan_file) if plan_file else None
     project = Project.open(directory, var)
-    policy = Policy(project.environment(env or (saved.environment if saved else None)), allow_deletes)
-    desired = project.load(policy.environment)
+    environment = project.environment(env or (saved.environment if saved else None))
+    policy = Policy(environment, allow_deletes, frozenset(overwrite or ()))
+    if if_tip:
+        _stop_if_superseded(project, if_tip, environment.name, plan_format)
+    desired = project.load(environment)
     asks = not (yes or saved)
     if asks and not (sys.stdin and sys.stdin.isatty()):
         raise SetupError("there is no terminal to ask on; pass --yes, or --plan with a saved plan")
     with open_reconciler(project.workspace, policy, desired, writes=True) as reconciler:
         with stopping_gently(reconciler.clock):
-            planned = reconciler.plan(desired)
+            planned = reconciler.plan(desired, project.past)
         public = redact(planned)
         if saved and saved.digest != planned.digest:
             show_plan(redact(_refused(planned, "this plan is not the saved one")), plan_format)
@@ -58,14 +66,13 @@ def apply(
             show(f"{report_for(stream).plan(public)}\n", stream)
         if asks:
             _ask(public)
-        backups = Backups(project.workspace, policy.environment.name)
+        backups = Backups(project.workspace, environment.name)
         with stopping_gently(reconciler.clock):
             if asks:
-                planned = reconciler.plan(project.load(policy.environment))
+                planned = reconciler.plan(project.load(environment), project.past)
                 if planned.digest != public.digest:
                     _stop("the plan changed while the question was open")
-            publishes = any(action.kind == "agent" for action in planned.actions)
-            commit = head_commit(project.tree.root) if publishes else None
+            commit = project.lineage.tip if project.lineage else None
             result = redact(reconciler.execute(planned, commit=commit, back_up=backups.save))
     if plan_format is PlanFormat.TEXT:
         show(report_for(sys.stdout).outcome(result))
@@ -74,6 +81,22 @@ def apply(
     if backups.folder:
         tell(f"The earlier definitions are saved in {os.path.relpath(backups.folder)}")
     raise typer.Exit(exit_status(result))
+
+
+def _stop_if_superseded(project: Project, branch: str, environment: str, plan_format: PlanFormat) -> None:
+    if project.lineage is None:
+        raise SetupError("--if-tip needs a Git checkout with a commit")
+    tip = remote_tip(project.tree.root, "origin", branch)
+    if tip != project.lineage.tip:
+        message = (
+            f"This run is superseded: {branch} is at {tip[:10]}, not {project.lineage.tip[:10]}. Nothing was written."
+        )
+        if plan_format is PlanFormat.JSON:
+            tell(message)
+            show(to_json(superseded_document(environment)))
+        else:
+            say(message)
+        raise typer.Exit(ExitStatus.DONE)
 
 
 def _refused(planned: Plan, reason: str) -> Plan:

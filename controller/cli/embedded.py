@@ -1,19 +1,35 @@
 """The stand-in behind `sandbox: true`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from controller.model.config import Environment
 from controller.model.desired import MAIN_LIST, Agent, Desired, playbook_list
+from controller.model.errors import SetupError
 from controller.reconcile.workspace import Workspace
 from controller.sandbox.atoms.console import Console
 from controller.sandbox.atoms.platform import AtomsPlatform
-from controller.sandbox.storage import StoredSandbox
+from controller.sandbox.storage import SandboxDataError, StoredSandbox
+from controller.sandbox.transport import SandboxTransport
 
 
-def open_embedded(workspace: Workspace, environment: Environment, desired: Desired) -> StoredSandbox:
+@contextmanager
+def embedded_transport(
+    workspace: Workspace, environment: Environment, desired: Desired, *, saves: bool
+) -> Iterator[SandboxTransport]:
     platform = AtomsPlatform()
-    sandbox = StoredSandbox(workspace.root / "sandbox" / f"{environment.name}.json", platform)
-    sandbox.keep_log = False
-    _provide(platform.console, desired)
-    return sandbox
+    try:
+        sandbox = StoredSandbox(workspace.root / "sandbox" / f"{environment.name}.json", platform)
+        sandbox.keep_log = False
+        _provide(platform.console, desired)
+        try:
+            yield SandboxTransport(sandbox)
+        finally:
+            if saves:
+                workspace.folder("sandbox")
+                sandbox.save()
+    except SandboxDataError as error:
+        raise SetupError(str(error)) from None
 
 
 def _provide(console: Console, desired: Desired) -> None:

@@ -13,6 +13,11 @@ class PlanFormat(StrEnum):
     MARKDOWN = "markdown"
 
 
+class ReportFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
 HERE = Path()
 
 Directory = Annotated[
@@ -27,4 +32,8 @@ Format = Annotated[PlanFormat, typer.Option("--format", case_sensitive=False, he
 AllowDeletes = Annotated[
     int | None,
     typer.Option("--allow-deletes", metavar="N", min=0, help="Lift maxDeletes, if N is the plan's exact count."),
+]
+Overwrite = Annotated[
+    list[str] | None,
+    typer.Option("--overwrite", metavar="NAME", help="Discard a console edit that onDrift holds. Can be repeated."),
 ]

@@ -27,16 +27,17 @@ def plan(
         bool, typer.Option("--detailed-exitcode", help="Exit with 2 when changes are pending.")
     ] = False,
     allow_deletes: options.AllowDeletes = None,
+    overwrite: options.Overwrite = None,
 ) -> None:
     """Show what an apply would change. Only reads."""
     project = Project.open(directory, var)
-    policy = Policy(project.environment(env), allow_deletes)
+    policy = Policy(project.environment(env), allow_deletes, frozenset(overwrite or ()))
     desired = project.load(policy.environment)
     with (
         open_reconciler(project.workspace, policy, desired, writes=False) as reconciler,
         stopping_gently(reconciler.clock),
     ):
-        public = redact(reconciler.plan(desired))
+        public = redact(reconciler.plan(desired, project.past))
     if out:
         save_plan(out, public)
     show_plan(public, plan_format)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from controller.manifests.config import choose_environment, load_config
@@ -12,8 +13,12 @@ from controller.manifests.variables import VARIABLE_NAME
 from controller.model.config import Config, Environment
 from controller.model.desired import Desired
 from controller.model.errors import SetupError
+from controller.model.history import History
+from controller.model.plan import Plan
+from controller.reconcile.history import read_history
 from controller.reconcile.workspace import Workspace
 from controller.sources.directory import Directory
+from controller.sources.history import Lineage, lineage_of
 
 _VARIABLE_PREFIX = "TOOLSYNC_VAR_"
 
@@ -40,6 +45,13 @@ class Project:
 
     def load(self, environment: Environment) -> Desired:
         return load_one(self.tree, self.config, environment, self.variables)
+
+    @cached_property
+    def lineage(self) -> Lineage | None:
+        return lineage_of(self.tree.root)
+
+    def past(self, plan: Plan) -> History | None:
+        return read_history(self.lineage, plan, self.environment(plan.environment), self.variables)
 
 
 def workspace_in(root: Path) -> Workspace:

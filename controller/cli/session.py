@@ -3,58 +3,63 @@
 import os
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from types import FrameType
 
 from controller.cli.progress import ProgressBar
 from controller.model.config import Environment, Policy
 from controller.model.desired import Desired
-from controller.model.errors import SetupError
 from controller.reconcile.reconciler import Reconciler
-from controller.reconcile.workers import Workers
+from controller.reconcile.workers import Progress, Workers
 from controller.reconcile.workspace import Workspace
 from controller.targets.clock import Clock
 from controller.targets.connecting import connect
+from controller.targets.http import Traffic
 from controller.targets.protocol import Target
 
 
-@contextmanager
-def open_reconciler(workspace: Workspace, policy: Policy, desired: Desired, *, writes: bool) -> Iterator[Reconciler]:
-    environment, clock = policy.environment, Clock()
-    with ExitStack() as stack:
-        if environment.sandbox:
+class Sessions:
+    """Opens a reconciler for each run. A real target is kept between runs, with its pace and what it has read."""
+
+    def __init__(self, workspace: Workspace, clock: Clock, progress: Progress | None = None) -> None:
+        self.traffic = Traffic()
+        self._workspace = workspace
+        self._clock = clock
+        self._progress = progress
+        self._connected: tuple[Environment, Target] | None = None
+
+    @contextmanager
+    def open(self, policy: Policy, desired: Desired, *, writes: bool) -> Iterator[Reconciler]:
+        environment = policy.environment
+        with ExitStack() as stack:
+            real = None if environment.sandbox else stack.enter_context(closing(self._real_target(environment)))
             if writes:
-                stack.enter_context(workspace.lock(environment.name))
-            target = stack.enter_context(embedded_target(workspace, environment, desired, clock, writes=writes))
-        else:
-            target = stack.enter_context(closing(connect(environment, os.environ, clock)))
-            if writes:
-                stack.enter_context(workspace.lock(environment.name))
-        yield Reconciler(target, policy, clock, secret_values(environment), Workers(ProgressBar()))
+                stack.enter_context(self._workspace.lock(environment.name))
+            target = real or stack.enter_context(self._embedded_target(environment, desired, writes=writes))
+            yield Reconciler(target, policy, self._clock, _secret_values(environment), Workers(self._progress))
+
+    def _real_target(self, environment: Environment) -> Target:
+        if self._connected is None or self._connected[0] != environment:
+            self._connected = environment, connect(environment, os.environ, self._clock, traffic=self.traffic)
+        return self._connected[1]
+
+    @contextmanager
+    def _embedded_target(self, environment: Environment, desired: Desired, *, writes: bool) -> Iterator[Target]:
+        # Imported here, so that a run against a real account does not pay for it.
+        from controller.cli.embedded import embedded_transport
+
+        with embedded_transport(self._workspace, environment, desired, saves=writes) as transport:
+            yield connect(environment, os.environ, self._clock, transport=transport, traffic=self.traffic)
 
 
-@contextmanager
-def embedded_target(
-    workspace: Workspace, environment: Environment, desired: Desired, clock: Clock, *, writes: bool
-) -> Iterator[Target]:
-    # Imported here, so that a run against a real account does not pay for it.
-    from controller.cli.embedded import open_embedded
-    from controller.sandbox.storage import SandboxDataError
-    from controller.sandbox.transport import SandboxTransport
-
-    try:
-        sandbox = open_embedded(workspace, environment, desired)
-        try:
-            yield connect(environment, os.environ, clock, transport=SandboxTransport(sandbox))
-        finally:
-            if writes:
-                workspace.folder("sandbox")
-                sandbox.save()
-    except SandboxDataError as error:
-        raise SetupError(str(error)) from None
+def open_reconciler(
+    workspace: Workspace, policy: Policy, desired: Desired, *, writes: bool
+) -> AbstractContextManager[Reconciler]:
+    """For a command that runs once."""
+    return Sessions(workspace, Clock(), ProgressBar()).open(policy, desired, writes=writes)
 
 
-def secret_values(environment: Environment) -> Callable[[str], str | None]:
+def _secret_values(environment: Environment) -> Callable[[str], str | None]:
     if environment.sandbox:
         return lambda _: "the sandbox needs no value"
     return lambda name: os.environ.get(f"TOOLSYNC_SECRET_{name}")

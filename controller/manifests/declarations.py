@@ -1,6 +1,6 @@
 """Collects one environment's manifests, and checks them against each other."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from controller.manifests.common_schema import AgentManifest, SecretManifest, ToolManifest
@@ -88,9 +88,10 @@ class Declarations:
         self._problems += [*self._repeats(), *self._stored_name_clashes(), *self._renames()]
         if whole:
             self._problems += self._unknown_references()
-        stored = {secret.name: secret.stored_name for secret in self._secrets if secret.version}
-        tools = tuple(_follow_versions(tool, stored) for tool in self._tools)
-        return Desired(tools, tuple(self._agents), tuple(self._secrets), tuple(self._skipped))
+        return replace(self.as_written(), tools=follow_versions(self._tools, self._secrets))
+
+    def as_written(self) -> Desired:
+        return Desired(tuple(self._tools), tuple(self._agents), tuple(self._secrets), tuple(self._skipped))
 
     def _repeats(self) -> Iterator[Problem]:
         # Manifests may share a name only if each pins its own remote object.
@@ -152,7 +153,12 @@ class Declarations:
             yield Problem(location, f"no tool {quoted(name)} is declared for environment '{environment.name}'", remedy)
 
 
-def _follow_versions(tool: Tool, stored: Mapping[str, str]) -> Tool:
+def follow_versions(tools: Iterable[Tool], secrets: Iterable[Secret]) -> tuple[Tool, ...]:
+    stored = {secret.name: secret.stored_name for secret in secrets if secret.version}
+    return tuple(_with_stored_names(tool, stored) if stored else tool for tool in tools)
+
+
+def _with_stored_names(tool: Tool, stored: Mapping[str, str]) -> Tool:
     auth = tool.definition.get("auth", {})
     fields = (*AUTH_SECRET_FIELD.values(), "username")
     followed = {field: stored[auth[field]] for field in fields if auth.get(field) in stored}

@@ -4,6 +4,7 @@ ToolsyncError
 ├── InvalidInput
 ├── SetupError
 ├── SourceError
+│   └── SourceTimeout
 ├── Interrupted
 └── PlatformError
     ├── Unauthorized
@@ -39,6 +40,10 @@ class SetupError(ToolsyncError):
 
 class SourceError(ToolsyncError):
     """A file or a repository could not be read."""
+
+
+class SourceTimeout(SourceError):
+    """git did not end in time."""
 
 
 class Interrupted(ToolsyncError):

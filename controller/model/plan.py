@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from controller.model.desired import Definition, Tool
-from controller.model.observed import RemoteAgent, RemoteTool
+from controller.model.observed import Observed, RemoteAgent, RemoteTool
 
 Kind = Literal["tool", "agent", "secret"]
 Verb = Literal["create", "update", "delete"]
@@ -52,6 +52,7 @@ class Action:
     agents: tuple[str, ...] = ()  # the live agents that it reaches
     needs: tuple[str, ...] = ()  # keys of the actions that must be done first
     origin: Origin = "unknown"
+    final: bool = False  # it failed, and would fail again until something changes
     # For a tool:
     declared: Tool | None = None
     remote: RemoteTool | None = None
@@ -90,3 +91,4 @@ class Plan:
     unmanaged: int = 0
     skipped: tuple[str, ...] = ()
     secret_names: frozenset[str] = frozenset()  # known to be names, so safe to show
+    observed: Observed = field(default_factory=Observed)

@@ -7,7 +7,7 @@ from typing import Any
 
 from controller.model.plan import Advice, Kind, Origin, Status, Verb
 
-__all__ = ["MASK", "Advice", "PublicAction", "PublicChange", "PublicPlan", "Verb"]
+__all__ = ["MASK", "Advice", "Holding", "PublicAction", "PublicChange", "PublicPlan", "Verb"]
 
 MASK = "(masked)"
 
@@ -32,6 +32,16 @@ class PublicAction:
     agents: tuple[str, ...]
     origin: Origin
     duplicate: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Holding:
+    """Something that an environment manages, whether or not it changes."""
+
+    kind: Kind
+    name: str
+    type: str
+    related: tuple[str, ...]  # a tool's agents, or an agent's tools
 
 
 @dataclass(frozen=True)

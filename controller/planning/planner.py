@@ -66,6 +66,7 @@ def plan(desired: Desired, observed: Observed, policy: Policy) -> Plan:
         unmanaged=len(library.tools) - len(owned),
         skipped=tuple(map(_label, desired.skipped)),
         secret_names=frozenset(secret_names),
+        observed=observed,
     )
 
 

@@ -6,8 +6,8 @@ from functools import cache
 from controller.model.credentials import credentials_in, replace_credentials
 from controller.model.plan import Action, Change, Plan, dotted
 from controller.model.public import MASK, PublicAction, PublicChange, PublicPlan
+from controller.model.scrubbing import Scrubber
 from controller.planning.compare import canonical
-from controller.planning.scrubbing import Scrubber
 
 _LONGEST_REASON = 1500
 

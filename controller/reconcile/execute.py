@@ -3,7 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from controller.model.errors import Blocked, Interrupted, SetupError, ToolsyncError, Unauthorized, Unavailable
+from controller.model.errors import (
+    Blocked,
+    Interrupted,
+    ScanFailed,
+    SetupError,
+    ToolsyncError,
+    Unauthorized,
+    Unavailable,
+)
 from controller.model.observed import RemoteTool
 from controller.model.plan import Action, Plan, Status
 from controller.reconcile.workers import CALL_WORKERS, SCAN_WORKERS, Workers
@@ -27,7 +35,6 @@ class Execution:
         secret_value: Callable[[str], str | None],
         back_up: Callable[[RemoteTool], None],
     ) -> None:
-        self.errors: dict[str, ToolsyncError] = {}
         self._target = target
         self._clock = clock
         self._workers = workers
@@ -92,9 +99,10 @@ class Execution:
         if error is None:
             self._record(action, "done", None)
         else:
-            self.errors[action.key] = error
             status: Status = "blocked" if isinstance(error, Blocked) else "failed"
             self._record(action, "skipped" if isinstance(error, Interrupted) else status, str(error))
+            if isinstance(error, ScanFailed):
+                self._actions[action.key] = replace(self._actions[action.key], final=True)
 
     def _record(self, action: Action, status: Status, reason: str | None) -> None:
         self._actions[action.key] = replace(action, status=status, reason=reason)

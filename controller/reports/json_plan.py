@@ -20,6 +20,10 @@ def plan_document(plan: PublicPlan) -> dict[str, Any]:
     }
 
 
+def superseded_document(environment: str) -> dict[str, Any]:
+    return {**plan_document(PublicPlan(environment, "", (), (), {}, 0, ())), "digest": None, "superseded": True}
+
+
 def to_json(document: Any) -> str:
     # A CI runner takes "##[" for a command anywhere in its log. The escape reads back as the same text.
     return json.dumps(document, indent=2).replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[")

@@ -1,14 +1,14 @@
 """A plan for a pull request comment: the counts, then what is most dangerous, then the diffs, folded."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from controller.model.public import Advice, PublicAction, PublicChange, PublicPlan
+from controller.model.public import Advice, PublicAction, PublicPlan
 from controller.model.wording import count, some
 from controller.reports import phrases
+from controller.reports.diff_lines import diff_lines
 from controller.reports.markup import clipped, code, fenced, html_code, prose
 from controller.reports.mermaid import reach_picture
-from controller.reports.text_diff import line_changes
 
 T = TypeVar("T")
 
@@ -106,30 +106,9 @@ def _folded(action: PublicAction) -> str:
     heading += "" if action.status == "pending" else f" ({action.status})"
     heading += f" · reaches {count(len(action.agents), 'agent')}" if action.agents else ""
     heading += " · <b>undoes a console edit</b>" if action.origin == "console" else ""
-    lines = [clipped(line, _LONGEST_LINE) for change in action.changes for line in _diff_lines(action, change)]
+    lines = [clipped(line, _LONGEST_LINE) for line in diff_lines(action)]
     if len(lines) > _MOST_DIFF_LINES:
         lines[_MOST_DIFF_LINES:] = [f"# cut: {count(len(lines) - _MOST_DIFF_LINES, 'more line')}"]
     body = [f"Reaches {_agents(action)}."] if action.agents else []
     body.append(fenced("diff", lines) if lines else "Its value is never shown.")
     return "\n\n".join([f"<details><summary>{heading}</summary>", *body, "</details>\n"])
-
-
-def _diff_lines(action: PublicAction, change: PublicChange) -> Iterator[str]:
-    path, before, after = change.path, change.before, change.after
-    if change.origin == "console":
-        yield f"# {path} was edited in the console"
-    if action.kind == "agent":
-        lost, gained = phrases.reference_moves(change)
-        yield from (f"{sign} {path}: {name}" for sign, names in (("-", lost), ("+", gained)) for name in names)
-    elif before == after and type(before) is type(after):
-        yield f"! {path}: a masked value changes"
-    elif isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
-        yield f"  {path}:"
-        yield from (f"{sign}   {line}" for sign, line in line_changes(before, after))
-    else:
-        for sign, value in (("-", before), ("+", after)):
-            if isinstance(value, str) and "\n" in value:
-                yield f"{sign} {path}:"
-                yield from (f"{sign}   {line}" for line in value.split("\n"))
-            elif value is not None:
-                yield f"{sign} {path}: {phrases.entry_text(path, value)}"

@@ -36,7 +36,7 @@ def notes(plan: PublicPlan) -> list[str]:
 def remarks(action: PublicAction) -> list[str]:
     found = [f"exact copy {action.remote_id}"] if action.duplicate else []
     if action.origin == "console" and not action.changes:
-        found.append("made in the console")
+        found.append("written in the console")
     return found
 
 

@@ -64,7 +64,7 @@ class Directory:
             status = real.stat()
             # Opening a pipe would wait for ever.
             if not stat.S_ISREG(status.st_mode):
-                raise InvalidInput([Problem(Location(path), "this is not a regular file", "remove it")])
+                raise InvalidInput([faults.not_a_file(path)])
             if status.st_size > MAX_FILE_BYTES:
                 raise InvalidInput([faults.too_large(path)])
             return real.read_bytes()

@@ -16,6 +16,10 @@ def too_large(path: str) -> Problem:
     return Problem(Location(path), f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB", "split it")
 
 
+def not_a_file(path: str) -> Problem:
+    return Problem(Location(path), "this is not a regular file", "remove it")
+
+
 def leaves_project(path: str) -> Problem:
     return Problem(Location(path), "this link leaves the project", "put the file itself here")
 

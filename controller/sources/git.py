@@ -1,25 +1,29 @@
-"""Runs the git program."""
+"""Runs the git program, with the user's own credential set-up."""
 
 import os
 import signal
 import subprocess
+import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
-from controller.model.credentials import replace_in_text
-from controller.model.errors import SourceError
-from controller.model.public import MASK
+from controller.model.credentials import credentials_in
+from controller.model.errors import Interrupted, SourceError, SourceTimeout
+from controller.model.scrubbing import scrub_echo
 
 # A hook or an alias may have exported these for another repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+_STOP_CHECK_SECONDS = 0.2
 
 
 def git_environment() -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
-    return {**inherited, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
+    return {**inherited, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 
 
-def git(directory: Path, *arguments: str, timeout: float = 60) -> bytes:
+def git(directory: Path, *arguments: str, timeout: float = 60, stop: threading.Event | None = None) -> bytes:
+    verb = next(each for each in arguments if not each.startswith("-") and "=" not in each)
     try:
         process = subprocess.Popen(
             ["git", *arguments],
@@ -32,25 +36,23 @@ def git(directory: Path, *arguments: str, timeout: float = 60) -> bytes:
         )
     except OSError as error:
         raise SourceError(f"cannot run git ({error.strerror}); install it") from None
+    deadline = time.monotonic() + timeout
     with process:
         try:
-            output, complaint = process.communicate(timeout=timeout)
-        except subprocess.TimeoutExpired:
-            raise SourceError(f"git {arguments[0]} did not end within {timeout:g} s") from None
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    output, complaint = process.communicate(timeout=_STOP_CHECK_SECONDS)
+                    break
+                if stop and stop.is_set():
+                    raise Interrupted("interrupted")
+                if time.monotonic() > deadline:
+                    raise SourceTimeout(f"git {verb} did not end within {timeout:g} s")
         finally:
             if process.returncode is None:
                 # The whole group, because ssh or a remote helper would otherwise live on.
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
-        said = replace_in_text(" ".join(complaint.decode(errors="replace").split()), lambda _: MASK)
-        raise SourceError(f"git {arguments[0]} failed: {said[:500]}")
+        said = " ".join(complaint.decode(errors="replace").split())
+        raise SourceError(f"git {verb} failed: {scrub_echo(said, credentials_in(('url',), list(arguments)))[:500]}")
     return output
-
-
-def head_commit(directory: Path) -> str | None:
-    """None outside a repository, before its first commit, and without git."""
-    try:
-        return git(directory, "rev-parse", "--verify", "HEAD").decode().strip()
-    except SourceError:
-        return None

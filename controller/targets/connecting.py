@@ -36,7 +36,7 @@ def connect(
         key_variable=environment.api_key_variable,
         limiter=Limiter(math.inf if transport and environment.sandbox else environment.rate_limit, clock),
         clock=clock,
-        deadline=request_deadline(variables),
+        deadline=seconds_from(variables, "TOOLSYNC_HTTP_TIMEOUT", default=30),
         transport=transport,
         traffic=traffic or Traffic(),
     )
@@ -52,8 +52,8 @@ def read_key(variables: Mapping[str, str], name: str, environment: Environment) 
     return key
 
 
-def request_deadline(variables: Mapping[str, str]) -> float:
-    given = variables.get("TOOLSYNC_HTTP_TIMEOUT") or "30"
+def seconds_from(variables: Mapping[str, str], name: str, *, default: int) -> float:
+    given = variables.get(name) or str(default)
     if not re.fullmatch(r"\d{1,4}(\.\d+)?", given) or not float(given):
-        raise SetupError("TOOLSYNC_HTTP_TIMEOUT must be a number of seconds")
+        raise SetupError(f"{name} must be a number of seconds")
     return float(given)

@@ -22,7 +22,7 @@ from controller.model.errors import (
     UnexpectedAnswer,
     UnknownOutcome,
 )
-from controller.planning.scrubbing import scrub_echo
+from controller.model.scrubbing import scrub_echo
 from controller.targets.clock import Clock
 from controller.targets.limiter import Limiter
 from controller.targets.wire import Answer, Wire
@@ -104,6 +104,8 @@ class Api:
                     self.clock.sleep(back_off(failures - 1))
 
     def close(self) -> None:
+        # A daemon's next pass may find that the key works again.
+        self._refusal = None
         self._wire.close()
 
     def _attempt(

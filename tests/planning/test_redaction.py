@@ -6,7 +6,7 @@ import pytest
 
 from controller.model.public import MASK
 from controller.planning.redaction import redact
-from controller.planning.scrubbing import scrub_echo
+from controller.model.scrubbing import scrub_echo
 from tests.planning.building import planned, remote, tool
 
 POSITIONS = [

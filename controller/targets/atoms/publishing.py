@@ -21,9 +21,9 @@ from controller.model.errors import (
 )
 from controller.model.observed import AgentRow, ReferenceLists
 from controller.model.plan import ListEdit
+from controller.model.scrubbing import scrub_echo
 from controller.model.wording import some
 from controller.planning.agents import edited, foreign_draft_reason, is_leftover, same_lists
-from controller.planning.scrubbing import scrub_echo
 from controller.targets.atoms import configs
 from controller.targets.atoms.agents import AgentReader, Branch, DraftState, is_multi
 from controller.targets.atoms.configs import Config

@@ -1,0 +1,1 @@
+"""Measurements of whole processes against the sandbox on loopback. Nothing here is a test."""

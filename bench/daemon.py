@@ -1,0 +1,98 @@
+"""How soon a signed push is live, and whether the daemon grows. Reads /proc, so it needs Linux."""
+
+import hashlib
+import hmac
+import json
+import re
+import statistics
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+from bench.stage import TOOLSYNC, stage, tool
+from tests.support.world import agent
+
+
+@contextmanager
+def daemon(place, interval):
+    place.git("init")
+    commit(place)
+    log = place.root / ".git/daemon.log"
+    flags = ["--git", ".", "--interval", str(interval), "--listen", "127.0.0.1:0", "--log-format", "json"]
+    env = {**place.env, "TOOLSYNC_WEBHOOK_SECRET": "shh"}
+    with (
+        log.open("w") as sink,
+        subprocess.Popen([TOOLSYNC, "run", *flags], cwd=place.root, env=env, stderr=sink) as process,
+    ):
+        try:
+            until(lambda: "\n" in log.read_text())
+            with httpx.Client(base_url=json.loads(log.read_text().split("\n")[0])["url"], trust_env=False) as client:
+                until(lambda: client.get("/readyz").is_success)
+                yield process, client
+        finally:
+            process.terminate()
+
+
+def commit(place):
+    place.git("add", "-A")
+    place.git("commit", "-m", "Change")
+
+
+def until(holds, patience=900):
+    deadline = time.monotonic() + patience
+    while not holds():
+        if time.monotonic() > deadline:
+            raise SystemExit("the daemon did not get there")
+        time.sleep(0.02)
+
+
+def push_to_live():
+    with stage() as place:
+        place.populate(200, agents=5)
+        support = place.console.agent_id("Agent 0")
+        signature = {"X-Hub-Signature-256": "sha256=" + hmac.new(b"shh", b"{}", hashlib.sha256).hexdigest()}
+        seconds = []
+        with daemon(place, interval=3600) as (_, client):
+            for number in range(200, 210):
+                before = place.console.live(support).tool_refs
+                place.declare(tool(number), path=f"tools.d/new_{number}.yaml")
+                place.declare(agent("Agent 0", tool(number)["name"]), path="tools.d/agent_000.yaml")
+                commit(place)
+                started = time.monotonic()
+                client.post("/webhook", content=b"{}", headers=signature).raise_for_status()
+                until(lambda before=before: place.console.live(support).tool_refs != before)
+                seconds.append(time.monotonic() - started)
+                time.sleep(2)
+    print(
+        f"Signed push to live, with a 1 s scan: median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s"
+    )
+
+
+def growth():
+    with stage(latency=0, rate_limit=None, scan_seconds=0) as place:
+        place.sandbox.keep_log = False
+        place.configure(rateLimit=1000)
+        place.populate(200, agents=5)
+        with daemon(place, interval=0.01) as (process, client):
+            proc = Path(f"/proc/{process.pid}")
+            for passes in range(20, 1101, 20):
+                until(lambda passes=passes: client.get("/status").json()["passes"] >= passes)
+                client.get("/")
+                if passes % 40:
+                    place.console.edit_tool(place.console.tool("tool_00001")["toolId"], timeout=9000)
+                else:
+                    place.declare({**tool(0), "timeout": 1000 + passes}, path="tools.d/tool_00000.yaml")
+                    commit(place)
+                if passes in (100, 600, 1100):
+                    memory = int(re.search(r"VmRSS:\s+(\d+)", (proc / "status").read_text())[1]) / 1024
+                    # Between passes, which is the least of many looks.
+                    files = min(time.sleep(0.005) or len(list((proc / "fd").iterdir())) for _ in range(100))
+                    print(f"After {passes:,} passes: {memory:.1f} MB, {files} open files")
+
+
+if __name__ == "__main__":
+    push_to_live()
+    growth()

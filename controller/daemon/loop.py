@@ -1,0 +1,108 @@
+"""Decides when to run a pass. A timer drives it; events only hurry it."""
+
+import threading
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from controller.daemon.feeds import Feed, Snapshot
+from controller.daemon.passes import Passes, PassRecord
+from controller.model.errors import Interrupted, InvalidInput, ToolsyncError
+from controller.planning.inventory import inventory
+from controller.planning.redaction import redact
+from controller.targets.clock import Clock
+
+_FIRST_RETRY = 5.0
+_LONGEST_BACK_OFF = 300.0
+# Lets a burst of events end, so that it costs one pass.
+_SHORTEST_REST = 0.1
+_STOP_CHECK_SECONDS = 0.2
+_MOST_PROBLEMS_SHOWN = 20
+
+
+class Loop:
+    def __init__(
+        self,
+        feed: Feed,
+        passes: Passes,
+        clock: Clock,
+        *,
+        interval: float,
+        observers: Sequence[Callable[[PassRecord], None]],
+    ) -> None:
+        self._feed = feed
+        self._passes = passes
+        self._clock = clock
+        self._interval = interval
+        self._observers = observers
+        self._hurried = threading.Event()
+        self._failures = 0
+        self._failed_version: str | None = None
+        self._retry_at = 0.0
+
+    def hurry(self) -> None:
+        self._hurried.set()
+
+    def run(self) -> None:
+        while not self._clock.stop.is_set():
+            self.step()
+            self._rest()
+
+    def step(self) -> PassRecord | None:
+        """Run a pass if one is due. It never raises."""
+        self._hurried.clear()
+        started = self._clock.now()
+        record = PassRecord(datetime.now(UTC), 0, None)
+        snapshot = None
+        try:
+            snapshot = self._feed.read()
+            if snapshot.version == self._failed_version and started < self._retry_at:
+                return None
+            plan = self._passes.run(snapshot)
+            if plan is None:
+                self.hurry()
+                return None
+            record = replace(record, plan=redact(plan), inventory=inventory(snapshot.desired, plan))
+            worth_retrying = any(action.status == "failed" and not action.final for action in plan.actions)
+        except Interrupted:
+            return None
+        except Exception as error:
+            record = replace(record, error=_describe(error), error_kind=type(error).__name__)
+            worth_retrying = True
+        if snapshot:
+            self._schedule(snapshot, failed=worth_retrying)
+        version = snapshot.version if snapshot else self._feed.commit
+        record = replace(record, seconds=self._clock.now() - started, commit=self._feed.commit, version=version)
+        for observer in self._observers:
+            observer(record)
+        return record
+
+    def _schedule(self, snapshot: Snapshot, *, failed: bool) -> None:
+        """Only the platform is spared. The source is still read at every interval, as a new commit ends the wait."""
+        self._failures = self._failures + 1 if snapshot.version == self._failed_version else 1
+        self._failed_version = snapshot.version if failed else None
+        longest = max(self._interval, min(_LONGEST_BACK_OFF, 16 * self._interval))
+        wait = min(self._interval, _FIRST_RETRY) * 2 ** min(self._failures - 1, 16)
+        self._retry_at = self._clock.now() + min(wait, longest)
+
+    def _rest(self) -> None:
+        now = self._clock.now()
+        retry_due = self._failed_version is not None and self._retry_at > now
+        until = min(now + self._interval, self._retry_at) if retry_due else now + self._interval
+        while not self._clock.stop.is_set() and (left := until - self._clock.now()) > 0:
+            if self._hurried.wait(min(left, _STOP_CHECK_SECONDS)):
+                self._clock.stop.wait(_SHORTEST_REST)
+                return
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, InvalidInput):
+        hidden = len(error.problems) - _MOST_PROBLEMS_SHOWN
+        lines = [*map(str, error.problems[:_MOST_PROBLEMS_SHOWN]), *([f"… and {hidden:,} more"] if hidden > 0 else [])]
+        return "\n".join(["The manifests are invalid, so nothing was written.", *lines])
+    if isinstance(error, ToolsyncError):
+        return str(error)
+    # The message of an error that nobody foresaw could hold anything, so only its kind and place are given.
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"unexpected {type(error).__name__} in {frame.name}, line {frame.lineno}; please report this"

@@ -1,0 +1,106 @@
+"""Tells a commit's change from a console edit. Git's first-parent history is the record of what was deployed."""
+
+import shlex
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from controller.model.config import Policy
+from controller.model.definitions import RECORD_KEYS
+from controller.model.desired import Definition, Tool
+from controller.model.history import History, PastTool
+from controller.model.plan import Action, FieldPath, Origin, Plan, dotted
+from controller.model.wording import some
+from controller.planning.changes import by_name
+from controller.planning.compare import canonical, same
+from controller.planning.guards import block_dependents
+from controller.planning.library import Library
+from controller.planning.merge import in_sync, intended
+
+
+def with_origins(plan: Plan, history: History | None, policy: Policy) -> Plan:
+    library = Library(plan.observed.tools)
+    actions = [_traced(action, history, library) for action in plan.actions] if history else list(plan.actions)
+    if policy.environment.on_drift == "hold":
+        actions = block_dependents([_held(action, history, library, policy) for action in actions])
+    return replace(plan, actions=tuple(actions))
+
+
+def was_deployed(action: Action, past: PastTool) -> bool:
+    """Whether the remote tool is this version, left as a deploy wrote it."""
+    assert action.remote
+    written = action.remote.updated_at
+    # Commits are dated to the second.
+    if written and past.replaced_at and written.replace(microsecond=0) > past.replaced_at:
+        return False
+    return in_sync(_with_present_ignores(past.tool, action), action.remote)
+
+
+def undeclared_detaches(action: Action, declared: Collection[str], library: Library) -> dict[str, list[str]]:
+    """By list, the tools that the agent loses though no commit gave them to it."""
+    lost = {
+        name: [tool.name for each in edit.detach for tool in library.resolve(each) if tool.name not in declared]
+        for name, edit in action.edits.items()
+    }
+    return {name: tools for name, tools in lost.items() if tools}
+
+
+def _traced(action: Action, history: History, library: Library) -> Action:
+    unexplained: Origin = "console" if history.complete else "unknown"
+    foreign: Collection[str] = ()
+    explained = True
+    if action.remote:
+        versions = history.tools.get(action.key, ())
+        explained = action.duplicate or any(was_deployed(action, past) for past in versions)
+        if not explained:
+            every_path = [dotted(change.path) for change in action.changes]
+            foreign = (_never_declared(action, versions) if history.complete else None) or every_path
+    elif action.edits:
+        foreign = undeclared_detaches(action, history.references.get(action.key, ()), library)
+        explained = not foreign
+    changes = (replace(each, origin=unexplained if dotted(each.path) in foreign else "git") for each in action.changes)
+    return replace(action, changes=tuple(changes), origin="git" if explained else unexplained)
+
+
+def _never_declared(action: Action, versions: Sequence[PastTool]) -> set[str]:
+    assert action.remote
+    extra = action.declared.extra if action.declared else ()
+    remote = canonical(action.remote.definition, extra)
+    forms = [canonical(intended(past.tool, action.remote), extra) for past in versions]
+    return {
+        dotted(change.path)
+        for change in action.changes
+        if not any(same(_value_at(form, change.path), _value_at(remote, change.path)) for form in forms)
+    }
+
+
+def _value_at(form: Definition, path: FieldPath) -> Any:
+    field = str(path[0])
+    value: Any = by_name(field, form.get(field)) if field in RECORD_KEYS and len(path) > 1 else form.get(field)
+    for step in path[1:]:
+        in_list = isinstance(value, list) and isinstance(step, int) and step < len(value)
+        value = value[step] if in_list else value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def _with_present_ignores(tool: Tool, action: Action) -> Tool:
+    """A field that has since been left to the platform may differ without anything being undone."""
+    return replace(tool, ignore=(*tool.ignore, *action.declared.ignore)) if action.declared else tool
+
+
+def _held(action: Action, history: History | None, library: Library, policy: Policy) -> Action:
+    declared = history.references.get(action.key, ()) if history else ()
+    tools = sorted({tool for lost in undeclared_detaches(action, declared, library).values() for tool in lost})
+    undoes = (action.remote is not None and not action.duplicate) or bool(tools)
+    names = {action.name, action.remote.name} if action.remote else {action.name}
+    if action.origin == "git" or not undoes or names & policy.overwrite or (tools and set(tools) <= policy.overwrite):
+        return action
+    name = shlex.quote(action.name)
+    if action.origin == "unknown":
+        remedy = f"fetch it (git fetch --unshallow), or apply with --overwrite {name}"
+        return action.block(
+            f"'onDrift: hold' needs the full Git history to tell a console edit from a commit; {remedy}"
+        )
+    what = f"{some(tools)} was attached" if tools else "it was written"
+    remedy = f"keep that with `toolsync pull {name}`, or discard it with `toolsync apply --overwrite {name}`"
+    return action.block(f"{what} in the console; {remedy}")

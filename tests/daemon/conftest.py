@@ -1,0 +1,82 @@
+import json
+import threading
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from controller.cli.session import Sessions
+from controller.daemon.feeds import DirectoryFeed, GitFeed, Selection
+from controller.daemon.loop import Loop
+from controller.daemon.metrics import Metrics
+from controller.daemon.notifier import Notifier
+from controller.daemon.passes import Passes
+from controller.daemon.server import serving
+from controller.daemon.status import StatusBoard
+from controller.daemon.web import build_app
+from controller.model.config import Policy
+from controller.reconcile.workspace import Workspace
+from controller.sources.remote import RemoteBranch
+from controller.targets.clock import Clock
+
+INTERVAL = 10
+
+
+class Daemon:
+    """The daemon's parts, with the test in the timer's place."""
+
+    def __init__(self, world, state, stack, *, git=False, path=".", writes=True, notify=None, git_timeout=30):
+        self._world, self._stack = world, stack
+        clock, workspace, selection = Clock(), Workspace(state), Selection(None, {})
+        self.cache = workspace.folder("git") / "cache"
+        remote = RemoteBranch(world.root.as_uri(), "main", self.cache, timeout=git_timeout, stop=clock.stop)
+        feed = GitFeed(remote, path, selection) if git else DirectoryFeed(world.root, selection, clock)
+        sessions = Sessions(workspace, clock)
+        self.board, self.metrics = StatusBoard("apply" if writes else "detect"), Metrics(sessions.traffic)
+
+        def opener(environment, desired, writes):
+            return sessions.open(Policy(environment), desired, writes=writes)
+
+        observers = [self.board, self.metrics, *([Notifier(notify)] if notify else [])]
+        passes = Passes(feed, opener, workspace, {}, writes=writes)
+        self.loop = Loop(feed, passes, clock, interval=INTERVAL, observers=observers)
+        self.hurried = 0
+
+    def tick(self):
+        """The result of the pass after the next interval, or None if none ran."""
+        self._world.clock.skip(INTERVAL)
+        self.record = self.loop.step()
+        return self.record and self.record.result
+
+    def listen(self, secret=""):
+        def hurry():
+            self.hurried += 1
+
+        app = build_app(self.board, self.metrics, webhook_secret=secret, hurry=hurry)
+        return self._stack.enter_context(serving(app, "127.0.0.1:0"))
+
+
+@pytest.fixture
+def start(world, tmp_path):
+    with ExitStack() as stack:
+        yield lambda **options: Daemon(world, tmp_path / "state", stack, **options)
+
+
+@pytest.fixture
+def slack():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            text = json.loads(self.rfile.read(int(self.headers["content-length"])))["text"]
+            if server.status == 200:
+                server.messages.append(text)
+            self.send_response(server.status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.messages, server.status, server.url = [], 200, f"http://127.0.0.1:{server.server_port}/hook"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()

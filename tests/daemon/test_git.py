@@ -1,0 +1,121 @@
+"""Following a real repository through what goes wrong with one."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support.world import client_tool
+
+
+@pytest.fixture
+def daemon(world, start):
+    world.configure(prune=True, maxDeletes=10)
+    world.declare(client_tool("a"))
+    world.declare(client_tool("b"), path="tools.d/b.yaml")
+    world.commit()
+    daemon = start(git=True, git_timeout=3)
+    assert daemon.tick() == "applied"
+    return daemon
+
+
+def push(world, name):
+    world.declare(client_tool(name))
+    return world.commit()
+
+
+def test_a_push_and_a_force_push_go_live_and_an_uncommitted_edit_does_not(world, daemon):
+    world.declare(client_tool("draft"))
+    assert daemon.tick() == "in_sync"
+    commit = push(world, "c")
+    assert (daemon.tick(), daemon.record.commit, world.tool_names()) == ("applied", commit, ["b", "c"])
+    world.git("reset", "--hard", "HEAD~1")
+    push(world, "d")
+    assert (daemon.tick(), world.tool_names()) == ("applied", ["b", "d"])
+
+
+def test_an_invalid_tip_changes_nothing_not_even_drift_until_its_fix(world, daemon):
+    world.write("tools.d/all.yaml", "type: client_tool\nname: a\n")
+    world.commit()
+    world.console.edit_tool(world.tool_id("b"), timeoutMs=9000)
+    world.requests()
+    assert (daemon.tick(), daemon.tick(), world.requests()) == ("failed", "failed", [])
+    assert "tools.d/all.yaml:1: 'description' is missing" in daemon.record.error
+    push(world, "a")
+    assert (daemon.tick(), daemon.record.plan.actions[0].origin) == ("applied", "console")
+
+
+def test_a_deleted_branch_prunes_nothing(world, daemon):
+    world.git("branch", "-m", "main", "trunk")
+    assert (daemon.tick(), daemon.record.error) == ("failed", "the remote has no branch 'main'")
+    world.git("branch", "-m", "trunk", "main")
+    assert (daemon.tick(), world.tool_names()) == ("in_sync", ["a", "b"])
+
+
+@pytest.mark.parametrize("damage", ["stale lock", "lost objects", "bad HEAD", "gone"])
+def test_a_damaged_cache_is_replaced(world, daemon, damage):
+    if damage == "stale lock":
+        (daemon.cache / "refs/toolsync/tip.lock").touch()
+    elif damage == "bad HEAD":
+        (daemon.cache / "HEAD").write_text("nonsense")
+    else:
+        shutil.rmtree(daemon.cache / "objects" if damage == "lost objects" else daemon.cache.parent)
+    push(world, "c")
+    assert (daemon.tick(), world.tool_names()) == ("applied", ["b", "c"])
+
+
+def test_a_hung_fetch_is_ended_with_its_children(world, start, tmp_path, monkeypatch):
+    push(world, "a")
+    pipe = tmp_path / "held-by-the-hook"
+    os.mkfifo(pipe)
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    (tmp_path / "gitconfig").write_text(f'[uploadpack]\npackObjectsHook = "exec 3>{pipe}; echo >&3; sleep 60; :"\n')
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    daemon = start(git=True, git_timeout=2)
+    assert (daemon.tick(), daemon.record.error) == ("failed", "git fetch did not end within 2 s")
+    os.set_blocking(reader, True)
+    with os.fdopen(reader) as hook:
+        assert hook.read() == "\n"  # the pipe ends only when the hook has died
+    (tmp_path / "gitconfig").write_text("")
+    assert daemon.tick() == "applied"
+
+
+@pytest.mark.parametrize("target", ["/etc/hostname", "../../outside.yaml", "missing.yaml", "b.yaml", "../.env"])
+def test_a_bad_link_in_the_tree_prunes_nothing(world, daemon, target):
+    world.write(".env", "KEY: value")
+    (world.root / "tools.d/b.yaml").unlink()
+    (world.root / "tools.d/b.yaml").symlink_to(target)
+    world.commit()
+    assert (daemon.tick(), world.tool_names()) == ("failed", ["a", "b"])
+    assert "tools.d/b.yaml:1: this link lea" in daemon.record.error
+
+
+def test_links_inside_the_project_are_followed_as_in_a_checkout(world, daemon):
+    world.declare(client_tool("c"), path="shared/c.yaml")
+    (world.root / "tools.d/more").symlink_to("../shared")
+    (world.root / "tools.d/again.yaml").symlink_to("b.yaml")
+    (world.root / "shared/loop").symlink_to("../tools.d")
+    world.commit()
+    assert (daemon.tick(), world.tool_names()) == ("applied", ["a", "b", "c"])
+    assert world.plan().actions == []
+
+
+def test_a_submodule_is_not_taken_for_an_empty_folder(world, daemon):
+    world.git("rm", "tools.d/b.yaml")
+    world.git("update-index", "--add", "--cacheinfo", f"160000,{world.git('rev-parse', 'HEAD')},tools.d/shared")
+    world.git("commit", "-m", "Move b to a submodule")
+    assert (daemon.tick(), world.tool_names()) == ("failed", ["a", "b"])
+
+
+def test_only_the_present_tip_is_written(world, daemon):
+    push(world, "overtaken")
+    world.on_request("GET", "/tool", lambda: push(world, "latest"))
+    world.requests()
+    assert (daemon.tick(), world.writes()) == (None, [])
+    assert (daemon.tick(), world.tool_names()) == ("applied", ["b", "latest"])
+
+
+def test_a_project_in_a_folder_of_the_repository(world, start):
+    world.declare(client_tool("inner"), path="ops/agents/tools.d/a.yaml")
+    world.commit()
+    assert (start(git=True, path="ops/agents").tick(), world.tool_names()) == ("applied", ["inner"])
