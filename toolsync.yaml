@@ -12,3 +12,9 @@ environments:
     prune: false # tools that are not declared here are left alone
     vars:
       shop_api: https://api.shop.example.com/v1
+  kore-sandbox:
+    target: kore # takes the code tools, and skips the rest
+    sandbox: true
+    prune: true
+    vars:
+      shop_api: https://staging.shop.example.com/v1

@@ -14,7 +14,7 @@ from controller.cli.output import ExitStatus, say, tell, tell_problems
 from controller.model.errors import InvalidInput, ToolsyncError
 from controller.model.wording import count
 
-COMMANDS = ("init", "validate", "plan", "apply", "pull", "run", "schema", "doctor", "sandbox")
+COMMANDS = ("init", "validate", "plan", "apply", "pull", "run", "test", "export", "schema", "doctor", "sandbox")
 
 
 def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:

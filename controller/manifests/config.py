@@ -29,10 +29,11 @@ def _prune_patterns(value: Any) -> Any:
 
 
 class EnvironmentSection(Section):
-    target: Annotated[Literal["atoms"], LowerCase] = "atoms"
+    target: Annotated[Literal["atoms", "kore"], LowerCase] = "atoms"
     sandbox: bool = Field(False, description="Use the embedded stand-in, which needs no key.")
     api_key_env: Text | None = Field(None, description="The environment variable that holds the key.")
     organization_id: Text | None = Field(None, description="Refuse a key of any other organization.")
+    project_id: Text | None = Field(None, description="For Kore.ai: the project to sync.")
     rate_limit: float | None = Field(None, ge=0.01, allow_inf_nan=False, description="Requests a second.")
     prune: Annotated[list[Text], BeforeValidator(_prune_patterns, json_schema_input_type=bool | list[str])] = Field(
         [], description="Which undeclared tools to delete: false, true or name patterns."
@@ -48,6 +49,12 @@ class EnvironmentSection(Section):
         if self.api_key_env and not re.fullmatch(rf"{prefix}[A-Za-z0-9_]+", self.api_key_env):
             remedy = "name the variable that holds the key, so that no other variable can be sent as one"
             raise fault(f"'apiKeyEnv' must be a variable's name that starts with {prefix}", remedy, "apiKeyEnv")
+        if self.target == "kore" and self.organization_id:
+            raise fault("'organizationId' is for Atoms", "give a Kore.ai environment its 'projectId'", "organizationId")
+        if self.target != "kore" and self.project_id:
+            raise fault("'projectId' is for Kore.ai", "add 'target: kore', or remove it", "projectId")
+        if self.target == "kore" and not (self.project_id or self.sandbox):
+            raise fault("a Kore.ai environment has no 'projectId'", "add it", "target")
         for name in self.vars:
             if not re.fullmatch(VARIABLE_NAME, name):
                 raise fault("this is not a variable's name", "use letters, digits and underscores", "vars", name)
@@ -60,7 +67,7 @@ class EnvironmentSection(Section):
             platform=platform,
             sandbox=self.sandbox,
             api_key_variable=self.api_key_env or f"{platform.key_prefix}API_KEY",
-            account_id=self.organization_id,
+            account_id=self.organization_id or self.project_id,
             rate_limit=self.rate_limit or platform.default_rate_limit,
             prune=tuple(self.prune),
             max_deletes=self.max_deletes,

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from controller.manifests.code import lint_code, with_code
+from controller.manifests.code_schema import CodeToolManifest
 from controller.manifests.common_schema import AgentManifest, SecretManifest, ToolManifest
 from controller.manifests.documents import Document, choose_schema
 from controller.manifests.lint import lint
@@ -12,6 +14,7 @@ from controller.manifests.variables import Filler
 from controller.model.config import Environment
 from controller.model.definitions import AUTH_SECRET_FIELD
 from controller.model.desired import MAIN_LIST, Agent, Desired, Secret, Tool, playbook_list
+from controller.model.errors import InvalidInput
 from controller.model.limits import MAX_PROBLEMS
 from controller.model.problems import Location, Problem
 from controller.model.source import SourceTree
@@ -62,9 +65,16 @@ class Declarations:
             tests=tuple(case.model_dump(exclude_unset=True) for case in manifest.tests),
             location=written.at(),
         )
+        if isinstance(manifest, CodeToolManifest):
+            try:
+                tool = with_code(tool, manifest, written, self._tree)
+            except InvalidInput as error:
+                self._problems += error.problems
+                self._invalid_names.add(tool.name)
+                return
+        self._problems += lint_code(tool, written) if tool.type == "code_tool" else lint(tool, written)
         if tool.type in self.environment.platform.tool_types:
             self._tools.append(tool)
-            self._problems += lint(tool, written)
         else:
             self._skipped.append(tool)
 

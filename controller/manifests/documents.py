@@ -6,6 +6,7 @@ from typing import Any
 
 from controller.manifests.atoms_schema import ApiCallManifest, ClientToolManifest
 from controller.manifests.builder import AliasBudget
+from controller.manifests.code_schema import CodeToolManifest
 from controller.manifests.common_schema import AgentManifest, Manifest, SecretManifest
 from controller.manifests.nodes import ListNode, MappingNode, is_null, line_at
 from controller.manifests.parsing import parse
@@ -16,7 +17,11 @@ from controller.model.problems import Location, Problem
 from controller.model.source import SourceTree
 from controller.model.wording import closest, did_you_mean
 
-TOOL_SCHEMAS: dict[str, type[Manifest]] = {"api_call": ApiCallManifest, "client_tool": ClientToolManifest}
+TOOL_SCHEMAS: dict[str, type[Manifest]] = {
+    "api_call": ApiCallManifest,
+    "client_tool": ClientToolManifest,
+    "code_tool": CodeToolManifest,
+}
 OTHER_SCHEMAS: dict[str, type[Manifest]] = {"Agent": AgentManifest, "Secret": SecretManifest}
 # What surrounds a definition in the vendor's answers.
 _RECORD_KEYS = frozenset({"definition", "_id", "toolId", "organizationId", "createdAt", "updatedAt"})

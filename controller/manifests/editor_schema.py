@@ -7,7 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from controller.manifests.config import ConfigFile
 from controller.manifests.documents import OTHER_SCHEMAS, TOOL_SCHEMAS
-from controller.model.definitions import FIELD_DEFAULTS, VENDOR_FIELDS
+from controller.model.definitions import ATOMS_FIELDS, FIELD_DEFAULTS
 
 Schema = dict[str, Any]
 
@@ -46,7 +46,7 @@ def manifest_schema() -> Schema:
     definitions = shared["$defs"]
     for tool_type, model in TOOL_SCHEMAS.items():
         for field, schema in definitions[model.__name__]["properties"].items():
-            if field in VENDOR_FIELDS and field not in FIELD_DEFAULTS[tool_type]:
+            if field in ATOMS_FIELDS and field not in FIELD_DEFAULTS[tool_type]:
                 schema["doNotSuggest"] = True
     manifest = {"$ref": "#/$defs/Manifest"}
     definitions["Manifest"] = {

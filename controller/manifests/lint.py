@@ -9,7 +9,7 @@ from controller.manifests.nodes import is_null
 from controller.manifests.quoting import quoted
 from controller.manifests.variables import has_variable
 from controller.model.credentials import credentials_in, is_sensitive_name, reads_as_secret_name
-from controller.model.definitions import AUTH_FIELDS, FIELD_DEFAULTS, VENDOR_FIELDS, secret_of
+from controller.model.definitions import ATOMS_FIELDS, AUTH_FIELDS, FIELD_DEFAULTS, secret_of
 from controller.model.desired import Tool
 from controller.model.problems import Problem
 from controller.model.wording import closest
@@ -24,7 +24,7 @@ _SYSTEM_VARIABLES = {"call_id", "user_number", "agent_number", "conversation_typ
 def lint(tool: Tool, written: Document) -> Iterator[Problem]:
     """`written` is the manifest before its variables were filled in."""
     for field, value in written.node.items():
-        foreign = field in VENDOR_FIELDS and field.removesuffix("Array") not in FIELD_DEFAULTS[tool.type]
+        foreign = field in ATOMS_FIELDS and field.removesuffix("Array") not in FIELD_DEFAULTS[tool.type]
         if foreign and not is_null(value):
             cause = f"'{field}' has no effect on a tool of type {tool.type}, and is not sent"
             yield Problem(written.at(field), cause, "remove it", "field-without-effect")

@@ -18,6 +18,12 @@ class Plain(str):
     __slots__ = ()
 
 
+class Block(str):
+    """A | or > scalar, whose text starts on the line after its key."""
+
+    __slots__ = ()
+
+
 class MappingNode(dict[str, Any]):
     __slots__ = ("line", "lines")
 

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from controller.manifests.builder import AliasBudget, TreeBuilder
-from controller.manifests.nodes import ListNode, MappingNode, Plain
+from controller.manifests.nodes import Block, ListNode, MappingNode, Plain
 from controller.model.errors import InvalidInput
 from controller.model.limits import MAX_DEPTH
 from controller.model.problems import Location, Problem
@@ -51,7 +51,8 @@ def _parse_yaml(text: str, builder: TreeBuilder) -> None:
                 builder.refuse(line, "YAML reads a leading '!' as a tag, and toolsync has none", "quote the value")
             if kind is yaml.ScalarEvent:
                 is_text = tag in _TEXT_TAGS if tag else event.style
-                builder.scalar(event.value if is_text else Plain(event.value), line, event.anchor)
+                text_type = Block if event.style in ("|", ">") else str if is_text else Plain
+                builder.scalar(text_type(event.value), line, event.anchor)
             elif kind is yaml.MappingStartEvent:
                 builder.open(MappingNode(line), event.anchor)
             elif kind is yaml.SequenceStartEvent:

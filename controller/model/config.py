@@ -33,7 +33,17 @@ ATOMS = Platform(
     holds_secrets=True,
     renames_in_place=True,
 )
-PLATFORMS = {platform.name: platform for platform in (ATOMS,)}
+KORE = Platform(
+    name="kore",
+    title="Kore.ai",
+    tool_types=frozenset({"code_tool"}),
+    key_prefix="KORE_",
+    default_rate_limit=1,
+    holds_agents=False,
+    holds_secrets=False,
+    renames_in_place=False,
+)
+PLATFORMS = {platform.name: platform for platform in (ATOMS, KORE)}
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ _ELEMENT_TEXT = re.compile(r"(?P<text><!\[CDATA\[[^\]]*+|[^<]*+)")
 _BRACKET_OR_STRING = re.compile(r"""[\[\]{}]|(?<!\\)"(?:[^"\\]|\\.)*+"?""", re.DOTALL)
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _TOKEN_SHAPE = re.compile(r"(?=.*\d)[\w+/=-]{20,}")
+_CODE_LITERAL = re.compile(r"(?:(?:bearer|basic|token) +)?(?!(?:bearer|basic|token)\b)[\w.~+/=:%!@#*^$-]{4,}", re.I)
 _CONVENTIONAL_NAME = re.compile(r"[A-Z]{1,16}\d{0,2}(?:_(?:[A-Z]{1,16}\d{0,2}|\d{1,4}))*")
 _PROSE_FIELDS = frozenset({"type", "name", "description", "llmParameters", "responseVariables", "fillerPhrases"})
 
@@ -52,8 +53,11 @@ def reads_as_secret_name(text: str, known: Collection[str] = ()) -> bool:
     return text in known or bool(_CONVENTIONAL_NAME.fullmatch(text))
 
 
-def replace_in_text(text: str, replace: Replace) -> str:
-    """Replace a URL's password, and each value under a sensitive name in a query, a form, XML or near-JSON."""
+def replace_in_text(text: str, replace: Replace, *, is_code: bool = False) -> str:
+    """Replace a URL's password, and each value under a sensitive name in a query, a form, XML or near-JSON.
+
+    In code only literals are replaced, since masking an expression would hide it from review.
+    """
 
     def user_part(match: re.Match[str]) -> str:
         if not is_literal(match["secret"]):
@@ -67,10 +71,20 @@ def replace_in_text(text: str, replace: Replace) -> str:
         if label.start() < done or not is_sensitive_name(label["name"]):
             continue
         start, end = _value_span(text, label)
+        if is_code:
+            end = _literal_end(text, label, start, end)
         if is_literal(text[start:end]):
             pieces += [text[done:start], replace(text[start:end])]
             done = end
     return "".join(pieces) + text[done:]
+
+
+def _literal_end(code: str, label: re.Match[str], start: int, end: int) -> int:
+    """Where the quoted word or the URL's query value at `start` ends; `start` itself for anything else."""
+    in_query = code[label.start() - 1 : label.start()] in ("?", "&")
+    word = _CODE_LITERAL.match(code, start, end)
+    quoted = start > label.end()
+    return word.end() if word and (in_query or (quoted and word.end() == end)) else start
 
 
 def _value_span(text: str, label: re.Match[str]) -> tuple[int, int]:
@@ -91,6 +105,8 @@ def _value_span(text: str, label: re.Match[str]) -> tuple[int, int]:
 
 def replace_credentials(path: FieldPath, value: Any, replace: Replace, secret_names: Collection[str] = ()) -> Any:
     """Copy the value found at `path` of a tool, with each credential in it replaced."""
+    if path[:1] == ("parameters",):
+        return _with_defaults_replaced(path, value, replace)
     if isinstance(value, dict):
         label = None if path in ((), ("auth",), ("headers",)) else label_of(value)
         # In a body, "key" may just as well be an API key.
@@ -110,6 +126,8 @@ def replace_credentials(path: FieldPath, value: Any, replace: Replace, secret_na
     names = [step for step in path if isinstance(step, str)]
     if names[0] in _PROSE_FIELDS:
         return value
+    if names[0] == "code":
+        return replace_in_text(str(value), replace, is_code=True)
     if names[0] == "auth":
         holds_name = names[-1] not in ("type", "name", "location")
         if names[-1] == "username":
@@ -121,6 +139,18 @@ def replace_credentials(path: FieldPath, value: Any, replace: Replace, secret_na
     if sensitive and is_literal(str(value)):
         return replace(str(value))
     return replace_in_text(value, replace) if isinstance(value, str) else value
+
+
+def _with_defaults_replaced(path: FieldPath, value: Any, replace: Replace) -> Any:
+    """Of a code tool's parameter, only the default can hold a credential."""
+    if "default" in path[2:]:
+        return replace_credentials(("default", *path[1:]), value, replace)
+    if len(path) == 1 and isinstance(value, list):
+        named = [(each.get("name") if isinstance(each, dict) else "", each) for each in value]
+        return [_with_defaults_replaced((*path, str(name)), each, replace) for name, each in named]
+    if len(path) == 2 and isinstance(value, dict) and "default" in value:
+        return {**value, "default": _with_defaults_replaced((*path, "default"), value["default"], replace)}
+    return value
 
 
 def credentials_in(path: FieldPath, value: Any, secret_names: Collection[str] = ()) -> list[str]:

@@ -1,6 +1,7 @@
 """The vendors' tool fields, and their defaults."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from controller.model.desired import Definition
@@ -29,12 +30,14 @@ FIELD_DEFAULTS: dict[str, Definition] = {
         "fillerPhrases": [],
         "llmParameters": [],
     },
+    # Its outputs are missing here, as the platform has no place for them.
+    "code_tool": {**_COMMON, "language": "", "timeout": 5000, "memoryMb": 128, "parameters": [], "code": ""},
 }
 
-VENDOR_FIELDS = frozenset({"headersArray", *(field for fields in FIELD_DEFAULTS.values() for field in fields)})
+ATOMS_FIELDS = frozenset({"headersArray", *FIELD_DEFAULTS["api_call"], *FIELD_DEFAULTS["client_tool"]})
 
 # Lists of records, with the field that names each record.
-RECORD_KEYS = {"llmParameters": "name", "queryParams": "key", "responseVariables": "variableName"}
+RECORD_KEYS = {"llmParameters": "name", "parameters": "name", "queryParams": "key", "responseVariables": "variableName"}
 
 AUTH_FIELDS = {
     "none": (),
@@ -47,6 +50,13 @@ AUTH_SECRET_FIELD = {"bearer": "token", "api_key": "value", "basic": "password"}
 
 def known_fields(tool_type: str) -> Definition:
     return FIELD_DEFAULTS.get(tool_type, _COMMON)
+
+
+def vendor_fields(tool_type: str) -> Collection[str]:
+    """Every field that toolsync has an opinion on. Atoms mixes those of its two types."""
+    if tool_type == "code_tool":
+        return {*FIELD_DEFAULTS[tool_type], "outputs", "includeInArtifacts"}
+    return ATOMS_FIELDS
 
 
 def records(value: Any) -> list[dict[str, Any]]:

@@ -27,6 +27,7 @@ class Tool:
     extra: Mapping[str, Any] = field(default_factory=dict)
     tests: tuple[Mapping[str, Any], ...] = ()
     location: Location = NOWHERE
+    code_location: Location = NOWHERE  # of a code tool's first line of code
 
     @property
     def name(self) -> str:

@@ -6,6 +6,8 @@ from datetime import datetime
 
 from controller.model.desired import Definition
 
+# Each parameter's name, its type, and whether it is required.
+Signature = frozenset[tuple[str, str, bool]]
 ReferenceLists = Mapping[str, tuple[str, ...]]
 
 
@@ -44,6 +46,7 @@ class Head:
     fixed: tuple[Reference, ...] = ()
     prompt: str = ""
     inline_tools: tuple[Definition, ...] = ()
+    signatures: Mapping[str, Signature] = field(default_factory=dict)  # as a Kore.ai agent repeats them
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def likely_renames(actions: Sequence[Action]) -> Iterator[Advice]:
 
 
 def _parameters(form: Definition) -> dict[str, Definition]:
-    return {parameter["name"]: parameter for parameter in records(form.get("llmParameters"))}
+    return {parameter["name"]: parameter for parameter in records(form.get("llmParameters") or form.get("parameters"))}
 
 
 def _traits(definition: Definition) -> Iterator[str]:

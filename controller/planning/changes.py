@@ -9,6 +9,7 @@ from controller.model.desired import Definition
 from controller.model.plan import Change, FieldPath
 from controller.planning.compare import same
 
+_PAIRS = ("queryParams", "responseVariables")
 _MAPS = ("headers", *RECORD_KEYS)
 
 
@@ -53,7 +54,9 @@ def by_name(field: str, value: Any) -> dict[str, Any]:
     for index, record in enumerate(value or ()):
         rest = {key: item for key, item in record.items() if key != RECORD_KEYS[field]}
         name = record[RECORD_KEYS[field]]
-        named[f"{name} #{index + 1}" if name in named else name] = next(iter(rest.values())) if len(rest) == 1 else rest
+        named[f"{name} #{index + 1}" if name in named else name] = (
+            next(iter(rest.values())) if field in _PAIRS else rest
+        )
     return named
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from controller.model.definitions import AUTH_FIELDS, known_fields, records
 from controller.model.desired import Definition
 from controller.model.limits import MAX_DEPTH
+from controller.planning.code_form import code_parameters, one_line, trimmed_code
 
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
 
@@ -14,10 +15,12 @@ _EMPTY: tuple[Any, ...] = (None, "", [], {})
 def canonical(definition: Definition, extra_fields: Collection[str] = ()) -> Definition:
     """Only known fields and `extra_fields` take part, so what the platform adds is no drift."""
     form: Definition = {}
-    for field, default in known_fields(str(definition.get("type"))).items():
+    tool_type = str(definition.get("type"))
+    normalizers = _CODE_NORMALIZERS if tool_type == "code_tool" else _NORMALIZERS
+    for field, default in known_fields(tool_type).items():
         value = joined_headers(definition) if field == "headers" else definition.get(field)
-        if value is not None and field in _NORMALIZERS:
-            value = _NORMALIZERS[field](value)
+        if value is not None and field in normalizers:
+            value = normalizers[field](value)
         if value not in _EMPTY and value != default:
             form[field] = value
     for field in extra_fields:
@@ -115,4 +118,9 @@ _NORMALIZERS: dict[str, Any] = {
     "responseVariables": lambda value: _pairs(value, "variableName", "jsonPath"),
     "requestBody": parsed_body,
     "auth": _auth,
+}
+_CODE_NORMALIZERS: dict[str, Any] = {
+    "description": one_line,
+    "parameters": lambda value: _comparable(code_parameters(value)),
+    "code": trimmed_code,
 }

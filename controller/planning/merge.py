@@ -4,12 +4,18 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-from controller.model.definitions import AUTH_FIELDS, RECORD_KEYS, VENDOR_FIELDS, known_fields, records
+from controller.model.definitions import AUTH_FIELDS, RECORD_KEYS, records, vendor_fields
 from controller.model.desired import Definition, Tool
 from controller.model.observed import RemoteTool
 from controller.planning.compare import canonical, joined_headers, parsed_body, same
 
-_RECORD_FIELDS = {"name", "description", "type", "values", "required", "key", "value", "variableName", "jsonPath"}
+_PARAMETER_FIELDS = {"name", "description", "type", "values", "required"}
+_RECORD_FIELDS = {
+    "llmParameters": _PARAMETER_FIELDS,
+    "parameters": {*_PARAMETER_FIELDS, "default", "schema"},
+    "queryParams": {"key", "value"},
+    "responseVariables": {"variableName", "jsonPath"},
+}
 _AUTH_FIELDS = {"type", *(field for fields in AUTH_FIELDS.values() for field in fields)}
 
 
@@ -35,13 +41,12 @@ def in_sync(tool: Tool, remote: RemoteTool) -> bool:
 
 def with_unknown_fields(definition: Definition, remote: Definition) -> Definition:
     """Fields that toolsync does not know survive an update, even one that replaces the whole definition."""
-    known = VENDOR_FIELDS if definition["type"] in ("api_call", "client_tool") else known_fields(definition["type"])
-    merged = {**_others(remote, known), **definition}
+    merged = {**_others(remote, vendor_fields(definition["type"])), **definition}
     for field, key in RECORD_KEYS.items():
         old = {str(record.get(key)): record for record in records(remote.get(field))}
         if old and field in definition:
             merged[field] = [
-                {**_others(old.get(str(record.get(key)), {}), _RECORD_FIELDS), **record}
+                {**_others(old.get(str(record.get(key)), {}), _RECORD_FIELDS[field]), **record}
                 for record in records(definition[field])
             ]
     old_auth, auth = remote.get("auth"), definition.get("auth")

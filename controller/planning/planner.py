@@ -4,7 +4,7 @@ from controller.model.config import Environment, Policy
 from controller.model.desired import Agent, Desired, Secret, Tool
 from controller.model.observed import Observed
 from controller.model.plan import Action, Advice, Plan
-from controller.planning import advice, guards
+from controller.planning import advice, code_advice, guards
 from controller.planning.agents import AgentPlanner, after_rewrite
 from controller.planning.digest import digest
 from controller.planning.library import Library
@@ -54,7 +54,9 @@ def plan(desired: Desired, observed: Observed, policy: Policy) -> Plan:
         warnings=(
             *advice.secrets_to_new_hosts(actions, observed),
             *(each for action in actions for each in advice.breaking_changes(action)),
-            *advice.likely_renames(actions),
+            *(advice.likely_renames(actions) if environment.platform.renames_in_place else ()),
+            *code_advice.stale_signatures(actions, reach),
+            *code_advice.not_carried_over(desired.tools),
             *hidden_tools(actions, reach),
             # The embedded sandbox's agents have no prompt.
             *(() if environment.sandbox else prompt_advice(actions, reach, library)),

@@ -45,10 +45,14 @@ def delete_actions(
     spared |= {twin.id for match in matches if match.blocked for twin in match.others}
     spared |= {remote.id for item in desired.skipped if isinstance(item, Tool) for remote in library.named(item.name)}
     copies = {twin.id: _copy_needs(twin, match) for match in matches for twin in match.others if _is_copy(twin, match)}
+    # Where a tool cannot be renamed, its old self goes once the new one is there.
+    renamed = () if environment.platform.renames_in_place else desired.tools
+    successors = {old: action_key("tool", tool.name) for tool in renamed for old in tool.renamed_from}
     for remote in library.tools:
-        prunable = remote.type in environment.platform.tool_types and environment.prunes(remote.name)
+        unwanted = environment.prunes(remote.name) or remote.name in successors
+        prunable = unwanted and remote.type in environment.platform.tool_types
         if remote.id not in spared and (prunable or remote.id in copies):
-            needs = copies.get(remote.id, ())
+            needs = (successors[remote.name],) if remote.name in successors else copies.get(remote.id, ())
             yield Action(
                 "tool", remote.name, "delete", remote.id, needs=needs, remote=remote, duplicate=remote.id in copies
             )

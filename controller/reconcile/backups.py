@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from controller.manifests.writing import escaped, file_stem, to_yaml
-from controller.model.definitions import VENDOR_FIELDS, without_nulls
+from controller.model.definitions import vendor_fields, without_nulls
 from controller.model.errors import SetupError
 from controller.model.observed import RemoteTool
 from controller.planning.compare import canonical
@@ -36,5 +36,9 @@ def _manifest(tool: RemoteTool) -> object:
     manifest = canonical(tool.definition)
     if isinstance(tool.definition.get("requestBody"), str) and "requestBody" in manifest:
         manifest["requestBody"] = tool.definition["requestBody"]
-    unknown = without_nulls({key: value for key, value in tool.definition.items() if key not in VENDOR_FIELDS})
-    return escaped({**manifest, "extra": unknown} if unknown else manifest)
+    unknown = without_nulls(
+        {key: value for key, value in tool.definition.items() if key not in vendor_fields(tool.type)}
+    )
+    # Variables are never filled in inside code.
+    code = {"code": manifest.pop("code")} if "code" in manifest else {}
+    return escaped({**manifest, "extra": unknown} if unknown else manifest) | code
