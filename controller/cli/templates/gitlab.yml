@@ -1,0 +1,100 @@
+# Written by `toolsync init --ci gitlab`, and yours to edit. It reads these CI/CD variables:
+#   __KEY__: masked, with the environment scope __ENVIRONMENT__*
+#   TOOLSYNC_GITLAB_TOKEN: masked, with the scope __ENVIRONMENT__/plan; an access token with the role Reporter and `api`
+#   TOOLSYNC_SECRET_<stored name>: masked and protected, with the scope __ENVIRONMENT__; one for each `kind: Secret`
+
+".toolsync __NAME__": &toolsync
+  image: python:3.13 # not -slim, which lacks git
+  variables:
+    GIT_DEPTH: "0" # history tells a commit from a console edit
+    TOOLSYNC_SOURCE: "__SOURCE__"
+    TOOLSYNC_PROJECT: "__FOLDER__"
+    TOOLSYNC_ENVIRONMENT: "__ENVIRONMENT__"
+  before_script:
+    - |
+      # GitLab gives variables to a whole job. The subshell keeps the keys from the installer.
+      install_toolsync() (
+        unset __KEY__ TOOLSYNC_GITLAB_TOKEN "${!TOOLSYNC_SECRET_@}"
+        __INSTALL__
+      )
+
+# Keyless, so it runs for forks too. Other keyless checks go at its end.
+"toolsync validate __NAME__":
+  <<: *toolsync
+  stage: test
+  rules:
+    - if: $CI_MERGE_REQUEST_TARGET_BRANCH_NAME == "__BRANCH__"
+    - if: $CI_COMMIT_BRANCH == "__BRANCH__"
+  script:
+    - install_toolsync
+    - toolsync validate -C "$TOOLSYNC_PROJECT"
+
+# It does not wait for validate: an invalid commit must still replace the comment of the one before.
+"toolsync plan __NAME__":
+  <<: *toolsync
+  stage: test
+  needs: []
+  rules:
+    - if: $CI_MERGE_REQUEST_TARGET_BRANCH_NAME == "__BRANCH__" && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID
+  environment:
+    name: "__ENVIRONMENT__/plan"
+    action: verify
+  interruptible: true
+  resource_group: "toolsync-__NAME__-plan-$CI_MERGE_REQUEST_IID"
+  script:
+    - |
+      plan="$(mktemp)"
+      status=0
+      install_toolsync &&
+        timeout 20m toolsync plan -C "$TOOLSYNC_PROJECT" --env "$TOOLSYNC_ENVIRONMENT" --format markdown > "$plan" ||
+        status=$?
+    - |
+      python3 -I - "$plan" <<'PYTHON'
+      import itertools, json, os, pathlib, sys, urllib.request
+
+      env = os.environ
+      marker = "<!-- toolsync plan: __NAME__ -->"
+      api = env["CI_API_V4_URL"]
+      notes = f"{api}/projects/{env['CI_MERGE_REQUEST_PROJECT_ID']}/merge_requests/{env['CI_MERGE_REQUEST_IID']}/notes"
+      token = env.get("TOOLSYNC_GITLAB_TOKEN") or sys.exit("Set the CI variable TOOLSYNC_GITLAB_TOKEN to post the plan.")
+
+      def call(method, url, body=None):
+          headers = {"PRIVATE-TOKEN": token.strip(), "Content-Type": "application/json"}
+          data = json.dumps({"body": body}).encode() if body else None
+          with urllib.request.urlopen(urllib.request.Request(url, data, headers, method=method), timeout=60) as answer:
+              return json.load(answer)
+
+      def earlier_comment():
+          author = call("GET", f"{api}/user")["id"]
+          for page in itertools.count(1):
+              listed = call("GET", f"{notes}?sort=asc&per_page=100&page={page}")
+              if not listed:
+                  return None
+              for each in listed:
+                  if each["author"]["id"] == author and each["body"].splitlines()[:1] == [marker]:
+                      return each["id"]
+
+      plan = pathlib.Path(sys.argv[1]).read_text(encoding="utf-8").strip()
+      plan = plan or "### The plan failed\n\nThis commit has no plan. The log says why."
+      body = f"{marker}\n\n{plan}\n\n<sub>For {env['CI_COMMIT_SHA']} · [log]({env['CI_JOB_URL']})</sub>"
+      if earlier := earlier_comment():
+          call("PUT", f"{notes}/{earlier}", body)
+      else:
+          call("POST", notes, body)
+      PYTHON
+    - exit "$status"
+
+# For a push, a pipeline schedule or a manual run of the branch.
+"toolsync apply __NAME__":
+  <<: *toolsync
+  stage: deploy
+  needs: ["toolsync validate __NAME__"]
+  rules:
+    - if: $CI_COMMIT_BRANCH == "__BRANCH__"
+  environment:
+    name: "__ENVIRONMENT__"
+  interruptible: false
+  resource_group: "toolsync-__NAME__-apply"
+  script:
+    - install_toolsync
+    - toolsync apply -C "$TOOLSYNC_PROJECT" --env "$TOOLSYNC_ENVIRONMENT" --yes --if-tip "__BRANCH__"
