@@ -1,0 +1,117 @@
+"""toolsync test"""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import Annotated, Any
+
+import typer
+
+from controller.cli import options
+from controller.cli.output import ExitStatus, report_for, say, show
+from controller.cli.project import Project
+from controller.model.desired import Tool
+from controller.model.errors import SetupError
+from controller.model.trials import Request
+from controller.model.wording import did_you_mean
+from controller.reports.trials_json import suite_json, trial_json
+from controller.reports.trials_text import TrialReport
+from controller.runner.api import Sender
+from controller.runner.child import MOST_ANSWER_BYTES
+from controller.runner.selection import select
+from controller.runner.trials import run_case
+from controller.runner.values import parse_json
+
+
+def test(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Tools to try. Default: all that have cases.")
+    ] = None,
+    directory: options.Directory = options.HERE,
+    env: options.Env = None,
+    var: options.Variables = None,
+    input_text: Annotated[
+        str | None, typer.Option("--input", metavar="JSON", help="Run one tool once, with these arguments.")
+    ] = None,
+    case_name: Annotated[
+        str | None,
+        typer.Option("--case", metavar="NAME", help="Run only this case. With --input, borrow all else from it."),
+    ] = None,
+    form: Annotated[
+        options.ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the result.")
+    ] = options.ReportFormat.TEXT,
+    send: Annotated[bool, typer.Option("--send", help="Really make each api_call's request.")] = False,
+) -> None:
+    """Run tools locally, without a key. This runs the manifests' code, with your permissions."""
+    names = names or []
+    is_narrowed = input_text is not None or case_name is not None
+    if is_narrowed and len(names) != 1:
+        raise SetupError(f"{'--case' if input_text is None else '--input'} needs the name of exactly one tool")
+    given = None if input_text is None else _parsed_input(input_text)
+    project = Project.open(directory, var)
+    subjects = select(project.tree, project.config, project.variables, env, names)
+    sender = Sender(_exchange, lambda name: os.environ.get(f"TOOLSYNC_SECRET_{name}")) if send else None
+    runs = (
+        run_case(subject.tool, case, secret_names=subject.secret_names, sender=sender)
+        for subject in subjects
+        for case in (_cases(subject.tool, given, case_name) if names else subject.tool.tests)
+    )
+    report = TrialReport(report_for(sys.stdout))
+    as_json = form is options.ReportFormat.JSON
+    if is_narrowed or (len(names) == 1 and not subjects[0].tool.tests):
+        trials = list(runs)
+        show(trial_json(trials[0]) if as_json else report.run(trials[0]))
+    elif as_json:
+        trials = list(runs)
+        show(suite_json(trials))
+    else:
+        trials = []
+        for trial in runs:
+            trials.append(trial)
+            show(report.case(trial, in_full=bool(names)))
+        if trials:
+            show(f"\n{report.summary(trials)}")
+        else:
+            say("No manifest has cases. Add some under 'tests', or try one tool: toolsync test NAME --input '{…}'")
+    if not all(trial.passed for trial in trials):
+        raise typer.Exit(ExitStatus.ERROR)
+
+
+def _parsed_input(text: str) -> dict[str, Any]:
+    try:
+        given = parse_json(text)
+    except ValueError as error:
+        raise SetupError(f"--input is not JSON: {error}") from None
+    if not isinstance(given, dict):
+        raise SetupError("""--input takes a JSON object, such as '{"city": "Pune"}'""")
+    return given
+
+
+def _cases(tool: Tool, given: Mapping[str, Any] | None, case_name: str | None) -> Sequence[Mapping[str, Any]]:
+    if case_name is None:
+        return [{"input": given}] if given is not None else tool.tests or [{}]
+    cases = {case["name"]: case for case in tool.tests}
+    if case_name not in cases:
+        remedy = did_you_mean(case_name, cases, "see its 'tests'")
+        raise SetupError(f"the tool '{tool.name}' has no case '{case_name}'; {remedy}")
+    if given is None:
+        return [cases[case_name]]
+    return [{**{key: value for key, value in cases[case_name].items() if key != "expect"}, "input": given}]
+
+
+def _exchange(request: Request, seconds: float) -> tuple[int, bytes]:
+    import httpx
+
+    from controller.targets.wire import Wire, checked_address
+
+    url = checked_address(request.url, "the tool's url")
+    headers = httpx.Headers([(_encoded(name), _encoded(value)) for name, value in request.headers.items()])
+    content = None if request.body is None else _encoded(request.body)
+    with closing(Wire(url, deadline=seconds)) as wire:
+        answer = wire.exchange(request.method, url, headers, content, most_bytes=MOST_ANSWER_BYTES)
+    return answer.status, answer.content
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="replace")

@@ -1,0 +1,1 @@
+"""The programs that run in the child process. They import nothing of toolsync's."""
