@@ -7,9 +7,10 @@ from hypothesis import HealthCheck, settings
 from controller.model.errors import Interrupted
 from controller.sandbox.atoms.platform import AtomsPlatform
 from controller.sandbox.gateway import Sandbox
+from controller.sandbox.kore.platform import KorePlatform
 from controller.sandbox.server import serve
 from controller.targets.clock import Clock
-from tests.support.world import KEY, Project, SkippingTime, World
+from tests.support.world import KEY, TOKEN, KoreWorld, Project, SkippingTime, World
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -59,6 +60,18 @@ def program():
 def project(tmp_path):
     """Files alone, with no platform."""
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def kore(tmp_path, monkeypatch, clock):
+    platform = KorePlatform(clock=clock.now)
+    platform.api_key, platform.api_token, platform.project_id = KEY, TOKEN, "project-1"
+    sandbox = Sandbox(platform)
+    with serve(sandbox) as origin:
+        monkeypatch.setenv("KORE_BASE_URL", origin + platform.path_prefix)
+        monkeypatch.setenv("KORE_API_KEY", KEY)
+        monkeypatch.setenv("KORE_API_TOKEN", TOKEN)
+        yield KoreWorld(tmp_path / "project", sandbox, clock)
 
 
 @pytest.fixture

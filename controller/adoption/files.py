@@ -4,6 +4,7 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from secrets import token_hex
 
@@ -24,7 +25,7 @@ class ManifestFolder:
         paths, problems = tree.manifest_paths() if exists else ([], [])
         if problems:
             raise InvalidInput(problems)
-        self.snapshot = Snapshot({path: tree.read(path) or b"" for path in paths})
+        self.snapshot = Snapshot({path: tree.read(path) or b"" for path in paths}, cache(tree.read))
         self._taken = {entry.name.casefold() for entry in self._folder.iterdir()} if exists else set()
         self._uses: Counter[str] = Counter()
 
@@ -52,7 +53,7 @@ class ManifestFolder:
                 self._check_untouched(path)
                 staged[path] = (self._root / path).with_name(f".pull-{token_hex(8)}")
                 with staged[path].open("xb") as file:
-                    if path in self.snapshot.files:
+                    if self.snapshot.read(path) is not None:
                         shutil.copymode(self._root / path, staged[path])
                     file.write(content)
             for path in files:

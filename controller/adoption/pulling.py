@@ -1,6 +1,7 @@
 """Works out a whole pull in memory."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from controller.adoption.agents import AgentPull
 from controller.adoption.declared import Declared
@@ -26,7 +27,7 @@ def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, nam
     if declared.environment.platform.holds_agents:
         AgentPull(declared, observed, wanted, tools.names, recorder).run()
     if recorder.outcome.files:
-        _check_result(Snapshot({**declared.snapshot.files, **recorder.outcome.files}), declared)
+        _check_result(replace(declared.snapshot, files={**declared.snapshot.files, **recorder.outcome.files}), declared)
     return recorder.outcome
 
 

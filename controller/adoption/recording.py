@@ -1,6 +1,6 @@
 """Gathers a pull's new and edited files, with a note for each."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,6 +19,7 @@ class Recorder:
         self.outcome = Outcome()
         self._folder = folder
         self._declared = declared
+        self._code_users = Counter(tool.code_location.path for tool in declared.desired.every_tool)
 
     def note(self, note: Note) -> None:
         self.outcome.notes.append(note)
@@ -45,9 +46,23 @@ class Recorder:
                 self.outcome.files[path] = revised
         for subject, editor in editors:
             revision, path = editor.revision, editor.written.document.path
+            wrote_code = isinstance(editor, ToolEditor) and self._write_code(subject, editor)
             if revision.edits:
                 self.note(Note("updated", subject, path, ", ".join(revision.edits)))
             if revision.refused:
                 reasons = "; ".join(f"{label}: {reason}" for label, reason in revision.refused.items())
                 self.note(Note("left", subject, path, reasons, editor.changes_left()))
-            self.outcome.unchanged += not (revision.edits or revision.refused)
+            self.outcome.unchanged += not (revision.edits or revision.refused or wrote_code)
+
+    def _write_code(self, subject: str, editor: ToolEditor) -> bool:
+        if editor.code_file is None:
+            return False
+        path, code = editor.code_file
+        if self._folder.is_linked(path) or self._code_users[path] > 1:
+            editor.code_file = None
+            editor.revision.refuse(["code"], f"{path} is behind a link, or serves another tool too")
+            return False
+        windows = b"\r\n" in (self._folder.snapshot.read(path) or b"")
+        self.outcome.files[path] = (code.replace("\n", "\r\n") if windows else code).encode()
+        self.note(Note("updated", subject, path, "code"))
+        return True

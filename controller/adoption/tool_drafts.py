@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from controller.adoption.withholding import Part, credential_parts, without
+from controller.manifests.code import compiles
 from controller.manifests.common_schema import ToolManifest
 from controller.manifests.documents import TOOL_SCHEMAS
 from controller.manifests.parsing import parse
@@ -21,6 +22,11 @@ from controller.planning.compare import canonical, same
 from controller.planning.merge import intended
 
 _PLACEHOLDER = "(set on the platform)"
+# If such a tool is ever created from its manifest, it must fail loudly.
+_NO_CODE = {
+    "python": 'raise NotImplementedError("The code is set on the platform.")',
+    "javascript": 'throw new Error("The code is set on the platform.");',
+}
 
 
 @dataclass
@@ -48,6 +54,8 @@ class Draft:
         for key in known_fields(tool_type):
             if self.values.get(key) not in (None, {}, []) or key in required:
                 manifest.setdefault(key, self.values.get(key, _PLACEHOLDER))
+        if tool_type == "code_tool":
+            manifest["code"] = f"{self.values.get('code') or _NO_CODE.get(str(manifest['language']), _PLACEHOLDER)}\n"
         ignore = [entry for key in known_fields(tool_type) for entry in self.entries(key)]
         return {**manifest, "ignore": ignore} if ignore else manifest
 
@@ -67,6 +75,8 @@ class Drafter:
                 draft.withhold(name, credential_parts(name, value, self.secret_names))
                 if not is_writable(draft.values.get(name)):
                     draft.withhold(name)
+        if remote.type == "code_tool" and not ("code" in form and compiles(form.get("language"), form["code"])):
+            draft.withhold("code")
         while faults := self._faults(draft, remote):
             if not all(_give_way(draft, name, parts, remote) for name, parts in faults.items()):
                 return None

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 from controller.adoption.declared import Declared, Written
@@ -34,6 +35,7 @@ class ToolEditor:
         self.revision = Revision(self._proves)
         self.differing = differing_fields(tool, remote)
         self._declared, self._drafter = declared, drafter
+        self.code_file: tuple[str, str] | None = None  # its path and new text
         self._result = tool
         self._ignore = list(tool.ignore)
         draft = drafter.draft(remote) if self.differing else None
@@ -64,6 +66,9 @@ class ToolEditor:
 
     def changes_left(self) -> tuple[PublicChange, ...]:
         tool = self._result if self.revision.edits else self.tool
+        if tool.type == "code_tool" and (self.code_file or "code" not in tool.definition):
+            code = self.code_file[1] if self.code_file else self.tool.definition["code"]
+            tool = replace(tool, definition={**tool.definition, "code": code})
         sides = (canonical(side, tool.extra) for side in (intended(tool, self.remote), self.remote.definition))
         action = Action("tool", tool.name, "update", changes=describe(*sides))
         return redact(Plan("", "", (action,), secret_names=self._drafter.secret_names)).actions[0].changes
@@ -98,7 +103,10 @@ class ToolEditor:
         self.ignore(*entries)
         before, after = (self._drafter.as_declared(canonical(side)).get(name) for side in (ours, stored))
         if name not in entries and not same(before, after):
-            self.revision.edits[name] = self._edit(name, before, after, draft.values.get(name))
+            if name == "code" and not is_null(self.written.filled.get("codeFile")):
+                self.code_file = (self.tool.code_location.path, f"{after}\n")
+            else:
+                self.revision.edits[name] = self._edit(name, before, after, draft.values.get(name))
 
     def _is_rotation(self) -> bool:
         return _agree("auth", self._drafter.as_declared(self.tool.definition), self.remote.definition)
@@ -106,6 +114,10 @@ class ToolEditor:
     def _edit(self, name: str, before: Any, after: Any, drafted: Any) -> Edit:
         if name == "headers":
             return self._header_edit(after or {})
+        if name == "code":
+            return {name: (before, f"{after}\n")}
+        if name == "parameters":
+            return {name: self._parameter_edit(before or [], after or [])}
         default = known_fields(self.tool.type)[name]
         if isinstance(default, int):
             # A switch or a number that returns to its default stays in the file, beside its comment.
@@ -116,6 +128,20 @@ class ToolEditor:
             multiline = isinstance(written, str) and "\n" in written.strip()
             after = json.dumps(after, ensure_ascii=False, indent=2 if multiline else None)
         return {name: (ABSENT if before is None else before, ABSENT if after is None else after)}
+
+    def _parameter_edit(self, before: list[Definition], after: list[Definition]) -> tuple[Any, Any]:
+        """`required` is edited under the name that the manifest gives it."""
+        spelt = {
+            str(each.get("name")) for each in records(self.written.filled.get("parameters")) if "isMandatory" in each
+        }
+
+        def as_spelt(parameter: Definition) -> Definition:
+            if parameter["name"] not in spelt:
+                return parameter
+            rest = {key: value for key, value in parameter.items() if key != "required"}
+            return {**rest, "isMandatory": bool(parameter.get("required"))}
+
+        return list(map(as_spelt, before)) or ABSENT, list(map(as_spelt, after)) or ABSENT
 
     def _header_edit(self, after: dict[str, str]) -> Edit:
         filled = self.written.filled

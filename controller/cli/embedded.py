@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from controller.model.config import Environment
+from controller.model.config import KORE, Environment
 from controller.model.desired import MAIN_LIST, Agent, Desired, playbook_list
 from controller.model.errors import SetupError
 from controller.reconcile.workspace import Workspace
 from controller.sandbox.atoms.console import Console
 from controller.sandbox.atoms.platform import AtomsPlatform
+from controller.sandbox.kore.platform import KorePlatform
 from controller.sandbox.storage import SandboxDataError, StoredSandbox
 from controller.sandbox.transport import SandboxTransport
 
@@ -17,11 +18,12 @@ from controller.sandbox.transport import SandboxTransport
 def embedded_transport(
     workspace: Workspace, environment: Environment, desired: Desired, *, saves: bool
 ) -> Iterator[SandboxTransport]:
-    platform = AtomsPlatform()
+    platform = KorePlatform() if environment.platform is KORE else AtomsPlatform()
     try:
         sandbox = StoredSandbox(workspace.root / "sandbox" / f"{environment.name}.json", platform)
         sandbox.keep_log = False
-        _provide(platform.console, desired)
+        if isinstance(platform, AtomsPlatform):
+            _provide(platform.console, desired)
         try:
             yield SandboxTransport(sandbox)
         finally:

@@ -69,6 +69,15 @@ def _code_path(given: str, language: str, written: Document) -> str:
     raise InvalidInput([Problem(written.at("codeFile"), cause, remedy)])
 
 
+def compiles(language: object, code: str) -> bool:
+    try:
+        if language == "python":
+            _check_python(code, Location(""))
+    except InvalidInput:
+        return False
+    return True
+
+
 def _check_python(code: str, start: Location) -> None:
     """The code is a function's body, so it is compiled as one."""
     try:

@@ -94,7 +94,7 @@ def _splices(splicer: Splicer, manifest: Span, document: Document, edit: Edit) -
         if holder is inner:
             changes |= {key: (ABSENT, after) for key, (_, after) in edit.items() if key not in own}
         if changes:
-            yield from splicer.mapping(holder, changes)
+            yield from splicer.mapping(holder, changes, verbatim="code")
 
 
 def _spliced(text: str, splices: Iterable[Splice], newline: str) -> str:

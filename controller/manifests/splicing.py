@@ -49,8 +49,8 @@ class Splicer:
         self._text = layout.text
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", layout.text))]
 
-    def mapping(self, span: Span, changes: Mapping[str, tuple[Any, Any]]) -> Iterator[Splice]:
-        """`changes` gives each key's value before and after; either may be ABSENT."""
+    def mapping(self, span: Span, changes: Mapping[str, tuple[Any, Any]], verbatim: str = "") -> Iterator[Splice]:
+        """`changes` gives each key's value before and after; either may be ABSENT. `verbatim` knows no variables."""
         self._check_own(span)
         entries = self._layout.entries(span)
         places = {entry.key.text: index for index, entry in enumerate(entries) if entry.key}
@@ -59,6 +59,9 @@ class Splicer:
             index = places.get(escape(key), places.get(key))
             if index is not None and after is ABSENT:
                 removed.add(index)
+            elif index is not None and verbatim and key == verbatim:
+                self._check_own(entries[index].value)
+                yield from self._replace(span, entries[index], after)
             elif index is not None:
                 yield from self._value(span, entries[index], before, after)
             elif before is not ABSENT and "<<" in places:

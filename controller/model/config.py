@@ -16,6 +16,7 @@ class Platform:
     name: str
     title: str
     tool_types: frozenset[str]
+    base_url: str
     key_prefix: str
     default_rate_limit: float
     holds_agents: bool
@@ -27,6 +28,7 @@ ATOMS = Platform(
     name="atoms",
     title="Smallest.ai Atoms",
     tool_types=frozenset({"api_call", "client_tool"}),
+    base_url="https://api.smallest.ai/atoms/v1",
     key_prefix="SMALLEST_",
     default_rate_limit=10,
     holds_agents=True,
@@ -37,6 +39,7 @@ KORE = Platform(
     name="kore",
     title="Kore.ai",
     tool_types=frozenset({"code_tool"}),
+    base_url="https://agents.kore.ai",
     key_prefix="KORE_",
     default_rate_limit=1,
     holds_agents=False,

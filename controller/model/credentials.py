@@ -32,7 +32,9 @@ _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _TOKEN_SHAPE = re.compile(r"(?=.*\d)[\w+/=-]{20,}")
 _CODE_LITERAL = re.compile(r"(?:(?:bearer|basic|token) +)?(?!(?:bearer|basic|token)\b)[\w.~+/=:%!@#*^$-]{4,}", re.I)
 _CONVENTIONAL_NAME = re.compile(r"[A-Z]{1,16}\d{0,2}(?:_(?:[A-Z]{1,16}\d{0,2}|\d{1,4}))*")
-_PROSE_FIELDS = frozenset({"type", "name", "description", "llmParameters", "responseVariables", "fillerPhrases"})
+_PROSE_FIELDS = frozenset(
+    {"type", "name", "description", "llmParameters", "responseVariables", "fillerPhrases", "outputs"}
+)
 
 
 def is_sensitive_name(name: str) -> bool:

@@ -69,3 +69,8 @@ class Desired:
     secrets: tuple[Secret, ...] = ()
     skipped: tuple[Tool | Agent | Secret, ...] = ()  # declared here, but the target cannot hold them
     warnings: tuple[Problem, ...] = ()
+
+    @property
+    def every_tool(self) -> tuple[Tool, ...]:
+        """Whether or not the target can hold it."""
+        return (*self.tools, *(item for item in self.skipped if isinstance(item, Tool)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from controller.model.plan import Advice, Kind, Origin, Status, Verb
 
-__all__ = ["MASK", "Advice", "Holding", "PublicAction", "PublicChange", "PublicPlan", "Verb"]
+__all__ = ["MASK", "Advice", "CatalogueEntry", "Holding", "PublicAction", "PublicChange", "PublicPlan", "Verb"]
 
 MASK = "(masked)"
 
@@ -42,6 +42,12 @@ class Holding:
     name: str
     type: str
     related: tuple[str, ...]  # a tool's agents, or an agent's tools
+
+
+@dataclass(frozen=True, slots=True)
+class CatalogueEntry:
+    fields: Mapping[str, Any]
+    agents: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """The one step from a plan to a plan that may be shown."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
 
 from controller.model.credentials import credentials_in, replace_credentials
+from controller.model.desired import Desired
 from controller.model.plan import Action, Change, Plan, dotted
-from controller.model.public import MASK, PublicAction, PublicChange, PublicPlan
+from controller.model.public import MASK, CatalogueEntry, PublicAction, PublicChange, PublicPlan
 from controller.model.scrubbing import Scrubber
 from controller.planning.compare import canonical
 
@@ -23,6 +25,21 @@ def redact(plan: Plan) -> PublicPlan:
         unmanaged=plan.unmanaged,
         skipped=plan.skipped,
     )
+
+
+def catalogue_entries(desired: Desired) -> list[CatalogueEntry]:
+    users = defaultdict(list)
+    for agent in desired.agents:
+        for name in {name for names in agent.lists.values() for name in names}:
+            users[name].append(agent.label)
+    secret_names = {secret.stored_name for secret in desired.secrets}
+    entries = []
+    for tool in sorted(desired.every_tool, key=lambda tool: tool.name):
+        # The canonical form of a code tool lacks what only the v1 form can take.
+        fields = tool.definition if tool.type == "code_tool" else canonical(tool.definition)
+        masked = replace_credentials((), fields, lambda _: MASK, secret_names)
+        entries.append(CatalogueEntry(masked, tuple(users[tool.name])))
+    return entries
 
 
 def _public_action(action: Action, plan: Plan, scrubber: Callable[[], Scrubber]) -> PublicAction:
@@ -47,7 +64,7 @@ def _public_action(action: Action, plan: Plan, scrubber: Callable[[], Scrubber])
 
 def _public_change(action: Action, change: Change, plan: Plan) -> PublicChange:
     before, after = change.before, change.after
-    only_reordered = change.path == ("queryParams",)
+    only_reordered = change.path in (("queryParams",), ("parameters",))
     if action.kind == "tool" and not only_reordered:
         before, after = (
             replace_credentials(change.path, side, lambda _: MASK, plan.secret_names) for side in (before, after)

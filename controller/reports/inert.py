@@ -10,7 +10,11 @@ _CONTROLS = re.compile(
 _RUNNER_COMMAND = re.compile(r"^(\s*):(?=:)|(#)(?=#(?:vso)?\[)|(:)(?=:[a-z-]+(?:::| \w+=))")
 
 
-def inert(text: str) -> str:
+def visible(text: str) -> str:
     """One line, with control characters spelt out."""
-    visible = _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-    return _RUNNER_COMMAND.sub(lambda match: f"{match[0]}\\", visible)
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def inert(text: str) -> str:
+    """Visible, and no command to a CI runner either."""
+    return _RUNNER_COMMAND.sub(lambda match: f"{match[0]}\\", visible(text))

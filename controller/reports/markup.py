@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from controller.reports.inert import inert
+from controller.reports.inert import inert, visible
 
-_PLAIN_WORD = re.compile(r"\(?(?:(?![a-fA-F]{7})[^\W\d_]+(?:['-][^\W\d_]+)*|\d{1,3}(?:,\d{3})*)\)?[.,;:?]?")
+_PLAIN_WORD = re.compile(r"·|\(?(?:(?![a-fA-F]{7})[^\W\d_]+(?:['-][^\W\d_]+)*|\d{1,3}(?:,\d{3})*)\)?[.,;:?]?")
 _QUOTED_WORD = re.compile(r"'(?P<word>[^']+)'(?P<after>\)?[.,;:?]?)")
 _TRAILING_MARK = re.compile(r"(?P<word>.+?)(?P<after>[,;]?)")
 
@@ -38,8 +38,12 @@ def html_code(text: str) -> str:
     return "<code>" + re.sub(r"[^\w .-]", lambda match: f"&#{ord(match[0])};", inert(text)) + "</code>"
 
 
-def fenced(language: str, lines: Sequence[str]) -> str:
-    body = "\n".join(inert(line.expandtabs(4)) for line in lines)
+def fenced(language: str, lines: Sequence[str], *, verbatim: bool = False) -> str:
+    """`verbatim` is for text that people will copy out of a file: only control characters are spelt out."""
+    if verbatim:
+        body = "\n".join("\t".join(map(visible, line.split("\t"))) for line in lines)
+    else:
+        body = "\n".join(inert(line.expandtabs(4)) for line in lines)
     fence = "`" * max(3, _longest_ticks(body) + 1)
     return f"{fence}{language}\n{body}\n{fence}"
 

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 
 import httpx
 
-from controller.model.config import Environment
+from controller.model.config import KORE, Environment
 from controller.model.errors import SetupError
-from controller.targets.atoms.target import DEFAULT_BASE_URL, AtomsTarget
 from controller.targets.clock import Clock
 from controller.targets.http import Connection, Traffic
 from controller.targets.limiter import Limiter
@@ -26,7 +25,7 @@ def connect(
 ) -> Target:
     """With a `transport`, requests go to it instead of the network, and no key is read."""
     address_variable = f"{environment.platform.key_prefix}BASE_URL"
-    address = "http://localhost" if transport else variables.get(address_variable) or DEFAULT_BASE_URL
+    address = "http://localhost" if transport else variables.get(address_variable) or environment.platform.base_url
     base_url = checked_address(address, address_variable)
     if base_url.userinfo or base_url.query or base_url.fragment:
         raise SetupError(f"{address_variable} cannot hold a user, a query or a fragment")
@@ -40,6 +39,17 @@ def connect(
         transport=transport,
         traffic=traffic or Traffic(),
     )
+    # Imported here, so that a run pays only for its own platform.
+    if environment.platform is KORE:
+        from controller.targets.kore.deleting import TOKEN_VARIABLE
+        from controller.targets.kore.target import KoreTarget
+
+        token = connection.key if transport else None
+        if not transport and variables.get(TOKEN_VARIABLE, "").strip():
+            token = read_key(variables, TOKEN_VARIABLE, environment)
+        return KoreTarget(connection, environment.account_id or "sandbox", token)
+    from controller.targets.atoms.target import AtomsTarget
+
     return AtomsTarget(connection)
 
 

@@ -150,7 +150,7 @@ class Api:
         raise self._failure(self._describe(call, answer, envelope, hidden), answer, envelope, refusals)
 
     def _describe(self, call: str, answer: Answer, envelope: dict[str, Any], hidden: Collection[str]) -> str:
-        said = "; ".join(_messages(envelope.get("errors") or envelope.get("error") or envelope.get("message")))
+        said = "; ".join(messages(envelope.get("errors") or envelope.get("error") or envelope.get("message")))
         said = scrub_echo(said, [self._connection.key, *hidden])[:_LONGEST_MESSAGE]
         request_id = answer.headers.get("x-request-id")
         return (
@@ -165,7 +165,7 @@ class Api:
             self._refusal = f"{message}; check the key in {self._connection.key_variable}"
             return Unauthorized(self._refusal)
         if status == 429:
-            pause = _retry_after(answer, envelope) or back_off(refusals)
+            pause = retry_after(answer, envelope) or back_off(refusals)
             if pause > _LONGEST_PAUSE:
                 self._connection.limiter.refused(_LONGEST_PAUSE)
                 return Rejected(f"{message}; it asks for a pause of {pause:.0f} s", status=status)
@@ -184,7 +184,7 @@ class _RateLimited(Deferred):
     """The limiter holds the pause, so the caller need not sleep."""
 
 
-def _messages(value: Any) -> Iterator[str]:
+def messages(value: Any) -> Iterator[str]:
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, dict) and item.get("message"):
             yield ": ".join(str(item[key]) for key in ("code", "path", "message") if item.get(key))
@@ -192,7 +192,7 @@ def _messages(value: Any) -> Iterator[str]:
             yield item if isinstance(item, str) else json.dumps(item)
 
 
-def _retry_after(answer: Answer, envelope: dict[str, Any]) -> float | None:
+def retry_after(answer: Answer, envelope: dict[str, Any]) -> float | None:
     for given in (answer.headers.get("retry-after"), envelope.get("retry_after")):
         with suppress(TypeError, ValueError):
             return max(0.0, float(given))  # type: ignore[arg-type]

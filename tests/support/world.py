@@ -16,6 +16,7 @@ from controller.cli.main import run
 from controller.sandbox.atoms.readings import Readings
 
 KEY = "sk_test_0123456789abcdef"
+TOKEN = "user_token_0123456789"
 COMMAND = [sys.executable, "-m", "controller"]
 
 
@@ -70,6 +71,11 @@ def api_tool(name, **fields):
 
 def client_tool(name, **fields):
     return {"type": "client_tool", "name": name, "description": f"Does {name}.", **fields}
+
+
+def code_tool(name, **fields):
+    body = {} if "codeFile" in fields else {"code": "return 1\n"}
+    return {"type": "code_tool", "name": name, "description": f"Does {name}.", "language": "python", **body, **fields}
 
 
 def agent(name, *tools, **fields):
@@ -202,3 +208,15 @@ class World(Project):
         self.git("commit", "--allow-empty", "-m", message, GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
         self.clock.skip(10)
         return self.git("rev-parse", "HEAD")
+
+
+class KoreWorld(World):
+    def configure(self, **settings):
+        super().configure(target="kore", projectId="project-1", **settings)
+
+    def tool_names(self):
+        return self.console.tool_names()
+
+    def writes(self):
+        """An export is a POST, but changes nothing."""
+        return [request for request in super().writes() if not request.endswith("/export")]

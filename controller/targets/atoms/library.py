@@ -9,13 +9,11 @@ from controller.model.definitions import known_fields, without_nulls
 from controller.model.desired import Definition
 from controller.model.errors import Blocked, Rejected, UnexpectedAnswer, UnknownOutcome
 from controller.model.observed import RemoteTool
-from controller.model.plan import dotted
-from controller.model.wording import some
-from controller.planning.changes import describe
 from controller.planning.compare import canonical, same
 from controller.targets.http import Api
 from controller.targets.settling import settle, watch
 from controller.targets.shapes import dig, need, segment, timestamp
+from controller.targets.verifying import shortfall
 
 
 class ToolLibrary:
@@ -46,10 +44,10 @@ class ToolLibrary:
             return next(iter(equal or named), None)
 
         tool = settle(lambda: self.send("POST", "/tool", payload(definition, None)), look, self._api.clock)
-        return _verified(tool, wanted, extra)
+        return _verified(tool, definition, extra)
 
     def update(self, old: RemoteTool, definition: Definition, extra: Collection[str]) -> RemoteTool:
-        wanted, path = canonical(definition, extra), f"/tool/{segment(old.id)}"
+        path = f"/tool/{segment(old.id)}"
         sent = payload(definition, old.definition)
 
         def write() -> RemoteTool:
@@ -66,7 +64,7 @@ class ToolLibrary:
             found = self._find(old.id)
             return found if found and not same(found.definition, old.definition) else None
 
-        return _verified(settle(write, look, self._api.clock), wanted, extra)
+        return _verified(settle(write, look, self._api.clock), definition, extra)
 
     def delete(self, tool_id: str) -> None:
         def gone() -> bool | None:
@@ -151,13 +149,10 @@ def payload(definition: Definition, old: Definition | None) -> Definition:
     return dict(without_nulls(sent))
 
 
-def _verified(tool: RemoteTool, wanted: Definition, extra: Collection[str]) -> RemoteTool:
-    stored = canonical(tool.definition, extra)
-    if same(stored, wanted):
-        return tool
-    fields = some([dotted(change.path) for change in describe(stored, wanted)])
-    remedy = "change it in the console, or leave it to the platform with 'ignore'"
-    raise UnexpectedAnswer(f"the platform accepted the write, but does not hold what was sent in {fields}; {remedy}")
+def _verified(tool: RemoteTool, sent: Definition, extra: Collection[str]) -> RemoteTool:
+    if error := shortfall(tool, sent, extra):
+        raise error
+    return tool
 
 
 def _tool(row: Any) -> RemoteTool:

@@ -13,8 +13,6 @@ from controller.targets.atoms.recent import RecentWrites
 from controller.targets.http import Api, Connection
 from controller.targets.shapes import need
 
-DEFAULT_BASE_URL = "https://api.smallest.ai/atoms/v1"
-
 
 class AtomsTarget:
     def __init__(self, connection: Connection) -> None:

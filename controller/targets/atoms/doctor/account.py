@@ -3,8 +3,8 @@
 from controller.model.observed import AgentRow
 from controller.model.wording import count
 from controller.targets.atoms.agents import AgentReader
-from controller.targets.atoms.doctor.findings import Findings
 from controller.targets.atoms.library import ToolLibrary
+from controller.targets.findings import Findings
 from controller.targets.http import Api
 from controller.targets.shapes import dig, need
 

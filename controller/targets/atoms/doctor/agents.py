@@ -10,7 +10,7 @@ from controller.model.wording import count
 from controller.targets.atoms import configs
 from controller.targets.atoms.agents import AgentReader, Branch, is_multi
 from controller.targets.atoms.doctor.drafts import DraftSurvey
-from controller.targets.atoms.doctor.findings import Findings
+from controller.targets.findings import Findings
 from controller.targets.http import Api
 from controller.targets.shapes import dig
 

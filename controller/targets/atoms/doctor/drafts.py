@@ -5,7 +5,7 @@ from typing import Any
 
 from controller.model.definitions import records
 from controller.targets.atoms.agents import AgentReader, Branch
-from controller.targets.atoms.doctor.findings import Findings
+from controller.targets.findings import Findings
 from controller.targets.http import Api
 from controller.targets.shapes import dig, segment
 

@@ -8,8 +8,9 @@ from controller.model.errors import Interrupted
 from controller.targets.atoms.doctor import account
 from controller.targets.atoms.doctor.agents import AgentSurvey
 from controller.targets.atoms.doctor.experiments import Experiments
-from controller.targets.atoms.doctor.findings import Findings
+from controller.targets.atoms.doctor.questions import QUESTIONS
 from controller.targets.atoms.doctor.throwaway import Throwaway
+from controller.targets.findings import Findings
 from controller.targets.http import Api
 
 # A tool must not be made in the wrong account, nor where it could not be found again.
@@ -18,7 +19,7 @@ _NEEDED_TO_WRITE = ("key", "organization", "tool list")
 
 def examine(open_api: Callable[[], Api], *, account_id: str | None, write: bool) -> Diagnosis:
     with closing(open_api()) as api:
-        findings = Findings(api.clock, write=write)
+        findings = Findings(api.clock, QUESTIONS, write=write)
         throwaway = Throwaway(api, open_api)
         try:
             with suppress(Interrupted):

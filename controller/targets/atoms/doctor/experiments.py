@@ -6,9 +6,9 @@ from controller.model.definitions import records
 from controller.model.desired import Definition
 from controller.model.errors import Rejected, Unavailable
 from controller.model.observed import RemoteTool
-from controller.targets.atoms.doctor.findings import Findings
 from controller.targets.atoms.doctor.throwaway import Throwaway
 from controller.targets.atoms.library import ToolLibrary
+from controller.targets.findings import Findings
 from controller.targets.http import Api
 from controller.targets.settling import PATIENT
 

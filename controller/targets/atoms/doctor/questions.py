@@ -1,18 +1,6 @@
 """The contract's open questions, under the names that the sandbox gives its readings."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-
-from controller.model.diagnosis import ReadingValue
-
-NEEDS_WRITE = "needs --write"
-
-
-@dataclass(frozen=True)
-class Question:
-    why_open: str
-    meanings: Mapping[ReadingValue, str] = field(default_factory=dict)
-
+from controller.targets.findings import NEEDS_WRITE, Question
 
 QUESTIONS = {
     "tool_list": Question(

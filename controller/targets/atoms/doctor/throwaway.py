@@ -8,8 +8,8 @@ from typing import Any
 from controller.model.desired import Definition
 from controller.model.errors import Deferred, Interrupted, PlatformError, Rejected, Unauthorized
 from controller.model.observed import RemoteTool
-from controller.targets.atoms.doctor.findings import Findings
 from controller.targets.atoms.library import ToolLibrary
+from controller.targets.findings import Findings
 from controller.targets.http import Api
 from controller.targets.settling import PATIENT, watch
 from controller.targets.shapes import need, segment

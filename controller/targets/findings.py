@@ -1,25 +1,33 @@
 """Collects checks and readings, so that one failure does not hide the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from controller.model.diagnosis import Check, CheckStatus, Reading, ReadingValue
 from controller.model.errors import Interrupted, PlatformError
-from controller.targets.atoms.doctor.failures import public_cause
-from controller.targets.atoms.doctor.questions import NEEDS_WRITE, QUESTIONS
 from controller.targets.clock import Clock
+from controller.targets.failures import public_cause
 
+NEEDS_WRITE = "needs --write"
 _GRAVITY: tuple[CheckStatus, ...] = ("skipped", "ok", "warning", "failed")
 # An answer of a shape that nobody foresaw is a finding, not a crash.
 FAILURES = (PlatformError, TypeError, ValueError, LookupError, AttributeError)
 
 
+@dataclass(frozen=True)
+class Question:
+    why_open: str
+    meanings: Mapping[ReadingValue, str] = field(default_factory=dict)
+
+
 class Findings:
-    def __init__(self, clock: Clock, *, write: bool) -> None:
+    def __init__(self, clock: Clock, questions: Mapping[str, Question], *, write: bool) -> None:
         self._clock = clock
+        self._questions = questions
         self._checks: dict[str, Check] = {}
-        self._readings = {name: Reading(name, None, question.why_open) for name, question in QUESTIONS.items()}
-        for name, question in QUESTIONS.items():
+        self._readings = {name: Reading(name, None, question.why_open) for name, question in questions.items()}
+        for name, question in questions.items():
             if write and question.why_open == NEEDS_WRITE:
                 self.leave_open(name, "the throwaway tool gave no evidence")
 
@@ -50,7 +58,7 @@ class Findings:
             self.note(name, "failed", public_cause(error))
 
     def settle(self, name: str, value: ReadingValue, detail: str | None = None) -> None:
-        self._readings[name] = Reading(name, value, detail or QUESTIONS[name].meanings[value])
+        self._readings[name] = Reading(name, value, detail or self._questions[name].meanings[value])
 
     def is_settled(self, name: str) -> bool:
         return self._readings[name].value is not None

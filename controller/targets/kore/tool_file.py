@@ -1,0 +1,137 @@
+"""tools/<name>.tools.abl, to a definition and back."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from controller.model.definitions import known_fields, vendor_fields
+from controller.model.desired import Definition
+from controller.model.errors import PlatformError
+from controller.planning.code_form import described_with_choices, one_line
+from controller.planning.compare import canonical, same
+from controller.targets.kore.abl import (
+    INDENT,
+    Entry,
+    UnreadableFile,
+    entries,
+    indented,
+    quoted,
+    read_signature,
+    scalar,
+    sections,
+)
+
+SUFFIX = ".tools.abl"
+_FIELD_BY_KEY = {"description": "description", "runtime": "language", "timeout": "timeout", "memory_mb": "memoryMb"}
+_PARAMETER_BLOCKS = ("params", "parameters")
+_OWN_KEYS = {*_FIELD_BY_KEY, *_PARAMETER_BLOCKS, "type", "code"}
+_OWN_PARAMETER_KEYS = ("description", "schema", "required", "default")
+_KEY = re.compile(r"[\w.-]+")
+_DEEPEST_MAP = 8
+
+
+def path_of(name: str) -> str:
+    return f"tools/{name}{SUFFIX}"
+
+
+def read_tools(text: str) -> list[Definition]:
+    """Raises UnreadableFile. Of other types than `sandbox`, only the name and type are kept: they can hold tokens."""
+    return [_definition(tool) for tool in _tool_entries(text)]
+
+
+def write_tool(definition: Definition, previous: str | None = None) -> str:
+    """Whatever `previous` spells its own way, and toolsync does not know, keeps that spelling."""
+    form = {**known_fields("code_tool"), **canonical(definition)}
+    old = {entry.key: entry for entry in entries(_tool_entries(previous)[0].body)} if previous else {}
+    signature = ", ".join(map(_in_signature, form["parameters"]))
+    lines = [
+        "TOOLS:",
+        f"{INDENT}{form['name']}({signature}) -> {one_line(definition.get('returns')) or 'object'}",
+        *indented([f"description: {quoted(form['description'])}", "type: sandbox"], 2),
+        *indented([f"{key}: {quoted(form[field])}" for key, field in _FIELD_BY_KEY.items() if key != "description"], 2),
+    ]
+    for key, value in definition.items():
+        if key not in vendor_fields("code_tool") and key != "returns":
+            if key in _OWN_KEYS:
+                raise PlatformError(f"'extra' cannot set {key}, which toolsync writes itself")
+            unchanged = key in old and same(_value(old[key]), value)
+            lines += old[key].lines(2) if unchanged else _entry_lines(key, value, 2)
+    described = _parameter_entries(old)
+    details = [line for each in form["parameters"] for line in _parameter_lines(each, described.get(each["name"], []))]
+    lines += [f"{INDENT * 2}params:", *details] if details else []
+    return "\n".join([*lines, f"{INDENT * 2}code: |", *indented(form["code"].split("\n"), 3)])
+
+
+def _tool_entries(text: str) -> list[Entry]:
+    tools = [tool for section in sections(text) if section.key == "TOOLS" for tool in entries(section.body)]
+    if not tools:
+        raise UnreadableFile("it declares no tool under TOOLS")
+    return tools
+
+
+def _definition(tool: Entry) -> Definition:
+    name, parameters, returns = read_signature(tool.line)
+    keyed = {entry.key: entry for entry in entries(tool.body)}
+    binding = str(_value(keyed["type"])) if "type" in keyed else "untyped"
+    if binding != "sandbox":
+        return {"type": binding if _KEY.fullmatch(binding) and binding != "code_tool" else "untyped", "name": name}
+    if not all(map(_KEY.fullmatch, keyed)):
+        raise UnreadableFile("a line of the tool is not written as key: value")
+    described = _parameter_entries(keyed)
+    for parameter in parameters:
+        given = described.get(parameter["name"], [])
+        parameter.update({entry.key: _value(entry) for entry in given if entry.key in _OWN_PARAMETER_KEYS})
+        if isinstance(parameter.get("schema"), str):
+            parameter["schema"] = scalar(parameter["schema"])
+    unknown = {
+        key: _value(entry) for key, entry in keyed.items() if key not in {*_OWN_KEYS, *vendor_fields("code_tool")}
+    }
+    known = {field: _value(keyed[key]) for key, field in {**_FIELD_BY_KEY, "code": "code"}.items() if key in keyed}
+    return {**unknown, "type": "code_tool", "name": name, **known, "parameters": parameters, "returns": returns}
+
+
+def _parameter_entries(keyed: Mapping[str, Entry]) -> dict[str, list[Entry]]:
+    blocks = [keyed[key] for key in _PARAMETER_BLOCKS if key in keyed]
+    return {entry.key: entries(entry.body) for block in blocks for entry in entries(block.body)}
+
+
+def _value(entry: Entry, depth: int = 0) -> Any:
+    """Nested lines that are no plain map are kept as text that starts with a line break."""
+    if re.fullmatch(r"[|>][-+]?", entry.inline):
+        return entry.block()
+    inner = entries(entry.body)
+    if entry.inline or not inner:
+        return scalar(entry.inline)
+    if depth < _DEEPEST_MAP and all(_KEY.fullmatch(each.key) and ":" in each.line for each in inner):
+        return {each.key: _value(each, depth + 1) for each in inner}
+    return f"\n{entry.block()}"
+
+
+def _entry_lines(key: str, value: Any, depth: int) -> Iterator[str]:
+    if not _KEY.fullmatch(key):
+        raise PlatformError("a key under 'extra' takes only letters, digits, '_', '.' and '-' in a tool file")
+    head = f"{INDENT * depth}{key}:"
+    if isinstance(value, dict) and value:
+        yield head
+        for inner_key, item in value.items():
+            yield from _entry_lines(inner_key, item, depth + 1)
+    elif isinstance(value, str) and "\n" in value and not value.endswith("\n") and "\r" not in value:
+        yield head if value.startswith("\n") else f"{head} |"
+        yield from indented(value.removeprefix("\n").split("\n"), depth + 1)
+    else:
+        yield f"{head} {quoted(value)}"
+
+
+def _in_signature(parameter: Definition) -> str:
+    type_name = "string" if parameter["type"] == "enum" else parameter["type"]
+    if "default" in parameter:
+        return f"{parameter['name']}: {type_name} = {quoted(parameter['default'])}"
+    return f"{parameter['name']}{'' if parameter.get('required') else '?'}: {type_name}"
+
+
+def _parameter_lines(parameter: Definition, old: list[Entry]) -> list[str]:
+    schema = parameter.get("schema")
+    details = {"description": described_with_choices(parameter), "schema": quoted(schema) if schema else ""}
+    lines = indented([f"{key}: {quoted(value)}" for key, value in details.items() if value], 4)
+    lines += [line for entry in old if entry.key not in _OWN_PARAMETER_KEYS for line in entry.lines(4)]
+    return [f"{INDENT * 3}{parameter['name']}:", *lines] if lines else []

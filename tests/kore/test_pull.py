@@ -1,0 +1,52 @@
+from controller.targets.kore.tool_file import write_tool
+from tests.support.tool_files import ADD_TAX, UNTIDY
+from tests.support.world import code_tool
+
+MANIFEST = """\
+type: code_tool
+name: a
+description: Does a.  # for the agent
+language: javascript
+parameters:
+  - {name: size, type: enum, values: [s, m], isMandatory: true}
+outputs:
+  - {name: Text, type: string, path: tool.output}
+"""
+
+
+def put(kore, tool):
+    kore.console.put_tool(tool["name"], write_tool(tool))
+
+
+def test_an_untidy_project_is_adopted_without_its_credentials(kore):
+    kore.console.put_tool("add_tax", ADD_TAX)
+    kore.console.put_tool("find", UNTIDY)
+    put(kore, code_tool("leaky", code="headers = {'apikey': 'MARK-value'}\nreturn 1"))
+    put(kore, code_tool("broken", code="return ("))
+    put(kore, code_tool("template", language="javascript", code="return `${$a} $${b}`;"))
+    result = kore.run("pull")
+    assert result.status == 0, result.text
+    assert (kore.plan().actions, kore.plan().json["unmanaged"]) == ([], 0)
+    files = {path.stem: path.read_text() for path in (kore.root / "tools.d").iterdir()}
+    assert "MARK" not in str(files)
+    assert "ignore: [code]" in files["leaky"]
+    assert files["template"].endswith("code: |\n  return `${$a} $${b}`;\n")
+
+
+def test_inline_code_and_parameters_are_edited_in_place(kore):
+    file = kore.write("tools.d/a.yaml", f"{MANIFEST}code: |\n  return `${{$size}}`;\n")
+    size = {"name": "size", "type": "enum", "values": ["s", "m", "l"]}
+    put(kore, code_tool("a", language="javascript", code="// New.\nreturn `${$size}!`;", parameters=[size]))
+    assert kore.run("pull").status == 0
+    expected = MANIFEST.replace("[s, m], isMandatory: true", "[s, m, l], isMandatory: false")
+    assert file.read_text() == f"{expected}code: |\n  // New.\n  return `${{$size}}!`;\n"
+
+
+def test_a_code_file_is_rewritten_and_its_manifest_left(kore):
+    kore.declare(code_tool("a", codeFile="a.py"))
+    manifest = (kore.root / "tools.d/all.yaml").read_text()
+    file = kore.write("tools.d/a.py", "return 1\r\n")
+    put(kore, code_tool("a", code="x = 2\nreturn x"))
+    assert kore.run("pull", "a").status == 0
+    assert (file.read_bytes(), (kore.root / "tools.d/all.yaml").read_text()) == (b"x = 2\r\nreturn x\r\n", manifest)
+    assert kore.plan().actions == []
