@@ -10,7 +10,7 @@ from controller.model.errors import ToolsyncError
 from controller.model.public import MASK
 from controller.model.trials import Request, Trial
 from controller.runner.inputs import parameters_of
-from controller.runner.masking import masked_request
+from controller.runner.masking import masked_request, request_credentials
 from controller.runner.rendering import Renderer, check_headers
 from controller.runner.responses import with_response
 from controller.runner.signing import SecretValue, auth_values, signed
@@ -34,10 +34,10 @@ class ApiCall:
         absent = dict.fromkeys(parameter["name"] for parameter in parameters_of(self.tool))
         renderer = Renderer({**absent, **case.get("variables", {}), **arguments})
         request = renderer.request(definition)
-        # Only for what it notes: a value that is masked as a whole may be echoed with its placeholders filled in.
-        masked_request(request, self.credentials)
         template = replace_credentials((), definition, lambda _: MASK, self.secret_names)
-        trial = replace(trial, request=masked_request(signed(renderer.request(template), self._auth, MASK), []))
+        shown = masked_request(signed(renderer.request(template), self._auth, MASK))
+        self.credentials.extend(request_credentials(request, shown))
+        trial = replace(trial, request=shown)
         unfilled = tuple(
             f"{{{{{name}}}}} has no value; give it under a case's 'variables'" for name in renderer.unfilled
         )

@@ -12,26 +12,36 @@ from controller.model.trials import Difference, Frame, Request, Trial
 from controller.runner.rendering import escaped
 from controller.runner.values import as_text
 
-# A shorter literal in code, as in sort_key = "price", is more likely a word that the result has every right to hold.
-_SHORTEST_IN_CODE = 8
+# A plan masks on suspicion. A short value, as in sort_key = "price" or X-Client: shop, is more likely a word that a
+# result or a URL has every right to hold, so it is not sought in other places.
+_SHORTEST_SUSPECT = 8
 
 
 def declared_credentials(tool: Tool, case: Mapping[str, Any], secret_names: Collection[str]) -> Iterator[str]:
-    found = credentials_in((), tool.definition, secret_names)
-    yield from (each for each in found if tool.type != "code_tool" or len(each) >= _SHORTEST_IN_CODE)
+    suspects = {text for name, text in tool.definition.get("headers", {}).items() if not is_sensitive_name(name)}
+    for found in credentials_in((), tool.definition, secret_names):
+        if len(found) >= _SHORTEST_SUSPECT or not (tool.type == "code_tool" or found in suspects):
+            yield found
     for section in ("env",) if tool.type == "code_tool" else ("input", "variables"):
         for name, value in case.get(section, {}).items():
             if is_sensitive_name(name) and not isinstance(value, bool):
                 yield as_text(value)
 
 
-def masked_request(request: Request, found: list[str]) -> Request:
-    """Masks what placeholders put under sensitive names, and notes it in `found`."""
+def request_credentials(request: Request, shown: Request) -> list[str]:
+    """What is masked in `shown`, as a server could echo it: with its placeholders filled in."""
+    found = credentials_in(("url",), request.url) + credentials_in(("requestBody",), request.body)
+    for name, text in request.headers.items():
+        if MASK in shown.headers.get(name, "") and (is_sensitive_name(name) or len(text) >= _SHORTEST_SUSPECT):
+            found.append(text)
+    return found
+
+
+def masked_request(request: Request) -> Request:
+    """Masks what placeholders put under sensitive names."""
 
     def hide(text: str) -> str:
-        if MASK not in text:
-            found.append(text)
-        return text if text.partition(" ")[2] == MASK else MASK
+        return text if text in (f"Bearer {MASK}", f"Basic {MASK}") else MASK
 
     return Request(
         request.method,

@@ -93,5 +93,7 @@ try {
   });
   tool().then(succeed, fail);
 } catch (error) {
+  // Past the last line, the parser would complain of the wrapper's brackets, which the user never wrote.
+  if (userLines(error)[0] >= job.line + job.code.split("\n").length) error.message = "Unexpected end of input";
   fail(error);
 }
