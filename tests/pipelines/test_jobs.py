@@ -2,7 +2,7 @@ import pytest
 
 from tests.pipelines.forge import BOT, PERSON, Forge, serving
 from tests.pipelines.runners import GitHub, GitLab
-from tests.support.world import KEY, Project, client_tool, secret
+from tests.support.world import KEY, Project, client_tool, code_tool, secret
 
 SOURCE = "https://git.example.com/toolsync.git@v1"
 MARKER = "<!-- toolsync plan: project-production -->"
@@ -74,9 +74,17 @@ def test_validate_needs_no_key(world, runner):
     push(runner)
     runner.source = f"git+{SOURCE}"
     result = runner.run("validate")
-    assert (result.status, result.out) == (0, "production is valid: 1 tool.\n")
+    assert (result.status, result.out.splitlines()[0]) == (0, "production is valid: 1 tool.")
     assert runner.pip_call == f"install --quiet git+{SOURCE} key="
     assert world.requests() == []
+
+
+def test_a_failing_case_fails_the_keyless_job(world, runner):
+    world.declare(code_tool("a", tests=[{"name": "wrong", "expect": 2}]))
+    push(runner)
+    result = runner.run("validate")
+    assert result.status == 1
+    assert "1 failed" in result.out
 
 
 def test_without_a_source_the_job_says_so_and_the_old_plan_goes(runner):

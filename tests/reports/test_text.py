@@ -42,6 +42,7 @@ MIXED_TEXT = """\
     description: Find an order by its [-id-]{+number+} and say where it is now.
     timeout: 5000 → 8000
     headers.X-Key: (masked) → (masked, changed)
+    reaches: Support
 
 ! update agent Sales
     blocked: no active agent has this name; toolsync does not create agents, so create or unarchive it in the console

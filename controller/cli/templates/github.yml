@@ -26,7 +26,7 @@ env:
   CHECKOUT: ${{ (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && 'refs/heads/__BRANCH__' || '' }}
 
 jobs:
-  # Keyless, so it runs for forks too. Other keyless checks go at its end.
+  # Keyless, so it runs for forks too. It is the only job that runs a code tool.
   validate:
     runs-on: ubuntu-latest
     timeout-minutes: 10
@@ -43,6 +43,8 @@ jobs:
           __INSTALL__
       - name: Validate
         run: toolsync validate -C "$PROJECT"
+      - name: Test
+        run: toolsync test -C "$PROJECT"
 
   # It does not wait for validate: an invalid commit must still replace the comment of the one before.
   plan:
@@ -140,6 +142,7 @@ jobs:
       - name: Apply
         env:
           __KEY__: ${{ secrets.__KEY__ }}
+          # For deletes on Kore.ai, here and in the plan: KORE_API_TOKEN: ${{ secrets.KORE_API_TOKEN }}
           # One line for each `kind: Secret`, by its stored name:
           # TOOLSYNC_SECRET_ORDER_API_TOKEN: ${{ secrets.ORDER_API_TOKEN }}
         run: toolsync apply -C "$PROJECT" --env "$ENVIRONMENT" --yes --if-tip "$BRANCH"

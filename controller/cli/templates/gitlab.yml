@@ -14,11 +14,11 @@
     - |
       # GitLab gives variables to a whole job. The subshell keeps the keys from the installer.
       install_toolsync() (
-        unset __KEY__ TOOLSYNC_GITLAB_TOKEN "${!TOOLSYNC_SECRET_@}"
+        unset __KEY__ KORE_API_TOKEN TOOLSYNC_GITLAB_TOKEN "${!TOOLSYNC_SECRET_@}"
         __INSTALL__
       )
 
-# Keyless, so it runs for forks too. Other keyless checks go at its end.
+# Keyless, so it runs for forks too. It is the only job that runs a code tool.
 "toolsync validate __NAME__":
   <<: *toolsync
   stage: test
@@ -28,6 +28,7 @@
   script:
     - install_toolsync
     - toolsync validate -C "$TOOLSYNC_PROJECT"
+    - toolsync test -C "$TOOLSYNC_PROJECT"
 
 # It does not wait for validate: an invalid commit must still replace the comment of the one before.
 "toolsync plan __NAME__":
