@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without cached bytecode, every process that a test or a benchmark starts would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format programs
+.PHONY: run test lint format programs bench soak docs
 
 run: .venv/installed
 	@$(BIN)/toolsync apply --env sandbox --yes
@@ -17,6 +19,15 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+bench: .venv/installed-dev
+	$(BIN)/python -m bench
+
+soak: .venv/installed-dev
+	$(BIN)/python -m tests.simulation.soak
+
+docs: .venv/installed-dev
+	$(BIN)/python scripts/command_reference.py > docs/commands.md
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .

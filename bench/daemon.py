@@ -66,12 +66,12 @@ def push_to_live():
                 until(lambda before=before: place.console.live(support).tool_refs != before)
                 seconds.append(time.monotonic() - started)
                 time.sleep(2)
-    print(
-        f"Signed push to live, with a 1 s scan: median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s"
-    )
+    figures = f"median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s"
+    yield "A signed push to live, with a 1 s scan", figures, max(seconds) <= 3
 
 
 def growth():
+    samples = []
     with stage(latency=0, rate_limit=None, scan_seconds=0) as place:
         place.sandbox.keep_log = False
         place.configure(rateLimit=1000)
@@ -90,9 +90,7 @@ def growth():
                     memory = int(re.search(r"VmRSS:\s+(\d+)", (proc / "status").read_text())[1]) / 1024
                     # Between passes, which is the least of many looks.
                     files = min(time.sleep(0.005) or len(list((proc / "fd").iterdir())) for _ in range(100))
-                    print(f"After {passes:,} passes: {memory:.1f} MB, {files} open files")
-
-
-if __name__ == "__main__":
-    push_to_live()
-    growth()
+                    samples.append((memory, files))
+    figures = "; ".join(f"{memory:.1f} MB, {files} files" for memory, files in samples)
+    flat = samples[-1][0] <= 1.05 * samples[0][0] and samples[-1][1] <= samples[0][1]
+    yield "The daemon after 100, 600 and 1,100 passes", figures, flat

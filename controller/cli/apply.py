@@ -1,6 +1,5 @@
 """toolsync apply"""
 
-import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -79,7 +78,7 @@ def apply(
     else:
         show_plan(result, plan_format)
     if backups.folder:
-        tell(f"The earlier definitions are saved in {os.path.relpath(backups.folder)}")
+        tell(f"The earlier definitions are saved in {_from_here(backups.folder)}")
     raise typer.Exit(exit_status(result))
 
 
@@ -97,6 +96,10 @@ def _stop_if_superseded(project: Project, branch: str, environment: str, plan_fo
         else:
             say(message)
         raise typer.Exit(ExitStatus.DONE)
+
+
+def _from_here(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def _refused(planned: Plan, reason: str) -> Plan:

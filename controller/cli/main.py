@@ -1,5 +1,6 @@
 """The `toolsync` command: finds the subcommand, and turns errors into messages and exit statuses."""
 
+import gc
 import io
 import os
 import sys
@@ -68,6 +69,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # httpx loads a command line of its own whenever click and rich are installed, which takes a fifth of an idle run.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # Nearly all that a run allocates lives to its end, so frequent collections only stall the limiter's workers.
+    gc.set_threshold(100_000, 10, 100)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -77,3 +82,6 @@ def main() -> None:
         # The reader has gone. Python would complain once more when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(ExitStatus.ERROR)
+    finally:
+        # Spares the interpreter a last collection on its way out.
+        gc.freeze()

@@ -52,7 +52,7 @@ def sandbox(
         ),
     ] = 0,
 ) -> None:
-    """Serve a stand-in for the platform over HTTP, in memory, until it is stopped."""
+    """Serve a stand-in for a platform over HTTP. It keeps nothing once it is stopped."""
     build = _kore if target is Vendor.KORE else _atoms
     platform = build(reading or (), agent or (), scan_seconds)
     clock = Clock()

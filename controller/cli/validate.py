@@ -19,7 +19,7 @@ def validate(
     var: options.Variables = None,
     strict: Annotated[bool, typer.Option("--strict", help="Treat warnings as errors.")] = False,
 ) -> None:
-    """Check the manifests for every environment, offline and without a key."""
+    """Check the manifests for every environment. Offline, and without a key."""
     project = Project.open(directory, var)
     environments = [project.environment(env)] if env else list(project.config.environments.values())
     loaded = load(project.tree, project.config, environments, project.variables)

@@ -70,24 +70,24 @@ class AtomsTool(ToolManifest):
     name: ToolName = Field(description="The tool's identity, and what the model calls it.")
     enabled: bool = True
     llm_parameters: Annotated[Records[Parameter], distinct("name", "parameter")] = Field(
-        [], description="The arguments that the model fills in."
+        default_factory=list, description="The arguments that the model fills in."
     )
     method: Annotated[Literal["GET", "POST", "PUT", "DELETE", "PATCH"], UpperCase] | None = None
     url: Text | None = Field(None, description="May hold {{placeholders}} and ${variables}.")
     timeout: int = Field(5000, ge=1000, le=30000, description="For an api_call, in milliseconds.")
-    headers: dict[str, str] = {}
-    headers_array: Records[Pair] = Field([], description="The same as headers, as a list.")
-    query_params: Records[Pair] = []
+    headers: dict[str, str] = Field(default_factory=dict)
+    headers_array: Records[Pair] = Field(default_factory=list, description="The same as headers, as a list.")
+    query_params: Records[Pair] = Field(default_factory=list)
     request_body: Annotated[
         str, BeforeValidator(_body_text, json_schema_input_type=str | dict[str, Any] | list[Any])
     ] = Field("", description="JSON text, or a mapping that is sent as JSON.")
     response_variables: Annotated[Records[ResponseVariable], distinct("variable_name", "response variable")] = Field(
-        [], description="Values picked from the response for later use in the call."
+        default_factory=list, description="Values picked from the response for later use in the call."
     )
     auth: Auth | None = None
     timeout_ms: int = Field(1000, ge=1000, le=60000, description="For a client_tool, in milliseconds.")
     expects_response: bool = True
-    filler_phrases: list[str] = Field([], description="What the agent says while it waits.")
+    filler_phrases: list[str] = Field(default_factory=list, description="What the agent says while it waits.")
 
     @model_validator(mode="after")
     def _join_headers(self) -> Self:

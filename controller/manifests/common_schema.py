@@ -33,8 +33,12 @@ class AgentManifest(Manifest):
     name: Text | None = Field(None, description="The agent's name on the platform.")
     id: Text | None = Field(None, description="Pins one agent. Needed when two share a name.")
     tool_refs: list[Text] | None = Field(None, description="Names of declared tools. [] detaches all.")
-    playbooks: dict[str, list[Text]] = Field({}, description="For a multi-agent: tool names by playbook id.")
-    keep: list[Text] = Field([], description="References to tools whose names match these patterns stay as they are.")
+    playbooks: dict[str, list[Text]] = Field(
+        default_factory=dict, description="For a multi-agent: tool names by playbook id."
+    )
+    keep: list[Text] = Field(
+        default_factory=list, description="References to tools whose names match these patterns stay as they are."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -57,11 +61,15 @@ class Case(Section):
     """A case for `toolsync test`."""
 
     name: Text
-    input: FreeMapping = Field({}, description="The arguments.")
+    input: FreeMapping = Field(default_factory=dict, description="The arguments.")
     expect: FreeForm = Field(None, description="The named outputs, or else the complete output.")
-    env: dict[str, str] = Field({}, description="For a code tool: what env.NAME gives.")
-    memory: dict[str, FreeMapping] = Field({}, description="For a code tool: the memory stores at the start.")
-    variables: FreeMapping = Field({}, description="For an api_call: values of placeholders that are no parameters.")
+    env: dict[str, str] = Field(default_factory=dict, description="For a code tool: what env.NAME gives.")
+    memory: dict[str, FreeMapping] = Field(
+        default_factory=dict, description="For a code tool: the memory stores at the start."
+    )
+    variables: FreeMapping = Field(
+        default_factory=dict, description="For an api_call: values of placeholders that are no parameters."
+    )
     response: FreeForm = Field(None, description="For an api_call: a sample response for responseVariables.")
 
 
@@ -71,10 +79,18 @@ class ToolManifest(Manifest):
     kind: Literal["Tool"] = "Tool"
     description: Text = Field(description="Tells the model what the tool does and when to call it.")
     id: Text | None = Field(None, description="Pins one remote tool.")
-    renamed_from: list[Text] = Field([], description="Earlier names. The tool is renamed in place and keeps its id.")
-    ignore: list[Text] = Field([], description="Fields left to the platform, such as headers.Authorization.")
-    extra: FreeMapping = Field({}, description="Vendor fields that toolsync does not know; sent as given.")
-    tests: Annotated[Records[Case], distinct("name", "case")] = Field([], description="Cases for `toolsync test`.")
+    renamed_from: list[Text] = Field(
+        default_factory=list, description="Earlier names. The tool is renamed in place and keeps its id."
+    )
+    ignore: list[Text] = Field(
+        default_factory=list, description="Fields left to the platform, such as headers.Authorization."
+    )
+    extra: FreeMapping = Field(
+        default_factory=dict, description="Vendor fields that toolsync does not know; sent as given."
+    )
+    tests: Annotated[Records[Case], distinct("name", "case")] = Field(
+        default_factory=list, description="Cases for `toolsync test`."
+    )
 
     @model_validator(mode="after")
     def _check_own_keys(self) -> Self:

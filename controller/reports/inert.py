@@ -17,4 +17,6 @@ def visible(text: str) -> str:
 
 def inert(text: str) -> str:
     """Visible, and no command to a CI runner either."""
+    if text.isascii() and text.isprintable() and "::" not in text and "##" not in text:
+        return text
     return _RUNNER_COMMAND.sub(lambda match: f"{match[0]}\\", visible(text))

@@ -123,9 +123,9 @@ class Api:
         call = f"{method} {path.partition('?')[0]}"
         if once and connection.limiter.paused():
             raise _RateLimited(f"{call}: the platform asked for a pause")
-        if not self._refusal:
-            connection.limiter.wait(urgent=urgent)
-        if self._refusal:
+        departure = None if self._refusal else connection.limiter.wait(urgent=urgent)
+        # The refusal may have come while this request waited.
+        if departure is None or self._refusal:
             raise Unauthorized(self._refusal)
         content = None if body is None else json.dumps(body).encode()
         sent = {**self._headers, **headers, **({"content-type": "application/json"} if content else {})}
@@ -135,13 +135,13 @@ class Api:
             connection.traffic.count(0)
             raise type(error)(f"{call}: {error}") from None
         connection.traffic.count(answer.status)
+        if answer.status != 429:
+            connection.limiter.accepted(departure)
         try:
             payload = json.loads(answer.content)
         except (ValueError, RecursionError):
             payload = None
         envelope = payload if isinstance(payload, dict) else {}
-        if answer.status != 429:
-            connection.limiter.accepted()
         if 200 <= answer.status < 300 and envelope.get("status") is not False and envelope.get("success") is not False:
             if isinstance(payload, dict) or answer.status == 204:
                 return envelope

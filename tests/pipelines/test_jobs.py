@@ -84,7 +84,7 @@ def test_a_failing_case_fails_the_keyless_job(world, runner):
     push(runner)
     result = runner.run("validate")
     assert result.status == 1
-    assert "1 failed" in result.out
+    assert "1 case failed" in result.out
 
 
 def test_without_a_source_the_job_says_so_and_the_old_plan_goes(runner):

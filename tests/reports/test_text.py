@@ -53,6 +53,10 @@ MIXED_TEXT = """\
       + cancel
 
 - delete tool legacy
+    reaches: Support
+
+warning: 'cancel' looks like 'legacy' under a new name; add 'renamedFrom: [legacy]' to keep its id [likely-rename]
+warning: the prompt of agent 'Support' never names 'cancel', so it may not call it [prompt-never-names-tool]
 
 Not declared, and left alone: 1 tool.
 Plan for production: 1 to create, 2 to update, 1 to delete, 1 blocked."""

@@ -1,0 +1,17 @@
+"""python -m bench [NAME…] prints a table, and exits 1 if a goal is missed."""
+
+import sys
+
+from bench import commands, daemon
+
+BENCHMARKS = {**commands.BENCHMARKS, "push_to_live": daemon.push_to_live, "growth": daemon.growth}
+
+if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+    sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
+missed = False
+print("| Work | Measured | Goal |\n|---|---|---|")
+for name in sys.argv[1:] or BENCHMARKS:
+    for work, figures, reached in BENCHMARKS[name]():
+        print(f"| {work} | {figures} | {'reached' if reached else 'MISSED'} |", flush=True)
+        missed |= not reached
+sys.exit(missed)

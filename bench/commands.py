@@ -1,0 +1,93 @@
+"""Whole runs of toolsync, each beside the goal that it must reach."""
+
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.stage import TOOLSYNC, stage, tool
+
+APPLY = [TOOLSYNC, "apply", "--yes"]
+BASELINE = [sys.executable, str(Path(__file__).with_name("baseline.py"))]
+# A process's peak memory starts from its parent's, so a small parent starts it and reports.
+_MEASURED = (
+    "import resource, subprocess, sys, time; start = time.perf_counter();"
+    "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+)
+
+
+@dataclass
+class Run:
+    seconds: float
+    megabytes: float
+    requests: list
+
+    @property
+    def refused(self):
+        return sum(each.status == 429 for each in self.requests)
+
+
+def measure(place, command):
+    place.sandbox.log.clear()
+    report = subprocess.check_output([sys.executable, "-c", _MEASURED, *command], cwd=place.root, env=place.env)
+    return Run(*map(float, report.split()), list(place.sandbox.log))
+
+
+def first_and_idle():
+    with stage() as ours, stage() as theirs:
+        for place in (ours, theirs):
+            place.populate(200)
+        first, baseline = measure(ours, APPLY).seconds, measure(theirs, BASELINE).seconds
+        figures = f"{first:.2f} s against {baseline:.2f} s: {first / baseline:.2f} of it"
+        yield "First apply, 200 tools", figures, first <= 0.3 * baseline
+        pairs = [(measure(ours, APPLY), measure(theirs, BASELINE)) for _ in range(11)]
+        idle, baseline = (statistics.median(run.seconds for run in runs) for runs in zip(*pairs, strict=True))
+        requests = max(len(run.requests) for run, _ in pairs)
+        figures = f"{idle:.2f} s against {baseline:.2f} s: {idle / baseline:.2f} times; {requests} request"
+        yield "Idle apply, 200 tools", figures, requests == 1 and idle <= 2 * baseline
+
+
+def large_account():
+    with stage() as place:
+        place.populate(2000, agents=100)
+        run = measure(place, APPLY)
+    ratio = run.seconds / (len(run.requests) / 100)
+    # All that is not a create counts against the agents: the listings too.
+    each = (len(run.requests) - 2000) / 100
+    figures = f"{run.seconds:.1f} s: {ratio:.2f} times requests ÷ rate; {each:.1f} requests an agent"
+    figures += f"; {run.refused} 429s; {run.megabytes:.0f} MB"
+    reached = ratio <= 1.25 and each <= 12 and not run.refused and run.megabytes < 200
+    yield "First apply, 2,000 tools and 100 agents", figures, reached
+
+
+def scaling():
+    runs = {"validate": [], "plan, all new": [], "plan, all changed": []}
+    for size in (200, 2000, 20_000):
+        with stage() as place:
+            place.populate(size)
+            runs["validate"].append(measure(place, [TOOLSYNC, "validate"]))
+            runs["plan, all new"].append(measure(place, [TOOLSYNC, "plan"]))
+            for number in range(size):
+                place.console.add_tool({**tool(number), "timeout": 9000})
+            runs["plan, all changed"].append(measure(place, [TOOLSYNC, "plan"]))
+    for name, (small, medium, large) in runs.items():
+        figures = "; ".join(f"{run.seconds:.1f} s, {run.megabytes:.0f} MB" for run in (small, medium, large))
+        steps = ((small, medium), (medium, large))
+        linear = all(
+            more.seconds <= 10 * less.seconds and more.megabytes <= 10 * less.megabytes for less, more in steps
+        )
+        yield f"{name}: 200, 2,000 and 20,000 tools", figures, linear
+
+
+def throttled():
+    with stage(rate_limit=10) as place:
+        place.populate(200)
+        run = measure(place, APPLY)
+        done = len(place.console.tools()) == 200
+    figures = f"{run.seconds:.1f} s; {run.refused} 429s"
+    yield "200 tools, a server that allows 10 a second", figures, done and run.refused < 200
+
+
+BENCHMARKS = {each.__name__: each for each in (first_and_idle, large_account, scaling, throttled)}
