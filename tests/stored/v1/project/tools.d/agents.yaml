@@ -1,0 +1,7 @@
+kind: Agent
+name: Support line
+toolRefs: [get_order_status, show_tracking_map, open_ticket]
+---
+kind: Agent
+name: Returns desk
+toolRefs: [get_order_status, start_return, ask_for_photo]

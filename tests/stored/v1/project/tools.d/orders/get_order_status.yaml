@@ -1,0 +1,11 @@
+type: api_call
+name: get_order_status
+description: Find an order by its number, and say where it is and when it should arrive.
+method: GET
+url: ${shop_api}/orders/{{order_id}}
+auth: {type: bearer, token: SHOP_API_TOKEN}
+llmParameters:
+  - {name: order_id, type: text, description: The order number., required: true}
+responseVariables:
+  - {variableName: orderStatus, jsonPath: $.data.status}
+  - {variableName: deliveryDate, jsonPath: $.data.delivery.date}
