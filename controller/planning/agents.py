@@ -41,7 +41,11 @@ def after_rewrite(agent: RemoteAgent, rewrite: Action | None) -> RemoteAgent:
         return agent
     head = replace(agent.head, lists=edited(agent.head.lists, rewrite.edits, {}))
     # Its own leftover draft is overwritten too.
-    return replace(agent, head=head, draft=agent.draft if agent.draft and agent.draft.publishing else None)
+    return replace(agent, head=head, draft=None)
+
+
+def is_being_published(agent: RemoteAgent) -> bool:
+    return bool(agent.draft and agent.draft.publishing)
 
 
 def same_lists(left: ReferenceLists, right: ReferenceLists) -> bool:
@@ -99,6 +103,8 @@ class AgentPlanner:
             return bare.block("it is a workflow_graph agent, whose tools only the console can manage")
         if head is None:
             return bare.block("it has no live revision; publish it once in the console")
+        if is_being_published(remote):
+            return bare.block("a publish of it is still in its security scan; run again once that has ended")
         rewrite = _Rewrite()
         for name, wanted in agent.lists.items():
             if name in head.lists:
@@ -108,7 +114,7 @@ class AgentPlanner:
         if not rewrite.edits and not rewrite.obstacles:
             return None
         draft = remote.draft
-        if draft and not draft.publishing and not is_leftover(draft, edited(head.lists, rewrite.edits, {})):
+        if draft and not is_leftover(draft, edited(head.lists, rewrite.edits, {})):
             rewrite.obstacles.append(foreign_draft_reason(draft))
         changes, needs = tuple(rewrite.changes), tuple(rewrite.needs)
         action = Action(

@@ -7,18 +7,38 @@ from controller.model.definitions import secret_of
 from controller.model.desired import Desired
 from controller.model.errors import SetupError
 from controller.model.observed import AgentRow, Observed, RemoteAgent, RemoteTool
-from controller.planning.agents import candidate_rows
+from controller.planning.agents import candidate_rows, is_being_published
 from controller.planning.library import Library
 from controller.planning.planner import concerns_other_agents
 from controller.reconcile.workers import Workers
 from controller.targets.clock import Clock
 from controller.targets.protocol import Reader
+from controller.targets.settling import scan_polls
 
 # Long enough for a listing that trails a write to catch up.
 _SECOND_LISTING_AFTER = 3.0
 
 
 def observe(reader: Reader, desired: Desired, environment: Environment, clock: Clock, workers: Workers) -> Observed:
+    """Waits out a declared agent's publish: a plan against the head that it replaces would be stale on arrival."""
+    observed = _read(reader, desired, environment, clock, workers)
+    if not (scanning := _being_published(desired, observed)):
+        return observed
+    for _ in scan_polls(clock):
+        agents = workers.map("Waiting for scans", lambda row: reader.read_agent(row, every_branch=False), scanning)
+        if not (scanning := [agent.row for agent in agents if is_being_published(agent)]):
+            observed = _read(reader, desired, environment, clock, workers)
+            if not (scanning := _being_published(desired, observed)):
+                break
+    return observed
+
+
+def _being_published(desired: Desired, observed: Observed) -> list[AgentRow]:
+    rows = (found[0] for found in candidate_rows(desired.agents, observed.agent_rows) if len(found) == 1)
+    return [row for row in rows if is_being_published(observed.agents[row.id])]
+
+
+def _read(reader: Reader, desired: Desired, environment: Environment, clock: Clock, workers: Workers) -> Observed:
     tools = read_tools(reader, environment)
     names_secret = desired.secrets or any(secret_of(tool.definition) or "auth" in tool.ignore for tool in desired.tools)
     secrets = reader.list_secrets() if names_secret else frozenset()

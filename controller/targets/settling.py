@@ -1,6 +1,6 @@
 """A write with an unknown outcome is settled by reading. It is sent again only once reading shows no trace of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from controller.model.errors import UnknownOutcome
@@ -10,6 +10,7 @@ T = TypeVar("T")
 
 # A listing may trail a write by a few seconds.
 PATIENT = (0.0, 0.5, 1.0, 1.5, 2.0)
+SCAN_PATIENCE = 180.0
 _WRITES = 3
 
 
@@ -20,6 +21,15 @@ def watch(look: Callable[[], T | None], clock: Clock, pauses: Sequence[float] = 
         if (found := look()) is not None:
             return found
     return None
+
+
+def scan_polls(clock: Clock) -> Iterator[None]:
+    """Sleeps before each look at a security scan, and ends when patience does."""
+    deadline, pause = clock.now() + SCAN_PATIENCE, 1.0
+    while clock.now() < deadline:
+        clock.sleep(pause)
+        pause = min(4.0, pause * 1.5)
+        yield
 
 
 def settle(write: Callable[[], T], look: Callable[[], T | None], clock: Clock) -> T:

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Any
 
 from controller.model.definitions import records
@@ -14,6 +15,7 @@ from controller.targets.shapes import dig, need, segment
 
 _PAGE_SIZE = 50
 _LISTING_ATTEMPTS = 3
+_READ_ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,18 @@ class Branch:
 
 
 @dataclass(frozen=True)
+class DraftEdit:
+    """A number alone would not do: each new draft counts from 1 again."""
+
+    draft_id: str | None
+    number: int
+
+
+@dataclass(frozen=True)
 class DraftState:
-    revision: int
+    latest: DraftEdit
     own: bool
+    covers_an_edit: bool  # a write by the key's user changed the draft after someone else's
     editors: tuple[str, ...]
     publishing: bool
     scan_failure: str | None
@@ -91,6 +102,13 @@ class AgentReader:
                 return list(rows.values())
 
     def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
+        for _ in range(_READ_ATTEMPTS):
+            if agent := self._read(row, every_branch):
+                return agent
+        raise UnexpectedAnswer(f"the draft of agent '{row.name}' is listed, but closed at each read; run again")
+
+    def _read(self, row: AgentRow, every_branch: bool) -> RemoteAgent | None:
+        """None if a draft closed while it was read, as that may have moved the head."""
         head = draft = None
         elsewhere: list[Reference] = []
         multi = is_multi(row)
@@ -100,6 +118,8 @@ class AgentReader:
             config = self.config(branch)
             state = self.draft_state(branch) if branch.has_draft else None
             edits = self.draft(branch, state, multi=multi) if state else None
+            if branch.has_draft and not edits:
+                return None
             if branch.live:
                 head, draft = configs.head_of(branch.head_id, config, multi=multi), edits
                 continue
@@ -142,8 +162,9 @@ class AgentReader:
         scan = dig(data, "latest", "securityCheck", "status")
         failed = scan in ("failed", "errored")
         return DraftState(
-            revision=need(int, data, "latest", "draftRevision", of="a draft"),
+            latest=DraftEdit(dig(data, "latest", "draftId"), need(int, data, "latest", "draftRevision", of="a draft")),
             own=whole_history and all(map(self._is_own, history)),
+            covers_an_edit=self._covers_an_edit(history),
             editors=tuple(dict.fromkeys(str(edit["editorName"]) for edit in history if edit.get("editorName"))),
             publishing=not failed and dig(data, "latest", "pendingPublish", "state") == "active",
             scan_failure=str(dig(data, "latest", "securityCheck", "reason") or scan) if failed else None,
@@ -166,14 +187,20 @@ class AgentReader:
         if config is None:
             return None
         fixed = configs.fixed_references(config, multi=multi)
+        # An edit that was written over may have been anything, and only the draft's history still holds it.
+        holds_more = state.covers_an_edit or configs.differences(self.config(branch), config, multi=multi)
         return Draft(
             lists=configs.lists_of(config, multi=multi),
-            references_only=not configs.differences(self.config(branch), config, multi=multi),
+            references_only=not holds_more,
             own=state.own,
             publishing=state.publishing,
             editors=state.editors,
             fixed=tuple(Reference(reference.target, "an open draft") for reference in fixed),
         )
+
+    def _covers_an_edit(self, history: list[dict[str, Any]]) -> bool:
+        in_order = sorted(history, key=lambda edit: dig(edit, "revision", "draftRevision") or 0)
+        return any(self._is_own(edit) and edit.get("changedSections") for edit in dropwhile(self._is_own, in_order))
 
     def _is_own(self, edit: dict[str, Any]) -> bool:
         """Only an id counts: display names can repeat."""

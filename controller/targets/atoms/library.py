@@ -15,11 +15,16 @@ from controller.targets.settling import settle, watch
 from controller.targets.shapes import dig, need, segment, timestamp
 from controller.targets.verifying import shortfall
 
+# How old a listing may be when a write relies on it. One listing for each write would double a large run.
+_FRESH_SECONDS = 2.0
+_CHANGED = "someone changed it since the plan, so it was left alone; plan again"
+
 
 class ToolLibrary:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._listing: list[RemoteTool] = []
+        self._listing: dict[str, RemoteTool] = {}
+        self._listed_at = float("-inf")
         self._listings_begun = 0
         self._listing_number = 0
         self._lister = threading.Lock()
@@ -29,11 +34,25 @@ class ToolLibrary:
         asked_after = self._listings_begun
         with self._lister:
             if self._listing_number <= asked_after:
-                self._listings_begun += 1
-                rows = _whole_list(self._api.call("GET", "/tool", urgent=True), "the tool list")
-                self._listing = list({tool.id: tool for tool in map(_tool, rows)}.values())
-                self._listing_number = self._listings_begun
-            return self._listing
+                self._list()
+            return list(self._listing.values())
+
+    def _list(self) -> None:
+        self._listings_begun += 1
+        rows = _whole_list(self._api.call("GET", "/tool", urgent=True), "the tool list")
+        self._listing = {tool.id: tool for tool in map(_tool, rows)}
+        self._listing_number, self._listed_at = self._listings_begun, self._api.clock.now()
+
+    def _changed_since(self, planned: RemoteTool) -> RemoteTool | None:
+        """The tool as it is now, if someone has written to it since it was planned against."""
+        with self._lister:
+            if self._api.clock.now() - self._listed_at > _FRESH_SECONDS:
+                self._list()
+            listed = self._listing.get(planned.id)
+        if listed is None or same(listed.definition, planned.definition):
+            return None
+        trails = listed.updated_at and planned.updated_at and listed.updated_at < planned.updated_at
+        return None if trails else listed
 
     def create(self, definition: Definition, extra: Collection[str]) -> RemoteTool:
         wanted = canonical(definition, extra)
@@ -51,6 +70,11 @@ class ToolLibrary:
         sent = payload(definition, old.definition)
 
         def write() -> RemoteTool:
+            if changed := self._changed_since(old):
+                # Another run may have made the very same change.
+                if shortfall(changed, definition, extra):
+                    raise Blocked(_CHANGED)
+                return changed
             try:
                 return self.send("PATCH", path, sent, old.definition)
             except Rejected as error:
@@ -66,11 +90,15 @@ class ToolLibrary:
 
         return _verified(settle(write, look, self._api.clock), definition, extra)
 
-    def delete(self, tool_id: str) -> None:
+    def delete(self, tool_id: str, *, planned: RemoteTool | None = None) -> None:
+        """With `planned`, only if the tool is still that."""
+
         def gone() -> bool | None:
             return self._find(tool_id) is None or None
 
         def write() -> bool:
+            if planned and self._changed_since(planned):
+                raise Blocked(_CHANGED)
             try:
                 self._api.call("DELETE", f"/tool/{segment(tool_id)}")
             except Rejected as error:

@@ -25,14 +25,14 @@ from controller.model.scrubbing import scrub_echo
 from controller.model.wording import some
 from controller.planning.agents import edited, foreign_draft_reason, is_leftover, same_lists
 from controller.targets.atoms import configs
-from controller.targets.atoms.agents import AgentReader, Branch, DraftState, is_multi
+from controller.targets.atoms.agents import AgentReader, Branch, DraftEdit, DraftState, is_multi
 from controller.targets.atoms.configs import Config
 from controller.targets.atoms.library import ToolLibrary
 from controller.targets.http import Api, back_off
+from controller.targets.settling import SCAN_PATIENCE, scan_polls
 from controller.targets.shapes import dig
 
 _ATTEMPTS = 6
-_SCAN_PATIENCE = 180.0
 _LONGEST_LABEL = 200
 
 
@@ -49,7 +49,7 @@ class Publisher:
         self._multi = is_multi(row)
         self._hidden: list[str] = []
         # The head that a publish was sent for, until its outcome is known.
-        self._sent_on: tuple[Branch, Config, ReferenceLists] | None = None
+        self._sent_on: tuple[Branch, Config, ReferenceLists, DraftEdit] | None = None
 
     def run(self, edits: Mapping[str, ListEdit], created: Mapping[str, str], label: str) -> None:
         for attempt in range(_ATTEMPTS):
@@ -66,6 +66,8 @@ class Publisher:
         if branch is None:
             raise Blocked("it has no live revision; publish it once in the console")
         state = self._reader.draft_state(branch) if branch.has_draft else None
+        if branch.has_draft and not state:
+            raise _StartOver("its draft keeps being closed")
         if state and state.publishing:
             branch, state = self._wait_for_scan(branch)
         if self._sent_on and (self._sent_on[0].head_id != branch.head_id or (state and state.scan_failure)):
@@ -86,10 +88,10 @@ class Publisher:
 
         # After a failed scan the platform wants an edit before it takes the draft again.
         ready = state and draft and same_lists(draft.lists, intent) and not state.scan_failure
-        revision = state.revision if state and ready else self._write_draft(branch, head, intent, state)
+        written = state.latest if state and ready else self._write_draft(branch, head, intent, state)
         attached = {each.id or created[each.name] for edit in edits.values() for each in edit.attach}
-        self._check_draft(branch, head, intent, revision, attached)
-        self._sent_on = (branch, head, intent)
+        self._check_draft(branch, head, intent, written, attached)
+        self._sent_on = (branch, head, intent, written)
         answer = self._write("POST", f"{branch.path}/draft/publish", {"label": label})
         try:
             committed = dig(answer, "state") == "committed"
@@ -97,12 +99,14 @@ class Publisher:
         except Interrupted:
             raise PlatformError("interrupted during its scan; the publish may still land, so run again") from None
 
-    def _write_draft(self, branch: Branch, head: Config, intent: ReferenceLists, leftover: DraftState | None) -> int:
+    def _write_draft(
+        self, branch: Branch, head: Config, intent: ReferenceLists, leftover: DraftState | None
+    ) -> DraftEdit:
         body = configs.draft_body(head, intent, multi=self._multi)
         inline_tools = configs.head_of("", head, multi=self._multi).inline_tools
         self._hidden = [each for tool in inline_tools for each in credentials_in((), tool)]
         if leftover:
-            body["expectedRevision"] = leftover.revision
+            body["expectedRevision"] = leftover.latest.number
         try:
             answer = self._write("PUT", f"{branch.path}/draft", body)
         except Rejected as error:
@@ -115,23 +119,24 @@ class Publisher:
                 raise _StartOver("its branch keeps changing") from None
             body["singlePromptConfig"]["prompt"] = prompt
             answer = self._write("PUT", f"{branch.path}/draft", body)
-        expected = (leftover.revision if leftover else 0) + 1
-        if dig(answer, "draftRevision") != expected:
+        written = DraftEdit(dig(answer, "draftId"), dig(answer, "draftRevision"))
+        base = leftover.latest if leftover else DraftEdit(written.draft_id, 0)
+        if written != DraftEdit(base.draft_id, base.number + 1):
             raise Blocked(
                 "someone edited its draft just as toolsync wrote the references, so nothing was published; "
                 "check the draft's tools in its edit history, then publish or discard it in the console"
             )
-        return expected
+        return written
 
     def _check_draft(
-        self, branch: Branch, head: Config, intent: ReferenceLists, revision: int, attached: set[str]
+        self, branch: Branch, head: Config, intent: ReferenceLists, written: DraftEdit, attached: set[str]
     ) -> None:
         # Once a draft names a tool the platform refuses to delete it, so one look now rules out a dangling reference.
         if missing := self._library.missing(attached):
-            self._abandon(branch, revision, PlatformError(f"{some(missing)} was deleted since the plan; run again"))
+            self._abandon(branch, written, PlatformError(f"{some(missing)} was deleted since the plan; run again"))
         now = self._reader.reread(branch)
         if now.head_id != branch.head_id or not now.live or not now.has_draft:
-            self._abandon(branch, revision, _StartOver("its branch keeps changing"))
+            self._abandon(branch, written, _StartOver("its branch keeps changing"))
         draft = self._reader.draft_config(branch)
         if draft is None:
             raise _StartOver("its draft keeps being closed")
@@ -140,23 +145,19 @@ class Publisher:
         if not others and same_lists(shown, intent):
             return
         state = self._reader.draft_state(branch)
-        if state is None or state.revision != revision:
+        if state is None or state.latest != written:
             raise _StartOver("its draft keeps changing")
         if others:
             fault = f"writing the references also changed {some(others)} in the draft, so nothing was published"
-            self._abandon(branch, revision, UnexpectedAnswer(fault))
+            self._abandon(branch, written, UnexpectedAnswer(fault))
         # A diff may leave references out. Then the head must show them, or nothing could confirm the publish.
         left_out = same_lists(shown, configs.lists_of(head, multi=self._multi))
         if not (left_out and configs.shows_references(head, multi=self._multi)):
             fault = "the platform does not show the toolRefs that were written, so nothing was published"
-            self._abandon(branch, revision, UnexpectedAnswer(f"{fault}; run `toolsync doctor`"))
+            self._abandon(branch, written, UnexpectedAnswer(f"{fault}; run `toolsync doctor`"))
 
     def _wait_for_scan(self, branch: Branch) -> tuple[Branch, DraftState | None]:
-        clock = self._api.clock
-        deadline, pause = clock.now() + _SCAN_PATIENCE, 1.0
-        while clock.now() < deadline:
-            clock.sleep(pause)
-            pause = min(4.0, pause * 1.5)
+        for _ in scan_polls(self._api.clock):
             now = self._reader.reread(branch)
             state = self._reader.draft_state(now) if now.has_draft else None
             if state is None and now.head_id == branch.head_id:
@@ -164,15 +165,15 @@ class Publisher:
                 now = self._reader.reread(branch)
             if state is None or not state.publishing:
                 return now, state
-        raise PlatformError(f"its security scan has not ended after {_SCAN_PATIENCE:.0f} s; run again later")
+        raise PlatformError(f"its security scan has not ended after {SCAN_PATIENCE:.0f} s; run again later")
 
     def _conclude(self, branch: Branch, state: DraftState | None) -> None:
         assert self._sent_on
-        (old, head, intent), self._sent_on = self._sent_on, None
+        (old, head, intent, written), self._sent_on = self._sent_on, None
         if branch.head_id == old.head_id:
-            if state and state.scan_failure:
+            if state and state.scan_failure and state.latest == written:
                 reason = scrub_echo(state.scan_failure, self._hidden)
-                self._abandon(branch, state.revision, ScanFailed(f"the platform's security scan failed: {reason}"))
+                self._abandon(branch, written, ScanFailed(f"the platform's security scan failed: {reason}"))
             raise PlatformError("someone edited or discarded its draft during the scan, so nothing was published")
         live = self._reader.config(branch)
         others = configs.differences(head, live, multi=self._multi)
@@ -186,14 +187,18 @@ class Publisher:
         if not branch.live:
             raise _StartOver("its live branch keeps changing")
 
-    def _abandon(self, branch: Branch, revision: int, error: PlatformError) -> NoReturn:
+    def _abandon(self, branch: Branch, written: DraftEdit, error: PlatformError) -> NoReturn:
         """Discard the draft if every edit in it is ours. If that fails, it is a leftover that a later run takes up."""
         with suppress(Unavailable, Rejected):
             state = self._reader.draft_state(branch)
-            if state and state.revision == revision and state.own and not state.publishing:
+            if state and state.latest == written and state.own and not state.publishing:
                 draft = self._reader.draft(branch, state, multi=self._multi)
                 # The key's user may be a person at the console too, so anything but references is not ours.
-                if draft and (draft.references_only or revision == 1) and self._reader.draft_state(branch) == state:
+                if (
+                    draft
+                    and (draft.references_only or written.number == 1)
+                    and self._reader.draft_state(branch) == state
+                ):
                     self._api.call("DELETE", f"{branch.path}/draft", once=True)
         raise error
 

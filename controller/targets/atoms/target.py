@@ -64,7 +64,7 @@ class AtomsTarget:
         Publisher(self.api, self.agents, self.library, action.agent.row).run(action.edits, created, label)
 
     def delete_tool(self, tool: RemoteTool) -> None:
-        self.library.delete(tool.id)
+        self.library.delete(tool.id, planned=tool)
         self._recent.note(tool.id, None)
 
     def diagnose(self, *, account_id: str | None, write: bool) -> Diagnosis:
