@@ -72,6 +72,17 @@ def test_a_new_draft_with_our_revision_number_is_not_published(world, support):
     assert (world.apply().status, world.attached(support)) == (3, [])
 
 
+def test_a_teammates_draft_that_looks_like_ours_against_the_old_head_is_not_published(world, support):
+    def publish_and_start_to_undo():
+        world.console.edit_draft(support, prompt="Published")
+        world.console.publish(support)
+        world.console.edit_draft(support, prompt="Live prompt")
+
+    world.on_request("GET", "/diff", publish_and_start_to_undo)
+    assert (world.apply().status, world.console.live(support).prompt) == (0, "Published")
+    assert world.console.draft(support).prompt == "Live prompt"
+
+
 def test_a_tool_taken_over_during_a_scan_is_not_deleted(world, support):
     old = world.console.add_tool(client_tool("orders_old"))
     world.configure(prune=["orders_*"])

@@ -150,19 +150,28 @@ class AgentReader:
         self._heads[branch.agent_id, branch.id] = (head_id, config)
         return config
 
-    def draft_state(self, branch: Branch) -> DraftState | None:
+    def latest_edit(self, branch: Branch) -> DraftEdit | None:
+        """Exactly one request, so that a write can follow at once."""
+        data = self._open_draft(branch)
+        return None if data is None else _latest_edit(data)
+
+    def _open_draft(self, branch: Branch) -> dict[str, Any] | None:
         try:
-            data = self._api.call("GET", f"{branch.path}/draft", urgent=True).get("data")
+            return need(dict, self._api.call("GET", f"{branch.path}/draft", urgent=True), "data", of="a draft")
         except Rejected as error:
             if error.status == 404:
                 return None
             raise
+
+    def draft_state(self, branch: Branch) -> DraftState | None:
+        if (data := self._open_draft(branch)) is None:
+            return None
         history = records(dig(data, "editHistory"))
         whole_history = bool(history) and len(history) >= (dig(data, "editCount") or 0)
         scan = dig(data, "latest", "securityCheck", "status")
         failed = scan in ("failed", "errored")
         return DraftState(
-            latest=DraftEdit(dig(data, "latest", "draftId"), need(int, data, "latest", "draftRevision", of="a draft")),
+            latest=_latest_edit(data),
             own=whole_history and all(map(self._is_own, history)),
             covers_an_edit=self._covers_an_edit(history),
             editors=tuple(dict.fromkeys(str(edit["editorName"]) for edit in history if edit.get("editorName"))),
@@ -206,6 +215,10 @@ class AgentReader:
         """Only an id counts: display names can repeat."""
         author = dig(edit, "revision", "createdBy") or edit.get("editorId")
         return bool(author) and author == self.user().get("_id")
+
+
+def _latest_edit(data: dict[str, Any]) -> DraftEdit:
+    return DraftEdit(dig(data, "latest", "draftId"), need(int, data, "latest", "draftRevision", of="a draft"))
 
 
 def _held(holder: Head | Draft, place: str) -> list[Reference]:

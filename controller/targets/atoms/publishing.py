@@ -140,13 +140,13 @@ class Publisher:
         draft = self._reader.draft_config(branch)
         if draft is None:
             raise _StartOver("its draft keeps being closed")
+        # The right diff proves too little: it may be of someone's new draft, on a head that has moved since.
+        if self._reader.latest_edit(branch) != written:
+            raise _StartOver("its draft keeps changing")
         others = configs.differences(head, draft, multi=self._multi)
         shown = configs.lists_of(draft, multi=self._multi)
         if not others and same_lists(shown, intent):
             return
-        state = self._reader.draft_state(branch)
-        if state is None or state.latest != written:
-            raise _StartOver("its draft keeps changing")
         if others:
             fault = f"writing the references also changed {some(others)} in the draft, so nothing was published"
             self._abandon(branch, written, UnexpectedAnswer(fault))
