@@ -1,0 +1,110 @@
+"""What Git declares, and the commits that change it. The pools are small, so that names collide."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from controller.model.desired import Agent, Desired, Secret, Tool
+
+NAMES = ("orders_get", "orders_list", "orders_cancel", "greet")
+# Another team's tools. Git never declares them.
+FOREIGN_NAMES = ("crm_find", "crm_note")
+MAIN, FRAUD = "toolRefs", "playbooks.fraud"
+LISTS = (("Support", MAIN), ("Sales", MAIN), ("Bank", MAIN), ("Bank", FRAUD))
+VARIANTS = {
+    "plain": {},
+    "slow": {"timeout": 8000},
+    "header": {"headers": {"X-Team": "orders"}},
+    "body": {"requestBody": '{"a": 1}'},
+    "bearer": {"auth": {"type": "bearer", "token": "TOKEN"}},
+    "basic": {"auth": {"type": "basic", "username": "TOKEN", "password": "TOKEN"}},
+}
+
+
+def definition(name, variant="plain", secret="TOKEN_V1"):
+    fields = deepcopy(VARIANTS[variant])
+    if "auth" in fields:
+        fields["auth"] = {key: value.replace("TOKEN", secret) for key, value in fields["auth"].items()}
+    request = {"method": "POST", "url": "https://api.example.com/x"}
+    return {"type": "api_call", "name": name, "description": "Does it.", **request, **fields}
+
+
+@dataclass
+class Commit:
+    tools: dict = field(default_factory=lambda: {"orders_get": "plain", "orders_list": "plain"})
+    old_names: dict = field(default_factory=dict)
+    agents: dict = field(default_factory=lambda: {"Support": {MAIN: ["orders_get"]}})
+    keepers: set = field(default_factory=lambda: {"Support"})
+    secret_version: int = 0
+
+    @property
+    def secret(self):
+        return f"TOKEN_V{self.secret_version}" if self.secret_version else None
+
+    def definition(self, name):
+        return definition(name, self.tools[name], self.secret or "TOKEN_V1")
+
+    def claims(self, name):
+        return name in self.tools or name in self.old_names.values()
+
+    def keeps(self, agent, name):
+        return agent in self.keepers and fnmatchcase(name, "crm_*")
+
+    def desired(self):
+        old = {name: (old_name,) for name, old_name in self.old_names.items()}
+        return Desired(
+            tools=tuple(Tool(self.definition(name), renamed_from=old.get(name, ())) for name in self.tools),
+            agents=tuple(
+                Agent(
+                    name, {key: tuple(names) for key, names in lists.items()}, keep=("crm_*",) * (name in self.keepers)
+                )
+                for name, lists in self.agents.items()
+            ),
+            secrets=(Secret("TOKEN", self.secret_version),) if self.secret else (),
+        )
+
+    def after(self, changes):
+        commit = deepcopy(self)
+        for verb, *arguments in changes:
+            getattr(commit, f"_{verb}")(*arguments)
+        return commit
+
+    def _declare(self, name, variant):
+        """Creates the tool, or changes it."""
+        self.tools[name] = variant
+        self.old_names = {new: old for new, old in self.old_names.items() if old != name}
+
+    def _rename(self, old, new):
+        if old in self.tools and new not in self.tools:
+            self._declare(new, self.tools[old])
+            for names in self._lists():
+                names[:] = [new if name == old else name for name in names]
+            self._remove(old)
+            self.old_names[new] = old
+
+    def _remove(self, name):
+        self.tools.pop(name, None)
+        self.old_names.pop(name, None)
+        for names in self._lists():
+            names[:] = [each for each in names if each != name]
+
+    def _attach(self, agent, list_name, name):
+        self._declare(name, self.tools.get(name, "plain"))
+        names = self.agents.setdefault(agent, {}).setdefault(list_name, [])
+        names += [name] * (name not in names)
+
+    def _detach(self, agent, list_name):
+        del self.agents.setdefault(agent, {}).setdefault(list_name, [])[:1]
+
+    def _keep(self, agent):
+        """Starts or stops keeping the other team's references."""
+        self.keepers ^= {agent}
+
+    def _release(self, agent):
+        self.agents.pop(agent, None)
+
+    def _rotate(self):
+        self.secret_version += 1
+
+    def _lists(self):
+        return [names for lists in self.agents.values() for names in lists.values()]

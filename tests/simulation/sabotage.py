@@ -1,0 +1,90 @@
+"""Each safety rule of the product, broken on purpose, with the promise that must then fail."""
+
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from unittest.mock import patch
+
+from controller.model.errors import UnknownOutcome
+from controller.reconcile.execute import Execution
+from controller.targets.atoms.configs import draft_body
+from tests.simulation import verdicts
+
+_ATOMS = "controller.targets.atoms"
+_PUBLISHER = f"{_ATOMS}.publishing.Publisher"
+_conclude = Execution._conclude
+
+
+@dataclass(frozen=True)
+class Sabotage:
+    promise: str
+    replacements: dict
+
+    @contextmanager
+    def applied(self):
+        with ExitStack() as stack:
+            for target, replacement in self.replacements.items():
+                stack.enter_context(patch(target, replacement))
+            yield
+
+
+def _always(value):
+    return lambda *arguments, **options: value
+
+
+def _every_draft_is_a_leftover(verdict):
+    return {
+        f"{module}.is_leftover": _always(verdict) for module in ("controller.planning.agents", f"{_ATOMS}.publishing")
+    }
+
+
+def _discard_unseen(publisher, branch, written, error):
+    publisher._api.call("DELETE", f"{branch.path}/draft")
+    raise error
+
+
+def _resend_unseen(write, look, clock):
+    try:
+        return write()
+    except UnknownOutcome:
+        return write()
+
+
+def _without_inline_tools(config, lists, *, multi):
+    body = draft_body(config, lists, multi=multi)
+    body.get("singlePromptConfig", {}).pop("tools", None)
+    return body
+
+
+SABOTAGES = {
+    "no check for a foreign draft": Sabotage(verdicts.NO_LOST_EDIT, _every_draft_is_a_leftover(True)),
+    "no diff before publishing": Sabotage(verdicts.NO_SILENT_PUBLISH, {f"{_PUBLISHER}._check_draft": _always(None)}),
+    "no read-back": Sabotage(verdicts.NO_SILENT_PUBLISH, {f"{_PUBLISHER}._conclude": _always(None)}),
+    "discarding any draft": Sabotage(verdicts.NO_LOST_EDIT, {f"{_PUBLISHER}._abandon": _discard_unseen}),
+    "no check that attached tools exist": Sabotage(
+        verdicts.NO_DANGLING, {f"{_ATOMS}.library.ToolLibrary.missing": _always([])}
+    ),
+    "resending a create unread": Sabotage(verdicts.NO_DUPLICATE, {f"{_ATOMS}.library.settle": _resend_unseen}),
+    "ignoring prune": Sabotage(verdicts.ONLY_DECLARED, {"controller.model.config.Environment.prunes": _always(True)}),
+    "ignoring keep": Sabotage(
+        verdicts.ONLY_DECLARED, {"controller.planning.agents.AgentPlanner._is_kept": _always(False)}
+    ),
+    "dropping inline tools": Sabotage(verdicts.NO_LOST_EDIT, {f"{_ATOMS}.configs.draft_body": _without_inline_tools}),
+    "counting a failed write as done": Sabotage(
+        verdicts.HONEST_EXIT,
+        {"controller.reconcile.execute.Execution._conclude": lambda self, action, _: _conclude(self, action, None)},
+    ),
+    "planning past a publish under way": Sabotage(
+        verdicts.HONEST_EXIT,
+        {
+            f"controller.{module}.is_being_published": _always(False)
+            for module in ("planning.agents", "reconcile.observe")
+        },
+    ),
+    "publishing over a covered edit": Sabotage(
+        verdicts.NO_LOST_EDIT, {f"{_ATOMS}.agents.AgentReader._covers_an_edit": _always(False)}
+    ),
+    "writing a tool on an old listing": Sabotage(
+        verdicts.NO_LOST_EDIT, {f"{_ATOMS}.library.ToolLibrary._changed_since": _always(None)}
+    ),
+    "never taking up a leftover": Sabotage(verdicts.CONVERGES, _every_draft_is_a_leftover(False)),
+}

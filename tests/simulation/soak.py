@@ -1,0 +1,91 @@
+"""The long form: python -m tests.simulation.soak"""
+
+import argparse
+import json
+import sys
+import time
+import traceback
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from tests.simulation.machine import explore
+from tests.simulation.sabotage import SABOTAGES
+from tests.simulation.shrinking import shrink
+from tests.simulation.verdicts import Violation
+
+RECORDED = Path(__file__).with_name("caught.json")
+_BATCH = 250
+_LONGEST_SEARCH = 10_000
+
+
+def _say(text):
+    sys.stdout.write(f"{text}\n")
+    sys.stdout.flush()
+
+
+def _explore(seed):
+    try:
+        return *explore(_BATCH, seed), None
+    except Violation as violation:
+        return Counter(), set(), f"{violation}\n{json.dumps(shrink(violation.history))}"
+    except Exception:
+        return Counter(), set(), traceback.format_exc()
+
+
+def _search(name, seed):
+    """The shortest form of the first history in which the sabotage breaks its promise."""
+    sabotage = SABOTAGES[name]
+    with sabotage.applied():
+        try:
+            explore(_LONGEST_SEARCH, seed, only=sabotage.promise)
+        except Violation as violation:
+            return shrink(violation.history)
+    return None
+
+
+def _soak(pool, histories, seed):
+    """Hypothesis repeats some histories, so batches go on until enough are distinct."""
+    counts, seen, failures = Counter(), set(), []
+    while len(seen) < histories and not failures:
+        seeds = range(seed, seed + max(2, -((len(seen) - histories) // _BATCH)))
+        for batch_counts, batch_seen, failure in pool.map(_explore, seeds):
+            counts += batch_counts
+            seen |= batch_seen
+            if failure:
+                failures.append(failure)
+                _say(f"VIOLATION {failure}")
+        seed = seeds.stop
+    for name, count in sorted(counts.items()):
+        _say(f"{count:>10,}  {name}")
+    _say(f"{len(seen):,} distinct histories, {len(failures)} violations")
+    return not failures
+
+
+def _sabotage(pool, seed, record):
+    caught = dict(zip(SABOTAGES, pool.map(_search, SABOTAGES, [seed] * len(SABOTAGES)), strict=True))
+    for name, history in caught.items():
+        _say(f"{'caught' if history else 'MISSED'}: {name} ({SABOTAGES[name].promise})")
+    if record:
+        lines = (f"  {json.dumps(name)}: {json.dumps(history)}" for name, history in caught.items())
+        RECORDED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    return all(caught.values())
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Play seeded histories, then search for each sabotage.")
+    parser.add_argument("--histories", type=int, default=10_000)
+    parser.add_argument("--seed", type=int, default=10)
+    parser.add_argument("--only", choices=["histories", "sabotage"])
+    parser.add_argument("--record", action="store_true", help=f"save what catches each sabotage in {RECORDED.name}")
+    options = parser.parse_args()
+    began = time.monotonic()
+    with ProcessPoolExecutor() as pool:
+        sound = options.only == "sabotage" or _soak(pool, options.histories, options.seed)
+        alert = options.only == "histories" or _sabotage(pool, options.seed, options.record)
+    _say(f"{time.monotonic() - began:.0f} s")
+    return 0 if sound and alert else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
