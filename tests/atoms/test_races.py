@@ -32,6 +32,16 @@ def test_a_draft_that_covers_a_teammates_edit_is_never_taken_up(world, support, 
     assert (world.apply().status, world.apply().status, world.attached(support)) == (3, 3, [])
 
 
+def test_a_draft_that_covers_a_prompt_by_the_keys_own_user_is_never_taken_up(world, support):
+    def edit_before_the_second_write(request, answer):
+        if answer.status == 400:
+            world.on_request("PUT", "/draft", lambda: world.console.edit_draft(support, editor=None, prompt="Mine"))
+
+    world.read_as(draft_without_prompt="refused")
+    world.sandbox.after = edit_before_the_second_write
+    assert (world.apply().status, world.apply().status, world.attached(support)) == (3, 3, [])
+
+
 @pytest.mark.parametrize("references", ["resolved", "hidden_in_draft"])
 def test_a_revert_outlasts_the_publish_that_it_reverts(world, reverted, references):
     world.read_as(references=references)

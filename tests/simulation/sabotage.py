@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from unittest.mock import patch
 
 from controller.model.errors import UnknownOutcome
@@ -21,6 +22,8 @@ class Sabotage:
 
     @contextmanager
     def applied(self):
+        # The client loads lazily. Loaded under a patch, it would keep the replacement for good.
+        import_module(f"{_ATOMS}.target")
         with ExitStack() as stack:
             for target, replacement in self.replacements.items():
                 stack.enter_context(patch(target, replacement))

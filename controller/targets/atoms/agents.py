@@ -44,7 +44,7 @@ class DraftEdit:
 class DraftState:
     latest: DraftEdit
     own: bool
-    covers_an_edit: bool  # a write by the key's user changed the draft after someone else's
+    covers_an_edit: bool  # a write by the key's user changed the draft after a person's edit
     editors: tuple[str, ...]
     publishing: bool
     scan_failure: str | None
@@ -209,7 +209,13 @@ class AgentReader:
 
     def _covers_an_edit(self, history: list[dict[str, Any]]) -> bool:
         in_order = sorted(history, key=lambda edit: dig(edit, "revision", "draftRevision") or 0)
-        return any(self._is_own(edit) and edit.get("changedSections") for edit in dropwhile(self._is_own, in_order))
+        after_theirs = list(dropwhile(self._could_be_toolsyncs, in_order))[1:]
+        return any(self._is_own(edit) and edit.get("changedSections") for edit in after_theirs)
+
+    def _could_be_toolsyncs(self, edit: dict[str, Any]) -> bool:
+        """The key's user may be a person at the console too."""
+        sections = edit.get("changedSections") or ()
+        return self._is_own(edit) and all(section in configs.REFERENCE_SECTIONS for section in sections)
 
     def _is_own(self, edit: dict[str, Any]) -> bool:
         """Only an id counts: display names can repeat."""

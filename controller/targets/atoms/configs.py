@@ -14,6 +14,7 @@ from controller.targets.shapes import dig
 
 Config = dict[str, Any]
 _TOOLS, _PLAYBOOKS = "workflow_tools", "playbooks"
+REFERENCE_SECTIONS = (_TOOLS, _PLAYBOOKS)
 _PATH_STEP = re.compile(r"[^.\[\]]+")
 
 
@@ -88,7 +89,7 @@ def with_diff(config: Config, diffs: list[Any]) -> Config:
             if section != _PLAYBOOKS and steps[:1] == [section]:
                 steps.pop(0)
             _put(result, [section, *steps], dig(change, "newValue"))
-        if section not in (_TOOLS, _PLAYBOOKS) or not changes:
+        if section not in REFERENCE_SECTIONS or not changes:
             # However its changes are spelt, a section that the diff names must never pass for unchanged.
             result[section] = {"changed": True, "to": result.get(section)}
     return result
