@@ -5,8 +5,8 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from controller.model.public import MASK
-from controller.planning.redaction import redact
 from controller.model.scrubbing import scrub_echo
+from controller.planning.redaction import redact
 from tests.planning.building import planned, remote, tool
 
 POSITIONS = [
