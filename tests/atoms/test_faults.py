@@ -3,6 +3,7 @@
 import pytest
 
 from controller.sandbox.faults import Fault
+from controller.targets.clock import Clock
 from tests.support.world import KEY, agent, api_tool, client_tool, secret
 
 WRITES = [
@@ -35,6 +36,18 @@ def test_a_mishap_at_each_write_is_settled_within_the_run(world, monkeypatch, wr
     assert (world.definition("changed")["timeout"], len(world.console.revisions(support))) == (2000, 2)
     if MISHAPS[mishap].get("lands"):
         assert len(world.writes()) == len(WRITES)
+
+
+@pytest.mark.parametrize("write", [each for each in WRITES if each[0] != "PUT"], ids=" ".join)
+def test_a_stop_while_a_lost_answer_is_settled_does_not_deny_the_write(world, monkeypatch, write):
+    world.stage_every_kind_of_write(monkeypatch)
+    world.configure(prune=True, rateLimit=100_000)
+    clock = Clock()
+    monkeypatch.setattr(Clock, "__init__", lambda self: setattr(self, "stop", clock.stop))
+    world.sandbox.inject(Fault(*write, drop=True))
+    world.on_request(write[0], write[1].strip("^$").removesuffix("/tool/"), clock.stop.set)
+    result = world.apply()
+    assert (result.status, "may have landed" in result.out) == (1, True)
 
 
 def test_a_lost_create_is_adopted_from_a_list_that_lags(world):

@@ -266,3 +266,17 @@ def test_a_reference_to_a_tool_that_the_list_shows_late_stays(world):
     world.declare(agent("Support", keep=["crm_*"]))
     world.on_request("GET", "/branches", lambda: world.console.add_tool(client_tool("crm_find"), tool_id="tool_late"))
     assert (world.apply().actions, world.attached(support)) == ([], ["crm_find"])
+
+
+def test_inline_tools_and_kept_references_both_survive(world):
+    held = [world.console.add_tool(client_tool(name)) for name in ("crm_find", "stray")]
+    support = world.console.add_agent("Support", tool_refs=held, inline_tools=[END_CALL])
+    world.declare(client_tool("a"), agent("Support", "a", keep=["crm_*"]))
+    applied(world)
+    assert (world.attached(support), world.console.live(support).inline_tools) == (["a", "crm_find"], [END_CALL])
+
+
+def test_an_agent_that_names_no_declared_tool_is_an_error(world):
+    world.console.add_agent("Support")
+    world.declare(client_tool("a"), agent("Support", "nothing"))
+    assert (world.apply().status, world.requests()) == (1, [])

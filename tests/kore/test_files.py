@@ -75,6 +75,12 @@ def test_what_toolsync_does_not_know_keeps_its_spelling():
     assert read_tools(write_tool(tool))[0]["hints"] == tool["hints"]
 
 
+@pytest.mark.parametrize("key", ["outputs", "language", "name", "returns"])
+def test_a_remote_key_named_like_a_manifests_field_survives(key):
+    previous = ADD_TAX.replace("    params:", f"    {key}: theirs\n    params:")
+    assert write_tool(read_tools(previous)[0], previous) == previous
+
+
 @pytest.mark.parametrize("text", ["", "TOOLS:", "TOOLS:\n  a(b: string", "TOOLS:\n  a(b) -> x", "TOOLS:\n  MARK"])
 def test_an_unreadable_file_is_named_without_being_quoted(text):
     with pytest.raises(UnreadableFile) as error:
@@ -90,3 +96,20 @@ def test_only_an_agents_signatures_are_read():
     agent = read_agent("agents/billing_desk.agent.abl", text)
     assert (agent.row.name, [each.target for each in agent.head.fixed]) == ("Billing_Desk", ["add_tax", "refund"])
     assert agent.head.signatures == {"add_tax": {("net", "number", True), ("region", "string", False)}}
+
+
+def test_a_rewrite_keeps_other_sections_comments_and_keys_that_a_manifest_also_has():
+    before = (
+        '# Owned by billing.\nVERSION: "2"\nTOOLS:\n  # Rounds down.\n  a() -> object\n    type: sandbox\n'
+        "    # Ask before changing.\n    outputs:\n      total: number\n    name: Tax\n    returns: cents\n"
+        "    code: |\n      # Old.\n      return 1\n\n# Reviewed.\nLIMITS:\n  calls: 5"
+    )
+    (tool,) = read_tools(before)
+    text = write_tool({**tool, "language": "python", "code": "return 2"}, before)
+    assert set(before.split("\n")) - set(text.split("\n")) <= {"      # Old.", "      return 1", ""}
+    (read,) = read_tools(text)
+    assert (read["code"], write_tool(read, text), "# Old." in text) == ("return 2", text, False)
+
+
+def test_tools_on_an_agents_tools_line_are_references_too():
+    assert [each.target for each in read_agent("a", "TOOLS: [add_tax, refund]").head.fixed] == ["add_tax", "refund"]

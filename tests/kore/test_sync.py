@@ -5,7 +5,8 @@ import pytest
 
 from controller.sandbox.faults import Fault
 from controller.sandbox.kore.readings import READINGS, Readings
-from controller.targets.kore import archive
+from controller.targets.clock import Clock
+from controller.targets.kore import archive, target
 from controller.targets.kore.tool_file import write_tool
 from tests.support.world import agent, api_tool, code_tool
 
@@ -156,3 +157,16 @@ def test_the_embedded_sandbox(project):
     assert project.apply().status == 0
     project.declare(code_tool("b"))
     assert project.apply().actions == [("create", "b", "done"), ("delete", "a", "done")]
+
+
+def test_a_stop_starts_no_further_import_and_does_not_deny_the_one_under_way(kore, monkeypatch):
+    monkeypatch.setattr(target, "_MOST_FILES", 1)
+    clock = Clock()
+    monkeypatch.setattr(Clock, "__init__", lambda self: setattr(self, "stop", clock.stop))
+    kore.configure(rateLimit=100_000)
+    kore.platform.operation_seconds = 3
+    kore.declare(*(code_tool(name) for name in "abc"))
+    kore.on_request("POST", "/import", clock.stop.set)
+    result = kore.apply()
+    assert sorted(status for *_, status in result.actions) == ["failed", "skipped", "skipped"]
+    assert (result.status, len(imports(kore)), "may have landed" in result.out) == (1, 1, True)

@@ -4,14 +4,13 @@ Every attempt starts by reading, so a write with an unknown outcome is settled b
 """
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import NoReturn
 
 from controller.model.credentials import credentials_in
 from controller.model.errors import (
     Blocked,
     Deferred,
-    Interrupted,
     PlatformError,
     Rejected,
     ScanFailed,
@@ -29,7 +28,7 @@ from controller.targets.atoms.agents import AgentReader, Branch, DraftEdit, Draf
 from controller.targets.atoms.configs import Config
 from controller.targets.atoms.library import ToolLibrary
 from controller.targets.http import Api, back_off
-from controller.targets.settling import SCAN_PATIENCE, scan_polls
+from controller.targets.settling import SCAN_PATIENCE, scan_polls, write_under_way
 from controller.targets.shapes import dig
 
 _ATTEMPTS = 6
@@ -54,11 +53,13 @@ class Publisher:
     def run(self, edits: Mapping[str, ListEdit], created: Mapping[str, str], label: str) -> None:
         for attempt in range(_ATTEMPTS):
             try:
-                return self._attempt(edits, created, label[:_LONGEST_LABEL])
+                with write_under_way() if self._sent_on else nullcontext():
+                    if attempt:
+                        self._api.clock.sleep(back_off(attempt - 1))
+                    return self._attempt(edits, created, label[:_LONGEST_LABEL])
             except (_StartOver, _Unsettled):
                 if attempt + 1 == _ATTEMPTS:
                     raise
-                self._api.clock.sleep(back_off(attempt))
         return None
 
     def _attempt(self, edits: Mapping[str, ListEdit], created: Mapping[str, str], label: str) -> None:
@@ -93,11 +94,9 @@ class Publisher:
         self._check_draft(branch, head, intent, written, attached)
         self._sent_on = (branch, head, intent, written)
         answer = self._write("POST", f"{branch.path}/draft/publish", {"label": label})
-        try:
+        with write_under_way():
             committed = dig(answer, "state") == "committed"
             return self._conclude(*((self._reader.reread(branch), None) if committed else self._wait_for_scan(branch)))
-        except Interrupted:
-            raise PlatformError("interrupted during its scan; the publish may still land, so run again") from None
 
     def _write_draft(
         self, branch: Branch, head: Config, intent: ReferenceLists, leftover: DraftState | None

@@ -21,10 +21,11 @@ class UnreadableFile(UnexpectedAnswer):
 
 @dataclass
 class Entry:
-    """A line, with the lines indented under it."""
+    """A line, with the comments above it and the lines indented under it."""
 
     line: str
     body: list[str] = field(default_factory=list)
+    comments: list[str] = field(default_factory=list)
 
     @property
     def key(self) -> str:
@@ -42,16 +43,22 @@ class Entry:
     def lines(self, depth: int) -> list[str]:
         """As it was written, moved to another depth."""
         body = self.block().split("\n") if any(map(str.strip, self.body)) else []
-        return [INDENT * depth + self.line.lstrip(" "), *indented(body, depth + 1)]
+        return [*indented([*self.comments, self.line.lstrip(" ")], depth), *indented(body, depth + 1)]
 
 
 def entries(lines: Sequence[str]) -> list[Entry]:
     found: list[Entry] = []
+    comments: list[str] = []
     for line in lines:
         if found and (not line.strip() or _indent(line) > _indent(found[-1].line)):
             found[-1].body.append(line)
-        elif line.strip() and not line.lstrip().startswith(("#", "//")):
-            found.append(Entry(line))
+        elif line.lstrip().startswith(("#", "//")):
+            comments.append(line.strip())
+        elif line.strip():
+            found.append(Entry(line, comments=comments))
+            comments = []
+    if found:
+        found[-1].comments += comments
     return found
 
 

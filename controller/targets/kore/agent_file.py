@@ -14,8 +14,9 @@ def read_agent(path: str, text: str) -> RemoteAgent:
     named = (str(scalar(section.inline)) for section in found if section.key in ("AGENT", "SUPERVISOR"))
     name = next(filter(None, named), path.rpartition("/")[2].removesuffix(SUFFIX))
     signatures: dict[str, Signature] = {}
-    mentioned: list[str] = []
-    for entry in (entry for section in found if section.key == "TOOLS" for entry in entries(section.body)):
+    listings = [section for section in found if section.key == "TOOLS"]
+    mentioned = [word for section in listings for word in re.findall(r"\w+", section.inline.partition("#")[0])]
+    for entry in (entry for section in listings for entry in entries(section.body)):
         try:
             tool, parameters, _ = read_signature(entry.line)
             signatures[tool] = signature_of(parameters)

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from controller.model.errors import UnexpectedAnswer
 from controller.model.limits import MAX_FILE_BYTES
@@ -30,6 +31,10 @@ class Export:
     files: Mapping[str, tuple[str, str]]  # each tool's path and text
     agents: Mapping[str, RemoteAgent]
     wrapped: bool
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        return frozenset(path for path, _ in self.files.values())
 
 
 def read_export(content: bytes) -> Export:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from controller.model.credentials import credentials_in
 from controller.model.diagnosis import Diagnosis
-from controller.model.errors import PlatformError, Rejected, Unavailable, UnexpectedAnswer
+from controller.model.errors import Interrupted, PlatformError, Rejected, Unavailable, UnexpectedAnswer
 from controller.model.observed import AgentRow, RemoteAgent, RemoteTool
 from controller.model.plan import Action
 from controller.targets.http import Connection
@@ -13,6 +13,7 @@ from controller.targets.kore.archive import Export, read_export
 from controller.targets.kore.deleting import TOKEN_VARIABLE, Deleter
 from controller.targets.kore.operations import Operations
 from controller.targets.kore.tool_file import path_of, write_tool
+from controller.targets.settling import write_under_way
 from controller.targets.verifying import shortfall
 
 _MOST_FILES = 500
@@ -64,6 +65,8 @@ class KoreTarget:
 
     def write_tools(self, batch: Sequence[Action]) -> Sequence[str | PlatformError]:
         with self._importing:
+            if self.clock.stop.is_set():
+                raise Interrupted("interrupted")
             files: dict[str, tuple[str, str]] = {}
             failures: dict[str, PlatformError] = {}
             for action in batch:
@@ -72,9 +75,10 @@ class KoreTarget:
                 except PlatformError as error:
                     failures[action.name] = error
             hidden = [each for action in batch for each in credentials_in((), action.definition)]
-            failures |= self._import(files, hidden) if files else {}
-            unsettled = any(name not in failures or isinstance(failures[name], Unavailable) for name in files)
-            stored = self.export().tools if unsettled else {}
+            with write_under_way():
+                failures |= self._import(files, hidden) if files else {}
+                unsettled = any(name not in failures or isinstance(failures[name], Unavailable) for name in files)
+                stored = self.export().tools if unsettled else {}
         return [_outcome(action, stored.get(action.name), failures.get(action.name)) for action in batch]
 
     def delete_tool(self, tool: RemoteTool) -> None:
@@ -98,7 +102,7 @@ class KoreTarget:
         if action.remote and action.remote.name != name:
             raise PlatformError("Kore.ai cannot rename a tool; use 'renamedFrom' instead of 'id'")
         path, previous = self._export.files.get(name, (path_of(name), None))
-        if previous is None and any(path == taken for taken, _ in self._export.files.values()):
+        if previous is None and path in self._export.paths:
             raise PlatformError(f"{path} holds a tool of another name; rename that file in the console")
         text = write_tool(action.definition, previous)
         if len(text.encode(errors="replace")) > _MOST_FILE_BYTES:

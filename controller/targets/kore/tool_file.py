@@ -40,26 +40,48 @@ def read_tools(text: str) -> list[Definition]:
 
 
 def write_tool(definition: Definition, previous: str | None = None) -> str:
-    """Whatever `previous` spells its own way, and toolsync does not know, keeps that spelling."""
+    """Comments in `previous`, and whatever it holds that toolsync does not know, keep their spelling."""
+    if not previous:
+        return "\n".join(["TOOLS:", *_tool_lines(definition, Entry(""))])
+    lines: list[str] = []
+    for section in sections(previous):
+        tools = entries(section.body) if section.key == "TOOLS" else []
+        lines += [*section.comments, section.line, *(_tool_lines(definition, tools[0]) if tools else section.body)]
+    return "\n".join(lines)
+
+
+def _tool_lines(definition: Definition, previous: Entry) -> list[str]:
     form = {**known_fields("code_tool"), **canonical(definition)}
-    old = {entry.key: entry for entry in entries(_tool_entries(previous)[0].body)} if previous else {}
+    old = {entry.key: entry for entry in entries(previous.body)}
+
+    def own(key: str, value: str) -> list[str]:
+        return indented([*_comments(old.get(key)), f"{key}: {value}".rstrip()], 2)
+
     signature = ", ".join(map(_in_signature, form["parameters"]))
-    lines = [
-        "TOOLS:",
-        f"{INDENT}{form['name']}({signature}) -> {one_line(definition.get('returns')) or 'object'}",
-        *indented([f"description: {quoted(form['description'])}", "type: sandbox"], 2),
-        *indented([f"{key}: {quoted(form[field])}" for key, field in _FIELD_BY_KEY.items() if key != "description"], 2),
-    ]
+    returns = one_line(definition.get("returns")) or "object"
+    lines = indented([*previous.comments, f"{form['name']}({signature}) -> {returns}"], 1)
+    lines += own("description", quoted(form["description"])) + own("type", "sandbox")
+    for key in ("runtime", "timeout", "memory_mb"):
+        lines += own(key, quoted(form[_FIELD_BY_KEY[key]]))
     for key, value in definition.items():
         if key not in vendor_fields("code_tool") and key != "returns":
             if key in _OWN_KEYS:
                 raise PlatformError(f"'extra' cannot set {key}, which toolsync writes itself")
-            unchanged = key in old and same(_value(old[key]), value)
-            lines += old[key].lines(2) if unchanged else _entry_lines(key, value, 2)
+            if key in old and same(_value(old[key]), value):
+                lines += old[key].lines(2)
+            else:
+                lines += [*indented(_comments(old.get(key)), 2), *_entry_lines(key, value, 2)]
+    # A key that shares its name with a field of the manifest has no place in a definition, but is the platform's.
+    namesakes = {*vendor_fields("code_tool"), "returns"} - _OWN_KEYS
+    lines += [line for key, entry in old.items() if key in namesakes for line in entry.lines(2)]
     described = _parameter_entries(old)
-    details = [line for each in form["parameters"] for line in _parameter_lines(each, described.get(each["name"], []))]
-    lines += [f"{INDENT * 2}params:", *details] if details else []
-    return "\n".join([*lines, f"{INDENT * 2}code: |", *indented(form["code"].split("\n"), 3)])
+    details = [line for each in form["parameters"] for line in _parameter_lines(each, described.get(each["name"]))]
+    lines += [*own("params", ""), *details] if details else []
+    return [*lines, *own("code", "|"), *indented(form["code"].split("\n"), 3)]
+
+
+def _comments(entry: Entry | None) -> list[str]:
+    return entry.comments if entry else []
 
 
 def _tool_entries(text: str) -> list[Entry]:
@@ -79,7 +101,7 @@ def _definition(tool: Entry) -> Definition:
         raise UnreadableFile("a line of the tool is not written as key: value")
     described = _parameter_entries(keyed)
     for parameter in parameters:
-        given = described.get(parameter["name"], [])
+        given = entries(described[parameter["name"]].body) if parameter["name"] in described else []
         parameter.update({entry.key: _value(entry) for entry in given if entry.key in _OWN_PARAMETER_KEYS})
         if isinstance(parameter.get("schema"), str):
             parameter["schema"] = scalar(parameter["schema"])
@@ -90,9 +112,9 @@ def _definition(tool: Entry) -> Definition:
     return {**unknown, "type": "code_tool", "name": name, **known, "parameters": parameters, "returns": returns}
 
 
-def _parameter_entries(keyed: Mapping[str, Entry]) -> dict[str, list[Entry]]:
+def _parameter_entries(keyed: Mapping[str, Entry]) -> dict[str, Entry]:
     blocks = [keyed[key] for key in _PARAMETER_BLOCKS if key in keyed]
-    return {entry.key: entries(entry.body) for block in blocks for entry in entries(block.body)}
+    return {entry.key: entry for block in blocks for entry in entries(block.body)}
 
 
 def _value(entry: Entry, depth: int = 0) -> Any:
@@ -129,9 +151,12 @@ def _in_signature(parameter: Definition) -> str:
     return f"{parameter['name']}{'' if parameter.get('required') else '?'}: {type_name}"
 
 
-def _parameter_lines(parameter: Definition, old: list[Entry]) -> list[str]:
+def _parameter_lines(parameter: Definition, previous: Entry | None) -> list[str]:
+    old = {entry.key: entry for entry in entries(previous.body)} if previous else {}
     schema = parameter.get("schema")
     details = {"description": described_with_choices(parameter), "schema": quoted(schema) if schema else ""}
-    lines = indented([f"{key}: {quoted(value)}" for key, value in details.items() if value], 4)
-    lines += [line for entry in old if entry.key not in _OWN_PARAMETER_KEYS for line in entry.lines(4)]
-    return [f"{INDENT * 3}{parameter['name']}:", *lines] if lines else []
+    lines = []
+    for key, value in details.items():
+        lines += indented([*_comments(old.get(key)), f"{key}: {quoted(value)}"], 4) if value else []
+    lines += [line for key, entry in old.items() if key not in _OWN_PARAMETER_KEYS for line in entry.lines(4)]
+    return [*indented([*_comments(previous), f"{parameter['name']}:"], 3), *lines] if lines else []
