@@ -22,7 +22,12 @@ def reference():
         records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
         table = ["| Argument | Meaning |", "|---|---|"]
         table += [f"| `{_cell(usage)}` | {_cell(meaning)} |" for usage, meaning in records]
-        blocks += [f"## {name}", command.help, "\n".join(table)]
+        blocks += [
+            f"## {name}",
+            f"`toolsync {name} {' '.join(command.collect_usage_pieces(context))}`",
+            command.help,
+            "\n".join(table),
+        ]
     return "\n\n".join(blocks) + "\n"
 
 

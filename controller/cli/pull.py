@@ -22,14 +22,15 @@ _STYLES = {"created": ("green",), "updated": ("yellow",), "skipped": ("dim",), "
 
 
 def pull(
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="Tools or agents. Default: all of them.")
-    ] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", hidden=True)] = None,
     directory: options.Directory = options.HERE,
     env: options.Env = None,
     var: options.Variables = None,
 ) -> None:
-    """Write what the platform holds as manifests. Changes nothing there."""
+    """Write what the platform holds as manifests. Changes nothing there.
+
+    Each NAME is a tool or an agent. Without one, it takes them all.
+    """
     project = Project.open(directory, var)
     environment = project.environment(env)
     folder = ManifestFolder(project.tree)

@@ -25,9 +25,7 @@ from controller.runner.values import parse_json
 
 
 def test(
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="Tools to try. Default: all that have cases.")
-    ] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", hidden=True)] = None,
     directory: options.Directory = options.HERE,
     env: options.Env = None,
     var: options.Variables = None,
@@ -43,7 +41,10 @@ def test(
     ] = options.ReportFormat.TEXT,
     send: Annotated[bool, typer.Option("--send", help="Really make each api_call's request.")] = False,
 ) -> None:
-    """Run tools locally, without a key. This runs the manifests' code, with your permissions."""
+    """Run tools locally, without a key. This runs the manifests' code, with your permissions.
+
+    Each NAME is a tool. Without one, it runs every case.
+    """
     names = names or []
     is_narrowed = input_text is not None or case_name is not None
     if is_narrowed and len(names) != 1:
