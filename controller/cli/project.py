@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,8 +51,8 @@ class Project:
     def lineage(self) -> Lineage | None:
         return lineage_of(self.tree.root)
 
-    def past(self, plan: Plan) -> History | None:
-        return read_history(self.lineage, plan, self.environment(plan.environment), self.variables)
+    def past(self, plan: Plan, stop: threading.Event) -> History | None:
+        return read_history(self.lineage, plan, self.environment(plan.environment), self.variables, stop)
 
 
 def workspace_in(root: Path) -> Workspace:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from types import FrameType
@@ -71,7 +72,10 @@ def stopping_gently(clock: Clock) -> Iterator[None]:
 
     def request_stop(number: int, frame: FrameType | None) -> None:
         signal.signal(number, signal.SIG_DFL)
-        clock.stop.set()
+        # The code that this handler interrupts may hold the event's lock, so setting it here could wait for ever.
+        setter = threading.Thread(target=clock.stop.set)
+        setter.start()
+        setter.join(0.1)
 
     previous = {number: signal.signal(number, request_stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

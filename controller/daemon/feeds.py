@@ -1,6 +1,7 @@
 """Where each pass gets its manifests: a Git branch or a directory."""
 
 import hashlib
+import math
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -40,6 +41,9 @@ class Feed(Protocol):
     def still_holds(self, snapshot: Snapshot, plan: Plan) -> bool:
         """Asked just before the plan is carried out."""
 
+    def start_afresh(self) -> None:
+        """Drop whatever was kept of the source."""
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -72,6 +76,9 @@ class GitFeed:
     def still_holds(self, snapshot: Snapshot, plan: Plan) -> bool:
         return self._branch.tip() == snapshot.version
 
+    def start_afresh(self) -> None:
+        self._branch.discard()
+
     def _load(self, commit: str) -> Snapshot | InvalidInput | SetupError:
         try:
             with closing(Objects(self._branch.cache)) as objects:
@@ -79,7 +86,7 @@ class GitFeed:
         except (InvalidInput, SetupError) as error:
             return error
         except SourceError:
-            self._branch.discard()
+            self.start_afresh()
             raise
         return Snapshot(environment, desired, commit, Lineage(self._branch.cache, commit, self._project_path))
 
@@ -91,21 +98,28 @@ class DirectoryFeed:
         self._selection = selection
         self._clock = clock
         self._read_at = 0.0
+        self._environment: Environment | None = None
+        self._reconfigured_at = -math.inf
 
     def read(self) -> Snapshot:
         lineage = lineage_of(self._root)
         self.commit = lineage.tip if lineage else None
         environment, desired = self._selection.load(Directory(self._root))
         self._read_at = self._clock.now()
+        if self._environment not in (None, environment):
+            self._reconfigured_at = self._read_at
+        self._environment = environment
         version = hashlib.sha256(repr((environment, desired)).encode(errors="replace")).hexdigest()
         return Snapshot(environment, desired, version, lineage)
 
     def still_holds(self, snapshot: Snapshot, plan: Plan) -> bool:
-        """A checkout or a save in progress looks like files and fields that were removed on purpose."""
-        if not _removes_something(plan):
-            return True
-        self._clock.sleep(max(0.0, self._read_at + _SETTLING_SECONDS - self._clock.now()))
+        """A checkout or a save in progress looks like files, fields and settings that were removed on purpose."""
+        doubted_at = self._read_at if _removes_something(plan) else self._reconfigured_at
+        self._clock.sleep(max(0.0, doubted_at + _SETTLING_SECONDS - self._clock.now()))
         return self.read().version == snapshot.version
+
+    def start_afresh(self) -> None:
+        """A directory is read whole on every pass."""
 
 
 def _removes_something(plan: Plan) -> bool:

@@ -1,5 +1,6 @@
 """Decides when to run a pass. A timer drives it; events only hurry it."""
 
+import logging
 import threading
 import traceback
 from collections.abc import Callable, Sequence
@@ -8,10 +9,12 @@ from datetime import UTC, datetime
 
 from controller.daemon.feeds import Feed, Snapshot
 from controller.daemon.passes import Passes, PassRecord
-from controller.model.errors import Interrupted, InvalidInput, ToolsyncError
+from controller.model.errors import Interrupted, InvalidInput, SourceError, ToolsyncError, Unavailable
 from controller.planning.inventory import inventory
 from controller.planning.redaction import redact
 from controller.targets.clock import Clock
+
+log = logging.getLogger("toolsync")
 
 _FIRST_RETRY = 5.0
 _LONGEST_BACK_OFF = 300.0
@@ -68,14 +71,17 @@ class Loop:
         except Interrupted:
             return None
         except Exception as error:
-            record = replace(record, error=_describe(error), error_kind=type(error).__name__)
+            record = replace(record, error=_describe(error), error_kind=_kind(error))
             worth_retrying = True
         if snapshot:
             self._schedule(snapshot, failed=worth_retrying)
         version = snapshot.version if snapshot else self._feed.commit
         record = replace(record, seconds=self._clock.now() - started, commit=self._feed.commit, version=version)
         for observer in self._observers:
-            observer(record)
+            try:
+                observer(record)
+            except Exception as error:
+                log.error("A pass could not be reported: %s", _describe(error))
         return record
 
     def _schedule(self, snapshot: Snapshot, *, failed: bool) -> None:
@@ -94,6 +100,11 @@ class Loop:
             if self._hurried.wait(min(left, _STOP_CHECK_SECONDS)):
                 self._clock.stop.wait(_SHORTEST_REST)
                 return
+
+
+def _kind(error: Exception) -> str:
+    """One outage shows itself in several ways."""
+    return next(kind for kind in (Unavailable, SourceError, type(error)) if isinstance(error, kind)).__name__
 
 
 def _describe(error: Exception) -> str:

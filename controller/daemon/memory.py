@@ -1,9 +1,10 @@
 """What one pass hands to the next. All of it only saves work: a restart loses nothing."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from controller.daemon.feeds import Snapshot
+from controller.daemon.feeds import Feed, Snapshot
 from controller.model.history import History
 from controller.model.observed import AgentRow, RemoteAgent, RemoteTool
 from controller.model.plan import Action, Plan
@@ -71,15 +72,19 @@ def _attempt(action: Action, version: str) -> tuple[str, str]:
 class RememberedPast:
     """Drift that is held or only detected would otherwise have the whole history read on every pass."""
 
-    def __init__(self, variables: Mapping[str, str]) -> None:
+    def __init__(self, feed: Feed, variables: Mapping[str, str]) -> None:
+        self._feed = feed
         self._variables = variables
         self._question: object = None
         self._answer: History | None = None
 
-    def of(self, snapshot: Snapshot, plan: Plan) -> History | None:
+    def of(self, snapshot: Snapshot, plan: Plan, stop: threading.Event) -> History | None:
         written = [action.remote.updated_at for action in plan.actions if action.remote]
         question = (snapshot.lineage, snapshot.version, plan.digest, written)
         if question != self._question:
-            self._answer = read_history(snapshot.lineage, plan, snapshot.environment, self._variables)
+            self._answer = read_history(snapshot.lineage, plan, snapshot.environment, self._variables, stop)
             self._question = question
+            if self._answer and self._answer.damaged:
+                self._question = None
+                self._feed.start_afresh()
         return self._answer

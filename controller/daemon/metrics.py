@@ -1,15 +1,15 @@
 """Prometheus metrics."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
-from controller.daemon.passes import PassRecord
+from controller.daemon.passes import PassRecord, Result
 from controller.targets.http import Traffic
 
-_RESULTS = ("in_sync", "applied", "drifted", "blocked", "failed")
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
 
 
@@ -27,7 +27,7 @@ class Metrics:
         self._actions = Counter("toolsync_actions", "Actions tried.", ["kind", "action", "result"], registry=registry)
         self._duration = Histogram("toolsync_pass_duration_seconds", "Pass time.", buckets=_SECONDS, registry=registry)
         # A series that first appears at 1 shows no increase to alert on.
-        for result in _RESULTS:
+        for result in get_args(Result):
             self._passes.labels(result)
 
     def __call__(self, record: PassRecord) -> None:

@@ -22,7 +22,7 @@ class Notice:
 
 class News:
     def __init__(self) -> None:
-        self._failure: object = None
+        self._failures: set[tuple[str | None, str | None]] = set()
         self._drift: set[tuple[object, ...]] = set()
         self._version: str | None = None
         self._reverts: dict[tuple[str, str], deque[datetime]] = {}
@@ -30,23 +30,28 @@ class News:
 
     def of(self, record: PassRecord) -> Iterator[Notice]:
         actions = record.plan.actions if record.plan else ()
-        was_troubled, had_failed = bool(self._failure or self._drift), bool(self._failure)
+        was_troubled, had_failed = bool(self._failures or self._drift), bool(self._failures)
         yield from self._writes(record, [action for action in actions if action.status == "done"])
 
-        failed = [action for action in actions if action.status == "failed"]
-        # Reasons hold request ids, which differ on every try.
-        failure = (record.version, record.error_kind in ("InvalidInput", "SetupError"))
-        if record.result == "failed" and failure != self._failure:
-            yield _notice("failed", record, "failed", [*map(_line, failed)] or record.summary.split("\n"))
-        self._failure = failure if record.result == "failed" else None
+        if record.result == "failed":
+            yield from self._failure(record, [action for action in actions if action.status == "failed"])
+        else:
+            self._failures = set()
 
         if record.plan:
             drift = {_identity(action): action for action in actions if action.status in ("pending", "blocked")}
             if new := [action for identity, action in drift.items() if identity not in self._drift]:
                 yield _notice("drifted", record, "found drift", list(map(_line, new)))
             self._drift = set(drift)
-        if not self._failure and (had_failed or (was_troubled and not self._drift)):
+        if not self._failures and (had_failed or (was_troubled and not self._drift)):
             yield _notice("recovered", record, "recovered", [record.summary])
+
+    def _failure(self, record: PassRecord, failed: Sequence[PublicAction]) -> Iterator[Notice]:
+        # Told apart by kind, as reasons hold request ids, which differ on every try.
+        failure = (record.version, record.error_kind)
+        if failure not in self._failures:
+            yield _notice("failed", record, "failed", [*map(_line, failed)] or record.summary.split("\n"))
+            self._failures = {failure, *(told for told in self._failures if told[0] == record.version)}
 
     def _writes(self, record: PassRecord, done: Sequence[PublicAction]) -> Iterator[Notice]:
         if record.plan is None:

@@ -23,6 +23,14 @@ Result = Literal["in_sync", "applied", "drifted", "blocked", "failed"]
 # Given the environment, its manifests, and whether the pass may write.
 Opener = Callable[[Environment, Desired, bool], AbstractContextManager[Reconciler]]
 
+# By an action's status, gravest first.
+_RESULTS: dict[str, Result] = {
+    "failed": "failed",
+    "skipped": "failed",
+    "blocked": "blocked",
+    "pending": "drifted",
+    "done": "applied",
+}
 # The agent list's activeVersionId may lag, so it is not trusted for longer than this.
 _FULL_CHECK_EVERY = 10
 
@@ -43,8 +51,7 @@ class PassRecord:
     @property
     def result(self) -> Result:
         statuses = self.plan.statuses() if self.plan else {"failed": 1}
-        ranking: dict[str, Result] = {"failed": "failed", "blocked": "blocked", "pending": "drifted", "done": "applied"}
-        return next((result for status, result in ranking.items() if status in statuses), "in_sync")
+        return next((result for status, result in _RESULTS.items() if status in statuses), "in_sync")
 
     @property
     def summary(self) -> str:
@@ -59,7 +66,7 @@ class Passes:
         self._open = opener
         self._workspace = workspace
         self._writes = writes
-        self._past = RememberedPast(variables)
+        self._past = RememberedPast(feed, variables)
         self._failed_scans = FailedScans()
         self._known_agents: dict[str, RemoteAgent] = {}
         self._version: str | None = None

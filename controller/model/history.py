@@ -20,3 +20,4 @@ class History:
     tools: Mapping[str, Sequence[PastTool]] = field(default_factory=dict)
     references: Mapping[str, frozenset[str]] = field(default_factory=dict)  # every tool name that an agent listed
     complete: bool = True
+    damaged: bool = False  # incomplete because the repository could not be read

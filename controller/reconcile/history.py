@@ -1,5 +1,6 @@
 """Collects the past versions of only what differs, going back no further than it must."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
@@ -7,7 +8,7 @@ from datetime import datetime
 from controller.manifests.past import PastReader
 from controller.model.config import Environment
 from controller.model.desired import Desired, Tool
-from controller.model.errors import SourceError
+from controller.model.errors import Interrupted, SourceError
 from controller.model.history import History, PastTool
 from controller.model.plan import Action, Plan
 from controller.planning.library import Library
@@ -19,18 +20,20 @@ _MOST_COMMITS_WITHOUT_HOLD = 1000
 
 
 def read_history(
-    lineage: Lineage | None, plan: Plan, environment: Environment, variables: Mapping[str, str]
+    lineage: Lineage | None, plan: Plan, environment: Environment, variables: Mapping[str, str], stop: threading.Event
 ) -> History | None:
     """None if no commit has the project."""
     if lineage is None:
         return None
     search = _Search(plan)
     reader = PastReader(environment, variables, search.wanted)
-    found = False
+    found = damaged = False
     complete = not lineage.shallow
     replaced_at: datetime | None = None
     try:
         for number, (commit, committed_at) in enumerate(lineage.commits()):
+            if stop.is_set():
+                raise Interrupted("interrupted")
             if number == _MOST_COMMITS_WITHOUT_HOLD and environment.on_drift != "hold":
                 complete = False
                 break
@@ -41,9 +44,9 @@ def read_history(
             if found and not search.unexplained:
                 break
     except SourceError:
-        complete = False
+        complete, damaged = False, True
     references = {key: frozenset(names) for key, names in search.references.items()}
-    return History(search.tools, references, complete) if found else None
+    return History(search.tools, references, complete, damaged) if found or damaged else None
 
 
 class _Search:

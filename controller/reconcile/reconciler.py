@@ -1,5 +1,6 @@
 """The whole shell: read, plan, execute."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -16,10 +17,10 @@ from controller.reconcile.workers import Workers
 from controller.targets.clock import Clock
 from controller.targets.protocol import Reader, Target
 
-Past = Callable[[Plan], History | None]
+Past = Callable[[Plan, threading.Event], History | None]
 
 
-def no_past(plan: Plan) -> None:
+def no_past(plan: Plan, stop: threading.Event) -> None:
     return None
 
 
@@ -34,7 +35,7 @@ class Reconciler:
     def plan(self, desired: Desired, past: Past = no_past, *, reader: Reader | None = None) -> Plan:
         observed = observe(reader or self.target, desired, self.policy.environment, self.clock, self.workers)
         planned = plan(desired, observed, self.policy)
-        return with_origins(planned, past(planned), self.policy) if planned.actions else planned
+        return with_origins(planned, past(planned, self.clock.stop), self.policy) if planned.actions else planned
 
     def execute(self, planned: Plan, *, commit: str | None, back_up: Callable[[RemoteTool], None]) -> Plan:
         label = f"toolsync {commit}" if commit else "toolsync"

@@ -15,6 +15,9 @@ from controller.model.scrubbing import scrub_echo
 # A hook or an alias may have exported these for another repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 _STOP_CHECK_SECONDS = 0.2
+# Left to search, git would refuse a bare repository under `safe.bareRepository`, and pass from a damaged one to
+# whatever repository is above it.
+THIS_REPOSITORY = "--git-dir=."
 
 
 def git_environment() -> dict[str, str]:

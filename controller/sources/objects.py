@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from controller.model.errors import SourceError
-from controller.sources.git import git_environment
+from controller.sources.git import THIS_REPOSITORY, git_environment
 
 FOLDER, LINK, SUBMODULE = "40000", "120000", "160000"
 
@@ -18,8 +18,8 @@ class Entry:
 
 
 class Objects:
-    def __init__(self, repository: Path) -> None:
-        self._repository = repository
+    def __init__(self, git_dir: Path) -> None:
+        self._git_dir = git_dir
         self._process: subprocess.Popen[bytes] | None = None
         self._trees: dict[str, dict[str, Entry]] = {}
 
@@ -38,8 +38,8 @@ class Objects:
         """None if it is larger than `most_bytes`."""
         try:
             process = self._process = self._process or subprocess.Popen(
-                ["git", "cat-file", "--batch"],
-                cwd=self._repository,
+                ["git", THIS_REPOSITORY, "cat-file", "--batch"],
+                cwd=self._git_dir,
                 env=git_environment(),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 
 from controller.model.errors import SourceError, SourceTimeout
-from controller.sources.git import git
+from controller.sources.git import THIS_REPOSITORY, git
 
 _FETCHED = "refs/toolsync/tip"
 
@@ -49,13 +49,11 @@ class RemoteBranch:
         shutil.rmtree(self.cache, ignore_errors=True)
 
     def _fetch(self) -> str:
-        # Without this, git would look for a repository in the folders above a damaged cache.
-        here = "--git-dir=."
         if not (self.cache / "HEAD").exists():
             git(Path(self.cache.anchor), "init", "--quiet", "--bare", "--template=", str(self.cache))
         # The URL may hold a token, so it is never stored as a remote. Housekeeping must not outlive the fetch.
         settings = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
         fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", self._url)
         refspec = f"+refs/heads/{self._branch}:{_FETCHED}"
-        git(self.cache, here, *settings, *fetch, refspec, timeout=self._timeout, stop=self._stop)
-        return git(self.cache, here, "rev-parse", "--verify", f"{_FETCHED}^{{commit}}").decode().strip()
+        git(self.cache, THIS_REPOSITORY, *settings, *fetch, refspec, timeout=self._timeout, stop=self._stop)
+        return git(self.cache, THIS_REPOSITORY, "rev-parse", "--verify", f"{_FETCHED}^{{commit}}").decode().strip()

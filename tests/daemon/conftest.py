@@ -28,6 +28,7 @@ class Daemon:
     def __init__(self, world, state, stack, *, git=False, path=".", writes=True, notify=None, git_timeout=30):
         self._world, self._stack = world, stack
         clock, workspace, selection = Clock(), Workspace(state), Selection(None, {})
+        self.clock = clock
         self.cache = workspace.folder("git") / "cache"
         remote = RemoteBranch(world.root.as_uri(), "main", self.cache, timeout=git_timeout, stop=clock.stop)
         feed = GitFeed(remote, path, selection) if git else DirectoryFeed(world.root, selection, clock)

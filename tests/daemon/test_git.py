@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from controller.sources.history import Lineage
 from tests.support.world import client_tool
 
 
@@ -119,3 +120,27 @@ def test_a_project_in_a_folder_of_the_repository(world, start):
     world.declare(client_tool("inner"), path="ops/agents/tools.d/a.yaml")
     world.commit()
     assert (start(git=True, path="ops/agents").tick(), world.tool_names()) == ("applied", ["inner"])
+
+
+def test_a_cache_that_loses_its_history_between_commits_is_replaced(world, daemon):
+    shutil.rmtree(daemon.cache / "objects")
+    for _ in range(2):
+        world.console.edit_tool(world.tool_id("b"), timeoutMs=9000)
+        assert daemon.tick() == "applied"
+    assert daemon.record.plan.actions[0].origin == "console"
+
+
+def test_a_git_that_distrusts_bare_repositories(world, start, tmp_path, monkeypatch):
+    world.console.add_tool(client_tool("a", timeoutMs=9000))
+    push(world, "a")
+    (tmp_path / "gitconfig").write_text("[safe]\nbareRepository = explicit\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    daemon = start(git=True, path="/")
+    assert (daemon.tick(), daemon.record.plan.actions[0].origin) == ("applied", "console")
+
+
+def test_a_stop_ends_the_search_through_history(world, daemon, monkeypatch):
+    world.console.edit_tool(world.tool_id("b"), timeoutMs=9000)
+    commits = Lineage.commits
+    monkeypatch.setattr(Lineage, "commits", lambda lineage: daemon.clock.stop.set() or commits(lineage))
+    assert daemon.tick() is None

@@ -63,3 +63,14 @@ def test_a_refused_notice_is_sent_later_and_its_url_is_never_logged(world, start
     ticks(daemon)
     assert events(slack) == ["applied changes"]
     assert caplog.messages == ["The 'applied' notice was answered with 503."]
+
+
+def test_a_lasting_failure_does_not_hide_one_of_another_kind(world, start, slack):
+    world.declare(client_tool("a"))
+    world.sandbox.inject(Fault("POST", status=400, times=None))
+    daemon = start(notify=slack.url)
+    daemon.tick()
+    for _ in range(2):
+        world.sandbox.inject(Fault("GET", status=401))
+        ticks(daemon, 8)
+    assert events(slack) == ["failed", "failed"]

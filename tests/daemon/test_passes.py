@@ -1,5 +1,6 @@
 import pytest
 
+from controller.daemon.status import StatusBoard
 from controller.sandbox.faults import Fault
 from controller.targets.atoms.target import AtomsTarget
 from tests.support.world import agent, api_tool, client_tool
@@ -103,6 +104,14 @@ def test_a_pass_right_after_another_makes_no_duplicate_though_the_list_lags(worl
     assert (daemon.tick(), daemon.loop.step().result, world.tool_names()) == ("applied", "in_sync", ["a"])
 
 
+def test_a_pass_that_is_stopped_halfway_is_no_success(world, start):
+    world.declare(client_tool("a"), agent("Support", "a"))
+    world.console.add_agent("Support")
+    daemon = start()
+    world.on_request("POST", "/tool", daemon.clock.stop.set)
+    assert (daemon.tick(), world.tool_names()) == ("failed", ["a"])
+
+
 def test_an_unforeseen_error_is_outlived_and_its_message_withheld(start, support, monkeypatch):
     daemon = start()
     with monkeypatch.context() as patch:
@@ -111,3 +120,29 @@ def test_an_unforeseen_error_is_outlived_and_its_message_withheld(start, support
     assert daemon.record.error.startswith("unexpected KeyError")
     assert "MARK" not in daemon.record.error
     assert daemon.tick() == "applied"
+
+
+def test_a_failing_observer_stops_neither_the_daemon_nor_the_others(start, support, monkeypatch, caplog):
+    daemon = start()
+    monkeypatch.setattr(StatusBoard, "__call__", lambda *_: {}["MARK"])
+    assert daemon.tick() == "applied"
+    assert b'toolsync_passes_total{result="applied"} 1.0' in daemon.metrics.text()
+    assert "unexpected KeyError" in caplog.text
+    assert "MARK" not in caplog.text
+
+
+def test_a_pass_that_was_stopped_before_its_writes_is_no_success(world, start):
+    world.declare(client_tool("a"))
+    daemon = start()
+    world.on_request("GET", "/tool", daemon.clock.stop.set)
+    assert (daemon.tick(), daemon.board.status.last_success, world.writes()) == (None, None, [])
+
+
+def test_a_config_read_in_mid_save_lifts_no_suspension(world, start):
+    world.configure(suspend=True)
+    world.declare(client_tool("a"))
+    daemon = start()
+    daemon.tick()
+    (world.root / "toolsync.yaml").unlink()
+    world.on_request("GET", "/tool", lambda: world.configure(suspend=True))
+    assert (daemon.tick(), daemon.tick(), world.writes()) == (None, "blocked", [])
