@@ -1,5 +1,6 @@
 """Decides when to run a pass. A timer drives it; events only hurry it."""
 
+import gc
 import logging
 import threading
 import traceback
@@ -50,6 +51,8 @@ class Loop:
     def run(self) -> None:
         while not self._clock.stop.is_set():
             self.step()
+            # The command line makes collections rare, for the sake of a single pass. Between passes one costs nothing.
+            gc.collect()
             self._rest()
 
     def step(self) -> PassRecord | None:
