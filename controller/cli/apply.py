@@ -1,6 +1,7 @@
 """toolsync apply"""
 
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -56,7 +57,9 @@ def apply(
         public = redact(planned)
         if saved and saved.digest != planned.digest:
             show_plan(redact(_refused(planned, "this plan is not the saved one")), plan_format)
-            _stop(f"the plan is no longer the one in {plan_file}")
+            if saved.environment != environment.name:
+                _stop(f"{plan_file} is a plan for {saved.environment}, not {environment.name}")
+            _stop(f"the manifests, variables or platform no longer give the plan in {plan_file}")
         if not public.statuses()["pending"]:
             show_plan(public, plan_format)
             raise typer.Exit(exit_status(public))
@@ -68,7 +71,7 @@ def apply(
         backups = Backups(project.workspace, environment.name)
         with stopping_gently(reconciler.clock):
             if asks:
-                planned = reconciler.plan(project.load(environment), project.past)
+                planned = reconciler.plan(project.load(environment, again=True), project.past)
                 if planned.digest != public.digest:
                     _stop("the plan changed while the question was open")
             commit = project.lineage.tip if project.lineage else None
@@ -114,5 +117,10 @@ def _stop(cause: str) -> NoReturn:
 def _ask(plan: PublicPlan) -> None:
     sys.stderr.write(f"Apply this to {plan.environment}? [y/N] ")
     sys.stderr.flush()
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    answer = ""
+    with suppress(KeyboardInterrupt):
+        answer = sys.stdin.readline()
+    if not answer.endswith("\n"):
+        tell("")
+    if answer.strip().lower() not in ("y", "yes"):
         raise SetupError("cancelled; nothing was written")

@@ -49,6 +49,8 @@ def doctor(
         show(to_json(diagnosis_document(diagnosis, setting)))
     else:
         show(diagnosis_text(diagnosis, setting, report_for(sys.stdout)))
+    if environment.sandbox:
+        tell("this checked the embedded sandbox, not an account; name a real environment with --env", "note", "yellow")
     if diagnosis.leftover_tool:
         tell(f"the tool {diagnosis.leftover_tool} may still exist; delete it in the console", "error")
     raise typer.Exit(ExitStatus.DONE if diagnosis.healthy else ExitStatus.ERROR)

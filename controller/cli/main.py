@@ -3,16 +3,19 @@
 import gc
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import pairwise
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from controller import __version__
-from controller.cli.output import ExitStatus, say, tell, tell_problems
-from controller.model.errors import InvalidInput, ToolsyncError
+from controller.cli.output import ExitStatus, say, silence, tell, tell_problems
+from controller.model.errors import InvalidInput, SetupError, ToolsyncError
 from controller.model.wording import count
 
 COMMANDS = ("init", "validate", "plan", "apply", "pull", "run", "test", "export", "schema", "doctor", "sandbox")
@@ -47,10 +50,25 @@ def _toolsync(
         raise typer.Exit(ExitStatus.ERROR)
 
 
+def _check_call(arguments: Sequence[str]) -> None:
+    for before, argument in pairwise(["toolsync", *arguments]):
+        # An unset variable in a script must not read as a flag left out, such as --env or --if-tip.
+        if re.fullmatch(r"(--[\w-]+=)?", argument):
+            raise SetupError(f"the value after {(argument or before).partition('=')[0]} is empty; give one")
+    command = next((each for each in arguments if each in COMMANDS), None)
+    if command and arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version"):
+        raise SetupError(f"options go after the command: toolsync {command} {arguments[0].partition('=')[0]} …")
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        raise SetupError("the working directory no longer exists; change to another") from None
+
+
 def run(arguments: Sequence[str]) -> int:
     # Imports are most of an idle run, so only the command that was asked for is loaded.
     app = build_app(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
     try:
+        _check_call(arguments)
         status = app(list(arguments), prog_name="toolsync", standalone_mode=False)
     except InvalidInput as error:
         tell_problems(error.problems)
@@ -59,7 +77,8 @@ def run(arguments: Sequence[str]) -> int:
         tell(str(error), "error")
     except typer.TyperException as error:
         command = f"toolsync {arguments[0]}" if arguments and arguments[0] in COMMANDS else "toolsync"
-        tell(f"{error.format_message()} (see `{command} --help`)", "error")
+        message = " ".join(error.format_message().replace("Value error, ", "").split())
+        tell(f"{message} (see `{command} --help`)", "error")
     except (typer.Abort, KeyboardInterrupt):
         tell("interrupted", "error")
     else:
@@ -73,14 +92,18 @@ def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # Nearly all that a run allocates lives to its end, so frequent collections only stall the limiter's workers.
     gc.set_threshold(100_000, 10, 100)
+    # Python gives None for a stream that was closed when it started.
+    sys.stdout, sys.stderr = (
+        stream or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w") for stream in (sys.stdout, sys.stderr)
+    )
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         sys.exit(run(sys.argv[1:]))
-    except BrokenPipeError:
-        # The reader has gone. Python would complain once more when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        silence(sys.stdout)
+        tell(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), "error")
         sys.exit(ExitStatus.ERROR)
     finally:
         # Spares the interpreter a last collection on its way out.

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import TextIO
 
+from controller.model.errors import SetupError
 from controller.model.limits import MAX_PROBLEMS
 from controller.model.problems import Problem
 from controller.model.public import PublicPlan
@@ -36,8 +37,19 @@ def report_for(stream: TextIO) -> TextReport:
 def show(text: str, stream: TextIO | None = None) -> None:
     """For text that a report has already made safe."""
     stream = stream or sys.stdout
-    stream.write(f"{text}\n")
-    stream.flush()
+    try:
+        stream.write(f"{text}\n")
+        stream.flush()
+    except OSError as error:
+        silence(stream)
+        # A reader that has had enough, as `head` has, neither stops the work nor changes its status.
+        if not isinstance(error, BrokenPipeError):
+            raise SetupError(f"cannot write the output ({error.strerror})") from None
+
+
+def silence(stream: TextIO) -> None:
+    """Python would otherwise complain once more when it flushes the stream at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def say(message: str, *styles: str) -> None:

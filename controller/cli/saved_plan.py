@@ -16,6 +16,8 @@ class SavedPlan:
 
 
 def save_plan(path: Path, plan: PublicPlan) -> None:
+    if str(path) == "-":
+        raise SetupError("--out takes a file; for stdout, use --format json")
     try:
         path.write_text(f"{to_json(plan_document(plan))}\n", encoding="utf-8")
     except OSError as error:
@@ -34,4 +36,4 @@ def read_saved_plan(path: Path) -> SavedPlan:
             raise SetupError(f"a newer toolsync saved {path}; upgrade, or plan again")
         case {"version": 1, "environment": str(environment), "digest": str(digest)}:
             return SavedPlan(environment, digest)
-    raise SetupError(f"{path} is not a saved plan; make one with `toolsync plan --out {path}`")
+    raise SetupError(f"{path} is not a saved plan; make one with `toolsync plan --out plan.json`")

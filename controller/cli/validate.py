@@ -29,6 +29,7 @@ def validate(
             [replace(each, remedy=f"{each.remedy} [{each.warning_code}]", warning_code="") for each in warnings]
         )
     tell_problems(warnings)
+    project.warn_of_idle_flags({name for desired in loaded.values() for name in desired.variables_used})
     for name, desired in loaded.items():
         held = {"tool": desired.tools, "agent": desired.agents, "secret": desired.secrets}
         counts = ", ".join(count(len(items), kind) for kind, items in held.items() if items or kind == "tool")

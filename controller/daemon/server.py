@@ -24,7 +24,8 @@ def serving(app: Flask, address: str) -> Iterator[str]:
     try:
         listener = socket.create_server((host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise SetupError(f"cannot listen on {address} ({error.strerror})") from None
+        cause = str(error.strerror).partition(" (while")[0]
+        raise SetupError(f"cannot listen on {address} ({cause}); choose another with --listen") from None
     channels: dict[int, Any] = {}
     server: Any = create_server(
         app, map=channels, sockets=[listener], max_request_body_size=MAX_WEBHOOK_BYTES + 1, channel_timeout=30, ident=""

@@ -57,7 +57,7 @@ class EnvironmentSection(Section):
             raise fault("a Kore.ai environment has no 'projectId'", "add it", "target")
         for name in self.vars:
             if not re.fullmatch(VARIABLE_NAME, name):
-                raise fault("this is not a variable's name", "use letters, digits and underscores", "vars", name)
+                raise fault("this is not a variable's name", "use letters, digits, '_' and '-'", "vars", name)
         return self
 
     def environment(self, name: str, location: Location) -> Environment:
@@ -145,6 +145,9 @@ def choose_environment(config: Config, name: str | None) -> Environment:
     name = name or config.default_environment or (names[0] if len(names) == 1 else None)
     if name is None:
         raise SetupError(f"choose an environment with --env ({', '.join(names)}), or set defaultEnvironment")
+    if name not in config.environments and list(config.environments.values()) == [Environment()]:
+        remedy = "run toolsync from the project's root, or leave out --env"
+        raise SetupError(f"no {CONFIG_FILE} here declares the environment '{name}'; {remedy}")
     if name not in config.environments:
         raise SetupError(f"there is no environment '{name}'; {did_you_mean(name, names, 'use ' + ' or '.join(names))}")
     return config.environments[name]

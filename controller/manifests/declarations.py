@@ -98,7 +98,8 @@ class Declarations:
         self._problems += [*self._repeats(), *self._stored_name_clashes(), *self._renames()]
         if whole:
             self._problems += self._unknown_references()
-        return replace(self.as_written(), tools=follow_versions(self._tools, self._secrets))
+        tools = follow_versions(self._tools, self._secrets)
+        return replace(self.as_written(), tools=tools, variables_used=tuple(sorted(self._filler.used)))
 
     def as_written(self) -> Desired:
         return Desired(tuple(self._tools), tuple(self._agents), tuple(self._secrets), tuple(self._skipped))

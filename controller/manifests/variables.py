@@ -26,6 +26,7 @@ def has_variable(text: str) -> bool:
 
 class Filler:
     def __init__(self, variables: Mapping[str, str], environment: str) -> None:
+        self.used: set[str] = set()
         self._variables = variables
         self._environment = environment
         self._budget = MAX_FILLED_CHARACTERS
@@ -68,6 +69,7 @@ class Filler:
                 remedy = "set it under vars in toolsync.yaml, with --var, or as TOOLSYNC_VAR_<name>"
                 problems.append(Problem(location, cause, did_you_mean(name, self._variables, remedy)))
             else:
+                self.used.add(name)
                 self._budget -= len(self._variables[name])
                 if self._budget < 0:
                     cause = f"variables fill in more than {MAX_FILLED_CHARACTERS // 2**20} MiB of text"

@@ -69,6 +69,7 @@ class Desired:
     secrets: tuple[Secret, ...] = ()
     skipped: tuple[Tool | Agent | Secret, ...] = ()  # declared here, but the target cannot hold them
     warnings: tuple[Problem, ...] = ()
+    variables_used: tuple[str, ...] = ()
 
     @property
     def every_tool(self) -> tuple[Tool, ...]:

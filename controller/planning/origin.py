@@ -96,11 +96,15 @@ def _held(action: Action, history: History | None, library: Library, policy: Pol
     if action.origin == "git" or not undoes or names & policy.overwrite or (tools and set(tools) <= policy.overwrite):
         return action
     name = shlex.quote(action.name)
+    # Without it, a pasted command would act on the default environment, and could pull a sandbox into Git.
+    env = f"--env {policy.environment.name}"
     if action.origin == "unknown":
         remedy = f"fetch it (git fetch --unshallow), or apply with --overwrite {name}"
         return action.block(
             f"'onDrift: hold' needs the full Git history to tell a console edit from a commit; {remedy}"
         )
     what = f"{some(tools)} was attached" if tools else "it was written"
-    remedy = f"keep that with `toolsync pull {name}`, or discard it with `toolsync apply --overwrite {name}`"
+    remedy = (
+        f"keep that with `toolsync pull {env} {name}`, or discard it with `toolsync apply {env} --overwrite {name}`"
+    )
     return action.block(f"{what} in the console; {remedy}")

@@ -51,7 +51,7 @@ def diagnosis_text(diagnosis: Diagnosis, setting: Setting, report: TextReport) -
         "Not determined": list(_undetermined(diagnosis, report)),
     }
     blocks = ["\n".join([report.paint(title, "bold"), *lines]) for title, lines in sections.items() if lines]
-    return "\n\n".join([report.paint(heading), *blocks, _verdict(diagnosis, report)])
+    return "\n\n".join([report.paint(heading), *blocks, _verdict(diagnosis, setting, report)])
 
 
 def _checks(diagnosis: Diagnosis, report: TextReport) -> Iterator[str]:
@@ -83,7 +83,7 @@ def _undetermined(diagnosis: Diagnosis, report: TextReport) -> Iterator[str]:
         yield f"      {report.paint(reason, 'dim')}"
 
 
-def _verdict(diagnosis: Diagnosis, report: TextReport) -> str:
+def _verdict(diagnosis: Diagnosis, setting: Setting, report: TextReport) -> str:
     failed = [check.name for check in diagnosis.checks if check.status == "failed"]
     warnings = sum(check.status == "warning" for check in diagnosis.checks)
     lines = [report.paint("Interrupted, so this report is incomplete.", "red")] if diagnosis.interrupted else []
@@ -91,5 +91,6 @@ def _verdict(diagnosis: Diagnosis, report: TextReport) -> str:
         lines.append(report.paint(f"{count(len(failed), 'check')} failed: {', '.join(failed)}.", "red", "bold"))
     if diagnosis.healthy:
         caveat = f" ({count(warnings, 'warning')})" if warnings else ""
-        lines.append(report.paint(f"toolsync can work with this account{caveat}.", "green", "bold"))
+        subject = "the embedded sandbox" if setting.sandbox else "this account"
+        lines.append(report.paint(f"toolsync can work with {subject}{caveat}.", "green", "bold"))
     return "\n".join([*lines, report.paint("This report holds nothing private, so it is safe to share.", "dim")])

@@ -38,7 +38,8 @@ def plan_markdown(plan: PublicPlan) -> str:
     page.add(reach_picture(plan))
     page.section("Changes", "change", diffs, _folded, share=1)
     if page.was_cut:
-        footer.insert(0, "**This comment was cut to fit.** Run `toolsync plan` to see the whole plan.")
+        command = code(f"toolsync plan --env {plan.environment}")
+        footer.insert(0, f"**This comment was cut to fit.** Run {command} to see the whole plan.")
     return "\n\n".join([*page.blocks, *footer])
 
 

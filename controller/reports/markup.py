@@ -5,6 +5,9 @@ from collections.abc import Sequence
 
 from controller.reports.inert import inert, visible
 
+_TOKEN = re.compile(
+    r"`(?P<command>toolsync [^`]{1,300})`(?P<mark>[.,;]?)(?= |$)|(?P<quoted>'[^']{1,100}'\)?[.,;:?]?(?= |$))|[^ ]+"
+)
 _PLAIN_WORD = re.compile(r"·|\(?(?:(?![a-fA-F]{7})[^\W\d_]+(?:['-][^\W\d_]+)*|\d{1,3}(?:,\d{3})*)\)?[.,;:?]?")
 _QUOTED_WORD = re.compile(r"'(?P<word>[^']+)'(?P<after>\)?[.,;:?]?)")
 _TRAILING_MARK = re.compile(r"(?P<word>.+?)(?P<after>[,;]?)")
@@ -25,12 +28,14 @@ def prose(text: str) -> str:
     """A sentence that holds foreign text. Whatever is not an ordinary word becomes a code span."""
 
     def word(match: re.Match[str]) -> str:
+        if match["command"]:
+            return code(match["command"]) + match["mark"]
         if match["quoted"] is None and _PLAIN_WORD.fullmatch(match[0]):
             return match[0]
         parts = _QUOTED_WORD.fullmatch(match[0]) or _TRAILING_MARK.fullmatch(match[0])
         return f"{code(parts['word'])}{parts['after']}" if parts else code(match[0])
 
-    return re.sub(r"(?P<quoted>'[^']{1,100}'\)?[.,;:?]?(?= |$))|[^ ]+", word, inert(text))
+    return _TOKEN.sub(word, inert(text))
 
 
 def html_code(text: str) -> str:

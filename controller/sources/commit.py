@@ -29,7 +29,7 @@ class Commit:
         except InvalidInput as error:
             return [], list(error.problems)
         if top is None or top[1].mode != FOLDER:
-            return [], [faults.missing_folder()]
+            return [], [faults.missing_folder("commit it, or name the folder that holds it with --path")]
         folders = [(MANIFEST_FOLDER, *top)]
         seen = {top[0]}
         while folders:

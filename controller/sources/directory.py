@@ -24,7 +24,8 @@ class Directory:
         except InvalidInput as error:
             return [], list(error.problems)
         if top is None or not top.is_dir():
-            return [], [faults.missing_folder()]
+            remedy = "run toolsync from the project's root, point at it with -C, or start one with `toolsync init`"
+            return [], [faults.missing_folder(remedy)]
         folders = [(MANIFEST_FOLDER, top)]
         seen = {top}
         while folders:

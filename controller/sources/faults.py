@@ -7,8 +7,7 @@ from controller.model.problems import Location, Problem
 from controller.model.source import MANIFEST_FOLDER
 
 
-def missing_folder() -> Problem:
-    remedy = "run toolsync from the project's root, point at it with -C, or start one with `toolsync init`"
+def missing_folder(remedy: str) -> Problem:
     return Problem(Location(MANIFEST_FOLDER), "there is no such folder", remedy)
 
 

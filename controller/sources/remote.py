@@ -19,7 +19,7 @@ def remote_tip(
         commit_id, _, name = line.partition("\t")
         if name == reference:
             return commit_id
-    raise SourceError(f"the remote has no branch '{branch}'")
+    raise SourceError(f"the remote has no branch '{branch}'; push it, or name another")
 
 
 class RemoteBranch:

@@ -4,6 +4,7 @@ import re
 
 from controller.model.errors import Unauthorized, UnexpectedAnswer
 
+CHECK_KORE_ADDRESS = "check 'projectId', and the path in KORE_BASE_URL"
 _STATUS = re.compile(r"[A-Z]+ \S+ answered (\d{3})")
 # These name a place in an answer, never what it holds.
 _SHAPE_FAULT = re.compile(r"(?![A-Z]+ /)(.+); run `toolsync doctor`")
@@ -27,7 +28,8 @@ def public_cause(error: Exception) -> str:
     if isinstance(error, Unauthorized):
         return "the platform refused the key (401); check that it is whole and not revoked"
     if answered := _STATUS.match(message):
-        return f"the platform answered {answered[1]}"
+        remedy = f"; {CHECK_KORE_ADDRESS}" if message.endswith(CHECK_KORE_ADDRESS) else ""
+        return f"the platform answered {answered[1]}{remedy}"
     if isinstance(error, UnexpectedAnswer) and (fault := _SHAPE_FAULT.fullmatch(message)):
         return fault[1]
     known = (phrase for sign, phrase in _PHRASES.items() if sign in message)

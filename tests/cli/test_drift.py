@@ -107,7 +107,7 @@ def test_hold_blocks_what_would_undo_the_console_but_never_a_create(held):
     result = held.apply()
     assert result.status == 3
     assert [status for *_, status in result.actions] == ["blocked", "done", "blocked", "blocked"]
-    assert "`toolsync pull a`" in result.action("a")["reason"]
+    assert "`toolsync pull --env production a`" in result.action("a")["reason"]
     assert (held.definition("a")["timeout"], held.attached(support)) == (9000, ["a", "hotfix"])
 
     result = held.apply("--overwrite", "hotfix")

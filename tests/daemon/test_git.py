@@ -48,7 +48,10 @@ def test_an_invalid_tip_changes_nothing_not_even_drift_until_its_fix(world, daem
 
 def test_a_deleted_branch_prunes_nothing(world, daemon):
     world.git("branch", "-m", "main", "trunk")
-    assert (daemon.tick(), daemon.record.error) == ("failed", "the remote has no branch 'main'")
+    assert (daemon.tick(), daemon.record.error) == (
+        "failed",
+        "the remote has no branch 'main'; push it, or name another",
+    )
     world.git("branch", "-m", "trunk", "main")
     assert (daemon.tick(), world.tool_names()) == ("in_sync", ["a", "b"])
 

@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 
 from controller.model.public import Advice, PublicAction, PublicChange, PublicPlan
 from controller.reports.markdown import plan_markdown
+from controller.reports.markup import prose
 from tests.support.world import agent, api_tool, client_tool
 
 HOSTILE = [
@@ -90,3 +91,8 @@ def test_a_plan_as_a_reviewer_sees_it(world):
     ]
     assert "```diff\n- timeout: 5000\n+ timeout: 8000\n```" in result.out
     assert 'a0(["Support"])\n  t0["delete old"]' in result.out
+
+
+def test_a_command_in_a_remedy_is_one_code_span():
+    remedy = "keep that with `toolsync pull --env production '@all'`, or not"
+    assert prose(remedy) == remedy

@@ -17,6 +17,7 @@ from controller.model.errors import (
     UnknownOutcome,
 )
 from controller.model.scrubbing import scrub_echo
+from controller.targets.failures import CHECK_KORE_ADDRESS
 from controller.targets.http import Api, Connection, back_off, messages, retry_after
 from controller.targets.kore.archive import MAX_ARCHIVE_BYTES
 from controller.targets.shapes import need, segment
@@ -74,6 +75,8 @@ class Operations:
                 path = f"{self._project}/{kind}"
                 return self._api.call("POST", path, body, repeatable=True, hidden=hidden, headers=headers)
             except Rejected as error:
+                if error.status == 404:
+                    raise Rejected(f"{error}; {CHECK_KORE_ADDRESS}", status=404) from None
                 # Someone else's import is running.
                 if error.status != 409 or self._api.clock.now() > deadline:
                     raise
