@@ -28,6 +28,7 @@ class ManifestFolder:
         self.snapshot = Snapshot({path: tree.read(path) or b"" for path in paths}, cache(tree.read))
         self._taken = {entry.name.casefold() for entry in self._folder.iterdir()} if exists else set()
         self._uses: Counter[str] = Counter()
+        self._new: set[str] = set()
 
     def new_path(self, name: str, prefix: str = "") -> str:
         stem = prefix + file_stem(name)
@@ -36,7 +37,8 @@ class ManifestFolder:
             file = f"{stem}.yaml" if self._uses[stem] == 1 else f"{stem}-{self._uses[stem]}.yaml"
             if file not in self._taken:
                 self._taken.add(file)
-                return f"{MANIFEST_FOLDER}/{file}"
+                self._new.add(path := f"{MANIFEST_FOLDER}/{file}")
+                return path
 
     def is_linked(self, path: str) -> bool:
         return Path(os.path.realpath(self._root / path)) != self._root / path
@@ -53,7 +55,7 @@ class ManifestFolder:
                 self._check_untouched(path)
                 staged[path] = (self._root / path).with_name(f".pull-{token_hex(8)}")
                 with staged[path].open("xb") as file:
-                    if self.snapshot.read(path) is not None:
+                    if path not in self._new:
                         shutil.copymode(self._root / path, staged[path])
                     file.write(content)
             for path in files:
@@ -69,5 +71,7 @@ class ManifestFolder:
         if self.is_linked(path):
             raise SetupError(f"{path} goes through a link, so nothing was written; replace the link")
         target = self._root / path
-        if (target.read_bytes() if target.exists() else None) != self.snapshot.read(path):
+        # Asked for a path that it has not seen, the snapshot would read the disk as it is now.
+        expected = None if path in self._new else self.snapshot.read(path)
+        if (target.read_bytes() if target.exists() else None) != expected:
             raise SetupError(f"{path} changed during the pull, so nothing was written; pull again")

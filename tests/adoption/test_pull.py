@@ -205,3 +205,11 @@ def test_an_absent_tool_is_mentioned_and_a_link_is_not_written(world):
     assert (result.status, target.read_text()) == (3, HEAD + URL)
     assert "skipped tool planned" in result.out
     assert "behind a link" in result.out
+
+
+def test_a_file_that_appears_during_the_pull_is_not_overwritten(world):
+    world.console.add_tool(api_tool("find"))
+    world.on_request("GET", "", lambda: world.write("tools.d/find.yaml", "# mine\n"))
+    result = world.run("pull")
+    assert (result.status, files(world)) == (1, {"find.yaml": b"# mine\n"})
+    assert "changed during the pull" in result.err
