@@ -10,7 +10,7 @@ from controller.adoption.outcome import Note, Outcome
 from controller.adoption.references import AgentEditor
 from controller.adoption.tool_drafts import manifest_text
 from controller.adoption.tool_edits import ToolEditor
-from controller.manifests.editing import Revision, revise
+from controller.manifests.editing import Revision, revise, rewrite
 from controller.model.wording import some
 
 
@@ -62,7 +62,6 @@ class Recorder:
             editor.code_file = None
             editor.revision.refuse(["code"], f"{path} is behind a link, or serves another tool too")
             return False
-        windows = b"\r\n" in (self._folder.snapshot.read(path) or b"")
-        self.outcome.files[path] = (code.replace("\n", "\r\n") if windows else code).encode()
+        self.outcome.files[path] = rewrite(self._folder.snapshot.read(path) or b"", code)
         self.note(Note("updated", subject, path, "code"))
         return True

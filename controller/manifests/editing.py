@@ -43,10 +43,7 @@ class Revision:
 
 def revise(path: str, content: bytes, revisions: Mapping[int, Revision]) -> bytes:
     """`revisions` go by a manifest's place in the file."""
-    mark = next((mark for mark in _BYTE_ORDER_MARKS if content.startswith(mark)), b"")
-    encoding = _BYTE_ORDER_MARKS.get(mark) or json.detect_encoding(content)
-    text = content[len(mark) :].decode(encoding)
-    newline = "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+    text, mark, encoding, newline = _decoded(content)
     # Whole lines are simpler to splice, so a last line without an end borrows one.
     borrowed = "" if text.endswith("\n") else newline
     layout = Layout(text + borrowed, is_json=path.lower().endswith(".json"))
@@ -70,6 +67,20 @@ def revise(path: str, content: bytes, revisions: Mapping[int, Revision]) -> byte
         for index in failed:
             pending[index].refuse(pending[index].edits, _UNPROVEN)
     return content
+
+
+def rewrite(content: bytes, text: str) -> bytes:
+    """`text`, which has Unix line ends, saved the way that `content` was."""
+    _, mark, encoding, newline = _decoded(content)
+    return mark + text.replace("\n", newline).encode(encoding)
+
+
+def _decoded(content: bytes) -> tuple[str, bytes, str, str]:
+    """The text, with its byte order mark, its encoding and its usual line end."""
+    mark = next((mark for mark in _BYTE_ORDER_MARKS if content.startswith(mark)), b"")
+    encoding = _BYTE_ORDER_MARKS.get(mark) or json.detect_encoding(content)
+    text = content[len(mark) :].decode(encoding)
+    return text, mark, encoding, "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
 
 
 def _documents(path: str, content: bytes) -> list[Document]:

@@ -1,3 +1,7 @@
+import codecs
+
+import pytest
+
 from controller.targets.kore.tool_file import write_tool
 from tests.support.tool_files import ADD_TAX, UNTIDY
 from tests.support.world import code_tool
@@ -42,11 +46,15 @@ def test_inline_code_and_parameters_are_edited_in_place(kore):
     assert file.read_text() == f"{expected}code: |\n  // New.\n  return `${{$size}}!`;\n"
 
 
-def test_a_code_file_is_rewritten_and_its_manifest_left(kore):
+@pytest.mark.parametrize(
+    ("mark", "encoding"), [(b"", "utf-8"), (codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le")]
+)
+def test_a_code_file_is_rewritten_and_its_manifest_left(kore, mark, encoding):
     kore.declare(code_tool("a", codeFile="a.py"))
     manifest = (kore.root / "tools.d/all.yaml").read_text()
-    file = kore.write("tools.d/a.py", "return 1\r\n")
+    file = kore.write("tools.d/a.py", mark + "return 1\r\n".encode(encoding))
     put(kore, code_tool("a", code="x = 2\nreturn x"))
     assert kore.run("pull", "a").status == 0
-    assert (file.read_bytes(), (kore.root / "tools.d/all.yaml").read_text()) == (b"x = 2\r\nreturn x\r\n", manifest)
+    assert file.read_bytes() == mark + "x = 2\r\nreturn x\r\n".encode(encoding)
+    assert (kore.root / "tools.d/all.yaml").read_text() == manifest
     assert kore.plan().actions == []
