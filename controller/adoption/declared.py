@@ -1,5 +1,6 @@
 """The manifests that a project has before a pull, each with its place in its file."""
 
+import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -38,6 +39,8 @@ class Declared:
         self.agents: list[Written] = []
         # The other environments that declare each kind and name. An old name or a pinned id is a "claim".
         self.homes: dict[tuple[str, str], set[str]] = defaultdict(set)
+        # For each manifest with a `codeFile`, the paths that it names in any environment.
+        self.code_files: list[set[str]] = []
         seen: Counter[str] = Counter()
         for document in read_documents(snapshot, []):
             self._add(document, seen[document.path])
@@ -67,10 +70,16 @@ class Declared:
             for name in names
         )
 
+    def _code_path(self, document: Document, environment: str) -> str:
+        given = str(self.fill(document, self.config.environments[environment])["codeFile"])
+        return posixpath.normpath(posixpath.join(posixpath.dirname(document.path), given.replace("\\", "/")))
+
     def _add(self, document: Document, index: int) -> None:
         only: Any = document.node.get("environments")
         names = only if isinstance(only, list) else list(self.config.environments)
         elsewhere = tuple(name for name in self.others if name in names)
+        if "codeFile" in document.node:
+            self.code_files.append({self._code_path(document, name) for name in names})
         for name in elsewhere:
             node = self.fill(document, self.config.environments[name])
             kind = "tool" if "type" in node else str(node.get("kind")).strip().lower()

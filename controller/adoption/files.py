@@ -40,8 +40,11 @@ class ManifestFolder:
                 self._new.add(path := f"{MANIFEST_FOLDER}/{file}")
                 return path
 
+    def real_path(self, path: str) -> Path:
+        return Path(os.path.realpath(self._root / path))
+
     def is_linked(self, path: str) -> bool:
-        return Path(os.path.realpath(self._root / path)) != self._root / path
+        return self.real_path(path) != self._root / path
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """Every file is staged before the first takes its place, so a full disk leaves the project as it was."""

@@ -19,7 +19,11 @@ class Recorder:
         self.outcome = Outcome()
         self._folder = folder
         self._declared = declared
-        self._code_users = Counter(tool.code_location.path for tool in declared.desired.every_tool)
+        self._code_users = Counter(
+            file
+            for paths in declared.code_files
+            for file in {folder.real_path(path) for path in paths if path.isprintable()}
+        )
 
     def note(self, note: Note) -> None:
         self.outcome.notes.append(note)
@@ -58,7 +62,7 @@ class Recorder:
         if editor.code_file is None:
             return False
         path, code = editor.code_file
-        if self._folder.is_linked(path) or self._code_users[path] > 1:
+        if self._folder.is_linked(path) or self._code_users[self._folder.real_path(path)] > 1:
             editor.code_file = None
             editor.revision.refuse(["code"], f"{path} is behind a link, or serves another tool too")
             return False

@@ -58,3 +58,16 @@ def test_a_code_file_is_rewritten_and_its_manifest_left(kore, mark, encoding):
     assert file.read_bytes() == mark + "x = 2\r\nreturn x\r\n".encode(encoding)
     assert (kore.root / "tools.d/all.yaml").read_text() == manifest
     assert kore.plan().actions == []
+
+
+@pytest.mark.parametrize("given", ["a.py", "../tools.d/a.py", "link.py"])
+def test_a_code_file_that_another_environment_uses_is_left(kore, given):
+    environments = "{live: {target: kore, projectId: project-1}, trial: {target: kore, sandbox: true}}"
+    kore.write("toolsync.yaml", f"defaultEnvironment: live\nenvironments: {environments}")
+    kore.declare(code_tool("a", codeFile="a.py"), code_tool("b", codeFile=given, environments=["trial"]))
+    file = kore.write("tools.d/a.py", "return 1\n")
+    (kore.root / "tools.d/link.py").symlink_to(file)
+    put(kore, code_tool("a", code="return 2"))
+    result = kore.run("pull")
+    assert (result.status, file.read_text()) == (3, "return 1\n")
+    assert "serves another tool too" in result.out
