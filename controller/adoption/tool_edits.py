@@ -42,6 +42,8 @@ class ToolEditor:
         for name in self.differing:
             if name in tool.extra:
                 self._take_extra(name)
+            elif name in ("language", "code") and self._has_code_file and "language" in self.differing:
+                self.revision.refuse([name], "its codeFile is in another language")
             elif name != "name":
                 self._take(name, draft or Draft({}, {name: [()]}))
 
@@ -103,10 +105,14 @@ class ToolEditor:
         self.ignore(*entries)
         before, after = (self._drafter.as_declared(canonical(side)).get(name) for side in (ours, stored))
         if name not in entries and not same(before, after):
-            if name == "code" and not is_null(self.written.filled.get("codeFile")):
+            if name == "code" and self._has_code_file:
                 self.code_file = (self.tool.code_location.path, f"{after}\n")
             else:
                 self.revision.edits[name] = self._edit(name, before, after, draft.values.get(name))
+
+    @property
+    def _has_code_file(self) -> bool:
+        return not is_null(self.written.filled.get("codeFile"))
 
     def _is_rotation(self) -> bool:
         return _agree("auth", self._drafter.as_declared(self.tool.definition), self.remote.definition)

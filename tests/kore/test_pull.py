@@ -71,3 +71,14 @@ def test_a_code_file_that_another_environment_uses_is_left(kore, given):
     result = kore.run("pull")
     assert (result.status, file.read_text()) == (3, "return 1\n")
     assert "serves another tool too" in result.out
+
+
+def test_a_code_file_is_left_when_the_language_changes(kore):
+    kore.declare(code_tool("a", codeFile="a.py"))
+    file = kore.write("tools.d/a.py", "return 1\n")
+    put(kore, code_tool("a", language="javascript", code="return $a;"))
+    put(kore, code_tool("b"))
+    result = kore.run("pull")
+    assert (result.status, file.read_text()) == (3, "return 1\n")
+    assert 'change language from "python" to "javascript"' in result.out
+    assert "created tool b" in result.out
