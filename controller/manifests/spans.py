@@ -14,7 +14,10 @@ from controller.manifests.nodes import NULLS
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]"]+')
 _COMMENT = re.compile(r"#[^\r\n]*")
 _INDICATOR = re.compile(r"(?:\s|#[^\r\n]*+|[&!]\S*+)*+[-:]")
-_BLOCK_HEADER = re.compile(r"[^|>]*[|>](?P<flags>[-+\d]*)")
+# A node starts at its anchor or tag, and comments may stand between those and its content.
+_PROPERTIES = r"(?:[&!]\S*+(?:\s|#[^\r\n]*+)*+)*+"
+_BLOCK_HEADER = re.compile(rf"{_PROPERTIES}[|>](?P<flags>[-+\d]*)")
+_BEFORE_CONTENT = re.compile(rf"{_PROPERTIES}(?:[|>][^\n]*)?")
 
 
 @dataclass(eq=False, slots=True)
@@ -128,8 +131,7 @@ def _comments(text: str, scalars: list[Span]) -> Iterator[tuple[int, str]]:
     """Outside a scalar, every "#" starts one."""
     done = 0
     for scalar in [*scalars, Span("scalar", len(text), len(text))]:
-        content = scalar.start
-        if scalar.style in ("|", ">"):
-            content = text.find("\n", scalar.start)
+        lead = _BEFORE_CONTENT.match(text, scalar.start, scalar.end)
+        content = lead.end() if lead else scalar.start
         yield from ((match.start(), match[0]) for match in _COMMENT.finditer(text, done, content))
         done = scalar.end

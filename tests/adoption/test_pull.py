@@ -140,6 +140,8 @@ def test_a_named_tool_takes_only_its_own_references(world):
             "requestBody: | # why\n  b\n  c\n\n# end\n",
         ),
         ("requestBody: '{\"a\": 1}'", {"requestBody": '{"a": 2}'}, "requestBody: '{\"a\": 2}'"),
+        ("requestBody: &b # a | b\n  | # why\n  a\n", {"requestBody": "b\n"}, "# why\nrequestBody: | # a | b\n  b\n"),
+        ("requestBody: !!str # why\n  a\n", {}, "# why\n"),
         ("extra: {retries: 1}\n", {"retries": 2}, "extra: {retries: 2}\n"),
     ],
 )
