@@ -65,12 +65,12 @@ class Renderer:
             return _STRING_OR_PLACEHOLDER.sub(self._json_part, template)
         if "x-www-form-urlencoded" in media_type:
             return self._fill(template, lambda value: quote_plus(as_text(value), errors="replace"))
-        return self._fill(template, (lambda value: html.escape(as_text(value))) if "xml" in media_type else as_text)
+        return self._fill(template, _in_xml if "xml" in media_type else as_text)
 
     def _json_part(self, match: re.Match[str]) -> str:
         if match["name"]:
             return self._value(match, lambda value: json.dumps(value, ensure_ascii=False))
-        return self._fill(match[0], lambda value: json.dumps(as_text(value), ensure_ascii=False)[1:-1])
+        return self._fill(match[0], _in_json_string)
 
     def _fill(self, template: str, encode: Callable[[Any], str]) -> str:
         return _PLACEHOLDER.sub(lambda match: self._value(match, encode), template)
@@ -86,6 +86,18 @@ def escaped(value: Any, safe: str = "") -> str:
     text = quote(as_text(value), safe=safe, errors="replace")
     # Left as they are, these would be read as steps of the path.
     return text.replace(".", "%2E") if text in (".", "..") else text
+
+
+def body_spellings(text: str) -> tuple[str, ...]:
+    return text, _in_xml(text), _in_json_string(text)
+
+
+def _in_xml(value: Any) -> str:
+    return html.escape(as_text(value))
+
+
+def _in_json_string(value: Any) -> str:
+    return json.dumps(as_text(value), ensure_ascii=False)[1:-1]
 
 
 def with_query(url: str, key: str, value: str) -> str:

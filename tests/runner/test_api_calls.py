@@ -72,3 +72,12 @@ def test_send_follows_no_redirect_and_sends_no_unfilled_placeholder(once, echo):
     assert "redirects are not followed" in once(call(url=f"{echo.url}/moved"), "--send")["error"]
     assert "nothing was sent" in once(call(url=echo.url + "/{{call_id}}"), "--send")["error"]
     assert len(echo.seen) == 1
+
+
+@pytest.mark.parametrize(("media_type", "body"), [("text/xml", "<a>{{token}}</a>"), ("text/json", '["{{token}}"]')])
+def test_a_credential_is_masked_as_the_body_spells_it(once, echo, media_type, body):
+    parameters = [{"name": "token", "type": "text", "description": "D."}]
+    fields = {"headers": {"Content-Type": media_type}, "requestBody": body, "llmParameters": parameters}
+    record = once(api_tool("call", method="POST", url=echo.url, **fields), "--send", token='Zé"Z&Z<"éZ')
+    assert "Z" in echo.seen[0]["body"]
+    assert "Z" not in str(record)
