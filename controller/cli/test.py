@@ -108,6 +108,9 @@ def _exchange(request: Request, seconds: float) -> tuple[int, bytes]:
 
     url = checked_address(request.url, "the tool's url")
     headers = httpx.Headers([(_encoded(name), _encoded(value)) for name, value in request.headers.items()])
+    # A length pasted from a captured request would not fit the body once its placeholders are filled in.
+    for framing in ("content-length", "transfer-encoding"):
+        headers.pop(framing, None)
     content = None if request.body is None else _encoded(request.body)
     with closing(Wire(url, deadline=seconds)) as wire:
         answer = wire.exchange(request.method, url, headers, content, most_bytes=MOST_ANSWER_BYTES)

@@ -81,3 +81,9 @@ def test_a_credential_is_masked_as_the_body_spells_it(once, echo, media_type, bo
     record = once(api_tool("call", method="POST", url=echo.url, **fields), "--send", token='Zé"Z&Z<"éZ')
     assert "Z" in echo.seen[0]["body"]
     assert "Z" not in str(record)
+
+
+@pytest.mark.parametrize("header", [{"Content-Length": "1"}, {"content-length": "99"}, {"Transfer-Encoding": "gzip"}])
+def test_send_frames_the_body_itself(once, echo, header):
+    assert once(call(url=echo.url, headers=header, requestBody="a={{text}}"), "--send", text="b")["error"] is None
+    assert echo.seen[0]["body"] == "a=b"
