@@ -31,7 +31,7 @@ def _found(path: str, response: Any) -> Any:
         query = jsonpath.compile(_DOTTED_INDEX.sub(lambda m: f"[{m['index']}]" if m["index"] else m[0], rooted))
         # The library would parse a text as JSON.
         matches = ([response] if rooted == "$" else []) if isinstance(response, str) else query.findall(response)
-    except (jsonpath.JSONPathError, RecursionError, ValueError, re.error):
+    except (jsonpath.JSONPathError, RecursionError, OverflowError, TypeError, ValueError, re.error):
         raise RunFailed(f"{path} is not a valid JSONPath") from None
     if not matches:
         raise RunFailed(f"nothing is at {path} in the response")

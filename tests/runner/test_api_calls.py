@@ -87,3 +87,10 @@ def test_a_credential_is_masked_as_the_body_spells_it(once, echo, media_type, bo
 def test_send_frames_the_body_itself(once, echo, header):
     assert once(call(url=echo.url, headers=header, requestBody="a={{text}}"), "--send", text="b")["error"] is None
     assert echo.seen[0]["body"] == "a=b"
+
+
+@pytest.mark.parametrize("path", ["$.rows[?@ in $.by_id]", "$.rows[?@.id == 1e400]"])
+def test_a_path_that_cannot_be_evaluated_fails_its_case(once, path):
+    case = {"name": "c", "response": {"rows": [{"id": 1}], "by_id": {"1": 1}}}
+    tool = call(responseVariables=[{"variableName": "a", "jsonPath": path}], tests=[case])
+    assert "not a valid JSONPath" in once(tool, "--case", "c")["error"]
