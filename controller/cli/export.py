@@ -64,9 +64,9 @@ def _tool_files(desired: Desired) -> dict[str, str]:
 
 def _write(out: Path, name: str, text: str) -> None:
     path = out / name
-    if any(each.is_symlink() for each in (path, path.parent) if each != out):
-        raise SetupError(f"{path} goes through a link; remove the link")
     try:
+        if any(each.is_symlink() for each in (path, path.parent) if each != out):
+            raise SetupError(f"{path} goes through a link; remove the link")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", newline="\n")
     except OSError as error:

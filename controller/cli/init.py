@@ -44,10 +44,11 @@ def init(
     }
     # The example names the sandbox environment, so it fits only the configuration that comes with it.
     with_example = not (empty or os.path.lexists(directory / CONFIG_FILE))
-    if not any((directory / MANIFEST_FOLDER).glob("*")):
+    folder = directory / MANIFEST_FOLDER
+    if not (os.path.lexists(folder) and any(folder.glob("*"))):
         name, content = ("example.yaml", template("example.yaml")) if with_example else (".gitkeep", "")
         contents[f"{MANIFEST_FOLDER}/{name}"] = content
-    root = directory.resolve()
+    root = Path(os.path.realpath(directory))
     wanted = {root / path: content for path, content in contents.items()}
     for path, content in (wanted | (pipeline.files(template) if pipeline else {})).items():
         if _create(path, content):

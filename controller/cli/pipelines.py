@@ -4,6 +4,7 @@ Every value is checked against a narrow alphabet, because it lands in YAML, shel
 expressions, and no one way of quoting serves them all.
 """
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -37,8 +38,8 @@ class Pipeline:
 
     @classmethod
     def of(cls, host: Host, project: Path, environment: Environment, branch: str, source: str | None) -> "Pipeline":
-        project = project.resolve()
-        repository = next((each for each in (project, *project.parents) if (each / ".git").exists()), project)
+        project = Path(os.path.realpath(project))
+        repository = next((each for each in (project, *project.parents) if os.path.lexists(each / ".git")), project)
         folder = project.relative_to(repository).as_posix()
         if not re.fullmatch(_PLAIN_PATH, folder):
             raise SetupError(f"a pipeline cannot name the folder '{folder}'; use letters, digits, _, . and - in it")

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.world import Project, client_tool
 
 
@@ -29,3 +31,13 @@ def test_it_overwrites_nothing_and_adds_no_example_to_a_project(project):
     after = files_of(project.root)
     assert after.pop(project.root / "toolsync.schema.json")
     assert after == before
+
+
+@pytest.mark.parametrize("name", ["loop", "x" * 300], ids=["loop", "long"])
+@pytest.mark.parametrize("flags", [(), ("--ci", "github")])
+def test_an_unusable_directory_is_an_error(project, name, flags):
+    (project.root / "loop").symlink_to("loop")
+    project.root /= name
+    result = project.run("init", *flags)
+    assert result.status == 1
+    assert "cannot create" in result.err

@@ -117,3 +117,10 @@ def test_export(project, tmp_path):
         True,
         False,
     )
+
+
+def test_export_to_an_unusable_directory_is_an_error(project):
+    project.declare(code_tool("a"))
+    result = project.run("export", "--format", "kore", "--out", project.root / ("x" * 300))
+    assert result.status == 1
+    assert "cannot write" in result.err
