@@ -172,7 +172,7 @@ class ToolEditor:
             after = {**({} if after is ABSENT else after), name: value}
             after = {key: item for key, item in after.items() if item is not None}
             self.revision.edits["extra"] = {"extra": (before, after or ABSENT)}
-        elif has_variable(json.dumps(self.written.document.node["extra"].get(name))):
+        elif has_variable(json.dumps(self.written.document.node.get("extra", {}).get(name))):
             self.revision.refuse([name], HOLDS_VARIABLE)
         else:
             self.ignore(name)

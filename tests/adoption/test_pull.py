@@ -215,3 +215,11 @@ def test_a_file_that_appears_during_the_pull_is_not_overwritten(world):
     result = world.run("pull")
     assert (result.status, files(world)) == (1, {"find.yaml": b"# mine\n"})
     assert "changed during the pull" in result.err
+
+
+def test_extra_may_be_named_by_a_variable(world):
+    world.configure(vars={"section": "extra"})
+    world.console.add_tool(api_tool("find", token=MARK), raw=True)
+    world.write("tools.d/find.yaml", f"{HEAD}{URL}${{section}}: {{token: a}}\n")
+    pull_to_empty_plan(world)
+    assert manifest(world, "find")["ignore"] == ["token"]
