@@ -1,5 +1,6 @@
 """Takes known credentials out of free text, since vendors echo requests in their errors."""
 
+import html
 import json
 import re
 from collections import defaultdict
@@ -54,6 +55,7 @@ def _spellings(value: str) -> set[str]:
     scheme, _, token = value.strip().partition(" ")
     if scheme.lower() in ("bearer", "basic", "token"):
         forms.add(token.strip())
-    forms |= {json.dumps(form)[1:-1] for form in forms}
+    forms |= {html.escape(form, quote=quotes) for form in forms for quotes in (True, False)}
+    forms |= {json.dumps(form, ensure_ascii=only_ascii)[1:-1] for form in forms for only_ascii in (True, False)}
     # An echo may escape quotes and backslashes any number of times, but it leaves what lies between them alone.
     return forms | {part for form in forms for part in re.split(r"""\\[nrt]|[\\"'\n\r\t]""", form)}

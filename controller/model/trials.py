@@ -39,6 +39,7 @@ class Trial:
     agent: Any = None
     artifacts: Any = None
     logs: tuple[str, ...] = ()
+    flooded: bool = False  # the code was stopped for the size of its logs
     error: str | None = None
     frames: tuple[Frame, ...] = ()  # where the error arose, innermost first
     warnings: tuple[str, ...] = ()

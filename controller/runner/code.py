@@ -25,7 +25,12 @@ _V8_OUT_OF_MEMORY = re.compile(rb"\n?<--- Last few GCs|FATAL ERROR: .*out of mem
 
 def run_code(trial: Trial, tool: Tool, arguments: Mapping[str, Any], case: Mapping[str, Any]) -> Trial:
     finished = _run(tool, arguments, case)
-    trial = replace(trial, logs=_log_lines(finished), warnings=fraction_warnings(arguments))
+    trial = replace(
+        trial,
+        logs=_log_lines(finished),
+        flooded=finished.ending is Ending.LOG_SIZE,
+        warnings=fraction_warnings(arguments),
+    )
     if finished.ending is not Ending.ANSWERED:
         return replace(trial, error=_why_stopped(finished, tool))
     try:
@@ -69,9 +74,7 @@ def _run(tool: Tool, arguments: Mapping[str, Any], case: Mapping[str, Any]) -> F
 def _log_lines(finished: Finished) -> tuple[str, ...]:
     text = finished.log.decode(errors="replace")
     lines = text.removesuffix("\n").split("\n") if text else []
-    if finished.ending is Ending.LOG_SIZE:
-        return tuple(line[:1000] for line in lines[:_MOST_LINES_OF_A_FLOOD])
-    return tuple(lines)
+    return tuple(lines[:_MOST_LINES_OF_A_FLOOD] if finished.ending is Ending.LOG_SIZE else lines)
 
 
 def _why_stopped(finished: Finished, tool: Tool) -> str:

@@ -9,7 +9,7 @@ from controller.model.desired import Tool
 from controller.model.public import MASK
 from controller.model.scrubbing import Scrubber
 from controller.model.trials import Difference, Frame, Request, Trial
-from controller.runner.rendering import body_spellings, escaped
+from controller.runner.rendering import escaped
 from controller.runner.values import as_text
 
 # A plan masks on suspicion. A short value, as in sort_key = "price" or X-Client: shop, is more likely a word that a
@@ -57,7 +57,7 @@ def masked_request(request: Request) -> Request:
 def scrubbed(trial: Trial, credentials: Collection[str]) -> Trial:
     if not credentials:
         return trial
-    scrub = Scrubber(spelling for each in credentials for spelling in body_spellings(each)).scrub
+    scrub = Scrubber(credentials).scrub
 
     def clean(value: Any) -> Any:
         if isinstance(value, dict):

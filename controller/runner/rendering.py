@@ -88,10 +88,6 @@ def escaped(value: Any, safe: str = "") -> str:
     return text.replace(".", "%2E") if text in (".", "..") else text
 
 
-def body_spellings(text: str) -> tuple[str, ...]:
-    return text, _in_xml(text), _in_json_string(text)
-
-
 def _in_xml(value: Any) -> str:
     return html.escape(as_text(value))
 

@@ -14,6 +14,8 @@ from controller.runner.inputs import arguments_for
 from controller.runner.masking import declared_credentials, scrubbed
 from controller.runner.values import parsed_if_json, same
 
+_LONGEST_LINE_OF_A_FLOOD = 1000
+
 
 def run_case(tool: Tool, case: Mapping[str, Any], *, secret_names: Collection[str], sender: Sender | None) -> Trial:
     """The trial is fit to be shown: values are compared first, and masked afterwards."""
@@ -34,7 +36,11 @@ def run_case(tool: Tool, case: Mapping[str, Any], *, secret_names: Collection[st
             trial = replace(trial, differences=_differences(trial, tool, case["expect"]))
     except RunFailed as error:
         trial = replace(trial, error=str(error))
-    return scrubbed(trial, set(credentials))
+    trial = scrubbed(trial, set(credentials))
+    # Cut after scrubbing, or the first half of a credential would survive.
+    return (
+        replace(trial, logs=tuple(line[:_LONGEST_LINE_OF_A_FLOOD] for line in trial.logs)) if trial.flooded else trial
+    )
 
 
 def _differences(trial: Trial, tool: Tool, expected: Any) -> tuple[Difference, ...]:

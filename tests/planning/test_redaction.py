@@ -97,3 +97,7 @@ def test_an_echo_is_scrubbed_however_it_is_spelt(value, spell):
 )
 def test_an_echo_loses_credentials_that_were_never_sent(echo):
     assert scrub_echo(echo, []) == echo.replace("Bearer ", "").replace("hunter2", MASK)
+
+
+def test_an_echo_in_xml_is_scrubbed():
+    assert scrub_echo("refused <a>hun&amp;ter&lt;2</a>", ["hun&ter<2"]) == f"refused <a>{MASK}</a>"

@@ -57,3 +57,10 @@ def test_children_end_with_toolsync(project, code_tool, lifeline, tmp_path, numb
     process.send_signal(number)
     assert finish(process).status != 0
     assert read() == b""
+
+
+def test_the_cut_of_a_flood_leaves_no_start_of_a_credential(project, code_tool):
+    case = {"name": "flood", "env": {"TOKEN": "MARKED-credential"}}
+    project.declare(code_tool("python", "while True: print('x' * 990 + env.TOKEN)", tests=[case]))
+    result = project.run("test", "--format", "json")
+    assert ("too much output" in result.out, "MARKED" in result.text) == (True, False)
