@@ -40,4 +40,5 @@ class Notifier:
             return not isinstance(error, Deferred)
         if status >= 300:
             log.warning("The '%s' notice was answered with %d.", notice.event, status)
-        return status != 429 and status < 500
+        # Any other error may follow a delivery, and a notice goes out once.
+        return status not in (429, 503)

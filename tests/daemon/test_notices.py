@@ -74,3 +74,13 @@ def test_a_lasting_failure_does_not_hide_one_of_another_kind(world, start, slack
         world.sandbox.inject(Fault("GET", status=401))
         ticks(daemon, 8)
     assert events(slack) == ["failed", "failed"]
+
+
+def test_a_notice_that_may_have_arrived_is_not_repeated(world, start, slack):
+    world.declare(client_tool("a"))
+    daemon = start(notify=slack.url)
+    slack.status = 504
+    daemon.tick()
+    slack.status = 200
+    ticks(daemon)
+    assert events(slack) == []
