@@ -13,7 +13,8 @@ from pathlib import Path
 
 from controller.manifests.config import choose_environment
 from controller.model.config import Config, Environment
-from controller.model.errors import SetupError
+from controller.model.errors import SetupError, SourceError
+from controller.sources.git import git
 
 _GITLAB_ENTRY = ".gitlab-ci.yml"
 _PLAIN_PATH = r"[A-Za-z0-9_.][A-Za-z0-9_./-]*"
@@ -87,9 +88,18 @@ class Pipeline:
             ]
             if not _mentions(self.repository / _GITLAB_ENTRY, self.path):
                 steps.append(f"Add `- local: /{self.path}` under `include:` in {_GITLAB_ENTRY}.")
+        if self._lacks_branch():
+            steps.append(f"Create the branch {self.branch}, or remove {self.path} and run init again with --branch.")
         if not self.source:
             steps.append("Set the CI variable TOOLSYNC_SOURCE to the Git URL of toolsync; the jobs fail without it.")
         return steps
+
+    def _lacks_branch(self) -> bool:
+        try:
+            listing = git(self.repository, "for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
+        except SourceError:
+            return False
+        return bool(listing) and f"/{self.branch}\n".encode() not in listing
 
 
 def deployed_environment(config: Config, name: str | None) -> Environment:

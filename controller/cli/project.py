@@ -89,7 +89,12 @@ def variables_from(assignments: Sequence[str] | None) -> dict[str, str]:
     variables = {
         key.removeprefix(_VARIABLE_PREFIX): text for key, text in inherited if key.startswith(_VARIABLE_PREFIX)
     }
-    return variables | _assigned(assignments)
+    variables |= _assigned(assignments)
+    for name, value in variables.items():
+        # Python stands these in for bytes that it could not decode.
+        if re.search(r"[\ud800-\udfff]", value):
+            raise SetupError(f"the value of the variable {name} is not valid text; give it in UTF-8")
+    return variables
 
 
 def _assigned(assignments: Sequence[str] | None) -> dict[str, str]:

@@ -89,3 +89,16 @@ def test_a_reader_that_leaves_does_not_stop_an_apply(world):
     with os.fdopen(writer, "w") as pipe:
         result = world.run_process("apply", "--yes", stdout=pipe)
     assert (result.status, result.err, world.tool_names()) == (0, "", ["a"])
+
+
+def test_a_variable_that_is_not_text_is_refused(world):
+    world.declare(client_tool("a", description="${note}"))
+    result = world.run_process("apply", "--yes", "--var", os.fsdecode(b"note=caf\xe9"))
+    assert (result.status, world.writes(), "note is not valid text" in result.err) == (1, [], True)
+
+
+def test_a_pipeline_for_a_branch_that_the_repository_lacks_says_so(project):
+    project.git("init", "--initial-branch", "master")
+    project.git("commit", "--allow-empty", "-m", "Start")
+    assert "Create the branch main" in project.run("init", "--ci", "github").out
+    assert "Create the branch" not in project.run("init", "--ci", "github", "--branch", "master").out
