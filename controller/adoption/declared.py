@@ -1,11 +1,11 @@
 """The manifests that a project has before a pull, each with its place in its file."""
 
-import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from controller.manifests.code import path_beside
 from controller.manifests.common_schema import AgentManifest, Manifest, ToolManifest
 from controller.manifests.documents import Document, choose_schema, read_documents
 from controller.manifests.loading import load_one
@@ -72,7 +72,7 @@ class Declared:
 
     def _code_path(self, document: Document, environment: str) -> str:
         given = str(self.fill(document, self.config.environments[environment])["codeFile"])
-        return posixpath.normpath(posixpath.join(posixpath.dirname(document.path), given.replace("\\", "/")))
+        return path_beside(document, given)
 
     def _add(self, document: Document, index: int) -> None:
         only: Any = document.node.get("environments")

@@ -26,6 +26,8 @@ from controller.planning.compare import canonical, joined_headers, same
 from controller.planning.merge import intended
 from controller.planning.redaction import redact
 
+_MOST_TRIALS = 32
+
 
 class ToolEditor:
     """Edits are labelled by the field that they settle."""
@@ -89,11 +91,15 @@ class ToolEditor:
             self.revision.refuse([name], "the platform uses an earlier version of the secret")
             return
         withheld = draft.entries(name)
-        standing = [entry for entry in self.tool.ignore if entry.partition(".")[0] == name]
+        standing = dict.fromkeys(entry for entry in self.tool.ignore if entry.partition(".")[0] == name)
         # What the manifest already says, such as a token from a variable, stays managed.
         target = _carrying({"type": self.tool.type, name: draft.values.get(name)}, ours, [*withheld, *standing])
         new = [entry for entry in withheld if entry not in standing]
-        needed = [entry for entry in new if not _agree(name, _carrying(theirs, ours, [entry]), theirs)]
+        # Each trial reads the whole field, so a long list is tried in a bounded number of groups.
+        size = 1 + len(new) // _MOST_TRIALS
+        groups = (new[start : start + size] for start in range(0, len(new), size))
+        differing = (group for group in groups if not _agree(name, _carrying(theirs, ours, group), theirs))
+        needed = [entry for group in differing for entry in group]
         stored = self._drafter.as_stored(target)
         entries = next(
             (each for each in (needed, new) if _agree(name, _carrying(stored, theirs, [*standing, *each]), theirs)),

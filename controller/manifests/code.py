@@ -57,9 +57,13 @@ def lint_code(tool: Tool, written: Document) -> Iterator[Problem]:
         yield Problem(location, "the code seems to hold a credential", "read it from env.NAME", "literal-credential")
 
 
+def path_beside(manifest: Document, given: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(manifest.path), given.replace("\\", "/")))
+
+
 def _code_path(given: str, language: str, written: Document) -> str:
     """A pull request must not be able to have just any file of the runner sent to the platform."""
-    path = posixpath.normpath(posixpath.join(posixpath.dirname(written.path), given.replace("\\", "/")))
+    path = path_beside(written, given)
     if path.startswith("/") or not path.isprintable() or any(part.startswith(".") for part in path.split("/")):
         cause, remedy = "'codeFile' leaves the project, or is hidden", "put the file beside the manifest"
     elif not path.lower().endswith(SUFFIXES[language]):

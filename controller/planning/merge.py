@@ -1,7 +1,8 @@
 """What a tool should become: its manifest, plus the parts that are the platform's."""
 
 import json
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from controller.model.definitions import AUTH_FIELDS, RECORD_KEYS, records, vendor_fields
@@ -23,15 +24,12 @@ def intended(tool: Tool, remote: RemoteTool | None) -> Definition:
     """The manifest with its ignored fields taken from the remote tool. On a create they keep their declared values."""
     definition = {**tool.definition, **tool.extra}
     if remote:
-        query_keys = set()
+        parts: dict[str, list[str]] = defaultdict(list)
         for path in tool.ignore:
             field, _, part = path.partition(".")
-            if field == "queryParams" and part:
-                query_keys.add(part)
-            else:
-                _carry(definition, remote.definition, field, part)
-        if query_keys:
-            _carry_query(definition, remote.definition, query_keys)
+            parts[field].append(part)
+        for field, named in parts.items():
+            _carry(definition, remote.definition, field, [] if "" in named else named)
     return definition
 
 
@@ -67,24 +65,27 @@ def _carry_query(definition: Definition, remote: Definition, keys: set[str]) -> 
     definition["queryParams"] = rows
 
 
-def _carry(definition: Definition, remote: Definition, field: str, part: str) -> None:
+def _carry(definition: Definition, remote: Definition, field: str, parts: Sequence[str]) -> None:
+    """Without `parts`, the whole field."""
     if field == "headers":
-        theirs = joined_headers(remote)
-        ours = definition.get("headers", {}) if part else {}
+        names = {part.lower() for part in parts}
+        ours = definition.get("headers", {}) if parts else {}
         definition["headers"] = {
-            **{key: value for key, value in ours.items() if key.lower() != part.lower()},
-            **{key: value for key, value in theirs.items() if not part or key.lower() == part.lower()},
+            **{key: value for key, value in ours.items() if key.lower() not in names},
+            **{key: value for key, value in joined_headers(remote).items() if not parts or key.lower() in names},
         }
-    elif not part:
+    elif not parts:
         definition.pop(field, None)
         if remote.get(field) is not None:
             definition[field] = remote[field]
-    else:
-        body = parsed_body(definition.get(field) or "{}")
-        if isinstance(body, dict):
-            _carry_nested(body, parsed_body(remote.get(field)), part.split("."))
-            if body or definition.get(field):
-                definition[field] = json.dumps(body, ensure_ascii=False)
+    elif field == "queryParams":
+        _carry_query(definition, remote, set(parts))
+    elif isinstance(body := parsed_body(definition.get(field) or "{}"), dict):
+        theirs = parsed_body(remote.get(field))
+        for part in parts:
+            _carry_nested(body, theirs, part.split("."))
+        if body or definition.get(field):
+            definition[field] = json.dumps(body, ensure_ascii=False)
 
 
 def _carry_nested(ours: dict[str, Any], theirs: Any, steps: list[str]) -> None:

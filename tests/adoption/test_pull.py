@@ -223,3 +223,10 @@ def test_extra_may_be_named_by_a_variable(world):
     world.write("tools.d/find.yaml", f"{HEAD}{URL}${{section}}: {{token: a}}\n")
     pull_to_empty_plan(world)
     assert manifest(world, "find")["ignore"] == ["token"]
+
+
+def test_a_tool_with_many_masked_headers_is_pulled_into_its_manifest(world):
+    world.console.add_tool(api_tool("a", headers={f"X-Key-{number}": f"MARK{number}" for number in range(100)}))
+    world.declare(api_tool("a"))
+    assert (world.run("pull").status, world.plan().actions) == (0, [])
+    assert not any("MARK" in path.read_text() for path in world.root.glob("tools.d/*"))
