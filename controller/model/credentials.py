@@ -19,6 +19,15 @@ _SENSITIVE_NAME = re.compile(
 _PLACEHOLDERS_ONLY = re.compile(r"(?:(?:bearer|basic|token) +)?(?:\{\{[^{}]*\}\} *)+", re.IGNORECASE)
 # A host ends at "?", "#" or a backslash. Masking past one would hide where a request really goes.
 _URL_USER = re.compile(r"""(?<=://)(?:(?P<user>[^\s/:@?#"\\]*+):)?(?P<secret>(?(user)[^\s/"]+|[^\s/?#"\\]+))(?=@)""")
+# These services take their token in the path. The ids before it stay readable, since they say whose account is called.
+_BEFORE_PATH_TOKEN = (
+    r"hooks\.slack\.com/(?:services|workflows|triggers)/(?:\w++/){2,3}",
+    r"(?:\w++\.)?discord(?:app)?\.com/api/(?:v\d++/)?webhooks/\d++/",
+    r"api\.telegram\.org/bot\d++:",
+    r"hooks\.zapier\.com/hooks/catch/\d++/",
+    r"hook\.\w++\.make\.com/",
+)
+_PATH_TOKEN = re.compile(rf"(?P<before>://(?:{'|'.join(_BEFORE_PATH_TOKEN)}))(?P<token>[\w-]++)", re.IGNORECASE)
 _NAME_AND_SIGN = re.compile(r"""(?<![\w.%-])(?P<name>[\w.%-]++)(?:\\*+["'])?\]?\s*+(?P<sign>[:=>])(?!//|=)\s*+""")
 # A quote that never closes runs to the end, as errors are often cut short.
 _VALUE = re.compile(
@@ -56,7 +65,7 @@ def reads_as_secret_name(text: str, known: Collection[str] = ()) -> bool:
 
 
 def replace_in_text(text: str, replace: Replace, *, is_code: bool = False) -> str:
-    """Replace a URL's password, and each value under a sensitive name in a query, a form, XML or near-JSON.
+    """Replace a URL's password or path token, and values under sensitive names in a query, a form, XML or near-JSON.
 
     In code only literals are replaced, since masking an expression would hide it from review.
     """
@@ -67,6 +76,7 @@ def replace_in_text(text: str, replace: Replace, *, is_code: bool = False) -> st
         return ("" if match["user"] is None else f"{match['user']}:") + replace(match["secret"])
 
     text = _URL_USER.sub(user_part, text)
+    text = _PATH_TOKEN.sub(lambda match: match["before"] + replace(match["token"]), text)
     pieces: list[str] = []
     done = 0
     for label in _NAME_AND_SIGN.finditer(text):

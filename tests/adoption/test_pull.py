@@ -230,3 +230,11 @@ def test_a_tool_with_many_masked_headers_is_pulled_into_its_manifest(world):
     world.declare(api_tool("a"))
     assert (world.run("pull").status, world.plan().actions) == (0, [])
     assert not any("MARK" in path.read_text() for path in world.root.glob("tools.d/*"))
+
+
+def test_a_webhook_url_with_its_token_is_left_to_the_platform(world):
+    url = "https://hooks.slack.com/services/T01/B02/MARKED"
+    world.console.add_tool(api_tool("alert", url=url))
+    pull_to_empty_plan(world)
+    assert manifest(world, "alert")["ignore"] == ["url"]
+    assert "MARKED" not in (world.root / "tools.d/alert.yaml").read_text()
