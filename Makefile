@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 # Without cached bytecode, every process that a test or a benchmark starts would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -8,10 +9,11 @@ unexport PYTHONDONTWRITEBYTECODE
 run: .venv/installed
 	@$(BIN)/toolsync apply --env sandbox --yes
 
-test: lint programs
+test:
+	@$(MAKE) --no-print-directory -j2 lint programs
 	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest -q -n auto
 
-programs: | $(BIN)/python
+programs:
 	@scripts/install-test-programs
 
 lint: .venv/installed-dev
@@ -37,9 +39,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e .
+	$(PIP_INSTALL) -e .
 	@touch $@
 
+# uv installs these several times faster than pip, but does not know of a mirror that is set in pip's configuration.
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt -e '.[dev]'
+	$(PIP_INSTALL) uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[dev]' || $(PIP_INSTALL) -e '.[dev]'
 	@touch $@ .venv/installed
