@@ -1,5 +1,7 @@
-"""The thread-safe front of a platform: latency, rate limit, faults, hooks and the request log."""
+"""The thread-safe front of a platform: latency, rate limit, faults, hooks, request ids and the request log."""
 
+import itertools
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -48,6 +50,7 @@ class Sandbox:
         self.after: Callable[[Request, Response], None] | None = None
         self._faults = FaultSchedule()
         self._window = SlidingWindow()
+        self._request_numbers = itertools.count(1)
 
     def inject(self, fault: Fault) -> None:
         with self.platform.lock:
@@ -65,7 +68,7 @@ class Sandbox:
             if self.before:
                 self.before(request)
             now = self.platform.clock()
-            response = self._answer(request, now)
+            response = self._numbered(self._answer(request, now))
             if self.keep_log:
                 self.log.append(
                     Exchange(request.method, request.path, response.status, request.json, request.query, now)
@@ -74,9 +77,24 @@ class Sandbox:
                 self.after(request, response)
             return response
 
+    def failure(self, status: int, message: str) -> Response:
+        """For a request that could not even be read."""
+        return self._numbered(self.platform.failure(status, message))
+
+    def _numbered(self, response: Response) -> Response:
+        response.headers.setdefault("x-request-id", f"sandbox-{next(self._request_numbers)}")
+        return response
+
+    def _throttled(self) -> Response:
+        response = self.platform.throttled(self.retry_after)
+        # HTTP allows only whole seconds here, but a test that asks for a fraction wants a short wait.
+        seconds = self.retry_after if self.retry_after < 1 else math.ceil(self.retry_after)
+        response.headers["retry-after"] = f"{seconds:g}"
+        return response
+
     def _answer(self, request: Request, now: float) -> Response:
         if self.rate_limit and not self._window.admit(now, self.rate_limit):
-            return self.platform.throttled(self.retry_after)
+            return self._throttled()
         fault = self._faults.take(request)
         return self._spoil(request, fault) if fault else self.platform.handle(request)
 
@@ -88,13 +106,12 @@ class Sandbox:
         if fault.status is None:
             response = self.platform.handle(request)
         elif fault.status == 429:
-            response = self.platform.throttled(self.retry_after)
+            response = self._throttled()
         else:
             response = self.platform.failure(fault.status, "Injected fault")
         if fault.body is not None:
             response.body = fault.body
         if fault.headers is not None:
-            given = {name.lower(): value for name, value in fault.headers.items()}
-            response.headers = {"x-request-id": response.headers["x-request-id"], **given}
+            response.headers = {name.lower(): value for name, value in fault.headers.items()}
         response.trickle = fault.trickle
         return response

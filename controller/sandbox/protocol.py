@@ -20,13 +20,14 @@ class Platform(Protocol):
     def change_count(self) -> int:
         """Rises whenever something that `dump` returns has changed."""
 
-    def handle(self, request: Request) -> Response: ...
+    def handle(self, request: Request) -> Response:
+        """The path comes without `path_prefix`."""
 
     def failure(self, status: int, message: str) -> Response:
         """An error in the vendor's envelope."""
 
     def throttled(self, retry_after: float) -> Response:
-        """The vendor's 429."""
+        """The vendor's 429. The gateway adds the Retry-After header."""
 
     def dump(self) -> JsonObject:
         """The state as JSON, without the values of secrets."""

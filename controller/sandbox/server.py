@@ -94,7 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _refuse(self, status: int, message: str) -> None:
         # The unread body would be taken for the next request.
         self.close_connection = True
-        self._send(self.server.sandbox.platform.failure(status, message))
+        self._send(self.server.sandbox.failure(status, message))
 
     def _send(self, response: Response) -> None:
         if response.drop:

@@ -2,9 +2,10 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 JsonObject = dict[str, Any]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,12 @@ class Response:
     @property
     def wire_headers(self) -> dict[str, str]:
         return {"content-type": "application/json", **self.headers}
+
+
+def typed(value: Any, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind.__name__}")
+    return value
 
 
 def _refuse_constant(name: str) -> NoReturn:

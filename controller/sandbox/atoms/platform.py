@@ -1,7 +1,5 @@
 """The Atoms API of one organization."""
 
-import itertools
-import math
 import time
 from collections.abc import Callable
 
@@ -31,10 +29,8 @@ class AtomsPlatform(Organization):
     ) -> None:
         super().__init__(readings, organization_id, clock)
         self.console = Console(self)
-        self._request_numbers = itertools.count(1)
 
     def handle(self, request: Request) -> Response:
-        request = request.without_prefix(self.path_prefix)
         with self.lock:
             finish_due_scans(self)
             try:
@@ -44,16 +40,14 @@ class AtomsPlatform(Organization):
                 response = refusal.response
                 if self.echo_requests and response.status == 400:
                     response.body["errors"].append(f"Received: {request.body.decode(errors='replace')}")
-            return self._numbered(response)
+            return response
 
     def failure(self, status: int, message: str) -> Response:
-        return self._numbered(RefusedError(status, message).response)
+        return RefusedError(status, message).response
 
     def throttled(self, retry_after: float) -> Response:
         body = {"error": "Rate limit exceeded", "code": "RATE_LIMIT_EXCEEDED", "retry_after": retry_after}
-        # HTTP allows only whole seconds here, but a test that asks for a fraction wants a short wait.
-        seconds = retry_after if retry_after < 1 else math.ceil(retry_after)
-        return self._numbered(Response(429, body, {"retry-after": f"{seconds:g}"}))
+        return Response(429, body)
 
     def dump(self) -> JsonObject:
         with self.lock:
@@ -69,7 +63,3 @@ class AtomsPlatform(Organization):
             raise RefusedError(401, "The API key is missing or not valid")
         if self.freeze and request.method != "GET" and request.path.startswith("/agent/"):
             raise RefusedError(423, "Agents cannot be changed during maintenance", error_type="config_freeze_active")
-
-    def _numbered(self, response: Response) -> Response:
-        response.headers["x-request-id"] = f"sandbox-{next(self._request_numbers)}"
-        return response

@@ -1,14 +1,12 @@
 """An organization as stored JSON, format 1. Keys are spelt out, so that renaming a field cannot change the format."""
 
 from collections import Counter
-from typing import Any, TypeVar
+from typing import Any
 
 from controller.sandbox.atoms.answers import timestamp
 from controller.sandbox.atoms.organization import Organization, ReferenceIndex
 from controller.sandbox.atoms.records import Agent, Branch, Config, Draft, Revision, Scan, Secret, User
-from controller.sandbox.wire import JsonObject
-
-T = TypeVar("T")
+from controller.sandbox.wire import JsonObject, typed
 
 
 def dump(organization: Organization) -> JsonObject:
@@ -24,13 +22,13 @@ def dump(organization: Organization) -> JsonObject:
 
 
 def load(organization: Organization, stored: JsonObject) -> None:
-    last_serial = _typed(stored["lastSerial"], int)
-    tools = {_typed(tool["toolId"], str): _load_tool(tool) for tool in _typed(stored["tools"], list)}
+    last_serial = typed(stored["lastSerial"], int)
+    tools = {typed(tool["toolId"], str): _load_tool(tool) for tool in typed(stored["tools"], list)}
     secrets = [
-        Secret(_typed(secret["id"], str), _typed(secret["name"], str), _time(secret["createdAt"]))
-        for secret in _typed(stored["secrets"], list)
+        Secret(typed(secret["id"], str), typed(secret["name"], str), _time(secret["createdAt"]))
+        for secret in typed(stored["secrets"], list)
     ]
-    agents = [_load_agent(agent) for agent in _typed(stored["agents"], list)]
+    agents = [_load_agent(agent) for agent in typed(stored["agents"], list)]
     references = ReferenceIndex()
     scans = []
     for agent in agents:
@@ -68,12 +66,12 @@ def _load_agent(stored: JsonObject) -> Agent:
     if stored["liveBranchId"] not in (None, *branches):
         raise ValueError("the live branch is missing")
     return Agent(
-        id=_typed(stored["id"], str),
-        name=_typed(stored["name"], str),
-        workflow_type=_typed(stored["workflowType"], str),
+        id=typed(stored["id"], str),
+        name=typed(stored["name"], str),
+        workflow_type=typed(stored["workflowType"], str),
         created_at=_time(stored["createdAt"]),
-        archived=_typed(stored["archived"], bool),
-        hidden=_typed(stored["hidden"], bool),
+        archived=typed(stored["archived"], bool),
+        hidden=typed(stored["hidden"], bool),
         branches=branches,
         live_branch_id=stored["liveBranchId"],
         previous_live_revision_id=stored["previousLiveRevisionId"],
@@ -93,10 +91,10 @@ def _dump_branch(branch: Branch) -> JsonObject:
 def _load_branch(stored: JsonObject) -> Branch:
     draft = stored["draft"]
     return Branch(
-        id=_typed(stored["id"], str),
-        name=_typed(stored["name"], str),
+        id=typed(stored["id"], str),
+        name=typed(stored["name"], str),
         revisions=_load_revisions(stored["revisions"]),
-        draft=None if draft is None else Draft(_typed(draft["id"], str), _load_revisions(draft["edits"])),
+        draft=None if draft is None else Draft(typed(draft["id"], str), _load_revisions(draft["edits"])),
     )
 
 
@@ -132,14 +130,14 @@ def _load_revisions(stored: list[JsonObject]) -> list[Revision]:
 def _load_revision(stored: JsonObject) -> Revision:
     config, scan = stored["config"], stored["scan"]
     return Revision(
-        id=_typed(stored["id"], str),
+        id=typed(stored["id"], str),
         config=Config(
-            prompt=_typed(config["prompt"], str),
-            tool_refs=_typed(config["toolRefs"], list),
-            inline_tools=_typed(config["inlineTools"], list),
-            playbooks=None if config["playbooks"] is None else _typed(config["playbooks"], dict),
-            global_prompt=_typed(config["globalPrompt"], str),
-            first_message=_typed(config["firstMessage"], str),
+            prompt=typed(config["prompt"], str),
+            tool_refs=typed(config["toolRefs"], list),
+            inline_tools=typed(config["inlineTools"], list),
+            playbooks=None if config["playbooks"] is None else typed(config["playbooks"], dict),
+            global_prompt=typed(config["globalPrompt"], str),
+            first_message=typed(config["firstMessage"], str),
         ),
         author=User(stored["author"]["id"], stored["author"]["name"]),
         created_at=_time(stored["createdAt"]),
@@ -149,13 +147,13 @@ def _load_revision(stored: JsonObject) -> Revision:
         changed_sections=stored["changedSections"],
         scan=None
         if scan is None
-        else Scan(_time(scan["startedAt"]), _time(scan["endsAt"]), scan["failure"], _typed(scan["state"], str)),
+        else Scan(_time(scan["startedAt"]), _time(scan["endsAt"]), scan["failure"], typed(scan["state"], str)),
     )
 
 
 def _load_tool(stored: JsonObject) -> JsonObject:
-    _typed(stored["_id"], str)
-    _typed(stored["definition"], dict)
+    typed(stored["_id"], str)
+    typed(stored["definition"], dict)
     return stored
 
 
@@ -166,9 +164,3 @@ def _time(value: Any) -> float:
     except (OverflowError, OSError) as error:
         raise ValueError("not a time") from error
     return float(value)
-
-
-def _typed(value: Any, kind: type[T]) -> T:
-    if not isinstance(value, kind):
-        raise TypeError(f"expected {kind.__name__}")
-    return value

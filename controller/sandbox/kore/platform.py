@@ -1,7 +1,5 @@
 """The Kore.ai API of one project."""
 
-import itertools
-import math
 import time
 from collections.abc import Callable
 
@@ -23,25 +21,20 @@ class KorePlatform(Project):
     def __init__(self, readings: Readings = _LIKELIEST, *, clock: Callable[[], float] = time.time) -> None:
         super().__init__(readings, clock)
         self.console = Console(self)
-        self._request_numbers = itertools.count(1)
 
     def handle(self, request: Request) -> Response:
         with self.lock:
             self.finish_due_operations()
             try:
-                response = dispatch(self, request.without_prefix(self.path_prefix))
+                return dispatch(self, request)
             except RefusedError as refusal:
-                response = refusal.response
-            return self._numbered(response)
+                return refusal.response
 
     def failure(self, status: int, message: str) -> Response:
-        return self._numbered(RefusedError(status, message).response)
+        return RefusedError(status, message).response
 
     def throttled(self, retry_after: float) -> Response:
-        response = self.failure(429, "Rate limit exceeded")
-        # HTTP allows only whole seconds here, but a test that asks for a fraction wants a short wait.
-        response.headers["retry-after"] = f"{retry_after if retry_after < 1 else math.ceil(retry_after):g}"
-        return response
+        return self.failure(429, "Rate limit exceeded")
 
     def dump(self) -> JsonObject:
         with self.lock:
@@ -50,7 +43,3 @@ class KorePlatform(Project):
     def load(self, stored: JsonObject) -> None:
         with self.lock:
             snapshot.load(self, stored)
-
-    def _numbered(self, response: Response) -> Response:
-        response.headers["x-request-id"] = f"sandbox-{next(self._request_numbers)}"
-        return response

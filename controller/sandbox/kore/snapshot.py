@@ -2,7 +2,7 @@
 
 from controller.sandbox.kore.operations import Operations
 from controller.sandbox.kore.project import Project, Tool
-from controller.sandbox.wire import JsonObject
+from controller.sandbox.wire import JsonObject, typed
 
 
 def dump(project: Project) -> JsonObject:
@@ -11,17 +11,11 @@ def dump(project: Project) -> JsonObject:
 
 
 def load(project: Project, stored: JsonObject) -> None:
-    tools = {name: Tool(_text(tool["id"]), _text(tool["text"])) for name, tool in dict(stored["tools"]).items()}
-    agents = {name: _text(text) for name, text in dict(stored["agents"]).items()}
-    tools_created = stored["tools_created"]
-    if not isinstance(tools_created, int):
-        raise TypeError("tools_created must be a whole number")
+    tools = {
+        name: Tool(typed(tool["id"], str), typed(tool["text"], str)) for name, tool in dict(stored["tools"]).items()
+    }
+    agents = {name: typed(text, str) for name, text in dict(stored["agents"]).items()}
+    tools_created = typed(stored["tools_created"], int)
     project.tools, project.agents, project.tools_created = tools, agents, tools_created
     project.operations = Operations()
     project.change_count += 1
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError("expected text")
-    return value
