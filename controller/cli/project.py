@@ -84,6 +84,10 @@ def workspace_in(root: Path) -> Workspace:
     return Workspace(Path(elsewhere).resolve() if elsewhere else root / ".toolsync")
 
 
+def secret_value(stored_name: str) -> str | None:
+    return os.environ.get(f"TOOLSYNC_SECRET_{stored_name}")
+
+
 def variables_from(assignments: Sequence[str] | None) -> dict[str, str]:
     inherited = os.environ.items()
     variables = {

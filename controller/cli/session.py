@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from types import FrameType
 
 from controller.cli.progress import ProgressBar
+from controller.cli.project import secret_value
 from controller.model.config import Environment, Policy
 from controller.model.desired import Desired
 from controller.reconcile.reconciler import Reconciler
@@ -63,7 +64,7 @@ def open_reconciler(
 def _secret_values(environment: Environment) -> Callable[[str], str | None]:
     if environment.sandbox:
         return lambda _: "the sandbox needs no value"
-    return lambda name: os.environ.get(f"TOOLSYNC_SECRET_{name}")
+    return secret_value
 
 
 @contextmanager

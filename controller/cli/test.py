@@ -1,6 +1,5 @@
 """toolsync test"""
 
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -10,7 +9,7 @@ import typer
 
 from controller.cli import options
 from controller.cli.output import ExitStatus, report_for, say, show
-from controller.cli.project import Project
+from controller.cli.project import Project, secret_value
 from controller.model.desired import Tool
 from controller.model.errors import SetupError
 from controller.model.trials import Request
@@ -52,7 +51,7 @@ def test(
     given = None if input_text is None else _parsed_input(input_text)
     project = Project.open(directory, var)
     subjects = select(project.tree, project.config, project.variables, env, names)
-    sender = Sender(_exchange, lambda name: os.environ.get(f"TOOLSYNC_SECRET_{name}")) if send else None
+    sender = Sender(_exchange, secret_value) if send else None
     runs = (
         run_case(subject.tool, case, secret_names=subject.secret_names, sender=sender)
         for subject in subjects

@@ -14,12 +14,11 @@ from controller.model.arguments import fractions
 from controller.model.credentials import credentials_in
 from controller.model.desired import Tool
 from controller.model.errors import InvalidInput
+from controller.model.limits import MAX_KORE_FILE_BYTES
 from controller.model.problems import Location, Problem
 from controller.model.source import SourceTree
 
 SUFFIXES = {"python": (".py",), "javascript": (".js", ".cjs", ".mjs")}
-# The vendor's limit on a file of an import.
-_MOST_CODE_BYTES = 1_000_000
 
 
 def with_code(tool: Tool, manifest: CodeToolManifest, written: Document, tree: SourceTree) -> Tool:
@@ -36,7 +35,7 @@ def with_code(tool: Tool, manifest: CodeToolManifest, written: Document, tree: S
         code, start = manifest.code or "", replace(key, line=key.line + isinstance(written.node["code"], Block))
     if not code.strip():
         raise InvalidInput([Problem(start, "there is no code", "write the tool's body")])
-    if len(code.encode()) > _MOST_CODE_BYTES:
+    if len(code.encode()) > MAX_KORE_FILE_BYTES:
         raise InvalidInput([Problem(start, "the code is larger than 1 MB, the platform's limit", "shorten it")])
     if manifest.language == "python":
         _check_python(code, start)

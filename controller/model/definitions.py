@@ -35,6 +35,7 @@ FIELD_DEFAULTS: dict[str, Definition] = {
 }
 
 ATOMS_FIELDS = frozenset({"headersArray", *FIELD_DEFAULTS["api_call"], *FIELD_DEFAULTS["client_tool"]})
+KORE_FIELDS = frozenset({"outputs", "includeInArtifacts", *FIELD_DEFAULTS["code_tool"]})
 
 # Lists of records, with the field that names each record.
 RECORD_KEYS = {"llmParameters": "name", "parameters": "name", "queryParams": "key", "responseVariables": "variableName"}
@@ -54,9 +55,7 @@ def known_fields(tool_type: str) -> Definition:
 
 def vendor_fields(tool_type: str) -> Collection[str]:
     """Every field that toolsync has an opinion on. Atoms mixes those of its two types."""
-    if tool_type == "code_tool":
-        return {*FIELD_DEFAULTS[tool_type], "outputs", "includeInArtifacts"}
-    return ATOMS_FIELDS
+    return KORE_FIELDS if tool_type == "code_tool" else ATOMS_FIELDS
 
 
 def records(value: Any) -> list[dict[str, Any]]:

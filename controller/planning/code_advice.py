@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from controller.model.definitions import records
 from controller.model.desired import Definition, Tool
 from controller.model.observed import Signature
 from controller.model.plan import Action, Advice
@@ -46,5 +45,5 @@ def stale_signatures(actions: Sequence[Action], reach: Reach) -> Iterator[Advice
 def signature_of(parameters: Sequence[Definition]) -> Signature:
     return frozenset(
         (each["name"], "string" if each["type"] == "enum" else each["type"], bool(each.get("required")))
-        for each in records(list(parameters))
+        for each in parameters
     )

@@ -38,4 +38,4 @@ def _record(trial: Trial) -> dict[str, Any]:
 def _dumped(value: Any) -> str:
     """The escapes keep the values as they are, and keep a CI runner from reading commands in them."""
     text = json.dumps(value, indent=2)
-    return text.replace("##", "#\\u0023").replace("::", ":\\u003a").replace("\x7f", "\\u007f")
+    return text.replace("##", "#\\u0023").replace("::", ":\\u003a")

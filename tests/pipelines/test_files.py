@@ -1,5 +1,3 @@
-import os
-import shutil
 import subprocess
 
 import pytest
@@ -18,10 +16,8 @@ def configure(project, **environments):
 
 
 @pytest.mark.parametrize("options", [[], ["--source", "https://example.com/t.git@v1", "--branch", "release/1.0"]])
-def test_actionlint_accepts_the_workflow(project, options):
-    actionlint = shutil.which("actionlint")
-    if not actionlint:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("actionlint is not installed")
+def test_actionlint_accepts_the_workflow(project, program, options):
+    actionlint = program("actionlint")
     project.run("init", "--ci", "github", *options)
     done = subprocess.run([actionlint, WORKFLOW], cwd=project.root, capture_output=True, text=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, "")

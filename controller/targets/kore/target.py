@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from controller.model.credentials import credentials_in
 from controller.model.diagnosis import Diagnosis
 from controller.model.errors import Interrupted, PlatformError, Rejected, Unavailable, UnexpectedAnswer
+from controller.model.limits import MAX_KORE_FILE_BYTES
 from controller.model.observed import AgentRow, RemoteAgent, RemoteTool
 from controller.model.plan import Action
 from controller.targets.http import Connection
@@ -17,7 +18,6 @@ from controller.targets.settling import write_under_way
 from controller.targets.verifying import shortfall
 
 _MOST_FILES = 500
-_MOST_FILE_BYTES = 1_000_000
 
 
 class KoreTarget:
@@ -105,7 +105,7 @@ class KoreTarget:
         if previous is None and path in self._export.paths:
             raise PlatformError(f"{path} holds a tool of another name; rename that file in the console")
         text = write_tool(action.definition, previous)
-        if len(text.encode(errors="replace")) > _MOST_FILE_BYTES:
+        if len(text.encode(errors="replace")) > MAX_KORE_FILE_BYTES:
             raise PlatformError("its tool file is larger than 1 MB, the platform's limit")
         return path, text
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from controller.model.definitions import known_fields, vendor_fields
+from controller.model.definitions import KORE_FIELDS, known_fields
 from controller.model.desired import Definition
 from controller.model.errors import PlatformError
 from controller.planning.code_form import described_with_choices, one_line
@@ -64,7 +64,7 @@ def _tool_lines(definition: Definition, previous: Entry) -> list[str]:
     for key in ("runtime", "timeout", "memory_mb"):
         lines += own(key, quoted(form[_FIELD_BY_KEY[key]]))
     for key, value in definition.items():
-        if key not in vendor_fields("code_tool") and key != "returns":
+        if key not in KORE_FIELDS and key != "returns":
             if key in _OWN_KEYS:
                 raise PlatformError(f"'extra' cannot set {key}, which toolsync writes itself")
             if key in old and same(_value(old[key]), value):
@@ -72,7 +72,7 @@ def _tool_lines(definition: Definition, previous: Entry) -> list[str]:
             else:
                 lines += [*indented(_comments(old.get(key)), 2), *_entry_lines(key, value, 2)]
     # A key that shares its name with a field of the manifest has no place in a definition, but is the platform's.
-    namesakes = {*vendor_fields("code_tool"), "returns"} - _OWN_KEYS
+    namesakes = {*KORE_FIELDS, "returns"} - _OWN_KEYS
     lines += [line for key, entry in old.items() if key in namesakes for line in entry.lines(2)]
     described = _parameter_entries(old)
     details = [line for each in form["parameters"] for line in _parameter_lines(each, described.get(each["name"]))]
@@ -105,9 +105,7 @@ def _definition(tool: Entry) -> Definition:
         parameter.update({entry.key: _value(entry) for entry in given if entry.key in _OWN_PARAMETER_KEYS})
         if isinstance(parameter.get("schema"), str):
             parameter["schema"] = scalar(parameter["schema"])
-    unknown = {
-        key: _value(entry) for key, entry in keyed.items() if key not in {*_OWN_KEYS, *vendor_fields("code_tool")}
-    }
+    unknown = {key: _value(entry) for key, entry in keyed.items() if key not in _OWN_KEYS and key not in KORE_FIELDS}
     known = {field: _value(keyed[key]) for key, field in {**_FIELD_BY_KEY, "code": "code"}.items() if key in keyed}
     return {**unknown, "type": "code_tool", "name": name, **known, "parameters": parameters, "returns": returns}
 
