@@ -1,16 +1,41 @@
-"""What the gateway and the storage need from a platform's stand-in."""
+"""What the command line, the gateway and the storage need from a platform's stand-in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, Self
 
 from controller.sandbox.wire import JsonObject, Request, Response
 
 
+@dataclass(frozen=True)
+class AgentSeed:
+    """An agent that the manifests expect to find on the platform."""
+
+    name: str
+    id: str | None = None
+    playbooks: tuple[str, ...] = ()
+    """The ids of its playbooks."""
+
+
 class Platform(Protocol):
+    known_readings: ClassVar[Mapping[str, tuple[Any, ...]]]
+    """The values of each reading, with the default first."""
+    exports: ClassVar[str]
+    """The shell line that points toolsync at this stand-in, with a `{base_url}` to fill in."""
     name: str
     path_prefix: str
     clock: Callable[[], float]
+
+    @classmethod
+    def create(cls, readings: Mapping[str, Any], seconds: float) -> Self:
+        """Return an empty stand-in with these readings, whose background work takes this many seconds."""
+
+    def add_agent(self, name: str) -> None:
+        """Add an agent that has no tools."""
+
+    def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
+        """Add the missing agents and tools (definitions by id) that someone makes by hand on a real account."""
 
     @property
     def lock(self) -> AbstractContextManager[object]:

@@ -1,15 +1,17 @@
 """The Atoms API of one organization."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self
 
 from controller.sandbox.atoms import snapshot
 from controller.sandbox.atoms.answers import RefusedError
 from controller.sandbox.atoms.console import Console
 from controller.sandbox.atoms.organization import Organization
-from controller.sandbox.atoms.readings import Readings
+from controller.sandbox.atoms.readings import READINGS, Readings
 from controller.sandbox.atoms.routes import dispatch
 from controller.sandbox.atoms.versioning import finish_due_scans
+from controller.sandbox.protocol import AgentSeed
 from controller.sandbox.wire import JsonObject, Request, Response
 
 ORGANIZATION_ID = "6a00000000000000000000aa"
@@ -19,6 +21,8 @@ _LIKELIEST = Readings()
 class AtomsPlatform(Organization):
     name = "atoms"
     path_prefix = "/atoms/v1"
+    known_readings: ClassVar[Mapping[str, tuple[Any, ...]]] = READINGS
+    exports: ClassVar[str] = "export SMALLEST_BASE_URL={base_url} SMALLEST_API_KEY=any"
 
     def __init__(
         self,
@@ -29,6 +33,38 @@ class AtomsPlatform(Organization):
     ) -> None:
         super().__init__(readings, organization_id, clock)
         self.console = Console(self)
+
+    @classmethod
+    def create(cls, readings: Mapping[str, Any], seconds: float) -> Self:
+        platform = cls(Readings(**readings))
+        platform.scan_seconds = seconds
+        return platform
+
+    def add_agent(self, name: str) -> None:
+        self.console.add_agent(name)
+
+    def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
+        with self.lock:
+            for tool_id, definition in pinned_tools.items():
+                if tool_id not in self.tools:
+                    self.console.add_tool(definition, tool_id=tool_id)
+            ids = {agent.name: agent.id for agent in self.agents.values()}
+            known_ids = set(self.agents)
+            for agent in agents:
+                agent_id = agent.id or ids.get(agent.name)
+                playbooks = [{"id": playbook_id, "name": playbook_id} for playbook_id in agent.playbooks]
+                if agent_id is None or agent_id not in known_ids:
+                    self.console.add_agent(
+                        agent.name,
+                        agent_id=agent.id,
+                        workflow_type="multi_agents" if playbooks else "single_prompt",
+                        playbooks={"playbooks": playbooks} if playbooks else None,
+                    )
+                elif held := self.console.live(agent_id).playbooks:
+                    present = {playbook["id"] for playbook in held["playbooks"]}
+                    if added := [playbook for playbook in playbooks if playbook["id"] not in present]:
+                        self.console.edit_draft(agent_id, playbooks={**held, "playbooks": held["playbooks"] + added})
+                        self.console.publish(agent_id)
 
     def handle(self, request: Request) -> Response:
         with self.lock:
