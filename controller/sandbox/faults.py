@@ -1,14 +1,17 @@
-"""Failures that a test schedules."""
+"""Ways to make a request fail: faults that a test schedules, and the rate limit."""
 
 import re
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from controller.sandbox.wire import Request
+from controller.sandbox.protocol import Request
 
 
 @dataclass(frozen=True)
 class Fault:
+    """Which requests fail, and how."""
+
     method: str | None = None
     path: str = ""
     """A regular expression, searched for in the path without the platform's prefix."""
@@ -26,7 +29,7 @@ class Fault:
 
 
 @dataclass
-class _Armed:
+class _Pending:
     fault: Fault
     path: re.Pattern[str]
     matched: int = 0
@@ -34,25 +37,41 @@ class _Armed:
 
 class FaultSchedule:
     def __init__(self) -> None:
-        self._armed: list[_Armed] = []
+        self._pending: list[_Pending] = []
 
     def add(self, fault: Fault) -> None:
         if fault.times != 0:
-            self._armed.append(_Armed(fault, re.compile(fault.path)))
+            self._pending.append(_Pending(fault, re.compile(fault.path)))
 
     def clear(self) -> None:
-        self._armed.clear()
+        self._pending.clear()
 
     def take(self, request: Request) -> Fault | None:
-        """The oldest fault that is due for this request. Later faults do not count a request that it takes."""
-        for position, armed in enumerate(self._armed):
-            fault = armed.fault
-            if (fault.method and fault.method.upper() != request.method) or not armed.path.search(request.path):
+        """Return the oldest fault that is due for this request, if any. Later faults then do not count the request."""
+        for position, pending in enumerate(self._pending):
+            fault = pending.fault
+            if (fault.method and fault.method.upper() != request.method) or not pending.path.search(request.path):
                 continue
-            armed.matched += 1
-            if armed.matched <= fault.skip:
+            pending.matched += 1
+            if pending.matched <= fault.skip:
                 continue
-            if fault.times is not None and armed.matched >= fault.skip + fault.times:
-                del self._armed[position]
+            if fault.times is not None and pending.matched >= fault.skip + fault.times:
+                del self._pending[position]
             return fault
         return None
+
+
+class SlidingWindow:
+    """Counts the requests of the last second."""
+
+    def __init__(self) -> None:
+        self._admitted: deque[float] = deque()
+
+    def admit(self, now: float, limit: float) -> bool:
+        """Return whether a request is within the limit. A refused one is not counted, so a slower client recovers."""
+        while self._admitted and self._admitted[0] <= now - 1:
+            self._admitted.popleft()
+        if len(self._admitted) >= limit:
+            return False
+        self._admitted.append(now)
+        return True

@@ -7,10 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from controller.sandbox.faults import Fault, FaultSchedule
-from controller.sandbox.protocol import Platform
-from controller.sandbox.rate_limit import SlidingWindow
-from controller.sandbox.wire import Request, Response
+from controller.sandbox.faults import Fault, FaultSchedule, SlidingWindow
+from controller.sandbox.protocol import Platform, Request, Response
 
 __all__ = ["Exchange", "Fault", "Sandbox"]
 
@@ -68,7 +66,7 @@ class Sandbox:
             if self.before:
                 self.before(request)
             now = self.platform.clock()
-            response = self._numbered(self._answer(request, now))
+            response = self._with_request_id(self._answer(request, now))
             if self.keep_log:
                 self.log.append(
                     Exchange(request.method, request.path, response.status, request.json, request.query, now)
@@ -78,10 +76,10 @@ class Sandbox:
             return response
 
     def failure(self, status: int, message: str) -> Response:
-        """For a request that could not even be read."""
-        return self._numbered(self.platform.failure(status, message))
+        """Return the vendor's error response for a request that could not be read."""
+        return self._with_request_id(self.platform.failure(status, message))
 
-    def _numbered(self, response: Response) -> Response:
+    def _with_request_id(self, response: Response) -> Response:
         response.headers.setdefault("x-request-id", f"sandbox-{next(self._request_numbers)}")
         return response
 
@@ -96,9 +94,9 @@ class Sandbox:
         if self.rate_limit and not self._window.admit(now, self.rate_limit):
             return self._throttled()
         fault = self._faults.take(request)
-        return self._spoil(request, fault) if fault else self.platform.handle(request)
+        return self._apply_fault(request, fault) if fault else self.platform.handle(request)
 
-    def _spoil(self, request: Request, fault: Fault) -> Response:
+    def _apply_fault(self, request: Request, fault: Fault) -> Response:
         if fault.lands and (fault.drop or fault.status is not None):
             self.platform.handle(request)
         if fault.drop:

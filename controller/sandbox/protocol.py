@@ -1,11 +1,70 @@
-"""What the command line, the gateway and the storage need from a platform's stand-in."""
+"""What every stand-in shares: requests and responses without an HTTP library, and the Platform protocol."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NoReturn, Protocol, Self, TypeVar
 
-from controller.sandbox.wire import JsonObject, Request, Response
+JsonObject = dict[str, Any]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    query: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
+    """Keys are in lower case."""
+    body: bytes = b""
+
+    @property
+    def json(self) -> Any:
+        """The body, parsed afresh so that no two callers share it; None if it is empty or not JSON."""
+        if not self.body:
+            return None
+        try:
+            return json.loads(self.body, parse_constant=_refuse_constant)
+        except (ValueError, RecursionError):
+            return None
+
+    def without_prefix(self, prefix: str) -> "Request":
+        if not self.path.startswith(prefix + "/"):
+            return self
+        return Request(self.method, self.path.removeprefix(prefix), self.query, self.headers, self.body)
+
+
+@dataclass
+class Response:
+    status: int
+    body: Any = None
+    """A JSON value, or bytes that are sent as they are. It may share parts with the platform's state: only read it."""
+    headers: dict[str, str] = field(default_factory=dict)
+    drop: bool = False
+    """Close the connection instead of answering."""
+    trickle: bool = False
+
+    @property
+    def content(self) -> bytes:
+        if isinstance(self.body, bytes):
+            return self.body
+        return b"" if self.body is None else json.dumps(self.body, separators=(",", ":")).encode()
+
+    @property
+    def wire_headers(self) -> dict[str, str]:
+        return {"content-type": "application/json", **self.headers}
+
+
+def typed(value: Any, kind: type[T]) -> T:
+    """Return the value, or raise TypeError if it is not of this type."""
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind.__name__}")
+    return value
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not JSON")
 
 
 @dataclass(frozen=True)
@@ -46,16 +105,16 @@ class Platform(Protocol):
         """Rises whenever something that `dump` returns has changed."""
 
     def handle(self, request: Request) -> Response:
-        """The path comes without `path_prefix`."""
+        """Return the response to a request whose path no longer has `path_prefix`."""
 
     def failure(self, status: int, message: str) -> Response:
-        """An error in the vendor's envelope."""
+        """Return an error response in the vendor's format."""
 
     def throttled(self, retry_after: float) -> Response:
-        """The vendor's 429. The gateway adds the Retry-After header."""
+        """Return the vendor's 429 response. The gateway adds the Retry-After header."""
 
     def dump(self) -> JsonObject:
-        """The state as JSON, without the values of secrets."""
+        """Return the state as JSON, without the values of secrets."""
 
     def load(self, stored: JsonObject) -> None:
         """Replace the state, or raise KeyError, TypeError or ValueError and keep it."""

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from controller.sandbox.gateway import Sandbox
-from controller.sandbox.wire import Request, Response
+from controller.sandbox.protocol import Request, Response
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 TRICKLE_SECONDS = 60

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl
 import httpx
 
 from controller.sandbox.gateway import Sandbox
-from controller.sandbox.wire import Request
+from controller.sandbox.protocol import Request
 
 
 class SandboxTransport(httpx.BaseTransport):

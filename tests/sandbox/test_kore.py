@@ -6,8 +6,8 @@ import httpx
 import pytest
 
 from controller.sandbox.gateway import Sandbox
-from controller.sandbox.kore.operations import MOST_OPERATIONS
 from controller.sandbox.kore.platform import KorePlatform
+from controller.sandbox.kore.project import MOST_OPERATIONS
 from controller.sandbox.kore.readings import READINGS, Readings
 from controller.sandbox.storage import open_sandbox
 from controller.sandbox.transport import SandboxTransport

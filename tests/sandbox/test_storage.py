@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from controller.sandbox.atoms.platform import AtomsPlatform
+from controller.sandbox.protocol import Request
 from controller.sandbox.storage import SandboxDataError, open_sandbox
-from controller.sandbox.wire import Request
 
 # Written by the first release. It must keep opening: add a file for a new format, and leave this one alone.
 FORMAT_1 = Path(__file__).with_name("atoms-format-1.json")

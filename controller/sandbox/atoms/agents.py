@@ -1,12 +1,21 @@
-"""Agents, their branches and their revisions: everything under /agent but drafts."""
+"""The routes under /agent: agents, their branches and revisions, and each branch's one shared draft."""
+
+from dataclasses import replace
 
 from controller.sandbox.atoms import versioning
-from controller.sandbox.atoms.answers import RefusedError, integer_parameter, success
-from controller.sandbox.atoms.organization import Organization
-from controller.sandbox.atoms.records import Agent, Branch, Config, Draft, Revision
-from controller.sandbox.atoms.sections import compare, resolve
-from controller.sandbox.atoms.views import agent_view, branch_view, revision_view, shows_references
-from controller.sandbox.wire import Request, Response
+from controller.sandbox.atoms.contract import (
+    RefusedError,
+    check_draft_write,
+    check_publish,
+    integer_parameter,
+    object_body,
+    success,
+    timestamp,
+)
+from controller.sandbox.atoms.readings import Readings
+from controller.sandbox.atoms.state import KEY_USER, Agent, Branch, Config, Draft, Organization, Revision, Scan
+from controller.sandbox.atoms.versioning import changed_fields, compare, resolve
+from controller.sandbox.protocol import JsonObject, Request, Response
 
 
 def list_agents(organization: Organization, request: Request) -> Response:
@@ -23,12 +32,12 @@ def list_agents(organization: Organization, request: Request) -> Response:
         agents.sort(key=lambda agent: agent.name)
     if request.query.get("sortOrder") != "asc":
         agents.reverse()
-    rows = [agent_view(agent, organization.readings) for agent in agents[(page - 1) * size : page * size]]
+    rows = [_agent_view(agent, organization.readings) for agent in agents[(page - 1) * size : page * size]]
     return success({"agents": rows, "total": len(agents)})
 
 
 def get_agent(organization: Organization, request: Request, agent_id: str) -> Response:
-    agent = find_agent(organization, agent_id, missing_status=400)
+    agent = _find_agent(organization, agent_id, missing_status=400)
     config = agent.live_branch.head.config if agent.live_branch else Config()
     flat = {
         "prompt": config.prompt,
@@ -36,26 +45,26 @@ def get_agent(organization: Organization, request: Request, agent_id: str) -> Re
         "globalPrompt": config.global_prompt,
         "firstMessage": config.first_message,
     }
-    return success(agent_view(agent, organization.readings) | {"_resolvedConfig": flat})
+    return success(_agent_view(agent, organization.readings) | {"_resolvedConfig": flat})
 
 
 def list_branches(organization: Organization, request: Request, agent_id: str) -> Response:
-    agent = find_agent(organization, agent_id)
-    return success({"branches": [branch_view(agent, branch) for branch in agent.branches.values()]})
+    agent = _find_agent(organization, agent_id)
+    return success({"branches": [_branch_view(agent, branch) for branch in agent.branches.values()]})
 
 
 def get_branch(organization: Organization, request: Request, agent_id: str, branch_id: str) -> Response:
-    return success(branch_view(*find_branch(organization, agent_id, branch_id)))
+    return success(_branch_view(*_find_branch(organization, agent_id, branch_id)))
 
 
 def make_live(organization: Organization, request: Request, agent_id: str, branch_id: str) -> Response:
-    agent, branch = find_branch(organization, agent_id, branch_id)
+    agent, branch = _find_branch(organization, agent_id, branch_id)
     versioning.make_live(organization, agent, branch)
-    return success(branch_view(agent, branch))
+    return success(_branch_view(agent, branch))
 
 
 def list_revisions(organization: Organization, request: Request, agent_id: str, branch_id: str) -> Response:
-    agent, branch = find_branch(organization, agent_id, branch_id)
+    agent, branch = _find_branch(organization, agent_id, branch_id)
     limit = integer_parameter(request, "limit", default=20, minimum=1)
     skip = integer_parameter(request, "skip", default=0, minimum=0)
     if limit > 100:
@@ -63,28 +72,28 @@ def list_revisions(organization: Organization, request: Request, agent_id: str, 
     revisions = branch.revisions[::-1]
     if branch.draft and branch.draft.scan_state in ("running", "failed"):
         revisions.insert(0, branch.draft.latest)
-    rows = [revision_view(agent, branch, revision) for revision in revisions[skip : skip + limit]]
+    rows = [_revision_view(agent, branch, revision) for revision in revisions[skip : skip + limit]]
     return success({"revisions": rows, "total": len(revisions)})
 
 
 def get_revision(
     organization: Organization, request: Request, agent_id: str, branch_id: str, revision_id: str
 ) -> Response:
-    agent, branch = find_branch(organization, agent_id, branch_id)
+    agent, branch = _find_branch(organization, agent_id, branch_id)
     revision = branch.find_revision(revision_id)
     if not revision:
         _find_side(organization, agent, revision_id)
         raise RefusedError(400, "This revision belongs to another branch")
-    resolved = resolve(revision.config, show_references=shows_references(organization.readings, revision))
-    return success({"revision": revision_view(agent, branch, revision), "resolvedConfig": resolved})
+    resolved = resolve(revision.config, show_references=_shows_references(organization.readings, revision))
+    return success({"revision": _revision_view(agent, branch, revision), "resolvedConfig": resolved})
 
 
 def diff(organization: Organization, request: Request, agent_id: str) -> Response:
-    agent = find_agent(organization, agent_id)
+    agent = _find_agent(organization, agent_id)
     if not (request.query.get("a") and request.query.get("b")):
         raise RefusedError(400, "a and b are required")
     sides = [_find_side(organization, agent, request.query[name]) for name in ("a", "b")]
-    show_references = shows_references(organization.readings, *sides)
+    show_references = _shows_references(organization.readings, *sides)
     old, new = (resolve(side.config, show_references=show_references) for side in sides)
     diffs = compare(old, new, per_index=organization.readings.list_diff == "per_index")
     return success({"diffs": diffs, "unchangedSections": [section for section in old if old[section] == new[section]]})
@@ -94,21 +103,21 @@ def refuse_old_versioning(organization: Organization, request: Request) -> Respo
     raise RefusedError(409, "Use the agent's branches instead", error_type="versioning_v2_migration_required")
 
 
-def find_agent(organization: Organization, agent_id: str, *, missing_status: int = 404) -> Agent:
+def _find_agent(organization: Organization, agent_id: str, *, missing_status: int = 404) -> Agent:
     agent = organization.agents.get(agent_id)
     if not agent or agent.hidden:
         raise RefusedError(missing_status, "Agent not found")
     return agent
 
 
-def find_branch(organization: Organization, agent_id: str, branch_id: str) -> tuple[Agent, Branch]:
-    agent = find_agent(organization, agent_id)
+def _find_branch(organization: Organization, agent_id: str, branch_id: str) -> tuple[Agent, Branch]:
+    agent = _find_agent(organization, agent_id)
     if branch_id not in agent.branches:
         raise RefusedError(404, "Branch not found")
     return agent, agent.branches[branch_id]
 
 
-def open_draft(branch: Branch) -> Draft:
+def _open_draft(branch: Branch) -> Draft:
     if not branch.draft:
         raise RefusedError(404, "This branch has no open draft")
     return branch.draft
@@ -116,9 +125,168 @@ def open_draft(branch: Branch) -> Draft:
 
 def _find_side(organization: Organization, agent: Agent, reference: str) -> Revision:
     if reference.endswith(":draft"):
-        _, branch = find_branch(organization, agent.id, reference.removesuffix(":draft"))
-        return open_draft(branch).latest
+        _, branch = _find_branch(organization, agent.id, reference.removesuffix(":draft"))
+        return _open_draft(branch).latest
     for branch in agent.branches.values():
         if revision := branch.find_revision(reference):
             return revision
     raise RefusedError(404, "Revision not found")
+
+
+def get_draft(organization: Organization, request: Request, agent_id: str, branch_id: str) -> Response:
+    agent, branch = _find_branch(organization, agent_id, branch_id)
+    history = [
+        {
+            "revision": _revision_view(agent, branch, edit),
+            "changedSections": edit.changed_sections,
+            "editorName": edit.author.name,
+        }
+        for edit in reversed(_open_draft(branch).edits)
+    ]
+    return success({"latest": history[0]["revision"], "editCount": len(history), "editHistory": history})
+
+
+def write_draft(organization: Organization, request: Request, agent_id: str, branch_id: str) -> Response:
+    agent, branch = _find_branch(organization, agent_id, branch_id)
+    body = object_body(request)
+    check_draft_write(body, organization.readings)
+    if "expectedRevision" in body:
+        _refuse_conflict(branch, body, organization.readings)
+    config = _written(branch.working_config, body, organization.readings)
+    return success(_revision_view(agent, branch, versioning.edit_draft(organization, branch, config, KEY_USER)))
+
+
+def discard_draft(organization: Organization, request: Request, agent_id: str, branch_id: str) -> Response:
+    _, branch = _find_branch(organization, agent_id, branch_id)
+    _open_draft(branch)
+    versioning.discard_draft(organization, branch)
+    return success({"discarded": True})
+
+
+def publish(organization: Organization, request: Request, agent_id: str, branch_id: str) -> Response:
+    agent, branch = _find_branch(organization, agent_id, branch_id)
+    body = object_body(request)
+    check_publish(body)
+    draft = _open_draft(branch)
+    if draft.scan_state == "running":
+        raise RefusedError(409, "publish_in_progress", error_type="publish_in_progress")
+    if draft.scan_state == "failed":
+        raise RefusedError(409, "This draft failed its security scan; edit it before publishing again")
+    revision = draft.latest
+    revision.label = body.get("label")
+    versioning.start_scan(organization, agent, branch, revision)
+    if not organization.scan_seconds:
+        versioning.finish_due_scans(organization)
+    if branch.draft:
+        return success({"state": "scanning"}, 202)
+    return success({"state": "committed", "revision": _revision_view(agent, branch, revision)})
+
+
+def cancel_publish(organization: Organization, request: Request, agent_id: str, branch_id: str) -> Response:
+    _, branch = _find_branch(organization, agent_id, branch_id)
+    return success({"cancelled": versioning.cancel_scan(organization, branch)})
+
+
+def _written(config: Config, body: JsonObject, readings: Readings) -> Config:
+    single_prompt = body.get("singlePromptConfig", {})
+    empties_tools = readings.draft_without_tools == "empties" and "toolRefs" in single_prompt
+    return replace(
+        config,
+        prompt=single_prompt.get("prompt", config.prompt),
+        tool_refs=single_prompt.get("toolRefs", config.tool_refs),
+        inline_tools=single_prompt.get("tools", [] if empties_tools else config.inline_tools),
+        playbooks=body.get("playbooks", config.playbooks),
+        global_prompt=body.get("globalPrompt", config.global_prompt),
+        first_message=body.get("firstMessage", config.first_message),
+    )
+
+
+def _refuse_conflict(branch: Branch, body: JsonObject, readings: Readings) -> None:
+    """Refuse a write that would overwrite a field which has changed since the revision that it expects."""
+    expected = body["expectedRevision"]
+    if not branch.draft or not 1 <= expected <= len(branch.draft.edits):
+        raise RefusedError(409, "base_revision_unavailable")
+    base, latest = branch.draft.edits[expected - 1], branch.draft.latest
+    changed_since = changed_fields(base.config, latest.config)
+    overwritten = changed_fields(latest.config, _written(latest.config, body, readings))
+    if conflicts := sorted(changed_since & overwritten):
+        show_references = _shows_references(readings, latest)
+        old, new = (resolve(side.config, show_references=show_references) for side in (base, latest))
+        conflict = {"expectedRevision": expected, "latestRevision": latest.draft_revision, "diffs": compare(old, new)}
+        raise RefusedError(409, *conflicts, data={"conflict": conflict})
+
+
+def _agent_view(agent: Agent, readings: Readings) -> JsonObject:
+    active = agent.live_branch.head.id if agent.live_branch else None
+    if readings.active_version == "lags":
+        active = agent.previous_live_revision_id or active
+    return {
+        "_id": agent.id,
+        "name": agent.name,
+        "workflowType": agent.workflow_type,
+        "activeVersionId": active,
+        "archived": agent.archived,
+        "createdAt": timestamp(agent.created_at),
+    }
+
+
+def _branch_view(agent: Agent, branch: Branch) -> JsonObject:
+    return {
+        "branch": {
+            "_id": branch.id,
+            "agent": agent.id,
+            "name": branch.name,
+            "isDefault": branch.id == next(iter(agent.branches)),
+            "status": "active",
+            "headRevisionId": branch.head.id,
+            "openDraftId": branch.draft.id if branch.draft else None,
+        },
+        "isLive": branch.id == agent.live_branch_id,
+        "hasOpenDraft": branch.draft is not None,
+        "revisionsCount": len(branch.revisions),
+        "headRevisionNumber": branch.head.number,
+    }
+
+
+def _revision_view(agent: Agent, branch: Branch, revision: Revision) -> JsonObject:
+    draft = branch.draft if revision.number is None else None
+    scan = revision.scan
+    return {
+        "_id": revision.id,
+        "agent": agent.id,
+        "branch": branch.id,
+        "status": "draft" if draft else "published",
+        "revisionNumber": revision.number,
+        "label": revision.label,
+        "draftId": draft.id if draft else None,
+        "draftRevision": revision.draft_revision,
+        "workflowType": agent.workflow_type,
+        "securityCheck": _security_check(scan) if scan else None,
+        "pendingPublish": _pending_publish(scan) if scan else None,
+        "publishedAt": timestamp(scan.ends_at) if scan and not draft else None,
+        "createdBy": revision.author.id,
+        "createdAt": timestamp(revision.created_at),
+    }
+
+
+def _shows_references(readings: Readings, *revisions: Revision) -> bool:
+    if readings.references == "hidden_in_draft":
+        return all(revision.number is not None for revision in revisions)
+    return readings.references == "resolved"
+
+
+def _security_check(scan: Scan) -> JsonObject | None:
+    if scan.state == "cancelled":
+        return None
+    running = scan.state == "running"
+    return {
+        "status": "pending" if running else scan.state,
+        "reason": None if running else scan.failure,
+        "triggeredAt": timestamp(scan.started_at),
+        "completedAt": None if running else timestamp(scan.ends_at),
+    }
+
+
+def _pending_publish(scan: Scan) -> JsonObject | None:
+    state = {"running": "active", "cancelled": "cancelled"}.get(scan.state)
+    return {"state": state, "startedAt": timestamp(scan.started_at)} if state else None

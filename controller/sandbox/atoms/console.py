@@ -1,4 +1,4 @@
-"""What a person does and sees in the vendor's web console. It makes no requests and meets no faults or limits."""
+"""What a person does and sees in the vendor's web console. Injected faults and rate limits do not apply."""
 
 import zlib
 from collections import deque
@@ -8,11 +8,9 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from controller.sandbox.atoms import tools, vault, versioning
-from controller.sandbox.atoms.definitions import stored_definition
-from controller.sandbox.atoms.organization import KEY_USER, Organization
-from controller.sandbox.atoms.records import Agent, Branch, Config, Revision, Scan, User
-from controller.sandbox.wire import JsonObject
+from controller.sandbox.atoms import tools, versioning
+from controller.sandbox.atoms.state import KEY_USER, Agent, Branch, Config, Organization, Revision, Scan, User
+from controller.sandbox.protocol import JsonObject
 
 
 class Console:
@@ -25,8 +23,8 @@ class Console:
         """Add a tool without validating it. `raw` also skips the defaults that the platform would fill in."""
         with self._session() as organization:
             definition = deepcopy(definition)
-            stored = definition if raw else stored_definition(definition, organization.readings)
-            return str(tools.add(organization, stored, tool_id)["toolId"])
+            stored = definition if raw else tools.stored_definition(definition, organization.readings)
+            return str(tools.add_tool(organization, stored, tool_id)["toolId"])
 
     def edit_tool(self, tool_id: str, /, **fields: Any) -> None:
         """Set fields of the definition; None removes one. Setting one form of the headers rewrites the other."""
@@ -36,18 +34,18 @@ class Console:
                 fields = {"headers": None, "headersArray": None} | fields
             edited = {key: value for key, value in (definition | deepcopy(fields)).items() if value is not None}
             readings = replace(organization.readings, adds_defaults=False)
-            tools.redefine(organization, tool_id, stored_definition(edited, readings))
+            tools.redefine_tool(organization, tool_id, tools.stored_definition(edited, readings))
             self._list_at_once(tool_id)
 
     def delete_tool(self, tool_id: str) -> None:
         """Delete a tool even if agents reference it."""
         with self._session() as organization:
-            tools.remove(organization, tool_id)
+            tools.remove_tool(organization, tool_id)
             self._list_at_once(tool_id)
 
     def add_secret(self, name: str, value: str = "x") -> None:
         with self._session() as organization:
-            vault.add(organization, name, value)
+            tools.add_secret(organization, name, value)
 
     def add_agent(
         self,

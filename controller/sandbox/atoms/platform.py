@@ -1,18 +1,17 @@
-"""The Atoms API of one organization."""
+"""The Atoms API of one organization: its entry point, authentication and routes."""
 
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-from controller.sandbox.atoms import snapshot
-from controller.sandbox.atoms.answers import RefusedError
+from controller.sandbox.atoms import agents, snapshot, tools
 from controller.sandbox.atoms.console import Console
-from controller.sandbox.atoms.organization import Organization
+from controller.sandbox.atoms.contract import RefusedError, success
 from controller.sandbox.atoms.readings import READINGS, Readings
-from controller.sandbox.atoms.routes import dispatch
+from controller.sandbox.atoms.state import KEY_USER, Organization
 from controller.sandbox.atoms.versioning import finish_due_scans
-from controller.sandbox.protocol import AgentSeed
-from controller.sandbox.wire import JsonObject, Request, Response
+from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response
 
 ORGANIZATION_ID = "6a00000000000000000000aa"
 _LIKELIEST = Readings()
@@ -71,7 +70,7 @@ class AtomsPlatform(Organization):
             finish_due_scans(self)
             try:
                 self._admit(request)
-                response = dispatch(self, request)
+                response = _dispatch(self, request)
             except RefusedError as refusal:
                 response = refusal.response
                 if self.echo_requests and response.status == 400:
@@ -99,3 +98,55 @@ class AtomsPlatform(Organization):
             raise RefusedError(401, "The API key is missing or not valid")
         if self.freeze and request.method != "GET" and request.path.startswith("/agent/"):
             raise RefusedError(423, "Agents cannot be changed during maintenance", error_type="config_freeze_active")
+
+
+def _get_user(organization: Organization, request: Request) -> Response:
+    first_name, last_name = KEY_USER.name.split()
+    return success(
+        {
+            "_id": KEY_USER.id,
+            "firstName": first_name,
+            "lastName": last_name,
+            "userEmail": "sandbox@example.com",
+            "isEmailVerified": True,
+            "organizationId": organization.organization_id,
+        }
+    )
+
+
+_BRANCH = "/agent/{}/branches/{}"
+_TABLE: list[tuple[str, str, Callable[..., Response]]] = [
+    ("GET", "/user", _get_user),
+    ("GET", "/tool", tools.list_tools),
+    ("POST", "/tool", tools.create_tool),
+    ("PATCH", "/tool/{}", tools.update_tool),
+    ("DELETE", "/tool/{}", tools.delete_tool),
+    ("POST", "/tool/{}/duplicate", tools.duplicate_tool),
+    ("GET", "/secret", tools.list_secrets),
+    ("POST", "/secret", tools.create_secret),
+    ("DELETE", "/secret/{}", tools.delete_secret),
+    ("GET", "/agent", agents.list_agents),
+    ("GET", "/agent/{}", agents.get_agent),
+    ("GET", "/agent/{}/diff", agents.diff),
+    ("GET", "/agent/{}/branches", agents.list_branches),
+    ("GET", _BRANCH, agents.get_branch),
+    ("POST", _BRANCH + "/live", agents.make_live),
+    ("GET", _BRANCH + "/revisions", agents.list_revisions),
+    ("GET", _BRANCH + "/revisions/{}", agents.get_revision),
+    ("GET", _BRANCH + "/draft", agents.get_draft),
+    ("PUT", _BRANCH + "/draft", agents.write_draft),
+    ("DELETE", _BRANCH + "/draft", agents.discard_draft),
+    ("POST", _BRANCH + "/draft/publish", agents.publish),
+    ("POST", _BRANCH + "/draft/publish/cancel", agents.cancel_publish),
+]
+_ROUTES = [(method, re.compile(path.replace("{}", "([^/]+)")), answer) for method, path, answer in _TABLE]
+_OLD_VERSIONING = re.compile(r"/agent/[^/]+/(drafts|versions)(/.*)?")
+
+
+def _dispatch(organization: Organization, request: Request) -> Response:
+    for method, path, answer in _ROUTES:
+        if method == request.method and (match := path.fullmatch(request.path)):
+            return answer(organization, request, *match.groups())
+    if request.method != "GET" and _OLD_VERSIONING.fullmatch(request.path):
+        return agents.refuse_old_versioning(organization, request)
+    raise RefusedError(404, f"The sandbox does not serve {request.method} {request.path}")

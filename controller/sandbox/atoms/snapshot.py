@@ -1,12 +1,25 @@
-"""An organization as stored JSON, format 1. Keys are spelt out, so that renaming a field cannot change the format."""
+"""Convert an organization to and from its stored JSON, format 1.
+
+Keys are spelt out, so that renaming a field cannot change the format.
+"""
 
 from collections import Counter
 from typing import Any
 
-from controller.sandbox.atoms.answers import timestamp
-from controller.sandbox.atoms.organization import Organization, ReferenceIndex
-from controller.sandbox.atoms.records import Agent, Branch, Config, Draft, Revision, Scan, Secret, User
-from controller.sandbox.wire import JsonObject, typed
+from controller.sandbox.atoms.contract import timestamp
+from controller.sandbox.atoms.state import (
+    Agent,
+    Branch,
+    Config,
+    Draft,
+    Organization,
+    ReferenceIndex,
+    Revision,
+    Scan,
+    Secret,
+    User,
+)
+from controller.sandbox.protocol import JsonObject, typed
 
 
 def dump(organization: Organization) -> JsonObject:

@@ -1,10 +1,15 @@
-"""The life of a branch: edit, scan, commit, go live. Requests and the console both come through here."""
+"""How a branch is edited, scanned, committed and made live, and how two of its configs differ.
+
+Both the HTTP routes and the console use these functions.
+"""
 
 import heapq
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any
 
-from controller.sandbox.atoms.organization import KEY_USER, Organization
-from controller.sandbox.atoms.records import Agent, Branch, Config, Draft, Revision, Scan, User
-from controller.sandbox.atoms.sections import compare, resolve
+from controller.sandbox.atoms.state import KEY_USER, Agent, Branch, Config, Draft, Organization, Revision, Scan, User
+from controller.sandbox.protocol import JsonObject
 
 
 def add_branch(organization: Organization, agent: Agent, name: str, config: Config) -> Branch:
@@ -12,7 +17,7 @@ def add_branch(organization: Organization, agent: Agent, name: str, config: Conf
     first = Revision(organization.new_id(), config, KEY_USER, now, number=1, scan=Scan(now, now, None, "passed"))
     branch = Branch(organization.new_id(), name, [first])
     agent.branches[branch.id] = branch
-    _changed(organization, branch)
+    _record_change(organization, branch)
     return branch
 
 
@@ -24,7 +29,7 @@ def make_live(organization: Organization, agent: Agent, branch: Branch) -> None:
 
 
 def edit_draft(organization: Organization, branch: Branch, config: Config, author: User) -> Revision:
-    # A publish is armed against one draft revision, so a newer one calls it off.
+    # A publish applies to one draft revision, so a newer revision cancels it.
     cancel_scan(organization, branch)
     sections = [diff["section"] for diff in compare(resolve(branch.working_config), resolve(config))]
     draft = branch.draft = branch.draft or Draft(organization.new_id())
@@ -38,13 +43,13 @@ def edit_draft(organization: Organization, branch: Branch, config: Config, autho
             changed_sections=sections,
         )
     )
-    _changed(organization, branch)
+    _record_change(organization, branch)
     return draft.latest
 
 
 def discard_draft(organization: Organization, branch: Branch) -> None:
     branch.draft = None
-    _changed(organization, branch)
+    _record_change(organization, branch)
 
 
 def start_scan(organization: Organization, agent: Agent, branch: Branch, revision: Revision) -> None:
@@ -89,9 +94,47 @@ def commit(organization: Organization, agent: Agent, branch: Branch, revision: R
     revision.number = len(branch.revisions) + 1
     branch.revisions.append(revision)
     branch.draft = None
-    _changed(organization, branch)
+    _record_change(organization, branch)
 
 
-def _changed(organization: Organization, branch: Branch) -> None:
+def _record_change(organization: Organization, branch: Branch) -> None:
     organization.references.update(branch)
     organization.mark_changed()
+
+
+def resolve(config: Config, *, show_references: bool = True) -> JsonObject:
+    """Return the config grouped by section, as the vendor's `resolvedConfig` is."""
+    references = {"toolRefs": config.tool_refs} if show_references else {}
+    return {
+        "workflow_prompt": {"prompt": config.prompt, "globalPrompt": config.global_prompt},
+        "workflow_tools": {"tools": config.inline_tools, **references},
+        "playbooks": {} if config.playbooks is None else {"playbooks": config.playbooks},
+        "call_handling": {"firstMessage": config.first_message},
+    }
+
+
+def compare(old: JsonObject, new: JsonObject, *, per_index: bool = False) -> list[JsonObject]:
+    """Return the sections that differ between two resolved configs, each with its changes."""
+    return [
+        {"section": section, "changes": list(_changes(old[section], new[section], (), per_index))}
+        for section in old
+        if old[section] != new[section]
+    ]
+
+
+def changed_fields(old: Config, new: Config) -> set[str]:
+    diffs = compare(resolve(old), resolve(new))
+    return {f"{diff['section']}.{change['path']}" for diff in diffs for change in diff["changes"]}
+
+
+def _changes(old: Any, new: Any, path: tuple[str, ...], per_index: bool) -> Iterator[JsonObject]:
+    if old == new:
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _changes(old.get(key), new.get(key), (*path, key), per_index)
+    elif per_index and isinstance(old, list) and isinstance(new, list):
+        for position, (old_item, new_item) in enumerate(zip_longest(old, new)):
+            yield from _changes(old_item, new_item, (*path, str(position)), per_index)
+    else:
+        yield {"path": ".".join(path), "oldValue": old, "newValue": new}

@@ -1,4 +1,4 @@
-"""What the vendor's published contract leaves open. Each default is the likeliest reading."""
+"""Switches for the behaviour that the vendor has not documented. Each default is the likeliest one."""
 
 from dataclasses import dataclass
 from typing import Any, Literal

@@ -1,27 +1,30 @@
-"""Import files into the project: all of them, or none."""
+"""Import files into the project (all of them, or none), and export it as a zip file."""
 
+import hashlib
+import io
+import json
 import re
+import zipfile
 from collections.abc import Callable
 
-from controller.sandbox.kore.agent_files import agent_name
-from controller.sandbox.kore.answers import RefusedError
-from controller.sandbox.kore.bodies import checked_body, invalid
-from controller.sandbox.kore.operations import Outcome
-from controller.sandbox.kore.project import Project
-from controller.sandbox.kore.tool_files import ToolFileError, check_tool_file, keeping_properties
-from controller.sandbox.wire import Request
+from controller.sandbox.kore.abl import ToolFileError, agent_name, check_tool_file, keeping_properties
+from controller.sandbox.kore.project import Outcome, Project, RefusedError, invalid
+from controller.sandbox.protocol import JsonObject, Request
 
-_CHOICES: dict[str, tuple[object, ...]] = {
+_IMPORT_CHOICES: dict[str, tuple[object, ...]] = {
     "layers": (["core"],),
     "conflictStrategy": ("merge", "replace"),
     "deleteUnmatched": (False, True),
 }
+PROJECT_NAME = "sandbox-project"
+_EXPORT_CHOICES: dict[str, tuple[object, ...]] = {"format": ("zip",), "layers": (["core"],), "dslFormat": ("source",)}
 
 
 def prepare_import(project: Project, request: Request) -> Callable[[], Outcome]:
+    """Check the request, and return the function that carries out the import."""
     if project.most_request_bytes is not None and len(request.body) > project.most_request_bytes:
         raise _too_large(f"The request is larger than {project.most_request_bytes} bytes")
-    body = checked_body(request, _CHOICES, "files")
+    body = _checked_body(request, _IMPORT_CHOICES, "files")
     files = body.get("files")
     if not isinstance(files, dict) or not files or not all(isinstance(text, str) for text in files.values()):
         raise invalid("files must map at least one path to its text")
@@ -32,13 +35,13 @@ def prepare_import(project: Project, request: Request) -> Callable[[], Outcome]:
             raise invalid("files must be valid Unicode")
         if len(text.encode()) > project.most_file_bytes:
             raise _too_large(f"{path} is larger than {project.most_file_bytes} bytes")
-    # The harsher guess at the default, so that a client cannot lean on it.
+    # The default is not published. Assume that it deletes, so that no client relies on it.
     deletes = body.get("deleteUnmatched", False) or body.get("conflictStrategy") != "merge"
     failure = project.import_failure
-    return lambda: _failed("IMPORT_FAILED", failure) if failure is not None else _run(project, files, deletes)
+    return lambda: _failed("IMPORT_FAILED", failure) if failure is not None else _run_import(project, files, deletes)
 
 
-def _run(project: Project, files: dict[str, str], deletes: bool) -> Outcome:
+def _run_import(project: Project, files: dict[str, str], deletes: bool) -> Outcome:
     if project.readings.tools_alone == "refused" and all(path.startswith("tools/") for path in files):
         return _failed("INVALID_PROJECT", "The import holds neither project.json nor an agent")
     tools: dict[str, str] = {}
@@ -89,3 +92,50 @@ def _failed(code: str, *messages: str) -> Outcome:
 
 def _too_large(message: str) -> RefusedError:
     return RefusedError(413, message, "PAYLOAD_TOO_LARGE")
+
+
+def prepare_export(project: Project, request: Request) -> Callable[[], Outcome]:
+    """Check the request, and return the function that builds the archive."""
+    _checked_body(request, _EXPORT_CHOICES)
+    return lambda: Outcome(archive=_archive(project))
+
+
+def _archive(project: Project) -> bytes:
+    folder = f"{PROJECT_NAME}/" if project.readings.archive == "wrapped" else ""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, text in _exported_files(project).items():
+            archive.writestr(folder + path, text)
+    return content.getvalue()
+
+
+def _exported_files(project: Project) -> dict[str, str]:
+    files: dict[str, str] = {}
+    tools = {}
+    agents = {}
+    for name, tool in sorted(project.tools.items()):
+        path = f"tools/{name}.tools.abl"
+        files[path], tools[name] = tool.text.rstrip("\n"), {"path": path}
+    for name, text in sorted(project.agents.items()):
+        stem = re.sub(r"\W", "_", name.lower())
+        while (path := f"agents/{stem}.agent.abl") in files:
+            stem += "_"
+        files[path], agents[name] = text, {"path": path}
+    manifest = {"format_version": "2.0", "name": PROJECT_NAME, "tools": tools, "agents": agents}
+    hashes = {path: hashlib.sha256(text.encode()).hexdigest() for path, text in files.items()}
+    return {"project.json": json.dumps(manifest, indent=2), "abl.lock": json.dumps(hashes, indent=2), **files}
+
+
+def _checked_body(request: Request, choices: dict[str, tuple[object, ...]], *other_keys: str) -> JsonObject:
+    body = request.json
+    if not isinstance(body, dict):
+        raise invalid("The body must be a JSON object")
+    for key, value in body.items():
+        if key in other_keys:
+            continue
+        if key not in choices:
+            raise invalid(f"Unrecognized key: {key}")
+        # Python takes 0 for False, and JSON does not.
+        if not any(type(value) is type(choice) and value == choice for choice in choices[key]):
+            raise invalid(f"The value of {key} is not supported")
+    return body

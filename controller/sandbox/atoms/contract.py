@@ -1,17 +1,51 @@
-"""The vendor's rules for what is sent to it. Each check yields one message per problem."""
+"""The vendor's response envelope, and its rules for what a request may hold."""
 
 import re
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from typing import Any
 
-from controller.sandbox.atoms.answers import RefusedError
 from controller.sandbox.atoms.readings import Readings
-from controller.sandbox.wire import JsonObject
+from controller.sandbox.protocol import JsonObject, Request, Response
 
+# A check takes a value and its path, and yields one message for each problem.
 Check = Callable[[Any, str], Iterator[str]]
 
 SECRET_NAME = re.compile(r"[A-Za-z0-9_]+")
 MAX_DEPTH = 100
+
+
+class RefusedError(Exception):
+    """Ends a request with an error answer."""
+
+    def __init__(self, status: int, *errors: str, **details: Any) -> None:
+        super().__init__(*errors)
+        self.response = Response(status, {"status": False, "errors": list(errors), **details})
+
+
+def success(data: Any, status: int = 200, **details: Any) -> Response:
+    return Response(status, {"status": True, "data": data, **details})
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def object_body(request: Request) -> JsonObject:
+    body = request.json if request.body else {}
+    if not isinstance(body, dict):
+        raise RefusedError(400, "The body must be a JSON object")
+    return body
+
+
+def integer_parameter(request: Request, name: str, *, default: int, minimum: int) -> int:
+    try:
+        value = int(request.query.get(name, default))
+    except ValueError:
+        raise RefusedError(400, f"{name}: must be a whole number") from None
+    if value < minimum:
+        raise RefusedError(400, f"{name}: must be at least {minimum}")
+    return value
 
 
 def _rule(holds: Callable[[Any], object], expectation: str) -> Check:
@@ -47,7 +81,7 @@ def _list_of(item: Check) -> Check:
 
 
 def _object(required: dict[str, Check], optional: dict[str, Check] | None = None) -> Check:
-    """Fields that are not named pass, as the vendor adds new ones."""
+    """Return a check of these fields. It allows other fields, because the vendor adds new ones."""
     fields = required | (optional or {})
 
     def check(value: Any, path: str) -> Iterator[str]:

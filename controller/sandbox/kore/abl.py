@@ -1,14 +1,23 @@
-"""Check and merge tool files. Whatever the published examples do not show is refused, except under unknown keys."""
+"""Tool and agent files in ABL, the vendor's language.
+
+A tool file is refused for any syntax that the vendor has not published, except under unknown keys.
+"""
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-
-from controller.sandbox.kore.signatures import QUOTED, check_signature
 
 _Line = tuple[int, str]
 _PROPERTY_INDENT = 4
 _ENTRY = re.compile(r"([A-Za-z_][\w-]*):(?: (\S.*))?")
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+_SIGNATURE = re.compile(rf"({_NAME})\((.*)\) -> (\S.*)")
+_PARAMETER = re.compile(rf"({_NAME})\??: *([^=\s][^=]*?)(?: = (.+))?")
+_TYPE = re.compile(r"(?:string|number|integer|boolean|date|object|array|[A-Z]\w*|\{.*\})(?:\[\])*")
+_DEFAULT = re.compile(rf"{_QUOTED}|-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|null|\{{.*\}}|\[.*\]")
+_CLOSERS = {"{": "}", "[": "]"}
 
 
 class ToolFileError(Exception):
@@ -25,14 +34,14 @@ class _Entry:
 
 
 def check_tool_file(text: str) -> str:
-    """The tool's name."""
+    """Return the tool's name, or raise ToolFileError."""
     lines = _numbered(text)
     if lines[0][1] != "TOOLS:":
         raise ToolFileError(1, "expected TOOLS:")
     if len(lines) < 2 or _indent(lines[1][1]) != 2:
         raise ToolFileError(2, "expected a signature, indented by two spaces")
     try:
-        name, parameters = check_signature(lines[1][1][2:])
+        name, parameters = _check_signature(lines[1][1][2:])
     except ValueError as error:
         raise ToolFileError(2, str(error)) from None
     properties = _entries(lines[2:], _PROPERTY_INDENT)
@@ -46,7 +55,7 @@ def check_tool_file(text: str) -> str:
 
 
 def keeping_properties(old: str, new: str) -> str:
-    """The new file, followed by the properties that only the old one has."""
+    """Return the new file, followed by the properties that only the old one has."""
     try:
         before = _entries(_numbered(old)[2:], _PROPERTY_INDENT)
     except ToolFileError:
@@ -85,7 +94,7 @@ def _entries(lines: list[_Line], indent: int) -> dict[str, _Entry]:
         value = match[2] or ""
         if key in entries:
             raise ToolFileError(number, f"{key} is repeated")
-        if value.startswith('"') and not re.fullmatch(QUOTED, value):
+        if value.startswith('"') and not re.fullmatch(_QUOTED, value):
             raise ToolFileError(number, f"the quotes of {key} do not match")
         entry = entries[key] = _Entry(number, line, value)
     return entries
@@ -123,3 +132,85 @@ def _check_code_tool(properties: dict[str, _Entry]) -> None:
     for key in ("timeout", "memory_mb"):
         if key in properties and not re.fullmatch(r"[1-9][0-9]*", properties[key].value):
             raise ToolFileError(properties[key].number, f"{key} must be a positive whole number")
+
+
+def _check_signature(line: str) -> tuple[str, list[str]]:
+    """Return the names of the tool and of its parameters, or raise ValueError."""
+    signature = _SIGNATURE.fullmatch(line)
+    if not signature:
+        raise ValueError("expected a signature: name(parameters) -> type")
+    if not _TYPE.fullmatch(signature[3]):
+        raise ValueError("the result type is not valid")
+    names: list[str] = []
+    for text in _split_parameters(signature[2]) if signature[2] else ():
+        parameter = _PARAMETER.fullmatch(text.strip())
+        if not parameter or not _TYPE.fullmatch(parameter[2]):
+            raise ValueError(f"parameter {len(names) + 1} is not valid")
+        if parameter[3] and not _DEFAULT.fullmatch(parameter[3]):
+            raise ValueError(f"the default of {parameter[1]} is not valid")
+        if parameter[1] in names:
+            raise ValueError(f"the parameter {parameter[1]} is repeated")
+        names.append(parameter[1])
+    return signature[1], names
+
+
+def _split_parameters(parameters: str) -> list[str]:
+    parts = [""]
+    awaited: list[str] = []
+    for token in re.findall(rf"{_QUOTED}|.", parameters):
+        if token in _CLOSERS:
+            awaited.append(_CLOSERS[token])
+        elif token == '"' or (token in _CLOSERS.values() and (not awaited or awaited.pop() != token)):
+            raise ValueError("the signature's quotes or brackets do not match")
+        if token == "," and not awaited:
+            parts.append("")
+        else:
+            parts[-1] += token
+    if awaited:
+        raise ValueError("the signature leaves a bracket open")
+    return parts
+
+
+_ENTRY_DETAILS = """\
+    description: "Call this when the customer asks for it."
+    hints:
+      cacheable: false
+      examples:
+        - look_up(id: string) -> object
+    on_result:
+      set:
+        last_result: result"""
+
+_LATER_SECTIONS = """\
+FLOW:
+  steps:
+    - greet
+  greet:
+    RESPOND: "How can I help?"
+
+EXAMPLES: |
+  not_a_tool(id: string) -> object
+"""
+
+
+def write_agent(name: str, signatures: Iterable[str]) -> str:
+    sections = [f"AGENT: {name}", 'GOAL: "Help the customer."', "PERSONA: |\n  Brief and polite."]
+    if entries := [f"  {signature}\n{_ENTRY_DETAILS}" for signature in signatures]:
+        sections.append("TOOLS:\n" + "\n\n".join(entries))
+    return "\n\n".join([*sections, _LATER_SECTIONS])
+
+
+def agent_name(text: str) -> str | None:
+    match = re.search(r"^AGENT: *(\S.*)", text, re.MULTILINE)
+    return match[1].strip() if match else None
+
+
+def tools_named(text: str) -> set[str]:
+    names = set()
+    inside = False
+    for line in text.split("\n"):
+        if line[:1].strip():
+            inside = line.rstrip() == "TOOLS:"
+        elif inside and (match := re.match(r"  (\w+)\(", line)):
+            names.add(match[1])
+    return names

@@ -1,16 +1,25 @@
-"""What an organization holds. A config or a tool is never changed in place, so answers may share them."""
+"""One organization's tools, secrets and agents, and the switches that decide how it behaves.
 
-from collections.abc import Iterator
+A config or a tool is never changed in place, so responses may share them.
+"""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from controller.sandbox.wire import JsonObject
+from controller.sandbox.atoms.readings import Readings
+from controller.sandbox.protocol import JsonObject
 
 
 @dataclass(frozen=True)
 class User:
     id: str
     name: str
+
+
+KEY_USER = User("6a0000000000000000000001", "Sandbox User")
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,7 @@ class Config:
     first_message: str = ""
 
     def references(self) -> set[str]:
-        """Every toolId, _id or name by which this config holds a library tool."""
+        """Return every toolId, _id or name by which this config refers to a library tool."""
         playbooks = self.playbooks or {}
         found = [self.tool_refs, *(playbooks.get(key) for key in _TOP_LEVEL_REFERENCES)]
         for group in ("playbooks", "verifications"):
@@ -120,7 +129,7 @@ class Agent:
     created_at: float
     archived: bool = False
     hidden: bool = False
-    """The key cannot see it, though its references count."""
+    """The API key cannot see the agent, but its references still prevent a tool's deletion."""
     branches: dict[str, Branch] = field(default_factory=dict)
     live_branch_id: str | None = None
     previous_live_revision_id: str | None = None
@@ -128,3 +137,57 @@ class Agent:
     @property
     def live_branch(self) -> Branch | None:
         return self.branches[self.live_branch_id] if self.live_branch_id else None
+
+
+class Organization:
+    def __init__(self, readings: Readings, organization_id: str, clock: Callable[[], float]) -> None:
+        self.readings = readings
+        self.organization_id = organization_id
+        self.clock = clock
+        self.scan_seconds: float = 0
+        self.scan_failure: str | None = None
+        self.freeze = False
+        self.api_key: str | None = None
+        self.echo_requests = False
+        self.list_lag: float = 2
+        self.tool_page_size = 2
+
+        self.lock = threading.RLock()
+        self.change_count = 0
+        self.last_serial = 0
+        self.tools: dict[str, JsonObject] = {}
+        self.secrets: dict[str, Secret] = {}
+        self.secret_names: Counter[str] = Counter()
+        self.agents: dict[str, Agent] = {}
+        # When each recent write starts to show in a lagging list, and what shows until then.
+        self.unlisted_writes: deque[tuple[float, str, JsonObject | None]] = deque()
+        # A heap of (end, agent id, branch id).
+        self.scan_queue: list[tuple[float, str, str]] = []
+        self.references = ReferenceIndex()
+
+    def mark_changed(self) -> None:
+        self.change_count += 1
+
+    def new_id(self) -> str:
+        self.last_serial += 1
+        self.mark_changed()
+        return f"6b{self.last_serial:022x}"
+
+
+class ReferenceIndex:
+    """The tools that branch heads and open drafts refer to, so that a delete need not visit every agent."""
+
+    def __init__(self) -> None:
+        self._by_branch: dict[str, set[str]] = {}
+        self._holders: Counter[str] = Counter()
+
+    def update(self, branch: Branch) -> None:
+        held = branch.head.config.references()
+        if branch.draft:
+            held |= branch.draft.latest.config.references()
+        self._holders.subtract(self._by_branch.get(branch.id, ()))
+        self._holders.update(held)
+        self._by_branch[branch.id] = held
+
+    def __contains__(self, reference: object) -> bool:
+        return isinstance(reference, str) and self._holders[reference] > 0
