@@ -74,6 +74,41 @@ def test_an_import_shows_in_the_export(kore, reading, folder):
     assert json.loads(archive.read(folder + "project.json"))["tools"] == {"add_tax": {"path": PATH}}
 
 
+@pytest.mark.parametrize("reading", READINGS["comments"])
+@pytest.mark.parametrize("merge", READINGS["merge"])
+def test_comment_lines_are_accepted_anywhere(kore, reading, merge):
+    kore.readings = Readings(comments=reading, merge=merge)
+    plain = TOOL.replace("      const", "      # part of the code\n      const")
+    commented = f"# top\n{plain}\n    # end"
+    for line in ("  add_tax(", "    type:", "      extra:", "        schema:"):
+        commented = commented.replace(f"\n{line}", f"\n# margin\n      # indented: |\n{line}")
+    kore.console.put_tool("add_tax", commented)
+    assert kore.report(kore.send({PATH: commented}))["errors"] == []
+    archive = zipfile.ZipFile(io.BytesIO(kore.http.get(kore.export(), headers=KEY).content))
+    assert archive.read(PATH).decode() == (commented if reading == "kept" else plain)
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("# only a comment", "line 1: expected TOOLS:"),
+        ("# top\nTOOLS:", "line 3: expected a signature"),
+        ("# top\n\n" + TOOL.replace("add_tax", "other"), "line 4: other belongs in one file"),
+        ("# top\n" + TOOL.replace("5000", "5000 # inline"), "line 7: timeout must be"),
+    ],
+)
+def test_an_error_counts_the_comment_lines(kore, text, problem):
+    (error,) = kore.report(kore.send({PATH: text}))["errors"]
+    assert error["message"].startswith(f"{PATH}: {problem}")
+
+
+def test_a_comment_does_not_hide_an_agents_tool(kore):
+    kore.console.put_tool("add_tax", TOOL)
+    kore.console.put_agent("Billing", text="AGENT: Billing\nTOOLS:\n# taxes\n  add_tax(net: number) -> object")
+    (tool,) = kore.http.get(TOOLS, headers=USER).json()["data"]
+    assert kore.http.delete(f"{TOOLS}/{tool['id']}", headers=USER).status_code == 409
+
+
 @pytest.mark.parametrize(
     ("good", "bad"),
     [

@@ -5,7 +5,7 @@ A tool file is refused for any syntax that the vendor has not published, except 
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 _Line = tuple[int, str]
@@ -33,34 +33,34 @@ class _Entry:
     below: list[_Line] = field(default_factory=list)
 
 
-def check_tool_file(text: str) -> str:
-    """Return the tool's name, or raise ToolFileError."""
-    lines = _numbered(text)
-    if lines[0][1] != "TOOLS:":
-        raise ToolFileError(1, "expected TOOLS:")
-    if len(lines) < 2 or _indent(lines[1][1]) != 2:
-        raise ToolFileError(2, "expected a signature, indented by two spaces")
+def check_tool_file(text: str) -> tuple[str, int]:
+    """Return the tool's name and the number of its signature's line, or raise ToolFileError."""
+    (header_number, header), (number, signature), body = _split_tool_file(text)
+    if header != "TOOLS:":
+        raise ToolFileError(header_number, "expected TOOLS:")
+    if _indent(signature) != 2:
+        raise ToolFileError(number, "expected a signature, indented by two spaces")
     try:
-        name, parameters = _check_signature(lines[1][1][2:])
+        name, parameters = _check_signature(signature[2:])
     except ValueError as error:
-        raise ToolFileError(2, str(error)) from None
-    properties = _entries(lines[2:], _PROPERTY_INDENT)
+        raise ToolFileError(number, str(error)) from None
+    properties = _entries(body, _PROPERTY_INDENT)
     if "type" not in properties:
-        raise ToolFileError(2, "the tool has no type")
+        raise ToolFileError(number, "the tool has no type")
     if "params" in properties:
         _check_parameters(properties["params"], parameters)
     if properties["type"].value.strip('"') == "sandbox":
-        _check_code_tool(properties)
-    return name
+        _check_code_tool(properties, number)
+    return name, number
 
 
 def keeping_properties(old: str, new: str) -> str:
     """Return the new file, followed by the properties that only the old one has."""
     try:
-        before = _entries(_numbered(old)[2:], _PROPERTY_INDENT)
+        before = _entries(_split_tool_file(old)[2], _PROPERTY_INDENT)
     except ToolFileError:
         return new
-    after = _entries(_numbered(new)[2:], _PROPERTY_INDENT)
+    after = _entries(_split_tool_file(new)[2], _PROPERTY_INDENT)
     lines = [new.rstrip("\n")]
     for key, entry in before.items():
         if key not in after:
@@ -68,8 +68,30 @@ def keeping_properties(old: str, new: str) -> str:
     return "\n".join(lines)
 
 
-def _numbered(text: str) -> list[_Line]:
-    return list(enumerate(text.rstrip("\n").split("\n"), 1))
+def without_comments(text: str) -> str:
+    """Return the file without its comment lines."""
+    return "\n".join(line for _, line in _uncommented_lines(text))
+
+
+def _uncommented_lines(text: str) -> Iterator[_Line]:
+    """Yield each line that is not a comment, with its number. Inside a `|` block, `#` is ordinary text."""
+    block_indent = None
+    for number, line in enumerate(text.rstrip("\n").split("\n"), 1):
+        if not line.strip() or (block_indent is not None and _indent(line) > block_indent):
+            yield number, line
+        elif not line.lstrip().startswith("#"):
+            entry = _ENTRY.fullmatch(line.strip())
+            block_indent = _indent(line) if entry and entry[2] == "|" else None
+            yield number, line
+
+
+def _split_tool_file(text: str) -> tuple[_Line, _Line, list[_Line]]:
+    """Return the header, the signature and the lines after them, without comments. A missing line is empty."""
+    lines = _uncommented_lines(text)
+    filled = (line for line in lines if line[1].strip())
+    header = next(filled, (1, ""))
+    signature = next(filled, (header[0] + 1, ""))
+    return header, signature, list(lines)
 
 
 def _indent(line: str) -> int:
@@ -120,10 +142,10 @@ def _is_quoted_object(value: str) -> bool:
         return False
 
 
-def _check_code_tool(properties: dict[str, _Entry]) -> None:
+def _check_code_tool(properties: dict[str, _Entry], signature_number: int) -> None:
     for key in ("runtime", "code"):
         if key not in properties:
-            raise ToolFileError(2, f"a sandbox tool needs {key}")
+            raise ToolFileError(signature_number, f"a sandbox tool needs {key}")
     runtime, code = properties["runtime"], properties["code"]
     if runtime.value.strip('"') not in ("javascript", "python"):
         raise ToolFileError(runtime.number, "runtime must be javascript or python")
@@ -208,7 +230,7 @@ def agent_name(text: str) -> str | None:
 def tools_named(text: str) -> set[str]:
     names = set()
     inside = False
-    for line in text.split("\n"):
+    for _, line in _uncommented_lines(text):
         if line[:1].strip():
             inside = line.rstrip() == "TOOLS:"
         elif inside and (match := re.match(r"  (\w+)\(", line)):

@@ -10,6 +10,7 @@ class Readings:
     merge: Literal["replaces", "keeps_properties"] = "replaces"
     archive: Literal["flat", "wrapped"] = "flat"
     download: Literal["same_origin", "other_origin"] = "same_origin"
+    comments: Literal["kept", "dropped"] = "kept"
 
     def __post_init__(self) -> None:
         # A misspelt reading would silently behave as some other one.
@@ -24,4 +25,5 @@ READINGS: dict[str, tuple[Any, ...]] = {
     "merge": ("replaces", "keeps_properties"),
     "archive": ("flat", "wrapped"),
     "download": ("same_origin", "other_origin"),
+    "comments": ("kept", "dropped"),
 }

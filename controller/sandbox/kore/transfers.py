@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Callable
 
-from controller.sandbox.kore.abl import ToolFileError, agent_name, check_tool_file, keeping_properties
+from controller.sandbox.kore.abl import ToolFileError, agent_name, check_tool_file, keeping_properties, without_comments
 from controller.sandbox.kore.project import Outcome, Project, RefusedError, invalid
 from controller.sandbox.protocol import JsonObject, Request
 
@@ -50,9 +50,9 @@ def _run_import(project: Project, files: dict[str, str], deletes: bool) -> Outco
     for path, text in files.items():
         if match := re.fullmatch(r"tools/([^/]+)\.tools\.abl", path):
             try:
-                name = check_tool_file(text)
+                name, line = check_tool_file(text)
                 if name.lower() != match[1].lower() or name in tools:
-                    raise ToolFileError(2, f"{name} belongs in one file, named after it")
+                    raise ToolFileError(line, f"{name} belongs in one file, named after it")
                 tools[name] = text
             except ToolFileError as error:
                 problems.append(f"{path}: {error}")
@@ -115,7 +115,8 @@ def _exported_files(project: Project) -> dict[str, str]:
     agents = {}
     for name, tool in sorted(project.tools.items()):
         path = f"tools/{name}.tools.abl"
-        files[path], tools[name] = tool.text.rstrip("\n"), {"path": path}
+        text = without_comments(tool.text) if project.readings.comments == "dropped" else tool.text
+        files[path], tools[name] = text.rstrip("\n"), {"path": path}
     for name, text in sorted(project.agents.items()):
         stem = re.sub(r"\W", "_", name.lower())
         while (path := f"agents/{stem}.agent.abl") in files:
