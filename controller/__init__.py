@@ -1,3 +1,27 @@
-"""toolsync keeps an agent platform's tool library equal to a directory in Git."""
+"""toolsync keeps the tools of AI agents equal to a directory of manifests. docs/python.md describes this API."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from controller.model.errors import InvalidInput, PlanChanged, PlatformError, ToolsyncError
+    from controller.model.public import PublicAction as Action
+    from controller.model.public import PublicPlan as Plan
+    from controller.project import Project
+
+__all__ = ["Action", "InvalidInput", "Plan", "PlanChanged", "PlatformError", "Project", "ToolsyncError"]
 __version__ = "0.1.0"
+
+_HOMES = {
+    "Project": ("project", "Project"),
+    "Plan": ("model.public", "PublicPlan"),
+    "Action": ("model.public", "PublicAction"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that each command loads only what it needs.
+    if name not in __all__:
+        raise AttributeError(f"module 'controller' has no attribute '{name}'")
+    module, attribute = _HOMES.get(name, ("model.errors", name))
+    return getattr(import_module(f"controller.{module}"), attribute)

@@ -4,12 +4,12 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from controller.http.pacing import Clock
 from controller.model.errors import Interrupted
 from controller.sandbox.atoms.platform import AtomsPlatform
 from controller.sandbox.gateway import Sandbox
 from controller.sandbox.kore.platform import KorePlatform
 from controller.sandbox.server import serve
-from controller.targets.clock import Clock
 from tests.support.world import KEY, TOKEN, KoreWorld, Project, SkippingTime, World
 
 settings.register_profile(

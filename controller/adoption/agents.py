@@ -1,17 +1,46 @@
-"""Decides which manifest each remote agent belongs in."""
+"""Decides which manifest each remote agent belongs in, and how that manifest lists its tools."""
 
+import glob
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from controller.adoption.declared import Declared
-from controller.adoption.outcome import Note
-from controller.adoption.recording import Recorder
-from controller.adoption.references import AgentEditor, ToolNames, pulled_references, reference_fields
-from controller.manifests.writing import is_writable
+from controller.adoption.edits import AgentEditor, reference_fields
+from controller.adoption.files import Note, Recorder
+from controller.documents.writing import is_writable
 from controller.model.desired import Agent
-from controller.model.observed import Observed, RemoteAgent
-from controller.model.wording import some
+from controller.model.errors import some
+from controller.model.observed import Observed, ReferenceLists, RemoteAgent
 from controller.planning.agents import candidate_rows
+from controller.planning.library import Library
+
+
+@dataclass
+class ToolNames:
+    """What manifests call the remote tools, once the pull is done."""
+
+    library: Library
+    by_id: dict[str, str] = field(default_factory=dict)
+    renamed: dict[str, str] = field(default_factory=dict)
+    pulled: set[str] = field(default_factory=set)
+    homes: dict[str, set[str]] = field(default_factory=dict)  # the other environments that know each name
+
+    def of(self, reference: str) -> list[str]:
+        return [self.by_id[tool.id] for tool in self.library.resolve(reference) if tool.id in self.by_id]
+
+    def is_kept(self, reference: str, keep: Collection[str], listed: Collection[str]) -> bool:
+        names = [self.by_id.get(tool.id, tool.name) for tool in self.library.resolve(reference)]
+        return reference in keep or any(
+            fnmatchcase(name, each) for name in names if name not in listed for each in keep
+        )
+
+    def keep_entry(self, reference: str, listed: Collection[str]) -> str:
+        tools = self.library.resolve(reference)
+        name = self.by_id.get(tools[0].id, tools[0].name) if tools else ""
+        # A pattern does not count for a name that the list itself gives.
+        return glob.escape(name) if name.strip() and is_writable(name) and name not in listed else reference
 
 
 class AgentPull:
@@ -78,6 +107,34 @@ class AgentPull:
 
 
 def _obstacle(remote: RemoteAgent) -> str | None:
-    if remote.row.workflow == "workflow_graph":
-        return "it is a workflow_graph agent, whose tools only the console can manage"
-    return None if remote.head else "it has no live revision"
+    return remote.row.unmanageable or (None if remote.head else "it has no live revision")
+
+
+def pulled_references(
+    agent: Agent, live: ReferenceLists, names: ToolNames, *, elsewhere: Collection[str] = (), whole: bool = True
+) -> tuple[dict[str, list[str]], list[str]]:
+    """The agent's lists and `keep`. Unless `whole`, only references to the pulled tools change."""
+    lists, keep = {}, list(agent.keep)
+    for key, written in agent.lists.items():
+        listed = [names.renamed.get(name, name) for name in written]
+        if key not in live:
+            if not whole:
+                lists[key] = listed
+            continue
+        held = {name for reference in live[key] for name in names.of(reference)}
+        # A tool that the platform lacks is yet to be created, and attached.
+        settled = names.homes if whole else names.pulled
+        result = dict.fromkeys(name for name in listed if name in held or name not in settled)
+        unnamed = []
+        for reference in live[key]:
+            known = names.of(reference)
+            if not (whole or names.pulled.intersection(known)) or any(name in result for name in known):
+                continue
+            if known and names.homes[known[0]].issuperset(elsewhere):
+                if not names.is_kept(reference, agent.keep, result):
+                    result[known[0]] = None
+            else:
+                unnamed.append(reference)
+        keep += [names.keep_entry(each, result) for each in unnamed if not names.is_kept(each, agent.keep, result)]
+        lists[key] = list(result)
+    return lists, [entry for entry in dict.fromkeys(keep) if entry.strip()]

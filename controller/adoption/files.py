@@ -1,20 +1,43 @@
-"""The manifest folder on disk: read once, and written only when everything is worked out."""
+"""Gathers a pull's new and edited files, with a note for each, and writes them once everything is worked out."""
 
 import os
 import shutil
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from secrets import token_hex
+from typing import Any, Literal
 
-from controller.manifests.snapshot import Snapshot
-from controller.manifests.writing import file_stem
-from controller.model.errors import InvalidInput, SetupError
-from controller.model.limits import MAX_FILE_BYTES
-from controller.model.source import MANIFEST_FOLDER
-from controller.sources import faults
-from controller.sources.directory import Directory
+from controller.adoption.declared import Declared
+from controller.adoption.edits import AgentEditor, ToolEditor
+from controller.documents.editing import Revision, revise, rewrite
+from controller.documents.files import MemoryTree
+from controller.documents.writing import file_stem, manifest_text
+from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES
+from controller.model.errors import InvalidInput, SetupError, some
+from controller.model.public import PublicChange
+from controller.sources.directory import Directory, too_large
+
+# "left" is work that remains for the user; "skipped" needs none.
+NoteVerb = Literal["created", "updated", "left", "skipped"]
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    verb: NoteVerb
+    subject: str
+    place: str = ""
+    detail: str = ""
+    changes: tuple[PublicChange, ...] = ()  # from the manifest's value to the platform's
+
+
+@dataclass
+class Outcome:
+    files: dict[str, bytes] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+    unchanged: int = 0
 
 
 class ManifestFolder:
@@ -25,7 +48,7 @@ class ManifestFolder:
         paths, problems = tree.manifest_paths() if exists else ([], [])
         if problems:
             raise InvalidInput(problems)
-        self.snapshot = Snapshot({path: tree.read(path) or b"" for path in paths}, cache(tree.read))
+        self.snapshot = MemoryTree({path: tree.read(path) or b"" for path in paths}, cache(tree.read))
         self._taken = {entry.name.casefold() for entry in self._folder.iterdir()} if exists else set()
         self._uses: Counter[str] = Counter()
         self._new: set[str] = set()
@@ -48,8 +71,8 @@ class ManifestFolder:
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """Every file is staged before the first takes its place, so a full disk leaves the project as it was."""
-        if too_large := [faults.too_large(path) for path, content in files.items() if len(content) > MAX_FILE_BYTES]:
-            raise InvalidInput(too_large)
+        if oversized := [too_large(path) for path, content in files.items() if len(content) > MAX_FILE_BYTES]:
+            raise InvalidInput(oversized)
         staged: dict[str, Path] = {}
         path = MANIFEST_FOLDER
         try:
@@ -78,3 +101,60 @@ class ManifestFolder:
         expected = None if path in self._new else self.snapshot.read(path)
         if (target.read_bytes() if target.exists() else None) != expected:
             raise SetupError(f"{path} changed during the pull, so nothing was written; pull again")
+
+
+class Recorder:
+    def __init__(self, folder: ManifestFolder, declared: Declared) -> None:
+        self.outcome = Outcome()
+        self._folder = folder
+        self._declared = declared
+        self._code_users = Counter(
+            file
+            for paths in declared.code_files
+            for file in {folder.real_path(path) for path in paths if path.isprintable()}
+        )
+
+    def note(self, note: Note) -> None:
+        self.outcome.notes.append(note)
+
+    def create(self, kind: str, name: str, manifest: Mapping[str, Any], *, only_here: bool) -> None:
+        if only_here:
+            manifest = {**manifest, "environments": [self._declared.environment.name]}
+        path = self._folder.new_path(name, "agent-" if kind == "agent" else "")
+        self.outcome.files[path] = manifest_text(manifest).encode()
+        detail = f"ignores {some(manifest['ignore'])}" if "ignore" in manifest else ""
+        self.note(Note("created", f"{kind} {name}", path, detail))
+
+    def edit(self, editors: Sequence[tuple[str, ToolEditor | AgentEditor]]) -> None:
+        by_file: dict[str, dict[int, Revision]] = defaultdict(dict)
+        for _, editor in editors:
+            if editor.revision.edits:
+                by_file[editor.written.document.path][editor.written.document.index] = editor.revision
+        for path, revisions in by_file.items():
+            content = self.outcome.files.get(path, self._folder.snapshot.files[path])
+            if self._folder.is_linked(path):
+                for revision in revisions.values():
+                    revision.refuse(revision.edits, "its file is behind a link")
+            elif (revised := revise(path, content, revisions)) != content:
+                self.outcome.files[path] = revised
+        for subject, editor in editors:
+            revision, path = editor.revision, editor.written.document.path
+            wrote_code = isinstance(editor, ToolEditor) and self._write_code(subject, editor)
+            if revision.edits:
+                self.note(Note("updated", subject, path, ", ".join(revision.edits)))
+            if revision.refused:
+                reasons = "; ".join(f"{label}: {reason}" for label, reason in revision.refused.items())
+                self.note(Note("left", subject, path, reasons, editor.changes_left()))
+            self.outcome.unchanged += not (revision.edits or revision.refused or wrote_code)
+
+    def _write_code(self, subject: str, editor: ToolEditor) -> bool:
+        if editor.code_file is None:
+            return False
+        path, code = editor.code_file
+        if self._folder.is_linked(path) or self._code_users[self._folder.real_path(path)] > 1:
+            editor.code_file = None
+            editor.revision.refuse(["code"], f"{path} is behind a link, or serves another tool too")
+            return False
+        self.outcome.files[path] = rewrite(self._folder.snapshot.read(path) or b"", code)
+        self.note(Note("updated", subject, path, "code"))
+        return True

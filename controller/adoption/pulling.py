@@ -5,17 +5,13 @@ from dataclasses import replace
 
 from controller.adoption.agents import AgentPull
 from controller.adoption.declared import Declared
-from controller.adoption.files import ManifestFolder
-from controller.adoption.outcome import Outcome
-from controller.adoption.recording import Recorder
+from controller.adoption.files import ManifestFolder, Outcome, Recorder
 from controller.adoption.tools import ToolPull
+from controller.documents.files import MemoryTree
 from controller.manifests.loading import load_one
-from controller.manifests.snapshot import Snapshot
-from controller.model.config import Environment
-from controller.model.errors import InvalidInput, SetupError
+from controller.model.desired import Environment
+from controller.model.errors import InvalidInput, Problem, SetupError, did_you_mean
 from controller.model.observed import Observed
-from controller.model.problems import Problem
-from controller.model.wording import did_you_mean
 
 
 def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, names: Sequence[str]) -> Outcome:
@@ -24,7 +20,7 @@ def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, nam
     wanted, recorder = frozenset(names), Recorder(folder, declared)
     tools = ToolPull(declared, observed, wanted, recorder)
     tools.run()
-    if declared.environment.platform.holds_agents:
+    if declared.environment.platform.writes_agents:
         AgentPull(declared, observed, wanted, tools.names, recorder).run()
     if recorder.outcome.files:
         _check_result(replace(declared.snapshot, files={**declared.snapshot.files, **recorder.outcome.files}), declared)
@@ -46,8 +42,8 @@ def _check_names(names: Sequence[str], declared: Declared, observed: Observed) -
             raise SetupError(f"environment '{declared.environment.name}' has no tool or agent '{name}'; {remedy}")
 
 
-def _check_result(result: Snapshot, declared: Declared) -> None:
-    def errors(snapshot: Snapshot, environment: Environment) -> Sequence[Problem]:
+def _check_result(result: MemoryTree, declared: Declared) -> None:
+    def errors(snapshot: MemoryTree, environment: Environment) -> Sequence[Problem]:
         try:
             load_one(snapshot, declared.config, environment, declared.variables)
         except InvalidInput as error:

@@ -4,24 +4,22 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
+from controller.adoption.agents import ToolNames
 from controller.adoption.declared import Declared, Written
-from controller.adoption.outcome import Note, Verb
-from controller.adoption.recording import Recorder
-from controller.adoption.references import ToolNames
-from controller.adoption.tool_drafts import Drafter, accepts_name
-from controller.adoption.tool_edits import ToolEditor
+from controller.adoption.drafts import Drafter, accepts_name
+from controller.adoption.edits import ToolEditor
+from controller.adoption.files import Note, NoteVerb, Recorder
 from controller.model.observed import Observed, RemoteTool
-from controller.planning.library import Library
-from controller.planning.match import Match, match_tools
+from controller.planning.tools import Match, match_tools
 
 
 class ToolPull:
     def __init__(self, declared: Declared, observed: Observed, wanted: Collection[str], recorder: Recorder) -> None:
         self._declared, self._wanted, self._recorder = declared, wanted, recorder
-        self._library = Library(observed.tools)
         self._drafter = Drafter(declared.desired.secrets, observed.secrets)
-        tools, platform = declared.desired.tools, declared.environment.platform
-        self._matches = match_tools(tools, self._library, observed.agents.values(), platform)
+        tools, matching = declared.desired.tools, match_tools(declared.desired, observed.tools, declared.environment)
+        self._library = matching.library
+        self._matches = matching.told_apart(observed.agents.values())
         self._old_names = {name for tool in tools for name in tool.renamed_from}
         self._unpinned = {tool.name for tool in tools if not tool.id}
         self._declared_names = {tool.name for tool in tools}
@@ -101,7 +99,7 @@ class ToolPull:
             obstacle = "another environment on this account owns it"
         draft = None if obstacle else self._drafter.draft(remote)
         if draft is None:
-            verb: Verb = "skipped" if obstacle and not self._wanted else "left"
+            verb: NoteVerb = "skipped" if obstacle and not self._wanted else "left"
             self._recorder.note(Note(verb, f"tool {remote.name}", detail=obstacle or "no manifest can describe it"))
             return
         name = remote.name

@@ -1,1 +1,1 @@
-"""The command line: a file per command. Only this package prints, exits, or knows the sandbox."""
+"""The command line. Only this package prints or exits."""

@@ -5,7 +5,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
@@ -15,13 +15,25 @@ import typer
 
 from controller import __version__
 from controller.cli.output import ExitStatus, say, silence, tell, tell_problems
-from controller.model.errors import InvalidInput, SetupError, ToolsyncError
-from controller.model.wording import count
+from controller.model.errors import InvalidInput, SetupError, ToolsyncError, count
 
-COMMANDS = ("init", "validate", "plan", "apply", "pull", "run", "test", "export", "schema", "doctor", "sandbox")
+# Each command, with the module that holds it.
+COMMANDS = {
+    "init": "init",
+    "validate": "offline",
+    "plan": "deploy",
+    "apply": "deploy",
+    "pull": "account",
+    "run": "run",
+    "test": "test",
+    "export": "offline",
+    "schema": "offline",
+    "doctor": "account",
+    "sandbox": "sandbox",
+}
 
 
-def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         name="toolsync",
         pretty_exceptions_enable=False,
@@ -30,7 +42,7 @@ def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(_toolsync)
     for name in commands:
-        app.command(name)(getattr(import_module(f"controller.cli.{name}"), name))
+        app.command(name)(getattr(import_module(f"controller.cli.{COMMANDS[name]}"), name))
     return app
 
 

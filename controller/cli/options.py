@@ -1,10 +1,15 @@
 """The options that several commands share."""
 
+import re
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from controller.documents.variables import VARIABLE_NAME
+from controller.model.errors import SetupError
 
 
 class PlanFormat(StrEnum):
@@ -37,3 +42,14 @@ Overwrite = Annotated[
     list[str] | None,
     typer.Option("--overwrite", metavar="NAME", help="Discard a console edit that onDrift holds. Can be repeated."),
 ]
+
+
+def assigned(assignments: Sequence[str] | None) -> dict[str, str]:
+    """Return the variables that --var gave."""
+    variables = {}
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
+        if not equals or not re.fullmatch(VARIABLE_NAME, name):
+            raise SetupError("--var takes name=value, with a name of letters, digits, '_' and '-'")
+        variables[name] = value
+    return variables

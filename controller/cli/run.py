@@ -1,10 +1,13 @@
-"""toolsync run"""
+"""toolsync run, and the form of its log."""
 
 import hashlib
+import json
 import logging
 import os
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -12,27 +15,24 @@ from typing import Annotated
 import typer
 
 from controller.cli import options
-from controller.cli.logs import start_logging
-from controller.cli.output import ExitStatus, exit_status
-from controller.cli.project import variables_from, workspace_in
-from controller.cli.session import Sessions, stopping_gently
-from controller.daemon.feeds import DirectoryFeed, Feed, GitFeed, Selection
-from controller.daemon.logbook import Logbook
-from controller.daemon.loop import Loop
-from controller.daemon.metrics import Metrics
-from controller.daemon.notifier import Notifier
-from controller.daemon.passes import Passes, PassRecord
-from controller.daemon.server import serving
-from controller.daemon.status import StatusBoard
-from controller.daemon.watching import watching
-from controller.daemon.web import build_app
-from controller.model.config import Policy
+from controller.cli.options import assigned
+from controller.cli.output import ExitStatus, exit_status, report_for, stopping_gently
+from controller.connections import Connections
+from controller.daemon.loop import Loop, watching
+from controller.daemon.notices import Logbook, Notifier
+from controller.daemon.passes import FollowedDirectory, Passes, PassRecord
+from controller.daemon.status import Metrics, StatusBoard
+from controller.daemon.web import build_app, serving
+from controller.http.pacing import Clock
 from controller.model.errors import SetupError
-from controller.sources.remote import RemoteBranch
-from controller.targets.clock import Clock
-from controller.targets.connecting import seconds_from
+from controller.project import with_process_variables, workspace_in
+from controller.reconcile.account import seconds_from
+from controller.reconcile.source import GitSource, Selection, Source
+from controller.sources.git import RemoteBranch
 
 log = logging.getLogger("toolsync")
+
+_STYLES = {"WARNING": ("yellow",), "ERROR": ("red",)}
 
 
 class Mode(StrEnum):
@@ -62,26 +62,24 @@ def run(
         raise SetupError(f"{directory} is not a directory")
     if not git and (branch, path) != ("main", "."):
         raise SetupError("--branch and --path go with --git; for a directory, use -C")
-    clock, workspace, selection = Clock(), workspace_in(directory.resolve()), Selection(env, variables_from(var))
-    feed: Feed = DirectoryFeed(directory.absolute(), selection, clock)
+    clock, workspace, selection = (
+        Clock(),
+        workspace_in(directory.resolve()),
+        Selection(env, with_process_variables(assigned(var))),
+    )
+    source: Source = FollowedDirectory(directory.absolute(), selection)
     if git:
         name = hashlib.sha256(repr((git, branch, path, env, mode.value)).encode()).hexdigest()[:16]
         timeout = seconds_from(os.environ, "TOOLSYNC_GIT_TIMEOUT", default=120)
         remote = RemoteBranch(git, branch, workspace.folder("git") / name, timeout=timeout, stop=clock.stop)
-        feed = GitFeed(remote, Path(path).as_posix(), selection)
-    sessions = Sessions(workspace, clock)
-    board, metrics = StatusBoard(mode.value), Metrics(sessions.traffic)
+        source = GitSource(remote, Path(path).as_posix(), selection)
+    connections = Connections(workspace, clock)
+    board, metrics = StatusBoard(mode.value), Metrics(connections.traffic)
     observers: list[Callable[[PassRecord], None]] = [metrics, board, Logbook()]
     if notify_url := os.environ.get("TOOLSYNC_NOTIFY_URL"):
         observers.append(Notifier(notify_url))
-    passes = Passes(
-        feed,
-        lambda environment, desired, writes: sessions.open(Policy(environment), desired, writes=writes),
-        workspace,
-        selection.variables,
-        writes=mode is Mode.APPLY,
-    )
-    loop = Loop(feed, passes, clock, interval=interval, observers=observers)
+    passes = Passes(source, connections.for_snapshot, workspace, clock, writes=mode is Mode.APPLY)
+    loop = Loop(source, passes, clock, interval=interval, observers=observers)
 
     start_logging(as_json=log_format is options.ReportFormat.JSON)
     with stopping_gently(clock), ExitStack() as stack:
@@ -105,3 +103,26 @@ def _one_pass(loop: Loop, clock: Clock) -> ExitStatus:
     while record is None and not clock.stop.is_set():
         record = loop.step()
     return exit_status(record.plan) if record and record.plan else ExitStatus.ERROR
+
+
+def start_logging(*, as_json: bool) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_JsonFormatter() if as_json else _TextFormatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("toolsync").setLevel(logging.INFO)
+
+
+class _TextFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        paint = report_for(sys.stderr).paint
+        first, *rest = (paint(line, *_STYLES.get(record.levelname, ())) for line in record.getMessage().split("\n"))
+        commit = getattr(record, "fields", {}).get("commit")
+        head = f"{paint(self.formatTime(record, '%Y-%m-%d %H:%M:%S'), 'dim')} {first}"
+        return "\n    ".join([head + (paint(f" [{commit[:8]}]", "dim") if commit else ""), *rest])
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        entry = {"time": time, "level": record.levelname.lower(), "message": record.getMessage()}
+        return json.dumps(entry | getattr(record, "fields", {}))

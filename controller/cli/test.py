@@ -1,25 +1,26 @@
 """toolsync test"""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from controller.cli import options
+from controller.cli.options import assigned
 from controller.cli.output import ExitStatus, report_for, say, show
-from controller.cli.project import Project, secret_value
 from controller.model.desired import Tool
-from controller.model.errors import SetupError
-from controller.model.trials import Request
-from controller.model.wording import did_you_mean
-from controller.reports.trials_json import suite_json, trial_json
-from controller.reports.trials_text import TrialReport
+from controller.model.errors import SetupError, did_you_mean
+from controller.model.public import Request
+from controller.project import Checkout
+from controller.reconcile.account import secret_value
+from controller.reports.trials import TrialReport, suite_json, trial_json
 from controller.runner.api import Sender
-from controller.runner.child import MOST_ANSWER_BYTES
-from controller.runner.selection import select
-from controller.runner.trials import run_case
+from controller.runner.cases import run_case, select
+from controller.runner.processes import MOST_ANSWER_BYTES
 from controller.runner.values import parse_json
 
 
@@ -49,9 +50,9 @@ def test(
     if is_narrowed and len(names) != 1:
         raise SetupError(f"{'--case' if input_text is None else '--input'} needs the name of exactly one tool")
     given = None if input_text is None else _parsed_input(input_text)
-    project = Project.open(directory, var)
-    subjects = select(project.tree, project.config, project.variables, env, names)
-    sender = Sender(_exchange, secret_value) if send else None
+    checkout = Checkout.open(directory, assigned(var))
+    subjects = select(checkout.tree, checkout.config, checkout.variables, env, names)
+    sender = Sender(_exchange, partial(secret_value, os.environ)) if send else None
     runs = (
         run_case(subject.tool, case, secret_names=subject.secret_names, sender=sender)
         for subject in subjects
@@ -103,7 +104,7 @@ def _cases(tool: Tool, given: Mapping[str, Any] | None, case_name: str | None) -
 def _exchange(request: Request, seconds: float) -> tuple[int, bytes]:
     import httpx
 
-    from controller.targets.wire import Wire, checked_address
+    from controller.http.wire import Wire, checked_address
 
     url = checked_address(request.url, "the tool's url")
     headers = httpx.Headers([(_encoded(name), _encoded(value)) for name, value in request.headers.items()])

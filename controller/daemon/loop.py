@@ -4,16 +4,20 @@ import gc
 import logging
 import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
-from controller.daemon.feeds import Feed, Snapshot
+import watchfiles
+
 from controller.daemon.passes import Passes, PassRecord
+from controller.http.pacing import Clock
+from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER
 from controller.model.errors import Interrupted, InvalidInput, SourceError, ToolsyncError, Unavailable
-from controller.planning.inventory import inventory
-from controller.planning.redaction import redact
-from controller.targets.clock import Clock
+from controller.planning.public import inventory, redact
+from controller.reconcile.source import Snapshot, Source
 
 log = logging.getLogger("toolsync")
 
@@ -28,14 +32,14 @@ _MOST_PROBLEMS_SHOWN = 20
 class Loop:
     def __init__(
         self,
-        feed: Feed,
+        source: Source,
         passes: Passes,
         clock: Clock,
         *,
         interval: float,
         observers: Sequence[Callable[[PassRecord], None]],
     ) -> None:
-        self._feed = feed
+        self._source = source
         self._passes = passes
         self._clock = clock
         self._interval = interval
@@ -62,13 +66,17 @@ class Loop:
         record = PassRecord(datetime.now(UTC), 0, None)
         snapshot = None
         try:
-            snapshot = self._feed.read()
+            snapshot = self._source.read()
             if snapshot.version == self._failed_version and started < self._retry_at:
                 return None
             plan = self._passes.run(snapshot)
-            if plan is None:
+            if plan.superseded:
                 self.hurry()
-                return None
+                # What was left undone belongs to the next pass.
+                tried = tuple(action for action in plan.actions if action.status in ("done", "failed"))
+                if not any(action.status == "done" for action in tried):
+                    return None
+                plan = replace(plan, actions=tried)
             record = replace(record, plan=redact(plan), inventory=inventory(snapshot.desired, plan))
             worth_retrying = any(action.status == "failed" and not action.final for action in plan.actions)
         except Interrupted:
@@ -78,8 +86,8 @@ class Loop:
             worth_retrying = True
         if snapshot:
             self._schedule(snapshot, failed=worth_retrying)
-        version = snapshot.version if snapshot else self._feed.commit
-        record = replace(record, seconds=self._clock.now() - started, commit=self._feed.commit, version=version)
+        version = snapshot.version if snapshot else self._source.commit
+        record = replace(record, seconds=self._clock.now() - started, commit=self._source.commit, version=version)
         for observer in self._observers:
             try:
                 observer(record)
@@ -106,7 +114,7 @@ class Loop:
 
 
 def _kind(error: Exception) -> str:
-    """One outage shows itself in several ways."""
+    """Name the broad kind of an error, since one outage shows itself in several ways."""
     return next(kind for kind in (Unavailable, SourceError, type(error)) if isinstance(error, kind)).__name__
 
 
@@ -120,3 +128,29 @@ def _describe(error: Exception) -> str:
     # The message of an error that nobody foresaw could hold anything, so only its kind and place are given.
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"unexpected {type(error).__name__} in {frame.name}, line {frame.lineno}; please report this"
+
+
+@contextmanager
+def watching(root: Path, on_change: Callable[[], None]) -> Iterator[None]:
+    root = root.resolve()
+    stop = threading.Event()
+
+    def matters(_: watchfiles.Change, path: str) -> bool:
+        # A Kubernetes ConfigMap changes by swapping its `..data` link.
+        top = Path(path).relative_to(root).parts[:1] if Path(path).is_relative_to(root) else ()
+        return top in ((CONFIG_FILE,), (MANIFEST_FOLDER,), ("..data",))
+
+    def watch() -> None:
+        try:
+            for _ in watchfiles.watch(root, watch_filter=matters, stop_event=stop, ignore_permission_denied=True):
+                on_change()
+        except (OSError, RuntimeError) as error:
+            log.warning("File events are off (%s). Changes are still found at each interval.", error)
+
+    thread = threading.Thread(target=watch, name="watcher", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

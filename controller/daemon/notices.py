@@ -1,17 +1,50 @@
-"""Decides which passes are news, so that each event is told once."""
+"""Tells people about passes, through the log and a Slack-compatible webhook. Each event is told once."""
 
+import html
+import json
+import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from controller.daemon.passes import PassRecord
+from controller.http.wire import Wire, checked_address
+from controller.model.errors import Deferred, ToolsyncError
 from controller.model.public import PublicAction
+from controller.reports.escaping import safe_line
 from controller.reports.phrases import PAST
+
+log = logging.getLogger("toolsync")
+_LEVELS = {"failed": logging.ERROR, "blocked": logging.WARNING, "skipped": logging.WARNING, "drifted": logging.WARNING}
 
 _REVERTS_THAT_MEAN_A_FIGHT = 3
 _FIGHT_WINDOW = timedelta(hours=1)
 _MOST_LINES = 15
+
+_MOST_WAITING = 20
+
+
+class Logbook:
+    def __init__(self) -> None:
+        self._last: object = None
+
+    def __call__(self, record: PassRecord) -> None:
+        state = (record.commit, record.result, record.error or (record.plan and record.plan.digest))
+        if state == self._last and not (record.plan and record.plan.statuses()["done"]):
+            return
+        self._last = state
+        for action in record.plan.actions if record.plan else ():
+            what = PAST[action.action] if action.status == "done" else f"{action.status}: {action.action}"
+            note = " (edited in the console)" if action.origin == "console" else ""
+            message = f"{what} {action.kind} {action.name}{note}" + (f": {action.reason}" if action.reason else "")
+            fields = {"event": "action", "kind": action.kind, "name": action.name, "action": action.action}
+            fields |= {"status": action.status, "origin": action.origin}
+            log.log(_LEVELS.get(action.status, logging.INFO), "%s", message, extra={"fields": fields})
+        for warning in record.plan.warnings if record.plan else ():
+            log.warning("warning: %s", warning.message, extra={"fields": {"event": "warning", "code": warning.code}})
+        facts = {"event": "pass", "result": record.result, "commit": record.commit, "seconds": round(record.seconds, 3)}
+        log.log(_LEVELS.get(record.result, logging.INFO), "%s", record.summary, extra={"fields": facts})
 
 
 @dataclass(frozen=True)
@@ -78,11 +111,11 @@ class News:
 
 
 def _identity(action: PublicAction) -> tuple[object, ...]:
-    return action.kind, action.name, action.verb, repr(action.changes)
+    return action.kind, action.name, action.action, repr(action.changes)
 
 
 def _line(action: PublicAction) -> str:
-    verb = PAST[action.verb] if action.status == "done" else f"to {action.verb}:"
+    verb = PAST[action.action] if action.status == "done" else f"to {action.action}:"
     console = " (edited in the console)" if action.origin == "console" else ""
     return f"{verb} {action.kind} {action.name}{console}" + (f": {action.reason}" if action.reason else "")
 
@@ -92,3 +125,32 @@ def _notice(event: str, record: PassRecord, what: str, lines: Sequence[str]) -> 
     heading = f"toolsync {what}{where}" + (f" at {record.commit[:10]}" if record.commit else "")
     rest = [f"… and {len(lines) - _MOST_LINES:,} more"] if len(lines) > _MOST_LINES else []
     return Notice(event, (heading, *(line[:400] for line in lines[:_MOST_LINES]), *rest))
+
+
+class Notifier:
+    def __init__(self, url: str) -> None:
+        self._url = checked_address(url, "TOOLSYNC_NOTIFY_URL")
+        self._wire = Wire(self._url, deadline=5)
+        self._news = News()
+        self._waiting: deque[Notice] = deque(maxlen=_MOST_WAITING)
+
+    def __call__(self, record: PassRecord) -> None:
+        self._waiting.extend(self._news.of(record))
+        while self._waiting and self._settled(self._waiting[0]):
+            self._waiting.popleft()
+        self._wire.close()
+
+    def _settled(self, notice: Notice) -> bool:
+        """False if it certainly did not arrive, and may on a later pass."""
+        # Slack acts on <…>, and some of its imitators on a bare @name.
+        text = "\n".join(html.escape(safe_line(line), quote=False).replace("@", "@\u200b") for line in notice.lines)
+        body = json.dumps({"text": text, "mrkdwn": False, "unfurl_links": False}).encode()
+        try:
+            status = self._wire.exchange("POST", self._url, {"content-type": "application/json"}, body).status
+        except ToolsyncError as error:
+            log.warning("The '%s' notice may not have arrived (%s).", notice.event, type(error).__name__)
+            return not isinstance(error, Deferred)
+        if status >= 300:
+            log.warning("The '%s' notice was answered with %d.", notice.event, status)
+        # Any other error may follow a delivery, and a notice goes out once.
+        return status not in (429, 503)

@@ -1,27 +1,25 @@
-"""One pass against the platform, and its record."""
+"""One pass of the daemon, and what it hands to the next. That only saves work, so a restart loses nothing."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
 from typing import Literal
 
-from controller.daemon.feeds import Feed, Snapshot
-from controller.daemon.memory import FailedScans, RememberedPast, RememberingReader, agents_in_sync
-from controller.model.config import Environment
-from controller.model.desired import Desired
+from controller.http.pacing import Clock
+from controller.model.desired import Policy
+from controller.model.errors import SourceChanged, Superseded
 from controller.model.observed import RemoteAgent
-from controller.model.plan import Plan
+from controller.model.plan import Action, History, Plan
 from controller.model.public import Holding, PublicPlan
-from controller.reconcile.backups import Backups
-from controller.reconcile.reconciler import Reconciler
+from controller.reconcile.account import Account
+from controller.reconcile.execute import Workers
+from controller.reconcile.observe import Observer
+from controller.reconcile.reconciler import Opener, Reconciler
+from controller.reconcile.source import DirectorySource, Snapshot, Source
 from controller.reconcile.workspace import Workspace
 from controller.reports.phrases import summary
 
 Result = Literal["in_sync", "applied", "drifted", "blocked", "failed"]
-# Given the environment, its manifests, and whether the pass may write.
-Opener = Callable[[Environment, Desired, bool], AbstractContextManager[Reconciler]]
 
 # By an action's status, gravest first.
 _RESULTS: dict[str, Result] = {
@@ -31,13 +29,14 @@ _RESULTS: dict[str, Result] = {
     "pending": "drifted",
     "done": "applied",
 }
-# The agent list's activeVersionId may lag, so it is not trusted for longer than this.
+# The revision that an agent is listed with may lag, so it is not trusted for longer than this.
 _FULL_CHECK_EVERY = 10
+_SETTLING_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
 class PassRecord:
-    """Safe to show."""
+    """What came of one pass. It holds no credential."""
 
     started_at: datetime
     seconds: float
@@ -58,35 +57,99 @@ class PassRecord:
         return summary(self.plan) if self.plan else self.error or ""
 
 
-class Passes:
-    def __init__(
-        self, feed: Feed, opener: Opener, workspace: Workspace, variables: Mapping[str, str], *, writes: bool
-    ) -> None:
-        self._feed = feed
-        self._open = opener
-        self._workspace = workspace
+class FollowedDirectory(DirectorySource):
+    """A directory that people edit while the daemon runs. A change to it supersedes the pass under way."""
+
+    def confirm(self, snapshot: Snapshot) -> None:
+        try:
+            super().confirm(snapshot)
+        except SourceChanged as change:
+            raise Superseded(str(change)) from None
+
+
+class Passes(Reconciler):
+    """The reconciler, with a memory of earlier passes."""
+
+    def __init__(self, source: Source, opener: Opener, workspace: Workspace, clock: Clock, *, writes: bool) -> None:
+        super().__init__(source, opener, workspace, clock, Workers())
         self._writes = writes
-        self._past = RememberedPast(feed, variables)
         self._failed_scans = FailedScans()
         self._known_agents: dict[str, RemoteAgent] = {}
-        self._version: str | None = None
+        self._last: Snapshot | None = None
         self._since_full_check = 0
+        self._began_at = 0.0
+        self._reconfigured_at = -math.inf
+        self._past: tuple[object, History | None] = (None, None)
 
-    def run(self, snapshot: Snapshot) -> Plan | None:
-        """None if the source moved on before anything was written."""
+    def run(self, snapshot: Snapshot) -> Plan:
+        last, self._last, self._began_at = self._last, snapshot, self._clock.now()
         self._since_full_check += 1
-        if snapshot.version != self._version or self._since_full_check >= _FULL_CHECK_EVERY:
-            self._known_agents, self._version, self._since_full_check = {}, snapshot.version, 0
-        known, self._known_agents = self._known_agents, {}
-        with self._open(snapshot.environment, snapshot.desired, self._writes) as reconciler:
-            reader = RememberingReader(reconciler.target, known)
-            plan = reconciler.plan(snapshot.desired, partial(self._past.of, snapshot), reader=reader)
-            plan = self._failed_scans.hold_back(plan, snapshot.version)
-            if self._writes and any(action.status == "pending" for action in plan.actions):
-                if not self._feed.still_holds(snapshot, plan):
-                    return None
-                backups = Backups(self._workspace, snapshot.environment.name)
-                plan = reconciler.execute(plan, commit=self._feed.commit, back_up=backups.save)
+        if last is None or snapshot.version != last.version or self._since_full_check >= _FULL_CHECK_EVERY:
+            self._known_agents, self._since_full_check = {}, 0
+        if last and last.environment != snapshot.environment:
+            self._reconfigured_at = self._began_at
+        policy = Policy(snapshot.environment)
+        plan = self.apply(snapshot, policy, review=self._let_settle) if self._writes else self.plan(snapshot, policy)
         self._failed_scans.learn(plan, snapshot.version)
-        self._known_agents = agents_in_sync(plan)
+        # An agent with an action is read again, as it was written or its draft may have closed.
+        changing = {action.remote_id for action in plan.actions}
+        self._known_agents = {key: agent for key, agent in plan.observed.agents.items() if key not in changing}
         return plan
+
+    def _plan(self, account: Account, snapshot: Snapshot, policy: Policy) -> Plan:
+        return self._failed_scans.hold_back(super()._plan(account, snapshot, policy), snapshot.version)
+
+    def _observer(self, account: Account, snapshot: Snapshot) -> Observer:
+        known, self._known_agents = self._known_agents, {}
+        return Observer(account, snapshot.environment, self._clock, self._workers, known)
+
+    def _history(self, snapshot: Snapshot, planned: Plan) -> History | None:
+        # Drift that is held or only detected would otherwise have the whole history read on every pass.
+        written = [action.remote.updated_at for action in planned.actions if action.remote]
+        question = (snapshot.lineage(), snapshot.version, planned.digest, written)
+        if question != self._past[0]:
+            history = super()._history(snapshot, planned)
+            self._past = (question, history)
+            if history and history.damaged:
+                self._past = (None, history)
+                self._source.start_afresh()
+        return self._past[1]
+
+    def _let_settle(self, plan: Plan) -> bool:
+        """Give a checkout or a save time to finish, since half of one looks like things removed on purpose."""
+        if isinstance(self._source, DirectorySource):
+            doubted_at = self._began_at if _removes_something(plan) else self._reconfigured_at
+            self._clock.sleep(max(0.0, doubted_at + _SETTLING_SECONDS - self._clock.now()))
+        return False
+
+
+class FailedScans:
+    """Holds back a publish that failed its scan until there is a new commit or a new head, as it would fail again."""
+
+    def __init__(self) -> None:
+        self._reasons: dict[tuple[str, str], str | None] = {}
+
+    def hold_back(self, plan: Plan, version: str) -> Plan:
+        def held(action: Action) -> Action:
+            if action.status != "pending" or _attempt(action, version) not in self._reasons:
+                return action
+            return replace(action, status="failed", reason=self._reasons[_attempt(action, version)], final=True)
+
+        return replace(plan, actions=tuple(map(held, plan.actions))) if self._reasons else plan
+
+    def learn(self, plan: Plan, version: str) -> None:
+        self._reasons = {_attempt(action, version): action.reason for action in plan.actions if action.final}
+
+
+def _attempt(action: Action, version: str) -> tuple[str, str]:
+    return version, action.agent.head.revision_id if action.agent and action.agent.head else action.key
+
+
+def _removes_something(plan: Plan) -> bool:
+    return any(
+        action.verb == "delete"
+        or any(edit.detach for edit in action.edits.values())
+        or any(change.after is None for change in action.changes)
+        for action in plan.actions
+        if action.status == "pending"
+    )

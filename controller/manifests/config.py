@@ -1,21 +1,22 @@
 """Reads toolsync.yaml."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, create_model, model_validator
 
-from controller.manifests.fields import LowerCase, Section, Text, fault
-from controller.manifests.nodes import MappingNode, is_null, line_at
-from controller.manifests.parsing import parse
-from controller.manifests.quoting import quoted
-from controller.manifests.validation import validate
-from controller.manifests.variables import VARIABLE_NAME
-from controller.model.config import PLATFORMS, Config, Environment
-from controller.model.errors import InvalidInput, SetupError
-from controller.model.problems import Location, Problem
-from controller.model.source import CONFIG_FILE, SourceTree
-from controller.model.wording import did_you_mean
+from controller.documents.parsing import MappingNode, is_null, line_at, parse
+from controller.documents.schema import LowerCase, Section, Text, fault, validate
+from controller.documents.variables import VARIABLE_NAME
+from controller.model.desired import CONFIG_FILE, Config, Environment, SourceTree
+from controller.model.errors import InvalidInput, Location, Problem, SetupError, did_you_mean
+from controller.model.values import dig
+from controller.platforms import DEFAULT_PLATFORM, UnknownPlatform, platform_named, platform_names
+from controller.platforms.base import Platform
+from controller.redaction.scrubbing import quoted
 
 _SWITCH = {"true": ["*"], "yes": ["*"], "on": ["*"], "false": [], "no": [], "off": []}
 
@@ -29,11 +30,11 @@ def _prune_patterns(value: Any) -> Any:
 
 
 class EnvironmentSection(Section):
-    target: Annotated[Literal["atoms", "kore"], LowerCase] = "atoms"
+    """The keys of every environment. Its platform adds its own."""
+
+    target: Annotated[str, LowerCase] = DEFAULT_PLATFORM
     sandbox: bool = Field(False, description="Use the embedded stand-in, which needs no key.")
     api_key_env: Text | None = Field(None, description="The environment variable that holds the key.")
-    organization_id: Text | None = Field(None, description="Refuse a key of any other organization.")
-    project_id: Text | None = Field(None, description="For Kore.ai: the project to sync.")
     rate_limit: float | None = Field(None, ge=0.01, allow_inf_nan=False, description="Requests a second.")
     prune: Annotated[list[Text], BeforeValidator(_prune_patterns, json_schema_input_type=bool | list[str])] = Field(
         [], description="Which undeclared tools to delete: false, true or name patterns."
@@ -45,30 +46,31 @@ class EnvironmentSection(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        prefix = PLATFORMS[self.target].key_prefix
+        platform = platform_named(self.target)
+        prefix = platform.variable_prefix
         if self.api_key_env and not re.fullmatch(rf"{prefix}[A-Za-z0-9_]+", self.api_key_env):
             remedy = "name the variable that holds the key, so that no other variable can be sent as one"
             raise fault(f"'apiKeyEnv' must be a variable's name that starts with {prefix}", remedy, "apiKeyEnv")
-        if self.target == "kore" and self.organization_id:
-            raise fault("'organizationId' is for Atoms", "give a Kore.ai environment its 'projectId'", "organizationId")
-        if self.target != "kore" and self.project_id:
-            raise fault("'projectId' is for Kore.ai", "add 'target: kore', or remove it", "projectId")
-        if self.target == "kore" and not (self.project_id or self.sandbox):
-            raise fault("a Kore.ai environment has no 'projectId'", "add it", "target")
+        if platform.needs_account_id and not (self.sandbox or self._settings().get(platform.account_setting)):
+            raise fault(f"a {platform.title} environment has no '{platform.account_setting}'", "add it", "target")
         for name in self.vars:
             if not re.fullmatch(VARIABLE_NAME, name):
                 raise fault("this is not a variable's name", "use letters, digits, '_' and '-'", "vars", name)
         return self
 
+    def _settings(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=True, include=set(platform_named(self.target).settings.model_fields))
+
     def environment(self, name: str, location: Location) -> Environment:
-        platform = PLATFORMS[self.target]
+        platform, settings = platform_named(self.target), self._settings()
         return Environment(
             name=name,
             platform=platform,
             sandbox=self.sandbox,
-            api_key_variable=self.api_key_env or f"{platform.key_prefix}API_KEY",
-            account_id=self.organization_id or self.project_id,
-            rate_limit=self.rate_limit or platform.default_rate_limit,
+            api_key_env=self.api_key_env,
+            account_id=settings.get(platform.account_setting),
+            settings=settings,
+            rate_limit=self.rate_limit or platform.rate_limit,
             prune=tuple(self.prune),
             max_deletes=self.max_deletes,
             on_drift=self.on_drift,
@@ -83,9 +85,7 @@ class ConfigFile(Section):
 
     version: int = 1
     default_environment: Text | None = None
-    environments: dict[
-        str, Annotated[EnvironmentSection, BeforeValidator(lambda value: {} if is_null(value) else value)]
-    ] = {}
+    environments: dict[str, Any] = {}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -102,6 +102,20 @@ class ConfigFile(Section):
         return self
 
 
+@cache
+def config_file(*platforms: Platform) -> type[ConfigFile]:
+    """Return the schema of a toolsync.yaml whose environments are on these platforms."""
+    bases: Any = (
+        EnvironmentSection,
+        *dict.fromkeys(each.settings for each in platforms if each.settings is not Section),
+    )
+    names: Any = Literal[tuple(each.name for each in platforms) or (DEFAULT_PLATFORM,)]
+    target: Any = (Annotated[names, LowerCase], DEFAULT_PLATFORM)
+    section: Any = create_model("EnvironmentSection", __base__=bases, target=target)
+    optional: Any = Annotated[section, BeforeValidator(lambda value: {} if is_null(value) else value)]
+    return create_model("ConfigFile", __base__=ConfigFile, environments=(dict[str, optional], {}))
+
+
 def load_config(tree: SourceTree) -> Config:
     content = tree.read(CONFIG_FILE)
     if content is None and tree.read("toolsync.yml") is not None:
@@ -116,7 +130,13 @@ def load_config(tree: SourceTree) -> Config:
     if len(documents) > 1 or not isinstance(node, MappingNode):
         remedy = "write 'version: 1' and 'environments:' at the top level of one document"
         raise InvalidInput([Problem(Location(CONFIG_FILE, line), "the file must be one mapping", remedy)])
-    file = validate(ConfigFile, node, CONFIG_FILE, problems)
+    sections = node.get("environments")
+    platforms = {
+        name: _platform_of(section, Location(CONFIG_FILE, line_at(node, ("environments", name, "target"))))
+        for name, section in (sections.items() if isinstance(sections, dict) else ())
+    }
+    problems += [problem for name, platform in platforms.items() for problem in _foreign_settings(node, name, platform)]
+    file = None if problems else validate(config_file(*dict.fromkeys(platforms.values())), node, CONFIG_FILE, problems)
     environments = {
         name: section.environment(name, Location(CONFIG_FILE, line_at(node, ("environments", name))))
         for name, section in (file.environments if file else {}).items()
@@ -124,19 +144,50 @@ def load_config(tree: SourceTree) -> Config:
     problems += _unpinned_accounts(list(environments.values()))
     if problems or not file:
         raise InvalidInput(problems)
-    return Config(environments or {"default": Environment()}, file.default_environment)
+    return Config(environments or {"default": _default_environment()}, file.default_environment)
+
+
+def _default_environment() -> Environment:
+    return Environment(platform_named(DEFAULT_PLATFORM))
+
+
+def _platform_of(section: Any, location: Location) -> Platform:
+    given = dig(section, "target")
+    name = DEFAULT_PLATFORM if is_null(given) else str(given).strip().lower()
+    try:
+        return platform_named(name)
+    except UnknownPlatform:
+        names = platform_names()
+        remedy = did_you_mean(name, names, "choose one of them, or install the package that adds the platform")
+        raise InvalidInput([Problem(location, f"'target' must be one of {', '.join(names)}", remedy)]) from None
+
+
+def _foreign_settings(node: MappingNode, name: str, platform: Platform) -> Iterator[Problem]:
+    """Yield an error for each key of an environment that belongs to another platform."""
+    section = node["environments"][name]
+    own = {*EnvironmentSection.keys(), *platform.settings.keys()}
+    for key in section.keys() - own if isinstance(section, dict) else ():
+        owners = [each for each in map(platform_named, platform_names()) if key in set(each.settings.keys())]
+        if owners and not is_null(section[key]):
+            remedy = (
+                f"write 'target: {owners[0].name}', or remove it; {platform.title} takes '{platform.account_setting}'"
+            )
+            location = Location(CONFIG_FILE, section.lines[key])
+            yield Problem(location, f"'{key}' is for {' and '.join(each.title for each in owners)}", remedy)
 
 
 def _unpinned_accounts(environments: list[Environment]) -> list[Problem]:
-    real = [each for each in environments if not each.sandbox and each.platform.name == "atoms"]
+    real = [each for each in environments if not each.sandbox]
+    uses = Counter(each.platform for each in real)
     return [
         Problem(
             each.location,
-            f"environment '{each.name}' has no organizationId, so another environment's key could be used for it",
-            "add its organizationId",
+            f"environment '{each.name}' has no {each.platform.account_setting}, "
+            "so another environment's key could be used for it",
+            f"add its {each.platform.account_setting}",
         )
         for each in real
-        if len(real) > 1 and not each.account_id
+        if uses[each.platform] > 1 and not each.account_id
     ]
 
 
@@ -145,7 +196,7 @@ def choose_environment(config: Config, name: str | None) -> Environment:
     name = name or config.default_environment or (names[0] if len(names) == 1 else None)
     if name is None:
         raise SetupError(f"choose an environment with --env ({', '.join(names)}), or set defaultEnvironment")
-    if name not in config.environments and list(config.environments.values()) == [Environment()]:
+    if name not in config.environments and list(config.environments.values()) == [_default_environment()]:
         remedy = "run toolsync from the project's root, or leave out --env"
         raise SetupError(f"no {CONFIG_FILE} here declares the environment '{name}'; {remedy}")
     if name not in config.environments:

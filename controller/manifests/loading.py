@@ -1,66 +1,148 @@
-"""From a project's files to what each environment should hold."""
+"""Loads what each environment should hold: from a project's files today, and from its earlier commits."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
-from controller.manifests.declarations import Declarations
-from controller.manifests.documents import Document, read_documents
-from controller.manifests.nodes import is_null
-from controller.manifests.ownership import Claims, neighbours
-from controller.manifests.quoting import quoted
-from controller.model.config import Config, Environment
-from controller.model.desired import Desired
-from controller.model.errors import InvalidInput
-from controller.model.limits import MAX_PROBLEMS
-from controller.model.problems import Problem
-from controller.model.source import SourceTree
-from controller.model.wording import did_you_mean
+from controller.documents.files import Document, file_documents, read_documents
+from controller.documents.parsing import MappingNode
+from controller.manifests.checks import (
+    contradictions,
+    neighbours,
+    shared_names,
+    unknown_environments,
+    unknown_references,
+)
+from controller.manifests.config import load_config
+from controller.manifests.resolving import Declaration, Identity, Resolver, desired_of
+from controller.model.desired import CONFIG_FILE, MAX_PROBLEMS, Config, Desired, Environment, SourceTree, Tool
+from controller.model.errors import InvalidInput, Problem
+
+_NO_DOCUMENT = Document("", MappingNode(1))
 
 
 def load(
     tree: SourceTree, config: Config, environments: Sequence[Environment], variables: Mapping[str, str]
 ) -> dict[str, Desired]:
-    """Raises InvalidInput with every error at once."""
+    """Return what each environment should hold, or raise InvalidInput with every error at once."""
     file_problems: list[Problem] = []
     problems: list[Problem] = []
-    declarations = [Declarations(tree, environment, variables, problems) for environment in environments]
-    claims = {other.name: Claims(other) for environment in environments for other in neighbours(config, environment)}
-    collectors: list[Declarations | Claims] = [*declarations, *claims.values()]
-    errors = counted = 0
+    resolvers = {each.name: Resolver(each, variables) for each in environments}
+    declarations: dict[str, list[Declaration]] = {name: [] for name in resolvers}
+    # This run's variables are not meant for a neighbour, so only what identifies its manifests is read.
+    nearby = {other.name: Resolver(other, {}) for each in environments for other in neighbours(config, each)}
+    claims: dict[str, list[Identity]] = {name: [] for name in nearby}
+    errors = 0
     for document in read_documents(tree, file_problems):
-        only = _environments_of(document, config, problems)
-        for collector in collectors:
-            if only is None or collector.environment.name in only:
-                collector.add(document)
-        errors += sum(not problem.warning_code for problem in problems[counted:])
-        counted = len(problems)
+        found = list(unknown_environments(document, config))
+        for name, resolver in resolvers.items():
+            if resolver.applies(document):
+                declarations[name].append(_slim(resolver.resolve(document, tree, found)))
+        for name, resolver in nearby.items():
+            if resolver.applies(document):
+                claims[name].append(resolver.identify(document))
+        problems += found
+        errors += sum(not problem.warning_code for problem in found)
         if errors > MAX_PROBLEMS:
             break
+    # Any tool might be declared in a file that could not be read.
     whole = errors <= MAX_PROBLEMS and all(problem.warning_code for problem in file_problems)
-    loaded = {each.environment.name: each.finish(whole=whole) for each in declarations}
+    loaded = {name: desired_of(each) for name, each in declarations.items()}
     for environment in environments:
+        desired = loaded[environment.name]
+        problems += contradictions(desired)
+        problems += unknown_references(desired, declarations[environment.name], environment) if whole else ()
         for other in neighbours(config, environment):
-            problems += claims[other.name].conflicts(environment, loaded[environment.name])
+            problems += shared_names(environment, desired, other, claims[other.name])
     found = sorted({*file_problems, *problems})
     if any(not problem.warning_code for problem in found):
         raise InvalidInput([problem for problem in found if not problem.warning_code])
-    return {name: replace(desired, warnings=tuple(found)) for name, desired in loaded.items()}
+    return {
+        name: replace(desired, warnings=tuple(found), variables_used=tuple(sorted(resolvers[name].variables_used)))
+        for name, desired in loaded.items()
+    }
+
+
+def _slim(declaration: Declaration) -> Declaration:
+    """Drop a valid tool's nodes, which no later check needs and which would double the memory of a large project."""
+    if not isinstance(declaration.item, Tool):
+        return declaration
+    return replace(declaration, written=_NO_DOCUMENT, filled=_NO_DOCUMENT)
 
 
 def load_one(tree: SourceTree, config: Config, environment: Environment, variables: Mapping[str, str]) -> Desired:
     return load(tree, config, [environment], variables)[environment.name]
 
 
-def _environments_of(document: Document, config: Config, problems: list[Problem]) -> list[str] | None:
-    """None means everywhere. A value of the wrong shape also gives None, so that the schema reports it."""
-    names = document.node.get("environments")
-    if is_null(names) or not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        return None
-    if not names:
-        remedy = "name at least one, or remove the key to mean all"
-        problems.append(Problem(document.at("environments"), "an empty 'environments' could mean all or none", remedy))
-    unknown = [(index, name) for index, name in enumerate(names) if name not in config.environments]
-    for index, name in unknown[: MAX_PROBLEMS + 1]:
-        remedy = did_you_mean(name, config.environments, "add it to toolsync.yaml")
-        problems.append(Problem(document.at("environments", index), f"there is no environment {quoted(name)}", remedy))
-    return names
+class StoredTree(SourceTree, Protocol):
+    def blob_id(self, path: str) -> str | None:
+        """Equal ids mean equal content."""
+
+
+@dataclass
+class _Recording:
+    """Notes each file that is read, so that a result is reused only while all of them stay the same."""
+
+    tree: StoredTree
+    ids: dict[str, str | None] = field(default_factory=dict)
+
+    def manifest_paths(self) -> tuple[list[str], list[Problem]]:
+        return [], []
+
+    def read(self, path: str) -> bytes | None:
+        self.ids[path] = self.tree.blob_id(path)
+        return self.tree.read(path)
+
+
+class PastReader:
+    """Reads chosen tools and agents out of old commits, and passes over whatever else was wrong with those."""
+
+    def __init__(self, environment: Environment, variables: Mapping[str, str], wanted: Collection[str]) -> None:
+        """`wanted` are the names and ids of interest."""
+        self._present = environment
+        self._variables = variables
+        self._wanted = wanted
+        self._environment = environment
+        self._config_id: str | None = None
+        self._files: dict[str, tuple[dict[str, str | None], list[Declaration]]] = {}
+
+    def read(self, tree: StoredTree) -> Desired | None:
+        """Return what the commit declares of the wanted names, or None if it has no project."""
+        paths, problems = tree.manifest_paths()
+        if problems and not paths:
+            return None
+        self._follow_config(tree)
+        return desired_of([declaration for path in paths for declaration in self._file(tree, path)])
+
+    def _follow_config(self, tree: StoredTree) -> None:
+        try:
+            config_id = tree.blob_id(CONFIG_FILE)
+            if config_id == self._config_id:
+                return
+            self._config_id = config_id
+            # An environment that had another name, or no file, is best read as it is today.
+            environment = load_config(tree).environments.get(self._present.name, self._present)
+        except InvalidInput:
+            return
+        if (environment.variables, environment.platform) != (self._environment.variables, self._environment.platform):
+            self._files.clear()
+        self._environment = environment
+
+    def _file(self, tree: StoredTree, path: str) -> list[Declaration]:
+        try:
+            known = self._files.get(path)
+            if known and all(tree.blob_id(each) == blob_id for each, blob_id in known[0].items()):
+                return known[1]
+            recording, resolver = _Recording(tree), Resolver(self._environment, self._variables)
+            declarations = [
+                resolver.resolve(document, recording, [])
+                for document in file_documents(recording, path, [])
+                if resolver.applies(document) and self._matters(resolver.identify(document))
+            ]
+        except InvalidInput:
+            return []
+        self._files[path] = (recording.ids, declarations)
+        return declarations
+
+    def _matters(self, identity: Identity) -> bool:
+        return identity.kind == "secret" or identity.name in self._wanted or identity.id in self._wanted

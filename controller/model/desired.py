@@ -1,17 +1,83 @@
-"""What the manifests declare for one environment."""
+"""What a project declares: its files and their limits, its environments, and its tools, agents and secrets."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from controller.model.problems import Location, Problem
+from controller.model.errors import Location, Problem
+
+if TYPE_CHECKING:
+    from controller.platforms.base import Platform
+    from controller.tool_types.base import ToolType
+
+CONFIG_FILE = "toolsync.yaml"
+MANIFEST_FOLDER = "tools.d"
+MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
+
+MAX_FILE_BYTES = 8 * 2**20
+MAX_MANIFESTS = 20_000
+MAX_DEPTH = 64
+MAX_NODES = 1_000_000
+MAX_FILLED_CHARACTERS = 64 * 2**20
+MAX_PROBLEMS = 1_000
 
 # A tool in the vendor's own field names.
 Definition = dict[str, Any]
+FieldPath = tuple[str | int, ...]
 
 # An agent holds its references in lists. This one is its own; the others are named by playbook_list().
 MAIN_LIST = "toolRefs"
 NOWHERE = Location("")
+
+
+class SourceTree(Protocol):
+    """Paths are relative to the project's root, with forward slashes."""
+
+    def manifest_paths(self) -> tuple[Sequence[str], Sequence[Problem]]:
+        """The manifest files in order, and whatever kept the listing from being whole."""
+
+    def read(self, path: str) -> bytes | None:
+        """A file's content, or None if there is none. Raises InvalidInput if it may not or cannot be read."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    platform: "Platform"
+    name: str = "default"
+    sandbox: bool = False
+    api_key_env: str | None = None  # in place of the platform's usual variable
+    account_id: str | None = None  # the organization, workspace or project that the key must belong to
+    settings: Mapping[str, Any] = field(default_factory=dict)  # the platform's own keys in toolsync.yaml
+    rate_limit: float | None = None  # in place of the platform's default
+    prune: tuple[str, ...] = ()
+    max_deletes: int | None = None
+    on_drift: Literal["revert", "hold"] = "revert"
+    suspend: bool = False
+    variables: Mapping[str, str] = field(default_factory=dict)
+    location: Location = field(default=Location(CONFIG_FILE))
+
+    @property
+    def api_key_variable(self) -> str:
+        return self.api_key_env or f"{self.platform.variable_prefix}API_KEY"
+
+    def prunes(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.prune)
+
+
+@dataclass(frozen=True)
+class Config:
+    environments: Mapping[str, Environment]
+    default_environment: str | None = None
+
+
+@dataclass(frozen=True)
+class Policy:
+    """An environment's rules, with what the user waived for this one run."""
+
+    environment: Environment
+    allow_deletes: int | None = None
+    overwrite: frozenset[str] = frozenset()
 
 
 def playbook_list(playbook_id: str) -> str:
@@ -20,14 +86,15 @@ def playbook_list(playbook_id: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Tool:
+    tool_type: "ToolType"
     definition: Definition
     id: str | None = None
     renamed_from: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
-    extra: Mapping[str, Any] = field(default_factory=dict)
+    extra: Mapping[FieldPath, Any] = field(default_factory=dict)  # vendor fields that toolsync does not know
     tests: tuple[Mapping[str, Any], ...] = ()
     location: Location = NOWHERE
-    code_location: Location = NOWHERE  # of a code tool's first line of code
+    code_location: Location = NOWHERE  # of its first line of code, if it has any
 
     @property
     def name(self) -> str:
@@ -36,6 +103,10 @@ class Tool:
     @property
     def type(self) -> str:
         return str(self.definition["type"])
+
+    def canonical(self, definition: Definition) -> Definition:
+        """Return a definition in the form in which it is compared for this manifest."""
+        return self.tool_type.canonical(definition, self.extra)
 
 
 @dataclass(frozen=True, slots=True)

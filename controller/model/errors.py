@@ -1,10 +1,15 @@
-"""Every error that toolsync raises on purpose. Each message is written for the user.
+"""Every error that toolsync raises on purpose, and the phrases that their messages share.
+
+Each message is written for the user. Code branches on an error's type, never on its words.
 
 ToolsyncError
 ├── InvalidInput
 ├── SetupError
 ├── SourceError
 │   └── SourceTimeout
+├── SourceChanged
+│   └── Superseded
+├── PlanChanged
 ├── Interrupted
 └── PlatformError
     ├── Unauthorized
@@ -14,22 +19,32 @@ ToolsyncError
     ├── UnexpectedAnswer
     └── Unavailable
         ├── Deferred
+        │   ├── RateLimited
+        │   └── Busy
         └── UnknownOutcome
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
-from controller.model.problems import Problem
+if TYPE_CHECKING:
+    from controller.model.public import PublicPlan
+
+# Past this many names, a suggestion for each of many errors would take time that grows with the square of the input.
+_MOST_CANDIDATES = 300
 
 
 class ToolsyncError(Exception):
-    """The base of the tree."""
+    """The base class of every error that toolsync raises on purpose."""
 
 
 class InvalidInput(ToolsyncError):
     """Manifests or configuration that cannot be used."""
 
-    def __init__(self, problems: Sequence[Problem]) -> None:
+    def __init__(self, problems: Sequence["Problem"]) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = tuple(problems)
 
@@ -46,12 +61,35 @@ class SourceTimeout(SourceError):
     """git did not end in time."""
 
 
+class SourceChanged(ToolsyncError):
+    """The manifests are no longer those that the plan was made from."""
+
+
+class Superseded(SourceChanged):
+    """A newer commit has arrived, and its own run will deploy it."""
+
+
+class PlanChanged(ToolsyncError):
+    """The plan is no longer the one that was reviewed, so nothing was written. `plan` is the new one."""
+
+    def __init__(self, message: str, plan: "PublicPlan") -> None:
+        super().__init__(message)
+        self.plan = plan
+
+
 class Interrupted(ToolsyncError):
     """The run was told to stop."""
 
 
 class PlatformError(ToolsyncError):
-    """The platform did not do what was asked."""
+    """The platform did not do what was asked.
+
+    The message may hold ids, addresses and the vendor's own words. `public` gives the cause without any of those.
+    """
+
+    def __init__(self, message: str, *, public: str | None = None) -> None:
+        super().__init__(message)
+        self.public = public or f"no usable answer ({type(self).__name__})"
 
 
 class Unauthorized(PlatformError):
@@ -59,12 +97,12 @@ class Unauthorized(PlatformError):
 
 
 class Rejected(PlatformError):
-    """The platform understood the request and said no."""
+    """The platform understood the request and said no. `body` is its answer, which must not be shown."""
 
-    def __init__(self, message: str, *, status: int, error_type: str = "") -> None:
-        super().__init__(message)
+    def __init__(self, message: str, *, status: int, body: Any = None, public: str | None = None) -> None:
+        super().__init__(message, public=public or f"the platform answered {status}")
         self.status = status
-        self.error_type = error_type
+        self.body = body
 
 
 class Blocked(PlatformError):
@@ -82,10 +120,60 @@ class UnexpectedAnswer(PlatformError):
 class Unavailable(PlatformError):
     """The platform is down or overloaded."""
 
+    retried = False  # the request has had its tries, so a caller further up must not start them over
+
 
 class Deferred(Unavailable):
     """The request certainly had no effect, and may work later."""
 
 
+class RateLimited(Deferred):
+    """The platform asked for a pause. The limiter holds that pause, so the caller need not sleep."""
+
+
+class Busy(Deferred):
+    """Someone else's long operation is in the way, and may take minutes to end."""
+
+
 class UnknownOutcome(Unavailable):
     """The request may or may not have taken effect."""
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Location:
+    path: str
+    line: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Problem:
+    location: Location
+    cause: str
+    remedy: str
+    warning_code: str = ""  # empty for an error
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.cause}; {self.remedy}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def closest(word: str, candidates: Iterable[str], cutoff: float = 0.7) -> str | None:
+    by_folded = {name.casefold()[:100]: name for name in islice(candidates, _MOST_CANDIDATES)}
+    found = get_close_matches(word.casefold()[:100], by_folded, n=1, cutoff=cutoff)
+    return by_folded[found[0]] if found else None
+
+
+def did_you_mean(word: str, candidates: Iterable[str], otherwise: str) -> str:
+    guess = closest(word, candidates)
+    return f"did you mean '{guess}'?" if guess else otherwise

@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from controller.model.desired import Definition
+
+if TYPE_CHECKING:
+    from controller.tool_types.base import ToolType
 
 # Each parameter's name, its type, and whether it is required.
 Signature = frozenset[tuple[str, str, bool]]
@@ -13,12 +17,17 @@ ReferenceLists = Mapping[str, tuple[str, ...]]
 
 @dataclass(frozen=True, slots=True)
 class RemoteTool:
+    tool_type: "ToolType"
     id: str
     definition: Definition
     record_id: str = ""  # a second id, by which playbooks may refer to it
     account_id: str = ""
     created_at: datetime | None = None
     updated_at: datetime | None = None
+    text: str = ""  # its file, on a platform that keeps tools as text
+    # Where a rename is a create and a delete, the create marks both tools, so that a later run can finish it.
+    replaced_by: str | None = None
+    is_replacement: bool = False
 
     @property
     def name(self) -> str:
@@ -45,8 +54,8 @@ class Head:
     lists: ReferenceLists
     fixed: tuple[Reference, ...] = ()
     prompt: str = ""
-    inline_tools: tuple[Definition, ...] = ()
-    signatures: Mapping[str, Signature] = field(default_factory=dict)  # as a Kore.ai agent repeats them
+    inline_tools: tuple[RemoteTool, ...] = ()
+    signatures: Mapping[str, Signature] = field(default_factory=dict)  # where an agent repeats those of its tools
 
 
 @dataclass(frozen=True)
@@ -67,9 +76,10 @@ class AgentRow:
 
     id: str
     name: str
-    workflow: str = "single_prompt"
+    workflow: str = ""  # the platform's word for this kind of agent
     archived: bool = False
     active_revision_id: str | None = None
+    unmanageable: str | None = None  # why toolsync cannot write this agent
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,16 @@
 """A plan with its real values. Only `PublicPlan` may be shown."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
-from controller.model.desired import Definition, Tool
+from controller.model.desired import Definition, FieldPath, Tool
 from controller.model.observed import Observed, RemoteAgent, RemoteTool
+from controller.model.public import Advice, Kind, Origin, Status, Verb
 
-Kind = Literal["tool", "agent", "secret"]
-Verb = Literal["create", "update", "delete"]
-Status = Literal["pending", "blocked", "done", "failed", "skipped"]
-Origin = Literal["git", "console", "unknown"]
-FieldPath = tuple[str | int, ...]
+if TYPE_CHECKING:
+    from controller.tool_types.base import ToolType
 
 
 def dotted(path: FieldPath) -> str:
@@ -34,7 +33,7 @@ class Attachment:
 
 @dataclass(frozen=True, slots=True)
 class ListEdit:
-    """A difference rather than a whole list, so that a reference added since the plan is not dropped unseen."""
+    """A change to one of an agent's lists. It is no whole list, so a reference added since the plan is kept."""
 
     attach: tuple[Attachment, ...] = ()
     detach: tuple[str, ...] = ()
@@ -57,7 +56,8 @@ class Action:
     declared: Tool | None = None
     remote: RemoteTool | None = None
     definition: Definition | None = None
-    duplicate: bool = False  # a delete of an exact copy, which loses nothing
+    copy_of: str | None = None  # for the delete of an exact copy, the id of the tool that stays
+    replaces: tuple[RemoteTool, ...] = ()  # the old tools of a create that stands for a rename
     # For an agent:
     agent: RemoteAgent | None = None
     edits: Mapping[str, ListEdit] = field(default_factory=dict)
@@ -66,19 +66,23 @@ class Action:
     def key(self) -> str:
         return action_key(self.kind, self.name, self.remote_id)
 
+    @property
+    def duplicate(self) -> bool:
+        return self.copy_of is not None
+
+    @property
+    def tool_type(self) -> "ToolType":
+        subject = self.declared or self.remote
+        assert subject, "only an action on a tool has a tool type"
+        return subject.tool_type
+
     def block(self, reason: str) -> "Action":
-        """The first reason stands."""
+        """Return the action as blocked. One that is blocked already keeps its first reason."""
         return replace(self, status="blocked", reason=reason) if self.status == "pending" else self
 
 
 def action_key(kind: Kind, name: str, remote_id: str | None = None) -> str:
     return f"{kind} id {remote_id}" if remote_id else f"{kind} name {name}"
-
-
-@dataclass(frozen=True, slots=True)
-class Advice:
-    code: str
-    message: str
 
 
 @dataclass(frozen=True)
@@ -92,3 +96,20 @@ class Plan:
     skipped: tuple[str, ...] = ()
     secret_names: frozenset[str] = frozenset()  # known to be names, so safe to show
     observed: Observed = field(default_factory=Observed)
+    superseded: str | None = None  # says which commit overtook the apply, which then left the rest pending
+
+
+@dataclass(frozen=True, slots=True)
+class PastTool:
+    tool: Tool
+    replaced_at: datetime | None  # when a commit changed or removed it; None if the last commit still has it
+
+
+@dataclass(frozen=True)
+class History:
+    """What earlier commits declared for the things that a plan changes, by the key of each action."""
+
+    tools: Mapping[str, Sequence[PastTool]] = field(default_factory=dict)
+    references: Mapping[str, frozenset[str]] = field(default_factory=dict)  # every tool name that an agent listed
+    complete: bool = True
+    damaged: bool = False  # incomplete because the repository could not be read

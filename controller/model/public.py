@@ -1,15 +1,30 @@
-"""A plan with every credential masked: the only form that reports accept."""
+"""Results with every credential masked: a plan, a diagnosis and a local run. Reports accept nothing else."""
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from controller.model.plan import Advice, Kind, Origin, Status, Verb
-
-__all__ = ["MASK", "Advice", "CatalogueEntry", "Holding", "PublicAction", "PublicChange", "PublicPlan", "Verb"]
+from controller.model.errors import Location
 
 MASK = "(masked)"
+Kind = Literal["tool", "agent", "secret"]
+
+Verb = Literal["create", "update", "delete"]
+
+Status = Literal["pending", "blocked", "done", "failed", "skipped"]
+
+Origin = Literal["git", "console", "unknown"]
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    code: str
+    message: str
+
+
+CheckStatus = Literal["ok", "warning", "failed", "skipped"]
+ReadingValue = str | int | bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +39,8 @@ class PublicChange:
 class PublicAction:
     kind: Kind
     name: str
-    verb: Verb
-    remote_id: str | None
+    action: Verb
+    id: str | None
     status: Status
     reason: str | None
     changes: tuple[PublicChange, ...]
@@ -52,6 +67,8 @@ class CatalogueEntry:
 
 @dataclass(frozen=True)
 class PublicPlan:
+    """A plan, or the result of applying one, with the fields of the JSON plan."""
+
     environment: str
     digest: str
     actions: tuple[PublicAction, ...]
@@ -59,6 +76,88 @@ class PublicPlan:
     declared: Mapping[Kind, int]
     unmanaged: int
     skipped: tuple[str, ...]
+    superseded: str | None = None
+    version: int = 1
 
     def statuses(self) -> Counter[Status]:
         return Counter(action.status for action in self.actions)
+
+
+@dataclass(frozen=True)
+class Check:
+    """Whether one thing that toolsync relies on holds."""
+
+    name: str
+    status: CheckStatus
+    detail: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Which way the platform goes where its contract is silent."""
+
+    name: str
+    value: ReadingValue | None  # None without evidence
+    detail: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """What `doctor` found. Every text is toolsync's own, never the account's, so it is safe to share."""
+
+    checks: tuple[Check, ...]
+    readings: tuple[Reading, ...]
+    leftover_tool: str | None = None  # the throwaway tool's name, if it may still exist
+    interrupted: bool = False
+
+    @property
+    def healthy(self) -> bool:
+        return not self.interrupted and all(check.status != "failed" for check in self.checks)
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    url: str
+    headers: Mapping[str, str]
+    body: str | None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A line of the user's code."""
+
+    location: Location
+    text: str
+
+
+@dataclass(frozen=True)
+class Difference:
+    subject: str
+    expected: Any
+    got: Any
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The result of running a tool locally, once."""
+
+    tool: str
+    location: Location
+    case: str | None = None
+    output: Any = None
+    agent: Any = None
+    artifacts: Any = None
+    logs: tuple[str, ...] = ()
+    flooded: bool = False  # the code was stopped for the size of its logs
+    error: str | None = None
+    frames: tuple[Frame, ...] = ()  # where the error arose, innermost first
+    warnings: tuple[str, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    memory: Mapping[str, Any] = field(default_factory=dict)
+    request: Request | None = None
+    status: int | None = None  # of a request that was sent
+
+    @property
+    def passed(self) -> bool:
+        return self.error is None and not self.differences

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from controller.model.desired import MAIN_LIST, Agent, playbook_list
+from controller.model.errors import did_you_mean, some
 from controller.model.observed import AgentRow, Draft, ReferenceLists, RemoteAgent
 from controller.model.plan import Action, Attachment, Change, ListEdit, action_key
-from controller.model.wording import did_you_mean, some
 from controller.planning.library import Library
-from controller.planning.match import Match
+from controller.planning.tools import Match
 
 
 def candidate_rows(agents: Sequence[Agent], rows: Iterable[AgentRow]) -> list[list[AgentRow]]:
-    """For each manifest, the remote agents that it could mean."""
+    """Return, for each manifest, the remote agents that it could mean."""
     by_id = {row.id: row for row in rows if not row.archived}
     by_name = defaultdict(list)
     for row in by_id.values():
@@ -26,7 +26,7 @@ def candidate_rows(agents: Sequence[Agent], rows: Iterable[AgentRow]) -> list[li
 
 
 def edited(lists: ReferenceLists, edits: Mapping[str, ListEdit], created: Mapping[str, str]) -> ReferenceLists:
-    """`lists` after `edits`. `created` gives the ids of new tools by name; one that it lacks gets a stand-in."""
+    """Return the lists after the edits. `created` has the ids of new tools by name; others get a placeholder."""
     result = dict(lists)
     for name, edit in edits.items():
         detached = set(edit.detach)
@@ -53,7 +53,7 @@ def same_lists(left: ReferenceLists, right: ReferenceLists) -> bool:
 
 
 def is_leftover(draft: Draft, intent: ReferenceLists) -> bool:
-    """Whether publishing over this draft ships and destroys nobody else's work."""
+    """Tell whether publishing over this draft ships and destroys nobody else's work."""
     return draft.references_only and (draft.own or same_lists(draft.lists, intent))
 
 
@@ -99,8 +99,8 @@ class AgentPlanner:
     def _action(self, agent: Agent, remote: RemoteAgent) -> Action | None:
         row, head = remote.row, remote.head
         bare = Action("agent", agent.name or row.name, "update", row.id, agent=remote)
-        if row.workflow == "workflow_graph":
-            return bare.block("it is a workflow_graph agent, whose tools only the console can manage")
+        if row.unmanageable:
+            return bare.block(row.unmanageable)
         if head is None:
             return bare.block("it has no live revision; publish it once in the console")
         if is_being_published(remote):

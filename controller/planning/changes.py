@@ -3,26 +3,26 @@
 import json
 from typing import Any
 
-from controller.model.credentials import label_of
-from controller.model.definitions import RECORD_KEYS, known_fields
-from controller.model.desired import Definition
-from controller.model.plan import Change, FieldPath
-from controller.planning.compare import same
-
-_PAIRS = ("queryParams", "responseVariables")
-_MAPS = ("headers", *RECORD_KEYS)
+from controller.model.desired import Definition, FieldPath
+from controller.model.plan import Change
+from controller.model.values import same
+from controller.redaction.credentials import label_of
+from controller.tool_types.base import ToolType
 
 
-def describe(before: Definition, after: Definition) -> tuple[Change, ...]:
-    """With an empty `before`, the fields of a new tool."""
-    defaults = known_fields(after["type"])
+def describe(tool_type: ToolType, before: Definition, after: Definition) -> tuple[Change, ...]:
+    """Return the changes from one form to the other. With an empty `before`, they are the fields of a new tool."""
+    defaults = tool_type.defaults
     changes: list[Change] = []
     for field in dict.fromkeys([*defaults, *after, *before]):
         old, new = before.get(field), after.get(field)
         if same(old, new) or (field == "name" and not before):
             continue
-        if field in _MAPS:
-            changes += _entry_changes(field, old, new)
+        nested = tool_type.nested.get(field)
+        if (nested and nested.key) or defaults.get(field) == {}:
+            changes += _entry_changes(tool_type, field, old, new)
+        elif nested and old and new:
+            changes += _field_changes((field,), old, new)
         elif before and isinstance(defaults.get(field), int):
             changes.append(Change((field,), before.get(field, defaults[field]), after.get(field, defaults[field])))
         else:
@@ -30,15 +30,15 @@ def describe(before: Definition, after: Definition) -> tuple[Change, ...]:
     return tuple(changes)
 
 
-def _entry_changes(field: str, old_value: Any, new_value: Any) -> list[Change]:
-    old, new = by_name(field, old_value), by_name(field, new_value)
+def _entry_changes(tool_type: ToolType, field: str, old_value: Any, new_value: Any) -> list[Change]:
+    old, new = tool_type.by_name(field, old_value), tool_type.by_name(field, new_value)
     changes = [
         change
         for name in dict.fromkeys([*old, *new])
         for change in _value_changes((field, name), old.get(name), new.get(name))
     ]
     if not changes:
-        old_order, new_order = ([row[RECORD_KEYS[field]] for row in rows] for rows in (old_value, new_value))
+        old_order, new_order = ([row[tool_type.nested[field].key] for row in rows] for rows in (old_value, new_value))
         changes.append(Change((field,), old_order, new_order))
     return [
         Change(change.path, bool(change.before), bool(change.after)) if change.path[2:] == ("required",) else change
@@ -46,29 +46,17 @@ def _entry_changes(field: str, old_value: Any, new_value: Any) -> list[Change]:
     ]
 
 
-def by_name(field: str, value: Any) -> dict[str, Any]:
-    """A list of records as a map, so that a change reads `llmParameters.order_id` rather than `llmParameters[2]`."""
-    if field not in RECORD_KEYS:
-        return dict(value or {})
-    named: dict[str, Any] = {}
-    for index, record in enumerate(value or ()):
-        rest = {key: item for key, item in record.items() if key != RECORD_KEYS[field]}
-        name = record[RECORD_KEYS[field]]
-        named[f"{name} #{index + 1}" if name in named else name] = (
-            next(iter(rest.values())) if field in _PAIRS else rest
-        )
-    return named
-
-
 def _value_changes(path: FieldPath, old: Any, new: Any) -> list[Change]:
     if same(old, new):
         return []
-    if not _has_fields(path, old) or not _has_fields(path, new):
-        return [Change(path, old, new)]
+    return _field_changes(path, old, new) if _has_fields(old) and _has_fields(new) else [Change(path, old, new)]
+
+
+def _field_changes(path: FieldPath, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
     # Imported here because it takes longer than a whole idle run.
     from deepdiff import DeepDiff
 
-    outlines = _outline(path, old, new), _outline(path, new, old)
+    outlines = _outline(old, new), _outline(new, old)
     report = DeepDiff(*outlines, view="tree", ignore_private_variables=False, threshold_to_diff_deeper=0)
     changes = []
     for level in (level for levels in report.values() for level in levels):
@@ -78,20 +66,18 @@ def _value_changes(path: FieldPath, old: Any, new: Any) -> list[Change]:
     return sorted(changes, key=lambda change: str(change.path))
 
 
-def _has_fields(path: FieldPath, value: Any) -> bool:
-    """A labelled value stays with its label, which tells redaction whether it is a credential."""
-    return isinstance(value, dict) and (path == ("auth",) or not label_of(value))
+def _has_fields(value: Any) -> bool:
+    """Tell whether to compare field by field. A labelled value stays whole: its label says if it is a credential."""
+    return isinstance(value, dict) and not label_of(value)
 
 
-def _outline(path: FieldPath, value: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
-    """The fields that differ, each as one line of JSON.
+def _outline(value: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields that differ, each as one line of JSON.
 
     A list reads better whole than index by index, and deepdiff takes quadratic time over a text of many lines.
     """
     return {
-        key: _outline((*path, key), item, other[key])
-        if _has_fields((*path, key), item) and _has_fields((*path, key), other.get(key))
-        else json.dumps(item)
+        key: _outline(item, other[key]) if _has_fields(item) and _has_fields(other.get(key)) else json.dumps(item)
         for key, item in value.items()
         if key not in other or not same(item, other[key])
     }

@@ -4,55 +4,45 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from controller.model.config import Policy
-from controller.model.credentials import credentials_in, reads_as_secret_name
-from controller.model.definitions import host_of, secret_of
+from controller.model.desired import Policy
+from controller.model.errors import count, some
 from controller.model.observed import Observed, Reference, RemoteAgent
 from controller.model.plan import Action, action_key
 from controller.model.public import MASK
-from controller.model.wording import count, some
 from controller.planning.agents import after_rewrite
-from controller.planning.compare import canonical, parsed_body, same
 from controller.planning.library import Library, all_references
+from controller.redaction.credentials import reads_as_secret_name
+from controller.tool_types.base import intended
 
 
 def guard_secrets(action: Action, secret_names: Collection[str]) -> Action:
-    secret = secret_of(action.definition) if action.definition else None
-    if secret is None:
-        return action
-    if secret in secret_names:
-        return replace(action, needs=(*action.needs, action_key("secret", secret)))
-    shown = secret if reads_as_secret_name(secret) else MASK
-    return action.block(f"its secret {shown} is neither declared nor in the vault; add a 'kind: Secret' manifest")
+    secrets = action.tool_type.secrets(action.definition) if action.definition else []
+    for secret in secrets:
+        if secret not in secret_names:
+            shown = secret if reads_as_secret_name(secret) else MASK
+            return action.block(
+                f"its secret {shown} is neither declared nor in the vault; add a 'kind: Secret' manifest"
+            )
+    return (
+        replace(action, needs=(*action.needs, *(action_key("secret", each) for each in secrets))) if secrets else action
+    )
 
 
-def guard_carried_credentials(action: Action) -> Action:
-    if not (action.declared and action.declared.ignore and action.remote and action.definition):
+def guard_ignored_fields(action: Action) -> Action:
+    """Block an update that would send an ignored credential to another host, or lose an ignored part."""
+    tool = action.declared
+    if not (tool and tool.ignore and action.remote and action.definition):
         return action
-    old, new = host_of(action.remote.definition), host_of(action.definition)
-    if old == new:
-        return action
-    written = canonical({**action.declared.definition, **action.declared.extra}, action.declared.extra)
-    carried = set(credentials_in((), canonical(action.definition, action.declared.extra)))
-    carried -= set(credentials_in((), written))
-    if carried or ("auth" in action.declared.ignore and secret_of(action.definition)):
-        remedy = "remove the field from 'ignore' and use 'auth', or change the host in the console first"
-        return action.block(f"it would send an ignored credential to a new host, {new}; {remedy}")
-    return action
-
-
-def guard_ignored_body(action: Action) -> Action:
-    """A part of a body can be carried over only from one JSON object to another."""
-    if not (action.declared and action.remote and action.definition):
-        return action
-    part = next((path for path in action.declared.ignore if path.startswith("requestBody.")), None)
-    if part is None:
-        return action
-    old, new = (parsed_body(side.get("requestBody") or "{}") for side in (action.remote.definition, action.definition))
-    if same(old, new) or (isinstance(old, dict) and isinstance(new, dict)):
-        return action
-    remedy = "ignore 'requestBody' as a whole, or make the body JSON on both sides"
-    return action.block(f"the ignored {part} would be overwritten, as the body is not a JSON object; {remedy}")
+    tool_type = tool.tool_type
+    old, new = map(tool_type.destination, (action.remote.definition, action.definition))
+    if old != new:
+        carried = set(tool_type.credentials(tool.canonical(action.definition)))
+        carried -= set(tool_type.credentials(tool.canonical(intended(tool, None))))
+        if carried or (set(tool_type.secret_fields) & set(tool.ignore) and tool_type.secrets(action.definition)):
+            remedy = "remove the field from 'ignore' and use a vault secret, or change the host in the console first"
+            return action.block(f"it would send an ignored credential to a new host, {new}; {remedy}")
+    loss = tool_type.cannot_carry(tool.ignore, action.definition, action.remote.definition)
+    return action.block(loss) if loss else action
 
 
 def guard_renames(actions: Sequence[Action], agents: Collection[RemoteAgent]) -> list[Action]:
@@ -128,7 +118,7 @@ def limit_deletes(actions: Sequence[Action], declared_tools: int, library: Libra
 
 
 def block_dependents(actions: Sequence[Action]) -> list[Action]:
-    """Actions come in the order in which they run, so one pass is enough."""
+    """Block each action that needs a blocked one. Actions come in running order, so one pass is enough."""
     blocked: dict[str, Action] = {}
     result = []
     for action in actions:

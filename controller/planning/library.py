@@ -1,10 +1,12 @@
-"""The remote tools, indexed."""
+"""Indexes the remote tools, and finds the agents that use each."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from controller.model.observed import Reference, RemoteAgent, RemoteTool
+from controller.model.plan import Action, action_key
 
 _UNDATED = datetime.max.replace(tzinfo=UTC)
 
@@ -21,11 +23,11 @@ class Library:
         return self._by_id.get(tool_id)
 
     def named(self, name: str) -> list[RemoteTool]:
-        """Oldest first."""
+        """Return the tools of this name, oldest first."""
         return self._by_name.get(name, [])
 
     def resolve(self, reference: str) -> list[RemoteTool]:
-        """Playbooks may refer to a tool by either id or by name, and names can repeat."""
+        """Return the tools that a reference can mean. It may be an id or a name, and names can repeat."""
         tool = self.with_id(reference)
         return [tool] if tool else self.named(reference)
 
@@ -44,3 +46,26 @@ def all_references(agent: RemoteAgent) -> Iterator[Reference]:
             yield from (Reference(reference, "an open draft") for reference in references)
         yield from agent.draft.fixed
     yield from agent.elsewhere
+
+
+class Reach:
+    """The live agents that each action reaches. An edit to a library tool is live at once on all of them."""
+
+    def __init__(self, actions: Sequence[Action], agents: Iterable[RemoteAgent], library: Library) -> None:
+        self._users: dict[str, dict[str, RemoteAgent]] = defaultdict(dict)
+        for agent in agents:
+            for reference in () if agent.row.archived else live_references(agent):
+                for tool in library.resolve(reference.target):
+                    self._users[action_key("tool", tool.name, tool.id)][agent.row.id] = agent
+        for action in actions:
+            for attachment in (each for edit in action.edits.values() for each in edit.attach):
+                if action.agent and action.status == "pending":
+                    self._users[action_key("tool", attachment.name, attachment.id)][action.agent.row.id] = action.agent
+
+    def of(self, action: Action) -> list[RemoteAgent]:
+        """Return the agents that use the tool now, and those that this plan gives it to."""
+        return sorted(self._users.get(action.key, {}).values(), key=lambda agent: agent.row.name)
+
+    def noted_on(self, action: Action) -> Action:
+        names = tuple(agent.row.name for agent in self.of(action))
+        return replace(action, agents=names) if names else action

@@ -5,17 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from controller.model.config import Policy
-from controller.model.definitions import RECORD_KEYS
-from controller.model.desired import Definition, Tool
-from controller.model.history import History, PastTool
-from controller.model.plan import Action, FieldPath, Origin, Plan, dotted
-from controller.model.wording import some
-from controller.planning.changes import by_name
-from controller.planning.compare import canonical, same
+from controller.model.desired import Definition, FieldPath, Policy, Tool
+from controller.model.errors import some
+from controller.model.plan import Action, History, PastTool, Plan, dotted
+from controller.model.public import Origin
+from controller.model.values import same
 from controller.planning.guards import block_dependents
 from controller.planning.library import Library
-from controller.planning.merge import in_sync, intended
+from controller.tool_types.base import ToolType, in_sync, intended
 
 
 def with_origins(plan: Plan, history: History | None, policy: Policy) -> Plan:
@@ -27,7 +24,7 @@ def with_origins(plan: Plan, history: History | None, policy: Policy) -> Plan:
 
 
 def was_deployed(action: Action, past: PastTool) -> bool:
-    """Whether the remote tool is this version, left as a deploy wrote it."""
+    """Tell whether the remote tool is this version, left as a deploy wrote it."""
     assert action.remote
     written = action.remote.updated_at
     # Commits are dated to the second.
@@ -37,7 +34,7 @@ def was_deployed(action: Action, past: PastTool) -> bool:
 
 
 def undeclared_detaches(action: Action, declared: Collection[str], library: Library) -> dict[str, list[str]]:
-    """By list, the tools that the agent loses though no commit gave them to it."""
+    """Return, by list, the tools that the agent loses though no commit gave them to it."""
     lost = {
         name: [tool.name for each in edit.detach for tool in library.resolve(each) if tool.name not in declared]
         for name, edit in action.edits.items()
@@ -64,19 +61,23 @@ def _traced(action: Action, history: History, library: Library) -> Action:
 
 def _never_declared(action: Action, versions: Sequence[PastTool]) -> set[str]:
     assert action.remote
-    extra = action.declared.extra if action.declared else ()
-    remote = canonical(action.remote.definition, extra)
-    forms = [canonical(intended(past.tool, action.remote), extra) for past in versions]
+    tool_type, extra = action.tool_type, action.declared.extra if action.declared else ()
+    remote = tool_type.canonical(action.remote.definition, extra)
+    forms = [tool_type.canonical(intended(past.tool, action.remote), extra) for past in versions]
     return {
         dotted(change.path)
         for change in action.changes
-        if not any(same(_value_at(form, change.path), _value_at(remote, change.path)) for form in forms)
+        if not any(
+            same(_value_at(tool_type, form, change.path), _value_at(tool_type, remote, change.path)) for form in forms
+        )
     }
 
 
-def _value_at(form: Definition, path: FieldPath) -> Any:
+def _value_at(tool_type: ToolType, form: Definition, path: FieldPath) -> Any:
     field = str(path[0])
-    value: Any = by_name(field, form.get(field)) if field in RECORD_KEYS and len(path) > 1 else form.get(field)
+    value: Any = (
+        tool_type.by_name(field, form.get(field)) if field in tool_type.nested and len(path) > 1 else form.get(field)
+    )
     for step in path[1:]:
         in_list = isinstance(value, list) and isinstance(step, int) and step < len(value)
         value = value[step] if in_list else value.get(step) if isinstance(value, dict) else None
@@ -84,7 +85,7 @@ def _value_at(form: Definition, path: FieldPath) -> Any:
 
 
 def _with_present_ignores(tool: Tool, action: Action) -> Tool:
-    """A field that has since been left to the platform may differ without anything being undone."""
+    """Add today's `ignore` to a past version, since an ignored field may differ without anything being undone."""
     return replace(tool, ignore=(*tool.ignore, *action.declared.ignore)) if action.declared else tool
 
 

@@ -1,36 +1,45 @@
 """The one planner that a review, a deploy and the daemon all use."""
 
-from controller.model.config import Environment, Policy
-from controller.model.desired import Agent, Desired, Secret, Tool
+import hashlib
+import json
+from collections.abc import Sequence
+
+from controller.model.desired import Agent, Environment, Policy, Secret, Tool
 from controller.model.observed import Observed
-from controller.model.plan import Action, Advice, Plan
-from controller.planning import advice, code_advice, guards
+from controller.model.plan import Action, Plan
+from controller.model.public import Advice
+from controller.planning import guards
+from controller.planning.advice import (
+    breaking_changes,
+    hidden_tools,
+    likely_renames,
+    prompt_advice,
+    secrets_to_new_hosts,
+    unused_versions,
+)
 from controller.planning.agents import AgentPlanner, after_rewrite
-from controller.planning.digest import digest
-from controller.planning.library import Library
-from controller.planning.match import Match, match_tools
-from controller.planning.merge import in_sync
-from controller.planning.prompts import hidden_tools, prompt_advice
-from controller.planning.reach import Reach
-from controller.planning.secrets import secret_actions, unused_versions
-from controller.planning.tools import delete_actions, twins_left, write_action
+from controller.planning.library import Reach
+from controller.planning.tools import Match, Matching
 
 
-def plan(desired: Desired, observed: Observed, policy: Policy) -> Plan:
-    environment = policy.environment
-    library = Library(observed.tools)
+def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
+    """Return the actions that make the platform match the manifests, in the order in which they run."""
+    desired, library, environment = matching.desired, matching.library, policy.environment
     agents = observed.agents.values()
-    matches = _settled_matches(desired, observed, library, environment)
+    matches = _final_matches(matching, observed)
     secret_names = observed.secrets | {secret.stored_name for secret in desired.secrets}
 
     writes = [
-        guards.guard_ignored_body(guards.guard_carried_credentials(guards.guard_secrets(action, secret_names)))
-        for action in filter(None, map(write_action, matches))
+        guards.guard_ignored_fields(guards.guard_secrets(match.write, secret_names)) for match in matches if match.write
     ]
     rewrites = AgentPlanner(matches, library, observed.agents).actions(desired.agents, observed.agent_rows)
-    deletes = list(delete_actions(desired, matches, library, environment))
+    deletes = list(matching.deletes(matches))
     actions: list[Action] = [
-        *secret_actions(desired, observed),
+        *(
+            Action("secret", each.stored_name, "create")
+            for each in desired.secrets
+            if each.stored_name not in observed.secrets
+        ),
         *guards.guard_renames(sorted(writes, key=_by_name), agents),
         *sorted(rewrites, key=_by_name),
         *sorted(deletes, key=_by_name),
@@ -52,16 +61,15 @@ def plan(desired: Desired, observed: Observed, policy: Policy) -> Plan:
         digest=fingerprint,
         actions=tuple(actions),
         warnings=(
-            *advice.secrets_to_new_hosts(actions, observed),
-            *(each for action in actions for each in advice.breaking_changes(action)),
-            *(advice.likely_renames(actions) if environment.platform.renames_in_place else ()),
-            *code_advice.stale_signatures(actions, reach),
-            *code_advice.not_carried_over(desired.tools),
+            *secrets_to_new_hosts(actions, observed),
+            *(each for action in actions for each in breaking_changes(action)),
+            *(likely_renames(actions) if environment.platform.renames_in_place else ()),
+            *environment.platform.advise(desired.tools, actions, reach),
             *hidden_tools(actions, reach),
             # The embedded sandbox's agents have no prompt.
             *(() if environment.sandbox else prompt_advice(actions, reach, library)),
             *(Advice(problem.warning_code, str(problem)) for problem in desired.warnings),
-            *twins_left(matches, deleted),
+            *matching.leftovers(matches, deleted),
             *unused_versions(desired, observed, actions),
         ),
         declared={"tool": len(desired.tools), "agent": len(desired.agents), "secret": len(desired.secrets)},
@@ -72,23 +80,14 @@ def plan(desired: Desired, observed: Observed, policy: Policy) -> Plan:
     )
 
 
-def concerns_other_agents(desired: Desired, library: Library, environment: Environment) -> bool:
-    """Whether a tool is to be updated, deleted or told from its twin. Only then are undeclared agents worth reading."""
-    matches = match_tools(desired.tools, library, (), environment.platform)
-    return any(match.others or (match.winner and not in_sync(match.tool, match.winner)) for match in matches) or any(
-        delete_actions(desired, matches, library, environment)
-    )
-
-
-def _settled_matches(desired: Desired, observed: Observed, library: Library, environment: Environment) -> list[Match]:
-    """Twins are told apart by who uses them, which this very plan may change. The next plan must choose alike."""
-    matches = match_tools(desired.tools, library, observed.agents.values(), environment.platform)
+def _final_matches(matching: Matching, observed: Observed) -> Sequence[Match]:
+    """Choose between twins by who uses them once this plan is done, so that the next plan chooses alike."""
+    matches = matching.told_apart(observed.agents.values())
     if not any(match.others for match in matches):
         return matches
-    actions = AgentPlanner(matches, library, observed.agents).actions(desired.agents, observed.agent_rows)
-    rewrites = {action.remote_id: action for action in actions}
-    agents = [after_rewrite(agent, rewrites.get(agent.row.id)) for agent in observed.agents.values()]
-    later = match_tools(desired.tools, library, agents, environment.platform)
+    planner = AgentPlanner(matches, matching.library, observed.agents)
+    rewrites = {action.remote_id: action for action in planner.actions(matching.desired.agents, observed.agent_rows)}
+    later = matching.told_apart(after_rewrite(agent, rewrites.get(agent.row.id)) for agent in observed.agents.values())
     return [then if then.by_use else now for now, then in zip(matches, later, strict=True)]
 
 
@@ -98,3 +97,26 @@ def _by_name(action: Action) -> str:
 
 def _label(item: Tool | Agent | Secret) -> str:
     return f"agent {item.label}" if isinstance(item, Agent) else item.name
+
+
+def digest(environment: Environment, actions: Sequence[Action]) -> str:
+    """Return a fingerprint of what a plan would do. Saved plans hold it, so its input must never change."""
+    content = [
+        [
+            action.key,
+            action.verb,
+            action.status,
+            action.remote.definition if action.remote else None,
+            action.definition,
+            [[change.path, change.before, change.after] for change in action.changes if action.kind == "agent"],
+            {
+                name: [sorted([each.name, each.id or ""] for each in edit.attach), sorted(edit.detach)]
+                for name, edit in action.edits.items()
+            },
+        ]
+        for action in sorted(actions, key=lambda action: action.key)
+    ]
+    scope: list[object] = [environment.name, environment.platform.name, environment.account_id, environment.sandbox]
+    # A plan that was reviewed as blocked by one of these must not pass once the setting is gone.
+    scope += [environment.suspend, environment.max_deletes, environment.on_drift]
+    return hashlib.sha256(json.dumps([scope, content], sort_keys=True).encode()).hexdigest()

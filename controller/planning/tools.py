@@ -1,83 +1,189 @@
-"""The actions that bring the tool library in line."""
+"""Decides which remote tool each manifest means, and the creates, updates and deletes that follow."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from controller.model.config import Environment
-from controller.model.desired import Desired, Tool
-from controller.model.observed import RemoteTool
-from controller.model.plan import Action, Advice, action_key
-from controller.model.wording import some
+from controller.model.desired import Definition, Desired, Environment, Tool
+from controller.model.errors import some
+from controller.model.observed import RemoteAgent, RemoteTool
+from controller.model.plan import Action, action_key
+from controller.model.public import Advice
+from controller.model.values import same
 from controller.planning.changes import describe
-from controller.planning.compare import canonical, same
-from controller.planning.library import Library
-from controller.planning.match import Match
-from controller.planning.merge import intended, with_unknown_fields
+from controller.planning.library import Library, all_references
+from controller.tool_types.base import in_sync, intended
 
 
-def write_action(match: Match) -> Action | None:
-    tool, remote = match.tool, match.winner
-    if match.blocked:
-        remote_id = remote.id if remote else tool.id
-        return Action("tool", tool.name, "update", remote_id, declared=tool, remote=remote).block(match.blocked)
-    definition = intended(tool, remote)
-    after = canonical(definition, tool.extra)
-    if remote is None:
-        return Action("tool", tool.name, "create", changes=describe({}, after), declared=tool, definition=definition)
-    before = canonical(remote.definition, tool.extra)
-    if same(before, after):
-        return None
-    return Action(
-        "tool",
-        tool.name,
-        "update",
-        remote.id,
-        changes=describe(before, after),
-        declared=tool,
-        remote=remote,
-        definition=with_unknown_fields(definition, remote.definition),
-    )
+@dataclass(frozen=True)
+class Match:
+    tool: Tool
+    candidates: tuple[RemoteTool, ...] = ()  # the remote tools of its name, oldest first
+    winner: RemoteTool | None = None
+    blocked: str | None = None
+    by_use: bool = False  # the winner is the only twin that an agent references
+    replaces: tuple[RemoteTool, ...] = ()  # the tools of its old names, where a tool cannot be renamed
+
+    @property
+    def others(self) -> tuple[RemoteTool, ...]:
+        """The winner's twins."""
+        return tuple(remote for remote in self.candidates if remote is not self.winner)
+
+    @cached_property
+    def write(self) -> Action | None:
+        """The create or update that the manifest needs, if any."""
+        tool, remote = self.tool, self.winner
+        if self.blocked:
+            remote_id = remote.id if remote else tool.id
+            return Action("tool", tool.name, "update", remote_id, declared=tool, remote=remote).block(self.blocked)
+        definition = intended(tool, remote)
+        before, after = tool.canonical(remote.definition) if remote else {}, tool.canonical(definition)
+        if same(before, after):
+            return None
+        action = Action("tool", tool.name, "create", changes=describe(tool.tool_type, before, after), declared=tool)
+        if remote is None:
+            return replace(action, definition=definition, replaces=self.replaces)
+        merged = tool.tool_type.merged(definition, remote.definition)
+        return replace(action, verb="update", remote_id=remote.id, remote=remote, definition=merged)
 
 
-def delete_actions(
-    desired: Desired, matches: Sequence[Match], library: Library, environment: Environment
-) -> Iterator[Action]:
-    spared = {match.winner.id for match in matches if match.winner}
-    spared |= {twin.id for match in matches if match.blocked for twin in match.others}
-    spared |= {remote.id for item in desired.skipped if isinstance(item, Tool) for remote in library.named(item.name)}
-    copies = {twin.id: _copy_needs(twin, match) for match in matches for twin in match.others if _is_copy(twin, match)}
-    # Where a tool cannot be renamed, its old self goes once the new one is there.
-    renamed = () if environment.platform.renames_in_place else desired.tools
-    successors = {old: action_key("tool", tool.name) for tool in renamed for old in tool.renamed_from}
-    for remote in library.tools:
-        unwanted = environment.prunes(remote.name) or remote.name in successors
-        prunable = unwanted and remote.type in environment.platform.tool_types
-        if remote.id not in spared and (prunable or remote.id in copies):
-            needs = (successors[remote.name],) if remote.name in successors else copies.get(remote.id, ())
-            yield Action(
-                "tool", remote.name, "delete", remote.id, needs=needs, remote=remote, duplicate=remote.id in copies
-            )
+@dataclass(frozen=True)
+class Matching:
+    """The manifests, each paired with its remote tools. It is worked out once, before any agent is read."""
+
+    desired: Desired
+    environment: Environment
+    library: Library
+    matches: Sequence[Match]
+
+    @property
+    def concerns_other_agents(self) -> bool:
+        """Whether a tool is to be updated, deleted or told from its twin. Only then are undeclared agents read."""
+        differs = any(match.others or (match.winner and match.write) for match in self.matches)
+        return differs or any(self.deletes(self.matches))
+
+    def told_apart(self, agents: Iterable[RemoteAgent]) -> Sequence[Match]:
+        """Return the matches with each choice between twins made by which of them the agents use."""
+        if not any(match.others for match in self.matches):
+            return self.matches
+        targets = {reference.target for agent in agents for reference in all_references(agent)}
+        used = {remote.id for target in targets if (remote := self.library.with_id(target))}
+        return [
+            _match(match.tool, match.candidates, self.library, used) if match.others else match
+            for match in self.matches
+        ]
+
+    def deletes(self, matches: Sequence[Match]) -> Iterator[Action]:
+        library, environment = self.library, self.environment
+        skipped = (item for item in self.desired.skipped if isinstance(item, Tool))
+        spared = {match.winner.id for match in matches if match.winner}
+        spared |= {twin.id for match in matches if match.blocked for twin in match.others}
+        spared |= {remote.id for tool in skipped for remote in library.named(tool.name)}
+        copies = {twin.id: match for match in matches for twin in match.others if _is_copy(twin, match)}
+        successors = {old.id: match.tool.name for match in matches for old in match.replaces}
+        for remote in library.tools:
+            if remote.id in spared:
+                continue
+            unwanted = remote.id in successors or environment.prunes(remote.name)
+            if remote.id in copies:
+                yield _delete_of_copy(remote, copies[remote.id])
+            elif unwanted and remote.type in environment.platform.tool_types:
+                needs = (action_key("tool", successors[remote.id]),) if remote.id in successors else ()
+                yield Action("tool", remote.name, "delete", remote.id, needs=needs, remote=remote)
+
+    def leftovers(self, matches: Sequence[Match], deleted: Collection[str | None]) -> Iterator[Advice]:
+        """Yield a warning for each tool that stays although it has the name, or an old name, of a declared one."""
+        winners = {match.winner.id for match in matches if match.winner}
+        for match in matches:
+            name = match.tool.name
+            left = [twin.id for twin in match.others if twin.id not in deleted]
+            if left and match.winner and not match.blocked:
+                message = f"'{name}' is {match.winner.id}; {some(left)} shares the name, differs, and stays"
+                yield Advice("duplicate-name", message)
+            for old in match.tool.renamed_from if match.winner and match.winner.name == name else ():
+                if any(each.id not in deleted and each.id not in winners for each in self.library.named(old)):
+                    message = f"'{old}' is not the tool that became '{name}', so it stays"
+                    yield Advice("old-name-reused", f"{message}; remove the name from 'renamedFrom'")
 
 
-def _copy_needs(twin: RemoteTool, match: Match) -> tuple[str, ...]:
-    """A twin of what the winner is to become is no copy until that update has landed."""
-    winner, extra = match.winner, match.tool.extra
-    if winner is None or same(canonical(twin.definition, extra), canonical(winner.definition, extra)):
-        return ()
-    return (action_key("tool", winner.name, winner.id),)
+def match_tools(desired: Desired, remote_tools: Iterable[RemoteTool], environment: Environment) -> Matching:
+    library, in_place = Library(remote_tools), environment.platform.renames_in_place
+    taken = {remote.id for tool in desired.tools if tool.id and (remote := library.with_id(tool.id))}
+    matches = []
+    seen: set[str] = set()
+    for tool in desired.tools:
+        # Of several pinned manifests with one name, the first takes the twins.
+        candidates = [] if tool.id and tool.name in seen else library.named(tool.name)
+        seen.add(tool.name)
+        former = [remote for old in tool.renamed_from for remote in library.named(old)]
+        if not candidates and not tool.id and in_place:
+            candidates = former
+        candidates = [remote for remote in candidates if remote.id not in taken]
+        taken.update(remote.id for remote in candidates)
+        match = _match(tool, tuple(candidates), library, ())
+        if former and not in_place:
+            match = replace(match, replaces=tuple(old for old in former if _was_renamed(old, match)))
+        matches.append(match)
+    return Matching(desired, environment, library, matches)
+
+
+def _match(tool: Tool, candidates: tuple[RemoteTool, ...], library: Library, used: Collection[str]) -> Match:
+    if not tool.id and not candidates:
+        return Match(tool)
+    winner = library.with_id(tool.id) if tool.id else _choose(tool, candidates, used)
+    if winner is None and tool.id:
+        return Match(tool, candidates, None, f"its pinned id {tool.id} is not in the library; correct or remove 'id'")
+    if winner is None:
+        ids = some([remote.id for remote in candidates], 10)
+        reason = f"{len(candidates)} different tools could be it ({ids}); pin one with 'id', or delete the others"
+        return Match(tool, candidates, None, reason)
+    by_use = winner.id in used and not any(twin.id in used for twin in candidates if twin is not winner)
+    if winner.type != tool.type:
+        reason = f"the platform's tool is of type {winner.type}, and a type cannot change; give this one a new name"
+        return Match(tool, candidates, winner, reason, by_use)
+    return Match(tool, candidates, winner, by_use=by_use)
+
+
+def _choose(tool: Tool, candidates: Sequence[RemoteTool], used: Collection[str]) -> RemoteTool | None:
+    if len(candidates) == 1:
+        return candidates[0]
+    in_use = [remote for remote in candidates if remote.id in used]
+    if len(in_use) == 1:
+        return in_use[0]
+    all_equal = all(_alike(tool, candidates[0].definition, remote.definition) for remote in candidates)
+    return next((remote for remote in candidates if in_sync(tool, remote)), candidates[0] if all_equal else None)
+
+
+def _alike(tool: Tool, left: Definition, right: Definition) -> bool:
+    """Tell whether two definitions are equal, also in the fields that toolsync does not know."""
+    paths = {*tool.tool_type.unknown_fields(left), *tool.tool_type.unknown_fields(right), *tool.extra}
+    return same(tool.tool_type.canonical(left, paths), tool.tool_type.canonical(right, paths))
 
 
 def _is_copy(twin: RemoteTool, match: Match) -> bool:
-    """Equal to the winner as it is now, or as this plan leaves it."""
+    """Tell whether a twin equals the winner, either as it is now or as this plan leaves it."""
     if match.winner is None or match.blocked:
         return False
-    extra = match.tool.extra
-    forms = (match.winner.definition, intended(match.tool, match.winner))
-    return any(same(canonical(twin.definition, extra), canonical(form, extra)) for form in forms)
+    forms = (match.winner.definition, match.write.definition if match.write else None)
+    return any(form and _alike(match.tool, twin.definition, form) for form in forms)
 
 
-def twins_left(matches: Sequence[Match], deleted: Collection[str | None]) -> Iterator[Advice]:
-    for match in matches:
-        left = [twin.id for twin in match.others if twin.id not in deleted]
-        if left and match.winner and not match.blocked:
-            message = f"'{match.tool.name}' is {match.winner.id}; {some(left)} shares the name, differs, and stays"
-            yield Advice("duplicate-name", message)
+def _delete_of_copy(twin: RemoteTool, match: Match) -> Action:
+    winner = match.winner
+    assert winner
+    # A twin of what the winner is to become is no copy until that update has landed.
+    needs = (
+        () if _alike(match.tool, twin.definition, winner.definition) else (action_key("tool", winner.name, winner.id),)
+    )
+    return Action("tool", twin.name, "delete", twin.id, needs=needs, remote=twin, copy_of=winner.id)
+
+
+def _was_renamed(old: RemoteTool, match: Match) -> bool:
+    """Tell whether a tool with an old name is the one that is renamed, rather than one that someone made since."""
+    tool, new = match.tool, match.winner
+    if old.type != tool.type or match.blocked:
+        return False
+    if new is None or old.replaced_by in (tool.name, *tool.renamed_from):
+        return True
+    # If the new tool has no mark either, the platform may not keep marks. An exact copy can still go without loss.
+    return not new.is_replacement and _alike(tool, {**old.definition, "name": new.name}, new.definition)

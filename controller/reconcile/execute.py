@@ -1,59 +1,82 @@
 """Carries a plan out in the platform's order. A failure holds back only what depends on it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Protocol, TypeVar
 
+from controller.http.pacing import Clock
 from controller.model.errors import (
     Blocked,
     Interrupted,
+    PlatformError,
     ScanFailed,
-    SetupError,
+    SourceChanged,
+    Superseded,
     ToolsyncError,
     Unauthorized,
     Unavailable,
 )
 from controller.model.observed import RemoteTool
-from controller.model.plan import Action, Plan, Status
-from controller.reconcile.workers import CALL_WORKERS, SCAN_WORKERS, Workers
-from controller.targets.clock import Clock
-from controller.targets.protocol import Target
+from controller.model.plan import Action, Plan
+from controller.model.public import Status
+from controller.reconcile.account import Account
+from controller.reconcile.writes import SourceCheck, Writer
 
 # In an outage, thousands of actions would otherwise each wait out their own retries.
 _FAILURES_THAT_MEAN_AN_OUTAGE = 10
 
-Outcomes = Sequence[ToolsyncError | None]
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Enough for 100 requests a second at 300 ms each.
+CALL_WORKERS = 32
+# Most of an agent's time goes to waiting for its scan, which must not keep the other agents from the limiter.
+SCAN_WORKERS = 128
 
 
 class Execution:
+    """Carries out one plan."""
+
     def __init__(
         self,
-        target: Target,
+        account: Account,
+        plan: Plan,
+        source: SourceCheck,
         clock: Clock,
-        workers: Workers,
+        workers: "Workers",
         *,
         label: str,
-        secret_value: Callable[[str], str | None],
         back_up: Callable[[RemoteTool], None],
     ) -> None:
-        self._target = target
+        self._account = account
+        self._plan = plan
+        self._source = source
         self._clock = clock
         self._workers = workers
         self._label = label
-        self._secret_value = secret_value
-        self._back_up = back_up
-        self._actions: dict[str, Action] = {}
+        self._writer = Writer(account, plan, source, clock, back_up)
+        self._actions = {action.key: action for action in plan.actions}
         self._created: dict[str, str] = {}
         self._halted: str | None = None
         self._failures_in_a_row = 0
 
-    def run(self, plan: Plan) -> Plan:
-        """The same plan, with what became of each action."""
-        self._actions = {action.key: action for action in plan.actions}
-        self._phase("Creating secrets", self._create_secret, _singly(self._ready("secret")))
-        self._phase("Writing tools", self._write_tools, self._target.batches(self._ready("tool")))
-        self._phase("Publishing agents", self._rewrite_agent, _singly(self._ready("agent")), SCAN_WORKERS)
-        self._phase("Deleting tools", self._delete_tool, _singly(self._ready("tool", deletes=True)))
-        return replace(plan, actions=tuple(self._actions.values()))
+    def run(self) -> Plan:
+        """Return the plan, with what became of each action."""
+        tools = self._account.client.tools
+        most = 1 if tools.one_at_a_time else CALL_WORKERS
+        self._phase("Creating secrets", self._create_secret, _batches(self._ready("secret")))
+        writes = self._ready("tool")
+        if any(map(self._writer.overwrites, writes)):
+            self._account.library.doubt()
+        self._phase("Writing tools", self._write_tools, _batches(writes, tools.batch_size), most)
+        self._phase("Publishing agents", self._write_agent, _batches(self._ready("agent")), SCAN_WORKERS)
+        self._account.library.doubt()
+        self._phase("Deleting tools", self._delete_tool, _batches(self._ready("tool", deletes=True)), most)
+        self._read_deletes_back()
+        superseded = str(self._source.error) if isinstance(self._source.error, Superseded) else None
+        return replace(self._plan, actions=tuple(self._actions.values()), superseded=superseded)
 
     def _ready(self, kind: str, *, deletes: bool = False) -> list[Action]:
         ready = []
@@ -66,29 +89,64 @@ class Execution:
                 ready.append(action)
             elif cause.status == "blocked":
                 self._record(action, "blocked", f"it waits for {cause.kind} '{cause.name}', which is blocked")
-            else:
+            elif cause.status != "pending":
                 self._record(action, "skipped", f"it waits for {cause.kind} '{cause.name}', which was not done")
         return ready
 
     def _phase(
         self,
         activity: str,
-        carry_out: Callable[[Sequence[Action]], Outcomes],
+        carry_out: Callable[[Sequence[Action]], Mapping[str, object] | None],
         batches: Sequence[Sequence[Action]],
         most: int = CALL_WORKERS,
     ) -> None:
+        """`carry_out` raises a failure of the whole batch, and returns those of single actions by their keys."""
+
         def attempt(batch: Sequence[Action]) -> None:
-            outcomes: Outcomes
             try:
                 if self._halted or self._clock.stop.is_set():
                     raise Interrupted(self._halted or "interrupted")
-                outcomes = carry_out(batch)
+                if self._source.error:
+                    raise self._source.error
+                outcomes = carry_out(batch) or {}
             except ToolsyncError as error:
-                outcomes = [error] * len(batch)
-            for action, outcome in zip(batch, outcomes, strict=True):
-                self._conclude(action, outcome)
+                outcomes = dict.fromkeys((action.key for action in batch), error)
+            for action in batch:
+                outcome = outcomes.get(action.key)
+                self._conclude(action, outcome if isinstance(outcome, ToolsyncError) else None)
 
         self._workers.map(activity, attempt, batches, most)
+        if batches:
+            self._source.doubt()
+
+    def _create_secret(self, batch: Sequence[Action]) -> None:
+        self._writer.create_secret(batch[0].name)
+
+    def _write_tools(self, batch: Sequence[Action]) -> Mapping[str, object]:
+        outcomes = self._writer.write_tools(batch)
+        for action in batch:
+            if isinstance(stored := outcomes[action.key], RemoteTool):
+                self._created[action.name] = stored.id
+        return outcomes
+
+    def _write_agent(self, batch: Sequence[Action]) -> None:
+        self._writer.write_agent(batch[0], self._created, self._label)
+
+    def _delete_tool(self, batch: Sequence[Action]) -> None:
+        self._writer.delete_tool(batch[0])
+
+    def _read_deletes_back(self) -> None:
+        sent = {
+            each.remote.id: each
+            for each in self._actions.values()
+            if each.remote and (each.verb, each.status) == ("delete", "done")
+        }
+        try:
+            left, reason = self._writer.undeleted(sent), "the platform accepted the delete, but still lists the tool"
+        except PlatformError as error:
+            left, reason = list(sent), f"the delete was sent, but could not be read back: {error}"
+        for tool_id in left:
+            self._record(sent[tool_id], "failed", reason)
 
     def _conclude(self, action: Action, error: ToolsyncError | None) -> None:
         self._failures_in_a_row = self._failures_in_a_row + 1 if isinstance(error, Unavailable) else 0
@@ -98,8 +156,9 @@ class Execution:
             self._halted = "the platform seems to be down"
         if error is None:
             self._record(action, "done", None)
-        else:
-            status: Status = "blocked" if isinstance(error, Blocked) else "failed"
+        # What a newer commit has overtaken stays pending: it neither failed, nor needs anyone's help.
+        elif not isinstance(error, Superseded):
+            status: Status = "blocked" if isinstance(error, Blocked | SourceChanged) else "failed"
             self._record(action, "skipped" if isinstance(error, Interrupted) else status, str(error))
             if isinstance(error, ScanFailed):
                 self._actions[action.key] = replace(self._actions[action.key], final=True)
@@ -107,35 +166,52 @@ class Execution:
     def _record(self, action: Action, status: Status, reason: str | None) -> None:
         self._actions[action.key] = replace(action, status=status, reason=reason)
 
-    def _create_secret(self, batch: Sequence[Action]) -> Outcomes:
-        name = batch[0].name
-        value = self._secret_value(name)
-        if not value:
-            raise SetupError(f"it has no value; set TOOLSYNC_SECRET_{name} for the apply that creates it")
-        self._target.create_secret(name, value)
-        return [None]
 
-    def _write_tools(self, batch: Sequence[Action]) -> Outcomes:
-        for action in batch:
-            if action.remote:
-                self._back_up(action.remote)
-        results = self._target.write_tools(batch)
-        self._created.update(
-            (action.name, result) for action, result in zip(batch, results, strict=True) if isinstance(result, str)
-        )
-        return [None if isinstance(result, str) else result for result in results]
-
-    def _rewrite_agent(self, batch: Sequence[Action]) -> Outcomes:
-        self._target.rewrite_references(batch[0], self._created, self._label)
-        return [None]
-
-    def _delete_tool(self, batch: Sequence[Action]) -> Outcomes:
-        tool = batch[0].remote
-        assert tool
-        self._back_up(tool)
-        self._target.delete_tool(tool)
-        return [None]
+def _batches(actions: Sequence[Action], size: int = 1) -> list[list[Action]]:
+    batches: list[list[Action]] = []
+    room = 0
+    for action in actions:
+        # A rename also rewrites the tools that it replaces.
+        weight = 1 + len(action.replaces)
+        if weight > room:
+            batches.append([])
+            room = size
+        batches[-1].append(action)
+        room -= weight
+    return batches
 
 
-def _singly(actions: Sequence[Action]) -> list[list[Action]]:
-    return [[action] for action in actions]
+class Progress(Protocol):
+    def begin(self, activity: str, total: int) -> None: ...
+
+    def advance(self) -> None: ...
+
+    def end(self) -> None: ...
+
+
+class Workers:
+    """Runs independent calls side by side."""
+
+    def __init__(self, progress: Progress | None = None, *, parallel: bool = True) -> None:
+        self._progress = progress
+        self._parallel = parallel
+
+    def map(self, activity: str, work: Callable[[T], R], items: Sequence[T], most: int = CALL_WORKERS) -> list[R]:
+        """Return the results in order. The first error cancels what has not begun, and is raised at the end."""
+
+        def step(item: T) -> R:
+            result = work(item)
+            if self._progress:
+                self._progress.advance()
+            return result
+
+        if self._progress and items:
+            self._progress.begin(activity, len(items))
+        try:
+            if min(most, len(items)) < 2 or not self._parallel:
+                return list(map(step, items))
+            with ThreadPoolExecutor(min(most, len(items))) as pool:
+                return list(pool.map(step, items))
+        finally:
+            if self._progress:
+                self._progress.end()

@@ -1,94 +1,200 @@
-"""Reads what a plan needs, and no more."""
+"""Reads what a plan needs and no more: from the platform, and from the project's Git history."""
 
-from collections.abc import Sequence
+import threading
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import partial
 
-from controller.model.config import Environment
-from controller.model.definitions import secret_of
-from controller.model.desired import Desired
-from controller.model.errors import SetupError
+from controller.http.pacing import Clock, scan_polls
+from controller.manifests.loading import PastReader
+from controller.model.desired import Agent, Desired, Environment, Tool
+from controller.model.errors import Interrupted, SetupError, SourceError
 from controller.model.observed import AgentRow, Observed, RemoteAgent, RemoteTool
+from controller.model.plan import Action, History, PastTool, Plan
 from controller.planning.agents import candidate_rows, is_being_published
 from controller.planning.library import Library
-from controller.planning.planner import concerns_other_agents
-from controller.reconcile.workers import Workers
-from controller.targets.clock import Clock
-from controller.targets.protocol import Reader
-from controller.targets.settling import scan_polls
+from controller.planning.origin import undeclared_detaches, was_deployed
+from controller.planning.tools import Matching, match_tools
+from controller.reconcile.account import Account
+from controller.reconcile.execute import Workers
+from controller.sources.commit import Lineage
 
 # Long enough for a listing that trails a write to catch up.
 _SECOND_LISTING_AFTER = 3.0
 
+# Where origins only inform, a long history is not worth the wait.
+_MOST_COMMITS_WITHOUT_HOLD = 1000
 
-def observe(reader: Reader, desired: Desired, environment: Environment, clock: Clock, workers: Workers) -> Observed:
-    """Waits out a declared agent's publish: a plan against the head that it replaces would be stale on arrival."""
-    observed = _read(reader, desired, environment, clock, workers)
-    if not (scanning := _being_published(desired, observed)):
-        return observed
-    for _ in scan_polls(clock):
-        agents = workers.map("Waiting for scans", lambda row: reader.read_agent(row, every_branch=False), scanning)
-        if not (scanning := [agent.row for agent in agents if is_being_published(agent)]):
-            observed = _read(reader, desired, environment, clock, workers)
-            if not (scanning := _being_published(desired, observed)):
-                break
-    return observed
+
+class Observer:
+    """Reads one account. An agent in `known` is taken for unchanged while it is listed with the same revision."""
+
+    def __init__(
+        self,
+        account: Account,
+        environment: Environment,
+        clock: Clock,
+        workers: Workers,
+        known: Mapping[str, RemoteAgent] | None = None,
+    ) -> None:
+        self._account, self._client = account, account.client
+        self._environment = environment
+        self._clock = clock
+        self._workers = workers
+        self._known = known or {}
+
+    def observe(self, desired: Desired) -> tuple[Matching, Observed]:
+        """Wait out a declared agent's publish, since a plan against the head that it replaces would be stale."""
+        matching, observed = self._read(desired)
+        scanning = _being_published(desired, observed)
+        for _ in scan_polls(self._clock) if scanning else ():
+            agents = self._workers.map("Waiting for scans", partial(self._agent, every_branch=False), scanning)
+            if not (scanning := [agent.row for agent in agents if is_being_published(agent)]):
+                matching, observed = self._read(desired)
+                if not (scanning := _being_published(desired, observed)):
+                    break
+        return matching, observed
+
+    def everything(self) -> Observed:
+        tools = self._tools()
+        rows, agents = self._agents((), everyone=True)
+        return Observed(tools, self._secrets(), rows, agents, self._client.tools.cannot_delete)
+
+    def _read(self, desired: Desired) -> tuple[Matching, Observed]:
+        matching = match_tools(desired, self._tools(), self._environment)
+        secrets = self._secrets() if desired.secrets or any(map(_may_name_secret, desired.tools)) else frozenset()
+        everyone = matching.concerns_other_agents
+        rows, agents = self._agents(desired.agents, everyone=everyone)
+        if _has_dangling_reference(matching, rows, agents):
+            self._clock.sleep(_SECOND_LISTING_AFTER)
+            matching = match_tools(desired, self._tools(), self._environment)
+            if not everyone and matching.concerns_other_agents:
+                rows, agents = self._agents(desired.agents, everyone=True)
+        tools = tuple(matching.library.tools)
+        return matching, Observed(tools, secrets, rows, agents, self._client.tools.cannot_delete)
+
+    def _tools(self) -> tuple[RemoteTool, ...]:
+        """List the tools, and refuse a key of another account. A tool may name its own, which saves a request."""
+        environment, tools = self._environment, self._account.library.read().tools
+        if environment.account_id and not environment.sandbox:
+            found = next((tool.account_id for tool in tools if tool.account_id), None) or self._client.account_id()
+            if found != environment.account_id:
+                raise SetupError(
+                    f"the key in {environment.api_key_variable} belongs to organization {found}, but environment "
+                    f"'{environment.name}' is for {environment.account_id}; use that organization's key"
+                )
+        return tuple(tools)
+
+    def _secrets(self) -> frozenset[str]:
+        return self._client.secrets.list() if self._client.secrets else frozenset()
+
+    def _agents(
+        self, declared: Sequence[Agent], *, everyone: bool
+    ) -> tuple[tuple[AgentRow, ...], dict[str, RemoteAgent]]:
+        if not (self._client.agents and (everyone or declared)):
+            return (), {}
+        rows = self._client.agents.list(archived_too=everyone)
+        wanted = rows if everyone else _declared_rows(declared, rows)
+        agents = self._workers.map("Reading agents", partial(self._agent, every_branch=everyone), wanted)
+        return tuple(rows), {agent.row.id: agent for agent in agents}
+
+    def _agent(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
+        known = self._known.get(row.id)
+        if known and not every_branch and row.active_revision_id and known.row == row:
+            return known
+        assert self._client.agents
+        return self._client.agents.read(row, every_branch=every_branch)
+
+
+def _declared_rows(agents: Sequence[Agent], rows: Sequence[AgentRow]) -> list[AgentRow]:
+    return list(dict.fromkeys(found[0] for found in candidate_rows(agents, rows) if len(found) == 1))
 
 
 def _being_published(desired: Desired, observed: Observed) -> list[AgentRow]:
-    rows = (found[0] for found in candidate_rows(desired.agents, observed.agent_rows) if len(found) == 1)
+    rows = _declared_rows(desired.agents, observed.agent_rows)
     return [row for row in rows if is_being_published(observed.agents[row.id])]
 
 
-def _read(reader: Reader, desired: Desired, environment: Environment, clock: Clock, workers: Workers) -> Observed:
-    tools = read_tools(reader, environment)
-    names_secret = desired.secrets or any(secret_of(tool.definition) or "auth" in tool.ignore for tool in desired.tools)
-    secrets = reader.list_secrets() if names_secret else frozenset()
-
-    library = Library(tools)
-    everyone = concerns_other_agents(desired, library, environment)
-    rows, agents = _read_agents(reader, desired, workers, everyone=everyone)
-    if _has_dangling_reference(desired, rows, agents, library):
-        clock.sleep(_SECOND_LISTING_AFTER)
-        tools = read_tools(reader, environment)
-        if not everyone and concerns_other_agents(desired, Library(tools), environment):
-            rows, agents = _read_agents(reader, desired, workers, everyone=True)
-    return Observed(tuple(tools), secrets, tuple(rows), agents, reader.cannot_delete())
+def _may_name_secret(tool: Tool) -> bool:
+    return bool(tool.tool_type.secrets(tool.definition) or set(tool.tool_type.secret_fields) & set(tool.ignore))
 
 
-def observe_everything(reader: Reader, environment: Environment, workers: Workers) -> Observed:
-    tools = read_tools(reader, environment)
-    rows, agents = _read_agents(reader, Desired(), workers, everyone=True)
-    return Observed(tuple(tools), reader.list_secrets(), tuple(rows), agents, reader.cannot_delete())
-
-
-def read_tools(reader: Reader, environment: Environment) -> Sequence[RemoteTool]:
-    """Also refuses a key of another account. Each tool names its own, so that seldom costs a request."""
-    tools = reader.list_tools()
-    if environment.account_id and not environment.sandbox:
-        found = next((tool.account_id for tool in tools if tool.account_id), None) or reader.account_id()
-        if found != environment.account_id:
-            raise SetupError(
-                f"the key in {environment.api_key_variable} belongs to organization {found}, but environment "
-                f"'{environment.name}' is for {environment.account_id}; use that organization's key"
-            )
-    return tools
-
-
-def _read_agents(
-    reader: Reader, desired: Desired, workers: Workers, *, everyone: bool
-) -> tuple[Sequence[AgentRow], dict[str, RemoteAgent]]:
-    rows = reader.list_agents(archived_too=everyone) if everyone or desired.agents else []
-    declared = {found[0].id: found[0] for found in candidate_rows(desired.agents, rows) if len(found) == 1}
-    wanted = rows if everyone else list(declared.values())
-    agents = workers.map("Reading agents", lambda row: reader.read_agent(row, every_branch=everyone), wanted)
-    return rows, {agent.row.id: agent for agent in agents}
-
-
-def _has_dangling_reference(
-    desired: Desired, rows: Sequence[AgentRow], agents: dict[str, RemoteAgent], library: Library
-) -> bool:
-    for agent, found in zip(desired.agents, candidate_rows(desired.agents, rows), strict=True):
+def _has_dangling_reference(matching: Matching, rows: Sequence[AgentRow], agents: dict[str, RemoteAgent]) -> bool:
+    declared = matching.desired.agents
+    for agent, found in zip(declared, candidate_rows(declared, rows), strict=True):
         head = agents[found[0].id].head if len(found) == 1 else None
         references = (each for name in agent.lists for each in head.lists.get(name, ())) if head else ()
-        if any(not library.resolve(reference) and reference not in agent.keep for reference in references):
+        if any(not matching.library.resolve(reference) and reference not in agent.keep for reference in references):
             return True
     return False
+
+
+def read_history(
+    lineage: Lineage | None, plan: Plan, environment: Environment, variables: Mapping[str, str], stop: threading.Event
+) -> History | None:
+    """Return the past versions of what differs, going back no further than needed. None if no commit has any."""
+    if lineage is None:
+        return None
+    search = _Search(plan)
+    reader = PastReader(environment, variables, search.wanted)
+    found = damaged = False
+    complete = not lineage.shallow
+    replaced_at: datetime | None = None
+    try:
+        for number, (commit, committed_at) in enumerate(lineage.commits()):
+            if stop.is_set():
+                raise Interrupted("interrupted")
+            if number == _MOST_COMMITS_WITHOUT_HOLD and environment.on_drift != "hold":
+                complete = False
+                break
+            declared = reader.read(commit)
+            found = found or declared is not None
+            search.consider(declared or Desired(), replaced_at)
+            replaced_at = committed_at
+            if found and not search.unexplained:
+                break
+    except SourceError:
+        complete, damaged = False, True
+    references = {key: frozenset(names) for key, names in search.references.items()}
+    return History(search.tools, references, complete, damaged) if found or damaged else None
+
+
+class _Search:
+    def __init__(self, plan: Plan) -> None:
+        self._library = Library(plan.observed.tools)
+        self.tools: dict[str, list[PastTool]] = defaultdict(list)
+        self.references: dict[str, set[str]] = defaultdict(set)
+        self.unexplained = {
+            action.key: action
+            for action in plan.actions
+            if (action.remote and not action.duplicate) or undeclared_detaches(action, (), self._library)
+        }
+        self.wanted = {identity for action in self.unexplained.values() for identity in _identities(action)}
+        self._newer: dict[str, list[Tool]] = {}
+
+    def consider(self, declared: Desired, replaced_at: datetime | None) -> None:
+        tools = defaultdict(list)
+        lists: dict[str, list[tuple[str, ...]]] = defaultdict(list)
+        for tool in declared.tools:
+            tools[tool.id or tool.name].append(tool)
+        for agent in declared.agents:
+            lists[agent.id or agent.label] += agent.lists.values()
+        for key, action in list(self.unexplained.items()):
+            if action.remote:
+                versions = [tool for identity in _identities(action) for tool in tools.get(identity, ())]
+                fresh = [PastTool(tool, replaced_at) for tool in versions if tool not in self._newer.get(key, ())]
+                self._newer[key] = versions
+                self.tools[key] += fresh
+                explained = any(was_deployed(action, past) for past in fresh)
+            else:
+                self.references[key].update(*(each for identity in _identities(action) for each in lists[identity]))
+                explained = not undeclared_detaches(action, self.references[key], self._library)
+            if explained:
+                del self.unexplained[key]
+
+
+def _identities(action: Action) -> set[str]:
+    if action.remote:
+        return {action.remote.name, action.remote.id, action.remote.record_id} - {""}
+    return {action.name, action.remote_id or action.name}

@@ -1,45 +1,93 @@
-"""The whole shell: read, plan, execute."""
+"""The one plan and the one apply that the commands, the daemon and the Python API all run."""
 
-import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path
 
-from controller.model.config import Policy
-from controller.model.desired import Desired
-from controller.model.history import History
-from controller.model.observed import RemoteTool
-from controller.model.plan import Plan
+from controller.http.pacing import Clock
+from controller.model.desired import Policy
+from controller.model.errors import PlanChanged, SourceChanged, Superseded
+from controller.model.plan import History, Plan
 from controller.planning.origin import with_origins
 from controller.planning.planner import plan
-from controller.reconcile.execute import Execution
-from controller.reconcile.observe import observe
-from controller.reconcile.workers import Workers
-from controller.targets.clock import Clock
-from controller.targets.protocol import Reader, Target
+from controller.planning.public import redact
+from controller.reconcile.account import Account
+from controller.reconcile.execute import Execution, Workers
+from controller.reconcile.observe import Observer, read_history
+from controller.reconcile.source import Snapshot, Source
+from controller.reconcile.workspace import Workspace
+from controller.reconcile.writes import SourceCheck
 
-Past = Callable[[Plan, threading.Event], History | None]
+# Given a snapshot and whether the run may write, it opens the environment's account.
+Opener = Callable[[Snapshot, bool], AbstractContextManager[Account]]
+# Shown a plan before it is carried out. It returns whether it kept the run waiting for a person, or raises to cancel.
+Review = Callable[[Plan], bool]
 
 
-def no_past(plan: Plan, stop: threading.Event) -> None:
-    return None
-
-
-@dataclass(frozen=True)
 class Reconciler:
-    target: Target
-    policy: Policy
-    clock: Clock
-    secret_value: Callable[[str], str | None]
-    workers: Workers = field(default_factory=Workers)
+    def __init__(self, source: Source, opener: Opener, workspace: Workspace, clock: Clock, workers: Workers) -> None:
+        self.backup_folder: Path | None = None
+        """Where the last apply saved the tools that it overwrote or deleted."""
+        self._source = source
+        self._open = opener
+        self._workspace = workspace
+        self._clock = clock
+        self._workers = workers
 
-    def plan(self, desired: Desired, past: Past = no_past, *, reader: Reader | None = None) -> Plan:
-        observed = observe(reader or self.target, desired, self.policy.environment, self.clock, self.workers)
-        planned = plan(desired, observed, self.policy)
-        return with_origins(planned, past(planned, self.clock.stop), self.policy) if planned.actions else planned
+    def plan(self, snapshot: Snapshot, policy: Policy) -> Plan:
+        with self._open(snapshot, False) as account:
+            return self._plan(account, snapshot, policy)
 
-    def execute(self, planned: Plan, *, commit: str | None, back_up: Callable[[RemoteTool], None]) -> Plan:
-        label = f"toolsync {commit}" if commit else "toolsync"
-        execution = Execution(
-            self.target, self.clock, self.workers, label=label, secret_value=self.secret_value, back_up=back_up
-        )
-        return execution.run(planned)
+    def apply(
+        self, snapshot: Snapshot, policy: Policy, *, digest: str | None = None, review: Review | None = None
+    ) -> Plan:
+        """Plan and carry the plan out. With a `digest`, raise PlanChanged unless the plan is that one."""
+        with self._workspace.lock(snapshot.environment.name), self._open(snapshot, True) as account:
+            planned = self._plan(account, snapshot, policy)
+            source = SourceCheck(lambda: self._source.confirm(snapshot), self._clock)
+            try:
+                if planned.actions:
+                    source.confirm()
+            except Superseded as newer:
+                return replace(planned, superseded=str(newer))
+            except SourceChanged as change:
+                return _blocked(planned, str(change))
+            _expect(digest, planned, "the manifests, variables or platform no longer give the plan")
+            if not any(action.status == "pending" for action in planned.actions):
+                return planned
+            if review and review(planned):
+                snapshot, reviewed = self._source.read(), planned.digest
+                planned = self._plan(account, snapshot, replace(policy, environment=snapshot.environment))
+                _expect(reviewed, planned, "the plan changed while the question was open")
+            if review:
+                source.doubt()
+            return self._execute(account, planned, source)
+
+    def _plan(self, account: Account, snapshot: Snapshot, policy: Policy) -> Plan:
+        matching, observed = self._observer(account, snapshot).observe(snapshot.desired)
+        planned = plan(matching, observed, policy)
+        return with_origins(planned, self._history(snapshot, planned), policy) if planned.actions else planned
+
+    def _observer(self, account: Account, snapshot: Snapshot) -> Observer:
+        return Observer(account, snapshot.environment, self._clock, self._workers)
+
+    def _history(self, snapshot: Snapshot, planned: Plan) -> History | None:
+        return read_history(snapshot.lineage(), planned, snapshot.environment, snapshot.variables, self._clock.stop)
+
+    def _execute(self, account: Account, planned: Plan, source: SourceCheck) -> Plan:
+        label = f"toolsync {self._source.commit}" if self._source.commit else "toolsync"
+        backups = self._workspace.backups(planned.environment)
+        execution = Execution(account, planned, source, self._clock, self._workers, label=label, back_up=backups.save)
+        result = execution.run()
+        self.backup_folder = backups.folder
+        return result
+
+
+def _expect(digest: str | None, planned: Plan, message: str) -> None:
+    if digest is not None and digest != planned.digest:
+        raise PlanChanged(message, redact(_blocked(planned, "this plan is not the saved one")))
+
+
+def _blocked(planned: Plan, reason: str) -> Plan:
+    return replace(planned, actions=tuple(action.block(reason) for action in planned.actions))

@@ -1,10 +1,17 @@
 """The .toolsync/ folder: backups, locks and the sandbox's data. No plan ever depends on it."""
 
+import os
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
+from controller.documents.writing import file_stem, manifest_text, to_yaml
 from controller.model.errors import SetupError
+from controller.model.observed import RemoteTool
+
+_HEADER = "# A backup by toolsync, with real values. To restore it, take out any credential and copy it to tools.d/.\n"
 
 
 class Workspace:
@@ -25,9 +32,12 @@ class Workspace:
             raise SetupError(f"cannot write to {path} ({error.strerror}); set TOOLSYNC_STATE_DIR") from None
         return path
 
+    def backups(self, environment: str) -> "Backups":
+        return Backups(self, environment)
+
     @contextmanager
     def lock(self, environment: str) -> Iterator[None]:
-        """Held by the operating system, so it dies with its process."""
+        """Keep other applies out. The operating system holds the lock, so it ends with its process."""
         # Imported here because a plan never needs it.
         from filelock import FileLock, Timeout
 
@@ -42,3 +52,27 @@ class Workspace:
             yield
         finally:
             lock.release()
+
+
+class Backups:
+    """One run's backups: each tool as a manifest, saved before it is overwritten or deleted."""
+
+    def __init__(self, workspace: Workspace, environment: str) -> None:
+        self._workspace = workspace
+        self._parts = ("backups", environment, datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ"))
+        self.folder: Path | None = None
+
+    def save(self, tool: RemoteTool) -> None:
+        self.folder = self._workspace.folder(*self._parts)
+        path = self.folder / f"{file_stem(tool.name)}.{file_stem(tool.id)}.yaml"
+        try:
+            with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(_backup_text(tool))
+        except OSError as error:
+            raise SetupError(f"its backup could not be written to {path} ({error.strerror})") from None
+
+
+def _backup_text(tool: RemoteTool) -> str:
+    text = _HEADER + manifest_text(tool.tool_type.manifest(tool.definition))
+    # A file can hold what no manifest can, such as comments.
+    return text + (textwrap.indent(to_yaml({"The platform's own file": tool.text}), "# ", bool) if tool.text else "")

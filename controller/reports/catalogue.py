@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from controller.model.public import CatalogueEntry
-from controller.reports.markup import code, fenced, prose
+from controller.reports.escaping import code, fenced, prose
 from controller.reports.phrases import entry_text
 
 _FORM_TYPES = {"enum": "list of values"}

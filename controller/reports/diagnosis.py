@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from controller.model.config import Platform
-from controller.model.diagnosis import Diagnosis, Reading
-from controller.model.wording import count
+from controller.model.errors import count
+from controller.model.public import Diagnosis, Reading
 from controller.reports.text import TextReport
 
 FORMAT_VERSION = 1
@@ -19,7 +18,8 @@ class Setting:
 
     toolsync_version: str
     python_version: str
-    platform: Platform
+    platform: str
+    platform_title: str
     sandbox: bool
     write: bool
 
@@ -29,7 +29,7 @@ def diagnosis_document(diagnosis: Diagnosis, setting: Setting) -> dict[str, Any]
         "version": FORMAT_VERSION,
         "toolsync": setting.toolsync_version,
         "python": setting.python_version,
-        "platform": setting.platform.name,
+        "platform": setting.platform,
         "sandbox": setting.sandbox,
         "write": setting.write,
         "healthy": diagnosis.healthy,
@@ -42,7 +42,7 @@ def diagnosis_document(diagnosis: Diagnosis, setting: Setting) -> dict[str, Any]
 
 def diagnosis_text(diagnosis: Diagnosis, setting: Setting, report: TextReport) -> str:
     heading = (
-        f"toolsync {setting.toolsync_version}, Python {setting.python_version}, {setting.platform.title}"
+        f"toolsync {setting.toolsync_version}, Python {setting.python_version}, {setting.platform_title}"
         f"{' (embedded sandbox)' if setting.sandbox else ''}, {'with --write' if setting.write else 'read-only'}"
     )
     sections = {

@@ -17,6 +17,7 @@ def plan_document(plan: PublicPlan) -> dict[str, Any]:
         "warnings": [{"code": warning.code, "message": warning.message} for warning in plan.warnings],
         "unmanaged": plan.unmanaged,
         "skipped": list(plan.skipped),
+        **({"superseded": True} if plan.superseded else {}),
     }
 
 
@@ -33,7 +34,7 @@ def _action(action: PublicAction) -> dict[str, Any]:
     return {
         "kind": action.kind,
         "name": action.name,
-        "action": action.verb,
+        "action": action.action,
         "status": action.status,
         "reason": action.reason,
         "changes": [
@@ -41,6 +42,6 @@ def _action(action: PublicAction) -> dict[str, Any]:
             for change in action.changes
         ],
         "agents": list(action.agents),
-        "id": action.remote_id,
+        "id": action.id,
         "origin": action.origin,
     }

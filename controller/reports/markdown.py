@@ -1,14 +1,14 @@
 """A plan for a pull request comment: the counts, then what is most dangerous, then the diffs, folded."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from controller.model.errors import count, some
 from controller.model.public import Advice, PublicAction, PublicPlan
-from controller.model.wording import count, some
 from controller.reports import phrases
-from controller.reports.diff_lines import diff_lines
-from controller.reports.markup import clipped, code, fenced, html_code, prose
-from controller.reports.mermaid import reach_picture
+from controller.reports.escaping import clipped, code, fenced, html_code, prose
+from controller.reports.phrases import diff_lines
 
 T = TypeVar("T")
 
@@ -18,13 +18,18 @@ _MOST_DIFF_LINES = 60
 _LONGEST_LINE = 400
 _LONGEST_NAME = 100
 
+_MOST_TOOLS = 12
+_MOST_AGENTS = 12
+_LONGEST_LABEL = 40
+_COLOURS = {"create": "#1a7f37", "update": "#9a6700", "delete": "#cf222e"}
+
 
 def plan_markdown(plan: PublicPlan) -> str:
     held = [action for action in plan.actions if action.status in ("blocked", "failed", "skipped")]
-    held.sort(key=lambda action: action.verb != "delete")
-    deletes = [action for action in plan.actions if action.verb == "delete" and action.status in ("pending", "done")]
-    diffs = [action for action in plan.actions if action.verb != "delete" and (action.changes or not action.reason)]
-    diffs.sort(key=lambda action: action.verb == "create")
+    held.sort(key=lambda action: action.action != "delete")
+    deletes = [action for action in plan.actions if action.action == "delete" and action.status in ("pending", "done")]
+    diffs = [action for action in plan.actions if action.action != "delete" and (action.changes or not action.reason)]
+    diffs.sort(key=lambda action: action.action == "create")
 
     page = _Page()
     page.add(f"### {prose(phrases.summary(plan).removesuffix('.'))}")
@@ -86,7 +91,7 @@ def _name(name: str) -> str:
 
 
 def _item(action: PublicAction) -> str:
-    line = f"- **{action.verb}** {action.kind} {_name(action.name)}"
+    line = f"- **{action.action}** {action.kind} {_name(action.name)}"
     line += "".join(f" ({prose(clipped(remark, _LONGEST_NAME))})" for remark in phrases.remarks(action))
     if action.reason:
         status = "" if action.status == "blocked" else f" {action.status}"
@@ -103,7 +108,7 @@ def _agents(action: PublicAction) -> str:
 
 
 def _folded(action: PublicAction) -> str:
-    heading = f"<b>{action.verb}</b> {action.kind} {html_code(clipped(action.name, _LONGEST_NAME))}"
+    heading = f"<b>{action.action}</b> {action.kind} {html_code(clipped(action.name, _LONGEST_NAME))}"
     heading += "" if action.status == "pending" else f" ({action.status})"
     heading += f" · reaches {count(len(action.agents), 'agent')}" if action.agents else ""
     heading += " · <b>undoes a console edit</b>" if action.origin == "console" else ""
@@ -113,3 +118,31 @@ def _folded(action: PublicAction) -> str:
     body = [f"Reaches {_agents(action)}."] if action.agents else []
     body.append(fenced("diff", lines) if lines else "Its value is never shown.")
     return "\n\n".join([f"<details><summary>{heading}</summary>", *body, "</details>\n"])
+
+
+def reach_picture(plan: PublicPlan) -> str:
+    reaching = [action for action in plan.actions if action.kind == "tool" and action.agents]
+    if not reaching:
+        return ""
+    tools = sorted(reaching, key=lambda action: (action.action != "delete", -len(action.agents)))[:_MOST_TOOLS]
+    names = list(dict.fromkeys(name for action in tools for name in action.agents))[:_MOST_AGENTS]
+    agents = {name: f"a{number}" for number, name in enumerate(names)}
+    lines = ["flowchart LR", *(f'  {node}(["{_label(name)}"])' for name, node in agents.items())]
+    for number, action in enumerate(tools):
+        lines.append(f'  t{number}["{_label(f"{action.action} {action.name}")}"]')
+        lines.append(f"  style t{number} stroke:{_COLOURS[action.action]},stroke-width:2px")
+        arrow = "-.->" if action.action == "delete" else "-->"
+        lines += [f"  t{number} {arrow} {agents[name]}" for name in dict.fromkeys(action.agents) if name in agents]
+    left_out = {
+        "tool": len(reaching) - len(tools),
+        "agent": len({name for action in reaching for name in action.agents}) - len(agents),
+    }
+    cut = " and ".join(count(number, noun) for noun, number in left_out.items() if number)
+    return fenced("mermaid", lines) + (f"\n\n*Cut from the picture: {cut}.*" if cut else "")
+
+
+def _label(text: str) -> str:
+    """Mermaid reads Markdown, HTML and its own directives in a label, so all but words goes in as character codes."""
+    shown = "".join(each if each.isprintable() else "?" for each in text[:_LONGEST_LABEL])
+    shown += "…" if len(text) > _LONGEST_LABEL else ""
+    return re.sub(r"[^\w ]|(?<![^\W_])_|_(?![^\W_])", lambda match: f"#{ord(match[0])};", shown) or "unnamed"

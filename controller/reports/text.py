@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from controller.model.errors import some
 from controller.model.public import MASK, PublicAction, PublicChange, PublicPlan
-from controller.model.wording import some
 from controller.reports import phrases
-from controller.reports.inert import inert
-from controller.reports.text_diff import line_changes, word_changes
+from controller.reports.escaping import safe_line
+from controller.reports.phrases import line_changes, word_changes
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "magenta": "35", "cyan": "36"}
 _VERBS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
@@ -21,7 +21,7 @@ class TextReport:
 
     def paint(self, text: str, *styles: str) -> str:
         """All foreign text passes through here."""
-        safe = inert(text)
+        safe = safe_line(text)
         return f"\x1b[{';'.join(_CODES[style] for style in styles)}m{safe}\x1b[0m" if self._colour and styles else safe
 
     def plan(self, plan: PublicPlan) -> str:
@@ -40,7 +40,7 @@ class TextReport:
         for action in plan.actions:
             subject = f"{action.kind} {self.paint(action.name, 'bold')}"
             if action.status == "done":
-                lines.append(f"{self.paint(phrases.PAST[action.verb], 'green')} {subject}")
+                lines.append(f"{self.paint(phrases.PAST[action.action], 'green')} {subject}")
             elif action.status != "pending":
                 status = self.paint(f"{action.status:7}", _STATUS_STYLES[action.status], "bold")
                 lines.append(f"{status} {subject}: {self.paint(action.reason or '')}")
@@ -52,8 +52,8 @@ class TextReport:
         return self.paint(phrases.summary(plan), "bold", *([] if statuses["pending"] else [style]))
 
     def _action(self, action: PublicAction) -> Iterator[str]:
-        sign, style = ("!", "magenta") if action.status == "blocked" else _VERBS[action.verb]
-        heading = f"{self.paint(f'{sign} {action.verb} {action.kind}', style)} {self.paint(action.name, 'bold')}"
+        sign, style = ("!", "magenta") if action.status == "blocked" else _VERBS[action.action]
+        heading = f"{self.paint(f'{sign} {action.action} {action.kind}', style)} {self.paint(action.name, 'bold')}"
         yield heading + "".join(self.paint(f" ({remark})", "dim") for remark in phrases.remarks(action))
         if action.reason:
             yield f"    {self.paint(f'{action.status}:', _STATUS_STYLES[action.status])} {self.paint(action.reason)}"
@@ -73,7 +73,7 @@ class TextReport:
             return ["", *(self.paint(f"{sign} {name}", _SIGN_STYLES[sign]) for sign, name in moves)]
         if any(isinstance(side, str) and "\n" in side for side in (before, after)):
             return ["", *self._lines(before, after)]
-        if action.verb == "create":
+        if action.action == "create":
             return [self.paint(phrases.entry_text(change.path, after))]
         if before is None or after is None:
             sign, value = ("+", after) if before is None else ("-", before)

@@ -1,26 +1,35 @@
-"""Runs a code tool."""
+"""Runs a code tool in its interpreter, and routes its result to the agent and to artifacts."""
 
 import json
 import re
+import shutil
 import signal
+import subprocess
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from controller.model.credentials import replace_in_text
-from controller.model.desired import Tool
-from controller.model.public import MASK
-from controller.model.trials import Frame, Trial
-from controller.runner.child import MOST_ANSWER_BYTES, MOST_LOG_BYTES, Ending, Finished, run_child
-from controller.runner.errors import RunFailed
-from controller.runner.inputs import fraction_warnings, parameters_of
-from controller.runner.interpreters import host_command
-from controller.runner.outputs import routed
-from controller.runner.values import parse_json
+from controller.model.desired import Definition, Tool
+from controller.model.errors import count, some
+from controller.model.public import Frame, Trial
+from controller.redaction.credentials import masked, replace_in_text
+from controller.runner.processes import MOST_ANSWER_BYTES, MOST_LOG_BYTES, START_SECONDS, Ending, Finished, run_child
+from controller.runner.values import RunFailed, parse_json, parsed_if_json, type_name
+from controller.tool_types.code_schema import fractions
 
 _MOST_FRAMES = 10
 _MOST_LINES_OF_A_FLOOD = 20
 _V8_OUT_OF_MEMORY = re.compile(rb"\n?<--- Last few GCs|FATAL ERROR: .*out of memory|#\s+Fatal (?:JavaScript|process)")
+
+_HOSTS = Path(__file__).parent / "hosts"
+# Node.js cannot start in a smaller heap.
+_LEAST_HEAP_MB = 16
+
+_ROOT = "tool.output"
+_STEP = re.compile(r"\.(?P<key>[^.\[\]]+)|\[(?P<index>[0-9]+)\]")
 
 
 def run_code(trial: Trial, tool: Tool, arguments: Mapping[str, Any], case: Mapping[str, Any]) -> Trial:
@@ -54,7 +63,7 @@ def _run(tool: Tool, arguments: Mapping[str, Any], case: Mapping[str, Any]) -> F
         "code": definition["code"],
         "path": tool.code_location.path,
         "line": tool.code_location.line,
-        "names": [parameter["name"] for parameter in parameters_of(tool)],
+        "names": [parameter["name"] for parameter in tool.tool_type.parameters(definition)],
         "arguments": arguments,
         "env": case.get("env", {}),
         "memory": case.get("memory", {}),
@@ -95,8 +104,82 @@ def _why_stopped(finished: Finished, tool: Tool) -> str:
 
 def _frames(tool: Tool, numbers: list[int]) -> tuple[Frame, ...]:
     start = tool.code_location
-    lines = re.split(r"\r\n?|\n", replace_in_text(tool.definition["code"], lambda _: MASK, is_code=True).rstrip())
+    lines = re.split(r"\r\n?|\n", replace_in_text(tool.definition["code"], masked, is_code=True).rstrip())
     # An unclosed bracket is noticed only past the last line.
     indexes = dict.fromkeys(min(max(number - start.line, 0), len(lines) - 1) for number in numbers)
     frames = [Frame(replace(start, line=start.line + index), lines[index].strip()) for index in indexes]
     return tuple(frames[:_MOST_FRAMES])
+
+
+def host_command(language: str, memory_mb: int) -> list[str]:
+    if sys.platform == "win32":
+        raise RunFailed("running a code tool needs Linux or macOS; on Windows, use WSL")
+    if language == "python":
+        return [sys.executable, "-I", "-B", "-u", "-X", "utf8", str(_HOSTS / "python.py")]
+    node = shutil.which("node")
+    if node is None:
+        raise RunFailed("a JavaScript tool needs `node` on PATH; install Node.js 18 or later")
+    # These make V8 collect its garbage before that counts against the limit. They do not cover Buffers.
+    heap = [f"--max-old-space-size={max(memory_mb, _LEAST_HEAP_MB)}", "--max-semi-space-size=2"]
+    return [_behind_shim(node), *heap, "--no-warnings", str(_HOSTS / "javascript.cjs")]
+
+
+@cache
+def _behind_shim(node: str) -> str:
+    """A version manager's `node` needs the environment that the child does not get."""
+    try:
+        asked = subprocess.run(
+            [node, "-p", "process.execPath"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=START_SECONDS,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        raise RunFailed(f"{node} does not run; a JavaScript tool needs Node.js 18 or later") from None
+    return asked.stdout.strip().rpartition("\n")[2]
+
+
+def routed(trial: Trial, definition: Definition) -> Trial:
+    if not definition.get("outputs"):
+        return replace(trial, agent=trial.output, artifacts=trial.output if definition["includeInArtifacts"] else None)
+    agent, artifacts, faults = {}, {}, []
+    parsed = parsed_if_json(trial.output)
+    for output in definition["outputs"]:
+        wants_the_text = output["path"] == _ROOT and output["type"] == "string" and not isinstance(parsed, str)
+        try:
+            value = _picked(trial.output if wants_the_text else parsed, output)
+        except RunFailed as fault:
+            faults.append(f"output '{output['name']}': {fault}")
+            continue
+        if output["routing"] != "artifacts":
+            agent[output["name"]] = value
+        if output["routing"] != "agent":
+            artifacts[output["name"]] = value
+    return replace(trial, agent=agent, artifacts=artifacts, error="; ".join(faults) or None)
+
+
+def _picked(value: Any, output: Mapping[str, str]) -> Any:
+    path = output["path"]
+    for step in _STEP.finditer(path, len(_ROOT)):
+        if isinstance(value, dict) and step["key"] in value:
+            value = value[step["key"]]
+        elif isinstance(value, list) and step["index"] and int(step["index"]) < len(value):
+            value = value[int(step["index"])]
+        else:
+            raise RunFailed(f"nothing is at {path} ({path[: step.start()]} {_described(value)})")
+    if type_name(value) != output["type"]:
+        raise RunFailed(f"{path} has the type {type_name(value)}, not {output['type']}")
+    return value
+
+
+def _described(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"has {some(list(value), 10) or 'no fields'}"
+    return f"has {count(len(value), 'item')}" if isinstance(value, list) else f"has the type {type_name(value)}"
+
+
+def fraction_warnings(arguments: Mapping[str, Any]) -> tuple[str, ...]:
+    places = (place for name, value in arguments.items() for place in fractions(value, name))
+    return tuple(f"'{place}' is a fraction, but Kore.ai describes a number as an integer" for place in places)

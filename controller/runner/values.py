@@ -1,12 +1,30 @@
-"""JSON values, by JSON's rules rather than Python's."""
+"""The values of a local run: parsed by JSON's rules, and masked before they are shown."""
 
 import json
 import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
+
+from controller.model.desired import Tool
+from controller.model.errors import ToolsyncError
+from controller.model.public import MASK, Difference, Frame, Request, Trial
+from controller.model.values import as_text
+from controller.redaction.credentials import credentials_in, is_literal, is_sensitive_name, replace_in_text
+from controller.redaction.scrubbing import Scrubber
 
 # Reports and comparisons recurse.
 _MOST_LEVELS = 100
 _TYPE_NAMES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
+
+# A plan masks on suspicion. A short value, as in sort_key = "price" or X-Client: shop, is more likely a word that a
+# result or a URL has every right to hold, so it is not sought in other places.
+_SHORTEST_SUSPECT = 8
+
+
+class RunFailed(ToolsyncError):
+    """The message becomes the trial's error."""
 
 
 def parse_json(text: str | bytes) -> Any:
@@ -34,22 +52,92 @@ def type_name(value: Any) -> str:
     return _TYPE_NAMES.get(type(value), "null")
 
 
-def same(left: Any, right: Any) -> bool:
-    """1 equals 1.0, but not true."""
+def equal(left: Any, right: Any) -> bool:
+    """Compare an expected value with a result: 1 equals 1.0, but not true."""
     if type_name(left) != type_name(right):
         return False
     if isinstance(left, dict):
-        return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
+        return left.keys() == right.keys() and all(equal(item, right[key]) for key, item in left.items())
     if isinstance(left, list):
-        return len(left) == len(right) and all(map(same, left, right))
+        return len(left) == len(right) and all(map(equal, left, right))
     return bool(left == right)
-
-
-def as_text(value: Any) -> str:
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError("it holds a number that is not finite")
     return number
+
+
+def declared_credentials(tool: Tool, case: Mapping[str, Any], secret_names: Collection[str]) -> Iterator[str]:
+    suspects = {text for name, text in tool.definition.get("headers", {}).items() if not is_sensitive_name(name)}
+    for found in tool.tool_type.credentials(tool.definition, (), secret_names):
+        if len(found) >= _SHORTEST_SUSPECT or not (tool.type == "code_tool" or found in suspects):
+            yield found
+    for section in ("env",) if tool.type == "code_tool" else ("input", "variables"):
+        for name, value in case.get(section, {}).items():
+            if is_sensitive_name(name) and not isinstance(value, bool):
+                yield as_text(value)
+
+
+def request_credentials(request: Request, shown: Request) -> list[str]:
+    """What is masked in `shown`, as a server could echo it: with its placeholders filled in."""
+    found = credentials_in(("url",), request.url) + credentials_in(("requestBody",), request.body)
+    for name, text in request.headers.items():
+        if MASK in shown.headers.get(name, "") and (is_sensitive_name(name) or len(text) >= _SHORTEST_SUSPECT):
+            found.append(text)
+    return found
+
+
+def masked_request(request: Request) -> Request:
+    """Masks what placeholders put under sensitive names."""
+
+    def hide(text: str) -> str:
+        return text if text in (f"Bearer {MASK}", f"Basic {MASK}") else MASK
+
+    return Request(
+        request.method,
+        replace_in_text(request.url.replace(url_encoded(MASK), MASK), hide),
+        {
+            name: hide(text) if is_sensitive_name(name) and is_literal(text) else text
+            for name, text in request.headers.items()
+        },
+        request.body and replace_in_text(request.body, hide),
+    )
+
+
+def scrubbed(trial: Trial, credentials: Collection[str]) -> Trial:
+    if not credentials:
+        return trial
+    scrub = Scrubber(credentials).scrub
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {scrub(key): clean(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [clean(item) for item in value]
+        if isinstance(value, str):
+            return scrub(value)
+        return MASK if type(value) in (int, float) and str(value) in credentials else value
+
+    request = trial.request
+    return replace(
+        trial,
+        output=clean(trial.output),
+        agent=clean(trial.agent),
+        artifacts=clean(trial.artifacts),
+        logs=tuple(map(scrub, trial.logs)),
+        error=clean(trial.error),
+        frames=tuple(Frame(each.location, scrub(each.text)) for each in trial.frames),
+        differences=tuple(
+            Difference(each.subject, clean(each.expected), clean(each.got)) for each in trial.differences
+        ),
+        memory=clean(trial.memory),
+        request=request and Request(request.method, scrub(request.url), clean(request.headers), clean(request.body)),
+    )
+
+
+def url_encoded(value: Any, safe: str = "") -> str:
+    text = quote(as_text(value), safe=safe, errors="replace")
+    # Left as they are, these would be read as steps of the path.
+    return text.replace(".", "%2E") if text in (".", "..") else text

@@ -1,22 +1,98 @@
-"""A project as one commit has it. Nothing is checked out, so it cannot be read half-written."""
+"""A project as its commits have it. Nothing is checked out, so it cannot be read half-written."""
 
-from controller.model.errors import InvalidInput
-from controller.model.limits import MAX_FILE_BYTES
-from controller.model.problems import Location, Problem
-from controller.model.source import MANIFEST_FOLDER, MANIFEST_SUFFIXES
-from controller.sources import faults
-from controller.sources.objects import FOLDER, LINK, SUBMODULE, Entry, Objects
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_FILE_BYTES
+from controller.model.errors import InvalidInput, Location, Problem, SourceError
+from controller.sources.directory import broken_link, is_private, leaves_project, missing_folder, not_a_file, too_large
+from controller.sources.git import THIS_REPOSITORY, git, git_environment
+
+FOLDER, LINK, SUBMODULE = "40000", "120000", "160000"
 
 _MOST_LINKS = 40
 Parts = tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class TreeEntry:
+    mode: str
+    id: str
+
+
+class Objects:
+    def __init__(self, git_dir: Path) -> None:
+        self._git_dir = git_dir
+        self._process: subprocess.Popen[bytes] | None = None
+        self._trees: dict[str, dict[str, TreeEntry]] = {}
+
+    def tree(self, tree_id: str) -> dict[str, TreeEntry]:
+        if tree_id not in self._trees:
+            # Neighbouring commits share most of their trees, and distant ones are not read again.
+            if len(self._trees) > 5000:
+                self._trees.clear()
+            self._trees[tree_id] = _entries(self.read(tree_id) or b"", id_bytes=len(tree_id) // 2)
+        return self._trees[tree_id]
+
+    def root_of(self, commit: str) -> TreeEntry:
+        return TreeEntry(FOLDER, (self.read(commit) or b"").split(maxsplit=2)[1].decode())
+
+    def read(self, object_id: str, *, most_bytes: int | None = None) -> bytes | None:
+        """None if it is larger than `most_bytes`."""
+        try:
+            process = self._process = self._process or subprocess.Popen(
+                ["git", THIS_REPOSITORY, "cat-file", "--batch"],
+                cwd=self._git_dir,
+                env=git_environment(),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            assert process.stdin and process.stdout
+            process.stdin.write(f"{object_id}\n".encode())
+            process.stdin.flush()
+            _, _, size = process.stdout.readline().split()
+            if most_bytes is not None and int(size) > most_bytes:
+                self.close()
+                return None
+            content = process.stdout.read(int(size) + 1)
+            if len(content) == int(size) + 1:
+                return content[:-1]
+        except (OSError, ValueError):
+            pass
+        self.close()
+        raise SourceError(f"git cannot read the object {object_id}; the repository is damaged or incomplete")
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with suppress(BrokenPipeError), process:
+                process.kill()
+
+
+def _entries(content: bytes, *, id_bytes: int) -> dict[str, TreeEntry]:
+    entries = {}
+    start = 0
+    while start < len(content):
+        end = content.index(b"\0", start)
+        mode, _, name = content[start:end].decode(errors="backslashreplace").partition(" ")
+        start = end + 1 + id_bytes
+        entries[name] = TreeEntry(mode.lstrip("0"), content[end + 1 : start].hex())
+    return entries
 
 
 class Commit:
     def __init__(self, objects: Objects, commit_id: str, project_path: str = "") -> None:
         self.id = commit_id
         self._objects = objects
-        self._listed: dict[str, Entry] = {}
-        self._root: Entry | None = objects.root_of(commit_id)
+        self._listed: dict[str, TreeEntry] = {}
+        self._root: TreeEntry | None = objects.root_of(commit_id)
         for name in project_path.split("/"):
             if name not in ("", "."):
                 self._root = self._child(self._root, name)
@@ -29,7 +105,7 @@ class Commit:
         except InvalidInput as error:
             return [], list(error.problems)
         if top is None or top[1].mode != FOLDER:
-            return [], [faults.missing_folder("commit it, or name the folder that holds it with --path")]
+            return [], [missing_folder("commit it, or name the folder that holds it with --path")]
         folders = [(MANIFEST_FOLDER, *top)]
         seen = {top[0]}
         while folders:
@@ -62,48 +138,76 @@ class Commit:
         if entry is None:
             return None
         if entry.mode in (FOLDER, SUBMODULE):
-            raise InvalidInput([faults.not_a_file(path)])
+            raise InvalidInput([not_a_file(path)])
         content = self._objects.read(entry.id, most_bytes=MAX_FILE_BYTES)
         if content is None:
-            raise InvalidInput([faults.too_large(path)])
+            raise InvalidInput([too_large(path)])
         return content
 
-    def _entry(self, path: str) -> Entry | None:
+    def _entry(self, path: str) -> TreeEntry | None:
         if path in self._listed:
             return self._listed[path]
         found = self._resolve(path)
         return found[1] if found else None
 
-    def _child(self, folder: Entry | None, name: str) -> Entry | None:
+    def _child(self, folder: TreeEntry | None, name: str) -> TreeEntry | None:
         return self._objects.tree(folder.id).get(name) if folder and folder.mode == FOLDER else None
 
-    def _resolve(self, path: str) -> tuple[Parts, Entry] | None:
+    def _resolve(self, path: str) -> tuple[Parts, TreeEntry] | None:
         """Follow links as a checkout would, but never out of the project."""
-        trail: list[tuple[str, Entry]] = []
+        trail: list[tuple[str, TreeEntry]] = []
         ahead = path.split("/")[::-1]
         links = 0
         while ahead:
             name = ahead.pop()
             if name == "..":
                 if not trail:
-                    raise InvalidInput([faults.leaves_project(path)])
+                    raise InvalidInput([leaves_project(path)])
                 trail.pop()
             elif name not in ("", "."):
                 entry = self._child(trail[-1][1] if trail else self._root, name)
                 if entry is None and not links:
                     return None
                 if entry is None or links > _MOST_LINKS:
-                    raise InvalidInput([faults.broken_link(path)])
+                    raise InvalidInput([broken_link(path)])
                 if entry.mode != LINK:
                     trail.append((name, entry))
                     continue
                 links += 1
                 target = (self._objects.read(entry.id, most_bytes=4096) or b"/").decode(errors="backslashreplace")
                 if target.startswith("/"):
-                    raise InvalidInput([faults.leaves_project(path)])
+                    raise InvalidInput([leaves_project(path)])
                 ahead += target.split("/")[::-1]
         parts = tuple(name for name, _ in trail)
-        if faults.is_private(parts):
-            raise InvalidInput([faults.leaves_project(path)])
+        if is_private(parts):
+            raise InvalidInput([leaves_project(path)])
         entry = trail[-1][1] if trail else self._root
         return (parts, entry) if entry else None
+
+
+@dataclass(frozen=True)
+class Lineage:
+    git_dir: Path
+    tip: str
+    project_path: str = ""
+    shallow: bool = False
+
+    def commits(self) -> Iterator[tuple[Commit, datetime]]:
+        """Each with the time at which it was committed. A commit can be read until the next is taken."""
+        folder = "/".join(name for name in self.project_path.split("/") if name not in ("", "."))
+        only = [f":(top,literal){folder}"] if folder else []
+        listing = git(self.git_dir, THIS_REPOSITORY, "rev-list", "--first-parent", "--timestamp", self.tip, "--", *only)
+        with closing(Objects(self.git_dir)) as objects:
+            for line in listing.decode().splitlines():
+                seconds, commit_id = line.split()
+                yield Commit(objects, commit_id, self.project_path), datetime.fromtimestamp(int(seconds), UTC)
+
+
+def lineage_of(directory: Path) -> Lineage | None:
+    """None outside a repository, before its first commit, and without git."""
+    try:
+        answer = git(directory, "rev-parse", "--is-shallow-repository", "--absolute-git-dir", "--show-prefix", "HEAD")
+    except SourceError:
+        return None
+    shallow, git_dir, prefix, tip = os.fsdecode(answer).split("\n")[:4]
+    return Lineage(Path(git_dir), tip, prefix, shallow == "true")

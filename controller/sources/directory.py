@@ -1,14 +1,12 @@
-"""A project in a directory."""
+"""A project's files in a directory, and the reasons for which any source refuses a file."""
 
 import os
 import stat
+from collections.abc import Sequence
 from pathlib import Path
 
-from controller.model.errors import InvalidInput
-from controller.model.limits import MAX_FILE_BYTES
-from controller.model.problems import Location, Problem
-from controller.model.source import MANIFEST_FOLDER, MANIFEST_SUFFIXES
-from controller.sources import faults
+from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_FILE_BYTES
+from controller.model.errors import InvalidInput, Location, Problem
 
 
 class Directory:
@@ -25,7 +23,7 @@ class Directory:
             return [], list(error.problems)
         if top is None or not top.is_dir():
             remedy = "run toolsync from the project's root, point at it with -C, or start one with `toolsync init`"
-            return [], [faults.missing_folder(remedy)]
+            return [], [missing_folder(remedy)]
         folders = [(MANIFEST_FOLDER, top)]
         seen = {top}
         while folders:
@@ -46,7 +44,7 @@ class Directory:
                     continue
                 if real is None:
                     # Passing over it would read as a deleted manifest.
-                    problems.append(faults.broken_link(path))
+                    problems.append(broken_link(path))
                 elif real in seen:
                     continue
                 elif entry.is_dir():
@@ -65,9 +63,9 @@ class Directory:
             status = real.stat()
             # Opening a pipe would wait for ever.
             if not stat.S_ISREG(status.st_mode):
-                raise InvalidInput([faults.not_a_file(path)])
+                raise InvalidInput([not_a_file(path)])
             if status.st_size > MAX_FILE_BYTES:
-                raise InvalidInput([faults.too_large(path)])
+                raise InvalidInput([too_large(path)])
             return real.read_bytes()
         except FileNotFoundError:
             return None
@@ -79,15 +77,40 @@ class Directory:
         if not os.path.lexists(given):
             return None
         real = Path(os.path.realpath(given))
-        if not real.is_relative_to(self.root) or faults.is_private(real.relative_to(self.root).parts):
-            raise InvalidInput([faults.leaves_project(path)])
+        if not real.is_relative_to(self.root) or is_private(real.relative_to(self.root).parts):
+            raise InvalidInput([leaves_project(path)])
         try:
             real.stat()
         except OSError as error:
-            problem = _unreadable(path, error) if isinstance(error, PermissionError) else faults.broken_link(path)
+            problem = _unreadable(path, error) if isinstance(error, PermissionError) else broken_link(path)
             raise InvalidInput([problem]) from None
         return real
 
 
 def _unreadable(path: str, error: OSError) -> Problem:
     return Problem(Location(path), f"this cannot be read ({error.strerror})", "check its permissions")
+
+
+def missing_folder(remedy: str) -> Problem:
+    return Problem(Location(MANIFEST_FOLDER), "there is no such folder", remedy)
+
+
+def too_large(path: str) -> Problem:
+    return Problem(Location(path), f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB", "split it")
+
+
+def not_a_file(path: str) -> Problem:
+    return Problem(Location(path), "this is not a regular file", "remove it")
+
+
+def leaves_project(path: str) -> Problem:
+    return Problem(Location(path), "this link leaves the project", "put the file itself here")
+
+
+def broken_link(path: str) -> Problem:
+    return Problem(Location(path), "this link leads nowhere", "mend it or remove it")
+
+
+def is_private(parts: Sequence[str]) -> bool:
+    """Credentials live in such places (.git/config, .env). Kubernetes' own `..data` folders are not among them."""
+    return any(part.startswith(".") and not part.startswith("..") for part in parts)

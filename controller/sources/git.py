@@ -1,6 +1,7 @@
-"""Runs the git program, with the user's own credential set-up."""
+"""Runs the git program with the user's own credentials, and fetches a branch into a cache that can be thrown away."""
 
 import os
+import shutil
 import signal
 import subprocess
 import threading
@@ -8,9 +9,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from controller.model.credentials import credentials_in
 from controller.model.errors import Interrupted, SourceError, SourceTimeout
-from controller.model.scrubbing import scrub_echo
+from controller.redaction.credentials import credentials_in
+from controller.redaction.scrubbing import scrub_echo
 
 # A hook or an alias may have exported these for another repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
@@ -18,6 +19,8 @@ _STOP_CHECK_SECONDS = 0.2
 # Left to search, git would refuse a bare repository under `safe.bareRepository`, and pass from a damaged one to
 # whatever repository is above it.
 THIS_REPOSITORY = "--git-dir=."
+
+_FETCHED = "refs/toolsync/tip"
 
 
 def git_environment() -> dict[str, str]:
@@ -59,3 +62,52 @@ def git(directory: Path, *arguments: str, timeout: float = 60, stop: threading.E
         said = " ".join(complaint.decode(errors="replace").split())
         raise SourceError(f"git {verb} failed: {scrub_echo(said, credentials_in(('url',), list(arguments)))[:500]}")
     return output
+
+
+def remote_tip(
+    directory: Path, remote: str, branch: str, *, timeout: float = 60, stop: threading.Event | None = None
+) -> str:
+    reference = f"refs/heads/{branch}"
+    listing = git(directory, "ls-remote", "--", remote, reference, timeout=timeout, stop=stop)
+    for line in listing.decode(errors="replace").splitlines():
+        commit_id, _, name = line.partition("\t")
+        if name == reference:
+            return commit_id
+    raise SourceError(f"the remote has no branch '{branch}'; push it, or name another")
+
+
+class RemoteBranch:
+    def __init__(self, url: str, branch: str, cache: Path, *, timeout: float, stop: threading.Event) -> None:
+        self.cache = cache
+        # Git runs in the cache, where a relative path would mean something else.
+        self._url = str(Path(url).resolve()) if ":" not in url else url
+        self._branch = branch
+        self._timeout = timeout
+        self._stop = stop
+
+    def tip(self) -> str:
+        return remote_tip(Path(self.cache.anchor), self._url, self._branch, timeout=self._timeout, stop=self._stop)
+
+    def fetch(self) -> str:
+        """The commit that the branch has now. Call it after `tip`, which shows that the remote answers."""
+        try:
+            return self._fetch()
+        except SourceTimeout:
+            raise
+        except SourceError:
+            # A stale lock or a damaged object: starting afresh mends them all.
+            self.discard()
+            return self._fetch()
+
+    def discard(self) -> None:
+        shutil.rmtree(self.cache, ignore_errors=True)
+
+    def _fetch(self) -> str:
+        if not (self.cache / "HEAD").exists():
+            git(Path(self.cache.anchor), "init", "--quiet", "--bare", "--template=", str(self.cache))
+        # The URL may hold a token, so it is never stored as a remote. Housekeeping must not outlive the fetch.
+        settings = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
+        fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", self._url)
+        refspec = f"+refs/heads/{self._branch}:{_FETCHED}"
+        git(self.cache, THIS_REPOSITORY, *settings, *fetch, refspec, timeout=self._timeout, stop=self._stop)
+        return git(self.cache, THIS_REPOSITORY, "rev-parse", "--verify", f"{_FETCHED}^{{commit}}").decode().strip()

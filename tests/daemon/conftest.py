@@ -5,19 +5,16 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from controller.cli.session import Sessions
-from controller.daemon.feeds import DirectoryFeed, GitFeed, Selection
+from controller.connections import Connections
 from controller.daemon.loop import Loop
-from controller.daemon.metrics import Metrics
-from controller.daemon.notifier import Notifier
-from controller.daemon.passes import Passes
-from controller.daemon.server import serving
-from controller.daemon.status import StatusBoard
-from controller.daemon.web import build_app
-from controller.model.config import Policy
+from controller.daemon.notices import Notifier
+from controller.daemon.passes import FollowedDirectory, Passes
+from controller.daemon.status import Metrics, StatusBoard
+from controller.daemon.web import build_app, serving
+from controller.http.pacing import Clock
+from controller.reconcile.source import GitSource, Selection
 from controller.reconcile.workspace import Workspace
-from controller.sources.remote import RemoteBranch
-from controller.targets.clock import Clock
+from controller.sources.git import RemoteBranch
 
 INTERVAL = 10
 
@@ -31,16 +28,13 @@ class Daemon:
         self.clock = clock
         self.cache = workspace.folder("git") / "cache"
         remote = RemoteBranch(world.root.as_uri(), "main", self.cache, timeout=git_timeout, stop=clock.stop)
-        feed = GitFeed(remote, path, selection) if git else DirectoryFeed(world.root, selection, clock)
-        sessions = Sessions(workspace, clock)
-        self.board, self.metrics = StatusBoard("apply" if writes else "detect"), Metrics(sessions.traffic)
-
-        def opener(environment, desired, writes):
-            return sessions.open(Policy(environment), desired, writes=writes)
+        source = GitSource(remote, path, selection) if git else FollowedDirectory(world.root, selection)
+        connections = Connections(workspace, clock)
+        self.board, self.metrics = StatusBoard("apply" if writes else "detect"), Metrics(connections.traffic)
 
         observers = [self.board, self.metrics, *([Notifier(notify)] if notify else [])]
-        passes = Passes(feed, opener, workspace, {}, writes=writes)
-        self.loop = Loop(feed, passes, clock, interval=INTERVAL, observers=observers)
+        passes = Passes(source, connections.for_snapshot, workspace, clock, writes=writes)
+        self.loop = Loop(source, passes, clock, interval=INTERVAL, observers=observers)
         self.hurried = 0
 
     def tick(self):

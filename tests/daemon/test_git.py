@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from controller.sources.history import Lineage
+from controller.sources.commit import Lineage
 from tests.support.world import client_tool
 
 

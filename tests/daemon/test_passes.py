@@ -1,8 +1,8 @@
 import pytest
 
 from controller.daemon.status import StatusBoard
+from controller.platforms.atoms.client import AtomsTools
 from controller.sandbox.faults import Fault
-from controller.targets.atoms.target import AtomsTarget
 from tests.support.world import agent, api_tool, client_tool
 
 
@@ -115,7 +115,7 @@ def test_a_pass_that_is_stopped_halfway_is_no_success(world, start):
 def test_an_unforeseen_error_is_outlived_and_its_message_withheld(start, support, monkeypatch):
     daemon = start()
     with monkeypatch.context() as patch:
-        patch.setattr(AtomsTarget, "list_tools", lambda _: {}["MARK"])
+        patch.setattr(AtomsTools, "list", lambda _: {}["MARK"])
         assert daemon.tick() == "failed"
     assert daemon.record.error.startswith("unexpected KeyError")
     assert "MARK" not in daemon.record.error

@@ -1,7 +1,9 @@
 import pytest
 
-from controller.cli.project import Project
+from controller.cli.options import assigned
+from controller.manifests.loading import load_one
 from controller.model.errors import InvalidInput
+from controller.project import Checkout
 
 
 @pytest.fixture
@@ -11,8 +13,8 @@ def load(project):
     def load(text=None, *, name="a.yaml", env=None, var=()):
         if text is not None:
             project.write(f"tools.d/{name}", text)
-        opened = Project.open(project.root, var)
-        return opened.load(opened.environment(env))
+        opened = Checkout.open(project.root, assigned(var))
+        return load_one(opened.tree, opened.config, opened.environment(env), opened.variables)
 
     return load
 

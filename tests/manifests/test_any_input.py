@@ -4,12 +4,12 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from controller.manifests.atoms_schema import ApiCallManifest
-from controller.manifests.common_schema import AgentManifest
 from controller.manifests.config import load_config
 from controller.manifests.loading import load_one
+from controller.manifests.schemas import AgentManifest
 from controller.model.desired import Desired
 from controller.model.errors import InvalidInput
+from controller.tool_types.api_schema import ApiCallManifest
 from tests.support.world import agent, api_tool, secret
 
 SAMPLE = Path(__file__).with_name("vendor-answer.json").read_bytes()

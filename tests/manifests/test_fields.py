@@ -45,7 +45,7 @@ def test_field(load, head, field, written, value):
 def test_own_keys_stay_out_of_the_definition(load):
     own = "kind: tool\n$schema: s\nid: i\nrenamedFrom: [b]\nignore: [name, headers.A]\nextra: {n: 1}\n"
     (tool,) = load(API + own).tools
-    assert (tool.id, tool.renamed_from, tool.ignore, tool.extra) == ("i", ("b",), ("name", "headers.A"), {"n": 1})
+    assert (tool.id, tool.renamed_from, tool.ignore, tool.extra) == ("i", ("b",), ("name", "headers.A"), {("n",): 1})
     assert tool.definition == load(API).tools[0].definition
 
 

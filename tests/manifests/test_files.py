@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from controller.model.limits import MAX_FILE_BYTES
+from controller.model.desired import MAX_FILE_BYTES
 from controller.sources.directory import Directory
 from tests.support.world import client_tool
 

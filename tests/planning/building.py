@@ -2,11 +2,13 @@
 
 from datetime import UTC, datetime
 
-from controller.model.config import Environment, Policy
-from controller.model.desired import MAIN_LIST, Agent, Desired, Tool
+from controller.model.desired import MAIN_LIST, Agent, Desired, Environment, Policy, Tool
 from controller.model.observed import AgentRow, Head, Observed, RemoteAgent, RemoteTool
 from controller.model.plan import dotted
 from controller.planning.planner import plan
+from controller.planning.tools import match_tools
+from controller.platforms import platform_named
+from controller.platforms.atoms import Atoms
 
 
 def definition(name, **fields):
@@ -15,12 +17,15 @@ def definition(name, **fields):
 
 
 def tool(name="a", *, id=None, renamed_from=(), ignore=(), extra=None, **fields):
-    return Tool(definition(name, **fields), id, renamed_from, ignore, extra or {})
+    given = definition(name, **fields)
+    paths = {(key,): value for key, value in (extra or {}).items()}
+    return Tool(Atoms.type_of(given), given, id, renamed_from, ignore, paths)
 
 
 def remote(name="a", id=None, *, year=2020, **fields):
     id = id or f"id_{name}"
-    return RemoteTool(id, definition(name, **fields), f"record_{id}", created_at=datetime(year, 1, 1, tzinfo=UTC))
+    given = definition(name, **fields)
+    return RemoteTool(Atoms.type_of(given), id, given, f"record_{id}", created_at=datetime(year, 1, 1, tzinfo=UTC))
 
 
 def agent(*tools, name="Support", lists=None, **fields):
@@ -43,7 +48,8 @@ def planned(declared, found=(), *, vault=(), allow_deletes=None, cannot_delete=N
     agents = {each.row.id: each for each in found if isinstance(each, RemoteAgent)}
     tools = tuple(each for each in found if isinstance(each, RemoteTool))
     observed = Observed(tools, frozenset(vault), tuple(each.row for each in agents.values()), agents, cannot_delete)
-    return plan(desired, observed, Policy(Environment(**settings), allow_deletes))
+    environment = Environment(platform_named("atoms"), **settings)
+    return plan(match_tools(desired, tools, environment), observed, Policy(environment, allow_deletes))
 
 
 def steps(result):

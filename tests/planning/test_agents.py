@@ -41,7 +41,7 @@ def draft(*references, references_only=True, own=False):
         (agent("a"), [live(archived=True)], "unarchive"),
         (agent("a", id="gone"), [live()], "the id gone"),
         (agent("a"), [live(id="one"), live(id="two")], "one, two"),
-        (agent("a"), [live(workflow="workflow_graph")], "workflow_graph"),
+        (agent("a"), [live(unmanageable="it is a workflow_graph agent")], "workflow_graph"),
         (agent("a"), [replace(live(), head=None)], "no live revision"),
         (agent("nothing"), [live()], "no tool 'nothing'"),
         (agent(lists={"playbooks.x": ("a",)}), [live()], "no playbook 'x'"),

@@ -1,6 +1,6 @@
 import json
 
-from controller.planning.redaction import redact
+from controller.planning.public import redact
 from controller.reports.json_plan import plan_document, to_json
 from tests.planning.building import planned, remote, tool
 

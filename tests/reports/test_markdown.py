@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from controller.model.public import Advice, PublicAction, PublicChange, PublicPlan
+from controller.reports.escaping import prose
 from controller.reports.markdown import plan_markdown
-from controller.reports.markup import prose
 from tests.support.world import agent, api_tool, client_tool
 
 HOSTILE = [

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from controller.planning.redaction import redact
-from controller.reports.inert import inert
+from controller.planning.public import redact
+from controller.reports.escaping import safe_line
 from controller.reports.text import TextReport
 from tests.planning.building import agent, live, planned, remote, tool
 
@@ -110,4 +110,4 @@ def test_foreign_text_is_inert_everywhere():
 
 @pytest.mark.parametrize("text", ["http://[::1]:80/#top", "नमस्\u200dते", "std::vector"])
 def test_ordinary_text_is_untouched(text):
-    assert inert(text) == text
+    assert safe_line(text) == text

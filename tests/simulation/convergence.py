@@ -50,7 +50,7 @@ def _a_draft(simulation, run, action):
 
 
 def _a_user_of_the_tool(simulation, run, action):
-    return any(f"'{agent.name}'" in action.reason for agent in holders(simulation.platform, action.remote_id))
+    return any(f"'{agent.name}'" in action.reason for agent in holders(simulation.platform, action.id))
 
 
 def _an_unseen_user_of_the_tool(simulation, run, action):
@@ -59,7 +59,7 @@ def _an_unseen_user_of_the_tool(simulation, run, action):
         agent.hidden
         or platform.readings.references == "hidden"
         or (platform.readings.references == "hidden_in_draft" and agent.live_branch.draft)
-        for agent in holders(platform, action.remote_id)
+        for agent in holders(platform, action.id)
     )
 
 
@@ -91,7 +91,7 @@ def _hidden_references(simulation, run, action):
 
 
 def _a_field_that_cannot_be_cleared(simulation, run, action):
-    readings, stored = simulation.platform.readings, simulation.platform.tools[action.remote_id]["definition"]
+    readings, stored = simulation.platform.readings, simulation.platform.tools[action.id]["definition"]
     wanted = run.commit.definition(action.name)
     header = readings.patch == "deep" and stored.get("headers") and "headers" not in wanted
     body = readings.empty_body == "refused" and stored.get("requestBody") and "requestBody" not in wanted

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from controller.model.desired import Agent, Desired, Secret, Tool
+from controller.tool_types.api_call import API_CALL
 
 NAMES = ("orders_get", "orders_list", "orders_cancel", "greet")
 # Another team's tools. Git never declares them.
@@ -53,7 +54,7 @@ class Commit:
     def desired(self):
         old = {name: (old_name,) for name, old_name in self.old_names.items()}
         return Desired(
-            tools=tuple(Tool(self.definition(name), renamed_from=old.get(name, ())) for name in self.tools),
+            tools=tuple(Tool(API_CALL, self.definition(name), renamed_from=old.get(name, ())) for name in self.tools),
             agents=tuple(
                 Agent(
                     name, {key: tuple(names) for key, names in lists.items()}, keep=("crm_*",) * (name in self.keepers)

@@ -7,14 +7,11 @@ from functools import cache
 from greenlet import greenlet
 
 from controller.cli.output import ExitStatus, exit_status
-from controller.model.config import Policy
+from controller.http.pacing import Clock
 from controller.model.errors import ToolsyncError
-from controller.planning.redaction import redact
-from controller.reconcile.reconciler import Reconciler
-from controller.reconcile.workers import Workers
+from controller.planning.public import redact
 from controller.sandbox.transport import SandboxTransport
-from controller.targets.clock import Clock
-from controller.targets.connecting import connect
+from tests.support.memory import InMemory
 
 _KINDS = {
     "list": "GET /tool",
@@ -84,12 +81,9 @@ class Run:
         return self._simulation.serve(self, request)
 
     def _apply(self):
-        environment = self._simulation.environment
-        target = connect(environment, {}, self.clock, transport=SandboxTransport(self))
-        reconciler = Reconciler(target, Policy(environment), self.clock, lambda _: "value", Workers(parallel=False))
+        reconciler = InMemory(self._simulation.environment, self.clock, SandboxTransport(self))
         try:
-            planned = reconciler.plan(self.commit.desired())
-            self.result = redact(reconciler.execute(planned, commit=None, back_up=lambda _: None))
+            self.result = redact(reconciler.applied(self.commit.desired()))
             self.status = exit_status(self.result)
         except ToolsyncError as error:
             self.status, self.error = ExitStatus.ERROR, str(error)

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from importlib import import_module
 from unittest.mock import patch
 
-from controller.model.errors import UnknownOutcome
+from controller.platforms.atoms.configs import draft_body
 from controller.reconcile.execute import Execution
-from controller.targets.atoms.configs import draft_body
+from controller.reconcile.writes import Writer
 from tests.simulation import verdicts
 
-_ATOMS = "controller.targets.atoms"
-_PUBLISHER = f"{_ATOMS}.publishing.Publisher"
+_ATOMS = "controller.platforms.atoms"
+_PUBLISHER = f"{_ATOMS}.publishing.DraftPublisher"
+_WRITER = "controller.reconcile.writes.Writer"
 _conclude = Execution._conclude
+_written_since = Writer._written_since
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Sabotage:
     @contextmanager
     def applied(self):
         # The client loads lazily. Loaded under a patch, it would keep the replacement for good.
-        import_module(f"{_ATOMS}.target")
+        import_module(f"{_ATOMS}.client")
         with ExitStack() as stack:
             for target, replacement in self.replacements.items():
                 stack.enter_context(patch(target, replacement))
@@ -36,7 +38,8 @@ def _always(value):
 
 def _every_draft_is_a_leftover(verdict):
     return {
-        f"{module}.is_leftover": _always(verdict) for module in ("controller.planning.agents", f"{_ATOMS}.publishing")
+        f"{module}.is_leftover": _always(verdict)
+        for module in ("controller.planning.agents", "controller.reconcile.writes")
     }
 
 
@@ -45,11 +48,8 @@ def _discard_unseen(publisher, branch, written, error):
     raise error
 
 
-def _resend_unseen(write, look, clock):
-    try:
-        return write()
-    except UnknownOutcome:
-        return write()
+def _blind_to(verb):
+    return lambda writer, action, library: None if action.verb == verb else _written_since(writer, action, library)
 
 
 def _without_inline_tools(config, lists, *, multi):
@@ -61,13 +61,15 @@ def _without_inline_tools(config, lists, *, multi):
 SABOTAGES = {
     "no check for a foreign draft": Sabotage(verdicts.NO_LOST_EDIT, _every_draft_is_a_leftover(True)),
     "no diff before publishing": Sabotage(verdicts.NO_SILENT_PUBLISH, {f"{_PUBLISHER}._check_draft": _always(None)}),
-    "no read-back": Sabotage(verdicts.NO_SILENT_PUBLISH, {f"{_PUBLISHER}._conclude": _always(None)}),
+    "no read-back": Sabotage(
+        verdicts.NO_SILENT_PUBLISH, {f"{_PUBLISHER}._conclude": lambda publisher, *_: publisher._sent_on[2]}
+    ),
     "discarding any draft": Sabotage(verdicts.NO_LOST_EDIT, {f"{_PUBLISHER}._abandon": _discard_unseen}),
     "no check that attached tools exist": Sabotage(
-        verdicts.NO_DANGLING, {f"{_ATOMS}.library.ToolLibrary.missing": _always([])}
+        verdicts.NO_DANGLING, {"controller.reconcile.account.RemoteLibrary.missing": _always([])}
     ),
-    "resending a create unread": Sabotage(verdicts.NO_DUPLICATE, {f"{_ATOMS}.library.settle": _resend_unseen}),
-    "ignoring prune": Sabotage(verdicts.ONLY_DECLARED, {"controller.model.config.Environment.prunes": _always(True)}),
+    "resending a create unread": Sabotage(verdicts.NO_DUPLICATE, {f"{_WRITER}._written_since": _blind_to("create")}),
+    "ignoring prune": Sabotage(verdicts.ONLY_DECLARED, {"controller.model.desired.Environment.prunes": _always(True)}),
     "ignoring keep": Sabotage(
         verdicts.ONLY_DECLARED, {"controller.planning.agents.AgentPlanner._is_kept": _always(False)}
     ),
@@ -87,7 +89,7 @@ SABOTAGES = {
         verdicts.NO_LOST_EDIT, {f"{_ATOMS}.agents.AgentReader._covers_an_edit": _always(False)}
     ),
     "writing a tool on an old listing": Sabotage(
-        verdicts.NO_LOST_EDIT, {f"{_ATOMS}.library.ToolLibrary._changed_since": _always(None)}
+        verdicts.NO_LOST_EDIT, {"controller.reconcile.writes._differs": _always(False)}
     ),
     "never taking up a leftover": Sabotage(verdicts.CONVERGES, _every_draft_is_a_leftover(False)),
 }

@@ -4,7 +4,8 @@ import random
 from collections import Counter
 from itertools import cycle
 
-from controller.model.config import Environment
+from controller.model.desired import Environment
+from controller.platforms import platform_named
 from controller.sandbox.atoms.platform import AtomsPlatform
 from controller.sandbox.atoms.readings import Readings
 from controller.sandbox.atoms.versioning import finish_due_scans
@@ -49,7 +50,7 @@ class Simulation:
     def _begin(self, readings, prune, max_deletes, scan_seconds):
         # The client's back-off draws its jitter from here.
         random.seed(0)
-        self.environment = Environment(prune=tuple(prune), max_deletes=max_deletes)
+        self.environment = Environment(platform_named("atoms"), prune=tuple(prune), max_deletes=max_deletes)
         self.platform = AtomsPlatform(Readings(**readings), clock=lambda: self.now)
         self.platform.scan_seconds, self.platform.tool_page_size = scan_seconds, 5
         self.sandbox = Sandbox(self.platform, keep_log=False)

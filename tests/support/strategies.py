@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
-from controller.model.config import Environment
-from controller.model.desired import MAIN_LIST, Agent, Desired, Secret, Tool
+from controller.model.desired import MAIN_LIST, Agent, Desired, Environment, Secret, Tool
+from controller.platforms import platform_named
+from controller.platforms.atoms import Atoms
+from controller.tool_types.base import intended
 
 NAMES = ("orders_get", "orders_cancel", "crm_find", "crm_note")
 OLD_NAMES = tuple(f"old_{name}" for name in NAMES)
@@ -57,10 +59,11 @@ def tools(draw, name):
     definition = draw(definitions(name))
     ignorable = _IGNORABLE if definition["type"] == "api_call" else ["enabled"]
     return Tool(
+        Atoms.type_of(definition),
         definition,
         renamed_from=draw(st.sampled_from([(), (f"old_{name}",)])),
         ignore=tuple(draw(st.lists(st.sampled_from(ignorable), unique=True, max_size=2))),
-        extra=draw(st.sampled_from([{}, {"retries": 2}])),
+        extra=draw(st.sampled_from([{}, {("retries",): 2}])),
     )
 
 
@@ -87,7 +90,7 @@ def accounts(draw, desired):
     """Twins, drift, old names, foreign tools, unknown types and fields, and agents that use any of them."""
     remote = []
     for tool in desired.tools:
-        exact = st.just({**tool.definition, **tool.extra})
+        exact = st.just({**intended(tool, None)})
         remote += draw(st.lists(exact | definitions(tool.name) | definitions(f"old_{tool.name}"), max_size=3))
     for name in draw(st.lists(st.sampled_from([*NAMES, *OLD_NAMES, "foreign"]), max_size=3)):
         built_in = st.just({"type": "end_call", "name": name, "description": "Hangs up."})
@@ -97,4 +100,10 @@ def accounts(draw, desired):
 
 def environments():
     prune = st.sampled_from([(), ("*",), ("orders_*",), ("old_*", "crm_*")])
-    return st.builds(Environment, sandbox=st.just(True), prune=prune, max_deletes=st.sampled_from([100, None]))
+    return st.builds(
+        Environment,
+        st.just(platform_named("atoms")),
+        sandbox=st.just(True),
+        prune=prune,
+        max_deletes=st.sampled_from([100, None]),
+    )

@@ -1,0 +1,139 @@
+"""Drafts a remote tool's manifest. A field that holds a credential, or that the loader refuses, is ignored instead."""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from controller.documents.files import Document
+from controller.documents.parsing import parse
+from controller.documents.variables import Filler
+from controller.documents.writing import is_writable, manifest_text
+from controller.model.desired import Definition, Secret, Tool
+from controller.model.errors import InvalidInput
+from controller.model.observed import RemoteTool
+from controller.model.values import same
+from controller.tool_types.base import ToolType, intended
+
+_PLACEHOLDER = "(set on the platform)"
+
+Part = tuple[str, ...]
+
+
+@dataclass
+class ToolDraft:
+    """A manifest in the making. `ignored` holds, by field, the parts that are left to the platform."""
+
+    tool_type: ToolType
+    values: Definition
+    ignored: dict[str, list[Part]] = field(default_factory=dict)
+
+    def entries(self, name: str) -> list[str]:
+        return [".".join((name, *part)) for part in self.ignored.get(name, ())]
+
+    def withhold(self, name: str, parts: Collection[Part] = ((),)) -> None:
+        if () in parts or not is_writable(list(parts)):
+            self.values.pop(name, None)
+            self.ignored[name] = [()]
+        elif parts:
+            self.values[name] = self.tool_type.without_parts(name, self.values[name], parts)
+            self.ignored[name] = [*self.ignored.get(name, ()), *parts]
+
+    def manifest(self, name: str, pinned: str | None = None) -> dict[str, Any]:
+        tool_type = self.tool_type
+        assert tool_type.schema
+        required = {each.alias for each in tool_type.schema.model_fields.values() if each.is_required()}
+        manifest = {"type": tool_type.name, "name": name, **({"id": pinned} if pinned else {})}
+        for key in tool_type.defaults:
+            if self.values.get(key) not in (None, {}, []) or key in required:
+                manifest.setdefault(key, self.values.get(key, _PLACEHOLDER))
+        manifest = tool_type.drafted(manifest, self.values)
+        ignore = [entry for key in tool_type.defaults for entry in self.entries(key)]
+        return {**manifest, "ignore": ignore} if ignore else manifest
+
+
+class Drafter:
+    def __init__(self, secrets: Iterable[Secret], vault: Collection[str]) -> None:
+        self._stored = {secret.name: secret.stored_name for secret in secrets}
+        self._declared = {stored: name for name, stored in self._stored.items()}
+        self.secret_names = frozenset({*vault, *self._declared})
+
+    def draft(self, remote: RemoteTool) -> ToolDraft | None:
+        """Return a draft of all but the tool's name, or None if no manifest can describe the tool."""
+        form = remote.tool_type.canonical(remote.definition)
+        draft = ToolDraft(remote.tool_type, dict(self.as_declared(remote.tool_type, form)))
+        for name, value in form.items():
+            if name != "name":
+                draft.withhold(name, self._credential_parts(remote.tool_type, name, value))
+                if not is_writable(draft.values.get(name)):
+                    draft.withhold(name)
+        for name in remote.tool_type.unusable_fields(form):
+            draft.withhold(name)
+        while faults := self._faults(draft, remote):
+            if not all(_give_way(draft, name, parts, remote) for name, parts in faults.items()):
+                return None
+        return draft
+
+    def as_declared(self, tool_type: ToolType, definition: Definition) -> Definition:
+        """Return the definition with each secret under the name of its manifest, without a version."""
+        return tool_type.with_secret_names(definition, self._declared)
+
+    def as_stored(self, tool: Tool) -> Tool:
+        """Return the tool with each secret under its name in the vault."""
+        return replace(tool, definition=tool.tool_type.with_secret_names(tool.definition, self._stored))
+
+    def _credential_parts(self, tool_type: ToolType, name: str, value: Any) -> list[Part]:
+        if not tool_type.credentials(value, (name,), self.secret_names):
+            return []
+        parts = tool_type.credential_parts(name, value)
+        if () in parts or tool_type.credentials(tool_type.without_parts(name, value, parts), (name,)):
+            return [()]
+        return list(dict.fromkeys(parts))
+
+    def _faults(self, draft: ToolDraft, remote: RemoteTool) -> dict[str, list[Part]]:
+        tool_type = remote.tool_type
+        assert tool_type.schema
+        try:
+            documents, _ = parse("draft.yaml", manifest_text(draft.manifest("draft")).encode())
+            document = Document("", Filler({}, "").fill(documents[0][0], "", []))
+            manifest = tool_type.schema.model_validate(document.node)
+        except InvalidInput:
+            # Only a body can be past the limits on depth and size.
+            return {"requestBody": [()]}
+        except ValidationError as error:
+            faults: dict[str, list[Part]] = {}
+            for item in error.errors():
+                name, *rest = (*item["loc"], *item.get("ctx", {}).get("at", ())) or ("",)
+                faults.setdefault(str(name), []).append((str(rest[0]),) if name == "headers" and rest else ())
+            return faults
+        tool = self.as_stored(tool_type.build(manifest, document, []))
+        return {name: [()] for name in differing_fields(tool, remote) if name != "name"}
+
+
+def accepts_name(remote: RemoteTool) -> bool:
+    name = remote.definition.get("name")
+    assert remote.tool_type.schema
+    try:
+        remote.tool_type.schema.model_validate({"name": name})
+    except ValidationError as error:
+        return is_writable(name) and not any(item["loc"][:1] == ("name",) for item in error.errors())
+    return True
+
+
+def differing_fields(tool: Tool, remote: RemoteTool) -> list[str]:
+    ours, theirs = tool.canonical(intended(tool, remote)), tool.canonical(remote.definition)
+    return [name for name in {**theirs, **ours} if not same(ours.get(name), theirs.get(name))]
+
+
+def _give_way(draft: ToolDraft, name: str, parts: list[Part], remote: RemoteTool) -> bool:
+    if name == "type" or name not in remote.tool_type.defaults or draft.ignored.get(name) == [()]:
+        return False
+    if name == "requestBody" and isinstance(draft.values.get(name), dict | list):
+        text = remote.definition[name]
+        whole = name not in draft.ignored and isinstance(text, str)
+        draft.values[name] = text if whole else json.dumps(draft.values[name], ensure_ascii=False)
+    else:
+        draft.withhold(name, list(dict.fromkeys(parts)))
+    return True

@@ -1,0 +1,191 @@
+"""The edits that make an existing manifest say what its remote tool or agent says."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+from controller.adoption.declared import Declared, Written
+from controller.adoption.drafts import Drafter, ToolDraft, differing_fields
+from controller.documents.editing import Edit, Revision
+from controller.documents.files import Document
+from controller.documents.parsing import is_null
+from controller.documents.splicing import HOLDS_VARIABLE
+from controller.documents.variables import has_variable
+from controller.documents.writing import is_writable
+from controller.model.desired import MAIN_LIST, Agent, Definition, Tool, playbook_list
+from controller.model.observed import RemoteTool
+from controller.model.plan import Action, Plan
+from controller.model.public import PublicChange
+from controller.model.values import ABSENT, same, without_nulls
+from controller.planning.changes import describe
+from controller.planning.public import redact
+from controller.tool_types.base import intended
+
+_MOST_TRIALS = 32
+
+
+class ToolEditor:
+    """Works out the edits to one manifest. Each edit is labelled with the field that it brings in line."""
+
+    def __init__(self, tool: Tool, written: Written, remote: RemoteTool, declared: Declared, drafter: Drafter) -> None:
+        self.tool, self.written, self.remote = tool, written, remote
+        self.revision = Revision(self._proves)
+        self.differing = differing_fields(tool, remote)
+        self._declared, self._drafter = declared, drafter
+        self.code_file: tuple[str, str] | None = None  # its path and new text
+        self._result = tool
+        self._ignore = list(tool.ignore)
+        self._extra = {str(path[0]): value for path, value in tool.extra.items() if len(path) == 1}
+        draft = drafter.draft(remote) if self.differing else None
+        for name in self.differing:
+            if (name,) in tool.extra:
+                self._take_extra(name)
+            elif name not in tool.tool_type.defaults:
+                self.revision.refuse([name], "it is under a nested 'extra'")
+            elif name in ("language", "code") and self._has_code_file and "language" in self.differing:
+                self.revision.refuse([name], "its codeFile is in another language")
+            elif name != "name":
+                self._take(name, draft or ToolDraft(tool.tool_type, {}, {name: [()]}))
+
+    def pin(self) -> None:
+        self.revision.edits["id"] = {"id": (ABSENT, self.remote.id)}
+
+    def rename(self) -> None:
+        edit: Edit = {"name": (self.tool.name, self.remote.name)}
+        if self.remote.name in self.tool.renamed_from:
+            old = list(self.written.filled["renamedFrom"])
+            edit["renamedFrom"] = (old, [name for name in old if name != self.remote.name] or ABSENT)
+        self.revision.edits["name"] = edit
+
+    def ignore(self, *entries: str) -> None:
+        self._ignore += entries
+        if entries:
+            self.revision.edits["ignore"] = {"ignore": (list(self.tool.ignore), self._ignore)}
+
+    @property
+    def name(self) -> str:
+        return self.remote.name if "name" in self.revision.edits else self.tool.name
+
+    def changes_left(self) -> tuple[PublicChange, ...]:
+        tool = self._result if self.revision.edits else self.tool
+        if self._has_code_file:
+            code = self.code_file[1] if self.code_file else self.tool.definition["code"]
+            tool = replace(tool, definition={**tool.definition, "code": code})
+        sides = map(tool.canonical, (intended(tool, self.remote), self.remote.definition))
+        action = Action("tool", tool.name, "update", changes=describe(tool.tool_type, *sides), declared=tool)
+        return redact(Plan("", "", (action,), secret_names=self._drafter.secret_names)).actions[0].changes
+
+    def _proves(self, document: Document, labels: Collection[str]) -> bool:
+        tool = self._declared.read(document)
+        if not isinstance(tool, Tool):
+            return False
+        self._result = self._drafter.as_stored(tool)
+        settled = {*labels, *(self._extra.keys() & self.differing if "extra" in labels else ())}
+        return "ignore" in self.revision.refused or settled.isdisjoint(differing_fields(self._result, self.remote))
+
+    def _take(self, name: str, draft: ToolDraft) -> None:
+        ours, theirs = self.tool.definition, self.remote.definition
+        tool_type = self.tool.tool_type
+        if name in tool_type.secret_fields and name in draft.ignored and self._is_rotation(name):
+            self.revision.refuse([name], "the platform uses an earlier version of the secret")
+            return
+        withheld = draft.entries(name)
+        standing = dict.fromkeys(entry for entry in self.tool.ignore if entry.partition(".")[0] == name)
+        # What the manifest already says, such as a token from a variable, stays managed.
+        target = self._carrying({"type": self.tool.type, name: draft.values.get(name)}, ours, [*withheld, *standing])
+        new = [entry for entry in withheld if entry not in standing]
+        # Each trial reads the whole field, so a long list is tried in a bounded number of groups.
+        size = 1 + len(new) // _MOST_TRIALS
+        groups = (new[start : start + size] for start in range(0, len(new), size))
+        differing = (group for group in groups if not self._agree(name, self._carrying(theirs, ours, group), theirs))
+        needed = [entry for group in differing for entry in group]
+        stored = self._drafter.as_stored(Tool(tool_type, target)).definition
+        entries = next(
+            (
+                each
+                for each in (needed, new)
+                if self._agree(name, self._carrying(stored, theirs, [*standing, *each]), theirs)
+            ),
+            [name],
+        )
+        if has_variable(json.dumps(self._carrying({}, self.written.document.node, entries))):
+            self.revision.refuse([name], HOLDS_VARIABLE)
+            return
+        self.ignore(*entries)
+        before, after = (
+            self._drafter.as_declared(tool_type, tool_type.canonical(side)).get(name) for side in (ours, stored)
+        )
+        if name not in entries and not same(before, after):
+            if name == "code" and self._has_code_file:
+                self.code_file = (self.tool.code_location.path, f"{after}\n")
+            else:
+                self.revision.edits[name] = tool_type.edit(
+                    name, before, after, draft.values.get(name), self.written.filled
+                )
+
+    @property
+    def _has_code_file(self) -> bool:
+        return not is_null(self.written.filled.get("codeFile"))
+
+    def _is_rotation(self, name: str) -> bool:
+        unversioned = self._drafter.as_declared(self.tool.tool_type, self.tool.definition)
+        return self._agree(name, unversioned, self.remote.definition)
+
+    def _take_extra(self, name: str) -> None:
+        value = self.remote.definition.get(name)
+        private = self.tool.tool_type.credentials(value, (name,), self._drafter.secret_names)
+        if not private and is_writable(value) and value == without_nulls(value):
+            before, after = self.revision.edits.get("extra", {}).get("extra", (self._extra, self._extra))
+            after = {**({} if after is ABSENT else after), name: value}
+            after = {key: item for key, item in after.items() if item is not None}
+            self.revision.edits["extra"] = {"extra": (before, after or ABSENT)}
+        elif has_variable(json.dumps(self.written.document.node.get("extra", {}).get(name))):
+            self.revision.refuse([name], HOLDS_VARIABLE)
+        else:
+            self.ignore(name)
+
+    def _carrying(self, base: Definition, source: Definition, entries: Collection[str]) -> Definition:
+        """Return `base`, with the parts that the `ignore` entries name taken from `source`."""
+        tool_type = self.tool.tool_type
+        fields = {name: tool_type.read(base, name) for name in tool_type.defaults}
+        base = {name: value for name, value in fields.items() if value is not None}
+        return intended(Tool(tool_type, deepcopy(base), ignore=tuple(entries)), RemoteTool(tool_type, "", source))
+
+    def _agree(self, name: str, left: Definition, right: Definition) -> bool:
+        return same(self.tool.canonical(left).get(name), self.tool.canonical(right).get(name))
+
+
+def reference_fields(lists: Mapping[str, Sequence[str]], keep: Sequence[str]) -> dict[str, Any]:
+    playbooks = {key.removeprefix(playbook_list("")): list(names) for key, names in lists.items() if key != MAIN_LIST}
+    return {
+        **({"toolRefs": list(lists[MAIN_LIST])} if MAIN_LIST in lists else {}),
+        **({"playbooks": playbooks} if playbooks else {}),
+        **({"keep": list(keep)} if keep else {}),
+    }
+
+
+class AgentEditor:
+    def __init__(self, agent: Agent, written: Written, after: Mapping[str, Any], declared: Declared) -> None:
+        self.written = written
+        self.revision = Revision(self._proves)
+        self._declared = declared
+        before = reference_fields(agent.lists, agent.keep)
+        self._changes: Edit = {
+            key: (before.get(key, ABSENT), after.get(key, ABSENT))
+            for key in {**before, **after}
+            if before.get(key) != after.get(key)
+        }
+        self.revision.edits = {key: {key: change} for key, change in self._changes.items()}
+
+    def changes_left(self) -> tuple[PublicChange, ...]:
+        left = {key: [None if side is ABSENT else side for side in self._changes[key]] for key in self.revision.refused}
+        return tuple(PublicChange(key, before, after, "unknown") for key, (before, after) in left.items())
+
+    def _proves(self, document: Document, labels: Collection[str]) -> bool:
+        agent = self._declared.read(document)
+        if not isinstance(agent, Agent):
+            return False
+        fields = reference_fields(agent.lists, agent.keep)
+        return all(fields.get(key, ABSENT) == self._changes[key][1] for key in labels)

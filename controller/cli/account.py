@@ -1,0 +1,117 @@
+"""The commands that look at an account without deploying to it: toolsync pull and doctor."""
+
+import json
+import sys
+from collections import Counter
+from platform import python_version
+from typing import Annotated, Any
+
+import typer
+
+from controller import __version__
+from controller.adoption.declared import Declared
+from controller.adoption.files import ManifestFolder, Note, Outcome
+from controller.adoption.pulling import work_out
+from controller.cli import options
+from controller.cli.options import ReportFormat, assigned
+from controller.cli.output import ExitStatus, ProgressBar, report_for, say, show, stopping_gently, tell
+from controller.connections import Connections
+from controller.http.pacing import Clock
+from controller.model.desired import Desired
+from controller.model.errors import count
+from controller.project import Checkout
+from controller.reconcile.execute import Workers
+from controller.reconcile.observe import Observer
+from controller.reports.diagnosis import Setting, diagnosis_document, diagnosis_text
+from controller.reports.json_plan import to_json
+
+_STYLES = {"created": ("green",), "updated": ("yellow",), "skipped": ("dim",), "left": ("red",)}
+
+
+def pull(
+    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", hidden=True)] = None,
+    directory: options.Directory = options.HERE,
+    env: options.Env = None,
+    var: options.Variables = None,
+) -> None:
+    """Write what the platform holds as manifests. Changes nothing there.
+
+    Each NAME is a tool or an agent. Without one, it takes them all.
+    """
+    checkout = Checkout.open(directory, assigned(var))
+    environment = checkout.environment(env)
+    folder = ManifestFolder(checkout.tree)
+    declared = Declared(folder.snapshot, checkout.config, environment, checkout.variables)
+    clock = Clock()
+    with (
+        Connections(checkout.workspace, clock).open(environment, declared.desired, writes=False) as account,
+        stopping_gently(clock),
+    ):
+        observed = Observer(account, environment, clock, Workers(ProgressBar())).everything()
+    outcome = work_out(folder, declared, observed, names or ())
+    folder.write(outcome.files)
+    for note in sorted(outcome.notes, key=lambda note: list(_STYLES).index(note.verb)):
+        _show(note)
+    say(_summary(outcome, environment.name), "bold")
+    raise typer.Exit(ExitStatus.BLOCKED if any(note.verb == "left" for note in outcome.notes) else ExitStatus.DONE)
+
+
+def _show(note: Note) -> None:
+    place = f" in {note.place}" if note.place else ""
+    detail = f" ({note.detail})" if note.detail else ""
+    say(f"{note.verb:7} {note.subject}{place}{detail}", *_STYLES[note.verb])
+    for change in note.changes:
+        say(f"        change {change.path} from {_value(change.before)} to {_value(change.after)}")
+
+
+def _value(value: Any) -> str:
+    return "nothing" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _summary(outcome: Outcome, environment: str) -> str:
+    verbs = Counter(note.verb for note in outcome.notes)
+    parts = [f"{count(verbs['created'], 'manifest')} created", f"{verbs['updated']:,} updated"]
+    rest = {"unchanged": outcome.unchanged, "skipped": verbs["skipped"], "left for you": verbs["left"]}
+    parts += [f"{number:,} {words}" for words, number in rest.items() if number]
+    return f"Pulled from {environment}: {', '.join(parts)}."
+
+
+def doctor(
+    directory: options.Directory = options.HERE,
+    env: options.Env = None,
+    write: Annotated[
+        bool, typer.Option("--write", help="Also try writes on one disabled throwaway tool, and remove it.")
+    ] = False,
+    report_format: Annotated[
+        ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the report.")
+    ] = ReportFormat.TEXT,
+) -> None:
+    """Check that toolsync can work with an account. The report holds nothing private."""
+    checkout = Checkout.open(directory, {})
+    environment = checkout.environment(env)
+    if write and environment.suspend:
+        tell("the environment is suspended; leave out --write, or remove 'suspend' from toolsync.yaml", "blocked")
+        raise typer.Exit(ExitStatus.BLOCKED)
+    if sys.stderr.isatty():
+        tell("Checking the account...")
+    # As in a plan, the embedded sandbox stands in for any organization.
+    account_id = None if environment.sandbox else environment.account_id
+    # The throwaway tool is gone by the end, so there is nothing to lock or to save.
+    clock = Clock()
+    with (
+        Connections(checkout.workspace, clock).open(environment, Desired(), writes=False) as account,
+        stopping_gently(clock),
+    ):
+        diagnosis = account.client.diagnose(account_id=account_id, write=write)
+    setting = Setting(
+        __version__, python_version(), environment.platform.name, environment.platform.title, environment.sandbox, write
+    )
+    if report_format is ReportFormat.JSON:
+        show(to_json(diagnosis_document(diagnosis, setting)))
+    else:
+        show(diagnosis_text(diagnosis, setting, report_for(sys.stdout)))
+    if environment.sandbox:
+        tell("this checked the embedded sandbox, not an account; name a real environment with --env", "note", "yellow")
+    if diagnosis.leftover_tool:
+        tell(f"the tool {diagnosis.leftover_tool} may still exist; delete it in the console", "error")
+    raise typer.Exit(ExitStatus.DONE if diagnosis.healthy else ExitStatus.ERROR)

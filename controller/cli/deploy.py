@@ -1,0 +1,196 @@
+"""toolsync plan and toolsync apply, and the saved plan that passes between them."""
+
+import json
+import signal
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from controller.cli import options
+from controller.cli.options import PlanFormat, assigned
+from controller.cli.output import (
+    ExitStatus,
+    ProgressBar,
+    exit_status,
+    handling_signals,
+    report_for,
+    say,
+    show,
+    show_plan,
+    stopping_gently,
+    tell,
+    warn_of_idle_flags,
+)
+from controller.model.errors import PlanChanged, SetupError, Superseded
+from controller.model.public import PublicPlan
+from controller.project import Checkout, Project
+from controller.reconcile.source import confirm_tip
+from controller.reports.json_plan import FORMAT_VERSION, plan_document, superseded_document, to_json
+from controller.sources.commit import lineage_of
+
+
+def plan(
+    directory: options.Directory = options.HERE,
+    env: options.Env = None,
+    var: options.Variables = None,
+    plan_format: options.Format = options.PlanFormat.TEXT,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also save the JSON plan, for `apply --plan`.")
+    ] = None,
+    detailed_exitcode: Annotated[
+        bool, typer.Option("--detailed-exitcode", help="Exit with 2 when changes are pending.")
+    ] = False,
+    allow_deletes: options.AllowDeletes = None,
+    overwrite: options.Overwrite = None,
+) -> None:
+    """Show what an apply would change. Only reads."""
+    project = Project(Checkout.open(directory, assigned(var)), env, ProgressBar())
+    warn_of_idle_flags(var, project.variables_used)
+    with stopping_gently(project.clock):
+        public = project.plan(allow_deletes=allow_deletes, overwrite=overwrite or ())
+    if out:
+        save_plan(out, public)
+    show_plan(public, plan_format)
+    raise typer.Exit(exit_status(public, detailed=detailed_exitcode))
+
+
+def apply(
+    directory: options.Directory = options.HERE,
+    env: options.Env = None,
+    var: options.Variables = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    plan_file: Annotated[
+        Path | None, typer.Option("--plan", metavar="FILE", help="Apply only if the plan is still this saved one.")
+    ] = None,
+    allow_deletes: options.AllowDeletes = None,
+    overwrite: options.Overwrite = None,
+    if_tip: Annotated[
+        str | None, typer.Option(metavar="BRANCH", help="Write nothing unless HEAD is this branch's tip on origin.")
+    ] = None,
+    plan_format: options.Format = PlanFormat.TEXT,
+) -> None:
+    """Show the plan, ask, and make the platform match the manifests."""
+    saved = read_saved_plan(plan_file) if plan_file else None
+    checkout = Checkout.open(directory, assigned(var))
+    environment = checkout.environment(env or (saved.environment if saved else None)).name
+    try:
+        # An outdated commit is superseded even if its manifests are broken, so this comes before they are read.
+        if if_tip:
+            lineage = lineage_of(checkout.tree.root)
+            confirm_tip(checkout.tree.root, if_tip, lineage.tip if lineage else None)
+    except Superseded as newer:
+        _end_unwritten(str(newer), environment, plan_format)
+    project = Project(checkout, environment, ProgressBar())
+    warn_of_idle_flags(var, project.variables_used)
+    review = _Review(plan_format, asks=not (yes or saved))
+    try:
+        with stopping_gently(project.clock):
+            result = project.apply(
+                saved, allow_deletes=allow_deletes, overwrite=overwrite or (), if_tip=if_tip, review=review
+            )
+    except PlanChanged as change:
+        if saved is None:
+            _stop(str(change))
+        show_plan(change.plan, plan_format)
+        elsewhere = f"{plan_file} is a plan for {saved.environment}, not {environment}"
+        _stop(f"{change} in {plan_file}" if saved.environment == environment else elsewhere)
+    if result.superseded and not result.statuses().keys() & {"done", "failed"}:
+        _end_unwritten(result.superseded, environment, plan_format)
+    if plan_format is PlanFormat.TEXT and review.shown:
+        show(report_for(sys.stdout).outcome(result))
+    else:
+        show_plan(result, plan_format)
+    if result.superseded:
+        _say_superseded(f"{result.superseded}. Nothing more was written.", plan_format)
+    if project.backup_folder:
+        tell(f"The earlier definitions are saved in {_from_here(project.backup_folder)}")
+    raise typer.Exit(exit_status(result))
+
+
+class _Review:
+    """Shows the plan before it is carried out, and asks unless the command was told not to."""
+
+    def __init__(self, plan_format: PlanFormat, *, asks: bool) -> None:
+        if asks and not (sys.stdin and sys.stdin.isatty()):
+            raise SetupError("there is no terminal to ask on; pass --yes, or --plan with a saved plan")
+        self.shown = False
+        self._format = plan_format
+        self._asks = asks
+
+    def __call__(self, plan: PublicPlan) -> bool:
+        if self._format is PlanFormat.TEXT or self._asks:
+            stream = sys.stdout if self._format is PlanFormat.TEXT else sys.stderr
+            show(f"{report_for(stream).plan(plan)}\n", stream)
+            self.shown = True
+        if self._asks:
+            with handling_signals(signal.default_int_handler, signal.SIG_DFL):
+                _ask(plan)
+        return self._asks
+
+
+def _say_superseded(detail: str, plan_format: PlanFormat) -> None:
+    (tell if plan_format is PlanFormat.JSON else say)(f"This run is superseded: {detail}")
+
+
+def _end_unwritten(cause: str, environment: str, plan_format: PlanFormat) -> NoReturn:
+    _say_superseded(f"{cause}. Nothing was written.", plan_format)
+    if plan_format is PlanFormat.JSON:
+        show(to_json(superseded_document(environment)))
+    raise typer.Exit(ExitStatus.DONE)
+
+
+def _from_here(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _stop(cause: str) -> NoReturn:
+    tell(f"{cause}, so nothing was written; plan and review again", "blocked", "magenta")
+    raise typer.Exit(ExitStatus.BLOCKED)
+
+
+def _ask(plan: PublicPlan) -> None:
+    sys.stderr.write(f"Apply this to {plan.environment}? [y/N] ")
+    sys.stderr.flush()
+    answer = ""
+    with suppress(KeyboardInterrupt):
+        answer = sys.stdin.readline()
+    if not answer.endswith("\n"):
+        tell("")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise SetupError("cancelled; nothing was written")
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    """What is read back of a saved JSON plan. `apply` always plans afresh, and compares the digest."""
+
+    environment: str
+    digest: str
+
+
+def save_plan(path: Path, plan: PublicPlan) -> None:
+    if str(path) == "-":
+        raise SetupError("--out takes a file; for stdout, use --format json")
+    try:
+        path.write_text(f"{to_json(plan_document(plan))}\n", encoding="utf-8")
+    except OSError as error:
+        raise SetupError(f"cannot write the plan to {path} ({error.strerror})") from None
+
+
+def read_saved_plan(path: Path) -> SavedPlan:
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise SetupError(f"cannot read the plan {path} ({error.strerror})") from None
+    except (ValueError, RecursionError):
+        document = None
+    match document:
+        case {"version": int(version)} if version > FORMAT_VERSION:
+            raise SetupError(f"a newer toolsync saved {path}; upgrade, or plan again")
+        case {"version": 1, "environment": str(environment), "digest": str(digest)}:
+            return SavedPlan(environment, digest)
+    raise SetupError(f"{path} is not a saved plan; make one with `toolsync plan --out plan.json`")

@@ -1,0 +1,81 @@
+"""Connects a run to its environment's platform, or to the stand-in behind `sandbox: true`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from controller.http.api import Traffic
+from controller.http.pacing import Clock
+from controller.model.desired import MAIN_LIST, Agent, Desired, Environment, playbook_list
+from controller.model.errors import SetupError
+from controller.platforms.base import Platform
+from controller.reconcile.account import Account, connect
+from controller.reconcile.source import Snapshot
+from controller.reconcile.workspace import Workspace
+
+if TYPE_CHECKING:
+    from controller.sandbox.protocol import Platform as StandIn
+
+
+class Connections:
+    """Opens an account for each run. A real one is kept between runs, with its pace and what it has read."""
+
+    def __init__(self, workspace: Workspace, clock: Clock) -> None:
+        self.traffic = Traffic()
+        self._workspace = workspace
+        self._clock = clock
+        self._connected: tuple[Environment, Account] | None = None
+
+    def for_snapshot(self, snapshot: Snapshot, writes: bool) -> AbstractContextManager[Account]:
+        return self.open(snapshot.environment, snapshot.desired, writes=writes)
+
+    @contextmanager
+    def open(self, environment: Environment, desired: Desired, *, writes: bool) -> Iterator[Account]:
+        if environment.sandbox:
+            with self._embedded(environment, desired, saves=writes) as account:
+                yield account
+            return
+        if self._connected is None or self._connected[0] != environment:
+            self._connected = environment, connect(environment, os.environ, self._clock, traffic=self.traffic)
+        account = self._connected[1]
+        with closing(account.client):
+            yield account
+
+    @contextmanager
+    def _embedded(self, environment: Environment, desired: Desired, *, saves: bool) -> Iterator[Account]:
+        # Imported here, so that a run against a real account does not pay for them.
+        from controller.sandbox.protocol import AgentSeed
+        from controller.sandbox.storage import SandboxDataError, StoredSandbox
+        from controller.sandbox.transport import SandboxTransport
+
+        stand_in = stand_in_of(environment.platform).create({}, 0)
+        try:
+            sandbox = StoredSandbox(self._workspace.root / "sandbox" / f"{environment.name}.json", stand_in)
+            sandbox.keep_log = False
+            # On a real account, someone has made the agents and the pinned tools in the console.
+            stand_in.provide(
+                [AgentSeed(agent.label, agent.id, _playbooks(agent)) for agent in desired.agents],
+                {tool.id: tool.definition for tool in desired.tools if tool.id},
+            )
+            try:
+                transport = SandboxTransport(sandbox)
+                yield connect(environment, os.environ, self._clock, transport=transport, traffic=self.traffic)
+            finally:
+                if saves:
+                    self._workspace.folder("sandbox")
+                    sandbox.save()
+        except SandboxDataError as error:
+            raise SetupError(str(error)) from None
+
+
+def stand_in_of(platform: Platform) -> "type[StandIn]":
+    if platform.stand_in is None:
+        raise SetupError(f"{platform.title} has no stand-in, so it cannot be used as a sandbox")
+    stand_in: type[StandIn] = resolve_name(platform.stand_in)
+    return stand_in
+
+
+def _playbooks(agent: Agent) -> tuple[str, ...]:
+    return tuple(name.removeprefix(playbook_list("")) for name in agent.lists if name != MAIN_LIST)

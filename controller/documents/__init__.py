@@ -1,0 +1,1 @@
+"""Reads, validates, writes and edits YAML and JSON, with the line of every value. It knows nothing of tools."""

@@ -1,0 +1,129 @@
+"""Edits manifests inside a file, and proves each edit by reading the result."""
+
+import codecs
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from controller.documents.files import Document, MemoryTree, file_documents
+from controller.documents.splicing import IS_SHARED, Layout, Span, Splice, Splicer, Unsafe
+from controller.model.values import ABSENT
+
+_UNPROVEN = "it cannot be edited safely as it is written"
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+
+# A manifest's keys, each with its value before and after. They are edited together or not at all.
+Edit = dict[str, tuple[Any, Any]]
+
+
+@dataclass
+class Revision:
+    """The edits to one manifest. Each moves from `edits` to `refused`, with a reason, if it cannot be made."""
+
+    proves: Callable[[Document, Collection[str]], bool]  # given the result and the labels of the edits in it
+    edits: dict[str, Edit] = field(default_factory=dict)
+    refused: dict[str, str] = field(default_factory=dict)
+
+    def refuse(self, labels: Iterable[str], reason: str) -> None:
+        for label in list(labels):
+            self.edits.pop(label, None)
+            self.refused[label] = reason
+
+    def changes(self) -> Edit:
+        return {key: change for edit in self.edits.values() for key, change in edit.items()}
+
+
+def revise(path: str, content: bytes, revisions: Mapping[int, Revision]) -> bytes:
+    """`revisions` go by a manifest's place in the file."""
+    text, mark, encoding, newline = _decoded(content)
+    # Whole lines are simpler to splice, so a last line without an end borrows one.
+    borrowed = "" if text.endswith("\n") else newline
+    layout = Layout(text + borrowed, is_json=path.lower().endswith(".json"))
+    splicer, old = Splicer(layout), _documents(path, content)
+    for index, revision in revisions.items():
+        for label, edit in list(revision.edits.items()):
+            try:
+                list(_splices(splicer, layout.manifests[index], old[index], edit))
+            except Unsafe as reason:
+                revision.refuse([label], str(reason))
+    while pending := {index: revision for index, revision in revisions.items() if revision.edits}:
+        splices = [
+            splice
+            for index, revision in pending.items()
+            for splice in _splices(splicer, layout.manifests[index], old[index], revision.changes())
+        ]
+        result = mark + _spliced(layout.text, splices, newline).removesuffix(borrowed).encode(encoding)
+        failed = _unproven(old, _documents(path, result), pending)
+        if not failed:
+            return result
+        for index in failed:
+            pending[index].refuse(pending[index].edits, _UNPROVEN)
+    return content
+
+
+def rewrite(content: bytes, text: str) -> bytes:
+    """`text`, which has Unix line ends, saved the way that `content` was."""
+    _, mark, encoding, newline = _decoded(content)
+    return mark + text.replace("\n", newline).encode(encoding)
+
+
+def _decoded(content: bytes) -> tuple[str, bytes, str, str]:
+    """The text, with its byte order mark, its encoding and its usual line end."""
+    mark = next((mark for mark in _BYTE_ORDER_MARKS if content.startswith(mark)), b"")
+    encoding = _BYTE_ORDER_MARKS.get(mark) or json.detect_encoding(content)
+    text = content[len(mark) :].decode(encoding)
+    return text, mark, encoding, "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
+
+
+def _documents(path: str, content: bytes) -> list[Document]:
+    problems: list[Any] = []
+    documents = file_documents(MemoryTree({path: content}), path, problems)
+    return [] if problems else documents
+
+
+def _splices(splicer: Splicer, manifest: Span, document: Document, edit: Edit) -> Iterator[Splice]:
+    # Inside the vendor's wrapper, a key may stand in the definition, beside it, or in both.
+    outer = manifest.values().get("data", manifest)
+    inner = outer.values().get("definition", outer)
+    holders = [inner] if inner is outer else [inner, outer]
+    if inner.kind != "mapping":
+        raise Unsafe(IS_SHARED)
+    own = {key for holder in holders for key in holder.values()}
+    if any(key in document.node and key not in own for key in edit):
+        raise Unsafe(IS_SHARED)
+    for holder in holders:
+        present = holder.values()
+        changes = {key: change for key, change in edit.items() if key in present}
+        if holder is inner:
+            changes |= {key: (ABSENT, after) for key, (_, after) in edit.items() if key not in own}
+        if changes:
+            yield from splicer.mapping(holder, changes, verbatim="code")
+
+
+def _spliced(text: str, splices: Iterable[Splice], newline: str) -> str:
+    pieces, done = [], 0
+    for splice in sorted(splices, key=lambda each: (each.start, each.end, each.rank)):
+        pieces += [text[done : splice.start], splice.text.replace("\n", newline)]
+        done = max(done, splice.end)
+    return "".join(pieces) + text[done:]
+
+
+def _unproven(old: list[Document], new: list[Document], pending: Mapping[int, Revision]) -> list[int]:
+    if len(old) != len(new) or any(old[at].node != new[at].node for at in range(len(old)) if at not in pending):
+        return list(pending)
+
+    def holds(index: int, revision: Revision) -> bool:
+        before, after = old[index].node, new[index].node
+        untouched = {*before, *after} - revision.changes().keys()
+        return all(before.get(key) == after.get(key) for key in untouched) and revision.proves(
+            new[index], revision.edits
+        )
+
+    return [index for index, revision in pending.items() if not holds(index, revision)]

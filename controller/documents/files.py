@@ -1,0 +1,108 @@
+"""Finds the manifests in a project's files, each with its file and its place in it."""
+
+import posixpath
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from controller.documents.parsing import AliasBudget, ListNode, MappingNode, is_null, line_at, parse
+from controller.model.desired import MANIFEST_SUFFIXES, MAX_MANIFESTS, SourceTree
+from controller.model.errors import InvalidInput, Location, Problem
+from controller.redaction.scrubbing import quoted
+
+# What surrounds a definition in the vendor's answers.
+_WRAPPER_KEYS = frozenset({"definition", "_id", "toolId", "organizationId", "createdAt", "updatedAt"})
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    path: str
+    node: MappingNode
+    index: int = 0  # among the manifests of its file
+
+    def at(self, *place: str | int) -> Location:
+        return Location(self.path, line_at(self.node, place))
+
+
+def read_documents(tree: SourceTree, problems: list[Problem]) -> Iterator[Document]:
+    paths, listing_problems = tree.manifest_paths()
+    problems += listing_problems
+    aliases = AliasBudget()
+    total = 0
+    for path in paths:
+        for document in file_documents(tree, path, problems, aliases):
+            total += 1
+            if total > MAX_MANIFESTS:
+                raise _too_many_manifests(document.at())
+            yield document
+        if aliases.left < 0:
+            return
+
+
+def file_documents(
+    tree: SourceTree, path: str, problems: list[Problem], aliases: AliasBudget | None = None
+) -> list[Document]:
+    try:
+        content = tree.read(path)
+        if content is None:
+            raise InvalidInput([Problem(Location(path), "the file vanished while it was read", "run again")])
+        documents, faults = parse(path, content, aliases)
+    except InvalidInput as error:
+        problems += error.problems
+        return []
+    problems += faults
+    entries = [
+        entry
+        for node, line in documents
+        for entry in (zip(node, node.lines, strict=True) if isinstance(node, ListNode) else [(node, line)])
+        if not is_null(entry[0])
+    ]
+    if len(entries) > MAX_MANIFESTS:
+        raise _too_many_manifests(Location(path, entries[MAX_MANIFESTS][1]))
+    if not entries:
+        problems.append(Problem(Location(path), "the file holds no manifest", "fill it in or remove it", "empty-file"))
+    remedy = "write 'key: value' lines, with a space after each colon"
+    strays = [line for node, line in entries if not isinstance(node, MappingNode)]
+    problems += [Problem(Location(path, line), "a manifest must be a mapping", remedy) for line in strays[:10]]
+    mappings = (node for node, _ in entries if isinstance(node, MappingNode))
+    return [Document(path, _unwrap(node, path, problems), index) for index, node in enumerate(mappings)]
+
+
+def _too_many_manifests(location: Location) -> InvalidInput:
+    cause = f"the project has more than {MAX_MANIFESTS:,} manifests"
+    return InvalidInput([Problem(location, cause, "split it into several projects")])
+
+
+def _unwrap(node: MappingNode, path: str, problems: list[Problem]) -> MappingNode:
+    """Take a definition out of the vendor's request or answer, keeping toolsync's keys that stand beside it."""
+    if isinstance(node.get("data"), MappingNode) and node.keys() <= {"status", "data"}:
+        node = node["data"]
+    inner = node.get("definition")
+    if not isinstance(inner, MappingNode):
+        return node
+    merged = MappingNode(inner.line)
+    for source, keys in ((inner, list(inner)), (node, [key for key in node if key not in _WRAPPER_KEYS])):
+        for key in keys:
+            if merged.setdefault(key, source[key]) != source[key]:
+                location = Location(path, source.lines[key])
+                cause = f"the key {quoted(key)} is also given inside 'definition'"
+                problems.append(Problem(location, cause, "keep one"))
+            merged.lines.setdefault(key, source.lines[key])
+    return merged
+
+
+@dataclass(frozen=True)
+class MemoryTree:
+    """Manifest files in memory, so that a change can be loaded before it is written."""
+
+    files: Mapping[str, bytes]
+    code_files: Callable[[str], bytes | None] = lambda _: None
+
+    def manifest_paths(self) -> tuple[Sequence[str], Sequence[Problem]]:
+        return sorted(path for path in self.files if path.lower().endswith(MANIFEST_SUFFIXES)), ()
+
+    def read(self, path: str) -> bytes | None:
+        return self.files[path] if path in self.files else self.code_files(path)
+
+
+def path_beside(manifest: Document, given: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(manifest.path), given.replace("\\", "/")))

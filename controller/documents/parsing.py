@@ -1,0 +1,310 @@
+"""Parses YAML and JSON into nodes that remember their lines. Scalars stay text until a schema gives them a type."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import yaml
+
+from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS
+from controller.model.errors import InvalidInput, Location, Problem
+from controller.redaction.scrubbing import quoted
+
+NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
+_INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
+_PREFIXED_INTEGER = re.compile(r"0o[0-7]{1,300}|0x[0-9a-fA-F]{1,200}")
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+
+# A long text counts as several nodes, or aliases of it could multiply the work unseen.
+_CHARACTERS_PER_NODE = 64
+
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CORE_TAG = re.compile(r"tag:yaml\.org,2002:(?:int|float|bool|null|map|seq)")
+_TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+
+
+class Plain(str):
+    """An unquoted scalar, which may yet turn out to be a number, a boolean or nothing."""
+
+    __slots__ = ()
+
+
+class Block(str):
+    """A | or > scalar, whose text starts on the line after its key."""
+
+    __slots__ = ()
+
+
+class MappingNode(dict[str, Any]):
+    __slots__ = ("line", "lines")
+
+    def __init__(self, line: int) -> None:
+        self.line = line
+        self.lines: dict[str, int] = {}
+
+
+class ListNode(list[Any]):
+    __slots__ = ("line", "lines")
+
+    def __init__(self, line: int) -> None:
+        self.line = line
+        self.lines: list[int] = []
+
+
+def is_null(value: object) -> bool:
+    return value is None or (isinstance(value, Plain) and value in NULLS)
+
+
+def line_at(node: Any, path: Sequence[str | int]) -> int:
+    """The line of the deepest part of `path` that the document has."""
+    line: int = getattr(node, "line", 1)
+    for step in path:
+        if step in (node if isinstance(node, MappingNode) else range(len(node)) if isinstance(node, ListNode) else ()):
+            line, node = node.lines[step], node[step]
+    return line
+
+
+def free_form(value: Any) -> Any:
+    """Type a value that no schema describes, by YAML 1.2's core rules."""
+    if isinstance(value, dict):
+        return {str(key): free_form(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [free_form(item) for item in value]
+    if not isinstance(value, Plain):
+        return value
+    if value in NULLS:
+        return None
+    if value in _BOOLEANS:
+        return _BOOLEANS[value]
+    if _INTEGER.fullmatch(value):
+        return int(value)
+    if _PREFIXED_INTEGER.fullmatch(value):
+        return int(value, 0)
+    # JSON has no infinity, so a number too large for a float stays text.
+    if _FLOAT.fullmatch(value) and math.isfinite(float(value)):
+        return float(value)
+    return str(value)
+
+
+@dataclass
+class AliasBudget:
+    """Shared by the files of one run, so that many small bombs add up."""
+
+    left: int = MAX_NODES
+
+
+@dataclass(slots=True)
+class _Open:
+    node: MappingNode | ListNode
+    anchor: str | None
+    nodes_before: int
+    height: int = 1
+    key: str | None = None
+    key_line: int = 0
+    merge: Any = None
+
+
+class TreeBuilder:
+    def __init__(self, path: str, aliases: AliasBudget) -> None:
+        self.documents: list[tuple[Any, int]] = []
+        self.problems: list[Problem] = []
+        self._path = path
+        self._aliases = aliases
+        self._open: list[_Open] = []
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._nodes = 0
+
+    def refuse(self, line: int, cause: str, remedy: str) -> NoReturn:
+        raise InvalidInput([*self.problems, Problem(Location(self._path, line), cause, remedy)])
+
+    def scalar(self, value: str, line: int, anchor: str | None = None) -> None:
+        self._count(1, line)
+        if anchor:
+            self._anchors[anchor] = (value, 1 + len(value) // _CHARACTERS_PER_NODE, 0)
+        self._nodes += len(value) // _CHARACTERS_PER_NODE
+        self._add(value, line, 0)
+
+    def open(self, node: MappingNode | ListNode, anchor: str | None = None) -> None:
+        self._check_place(node.line, 1)
+        self._open.append(_Open(node, anchor, self._nodes))
+        self._count(1, node.line)
+
+    def close(self) -> None:
+        closed = self._open.pop()
+        if closed.merge is not None and isinstance(closed.node, MappingNode):
+            self._merge(closed.node, closed.merge)
+        if closed.anchor:
+            self._anchors[closed.anchor] = (closed.node, self._nodes - closed.nodes_before, closed.height)
+        self._add(closed.node, closed.node.line, closed.height)
+
+    def alias(self, anchor: str, line: int) -> None:
+        if anchor not in self._anchors:
+            self.refuse(line, "an alias has no finished anchor before it", "define the anchor, or quote the '*'")
+        value, size, height = self._anchors[anchor]
+        self._aliases.left -= size
+        self._count(size, line)
+        if height:
+            self._check_place(line, height)
+        self._add(value, line, height)
+
+    def _count(self, nodes: int, line: int) -> None:
+        self._nodes += nodes
+        if self._nodes > MAX_NODES or self._aliases.left < 0:
+            self.refuse(line, f"more than {MAX_NODES:,} nodes after aliases", "use fewer aliases, or split the file")
+
+    def _check_place(self, line: int, height: int) -> None:
+        if len(self._open) + height > MAX_DEPTH:
+            self.refuse(line, f"nested deeper than {MAX_DEPTH} levels", "flatten it")
+        if self._open and isinstance(self._open[-1].node, MappingNode) and self._open[-1].key is None:
+            self.refuse(line, "YAML reads an unquoted {{…}} as a mapping", 'quote the value, as in "{{id}}"')
+
+    def _add(self, value: Any, line: int, height: int) -> None:
+        if not self._open:
+            self.documents.append((value, line))
+            return
+        parent = self._open[-1]
+        if height >= parent.height:
+            parent.height = height + 1
+        node, key = parent.node, parent.key
+        if isinstance(node, ListNode):
+            node.append(value)
+            node.lines.append(line)
+            return
+        if key is None:
+            parent.key, parent.key_line = value, line
+            return
+        parent.key = None
+        if key == "<<" and isinstance(key, Plain) and parent.merge is None:
+            parent.merge = value
+        elif key in node:
+            cause = f"the key {quoted(key)} is repeated, first on line {node.lines[key]}"
+            remedy = "keep one, or put '---' between two manifests"
+            if len(self.problems) >= MAX_PROBLEMS:
+                self.refuse(parent.key_line, cause, remedy)
+            self.problems.append(Problem(Location(self._path, parent.key_line), cause, remedy))
+        else:
+            key = str(key)
+            node[key] = value
+            node.lines[key] = parent.key_line
+
+    def _merge(self, node: MappingNode, merged: Any) -> None:
+        for source in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(source, MappingNode):
+                self.refuse(node.line, "'<<' merges only mappings", "give it an alias of a mapping")
+            for key, value in source.items():
+                if key not in node:
+                    node[key] = value
+                    node.lines[key] = source.lines[key]
+
+
+def decode(path: str, content: bytes) -> str:
+    """A file's text, with Unix line ends."""
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        location = Location(path, error.object.count(b"\n", 0, error.start) + 1)
+        raise InvalidInput([Problem(location, "this line is not UTF-8 text", "save the file as UTF-8")]) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse(path: str, content: bytes, aliases: AliasBudget | None = None) -> tuple[list[tuple[Any, int]], list[Problem]]:
+    """A file's documents with their lines, and the faults that did not stop the reading."""
+    text = decode(path, content)
+    builder = TreeBuilder(path, aliases or AliasBudget())
+    if text.strip():
+        (_parse_json if path.lower().endswith(".json") else _parse_yaml)(text, builder)
+    return builder.documents, builder.problems
+
+
+def _parse_yaml(text: str, builder: TreeBuilder) -> None:
+    next_event: Any = yaml.CSafeLoader(text).get_event
+    try:
+        while event := next_event():
+            kind = type(event)
+            if kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                builder.close()
+                continue
+            line = event.start_mark.line + 1
+            tag = getattr(event, "tag", None)
+            if tag and tag not in _TEXT_TAGS and not _CORE_TAG.fullmatch(tag):
+                builder.refuse(line, "YAML reads a leading '!' as a tag, and toolsync has none", "quote the value")
+            if kind is yaml.ScalarEvent:
+                is_text = tag in _TEXT_TAGS if tag else event.style
+                text_type = Block if event.style in ("|", ">") else str if is_text else Plain
+                builder.scalar(text_type(event.value), line, event.anchor)
+            elif kind is yaml.MappingStartEvent:
+                builder.open(MappingNode(line), event.anchor)
+            elif kind is yaml.SequenceStartEvent:
+                builder.open(ListNode(line), event.anchor)
+            elif kind is yaml.AliasEvent:
+                builder.alias(event.anchor, line)
+    except yaml.MarkedYAMLError as error:
+        # Only the parser's own words are used: its full message quotes the line, which may hold a credential.
+        lines = text.split("\n")
+        unfinished = "end of stream" in str(error.problem) or "simple key" in str(error.context)
+        mark = error.context_mark if unfinished and error.context_mark else error.problem_mark
+        line = min(mark.line + 1 if mark else 1, len(lines))
+        # Newer parsers look ahead, and so meet their own depth limit before the builder meets ours.
+        if "nesting depth" in str(error.problem):
+            builder.refuse(line, f"nested deeper than {MAX_DEPTH} levels", "flatten it")
+        builder.refuse(line, f"not valid YAML: {error.problem}", _yaml_remedy(lines, line, str(error.problem)))
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        builder.refuse(line, "this line holds a control character", "remove it, or escape it inside double quotes")
+
+
+def _leftover_remedy(line: str) -> str | None:
+    if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        return "finish the Git merge that left this marker"
+    return "remove the Markdown fence" if line.startswith("```") else None
+
+
+def _yaml_remedy(lines: list[str], number: int, problem: str) -> str:
+    line = lines[number - 1]
+    indent = line[: len(line) - len(line.lstrip())]
+    if remedy := _leftover_remedy(line):
+        return remedy
+    # The parser reads on past such a key, and stumbles a line later.
+    for suspect in range(max(number - 1, 1), number + 1):
+        if ":\N{NO-BREAK SPACE}" in lines[suspect - 1]:
+            return f"replace the no-break space after the colon on line {suspect} with a plain one"
+    if indent.strip(" "):
+        return "indent with plain spaces, not tabs or no-break spaces"
+    if "{{" in line or "${" in line:
+        return "quote a value that holds {{…}} or ${…}"
+    if "mapping values" in problem:
+        return "quote a value that holds ': ', or line this key up with its neighbours"
+    return "check the indentation, quotes and brackets here"
+
+
+def _parse_json(text: str, builder: TreeBuilder) -> None:
+    try:
+        # Only the syntax is wanted here. The pass below adds lines, which the json module does not give.
+        json.loads(text, parse_int=len, parse_float=len, object_pairs_hook=len)
+    except json.JSONDecodeError as error:
+        cause = f"not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}"
+        remedy = _leftover_remedy(text.split("\n")[error.lineno - 1])
+        builder.refuse(error.lineno, cause, remedy or "JSON takes double quotes, and no comments or trailing commas")
+    except RecursionError:
+        builder.refuse(1, f"nested deeper than {MAX_DEPTH} levels", "flatten it")
+    line = 1
+    for match in _JSON_TOKEN.finditer(text):
+        token = match[0]
+        if token == "\n":
+            line += 1
+        elif token[0] == '"':
+            value = json.loads(token) if "\\" in token else token[1:-1]
+            if _SURROGATE.search(value):
+                builder.refuse(line, "a \\u escape is half of a character", "write the whole character")
+            builder.scalar(value, line)
+        elif token in "{[":
+            builder.open(MappingNode(line) if token == "{" else ListNode(line))
+        elif token in "}]":
+            builder.close()
+        else:
+            builder.scalar(Plain(token), line)

@@ -1,0 +1,151 @@
+"""Building blocks for the schemas that users write against, and validation whose errors never repeat a value."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from controller.documents.parsing import MappingNode, free_form, is_null, line_at
+from controller.model.desired import MAX_PROBLEMS
+from controller.model.errors import Location, Problem, closest, did_you_mean
+from controller.redaction.scrubbing import quoted, quoted_path
+
+T = TypeVar("T")
+
+
+def fault(cause: str, remedy: str, *at: str | int) -> PydanticCustomError:
+    """An error in the user's own terms; `at` leads from the validated value to the line to report."""
+    return PydanticCustomError("fault", "fault", {"cause": cause, "remedy": remedy, "at": at})
+
+
+class Section(BaseModel):
+    # Building a validator costs milliseconds, so each is built only when a manifest needs it.
+    model_config = ConfigDict(extra="forbid", alias_generator=to_camel, defer_build=True, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _forgive_empty_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict) and any(map(is_null, data.values())):
+            known = cls.keys()
+            return {key: value for key, value in data.items() if not (is_null(value) and key in known)}
+        return data
+
+    @classmethod
+    def keys(cls) -> list[str]:
+        return [field.alias or to_camel(name) for name, field in cls.model_fields.items()]
+
+
+def _folded(fold: Callable[[str], str]) -> BeforeValidator:
+    return BeforeValidator(lambda value: fold(value.strip()) if isinstance(value, str) else value)
+
+
+def matching(pattern: str, cause: str, remedy: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise fault(cause, remedy)
+        return value
+
+    return AfterValidator(check)
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip():
+        raise fault("this value is empty", "fill it in")
+    return value
+
+
+LowerCase = _folded(str.lower)
+UpperCase = _folded(str.upper)
+Text = Annotated[str, AfterValidator(_not_blank)]
+# Each faulty record costs kilobytes of errors, which a file of empty ones would turn into gigabytes.
+Records = Annotated[list[T], Field(max_length=10_000)]
+FreeForm = Annotated[Any, BeforeValidator(free_form)]
+FreeMapping = Annotated[dict[str, Any], BeforeValidator(free_form)]
+
+
+def distinct(attribute: str, what: str) -> AfterValidator:
+    def check(items: list[Any]) -> list[Any]:
+        seen: set[str] = set()
+        for index, item in enumerate(items):
+            name = getattr(item, attribute)
+            if name in seen:
+                raise fault(f"the {what} {quoted(name)} is given twice", "keep one", index)
+            seen.add(name)
+        return items
+
+    return AfterValidator(check)
+
+
+S = TypeVar("S", bound=Section)
+
+_EXPECTED = {
+    "string": ("text", "write one value; quote it if it starts with { or ["),
+    "int": ("a whole number", "write digits alone"),
+    "float": ("a number", "write digits alone"),
+    "finite": ("a number", "write digits alone"),
+    "bool": ("true or false", "write one of the two"),
+    "list": ("a list", "write it as [a, b], or one '- item' a line"),
+    "dict": ("a mapping", "write 'key: value' pairs, with a space after each colon"),
+    "model": ("a mapping", "write 'key: value' pairs, with a space after each colon"),
+}
+_BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most"}
+
+
+def validate(schema: type[S], node: MappingNode, path: str, problems: list[Problem]) -> S | None:
+    try:
+        return schema.model_validate(node)
+    except ValidationError as error:
+        details = error.errors(include_url=False)[: MAX_PROBLEMS + 1]
+    # A misspelt key is one fault, not an unknown key and a missing one.
+    misspelt = {
+        (*item["loc"][:-1], closest(str(item["loc"][-1]), _keys_at(schema, item["loc"][:-1])))
+        for item in details
+        if item["type"] == "extra_forbidden"
+    }
+    for item in details:
+        if not (item["type"] == "missing" and item["loc"] in misspelt):
+            place = (*item["loc"], *item.get("ctx", {}).get("at", ()))
+            problems.append(Problem(Location(path, line_at(node, place)), *_explain(schema, item)))
+    return None
+
+
+def _explain(schema: type[Section], error: ErrorDetails) -> tuple[str, str]:
+    kind, place, context = error["type"], error["loc"], error.get("ctx", {})
+    if kind == "fault":
+        return context["cause"], context["remedy"]
+    if kind == "extra_forbidden":
+        keys = _keys_at(schema, place[:-1])
+        remedy = f"remove it, or use one of: {', '.join(key for key in keys if key != '$schema')}"
+        if error["input"] == "" and len(place) > 1:
+            remedy = "remove it; if it is the rest of a text with a comma, quote that text"
+        return f"unknown key {quoted(str(place[-1]))}", did_you_mean(str(place[-1]), keys, remedy)
+    name = quoted_path(place)
+    if kind == "missing":
+        return f"{name} is missing", "add it"
+    if kind == "literal_error":
+        choices = [choice.strip("'") for choice in context["expected"].replace(" or ", ", ").split(", ")]
+        return f"{name} must be {context['expected']}", did_you_mean(str(error["input"]), choices, "choose one of them")
+    for bound, words in _BOUNDS.items():
+        if bound in context:
+            return f"{name} must be {words} {context[bound]:g}", "change the number"
+    if kind == "too_long":
+        return f"{name} has more than {context['max_length']:,} entries", "remove some"
+    expected, remedy = _EXPECTED.get(kind.partition("_")[0], ("something else", "see the reference for this field"))
+    return f"{name} must be {expected}", remedy
+
+
+def _keys_at(schema: type[Section], place: Sequence[str | int]) -> list[str]:
+    for step in place:
+        fields = dict(zip(schema.keys(), schema.model_fields.values(), strict=True))
+        if isinstance(step, str) and step in fields:
+            schema = _section_in(fields[step].annotation) or schema
+    return schema.keys()
+
+
+def _section_in(annotation: Any) -> type[Section] | None:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(_section_in, get_args(annotation))), None)

@@ -1,0 +1,90 @@
+"""Writes values as YAML that reads back the same."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from controller.documents.parsing import Plain, free_form
+from controller.documents.variables import escape
+
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    style = None
+    if not text.replace("\n", "").isprintable():
+        style = '"'
+    elif "\n" in text:
+        style = "|"
+    elif free_form(Plain(text)) != text:
+        # PyYAML quotes by YAML 1.1, which takes 1e3 and 0o7 for text.
+        style = "'"
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+def _represent_list(dumper: _Dumper, items: list[Any]) -> yaml.SequenceNode:
+    short = all(isinstance(item, str) and re.fullmatch(r"[\w.-]+", item) for item in items) and len(str(items)) < 80
+    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=short)
+
+
+_Dumper.add_representer(str, _represent_text)
+_Dumper.add_representer(list, _represent_list)
+
+
+def to_yaml(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+
+
+def escaped(value: Any) -> Any:
+    """The value as a manifest must spell it, so that nothing in it reads as a variable."""
+    if isinstance(value, dict):
+        return {escape(key): escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [escaped(item) for item in value]
+    return escape(value) if isinstance(value, str) else value
+
+
+def file_stem(name: str) -> str:
+    """Safe on every file system, and never hidden. Different names can give the same stem."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+    stem = re.sub(r"[^a-z0-9_]+", "-", plain).strip("-")[:60] or "unnamed"
+    return f"{stem}-1" if _WINDOWS_DEVICE.fullmatch(stem) else stem
+
+
+def to_inline(value: Any, quote: str = "", *, in_flow: bool = False) -> str:
+    """YAML on one line, in the given quotes where they can hold the text."""
+    if isinstance(value, dict):
+        pairs = (f"{to_inline(key, in_flow=True)}: {to_inline(item, in_flow=True)}" for key, item in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(to_inline(item, in_flow=True) for item in value)}]"
+    style = None
+    if isinstance(value, str):
+        style = '"' if not value.isprintable() else quote or ("'" if free_form(Plain(value)) != value else None)
+    node = yaml.representer.SafeRepresenter(default_style=style).represent_data(value)
+    holder = yaml.SequenceNode("tag:yaml.org,2002:seq", [node], flow_style=in_flow)
+    text: str = yaml.serialize(holder, Dumper=_Dumper, allow_unicode=True, width=2**30)
+    return text[1:-2] if in_flow else text[2:-1]
+
+
+def is_writable(value: Any) -> bool:
+    """JSON can carry half of a character, which no manifest can."""
+    return not _SURROGATE.search(json.dumps(value, ensure_ascii=False))
+
+
+def manifest_text(manifest: Mapping[str, Any]) -> str:
+    # Variables are never filled in inside code, so nothing there needs escaping.
+    return to_yaml({key: value if key == "code" else escaped(value) for key, value in manifest.items()})

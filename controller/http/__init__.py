@@ -1,0 +1,1 @@
+"""The HTTP that every platform's client shares: pacing, retries and typed failures."""

@@ -1,0 +1,237 @@
+"""JSON calls to a platform: paced, retried where that is safe, and with errors that hold no credential."""
+
+import json
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+
+from controller.http.pacing import Clock, Limiter, Retries, back_off
+from controller.http.wire import Answer, Wire
+from controller.model.errors import (
+    Deferred,
+    PlatformError,
+    RateLimited,
+    Rejected,
+    Unauthorized,
+    Unavailable,
+    UnexpectedAnswer,
+    UnknownOutcome,
+)
+from controller.model.values import dig
+from controller.redaction.scrubbing import scrub_echo
+
+_LONGEST_PAUSE = 300.0
+_LONGEST_MESSAGE = 1000
+_KEY_REFUSED = "the platform refused the key (401); check that it is whole and not revoked"
+
+T = TypeVar("T")
+_WORDS: dict[type, str] = {dict: "an object", list: "a list", str: "text", int: "a number"}
+
+
+@dataclass
+class Traffic:
+    """Answers by HTTP status; 0 stands for none."""
+
+    by_status: Counter[int] = field(default_factory=Counter)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def count(self, status: int) -> None:
+        with self._lock:
+            self.by_status[status] += 1
+
+
+@dataclass(frozen=True)
+class Connection:
+    """What any platform's client needs to reach it."""
+
+    base_url: httpx.URL
+    key: str = field(repr=False)
+    key_variable: str
+    limiter: Limiter
+    clock: Clock
+    deadline: float = 30.0
+    transport: httpx.BaseTransport | None = None
+    traffic: Traffic = field(default_factory=Traffic)
+    other_key: Callable[[str], str | None] = field(default=lambda _: None, repr=False)  # by its variable's name
+
+
+class Api:
+    """A platform's JSON API. A subclass overrides `says_failed`, `said` and `is_locked` for the vendor's ways."""
+
+    def __init__(self, connection: Connection, headers: Mapping[str, str]) -> None:
+        self.clock = connection.clock
+        self._connection = connection
+        self._headers = {**headers, "accept": "application/json"}
+        self._base = str(connection.base_url).rstrip("/")
+        self._wire = Wire(connection.base_url, deadline=connection.deadline, transport=connection.transport)
+        self._refusal: str | None = None
+        self._refusals = 0  # 429s in a row
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        repeatable: bool = False,
+        once: bool = False,
+        urgent: bool = False,
+        hidden: Collection[str] = (),
+        headers: Mapping[str, str] | None = None,
+    ) -> Any:
+        """Send a request and return its JSON answer.
+
+        A request that certainly had no effect is sent again, unless it is to be tried only `once` because it relies
+        on a check just made. One that may have had an effect is sent again only if it is a GET or `repeatable`.
+        `hidden` are the credentials in `body`.
+        """
+        retries = Retries(self.clock)
+        while True:
+            try:
+                return self._attempt(method, path, body, headers or {}, urgent or once, once, hidden)
+            except Unavailable as error:
+                if once or not (isinstance(error, Deferred) or repeatable or method == "GET"):
+                    raise
+                retries.wait(error)
+
+    def says_failed(self, envelope: dict[str, Any]) -> bool:
+        """Tell whether an answer with a status of 2xx reports a failure all the same."""
+        return False
+
+    def said(self, envelope: dict[str, Any]) -> Iterable[str]:
+        """Return the vendor's messages in a failed answer."""
+        return messages(envelope.get("errors") or envelope.get("error") or envelope.get("message"))
+
+    def is_locked(self, status: int, envelope: dict[str, Any]) -> bool:
+        """Tell whether a refusal lasts only a moment."""
+        return status == 423
+
+    def close(self) -> None:
+        # A daemon's next pass may find that the key works again.
+        self._refusal = None
+        self._wire.close()
+
+    def _attempt(
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        headers: Mapping[str, str],
+        urgent: bool,
+        once: bool,
+        hidden: Collection[str],
+    ) -> Any:
+        connection = self._connection
+        call = f"{method} {path.partition('?')[0]}"
+        pauses = connection.limiter.pauses
+        paused = connection.limiter.paused()
+        departure = None if self._refusal else connection.limiter.wait(urgent=urgent)
+        # The refusal may have come while this request waited.
+        if departure is None or self._refusal:
+            raise Unauthorized(str(self._refusal), public=_KEY_REFUSED)
+        if once and (paused or connection.limiter.pauses != pauses):
+            raise RateLimited(f"{call}: the platform asked for a pause")
+        content = None if body is None else json.dumps(body).encode()
+        sent = {**self._headers, **headers, **({"content-type": "application/json"} if content else {})}
+        try:
+            answer = self._wire.exchange(method, self._base + path, sent, content)
+        except PlatformError as error:
+            connection.traffic.count(0)
+            raise type(error)(f"{call}: {error}", public=error.public) from None
+        connection.traffic.count(answer.status)
+        if answer.status != 429:
+            self._refusals = 0
+            connection.limiter.accepted(departure)
+        try:
+            payload = json.loads(answer.content)
+        except (ValueError, RecursionError):
+            payload = None
+        envelope = payload if isinstance(payload, dict) else {}
+        if 200 <= answer.status < 300 and not self.says_failed(envelope):
+            if isinstance(payload, dict) or answer.status == 204:
+                return envelope
+            # A proxy's page in place of the answer says nothing of whether a write landed.
+            cause = "the answer is not a JSON object"
+            kind = UnexpectedAnswer if method == "GET" else UnknownOutcome
+            raise kind(f"{call}: {cause}", public=f"{cause}; check the base URL")
+        raise self._failure(self._describe(call, answer, envelope, hidden), answer, envelope)
+
+    def _describe(self, call: str, answer: Answer, envelope: dict[str, Any], hidden: Collection[str]) -> str:
+        said = scrub_echo("; ".join(self.said(envelope)), [self._connection.key, *hidden])[:_LONGEST_MESSAGE]
+        request_id = answer.headers.get("x-request-id")
+        return (
+            f"{call} answered {answer.status}"
+            + (f": {said}" if said else "")
+            + (f" (x-request-id {request_id[:100]})" if request_id else "")
+        )
+
+    def _failure(self, message: str, answer: Answer, envelope: dict[str, Any]) -> PlatformError:
+        status, public = answer.status, f"the platform answered {answer.status}"
+        if status == 401:
+            self._refusal = f"{message}; check the key in {self._connection.key_variable}"
+            return Unauthorized(self._refusal, public=_KEY_REFUSED)
+        if status == 429:
+            pause = retry_after(answer, envelope) or back_off(self._refusals)
+            self._refusals += not self._connection.limiter.paused()
+            if pause > _LONGEST_PAUSE:
+                self._connection.limiter.refused(_LONGEST_PAUSE)
+                return Rejected(f"{message}; it asks for a pause of {pause:.0f} s", status=status)
+            self._connection.limiter.refused(pause)
+            return RateLimited(message, public=public)
+        if self.is_locked(status, envelope):
+            return Deferred(message, public=public)
+        if status >= 500 or status == 408:
+            return UnknownOutcome(message, public=public)
+        if 300 <= status < 400:
+            return UnexpectedAnswer(f"{message}; toolsync follows no redirect, so check the base URL", public=public)
+        return Rejected(message, status=status, body=envelope)
+
+
+def messages(value: Any) -> Iterator[str]:
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, dict) and item.get("message"):
+            yield ": ".join(str(item[key]) for key in ("code", "path", "message") if item.get(key))
+        elif item:
+            yield item if isinstance(item, str) else json.dumps(item)
+
+
+def retry_after(answer: Answer, envelope: dict[str, Any]) -> float | None:
+    for given in (answer.headers.get("retry-after"), envelope.get("retry_after")):
+        with suppress(TypeError, ValueError):
+            return max(0.0, float(given))  # type: ignore[arg-type]
+        with suppress(TypeError, ValueError, AttributeError):
+            return max(0.0, (parsedate_to_datetime(str(given)) - datetime.now(UTC)).total_seconds())
+    return None
+
+
+def off_contract(fault: str) -> UnexpectedAnswer:
+    """Return the error for an answer that breaks the contract. `fault` names a place in it, never what that holds."""
+    return UnexpectedAnswer(f"{fault}; run `toolsync doctor`", public=fault)
+
+
+def need(kind: type[T], value: Any, *path: str, of: str) -> T:
+    """Return the part of an answer at this path, or raise an error that names it if it is not of this type."""
+    found = dig(value, *path)
+    if not isinstance(found, kind):
+        raise off_contract(f"{'.'.join(path) or 'an entry'} of {of} is not {_WORDS[kind]}")
+    return found
+
+
+def timestamp(value: Any) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(value)
+    except (TypeError, ValueError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def segment(identifier: str) -> str:
+    return quote(identifier, safe="")

@@ -1,0 +1,128 @@
+"""Checks manifests against each other: within an environment, and between environments that share an account."""
+
+from collections.abc import Iterator, Sequence
+
+from controller.documents.files import Document
+from controller.manifests.resolving import Declaration, Identity, environments_of
+from controller.model.desired import MAX_PROBLEMS, Agent, Config, Desired, Environment, Tool
+from controller.model.errors import Location, Problem, did_you_mean, some
+from controller.model.values import dig
+from controller.redaction.scrubbing import quoted
+
+
+def contradictions(desired: Desired) -> list[Problem]:
+    """Return an error for each two manifests that claim the same thing."""
+    return [*_repeats(desired), *_stored_name_clashes(desired), *_renames(desired)]
+
+
+def _repeats(desired: Desired) -> Iterator[Problem]:
+    # Manifests may share a name only if each pins its own remote object.
+    groups: tuple[tuple[str, list[tuple[str | None, str | None, Location]]], ...] = (
+        ("tool", [(tool.name, tool.id, tool.location) for tool in desired.tools]),
+        ("agent", [(agent.name, agent.id, agent.location) for agent in desired.agents]),
+        ("secret", [(secret.name, None, secret.location) for secret in desired.secrets]),
+    )
+    for kind, entries in groups:
+        by_name: dict[str, tuple[str | None, Location]] = {}
+        by_id: dict[str, Location] = {}
+        for name, pinned, location in entries:
+            if pinned in by_id:
+                yield Problem(location, f"this id is also pinned at {by_id[pinned]}", "keep one manifest")
+            elif name in by_name and not (pinned and by_name[name][0]):
+                cause = f"the {kind} {quoted(name or '')} is also declared at {by_name[name][1]}"
+                yield Problem(location, cause, "keep one, or give each its own 'environments'")
+            if name:
+                by_name.setdefault(name, (pinned, location))
+            if pinned:
+                by_id.setdefault(pinned, location)
+
+
+def _stored_name_clashes(desired: Desired) -> Iterator[Problem]:
+    versioned = {secret.stored_name: secret.location for secret in desired.secrets if secret.version}
+    for secret in desired.secrets:
+        if not secret.version and secret.name in versioned:
+            cause = f"the secret at {versioned[secret.name]} is stored under this name"
+            yield Problem(secret.location, cause, "keep one")
+
+
+def _renames(desired: Desired) -> Iterator[Problem]:
+    declared = {tool.name: tool.location for tool in desired.tools}
+    claimed: dict[str, Location] = {}
+    for tool in desired.tools:
+        for old in tool.renamed_from:
+            if old in declared:
+                cause = f"renamedFrom names '{old}', which is still declared at {declared[old]}"
+                yield Problem(tool.location, cause, "remove that manifest, or this entry")
+            elif old in claimed:
+                cause = f"renamedFrom names '{old}', as does the tool at {claimed[old]}"
+                yield Problem(tool.location, cause, "let one tool take its place")
+            claimed.setdefault(old, tool.location)
+
+
+def unknown_references(
+    desired: Desired, declarations: Sequence[Declaration], environment: Environment
+) -> Iterator[Problem]:
+    declared = dict.fromkeys(tool.name for tool in desired.tools)
+    renamed = {old: tool.name for tool in desired.tools for old in tool.renamed_from}
+    skipped = {item.name: item.type for item in desired.skipped if isinstance(item, Tool)}
+    invalid = {str(each.filled.node.get("name")) for each in declarations if each.item is None}
+    references = (entry for each in declarations if each.held for entry in _references(each))
+    unknown = [entry for entry in references if not (entry[0] in declared or entry[0] in invalid)]
+    for number, (name, location) in enumerate(unknown[: MAX_PROBLEMS + 1]):
+        if name in skipped:
+            cause = f"'{name}' is a {skipped[name]}, which {environment.platform.title} cannot hold"
+            yield Problem(location, cause, "remove the reference")
+            continue
+        remedy = "declare it, or list it under 'keep' if someone else manages it"
+        if name in renamed:
+            remedy = f"use its new name, '{renamed[name]}'"
+        elif number < 50:
+            remedy = did_you_mean(name, declared, remedy)
+        yield Problem(location, f"no tool {quoted(name)} is declared for environment '{environment.name}'", remedy)
+
+
+def _references(declaration: Declaration) -> Iterator[tuple[str, Location]]:
+    """Yield each tool name in an agent's lists, with its line."""
+    document = declaration.filled
+    for name in declaration.item.lists if isinstance(declaration.item, Agent) else ():
+        place = name.split(".", 1)
+        yield from ((tool, document.at(*place, index)) for index, tool in enumerate(dig(document.node, *place)))
+
+
+def neighbours(config: Config, environment: Environment) -> list[Environment]:
+    """Return the other environments on the same account."""
+    if environment.sandbox or not environment.account_id:
+        return []
+    account = (environment.platform, environment.account_id)
+    others = [each for each in config.environments.values() if each.name != environment.name and not each.sandbox]
+    return [each for each in others if (each.platform, each.account_id) == account]
+
+
+def shared_names(
+    environment: Environment, desired: Desired, other: Environment, claims: Sequence[Identity]
+) -> Iterator[Problem]:
+    """Yield an error if two environments on one account own the same name, as staging would overwrite production."""
+    tools = {each.name for each in claims if each.kind == "tool" and each.held}
+    agents = {each.id or each.name for each in claims if each.kind == "agent" and not each.shared}
+    names = {name for tool in desired.tools for name in (tool.name, *tool.renamed_from)}
+    shared = {name for name in names if name in tools or other.prunes(name)}
+    shared |= {name for name in tools if environment.prunes(name)}
+    shared |= agents & {agent.id or agent.label for agent in desired.agents}
+    if shared:
+        first, second = sorted((environment, other), key=lambda each: each.location.line)
+        yield Problem(
+            second.location,
+            f"environments '{first.name}' and '{second.name}' share an account and both own {some(sorted(shared))}",
+            "give each its own names, as in ${prefix}name, and prune patterns that match only those",
+        )
+
+
+def unknown_environments(document: Document, config: Config) -> Iterator[Problem]:
+    names = environments_of(document)
+    if names == []:
+        remedy = "name at least one, or remove the key to mean all"
+        yield Problem(document.at("environments"), "an empty 'environments' could mean all or none", remedy)
+    unknown = [(index, name) for index, name in enumerate(names or ()) if name not in config.environments]
+    for index, name in unknown[: MAX_PROBLEMS + 1]:
+        remedy = did_you_mean(name, config.environments, "add it to toolsync.yaml")
+        yield Problem(document.at("environments", index), f"there is no environment {quoted(name)}", remedy)

@@ -1,0 +1,137 @@
+"""Turns a document into the tool, agent or secret that it declares for one environment.
+
+Every reader of manifests goes through `Resolver`: a plan, `pull`, `test`, the Git history and the check on shared
+accounts. A new way to write a manifest therefore needs adding only here.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from controller.documents.files import Document
+from controller.documents.parsing import is_null
+from controller.documents.schema import validate
+from controller.documents.variables import Filler
+from controller.manifests.schemas import AgentManifest, SecretManifest, classify
+from controller.model.desired import MAIN_LIST, Agent, Desired, Environment, Secret, SourceTree, Tool, playbook_list
+from controller.model.errors import InvalidInput, Problem
+from controller.model.public import Kind
+from controller.tool_types.base import ToolManifest, ToolType
+
+
+@dataclass(frozen=True, slots=True)
+class Declaration:
+    """One manifest, as one environment gets it."""
+
+    written: Document
+    filled: Document  # with its variables filled in
+    item: Tool | Agent | Secret | None = None  # None if the manifest is invalid
+    held: bool = False  # whether the environment's platform can hold it
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """What a manifest is about. It can be told even where the rest is invalid, or needs a variable that is not set."""
+
+    kind: Kind
+    name: str
+    id: str | None
+    old_names: tuple[str, ...]
+    held: bool
+    shared: bool  # an agent that leaves some of its references to others
+
+
+def environments_of(document: Document) -> list[str] | None:
+    """Return the environments that a manifest is limited to. A value of the wrong shape is left to the schema."""
+    names = document.node.get("environments")
+    return names if isinstance(names, list) and all(isinstance(name, str) for name in names) else None
+
+
+class Resolver:
+    def __init__(self, environment: Environment, variables: Mapping[str, str]) -> None:
+        """`variables` come from the command line and the process, and win over the environment's own."""
+        self.environment = environment
+        self._filler = Filler({**environment.variables, **variables}, environment.name)
+
+    @property
+    def variables_used(self) -> Collection[str]:
+        return self._filler.used
+
+    def applies(self, document: Document) -> bool:
+        only = environments_of(document)
+        return only is None or self.environment.name in only
+
+    def fill(self, written: Document, problems: list[Problem]) -> Document:
+        return replace(written, node=self._filler.fill(written.node, written.path, problems))
+
+    def identify(self, written: Document) -> Identity:
+        node, platform = self.fill(written, []).node, self.environment.platform
+        name, pinned, kind, tool_type = (
+            "" if is_null(node.get(key)) else str(node[key]) for key in ("name", "id", "kind", "type")
+        )
+        held: dict[Kind, bool] = {
+            "tool": tool_type.strip().lower() in platform.tool_types,
+            "agent": platform.writes_agents,
+            "secret": platform.holds_secrets,
+        }
+        known: Kind = next((each for each in held if each == kind.strip().lower()), "tool")
+        old_names = tuple(map(str, node["renamedFrom"])) if isinstance(node.get("renamedFrom"), list) else ()
+        return Identity(known, name, pinned or None, old_names, held[known], shared=bool(node.get("keep")))
+
+    def resolve(self, written: Document, tree: SourceTree | None, problems: list[Problem]) -> Declaration:
+        """Add the manifest's errors and warnings to `problems`. Without a `tree`, no file that it names is read."""
+        platform = self.environment.platform
+        unfilled: list[Problem] = []
+        faults: list[Problem] = []
+        filled = self.fill(written, unfilled)
+        kind = classify(filled, platform, problems)
+        schema = kind.schema if isinstance(kind, ToolType) else kind
+        manifest = validate(schema, filled.node, filled.path, faults) if schema else None
+        tool = None
+        if isinstance(kind, ToolType) and isinstance(manifest, ToolManifest):
+            tool = kind.build(manifest, written, faults)
+        # A value that still holds its ${variable} would only be reported a second time.
+        unfilled_lines = {problem.location for problem in unfilled}
+        problems += unfilled + [fault for fault in faults if fault.location not in unfilled_lines]
+        if manifest is None or unfilled or faults:
+            return Declaration(written, filled)
+        if isinstance(manifest, AgentManifest):
+            return Declaration(written, filled, _agent(manifest, filled), platform.writes_agents)
+        if isinstance(manifest, SecretManifest):
+            secret = Secret(manifest.name, manifest.version, filled.at())
+            return Declaration(written, filled, secret, platform.holds_secrets)
+        assert tool
+        if tree:
+            try:
+                tool = tool.tool_type.complete(tool, manifest, written, tree)
+            except InvalidInput as error:
+                problems += error.problems
+                return Declaration(written, filled)
+            problems += tool.tool_type.lint(tool, written)
+        return Declaration(written, filled, tool, tool.type in platform.tool_types)
+
+
+def desired_of(declarations: Sequence[Declaration]) -> Desired:
+    """Gather the valid manifests, with each tool naming its secrets by the version that is declared."""
+    secrets = (each.item for each in declarations if isinstance(each.item, Secret))
+    stored = {secret.name: secret.stored_name for secret in secrets if secret.version}
+    held: list[Tool | Agent | Secret] = []
+    skipped: list[Tool | Agent | Secret] = []
+    for declaration in declarations:
+        item = declaration.item
+        if stored and isinstance(item, Tool):
+            item = replace(item, definition=item.tool_type.with_secret_names(item.definition, stored))
+        if item:
+            (held if declaration.held else skipped).append(item)
+    return Desired(
+        tuple(item for item in held if isinstance(item, Tool)),
+        tuple(item for item in held if isinstance(item, Agent)),
+        tuple(item for item in held if isinstance(item, Secret)),
+        tuple(skipped),
+    )
+
+
+def _agent(manifest: AgentManifest, document: Document) -> Agent:
+    lists = {MAIN_LIST: manifest.tool_refs} if manifest.tool_refs is not None else {}
+    lists |= {playbook_list(playbook): names for playbook, names in manifest.playbooks.items()}
+    distinct = {name: tuple(dict.fromkeys(names)) for name, names in lists.items()}
+    return Agent(manifest.name, distinct, id=manifest.id, keep=tuple(manifest.keep), location=document.at())

@@ -1,0 +1,186 @@
+"""Which schema each manifest follows, and the same schemas as JSON Schema for editors."""
+
+import re
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from controller.documents.files import Document
+from controller.documents.parsing import is_null
+from controller.documents.schema import Text, fault
+from controller.manifests.config import config_file
+from controller.model.errors import Problem, closest, did_you_mean
+from controller.platforms import platform_named, platform_names
+from controller.platforms.base import Platform
+from controller.redaction.scrubbing import quoted
+from controller.tool_types.api_call import API_CALL, CLIENT_TOOL
+from controller.tool_types.api_schema import EITHER_TYPES_FIELDS
+from controller.tool_types.base import Manifest, SecretName, ToolType
+from controller.tool_types.code_tool import CODE_TOOL
+
+
+class AgentManifest(Manifest):
+    """An agent that exists on the platform. toolsync manages only its references to tools."""
+
+    kind: Literal["Agent"]
+    name: Text | None = Field(None, description="The agent's name on the platform.")
+    id: Text | None = Field(None, description="Pins one agent. Needed when two share a name.")
+    tool_refs: list[Text] | None = Field(None, description="Names of declared tools. [] detaches all.")
+    playbooks: dict[str, list[Text]] = Field(
+        default_factory=dict, description="For a multi-agent: tool names by playbook id."
+    )
+    keep: list[Text] = Field(
+        default_factory=list, description="References to tools whose names match these patterns stay as they are."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.name or self.id):
+            raise fault("an agent needs a name or an id", "add 'name'")
+        if self.tool_refs is None and not self.playbooks:
+            raise fault("the agent has no 'toolRefs'", "list its tools, or write 'toolRefs: []' for none", "toolRefs")
+        return self
+
+
+class SecretManifest(Manifest):
+    """A vault secret. Its value comes from TOOLSYNC_SECRET_<stored name>."""
+
+    kind: Literal["Secret"]
+    name: SecretName = Field(description="The name that tools give in their auth.")
+    version: int | None = Field(None, ge=1, description="Raise it to rotate: N is stored as <name>_V<N>.")
+
+
+PORTABLE_TYPES: dict[str, ToolType] = {each.name: each for each in (API_CALL, CLIENT_TOOL, CODE_TOOL)}
+OTHER_SCHEMAS: dict[str, type[Manifest]] = {"Agent": AgentManifest, "Secret": SecretManifest}
+
+Schema = dict[str, Any]
+
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+_VARIABLE = {"type": "string", "pattern": r"\$\{"}
+
+
+def every_tool_type() -> dict[str, ToolType]:
+    """Return the tool types of all platforms, by name."""
+    held = (platform_named(name).tool_types for name in platform_names())
+    return PORTABLE_TYPES | {name: each for types in held for name, each in types.items() if name not in PORTABLE_TYPES}
+
+
+def classify(document: Document, platform: Platform, problems: list[Problem]) -> ToolType | type[Manifest] | None:
+    """Return a tool's type, or the schema of another kind. Also rewrites `kind` and `type` in their usual case."""
+    node = document.node
+    kind = _word(node.get("kind")).capitalize() or "Tool"
+    if "kind" in node:
+        node["kind"] = kind
+    if kind in OTHER_SCHEMAS:
+        return OTHER_SCHEMAS[kind]
+    if kind != "Tool":
+        remedy = did_you_mean(kind, ["Tool", *OTHER_SCHEMAS], "choose one of them")
+        problems.append(Problem(document.at("kind"), "'kind' must be Tool, Agent or Secret", remedy))
+        return None
+    tool_type = _word(node.get("type")).lower()
+    # Other platforms are imported only for a manifest that this one cannot hold.
+    known = platform.tool_types.get(tool_type) or PORTABLE_TYPES.get(tool_type) or every_tool_type().get(tool_type)
+    if known:
+        node["type"] = tool_type
+        return known
+    choices = ", ".join(every_tool_type())
+    if tool_type:
+        remedy = did_you_mean(tool_type, every_tool_type(), "built-in tools belong inline on an agent, in the console")
+        problems.append(Problem(document.at("type"), f"'type' must be one of {choices}", remedy))
+        return None
+    for key in node:
+        meant = closest(key, ["type", "kind"])
+        if meant and meant != key:
+            problems.append(Problem(document.at(key), f"unknown key {quoted(key)}", f"did you mean '{meant}'?"))
+            return None
+    remedy = f"give a tool its type ({choices}), or write 'kind: Agent' or 'kind: Secret'"
+    problems.append(Problem(document.at(), "'type' is missing", remedy))
+    return None
+
+
+def _word(value: Any) -> str:
+    return "" if is_null(value) else str(value).strip()
+
+
+class _AsPeopleType(GenerateJsonSchema):
+    """Widens each type for editors, which type scalars by YAML's rules and know nothing of variables."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def str_schema(self, schema: Any) -> Schema:
+        return {"type": ["string", "number", "boolean"]}
+
+    def int_schema(self, schema: Any) -> Schema:
+        return {"anyOf": [super().int_schema(schema), _VARIABLE]}
+
+    def bool_schema(self, schema: Any) -> Schema:
+        return {"anyOf": [super().bool_schema(schema), _VARIABLE]}
+
+    def literal_schema(self, schema: Any) -> Schema:
+        return {"anyOf": [{"enum": schema["expected"]}, _in_any_case(*schema["expected"]), _VARIABLE]}
+
+    def default_schema(self, schema: Any) -> Schema:
+        given = super().default_schema(schema)
+        default = given.pop("default", None)
+        options = [option for option in given.get("anyOf", [given]) if option != {"type": "null"}]
+        return {"anyOf": [*options, {"type": "null"}], **({"default": default} if default else {})}
+
+
+def manifest_schema() -> Schema:
+    tool_types = every_tool_type()
+    tool_schemas = {name: each.schema for name, each in tool_types.items() if each.schema}
+    models = [*tool_schemas.values(), *OTHER_SCHEMAS.values()]
+    references, shared = models_json_schema([(each, "validation") for each in models], schema_generator=_AsPeopleType)
+    definitions = shared["$defs"]
+    for tool_type, model in tool_schemas.items():
+        for field, schema in definitions[model.__name__]["properties"].items():
+            if field in EITHER_TYPES_FIELDS & tool_types[tool_type].uncompared - tool_types[tool_type].defaults.keys():
+                schema["doNotSuggest"] = True
+    manifest = {"$ref": "#/$defs/Manifest"}
+    definitions["Manifest"] = {
+        "type": "object",
+        "properties": {
+            "kind": {"anyOf": [{"enum": ["Tool", *OTHER_SCHEMAS]}, _in_any_case("Tool", *OTHER_SCHEMAS)]},
+            "type": {"anyOf": [{"enum": list(tool_schemas)}, _in_any_case(*tool_schemas), _VARIABLE]},
+        },
+        "anyOf": [{"required": ["type"]}, _has("kind", _in_any_case(*OTHER_SCHEMAS))],
+        "allOf": [
+            {"if": _has(key, _in_any_case(name)), "then": references[model, "validation"]}
+            for key, schemas in (("type", tool_schemas), ("kind", OTHER_SCHEMAS))
+            for name, model in schemas.items()
+        ],
+    }
+    entry = {"$ref": "#/$defs/Entry"}
+    definitions["Entry"] = {
+        "if": {"anyOf": [{"required": ["definition"]}, {"required": ["data"]}], "type": "object"},
+        "then": {"properties": {"definition": manifest, "data": entry}},
+        "else": manifest,
+    }
+    return {
+        "$schema": _DIALECT,
+        "title": "toolsync manifest",
+        "if": {"type": ["array", "null"]},
+        "then": {"items": entry},
+        "else": entry,
+        "$defs": definitions,
+    }
+
+
+def config_schema() -> Schema:
+    model = config_file(*map(platform_named, platform_names()))
+    return {
+        "$schema": _DIALECT,
+        **model.model_json_schema(schema_generator=_AsPeopleType),
+        "title": "toolsync.yaml",
+    }
+
+
+def _has(key: str, schema: Schema) -> Schema:
+    return {"required": [key], "properties": {key: schema}}
+
+
+def _in_any_case(*words: str) -> Schema:
+    pattern = "|".join(re.sub("[a-z]", lambda m: f"[{m[0]}{m[0].upper()}]", word.lower()) for word in words)
+    return {"type": "string", "pattern": f"^({pattern})$"}

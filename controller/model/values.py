@@ -1,0 +1,72 @@
+"""Helpers for JSON values, which compare by JSON's rules and may have any shape."""
+
+import json
+from typing import Any
+
+from controller.model.desired import MAX_DEPTH
+
+EMPTY: tuple[Any, ...] = (None, "", [], {})
+# In an edit to a manifest, the value of a key that is not there.
+ABSENT: Any = object()
+
+
+def dig(value: Any, *path: str) -> Any:
+    """Return the value at this path of nested mappings, or None."""
+    for step in path:
+        value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def records(value: Any) -> list[dict[str, Any]]:
+    """Return the mappings in a list that came from the platform, whatever else it holds."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value if item is not None] if isinstance(value, list) else value
+
+
+def same(left: Any, right: Any) -> bool:
+    """Compare as JSON does. Python's own == takes 1 for true."""
+    return bool(left == right) and json.dumps(left, sort_keys=True) == json.dumps(right, sort_keys=True)
+
+
+def parsed_body(body: Any) -> Any:
+    """Return a JSON object or array as data, and any other body as it is."""
+    try:
+        value = json.loads(body, parse_constant=_refuse) if isinstance(body, str) else body
+        return _whole_numbers(value) if isinstance(value, dict | list) else body
+    except (ValueError, RecursionError):
+        return body
+
+
+def comparable(value: Any) -> Any:
+    """Return the value with each whole number as an int, where that is possible."""
+    try:
+        return _whole_numbers(value)
+    except ValueError:
+        return value
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(constant)
+
+
+def _whole_numbers(value: Any, depth: int = 0) -> Any:
+    """JSON does not tell 1.0 from 1, and a platform may give back either."""
+    if depth > 2 * MAX_DEPTH:
+        raise ValueError("too deep to compare as data")
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole_numbers(item, depth + 1) for item in value]
+    if isinstance(value, float) and abs(value) == float("inf"):
+        raise ValueError("too large to compare as data")
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def as_text(value: Any) -> str:
+    """Return text as it is, None as empty text, and any other value as JSON."""
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,114 @@
+"""Turns a plan into what may be shown: the masked plan, the catalogue of tools, and the daemon's inventory."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from controller.model.desired import Desired
+from controller.model.plan import Action, Change, Plan, action_key, dotted
+from controller.model.public import CatalogueEntry, Holding, PublicAction, PublicChange, PublicPlan
+from controller.planning.agents import candidate_rows, edited
+from controller.planning.library import Library
+from controller.redaction.credentials import masked
+from controller.redaction.scrubbing import Scrubber
+
+_LONGEST_REASON = 1500
+
+
+def redact(plan: Plan) -> PublicPlan:
+    scrubber = cache(lambda: Scrubber(_credentials(plan)))
+    return PublicPlan(
+        environment=plan.environment,
+        digest=plan.digest,
+        actions=tuple(_public_action(action, plan, scrubber) for action in plan.actions),
+        warnings=plan.warnings,
+        declared=plan.declared,
+        unmanaged=plan.unmanaged,
+        skipped=plan.skipped,
+        superseded=plan.superseded,
+    )
+
+
+def catalogue_entries(desired: Desired) -> list[CatalogueEntry]:
+    users = defaultdict(list)
+    for agent in desired.agents:
+        for name in {name for names in agent.lists.values() for name in names}:
+            users[name].append(agent.label)
+    secret_names = {secret.stored_name for secret in desired.secrets}
+    entries = []
+    for tool in sorted(desired.every_tool, key=lambda tool: tool.name):
+        fields = tool.tool_type.replace_credentials((), tool.tool_type.described(tool.definition), masked, secret_names)
+        entries.append(CatalogueEntry(fields, tuple(users[tool.name])))
+    return entries
+
+
+def _public_action(action: Action, plan: Plan, scrubber: Callable[[], Scrubber]) -> PublicAction:
+    reason = action.reason
+    if reason and action.status == "failed":
+        # Cut after scrubbing, or the first half of a credential would survive.
+        reason = scrubber().scrub(reason)
+        reason = reason if len(reason) <= _LONGEST_REASON else f"{reason[: _LONGEST_REASON - 200]} … {reason[-200:]}"
+    return PublicAction(
+        kind=action.kind,
+        name=action.name,
+        action=action.verb,
+        id=action.remote_id,
+        status=action.status,
+        reason=reason,
+        changes=tuple(_public_change(action, change, plan) for change in action.changes),
+        agents=action.agents,
+        origin=action.origin,
+        duplicate=action.duplicate,
+    )
+
+
+def _public_change(action: Action, change: Change, plan: Plan) -> PublicChange:
+    before, after = change.before, change.after
+    if action.kind == "tool":
+        nested = action.tool_type.nested.get(dotted(change.path))
+        # A change to a whole list of records gives only their names, in the old order and the new.
+        if not (nested and nested.key):
+            mask = action.tool_type.replace_credentials
+            before, after = (mask(change.path, side, masked, plan.secret_names) for side in (before, after))
+    return PublicChange(dotted(change.path), before, after, change.origin)
+
+
+def _credentials(plan: Plan) -> Iterator[str]:
+    for action in plan.actions:
+        for definition in (action.definition, action.remote.definition if action.remote else None):
+            if definition:
+                form = action.tool_type.canonical(definition, action.tool_type.unknown_fields(definition))
+                yield from action.tool_type.credentials(form, (), plan.secret_names)
+
+
+def inventory(desired: Desired, plan: Plan) -> tuple[Holding, ...]:
+    """Return the names of all that an environment manages, and who uses what, after the done actions of the plan."""
+    library = Library(plan.observed.tools)
+    done = {action.key: action for action in plan.actions if action.status == "done"}
+    new_names = {key: action.name for key, action in done.items() if action.kind == "tool"}
+
+    def name_of(reference: str) -> str:
+        tool = next(iter(library.resolve(reference)), None)
+        key = action_key("tool", tool.name, tool.id) if tool else reference
+        return new_names.get(key, tool.name if tool else reference)
+
+    uses: dict[str, list[str]] = {}
+    users: dict[str, list[str]] = defaultdict(list)
+    for agent in plan.observed.agents.values():
+        if agent.head and not agent.row.archived:
+            rewrite = done.get(action_key("agent", agent.row.name, agent.row.id))
+            lists = edited(agent.head.lists, rewrite.edits if rewrite else {}, {})
+            references = [*(each for held in lists.values() for each in held), *(r.target for r in agent.head.fixed)]
+            uses[agent.row.id] = sorted(set(map(name_of, references)))
+            for name in uses[agent.row.id]:
+                users[name].append(agent.row.name)
+
+    undeclared = [action.remote for action in plan.actions if action.verb == "delete" and action.remote]
+    types = {tool.name: tool.type for tool in undeclared} | {tool.name: tool.type for tool in desired.tools}
+    holdings = [Holding("tool", name, types[name], tuple(sorted(users[name]))) for name in sorted(types)]
+    for declared, rows in zip(desired.agents, candidate_rows(desired.agents, plan.observed.agent_rows), strict=True):
+        row = rows[0] if len(rows) == 1 else None
+        name = declared.name or (row.name if row else declared.label)
+        holdings.append(Holding("agent", name, row.workflow if row else "", tuple(uses.get(row.id, ()) if row else ())))
+    holdings += [Holding("secret", secret.stored_name, "", ()) for secret in desired.secrets]
+    return tuple(holdings)

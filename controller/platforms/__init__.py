@@ -1,0 +1,44 @@
+"""The registry of platforms: the only place that lists them. Each is imported when something first names it."""
+
+from functools import cache
+from pkgutil import resolve_name
+
+from controller.model.errors import SetupError
+from controller.platforms.base import Platform
+
+DEFAULT_PLATFORM = "atoms"
+# Another package adds a platform with an entry point in this group, which names its `Platform` class.
+ENTRY_POINT_GROUP = "toolsync.platforms"
+_BUILT_IN = {
+    "atoms": "controller.platforms.atoms:Atoms",
+    "kore": "controller.platforms.kore:Kore",
+}
+
+
+class UnknownPlatform(SetupError):
+    """No platform of this name is built in or installed."""
+
+
+def platform_names() -> list[str]:
+    return list(dict.fromkeys([*_BUILT_IN, *_installed()]))
+
+
+@cache
+def platform_named(name: str) -> Platform:
+    path = _BUILT_IN.get(name) or _installed().get(name)
+    if path is None:
+        raise UnknownPlatform(f"there is no platform '{name}'; choose from {', '.join(platform_names())}")
+    try:
+        platform = resolve_name(path)()
+    except Exception as error:
+        raise SetupError(f"the platform '{name}' cannot be loaded from {path} ({type(error).__name__})") from error
+    if not isinstance(platform, Platform) or platform.name != name:
+        raise SetupError(f"{path} is not a Platform with the name '{name}'; upgrade the package that provides it")
+    return platform
+
+
+def _installed() -> dict[str, str]:
+    # Imported here because the search is slow, and a run on a built-in platform never needs it.
+    from importlib.metadata import entry_points
+
+    return {each.name: each.value for each in entry_points(group=ENTRY_POINT_GROUP)}

@@ -1,0 +1,36 @@
+"""Smallest.ai Atoms, written from the vendor's published contract."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from controller.documents.schema import Section, Text
+from controller.model.desired import Environment
+from controller.platforms.base import Client, Platform
+from controller.tool_types.api_call import API_CALL, CLIENT_TOOL
+
+if TYPE_CHECKING:
+    from controller.http.api import Connection
+
+
+class AtomsSettings(Section):
+    organization_id: Text | None = Field(None, description="Refuse a key of any other organization.")
+
+
+class Atoms(Platform):
+    name = "atoms"
+    title = "Smallest.ai Atoms"
+    base_url = "https://api.smallest.ai/atoms/v1"
+    variable_prefix = "SMALLEST_"
+    rate_limit = 10
+    tool_types: ClassVar = {each.name: each for each in (API_CALL, CLIENT_TOOL)}
+    settings = AtomsSettings
+    account_setting = "organizationId"
+    renames_in_place = writes_agents = holds_secrets = True
+    creates_overwrite = False
+    stand_in = "controller.sandbox.atoms.platform:AtomsPlatform"
+
+    def open(self, connection: "Connection", environment: Environment) -> Client:
+        from controller.platforms.atoms.client import AtomsClient
+
+        return AtomsClient(connection)

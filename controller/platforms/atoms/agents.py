@@ -1,0 +1,245 @@
+"""Reads agents: the listing, branches, revisions and drafts."""
+
+import threading
+from dataclasses import dataclass
+from itertools import dropwhile
+from typing import Any
+
+from controller.http.api import Api, need, segment
+from controller.model.errors import Rejected, UnexpectedAnswer
+from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAgent
+from controller.model.values import dig, records
+from controller.platforms.atoms import configs
+from controller.platforms.atoms.configs import Config
+
+_PAGE_SIZE = 50
+_LISTING_ATTEMPTS = 3
+_READ_ATTEMPTS = 5
+_GRAPH_AGENT = "it is a workflow_graph agent, whose tools only the console can manage"
+
+
+@dataclass(frozen=True)
+class Branch:
+    agent_id: str
+    id: str
+    name: str
+    live: bool
+    head_id: str | None
+    has_draft: bool
+
+    @property
+    def path(self) -> str:
+        return f"/agent/{segment(self.agent_id)}/branches/{segment(self.id)}"
+
+
+@dataclass(frozen=True)
+class DraftEdit:
+    """One edit of a draft. Each new draft counts its edits from 1 again, so the draft's id is part of it."""
+
+    draft_id: str | None
+    number: int
+
+
+@dataclass(frozen=True)
+class DraftState:
+    latest: DraftEdit
+    own: bool
+    covers_an_edit: bool  # a write by the key's user changed the draft after a person's edit
+    editors: tuple[str, ...]
+    publishing: bool
+    scan_failure: str | None
+
+
+def is_multi(row: AgentRow) -> bool:
+    return row.workflow == "multi_agents"
+
+
+class AgentReader:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._user: dict[str, Any] | None = None
+        self._user_lock = threading.Lock()
+        # Revisions never change. Only each branch's latest is kept, so that a daemon's memory stays flat.
+        self._heads: dict[tuple[str, str], tuple[str, Config]] = {}
+
+    def user(self) -> dict[str, Any]:
+        with self._user_lock:
+            if self._user is None:
+                self._user = need(dict, self._api.call("GET", "/user", urgent=True), "data", of="GET /user")
+            return self._user
+
+    def rows(self, *, archived: bool) -> list[AgentRow]:
+        for _ in range(_LISTING_ATTEMPTS):
+            rows = self._pages(archived)
+            if rows is not None:
+                return rows
+        cause = "the pages of the agent list do not add up to its total, so an agent could be missed"
+        raise UnexpectedAnswer(cause, public=cause)
+
+    def _pages(self, archived: bool) -> list[AgentRow] | None:
+        """Return None if the list moved while it was read."""
+        rows: dict[str, AgentRow] = {}
+        totals = set()
+        page = 0
+        while True:
+            page += 1
+            query = f"page={page}&offset={_PAGE_SIZE}&sortField=createdAt&sortOrder=asc"
+            answer = self._api.call("GET", f"/agent?{query}{'&archived=true' if archived else ''}")
+            total = need(int, answer, "data", "total", of="the agent list")
+            totals.add(total)
+            before = len(rows)
+            for given in need(list, answer, "data", "agents", of="the agent list"):
+                row = AgentRow(
+                    id=need(str, given, "_id", of="an agent"),
+                    name=str(given.get("name") or ""),
+                    workflow=str(given.get("workflowType") or "single_prompt"),
+                    archived=archived,
+                    active_revision_id=given.get("activeVersionId"),
+                    unmanageable=_GRAPH_AGENT if given.get("workflowType") == "workflow_graph" else None,
+                )
+                rows[row.id] = row
+            if len(totals) > 1 or (len(rows) == before and len(rows) < total):
+                return None
+            if len(rows) >= total:
+                return list(rows.values())
+
+    def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
+        for _ in range(_READ_ATTEMPTS):
+            if agent := self._read(row, every_branch):
+                return agent
+        raise UnexpectedAnswer(f"the draft of agent '{row.name}' is listed, but closed at each read; run again")
+
+    def _read(self, row: AgentRow, every_branch: bool) -> RemoteAgent | None:
+        """Return None if a draft closed while it was read, as that may have moved the head."""
+        head = draft = None
+        elsewhere: list[Reference] = []
+        multi = is_multi(row)
+        for branch in self.branches(row):
+            if branch.head_id is None or not (branch.live or every_branch):
+                continue
+            config = self.config(branch)
+            state = self.draft_state(branch) if branch.has_draft else None
+            edits = self.draft(branch, state, multi=multi) if state else None
+            if branch.has_draft and not edits:
+                return None
+            if branch.live:
+                head, draft = configs.head_of(branch.head_id, config, multi=multi), edits
+                continue
+            elsewhere += _held(configs.head_of(branch.head_id, config, multi=multi), f"branch '{branch.name}'")
+            elsewhere += _held(edits, f"a draft on branch '{branch.name}'") if edits else []
+        return RemoteAgent(row, head, draft, tuple(elsewhere))
+
+    def branches(self, row: AgentRow) -> list[Branch]:
+        try:
+            answer = self._api.call("GET", f"/agent/{segment(row.id)}/branches")
+        except Rejected as error:
+            # The vendor closes workflow_graph agents to API keys. If one holds a tool, its delete is refused.
+            if row.workflow == "workflow_graph" and error.status in (400, 403, 404):
+                return []
+            raise
+        return [_branch(row.id, entry) for entry in need(list, answer, "data", "branches", of="an agent's branches")]
+
+    def reread(self, branch: Branch) -> Branch:
+        return _branch(branch.agent_id, self._api.call("GET", branch.path, urgent=True).get("data"))
+
+    def config(self, branch: Branch) -> Config:
+        known = self._heads.get((branch.agent_id, branch.id))
+        if known and known[0] == branch.head_id:
+            return known[1]
+        head_id = branch.head_id or ""
+        answer = self._api.call("GET", f"{branch.path}/revisions/{segment(head_id)}")
+        config = need(dict, answer, "data", "resolvedConfig", of="a revision")
+        self._heads[branch.agent_id, branch.id] = (head_id, config)
+        return config
+
+    def latest_edit(self, branch: Branch) -> DraftEdit | None:
+        """Return the draft's latest edit in exactly one request, so that a write can follow at once."""
+        data = self._open_draft(branch)
+        return None if data is None else _latest_edit(data)
+
+    def _open_draft(self, branch: Branch) -> dict[str, Any] | None:
+        try:
+            return need(dict, self._api.call("GET", f"{branch.path}/draft", urgent=True), "data", of="a draft")
+        except Rejected as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def draft_state(self, branch: Branch) -> DraftState | None:
+        if (data := self._open_draft(branch)) is None:
+            return None
+        history = records(dig(data, "editHistory"))
+        whole_history = bool(history) and len(history) >= (dig(data, "editCount") or 0)
+        scan = dig(data, "latest", "securityCheck", "status")
+        failed = scan in ("failed", "errored")
+        return DraftState(
+            latest=_latest_edit(data),
+            own=whole_history and all(map(self._is_own, history)),
+            covers_an_edit=self._covers_an_edit(history),
+            editors=tuple(dict.fromkeys(str(edit["editorName"]) for edit in history if edit.get("editorName"))),
+            publishing=not failed and dig(data, "latest", "pendingPublish", "state") == "active",
+            scan_failure=str(dig(data, "latest", "securityCheck", "reason") or scan) if failed else None,
+        )
+
+    def draft_config(self, branch: Branch) -> Config | None:
+        """Return the draft's configuration, or None if it has closed meanwhile."""
+        config = self.config(branch)
+        sides = f"a={segment(branch.head_id or '')}&b={segment(branch.id)}:draft"
+        try:
+            answer = self._api.call("GET", f"/agent/{segment(branch.agent_id)}/diff?{sides}", urgent=True)
+        except Rejected:
+            if self.reread(branch).has_draft:
+                raise
+            return None
+        return configs.with_diff(config, need(list, answer, "data", "diffs", of="a diff"))
+
+    def draft(self, branch: Branch, state: DraftState, *, multi: bool) -> Draft | None:
+        config = self.draft_config(branch)
+        if config is None:
+            return None
+        fixed = configs.fixed_references(config, multi=multi)
+        # An edit that was written over may have been anything, and only the draft's history still holds it.
+        holds_more = state.covers_an_edit or configs.differences(self.config(branch), config, multi=multi)
+        return Draft(
+            lists=configs.lists_of(config, multi=multi),
+            references_only=not holds_more,
+            own=state.own,
+            publishing=state.publishing,
+            editors=state.editors,
+            fixed=tuple(Reference(reference.target, "an open draft") for reference in fixed),
+        )
+
+    def _covers_an_edit(self, history: list[dict[str, Any]]) -> bool:
+        in_order = sorted(history, key=lambda edit: dig(edit, "revision", "draftRevision") or 0)
+        after_theirs = list(dropwhile(self._could_be_toolsyncs, in_order))[1:]
+        return any(self._is_own(edit) and edit.get("changedSections") for edit in after_theirs)
+
+    def _could_be_toolsyncs(self, edit: dict[str, Any]) -> bool:
+        """Tell whether an edit has the key's user and touches only references. That user may be a person too."""
+        sections = edit.get("changedSections") or ()
+        return self._is_own(edit) and all(section in configs.REFERENCE_SECTIONS for section in sections)
+
+    def _is_own(self, edit: dict[str, Any]) -> bool:
+        """Tell whether the key's user made an edit. Only the id counts, since display names can repeat."""
+        author = dig(edit, "revision", "createdBy") or edit.get("editorId")
+        return bool(author) and author == self.user().get("_id")
+
+
+def _latest_edit(data: dict[str, Any]) -> DraftEdit:
+    return DraftEdit(dig(data, "latest", "draftId"), need(int, data, "latest", "draftRevision", of="a draft"))
+
+
+def _held(holder: Head | Draft, place: str) -> list[Reference]:
+    listed = [target for references in holder.lists.values() for target in references]
+    return [Reference(target, place) for target in (*listed, *(reference.target for reference in holder.fixed))]
+
+
+def _branch(agent_id: str, entry: Any) -> Branch:
+    return Branch(
+        agent_id=agent_id,
+        id=need(str, entry, "branch", "_id", of="a branch"),
+        name=str(dig(entry, "branch", "name") or ""),
+        live=bool(entry.get("isLive")),
+        head_id=dig(entry, "branch", "headRevisionId"),
+        has_draft=bool(entry.get("hasOpenDraft") or dig(entry, "branch", "openDraftId")),
+    )

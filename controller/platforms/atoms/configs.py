@@ -1,0 +1,143 @@
+"""Where an agent's resolved configuration keeps its references. No I/O."""
+
+import copy
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from controller.http.api import off_contract
+from controller.model.desired import MAIN_LIST, playbook_list
+from controller.model.observed import Head, Reference, ReferenceLists, RemoteTool
+from controller.model.values import dig, records, same, without_nulls
+from controller.platforms.atoms import Atoms
+
+Config = dict[str, Any]
+_TOOLS, _PLAYBOOKS = "workflow_tools", "playbooks"
+REFERENCE_SECTIONS = (_TOOLS, _PLAYBOOKS)
+_PATH_STEP = re.compile(r"[^.\[\]]+")
+
+
+def head_of(revision_id: str, config: Config, *, multi: bool) -> Head:
+    playbooks = dig(config, _PLAYBOOKS, _PLAYBOOKS) if multi else None
+    inline = [
+        dig(config, _TOOLS, "tools"),
+        *(playbook.get("tools") for playbook in records(dig(playbooks, _PLAYBOOKS))),
+    ]
+    return Head(
+        revision_id=revision_id,
+        lists=lists_of(config, multi=multi),
+        fixed=tuple(fixed_references(config, multi=multi)),
+        prompt="\n".join(_prompts([config.get("workflow_prompt"), config.get("global_prompt"), playbooks])),
+        inline_tools=tuple(RemoteTool(Atoms.type_of(tool), "", tool) for tools in inline for tool in records(tools)),
+    )
+
+
+def lists_of(config: Config, *, multi: bool) -> ReferenceLists:
+    lists = {name: _strings(holder.get(key)) for name, holder, key in _list_places(config, multi=multi)}
+    return {MAIN_LIST: (), **lists}
+
+
+def shows_references(config: Config, *, multi: bool) -> bool:
+    return any(key in holder for _, holder, key in _list_places(config, multi=multi))
+
+
+def fixed_references(config: Config, *, multi: bool) -> Iterator[Reference]:
+    playbooks = dig(config, _PLAYBOOKS, _PLAYBOOKS)
+    for verification in records(dig(playbooks, "verifications")):
+        for key in ("toolRefs", "triggerToolRefs"):
+            yield from (Reference(each, "a verification") for each in _strings(verification.get(key)))
+    for key in ("entityListTool", "entityDetailTool"):
+        if isinstance(tool := dig(playbooks, key), str) and tool:
+            yield Reference(tool, f"its {key}")
+    # What is left from when the agent was of the other kind still counts as a use.
+    for references in lists_of(config, multi=not multi).values():
+        yield from (Reference(each, "the settings of its other workflow type") for each in references)
+
+
+def draft_body(config: Config, lists: ReferenceLists, *, multi: bool) -> dict[str, Any]:
+    """Return the body of a draft write. Arrays are replaced whole, so all else is sent back as the head has it."""
+    if not multi:
+        tools = dig(config, _TOOLS, "tools") or []
+        return {"singlePromptConfig": {"tools": without_nulls(tools), "toolRefs": list(lists[MAIN_LIST])}}
+    changed = {_PLAYBOOKS: {_PLAYBOOKS: without_nulls(dig(config, _PLAYBOOKS, _PLAYBOOKS) or {})}}
+    for name, holder, key in _list_places(changed, multi=True):
+        if lists[name] != _strings(holder.get(key)):
+            holder[key] = list(lists[name])
+    return changed[_PLAYBOOKS]
+
+
+def differences(old: Config, new: Config, *, multi: bool) -> list[str]:
+    """Return the sections that differ in anything but the reference lists."""
+    sides = [copy.deepcopy(config) for config in (old, new)]
+    for side in sides:
+        for _, holder, key in _list_places(side, multi=multi):
+            holder.pop(key, None)
+    left, right = (_without_empties(side) for side in sides)
+    return sorted(section for section in {*left, *right} if not same(left.get(section), right.get(section)))
+
+
+def with_diff(config: Config, diffs: list[Any]) -> Config:
+    """Rebuild the draft's configuration from the head's, whether a list comes as one change or one per index."""
+    result = copy.deepcopy(config)
+    for entry in diffs:
+        section, changes = dig(entry, "section"), dig(entry, "changes")
+        if not isinstance(section, str) or not isinstance(changes, list):
+            raise off_contract("an entry of a diff lacks its section or its changes")
+        for change in changes:
+            steps = _PATH_STEP.findall(str(dig(change, "path") or ""))
+            if section != _PLAYBOOKS and steps[:1] == [section]:
+                steps.pop(0)
+            _put(result, [section, *steps], dig(change, "newValue"))
+        if section not in REFERENCE_SECTIONS or not changes:
+            # However its changes are spelt, a section that the diff names must never pass for unchanged.
+            result[section] = {"changed": True, "to": result.get(section)}
+    return result
+
+
+def _put(holder: Any, steps: list[str], value: Any) -> None:
+    key: Any = steps[0]
+    if isinstance(holder, list):
+        if not steps[0].isdecimal() or int(steps[0]) > len(holder) + 10_000:
+            raise off_contract("a diff names a place that the head does not have")
+        key = int(steps[0])
+        holder.extend([None] * (key + 1 - len(holder)))
+    if len(steps) == 1:
+        holder[key] = value
+        return
+    inner = holder[key] if isinstance(holder, list) else holder.get(key)
+    if not isinstance(inner, dict | list):
+        inner = holder[key] = [] if steps[1].isdecimal() else {}
+    _put(inner, steps[1:], value)
+
+
+def _list_places(config: Config, *, multi: bool) -> Iterator[tuple[str, dict[str, Any], str]]:
+    holder = dig(config, _PLAYBOOKS, _PLAYBOOKS) if multi else config.get(_TOOLS)
+    if not isinstance(holder, dict):
+        return
+    yield MAIN_LIST, holder, "globalToolRefs" if multi else "toolRefs"
+    for playbook in records(holder.get(_PLAYBOOKS)) if multi else ():
+        yield playbook_list(str(playbook.get("id"))), playbook, "toolRefs"
+
+
+def _strings(value: Any) -> tuple[str, ...]:
+    if value is not None and not (isinstance(value, list) and all(isinstance(item, str | None) for item in value)):
+        raise off_contract("an agent's references are not a list of ids")
+    return tuple(item for item in value or () if item)
+
+
+def _without_empties(value: Any) -> Any:
+    if isinstance(value, dict):
+        items = ((key, _without_empties(item)) for key, item in value.items())
+        return {key: item for key, item in items if item not in (None, [], {})}
+    return [_without_empties(item) for item in value if item is not None] if isinstance(value, list) else value
+
+
+def _prompts(value: Any, key: str = "prompt") -> Iterator[str]:
+    if isinstance(value, str) and "prompt" in key.lower():
+        yield value
+    elif isinstance(value, dict):
+        for inner_key, item in value.items():
+            yield from _prompts(item, inner_key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _prompts(item, key)

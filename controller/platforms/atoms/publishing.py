@@ -1,0 +1,213 @@
+"""Rewrites one agent's references through its branch's shared draft, without shipping or losing anyone's edits.
+
+Every attempt starts by reading, so a write with an unknown outcome is settled by simply starting over.
+"""
+
+from contextlib import nullcontext, suppress
+from functools import cache, partial
+from typing import NoReturn
+
+from controller.http.api import Api
+from controller.http.pacing import SCAN_PATIENCE, scan_polls, write_under_way
+from controller.model.errors import (
+    Blocked,
+    Deferred,
+    PlatformError,
+    Rejected,
+    ScanFailed,
+    SourceChanged,
+    SourceError,
+    ToolsyncError,
+    Unavailable,
+    UnexpectedAnswer,
+    UnknownOutcome,
+    some,
+)
+from controller.model.observed import AgentRow, Draft, ReferenceLists
+from controller.model.values import dig
+from controller.planning.agents import same_lists
+from controller.platforms.atoms import configs
+from controller.platforms.atoms.agents import AgentReader, Branch, DraftEdit, DraftState, is_multi
+from controller.platforms.atoms.configs import Config
+from controller.platforms.base import AgentChange
+from controller.redaction.scrubbing import scrub_echo
+
+CONFIG_FREEZE = "config_freeze_active"
+_LONGEST_LABEL = 200
+
+
+class _StartOver(Deferred):
+    """The branch moved under this attempt."""
+
+
+class DraftPublisher:
+    def __init__(self, api: Api, reader: AgentReader, row: AgentRow) -> None:
+        self._api = api
+        self._reader = reader
+        self._row = row
+        self._multi = is_multi(row)
+        self._hidden: list[str] = []
+        # The head that a publish was sent for, until its outcome is known.
+        self._sent_on: tuple[Branch, Config, ReferenceLists, DraftEdit] | None = None
+
+    def attempt(self, change: AgentChange) -> ReferenceLists:
+        with write_under_way() if self._sent_on else nullcontext():
+            return self._attempt(change)
+
+    def _attempt(self, change: AgentChange) -> ReferenceLists:
+        branch = next((each for each in self._reader.branches(self._row) if each.live and each.head_id), None)
+        if branch is None:
+            raise Blocked("it has no live revision; publish it once in the console")
+        state = self._reader.draft_state(branch) if branch.has_draft else None
+        if branch.has_draft and not state:
+            raise _StartOver("its draft keeps being closed")
+        if state and state.publishing:
+            branch, state = self._wait_for_scan(branch)
+        if self._sent_on and (self._sent_on[0].head_id != branch.head_id or (state and state.scan_failure)):
+            return self._conclude(branch, state)
+
+        head = self._reader.config(branch)
+        current = configs.lists_of(head, multi=self._multi)
+        read_draft = cache(partial(self._read_draft, branch, state))
+        intent = change.intent(current, read_draft)
+        if intent is None:
+            return current
+        draft = read_draft()
+
+        # After a failed scan the platform wants an edit before it takes the draft again.
+        ready = state and draft and same_lists(draft.lists, intent) and not state.scan_failure
+        written = state.latest if state and ready else self._write_draft(branch, head, intent, state)
+        try:
+            # Once a draft names a tool the platform refuses to delete it, so this is the moment to look for it.
+            change.confirm()
+        except (PlatformError, SourceChanged, SourceError) as error:
+            self._abandon(branch, written, error)
+        self._check_draft(branch, head, intent, written)
+        self._sent_on = (branch, head, intent, written)
+        answer = self._write("POST", f"{branch.path}/draft/publish", {"label": change.label[:_LONGEST_LABEL]})
+        with write_under_way():
+            committed = dig(answer, "state") == "committed"
+            return self._conclude(*((self._reader.reread(branch), None) if committed else self._wait_for_scan(branch)))
+
+    def _read_draft(self, branch: Branch, state: DraftState | None) -> Draft | None:
+        draft = self._reader.draft(branch, state, multi=self._multi) if state else None
+        if state and not draft:
+            raise _StartOver("its draft keeps changing")
+        return draft
+
+    def _write_draft(
+        self, branch: Branch, head: Config, intent: ReferenceLists, leftover: DraftState | None
+    ) -> DraftEdit:
+        body = configs.draft_body(head, intent, multi=self._multi)
+        inline_tools = configs.head_of("", head, multi=self._multi).inline_tools
+        self._hidden = [each for tool in inline_tools for each in tool.tool_type.credentials(tool.definition)]
+        if leftover:
+            body["expectedRevision"] = leftover.latest.number
+        try:
+            answer = self._write("PUT", f"{branch.path}/draft", body)
+        except Rejected as error:
+            # The spec marks the prompt as required, though the vendor's own clients leave it out. It is sent only on
+            # demand, because sending it would overwrite a prompt that someone has just begun to edit.
+            prompt = dig(head, "workflow_prompt", "prompt")
+            names_prompt = any("prompt" in message for message in self._api.said(error.body or {}))
+            if self._multi or error.status != 400 or not names_prompt or not isinstance(prompt, str):
+                raise
+            if not leftover and self._reader.reread(branch) != branch:
+                raise _StartOver("its branch keeps changing") from None
+            body["singlePromptConfig"]["prompt"] = prompt
+            answer = self._write("PUT", f"{branch.path}/draft", body)
+        if not isinstance(dig(answer, "draftRevision"), int):
+            raise UnknownOutcome(f"PUT {branch.path}/draft: the answer does not show the draft")
+        written = DraftEdit(dig(answer, "draftId"), dig(answer, "draftRevision"))
+        base = leftover.latest if leftover else DraftEdit(written.draft_id, 0)
+        if written != DraftEdit(base.draft_id, base.number + 1):
+            raise Blocked(
+                "someone edited its draft just as toolsync wrote the references, so nothing was published; "
+                "check the draft's tools in its edit history, then publish or discard it in the console"
+            )
+        return written
+
+    def _check_draft(self, branch: Branch, head: Config, intent: ReferenceLists, written: DraftEdit) -> None:
+        now = self._reader.reread(branch)
+        if now.head_id != branch.head_id or not now.live or not now.has_draft:
+            self._abandon(branch, written, _StartOver("its branch keeps changing"))
+        draft = self._reader.draft_config(branch)
+        if draft is None:
+            raise _StartOver("its draft keeps being closed")
+        # The right diff proves too little: it may be of someone's new draft, on a head that has moved since.
+        if self._reader.latest_edit(branch) != written:
+            raise _StartOver("its draft keeps changing")
+        others = configs.differences(head, draft, multi=self._multi)
+        shown = configs.lists_of(draft, multi=self._multi)
+        if not others and same_lists(shown, intent):
+            return
+        if others:
+            fault = f"writing the references also changed {some(others)} in the draft, so nothing was published"
+            self._abandon(branch, written, UnexpectedAnswer(fault))
+        # A diff may leave references out. Then the head must show them, or nothing could confirm the publish.
+        left_out = same_lists(shown, configs.lists_of(head, multi=self._multi))
+        if not (left_out and configs.shows_references(head, multi=self._multi)):
+            fault = "the platform does not show the toolRefs that were written, so nothing was published"
+            self._abandon(branch, written, UnexpectedAnswer(f"{fault}; run `toolsync doctor`"))
+
+    def _wait_for_scan(self, branch: Branch) -> tuple[Branch, DraftState | None]:
+        for _ in scan_polls(self._api.clock):
+            now = self._reader.reread(branch)
+            state = self._reader.draft_state(now) if now.has_draft else None
+            if state is None and now.head_id == branch.head_id:
+                # It ended between the two reads, or its head is still on the way.
+                now = self._reader.reread(branch)
+            if state is None or not state.publishing:
+                return now, state
+        raise PlatformError(f"its security scan has not ended after {SCAN_PATIENCE:.0f} s; run again later")
+
+    def _conclude(self, branch: Branch, state: DraftState | None) -> ReferenceLists:
+        assert self._sent_on
+        (old, head, intent, written), self._sent_on = self._sent_on, None
+        if branch.head_id == old.head_id:
+            if state and state.scan_failure and state.latest == written:
+                reason = scrub_echo(state.scan_failure, self._hidden)
+                self._abandon(branch, written, ScanFailed(f"the platform's security scan failed: {reason}"))
+            raise PlatformError("someone edited or discarded its draft during the scan, so nothing was published")
+        live = self._reader.config(branch)
+        others = configs.differences(head, live, multi=self._multi)
+        if not same_lists(configs.lists_of(live, multi=self._multi), intent):
+            others.append("toolRefs")
+        if others:
+            raise PlatformError(
+                f"the published revision {branch.head_id} differs from what was intended in {some(others)}: "
+                f"someone may have edited at the last instant; review it, or restore revision {old.head_id}"
+            )
+        if not branch.live:
+            raise _StartOver("its live branch keeps changing")
+        return configs.lists_of(live, multi=self._multi)
+
+    def _abandon(self, branch: Branch, written: DraftEdit, error: ToolsyncError) -> NoReturn:
+        """Discard the draft if every edit in it is ours. If that fails, it is a leftover that a later run takes up."""
+        with suppress(Unavailable, Rejected):
+            state = self._reader.draft_state(branch)
+            if state and state.latest == written and state.own and not state.publishing:
+                draft = self._reader.draft(branch, state, multi=self._multi)
+                # The key's user may be a person at the console too, so anything but references is not ours.
+                if (
+                    draft
+                    and (draft.references_only or written.number == 1)
+                    and self._reader.draft_state(branch) == state
+                ):
+                    self._api.call("DELETE", f"{branch.path}/draft", once=True)
+        raise error
+
+    def _write(self, method: str, path: str, body: object) -> object:
+        """Send a write once. After any wait, the check that it relies on would be stale."""
+        try:
+            return self._api.call(method, path, body, once=True, hidden=self._hidden).get("data")
+        except Rejected as error:
+            if dig(error.body, "error_type") == CONFIG_FREEZE:
+                raise PlatformError(f"{error}; the vendor has frozen agent changes, so run again later") from None
+            if error.status in (404, 409):
+                self._sent_on = None
+                raise _StartOver(str(error)) from None
+            raise
+        except Deferred:
+            self._sent_on = None
+            raise

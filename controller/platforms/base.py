@@ -1,0 +1,162 @@
+"""What a platform provides: the `Platform` that declares its facts, and the `Client` that makes its calls.
+
+A client holds no rule of safety. It reads whole lists or raises, and it sends each write once. The shared write path in
+`controller.reconcile.writes` confirms, backs up, retries and reads back.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar, Protocol
+
+from controller.documents.schema import Section
+from controller.model.desired import Definition, Environment, FieldPath, Tool
+from controller.model.errors import PlatformError, UnexpectedAnswer, some
+from controller.model.observed import AgentRow, Draft, ReferenceLists, RemoteAgent, RemoteTool
+from controller.model.plan import Action, dotted
+from controller.model.public import Advice, Diagnosis
+from controller.model.values import same
+from controller.planning.changes import describe
+from controller.planning.library import Reach
+from controller.tool_types.base import ToolType
+
+if TYPE_CHECKING:
+    from controller.http.api import Connection
+
+
+class Tools(Protocol):
+    """The tool library."""
+
+    batch_size: int
+    """How many tools one call of `write` takes."""
+    one_at_a_time: bool
+    """Whether the platform refuses a write while another is under way."""
+    cannot_delete: str | None
+    """Why this connection may not delete tools, if it may not."""
+
+    def list(self) -> Sequence[RemoteTool]:
+        """Return every tool. A failed or partial read raises PlatformError, and never passes for a short list."""
+
+    def write(self, batch: Sequence[Action]) -> Sequence[RemoteTool | PlatformError | None]:
+        """Create or update these tools, and return for each what is now stored, or None if the answer does not say.
+
+        A failure of one tool is returned in its place. One of the whole batch is raised.
+        """
+
+    def delete(self, tool: RemoteTool) -> None:
+        """Raise Blocked if the platform says that the tool is in use."""
+
+
+class AgentChange(Protocol):
+    """The change to one agent, with the checks that its publisher must make."""
+
+    label: str
+    """For the platform's own history of the agent."""
+
+    def intent(self, lists: ReferenceLists, draft: Callable[[], Draft | None]) -> ReferenceLists | None:
+        """Given the agent as it is now, return the lists to write, or None if it has them. Raises Blocked."""
+
+    def confirm(self) -> None:
+        """Raise if the change must not go live any more. Call it as late as possible before the write that does."""
+
+
+class Publisher(Protocol):
+    """Writes one agent."""
+
+    def attempt(self, change: AgentChange) -> ReferenceLists:
+        """Read the agent, write the change once, and return the lists that are then live.
+
+        After Deferred or UnknownOutcome it is called again, so it starts by reading.
+        """
+
+
+class Agents(Protocol):
+    def list(self, *, archived_too: bool) -> Sequence[AgentRow]:
+        """Return every agent. It is called after `Tools.list`, so it may come from the same answer."""
+
+    def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent: ...
+
+    def publisher(self, row: AgentRow) -> Publisher:
+        """Needed only on a platform that declares `writes_agents`."""
+        raise PlatformError("toolsync never changes an agent on this platform")
+
+
+class Secrets(Protocol):
+    """The vault. Values can be written, and never read."""
+
+    def list(self) -> frozenset[str]: ...
+
+    def create(self, name: str, value: str) -> bool:
+        """Return whether the answer shows the new secret."""
+
+
+class Client(ABC):
+    """One connection to one account."""
+
+    tools: Tools
+    agents: Agents | None = None
+    secrets: Secrets | None = None
+
+    @abstractmethod
+    def account_id(self) -> str:
+        """Return the id of the account that the key belongs to."""
+
+    @abstractmethod
+    def diagnose(self, *, account_id: str | None, write: bool) -> Diagnosis:
+        """Check the account against what toolsync assumes. A failure is reported in the result, and not raised."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Drop idle connections. The client stays usable."""
+
+
+class Platform(ABC):
+    """The facts about one vendor. Each default is the careful one: what is not declared is not done."""
+
+    name: ClassVar[str]
+    """The value of `target` in toolsync.yaml."""
+    title: ClassVar[str]
+    base_url: ClassVar[str]
+    variable_prefix: ClassVar[str]
+    """The key is read from <prefix>API_KEY, and another address from <prefix>BASE_URL."""
+    rate_limit: ClassVar[float] = 1
+    tool_types: ClassVar[Mapping[str, ToolType]]
+
+    settings: ClassVar[type[Section]] = Section
+    """The keys that it adds to an environment."""
+    account_setting: ClassVar[str]
+    """Which of those keys names the account."""
+    needs_account_id: ClassVar[bool] = False
+
+    renames_in_place: ClassVar[bool] = False
+    writes_agents: ClassVar[bool] = False
+    holds_secrets: ClassVar[bool] = False
+    creates_overwrite: ClassVar[bool] = True
+    """Whether a create could replace a tool of the same name."""
+
+    stand_in: ClassVar[str | None] = None
+    """Its stand-in for the sandbox, as `module:Class`."""
+
+    @abstractmethod
+    def open(self, connection: "Connection", environment: Environment) -> Client:
+        """Return a client. Import it in here, so that a command which only reads manifests does not pay for it."""
+
+    def advise(self, tools: Sequence[Tool], actions: Sequence[Action], reach: Reach) -> Iterable[Advice]:
+        """Return the warnings about a plan that only this platform has."""
+        return ()
+
+    @classmethod
+    def type_of(cls, definition: Definition) -> ToolType:
+        """Return the type of a remote tool. One that the platform has not declared is masked and never written."""
+        name = str(definition.get("type") or "")
+        return cls.tool_types.get(name) or ToolType(name)
+
+
+def mismatch(tool: RemoteTool, sent: Definition, extra: Collection[FieldPath] = ()) -> UnexpectedAnswer | None:
+    """Return an error that names the fields in which the stored tool is not what was sent, if there are any."""
+    stored, wanted = (tool.tool_type.canonical(side, extra) for side in (tool.definition, sent))
+    if same(stored, wanted):
+        return None
+    fields = some([dotted(change.path) for change in describe(tool.tool_type, stored, wanted)])
+    cause = "the platform accepted the write, but does not hold what was sent"
+    remedy = "change it in the console, or leave it to the platform with 'ignore'"
+    return UnexpectedAnswer(f"{cause} in {fields}; {remedy}", public=cause)

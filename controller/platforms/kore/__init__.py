@@ -1,0 +1,41 @@
+"""Kore.ai's current platform, from the vendor's published contract. It is read by export and written by import."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from controller.documents.schema import Section, Text
+from controller.model.desired import Environment, Tool
+from controller.model.plan import Action
+from controller.model.public import Advice
+from controller.planning.library import Reach
+from controller.platforms.base import Client, Platform
+from controller.platforms.kore.code_tool import KORE_CODE_TOOL, not_carried_over, stale_signatures
+
+if TYPE_CHECKING:
+    from controller.http.api import Connection
+
+
+class KoreSettings(Section):
+    project_id: Text | None = Field(None, description="For Kore.ai: the project to sync.")
+
+
+class Kore(Platform):
+    name = "kore"
+    title = "Kore.ai"
+    base_url = "https://agents.kore.ai"
+    variable_prefix = "KORE_"
+    tool_types: ClassVar = {KORE_CODE_TOOL.name: KORE_CODE_TOOL}
+    settings = KoreSettings
+    account_setting = "projectId"
+    needs_account_id = True
+    stand_in = "controller.sandbox.kore.platform:KorePlatform"
+
+    def open(self, connection: "Connection", environment: Environment) -> Client:
+        from controller.platforms.kore.client import KoreClient
+
+        return KoreClient(connection, environment.account_id or "sandbox")
+
+    def advise(self, tools: Sequence[Tool], actions: Sequence[Action], reach: Reach) -> Iterable[Advice]:
+        return (*stale_signatures(actions, reach), *not_carried_over(tools))

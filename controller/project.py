@@ -1,0 +1,153 @@
+"""The Python API, on which the commands also stand: load a project, plan it, and apply the plan."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from controller.connections import Connections
+from controller.http.pacing import Clock
+from controller.manifests.config import choose_environment, load_config
+from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Config, Environment, Policy
+from controller.model.errors import SetupError
+from controller.model.public import PublicPlan
+from controller.planning.public import redact
+from controller.reconcile.execute import Progress, Workers
+from controller.reconcile.reconciler import Reconciler
+from controller.reconcile.source import DirectorySource, Selection
+from controller.reconcile.workspace import Workspace
+from controller.sources.directory import Directory
+
+_VARIABLE_PREFIX = "TOOLSYNC_VAR_"
+
+
+class ReviewedPlan(Protocol):
+    """A plan that was made earlier. Only these two fields are read, since an apply always plans afresh."""
+
+    @property
+    def environment(self) -> str: ...
+
+    @property
+    def digest(self) -> str: ...
+
+
+class Project:
+    """One environment of a project on disk. Each call reads the files and the platform as they are then."""
+
+    def __init__(self, checkout: "Checkout", environment: str | None, progress: Progress | None = None) -> None:
+        self.clock = Clock()
+        self._source = DirectorySource(checkout.tree.root, Selection(environment, checkout.variables))
+        self._snapshot = self._source.read()
+        opener = Connections(checkout.workspace, self.clock).for_snapshot
+        self._reconciler = Reconciler(self._source, opener, checkout.workspace, self.clock, Workers(progress))
+
+    @classmethod
+    def load(
+        cls,
+        directory: str | os.PathLike[str] = ".",
+        environment: str | None = None,
+        *,
+        variables: Mapping[str, str] | None = None,
+    ) -> "Project":
+        """Read and check a project, offline. Raises InvalidInput with every problem in it."""
+        return cls(Checkout.open(Path(directory), variables or {}), environment)
+
+    @property
+    def environment(self) -> str:
+        return self._snapshot.environment.name
+
+    @property
+    def variables_used(self) -> tuple[str, ...]:
+        return self._snapshot.desired.variables_used
+
+    @property
+    def backup_folder(self) -> Path | None:
+        """Where the last apply saved the tools that it overwrote or deleted, if it did."""
+        return self._reconciler.backup_folder
+
+    def plan(self, *, allow_deletes: int | None = None, overwrite: Collection[str] = ()) -> PublicPlan:
+        """Return what an apply would change, with every credential masked. It only reads."""
+        policy = self._read(allow_deletes, overwrite)
+        return redact(self._reconciler.plan(self._snapshot, policy))
+
+    def apply(
+        self,
+        plan: ReviewedPlan | None,
+        *,
+        allow_deletes: int | None = None,
+        overwrite: Collection[str] = (),
+        if_tip: str | None = None,
+        review: Callable[[PublicPlan], bool] | None = None,
+    ) -> PublicPlan:
+        """Carry out this plan, and return it with what became of each action.
+
+        If the files or the platform no longer give that plan, it raises PlanChanged and writes nothing. With None, it
+        applies whatever it plans. `review` is shown the plan before the first write, and can raise to cancel. If it
+        returns True, as after asking a person, the plan is made again and must still be the same.
+        """
+        policy = self._read(allow_deletes, overwrite)
+        self._source.if_tip = if_tip
+        result = self._reconciler.apply(
+            self._snapshot,
+            policy,
+            digest=plan.digest if plan else None,
+            review=(lambda planned: review(redact(planned))) if review else None,
+        )
+        return redact(result)
+
+    def _read(self, allow_deletes: int | None, overwrite: Collection[str]) -> Policy:
+        self._snapshot = self._source.read()
+        names = [overwrite] if isinstance(overwrite, str) else overwrite
+        return Policy(self._snapshot.environment, allow_deletes, frozenset(names))
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A project's directory and configuration, before an environment is chosen."""
+
+    tree: Directory
+    config: Config
+    variables: Mapping[str, str]
+
+    @classmethod
+    def open(cls, directory: Path, variables: Mapping[str, str]) -> "Checkout":
+        if not directory.is_dir():
+            raise SetupError(f"{directory} is not a directory")
+        tree = Directory(directory)
+        # Taken for a project of its own, such a folder would have no toolsync.yaml, and so aim at a real account.
+        if root := _enclosing_project(tree.root):
+            raise SetupError(f"this folder is inside the project at {root}; run toolsync there, or point at it with -C")
+        return cls(tree, load_config(tree), with_process_variables(variables))
+
+    @property
+    def workspace(self) -> Workspace:
+        return workspace_in(self.tree.root)
+
+    def environment(self, name: str | None) -> Environment:
+        return choose_environment(self.config, name)
+
+
+def _enclosing_project(folder: Path) -> Path | None:
+
+    def is_project(path: Path) -> bool:
+        return any(os.path.lexists(path / name) for name in (CONFIG_FILE, MANIFEST_FOLDER))
+
+    return None if is_project(folder) else next(filter(is_project, folder.parents), None)
+
+
+def workspace_in(root: Path) -> Workspace:
+    elsewhere = os.environ.get("TOOLSYNC_STATE_DIR")
+    return Workspace(Path(elsewhere).resolve() if elsewhere else root / ".toolsync")
+
+
+def with_process_variables(given: Mapping[str, str]) -> dict[str, str]:
+    """Return the values of TOOLSYNC_VAR_<name>, with the given ones over them."""
+    inherited = (each for each in os.environ.items() if each[0].startswith(_VARIABLE_PREFIX))
+    variables = {key.removeprefix(_VARIABLE_PREFIX): text for key, text in inherited} | dict(given)
+    for name, value in variables.items():
+        # Python stands these in for bytes that it could not decode.
+        if not isinstance(value, str) or re.search(r"[\ud800-\udfff]", value):
+            raise SetupError(f"the value of the variable {name} is not valid text; give it in UTF-8")
+    return variables

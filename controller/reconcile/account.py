@@ -1,0 +1,172 @@
+"""Opens an environment's account. Addresses and keys come from the process's variables, never from the repository."""
+
+import math
+import re
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import httpx
+
+from controller.http.api import Connection, Traffic
+from controller.http.pacing import PATIENT, Clock, Limiter
+from controller.http.wire import checked_address
+from controller.model.desired import Environment
+from controller.model.errors import SetupError
+from controller.model.observed import RemoteTool
+from controller.planning.library import Library
+from controller.platforms.base import Client, Platform, Tools
+
+_STAND_IN_VALUE = "embedded-stand-in"
+# How old a listing may be when a write relies on it.
+_FRESH_SECONDS = 2.0
+_FRESH_SECONDS_AT_MOST = 10.0
+# A create that cannot overwrite loses nothing on an old listing. At worst it makes a twin.
+_FRESH_SECONDS_FOR_A_CREATE = 30.0
+
+
+@dataclass(frozen=True)
+class Account:
+    """A connection to one account, with what must last from one run of the daemon to the next."""
+
+    platform: Platform
+    client: Client
+    limiter: Limiter
+    library: "RemoteLibrary"
+    secret_value: Callable[[str], str | None]
+
+
+def connect(
+    environment: Environment,
+    variables: Mapping[str, str],
+    clock: Clock,
+    *,
+    transport: httpx.BaseTransport | None = None,
+    traffic: Traffic | None = None,
+) -> Account:
+    """With a `transport`, requests go to it instead of the network, and neither a key nor a secret is read."""
+    platform = environment.platform
+    address_variable = f"{platform.variable_prefix}BASE_URL"
+    address = "http://localhost" if transport else variables.get(address_variable) or platform.base_url
+    base_url = checked_address(address, address_variable)
+    if base_url.userinfo or base_url.query or base_url.fragment:
+        raise SetupError(f"{address_variable} cannot hold a user, a query or a fragment")
+
+    def key(name: str) -> str:
+        return _STAND_IN_VALUE if transport else read_key(variables, name, environment)
+
+    rate = math.inf if transport and environment.sandbox else environment.rate_limit or platform.rate_limit
+    connection = Connection(
+        base_url=base_url,
+        key=key(environment.api_key_variable),
+        key_variable=environment.api_key_variable,
+        limiter=Limiter(rate, clock),
+        clock=clock,
+        deadline=seconds_from(variables, "TOOLSYNC_HTTP_TIMEOUT", default=30),
+        transport=transport,
+        traffic=traffic or Traffic(),
+        other_key=lambda name: key(name) if transport or variables.get(name, "").strip() else None,
+    )
+    client = platform.open(connection, environment)
+    values = (lambda _: _STAND_IN_VALUE) if transport else partial(secret_value, variables)
+    return Account(platform, client, connection.limiter, RemoteLibrary(client.tools, clock), values)
+
+
+def secret_value(variables: Mapping[str, str], stored_name: str) -> str | None:
+    return variables.get(f"TOOLSYNC_SECRET_{stored_name}")
+
+
+def read_key(variables: Mapping[str, str], name: str, environment: Environment) -> str:
+    key = variables.get(name, "").strip()
+    if not key:
+        raise SetupError(f"{name} is not set, and environment '{environment.name}' needs a key; export it")
+    if not re.fullmatch(r"[!-~]+", key):
+        raise SetupError(f"{name} holds a space, a line break or a character that no key has; copy it again")
+    return key
+
+
+def seconds_from(variables: Mapping[str, str], name: str, *, default: int) -> float:
+    given = variables.get(name) or str(default)
+    if not re.fullmatch(r"\d{1,4}(\.\d+)?", given) or not float(given):
+        raise SetupError(f"{name} must be a number of seconds")
+    return float(given)
+
+
+class RemoteLibrary:
+    """The platform's list of tools, shared by all workers, with our own writes that it may not show yet.
+
+    Without those, a pass right after another would create its tools a second time.
+    """
+
+    def __init__(self, tools: Tools, clock: Clock) -> None:
+        self._tools = tools
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._listed: dict[str, RemoteTool] = {}
+        self._library = Library(())
+        self._written: dict[str, tuple[float, RemoteTool]] = {}
+        # Listings are numbered as they begin.
+        self._begun = self._finished = self._doubted = 0
+        self._began_at = self._ended_at = -math.inf
+
+    def read(self) -> Library:
+        """Return a listing that began after this call did. Workers that ask at the same time share one."""
+        return self._after(self._begun)
+
+    def recent(self, *, overwrites: bool) -> Library:
+        """Return a listing that is fresh enough for a write to rely on. One for each write would double a large run."""
+        if overwrites:
+            # Where listing is slow, it would otherwise take up nearly all of the time.
+            lasts = min(max(_FRESH_SECONDS, self._ended_at - self._began_at), _FRESH_SECONDS_AT_MOST)
+            stale = self._clock.now() > self._ended_at + lasts
+        else:
+            stale = self._clock.now() > self._began_at + _FRESH_SECONDS_FOR_A_CREATE
+        return self._after(self._finished if stale else self._doubted)
+
+    def doubt(self) -> None:
+        """Make the next write rely on a new listing."""
+        self._doubted = self._begun
+
+    def note(self, tool: RemoteTool) -> None:
+        self._written[tool.id] = (self._clock.now() + sum(PATIENT), tool)
+
+    def missing(self, ids: Collection[str]) -> list[str]:
+        """Return the ids that the list still lacks once it has had time to catch up."""
+        return self._watch(ids, listed=True)
+
+    def remaining(self, ids: Collection[str], pauses: Sequence[float] = PATIENT) -> list[str]:
+        """Return the ids that the list still has once it has had time to catch up."""
+        return self._watch(ids, listed=False, pauses=pauses)
+
+    def _watch(self, ids: Collection[str], *, listed: bool, pauses: Sequence[float] = PATIENT) -> list[str]:
+        behind = list(ids)
+        for pause in pauses if behind else ():
+            if pause:
+                self._clock.sleep(pause)
+            self.read()
+            if not (behind := [each for each in ids if (each in self._listed) != listed]):
+                break
+        return behind
+
+    def _after(self, number: int) -> Library:
+        with self._lock:
+            if self._finished <= number:
+                self._begun += 1
+                began_at = self._clock.now()
+                self._listed = {tool.id: tool for tool in self._tools.list()}
+                self._library = Library({**self._listed, **self._unlisted_writes()}.values())
+                self._finished, self._began_at, self._ended_at = self._begun, began_at, self._clock.now()
+            return self._library
+
+    def _unlisted_writes(self) -> dict[str, RemoteTool]:
+        for tool_id, (expires, written) in list(self._written.items()):
+            listed = self._listed.get(tool_id)
+            if self._clock.now() > expires or (listed and not is_older(listed, written)):
+                del self._written[tool_id]
+        return {tool_id: written for tool_id, (_, written) in list(self._written.items())}
+
+
+def is_older(tool: RemoteTool, other: RemoteTool) -> bool:
+    """Tell whether a tool was read from a listing that has yet to show the write that gave `other`."""
+    return bool(tool.updated_at and other.updated_at and tool.updated_at < other.updated_at)

@@ -1,0 +1,170 @@
+"""Where a run gets its manifests, a directory or a Git branch, and how it confirms that they are still current."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Protocol
+
+from controller.manifests.config import choose_environment, load_config
+from controller.manifests.loading import load_one
+from controller.model.desired import Desired, Environment, SourceTree
+from controller.model.errors import InvalidInput, Problem, SetupError, SourceChanged, SourceError, Superseded
+from controller.sources.commit import Commit, Lineage, Objects, lineage_of
+from controller.sources.directory import Directory
+from controller.sources.git import RemoteBranch, remote_tip
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What a source declared for one environment at one moment."""
+
+    environment: Environment
+    desired: Desired
+    variables: Mapping[str, str]
+    version: str  # changes whenever what is declared does
+    lineage: Callable[[], Lineage | None]  # asked for only when a plan has actions, since that runs git
+
+
+class Source(Protocol):
+    @property
+    def commit(self) -> str | None:
+        """The commit that was read last, valid or not."""
+
+    def read(self) -> Snapshot: ...
+
+    def confirm(self, snapshot: Snapshot) -> None:
+        """Raise SourceChanged if the snapshot is no longer current."""
+
+    def start_afresh(self) -> None:
+        """Drop whatever was kept of the source."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The environment and the variables that a run was started with."""
+
+    environment: str | None
+    variables: Mapping[str, str]
+
+    def load(self, tree: SourceTree) -> tuple[Environment, Desired]:
+        config = load_config(tree)
+        environment = choose_environment(config, self.environment)
+        return environment, load_one(tree, config, environment, self.variables)
+
+
+class GitSource:
+    def __init__(self, branch: RemoteBranch, project_path: str, selection: Selection) -> None:
+        self.commit: str | None = None
+        self._branch = branch
+        self._project_path = project_path
+        self._selection = selection
+        self._loaded: Snapshot | InvalidInput | SetupError | None = None
+
+    def read(self) -> Snapshot:
+        if self._branch.tip() != self.commit or self._loaded is None or not self._branch.cache.exists():
+            self._loaded = None
+            self.commit = self._branch.fetch()
+            self._loaded = self._load(self.commit)
+        if isinstance(self._loaded, Snapshot):
+            return self._loaded
+        raise self._loaded.with_traceback(None)
+
+    def confirm(self, snapshot: Snapshot) -> None:
+        if (tip := self._branch.tip()) != snapshot.version:
+            raise Superseded(f"the branch is at {tip[:10]}, not {snapshot.version[:10]}")
+
+    def start_afresh(self) -> None:
+        self._branch.discard()
+
+    def _load(self, commit: str) -> Snapshot | InvalidInput | SetupError:
+        try:
+            with closing(Objects(self._branch.cache)) as objects:
+                environment, desired = self._selection.load(Commit(objects, commit, self._project_path))
+        except (InvalidInput, SetupError) as error:
+            return error
+        except SourceError:
+            self.start_afresh()
+            raise
+        lineage = Lineage(self._branch.cache, commit, self._project_path)
+        return Snapshot(environment, desired, self._selection.variables, commit, lambda: lineage)
+
+
+class DirectorySource:
+    """With `if_tip`, the directory is current only while its commit is the tip of that branch on origin."""
+
+    def __init__(self, root: Path, selection: Selection) -> None:
+        self.if_tip: str | None = None
+        self._root = root
+        self._selection = selection
+        self._lineage: Callable[[], Lineage | None] = cache(partial(lineage_of, root))
+        self._last: tuple[_RecordedDirectory, Snapshot] | None = None
+
+    @property
+    def commit(self) -> str | None:
+        lineage = self._lineage()
+        return lineage.tip if lineage else None
+
+    def read(self) -> Snapshot:
+        self._lineage = cache(partial(lineage_of, self._root))
+        if self._last is None or self._last[0].has_changed():
+            self._last = None
+            tree = _RecordedDirectory(self._root)
+            environment, desired = self._selection.load(tree)
+            self._last = tree, Snapshot(environment, desired, self._selection.variables, tree.version, self._lineage)
+        return replace(self._last[1], lineage=self._lineage)
+
+    def confirm(self, snapshot: Snapshot) -> None:
+        if self.if_tip:
+            confirm_tip(self._root, self.if_tip, self.commit)
+        if self._last is None or self._last[1].version != snapshot.version or self._last[0].has_changed():
+            raise SourceChanged("the project's files changed after the plan was made; plan again")
+
+    def start_afresh(self) -> None:
+        self._last = None
+
+
+def confirm_tip(root: Path, branch: str, commit: str | None) -> None:
+    """Raise Superseded unless the commit is the tip of the branch on origin."""
+    if commit is None:
+        raise SetupError("--if-tip needs a Git checkout with a commit")
+    if (tip := remote_tip(root, "origin", branch)) != commit:
+        raise Superseded(f"{branch} is at {tip[:10]}, not {commit[:10]}")
+
+
+class _RecordedDirectory(Directory):
+    """A directory that remembers what was read from it, so that a change is found without loading it again."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
+        self._given_root = root
+        self._paths: list[str] = []
+        self._hashes: dict[str, bytes | None] = {}
+
+    @property
+    def version(self) -> str:
+        return hashlib.sha256(repr(self._hashes).encode(errors="replace")).hexdigest()
+
+    def manifest_paths(self) -> tuple[list[str], list[Problem]]:
+        self._paths, problems = super().manifest_paths()
+        return self._paths, problems
+
+    def read(self, path: str) -> bytes | None:
+        content = super().read(path)
+        self._hashes[path] = _hash(content)
+        return content
+
+    def has_changed(self) -> bool:
+        now = Directory(self._given_root)
+        try:
+            return now.manifest_paths() != (self._paths, []) or any(
+                _hash(now.read(path)) != known for path, known in self._hashes.items()
+            )
+        except InvalidInput:
+            return True
+
+
+def _hash(content: bytes | None) -> bytes | None:
+    return None if content is None else hashlib.sha256(content).digest()

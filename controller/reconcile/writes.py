@@ -1,0 +1,295 @@
+"""The one path by which anything is written to any platform.
+
+Before each write, and again after any wait, it confirms that the source is still current and that the remote object is
+still what the plan saw. It then backs the object up, has the client send the write once, and reads the result back.
+A write whose answer is lost is settled by reading, and is sent again only if the platform shows no trace of it.
+"""
+
+import math
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import TypeVar
+
+from controller.http.pacing import PATIENT, Clock, Retries, watch, write_under_way
+from controller.model.errors import (
+    Blocked,
+    Deferred,
+    PlatformError,
+    Rejected,
+    SetupError,
+    SourceChanged,
+    SourceError,
+    ToolsyncError,
+    UnexpectedAnswer,
+    UnknownOutcome,
+    some,
+)
+from controller.model.observed import Draft, ReferenceLists, RemoteTool
+from controller.model.plan import Action, Plan
+from controller.model.values import same
+from controller.planning.agents import edited, foreign_draft_reason, is_leftover, same_lists
+from controller.planning.library import Library
+from controller.platforms.base import mismatch
+from controller.reconcile.account import Account, RemoteLibrary, is_older
+
+T = TypeVar("T")
+ToolOutcome = RemoteTool | ToolsyncError
+
+_SOURCE_FRESH_SECONDS = 2.0
+_AGENT_ATTEMPTS = 6
+_CHANGED = "someone {} since the plan, so it was left alone; plan again"
+
+
+class SourceCheck:
+    """Confirms the source for all workers, as often as that is cheap. Once it has failed, it stays failed."""
+
+    def __init__(self, confirm: Callable[[], None], clock: Clock) -> None:
+        self.error: SourceChanged | SourceError | None = None
+        self._confirm = confirm
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._holds_until = -math.inf
+
+    def doubt(self) -> None:
+        self._holds_until = -math.inf
+
+    def confirm(self) -> None:
+        with self._lock:
+            started = self._clock.now()
+            if self.error is None and started >= self._holds_until:
+                try:
+                    self._confirm()
+                except (SourceChanged, SourceError) as error:
+                    self.error = error
+                # A slow check would otherwise take up most of the run.
+                took = self._clock.now() - started
+                self._holds_until = self._clock.now() + min(max(_SOURCE_FRESH_SECONDS, 10 * took), 30)
+            if self.error:
+                raise self.error
+
+
+class Writer:
+    def __init__(
+        self, account: Account, plan: Plan, source: SourceCheck, clock: Clock, back_up: Callable[[RemoteTool], None]
+    ) -> None:
+        self._account = account
+        self._client, self._library = account.client, account.library
+        self._source = source
+        self._clock = clock
+        self._back_up = back_up
+        self._planned_ids = {tool.id for tool in plan.observed.tools}
+        self._creates_overwrite = account.platform.creates_overwrite
+
+    def overwrites(self, action: Action) -> bool:
+        return action.remote is not None or bool(action.replaces) or self._creates_overwrite
+
+    def create_secret(self, name: str) -> None:
+        secrets, value = self._client.secrets, self._account.secret_value(name)
+        assert secrets
+        if not value:
+            raise SetupError(f"it has no value; set TOOLSYNC_SECRET_{name} for the apply that creates it")
+
+        def stored() -> bool | None:
+            return name in secrets.list() or None
+
+        def attempt() -> None:
+            with self._account.limiter.admitted():
+                self._source.confirm()
+                # Another run may have stored it since the plan, and a second create might replace the value.
+                if stored():
+                    return
+                try:
+                    if not secrets.create(name, value):
+                        raise UnknownOutcome("the platform's answer does not show the secret")
+                except (UnknownOutcome, Rejected) as error:
+                    with write_under_way():
+                        if not watch(stored, self._clock, (0.0,) if isinstance(error, Rejected) else PATIENT):
+                            raise
+
+        self._retrying(attempt)
+
+    def write_tools(self, batch: Sequence[Action]) -> dict[str, ToolOutcome]:
+        """Create or update these tools, and return by each action's key the stored tool or the failure."""
+        outcomes: dict[str, ToolOutcome] = {}
+        try:
+            self._retrying(lambda: self._write_once([each for each in batch if each.key not in outcomes], outcomes))
+        except ToolsyncError as error:
+            left = [action for action in batch if action.key not in outcomes]
+            if isinstance(error, Rejected) and error.status == 413 and len(left) > 1:
+                half = len(left) // 2
+                return outcomes | self.write_tools(left[:half]) | self.write_tools(left[half:])
+            outcomes |= dict.fromkeys((action.key for action in left), error)
+        return outcomes
+
+    def write_agent(self, action: Action, created: Mapping[str, str], label: str) -> None:
+        """`created` gives the ids of the tools that this run made, by name."""
+        assert action.agent and self._client.agents
+        change = _AgentChange(action, created, label, self._source, self._library)
+        publisher = self._client.agents.publisher(action.agent.row)
+
+        live = self._retrying(lambda: publisher.attempt(change), _AGENT_ATTEMPTS)
+        if not same_lists(live, edited(live, action.edits, created)):
+            raise UnexpectedAnswer("the platform accepted the write, but the agent does not show it")
+
+    def delete_tool(self, action: Action) -> None:
+        """Send the delete. `undeleted` reads back all the deletes of a run together."""
+        tool = action.remote
+        assert tool
+
+        def attempt() -> None:
+            with self._account.limiter.admitted():
+                if not self._is_still_to_delete(action, self._confirmed(overwrites=True)):
+                    return
+                self._back_up(tool)
+                try:
+                    self._client.tools.delete(tool)
+                except (UnknownOutcome, Rejected, Blocked, UnexpectedAnswer) as error:
+                    # A refusal may only mean that someone else has just deleted it.
+                    pauses = PATIENT if isinstance(error, UnknownOutcome) else (0.0, 2.0)
+                    with write_under_way():
+                        if self._library.remaining([tool.id], pauses):
+                            raise
+
+        self._retrying(attempt)
+
+    def undeleted(self, ids: Collection[str]) -> list[str]:
+        with write_under_way():
+            return self._library.remaining(ids)
+
+    def _retrying(self, attempt: Callable[[], T], attempts: int = 5) -> T:
+        retries = Retries(self._clock, attempts)
+        while True:
+            try:
+                return attempt()
+            except (Deferred, UnknownOutcome) as error:
+                with write_under_way() if isinstance(error, UnknownOutcome) else nullcontext():
+                    retries.wait(error)
+                    # A pause that the platform asked for must end before anything is confirmed.
+                    self._account.limiter.wait_out_pause()
+                self._source.doubt()
+                self._library.doubt()
+
+    def _confirmed(self, *, overwrites: bool) -> Library:
+        """Confirm the source, and return the tools as they are now."""
+        self._source.confirm()
+        library = self._library.recent(overwrites=overwrites)
+        # The listing itself may have had to wait.
+        self._source.confirm()
+        return library
+
+    def _write_once(self, batch: Sequence[Action], outcomes: dict[str, ToolOutcome]) -> None:
+        lost: UnknownOutcome | None = None
+        with self._account.limiter.admitted():
+            library = self._confirmed(overwrites=any(map(self.overwrites, batch)))
+            going = [cleared for action in batch if (cleared := self._cleared(action, library, outcomes))]
+            try:
+                answers = self._client.tools.write(going) if going else []
+            except UnknownOutcome as error:
+                answers, lost = [None] * len(going), error
+        for action, answer in zip(going, answers, strict=True):
+            if isinstance(answer, RemoteTool):
+                self._library.note(answer)
+            if answer is not None:
+                outcomes[action.key] = _verified(action, answer) if isinstance(answer, RemoteTool) else answer
+        with write_under_way():
+            self._read_back([action for action in going if action.key not in outcomes], outcomes, lost)
+
+    def _cleared(self, action: Action, library: Library, outcomes: dict[str, ToolOutcome]) -> Action | None:
+        """Return the action if it may be sent. If not, put what became of it in `outcomes`."""
+        if found := self._written_since(action, library):
+            # Another run may have made the very same change.
+            done = isinstance(_verified(action, found), RemoteTool)
+            what = "changed it" if action.remote else "made a tool of this name"
+            outcomes[action.key] = found if done else Blocked(_CHANGED.format(what))
+            return None
+        if action.remote and not library.with_id(action.remote.id):
+            outcomes[action.key] = Blocked("someone deleted it since the plan; plan again")
+            return None
+        try:
+            if action.remote:
+                self._back_up(action.remote)
+        except SetupError as error:
+            outcomes[action.key] = error
+            return None
+        unchanged = (old for old in action.replaces if (now := library.with_id(old.id)) and not _differs(now, old))
+        return replace(action, replaces=tuple(unchanged))
+
+    def _read_back(self, sent: Sequence[Action], outcomes: dict[str, ToolOutcome], lost: UnknownOutcome | None) -> None:
+        library = Library(())
+        for pause in PATIENT if sent else ():
+            if pause:
+                self._clock.sleep(pause)
+            library = self._library.read()
+            for action in sent:
+                if found := self._written_since(action, library):
+                    outcomes[action.key] = _verified(action, found)
+            if not (sent := [action for action in sent if action.key not in outcomes]):
+                return
+        if sent and lost:
+            raise lost
+        for action in sent:
+            stored = library.with_id(action.remote.id) if action.remote else None
+            absent = UnexpectedAnswer("the platform accepted the write, but does not list the tool")
+            outcomes[action.key] = _verified(action, stored) if stored else absent
+
+    def _written_since(self, action: Action, library: Library) -> RemoteTool | None:
+        """Return the action's tool if anyone, this run included, has created or changed it since the plan."""
+        if action.remote:
+            now = library.with_id(action.remote.id)
+            return now if now and _differs(now, action.remote) else None
+        new = [tool for tool in library.named(action.name) if tool.id not in self._planned_ids]
+        return next((tool for tool in new if _verified(action, tool) is tool), new[0] if new else None)
+
+    def _is_still_to_delete(self, action: Action, library: Library) -> bool:
+        """Return False if the tool is gone already. Raises Blocked if the delete would now lose something."""
+        assert action.remote
+        if self._written_since(action, library):
+            raise Blocked(_CHANGED.format("changed it"))
+        if library.with_id(action.remote.id) is None:
+            if not action.duplicate and any(tool.id not in self._planned_ids for tool in library.named(action.name)):
+                raise Blocked(_CHANGED.format("replaced it"))
+            return False
+        if action.copy_of and library.with_id(action.copy_of) is None:
+            raise Blocked(_CHANGED.format("deleted the tool that it is a copy of"))
+        return True
+
+
+class _AgentChange:
+    """The checks on a write to an agent, which the platform's publisher calls at the right moments."""
+
+    def __init__(
+        self, action: Action, created: Mapping[str, str], label: str, source: SourceCheck, library: RemoteLibrary
+    ) -> None:
+        self.label = label
+        self._edits = action.edits
+        self._created = created
+        self._source = source
+        self._library = library
+
+    def intent(self, lists: ReferenceLists, draft: Callable[[], Draft | None]) -> ReferenceLists | None:
+        if not self._edits.keys() <= lists.keys():
+            raise Blocked("its playbooks changed since the plan; plan again")
+        intent = edited(lists, self._edits, self._created)
+        if same_lists(lists, intent):
+            return None
+        if (unpublished := draft()) and not is_leftover(unpublished, intent):
+            raise Blocked(foreign_draft_reason(unpublished))
+        self._source.confirm()
+        return intent
+
+    def confirm(self) -> None:
+        attached = {each.id or self._created[each.name] for edit in self._edits.values() for each in edit.attach}
+        if missing := self._library.missing(attached):
+            raise PlatformError(f"{some(missing)} was deleted since the plan; run again")
+        self._source.confirm()
+
+
+def _differs(now: RemoteTool, planned: RemoteTool) -> bool:
+    return not (same(now.definition, planned.definition) and now.text == planned.text) and not is_older(now, planned)
+
+
+def _verified(action: Action, stored: RemoteTool) -> ToolOutcome:
+    assert action.definition and action.declared
+    return mismatch(stored, action.definition, action.declared.extra) or stored

@@ -1,0 +1,1 @@
+"""One definition of a credential, for plans, logs, lint, `pull` and `test`."""

@@ -1,0 +1,80 @@
+"""Keeps credentials out of free text: a vendor's error that echoes a request, or a message that quotes a manifest."""
+
+import html
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from urllib.parse import quote, quote_plus, unquote
+
+from controller.model.plan import dotted
+from controller.model.public import MASK
+from controller.redaction.credentials import masked, replace_in_text
+
+# Masking shorter values would shred ordinary words, and they are too short to be credentials.
+_SHORTEST = 4
+# A longer value is sought piece by piece, which bounds the work per character and catches an echo that was cut short.
+_LONGEST = 32
+
+_NAME = re.compile(r"[\w$ .-]{1,64}")
+# Three digits in a long word, or letter case that changes more often than in camelCase.
+_RANDOM_LOOKING = re.compile(r"(?=[^\W_]{8})(?:[^\W\d_]*\d){3}|(?:[A-Z]+[a-z]{1,2}){4}|[^\W_]{28}|(?i:bearer|basic) ")
+
+
+class Scrubber:
+    def __init__(self, values: Iterable[str]) -> None:
+        forms = {form for value in set(values) for form in _spellings(value) if len(form) >= _SHORTEST}
+        self._spellings = {piece for form in forms for piece in _pieces(form)}
+        self._lengths: dict[str, set[int]] = defaultdict(set)
+        for spelling in self._spellings:
+            self._lengths[spelling[:_SHORTEST]].add(len(spelling))
+
+    def scrub(self, text: str) -> str:
+        pieces: list[str] = []
+        hidden_until = 0
+        for start, character in enumerate(text):
+            lengths = self._lengths.get(text[start : start + _SHORTEST], ())
+            length = max((each for each in lengths if text[start : start + each] in self._spellings), default=0)
+            if start >= hidden_until and not (length and pieces[-1:] == [MASK]):
+                pieces.append(MASK if length else character)
+            hidden_until = max(hidden_until, start + length)
+        return "".join(pieces)
+
+
+def scrub_echo(text: str, values: Iterable[str]) -> str:
+    """Mask these values in a vendor's message, and whatever else in it looks like a credential."""
+    return replace_in_text(Scrubber(values).scrub(text), masked)
+
+
+def _pieces(form: str) -> list[str]:
+    return [*(form[start : start + _LONGEST] for start in range(0, len(form) - _LONGEST, _LONGEST)), form[-_LONGEST:]]
+
+
+def _spellings(value: str) -> set[str]:
+    forms = {
+        value,
+        value.strip(),
+        unquote(value),
+        *(encode(value, safe="", errors="replace") for encode in (quote, quote_plus)),
+    }
+    scheme, _, token = value.strip().partition(" ")
+    if scheme.lower() in ("bearer", "basic", "token"):
+        forms.add(token.strip())
+    forms |= {html.escape(form, quote=quotes) for form in forms for quotes in (True, False)}
+    forms |= {json.dumps(form, ensure_ascii=only_ascii)[1:-1] for form in forms for only_ascii in (True, False)}
+    # An echo may escape quotes and backslashes any number of times, but it leaves what lies between them alone.
+    return forms | {part for form in forms for part in re.split(r"""\\[nrt]|[\\"'\n\r\t]""", form)}
+
+
+def _is_showable(word: str) -> bool:
+    return bool(_NAME.fullmatch(word)) and not _RANDOM_LOOKING.search(word)
+
+
+def quoted(word: str) -> str:
+    """Return a user's word for a message, unless it may be part of a credential that a stray colon made a key."""
+    return f"'{word}'" if _is_showable(word) else "on this line"
+
+
+def quoted_path(place: Sequence[str | int]) -> str:
+    steps = tuple(step if isinstance(step, int) or _is_showable(step) else "…" for step in place)
+    return f"'{dotted(steps)}'"

@@ -1,0 +1,127 @@
+"""Chooses the tools to test, and takes each case from its input to its verdict."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from controller.documents.files import read_documents
+from controller.manifests.config import choose_environment
+from controller.manifests.loading import load_one
+from controller.manifests.resolving import environments_of
+from controller.model.desired import Config, Desired, Secret, SourceTree, Tool
+from controller.model.errors import Location, SetupError, did_you_mean, some
+from controller.model.public import Difference, Trial
+from controller.runner.api import ApiRun, Sender
+from controller.runner.code import run_code
+from controller.runner.values import RunFailed, declared_credentials, equal, parsed_if_json, scrubbed
+from controller.tool_types.code_schema import misfits
+
+_LONGEST_LINE_OF_A_FLOOD = 1000
+
+
+@dataclass(frozen=True)
+class Subject:
+    tool: Tool
+    secret_names: frozenset[str]
+
+
+def select(
+    tree: SourceTree, config: Config, variables: Mapping[str, str], environment: str | None, names: Sequence[str]
+) -> list[Subject]:
+    first = choose_environment(config, environment or config.default_environment or next(iter(config.environments)))
+    subjects = list(_subjects(load_one(tree, config, first, variables)))
+    at_hand = {subject.tool.name for subject in subjects}
+    if not environment and len(config.environments) > 1 and not (names and at_hand.issuperset(names)):
+        # Only environments that add something are loaded, as another may need variables that are not set here.
+        for name, locations in _declared_elsewhere(tree, config, first.name, names).items():
+            desired = load_one(tree, config, config.environments[name], variables)
+            subjects += [subject for subject in _subjects(desired) if subject.tool.location in locations]
+    if not names:
+        return sorted(subjects, key=lambda subject: subject.tool.location)
+    by_name = {subject.tool.name: subject for subject in reversed(subjects)}
+    for name in names:
+        if name not in by_name:
+            where = f" in environment '{environment}'" if environment else ""
+            raise SetupError(f"there is no tool '{name}'{where}; {did_you_mean(name, by_name, 'check the name')}")
+    return [by_name[name] for name in dict.fromkeys(names)]
+
+
+def _subjects(desired: Desired) -> Iterator[Subject]:
+    secrets = [*desired.secrets, *(each for each in desired.skipped if isinstance(each, Secret))]
+    secret_names = frozenset(secret.stored_name for secret in secrets)
+    return (Subject(tool, secret_names) for tool in desired.every_tool)
+
+
+def _declared_elsewhere(tree: SourceTree, config: Config, first: str, names: Sequence[str]) -> dict[str, set[Location]]:
+    """The manifests that `first` lacks, under the first environment that has each."""
+    found: dict[str, set[Location]] = {}
+    for document in read_documents(tree, []):
+        only = environments_of(document)
+        wanted = "type" in document.node if names else document.node.get("tests")
+        if wanted and only and first not in only:
+            found.setdefault(next(name for name in config.environments if name in only), set()).add(document.at())
+    return found
+
+
+def run_case(tool: Tool, case: Mapping[str, Any], *, secret_names: Collection[str], sender: Sender | None) -> Trial:
+    """The trial is fit to be shown: values are compared first, and masked afterwards."""
+    trial = Trial(tool.name, tool.location, case.get("name"))
+    credentials = list(declared_credentials(tool, case, secret_names))
+    try:
+        arguments = arguments_for(tool, case.get("input", {}))
+        if tool.type == "code_tool":
+            trial = run_code(trial, tool, arguments, case)
+        elif tool.type == "api_call":
+            trial = ApiRun(tool, secret_names, credentials).run(trial, arguments, case, sender)
+        else:
+            # The calling application carries out a client_tool, so all there is to show is what it would receive.
+            trial = replace(trial, output=arguments)
+        if "expect" in case and trial.error is None:
+            if tool.type == "api_call" and sender is None and "response" not in case:
+                raise RunFailed("'expect' has nothing to be compared with; give the case a 'response', or use --send")
+            trial = replace(trial, differences=_differences(trial, tool, case["expect"]))
+    except RunFailed as error:
+        trial = replace(trial, error=str(error))
+    trial = scrubbed(trial, set(credentials))
+    # Cut after scrubbing, or the first half of a credential would survive.
+    return (
+        replace(trial, logs=tuple(line[:_LONGEST_LINE_OF_A_FLOOD] for line in trial.logs)) if trial.flooded else trial
+    )
+
+
+def _differences(trial: Trial, tool: Tool, expected: Any) -> tuple[Difference, ...]:
+    if not (tool.definition.get("outputs") or tool.definition.get("responseVariables")):
+        got = trial.output if isinstance(expected, str) else parsed_if_json(trial.output)
+        return () if equal(expected, got) else (Difference("output", expected, got),)
+    named = {**trial.agent, **(trial.artifacts or {})}
+    known = f"the outputs are {some(list(named), 20)}"
+    if not isinstance(expected, dict):
+        raise RunFailed(f"'expect' must map the names of outputs to values; {known}")
+    for name in expected:
+        if name not in named:
+            raise RunFailed(f"'expect' names '{name}', which is no output; {did_you_mean(name, named, known)}")
+    return tuple(
+        Difference(name, value, named[name]) for name, value in expected.items() if not equal(value, named[name])
+    )
+
+
+def arguments_for(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
+    """With defaults filled in. A null counts as absent, and an absent optional parameter is left out."""
+    parameters = {parameter["name"]: parameter for parameter in tool.tool_type.parameters(tool.definition)}
+    known = f"the tool takes {some(list(parameters), 20) or 'none'}"
+    faults = [
+        f"there is no parameter '{name}' ({did_you_mean(name, parameters, known)})"
+        for name in given
+        if name not in parameters
+    ]
+    arguments = {}
+    for name, parameter in parameters.items():
+        value = parameter.get("default") if given.get(name) is None else given[name]
+        if value is not None:
+            arguments[name] = value
+            faults += misfits(parameter, value, name)
+        elif parameter.get("required"):
+            faults.append(f"'{name}' is required")
+    if faults:
+        raise RunFailed(f"the input does not fit: {'; '.join(faults)}")
+    return arguments

@@ -1,1 +1,0 @@
-"""The platforms' clients, behind one protocol, and the HTTP that they share."""

@@ -1,1 +1,0 @@
-"""The client for Smallest.ai Atoms, written from the vendor's published contract."""

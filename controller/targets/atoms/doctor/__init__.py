@@ -1,1 +1,0 @@
-"""Checks an Atoms account against what toolsync assumes of it."""

@@ -1,1 +1,0 @@
-"""The client for Kore.ai's current platform: read by export, write by import."""

@@ -1,0 +1,369 @@
+"""The `ToolType` protocol, with safe defaults, and the keys that the manifest of every tool may carry."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+from pydantic.alias_generators import to_snake
+
+from controller.documents.files import Document
+from controller.documents.schema import FreeForm, FreeMapping, Records, Section, Text, distinct, matching
+from controller.model.desired import Definition, FieldPath, SourceTree, Tool
+from controller.model.errors import Problem, did_you_mean
+from controller.model.observed import RemoteTool
+from controller.model.plan import dotted
+from controller.model.values import ABSENT, EMPTY, comparable, dig, records, same, without_nulls
+from controller.redaction.credentials import Replace, Rule, credentials_in, in_data, in_everything, reads_as_secret_name
+from controller.redaction.scrubbing import quoted
+
+SecretName = Annotated[
+    str,
+    matching(
+        r"[A-Za-z0-9_]+",
+        "this is not the name of a vault secret",
+        "give a name of letters, digits and underscores, and never the value itself",
+    ),
+]
+
+
+class Manifest(Section):
+    editor_schema: str | None = Field(None, alias="$schema", description="For editors; toolsync does not read it.")
+    environments: list[Text] | None = Field(None, description="Only in these environments. Default: everywhere.")
+
+
+class Extensible(Section):
+    """A part of a manifest that can also carry vendor fields which toolsync does not know."""
+
+    extra: FreeMapping = Field(
+        {}, exclude=True, description="Vendor fields that toolsync does not know; sent as given."
+    )
+
+
+class Case(Section):
+    """A case for `toolsync test`."""
+
+    name: Text
+    input: FreeMapping = Field(default_factory=dict, description="The arguments.")
+    expect: FreeForm = Field(None, description="The named outputs, or else the complete output.")
+    env: dict[str, str] = Field(default_factory=dict, description="For a code tool: what env.NAME gives.")
+    memory: dict[str, FreeMapping] = Field(
+        default_factory=dict, description="For a code tool: the memory stores at the start."
+    )
+    variables: FreeMapping = Field(
+        default_factory=dict, description="For an api_call: values of placeholders that are no parameters."
+    )
+    response: FreeForm = Field(None, description="For an api_call: a sample response for responseVariables.")
+
+
+class ToolManifest(Manifest, Extensible):
+    """The keys of a tool that are toolsync's own. A tool type's schema adds the vendor's fields."""
+
+    kind: Literal["Tool"] = "Tool"
+    description: Text = Field(description="Tells the model what the tool does and when to call it.")
+    id: Text | None = Field(None, description="Pins one remote tool.")
+    renamed_from: list[Text] = Field(
+        default_factory=list, description="Earlier names. The tool is renamed in place and keeps its id."
+    )
+    ignore: list[Text] = Field(
+        default_factory=list, description="Fields left to the platform, such as headers.Authorization."
+    )
+    tests: Annotated[Records[Case], distinct("name", "case")] = Field(
+        default_factory=list, description="Cases for `toolsync test`."
+    )
+
+    def definition(self) -> Definition:
+        """Return the tool in the vendor's field names."""
+        return self.model_dump(by_alias=True, exclude_none=True, exclude=set(_OWN_FIELDS))
+
+
+_OWN_FIELDS = ToolManifest.model_fields.keys() - {"description"}
+
+
+# One `extra` of a manifest: its path in the tool, its place in the file, its content, and the keys known there.
+_Extra = tuple[FieldPath, FieldPath, Definition, Collection[str]]
+
+
+@dataclass(frozen=True)
+class Nested:
+    """A field that has fields of its own: a mapping, or, with a `key`, a list of records named by that field."""
+
+    fields: tuple[str, ...]
+    key: str | None = None
+
+
+class ToolType:
+    """All that toolsync knows of one type of tool.
+
+    An instance of this class itself stands for a type that toolsync does not manage: it has no schema, so no manifest
+    can declare it, and all of it but its name is masked. A subclass declares more.
+    """
+
+    schema: ClassVar[type[ToolManifest] | None] = None
+    defaults: ClassVar[Definition] = {"type": "", "name": "", "description": ""}
+    """The fields that are compared, each with the value that counts as absent."""
+    uncompared: ClassVar[frozenset[str]] = frozenset()
+    """Fields that toolsync knows, and neither compares nor keeps."""
+    nested: ClassVar[Mapping[str, Nested]] = {}
+    normalizers: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}
+    """By field, what makes two spellings of the same value equal."""
+    credential_rules: ClassVar[Mapping[str, Rule]] = {}
+    """By field, where credentials can be in it. A field of `defaults` that has no rule is masked whole."""
+    secret_fields: ClassVar[tuple[str, ...]] = ()
+    """The fields that name vault secrets."""
+    partly_ignorable: ClassVar[tuple[str, ...]] = ()
+    likeness: ClassVar[tuple[tuple[str, ...], ...]] = (("description",),)
+    """Groups of fields whose equality suggests that two tools are one, renamed. The strongest sign comes first."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"ToolType({self.name!r})"
+
+    # From a manifest to a tool
+
+    def build(self, manifest: ToolManifest, written: Document, problems: list[Problem]) -> Tool:
+        """Return the tool that a valid manifest declares, and add what is wrong with its `extra` and `ignore`."""
+        definition = manifest.definition()
+        parts = list(self._extras(manifest, definition))
+        problems += self._misused_keys(manifest, parts, written)
+        return Tool(
+            self,
+            definition,
+            id=manifest.id,
+            renamed_from=tuple(dict.fromkeys(manifest.renamed_from)),
+            ignore=tuple(manifest.ignore),
+            extra={(*path, key): value for path, _, part, _ in parts for key, value in part.items()},
+            tests=tuple(case.model_dump(exclude_unset=True) for case in manifest.tests),
+            location=written.at(),
+        )
+
+    def complete(self, tool: Tool, manifest: Any, written: Document, tree: SourceTree) -> Tool:
+        """Return the tool with whatever it takes from other files of the project. Raises InvalidInput."""
+        return tool
+
+    def lint(self, tool: Tool, written: Document) -> Iterator[Problem]:
+        """Yield warnings about a valid tool. `written` is its manifest before variables were filled in."""
+        yield from ()
+
+    def _extras(self, manifest: ToolManifest, definition: Definition) -> Iterator[_Extra]:
+        yield (), (), manifest.extra, {*self.defaults, *self.nested, *definition}
+        for name, nested in self.nested.items():
+            value = getattr(manifest, to_snake(name))
+            parts = value if isinstance(value, list) else [value] if value else []
+            labels = _labels(getattr(part, to_snake(nested.key)) for part in parts) if nested.key else None
+            for index, part in enumerate(parts):
+                path, place = ((name, labels[index]), (name, index)) if labels else ((name,), (name,))
+                yield path, place, part.extra, nested.fields
+
+    def _misused_keys(self, manifest: ToolManifest, parts: Iterable[_Extra], written: Document) -> Iterator[Problem]:
+        for _, place, extra, known in parts:
+            for key, value in extra.items():
+                location = written.at(*place, "extra", key)
+                if key in known:
+                    yield Problem(location, f"toolsync knows the field '{key}'", "move it out of 'extra'")
+                elif value is None or value != without_nulls(value):
+                    yield Problem(location, "the platform refuses null", "give a value, or leave the field out")
+        for index, path in enumerate(manifest.ignore):
+            name, _, part = path.partition(".")
+            location = written.at("ignore", index)
+            if name not in self.defaults and name not in manifest.extra:
+                remedy = did_you_mean(name, self.defaults, f"name one of: {', '.join(list(self.defaults)[2:])}")
+                yield Problem(location, f"a {self.name} has no field {quoted(name)} to ignore", remedy)
+            elif name == "type" or (name == "name" and not manifest.id):
+                yield Problem(location, f"'{name}' identifies the tool", "it cannot be ignored")
+            elif part and name not in self.partly_ignorable:
+                yield Problem(location, f"'{name}' can be ignored only as a whole", f"write '{name}'")
+
+    # Comparing and merging
+
+    def canonical(self, definition: Definition, extra: Collection[FieldPath] = ()) -> Definition:
+        """Return the form in which definitions are compared. Absent, empty and default values are all left out.
+
+        Of the fields that toolsync does not know, only those in `extra` take part, so what a platform adds is no drift.
+        """
+        form: Definition = {}
+        for name, default in self.defaults.items():
+            value = self.read(definition, name)
+            if value is not None and name in self.normalizers:
+                value = self.normalizers[name](value)
+            if value not in EMPTY and value != default:
+                form[name] = value
+        holders = {path: holder for path, holder, _ in self._holders(definition)} if extra else {}
+        for path in extra:
+            if (value := holders.get(path[:-1], {}).get(str(path[-1]))) not in EMPTY:
+                form[dotted(path)] = comparable(value)
+        return form
+
+    def read(self, definition: Definition, name: str) -> Any:
+        """Return the value of a field. A type overrides this where the vendor has two ways to write one field."""
+        return definition.get(name)
+
+    def unknown_fields(self, definition: Definition) -> dict[FieldPath, Any]:
+        """Return the fields that toolsync does not know, at any depth, by path."""
+        return {
+            (*path, key): value
+            for path, holder, known in self._holders(definition)
+            for key, value in holder.items()
+            if key not in known
+        }
+
+    def with_fields(self, definition: Definition, fields: Mapping[FieldPath, Any]) -> Definition:
+        """Return a copy that also has these fields, except where the record that would hold one is gone."""
+        result = deepcopy(definition) if any(len(path) > 1 for path in fields) else dict(definition)
+        holders = {path: holder for path, holder, _ in self._holders(result)} if fields else {}
+        for path, value in fields.items():
+            holders.get(path[:-1], {}).setdefault(str(path[-1]), value)
+        return result
+
+    def merged(self, definition: Definition, remote: Definition) -> Definition:
+        """Return what an update sends: the definition, with the remote tool's unknown fields kept."""
+        return self.with_fields(definition, self.unknown_fields(remote))
+
+    def carry(self, definition: Definition, remote: Definition, name: str, parts: Sequence[str]) -> None:
+        """Copy an ignored field from the remote tool into `definition`: these parts of it, or else all."""
+        definition.pop(name, None)
+        if remote.get(name) is not None:
+            definition[name] = remote[name]
+
+    def cannot_carry(self, ignore: Sequence[str], definition: Definition, remote: Definition) -> str | None:
+        """Return why an update would lose an ignored part, if it would."""
+        return None
+
+    def _holders(self, definition: Definition) -> Iterator[tuple[FieldPath, Definition, Collection[str]]]:
+        """Yield each mapping of a definition whose keys toolsync knows, with its path and those keys."""
+        yield (), definition, {*self.defaults, *self.nested, *self.uncompared}
+        for name, nested in self.nested.items():
+            value = definition.get(name)
+            if nested.key:
+                rows = records(value)
+                for label, row in zip(_labels(row.get(nested.key) for row in rows), rows, strict=True):
+                    yield (name, label), row, nested.fields
+            elif isinstance(value, dict):
+                yield (name,), value, nested.fields
+
+    def by_name(self, name: str, value: Any) -> dict[str, Any]:
+        """Return a list of records as a mapping, so that a change can name a record rather than its position."""
+        nested = self.nested.get(name)
+        if not (nested and nested.key):
+            return dict(value or {})
+        rests = [{key: item for key, item in row.items() if key != nested.key} for row in value or ()]
+        contents = [next(iter(rest.values())) for rest in rests] if len(nested.fields) == 2 else rests
+        return dict(zip(_labels(row[nested.key] for row in value or ()), contents, strict=True))
+
+    # What a tool takes, gives and calls
+
+    def parameters(self, definition: Definition) -> list[Definition]:
+        """Return the arguments that the model fills in, each with its `name`, `type`, `required` and `values`."""
+        return []
+
+    def results(self, definition: Definition) -> list[str]:
+        """Return the names of the variables that a call sets."""
+        return []
+
+    def destination(self, definition: Definition) -> str:
+        """Return the scheme, host and port that the tool sends requests to, or empty text if it sends none."""
+        return ""
+
+    def secrets(self, definition: Definition) -> list[str]:
+        """Return the names of the vault secrets that the tool needs."""
+        return []
+
+    def with_secret_names(self, definition: Definition, names: Mapping[str, str]) -> Definition:
+        """Return the definition with the secrets that it names renamed."""
+        return definition
+
+    def described(self, definition: Definition) -> Definition:
+        """Return the fields that a catalogue of tools shows."""
+        return self.canonical(definition)
+
+    # Credentials
+
+    def replace_credentials(
+        self, path: FieldPath, value: Any, replace: Replace, secret_names: Collection[str] = ()
+    ) -> Any:
+        """Return a copy of the value at this path of a tool, with each credential in it replaced."""
+        if not path:
+            return {key: self.replace_credentials((key,), item, replace, secret_names) for key, item in value.items()}
+        name = str(path[0])
+        if name in ("type", "name"):
+            return value
+        is_opaque = self.schema is not None and name not in self.defaults
+        rule = self.credential_rules.get(name, in_data if is_opaque else in_everything)
+        if name in self.secret_fields:
+            return rule(path, value, lambda text: text if reads_as_secret_name(text, secret_names) else replace(text))
+        return rule(path, value, replace)
+
+    def credentials(self, value: Any, path: FieldPath = (), secret_names: Collection[str] = ()) -> list[str]:
+        """Return the credentials in a definition, or in the value at this path of one."""
+        return credentials_in(path, value, partial(self.replace_credentials, secret_names=secret_names))
+
+    # From a remote tool to a manifest
+
+    def manifest(self, definition: Definition) -> Definition:
+        """Return a manifest that restores this remote tool whole, with its unknown fields under `extra`."""
+        manifest = self.manifest_fields(definition)
+        holders = {path: holder for path, holder, _ in self._holders(manifest)}
+        for path, value in self.unknown_fields(definition).items():
+            if value is not None:
+                holders.get(path[:-1], {}).setdefault("extra", {})[path[-1]] = without_nulls(value)
+        return manifest
+
+    def manifest_fields(self, definition: Definition) -> Definition:
+        """Return the known fields of a remote tool, as a manifest writes them."""
+        return self.canonical(definition)
+
+    def credential_parts(self, name: str, value: Any) -> list[tuple[str, ...]]:
+        """Return the narrowest parts of a field that `ignore` can name to cover its credentials. () is all of it."""
+        return [()]
+
+    def without_parts(self, name: str, value: Any, parts: Collection[tuple[str, ...]]) -> Any:
+        """Return the value of a partly ignorable field without these parts."""
+        rest = deepcopy(value)
+        for part in parts:
+            del dig(rest, *part[:-1])[part[-1]]
+        return rest
+
+    def unusable_fields(self, form: Definition) -> list[str]:
+        """Return the fields of a remote tool that fit the schema, but that `complete` would refuse."""
+        return []
+
+    def drafted(self, manifest: Definition, values: Definition) -> Definition:
+        """Return a manifest that `pull` is about to write, with whatever it needs in place of withheld `values`."""
+        return manifest
+
+    def edit(self, name: str, before: Any, after: Any, drafted: Any, written: Definition) -> dict[str, tuple[Any, Any]]:
+        """Return the keys of the manifest `written` to change, with old and new values, for a field to be `after`."""
+        default = self.defaults[name]
+        # A switch or a number that returns to its default stays in the file, beside its comment.
+        absent = default if isinstance(default, int) else ABSENT
+        return {name: (absent if before is None else before, absent if after is None else after)}
+
+
+def intended(tool: Tool, remote: RemoteTool | None) -> Definition:
+    """Return what a tool should become: its manifest, with the ignored fields taken from the remote tool."""
+    definition = tool.tool_type.with_fields(tool.definition, tool.extra)
+    parts: dict[str, list[str]] = defaultdict(list)
+    for path in tool.ignore:
+        name, _, part = path.partition(".")
+        parts[name].append(part)
+    if remote:
+        for name, named in parts.items():
+            tool.tool_type.carry(definition, remote.definition, name, [] if "" in named else named)
+    return definition
+
+
+def in_sync(tool: Tool, remote: RemoteTool) -> bool:
+    return same(tool.canonical(intended(tool, remote)), tool.canonical(remote.definition))
+
+
+def _labels(names: Iterable[object]) -> list[str]:
+    """Return the records' names, with its position added to each that repeats an earlier one."""
+    labels: dict[str, None] = {}
+    for index, name in enumerate(map(str, names)):
+        labels[f"{name} #{index + 1}" if name in labels else name] = None
+    return list(labels)

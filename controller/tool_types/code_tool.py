@@ -1,0 +1,164 @@
+"""The tool type `code_tool`: a function body in Python or JavaScript, found and checked without being run."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from controller.documents.files import Document, path_beside
+from controller.documents.parsing import Block, decode
+from controller.model.desired import Definition, FieldPath, SourceTree, Tool
+from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.values import ABSENT, dig, records
+from controller.redaction.credentials import Replace, in_code, in_data, in_prose
+from controller.tool_types.base import Nested, ToolType
+from controller.tool_types.code_schema import CodeToolManifest, fractions
+
+MAX_CODE_BYTES = 1_000_000
+_PARAMETER_FIELDS = ("name", "description", "type", "values", "required", "default", "schema")
+# If such a tool is ever created from its manifest, it must fail loudly.
+_NO_CODE = {
+    "python": 'raise NotImplementedError("The code is set on the platform.")',
+    "javascript": 'throw new Error("The code is set on the platform.");',
+}
+SUFFIXES = {"python": (".py",), "javascript": (".js", ".cjs", ".mjs")}
+
+
+def _in_parameters(path: FieldPath, value: Any, replace: Replace) -> Any:
+    """Of a parameter, only the default and the fields that toolsync does not know can hold a credential."""
+    if len(path) == 1 and isinstance(value, list):
+        return [_in_parameters((*path, str(dig(each, "name"))), each, replace) for each in value]
+    if len(path) == 2 and isinstance(value, dict):
+        return {key: _in_parameters((*path, key), item, replace) for key, item in value.items()}
+    is_prose = len(path) > 2 and path[2] != "default" and path[2] in _PARAMETER_FIELDS
+    return value if is_prose else in_data(path[1:], value, replace)
+
+
+class CodeTool(ToolType):
+    schema = CodeToolManifest
+    defaults: ClassVar = {
+        **ToolType.defaults,
+        "language": "",
+        "timeout": 5000,
+        "memoryMb": 128,
+        "parameters": [],
+        "code": "",
+    }
+    # These shape a local run and the v1 form, but no platform has a place for them.
+    uncompared = frozenset({"outputs", "includeInArtifacts"})
+    nested: ClassVar = {"parameters": Nested(_PARAMETER_FIELDS, key="name")}
+    credential_rules: ClassVar = {
+        **dict.fromkeys(("description", "language", "timeout", "memoryMb", *uncompared), in_prose),
+        "parameters": _in_parameters,
+        "code": in_code,
+    }
+
+    def complete(self, tool: Tool, manifest: CodeToolManifest, written: Document, tree: SourceTree) -> Tool:
+        if manifest.code_file:
+            path = _code_path(manifest.code_file, manifest.language, written)
+            content = tree.read(path)
+            if content is None:
+                remedy = "give its path relative to this manifest"
+                raise InvalidInput([Problem(written.at("codeFile"), f"there is no file {path}", remedy)])
+            code, start = decode(path, content), Location(path)
+        else:
+            key = written.at("code")
+            code, start = manifest.code or "", replace(key, line=key.line + isinstance(written.node["code"], Block))
+        if not code.strip():
+            raise InvalidInput([Problem(start, "there is no code", "write the tool's body")])
+        if len(code.encode()) > MAX_CODE_BYTES:
+            raise InvalidInput([Problem(start, "the code is larger than 1 MB, the platform's limit", "shorten it")])
+        if manifest.language == "python":
+            _check_python(code, start)
+        return replace(tool, definition={**tool.definition, "code": code}, code_location=start)
+
+    def lint(self, tool: Tool, written: Document) -> Iterator[Problem]:
+        if tool.name != tool.name.lower():
+            cause = "Kore.ai's current platform names tools in lower case"
+            yield Problem(written.at("name"), cause, "use snake_case", "capitals-in-name")
+        for index, parameter in enumerate(tool.definition["parameters"]):
+            for place in fractions(parameter.get("default"), parameter["name"]):
+                cause = f"the default of '{place}' is a fraction, but Kore.ai describes a number as an integer"
+                yield Problem(written.at("parameters", index, "default"), cause, "use a whole number", "fraction")
+        code = tool.definition["code"]
+        for credential in self.credentials(code, ("code",))[:1]:
+            location = _within(tool.code_location, code.count("\n", 0, code.find(credential)) + 1)
+            yield Problem(
+                location, "the code seems to hold a credential", "read it from env.NAME", "literal-credential"
+            )
+
+    def parameters(self, definition: Definition) -> list[Definition]:
+        return records(definition.get("parameters"))
+
+    def described(self, definition: Definition) -> Definition:
+        return definition
+
+    def unusable_fields(self, form: Definition) -> list[str]:
+        return [] if "code" in form and _compiles(form.get("language"), form["code"]) else ["code"]
+
+    def drafted(self, manifest: Definition, values: Definition) -> Definition:
+        return {**manifest, "code": f"{values.get('code') or _NO_CODE.get(str(manifest['language']), '(none)')}\n"}
+
+    def edit(self, name: str, before: Any, after: Any, drafted: Any, written: Definition) -> dict[str, tuple[Any, Any]]:
+        if name == "code":
+            return {name: (before, f"{after}\n")}
+        if name == "parameters":
+            return {name: _parameter_edit(before or [], after or [], written)}
+        return super().edit(name, before, after, drafted, written)
+
+
+CODE_TOOL = CodeTool("code_tool")
+
+
+def _parameter_edit(before: list[Definition], after: list[Definition], filled: Definition) -> tuple[Any, Any]:
+    """Return both lists with `required` under the name that the manifest uses for it."""
+    spelt = {str(each.get("name")) for each in records(filled.get("parameters")) if "isMandatory" in each}
+
+    def as_spelt(parameter: Definition) -> Definition:
+        if parameter["name"] not in spelt:
+            return parameter
+        rest = {key: value for key, value in parameter.items() if key != "required"}
+        return {**rest, "isMandatory": bool(parameter.get("required"))}
+
+    return list(map(as_spelt, before)) or ABSENT, list(map(as_spelt, after)) or ABSENT
+
+
+def _code_path(given: str, language: str, written: Document) -> str:
+    """Return the path of a `codeFile`. It is checked, or a pull request could have any file sent to the platform."""
+    path = path_beside(written, given)
+    if path.startswith("/") or not path.isprintable() or any(part.startswith(".") for part in path.split("/")):
+        cause, remedy = "'codeFile' leaves the project, or is hidden", "put the file beside the manifest"
+    elif not path.lower().endswith(SUFFIXES[language]):
+        cause, remedy = f"a {language} file ends in {SUFFIXES[language][0]}", "rename the file, or change 'language'"
+    else:
+        return path
+    raise InvalidInput([Problem(written.at("codeFile"), cause, remedy)])
+
+
+def _compiles(language: object, code: str) -> bool:
+    try:
+        if language == "python":
+            _check_python(code, Location(""))
+    except InvalidInput:
+        return False
+    return True
+
+
+def _check_python(code: str, start: Location) -> None:
+    """The code is a function's body, so it is compiled as one."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = ast.parse("def tool(): pass")
+            assert isinstance(module.body[0], ast.FunctionDef)
+            module.body[0].body = ast.parse(code).body or module.body[0].body
+            compile(module, "<tool>", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        location = _within(start, error.lineno or 1)
+        raise InvalidInput([Problem(location, f"not valid Python: {error.msg}", "mend the code")]) from None
+    except (ValueError, RecursionError, MemoryError):
+        raise InvalidInput([Problem(start, "Python cannot parse this code", "simplify it")]) from None
+
+
+def _within(start: Location, line: int) -> Location:
+    return replace(start, line=start.line + line - 1)

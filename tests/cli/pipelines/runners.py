@@ -1,0 +1,104 @@
+"""Run a generated job's shell as its host would, in a fresh clone. pip is a stub that records its call."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from tests.cli.pipelines.forge import TOKEN
+from tests.support.world import COMMAND, KEY, Result
+
+
+class Runner:
+    def __init__(self, repository, forge, scratch):
+        self.repository, self.forge, self.scratch = repository, forge, scratch
+        self.source = ""
+        self.programs = scratch / "bin"
+        self.programs.mkdir()
+        self._program("toolsync", f'exec {shlex.join(COMMAND)} "$@"')
+        self._program("python3", f'exec {shlex.quote(sys.executable)} "$@"')
+        self._program("pip", f'echo "$* key=$SMALLEST_API_KEY" > {shlex.quote(str(scratch / "pip-call"))}')
+
+    @property
+    def pip_call(self):
+        return (self.scratch / "pip-call").read_text().strip()
+
+    def run(self, job, commit="HEAD"):
+        commit = self.repository.git("rev-parse", commit)
+        temporary = Path(tempfile.mkdtemp(dir=self.scratch))
+        self.repository.git("clone", ".", temporary / "clone")
+        self.repository.git("-C", temporary / "clone", "checkout", "--detach", commit)
+        return self._job(job, commit, temporary)
+
+    def _program(self, name, line):
+        (self.programs / name).write_text(f"#!/bin/sh\n{line}\n")
+        (self.programs / name).chmod(0o755)
+
+    def _document(self, folder):
+        (file,) = (self.repository.root / folder).iterdir()
+        return yaml.safe_load(file.read_text())
+
+    def _bash(self, script, temporary, variables):
+        env = {
+            "PATH": f"{self.programs}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONPATH": str(Path(__file__).parents[3]),
+            "TMPDIR": str(temporary),
+            **{name: os.environ[name] for name in ("SMALLEST_BASE_URL", "GIT_CONFIG_GLOBAL")},
+            **variables,
+        }
+        command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
+        done = subprocess.run(command, cwd=temporary / "clone", env=env, capture_output=True, text=True, timeout=90)
+        return Result(done.returncode, done.stdout, done.stderr)
+
+
+class GitHub(Runner):
+    def _job(self, job, commit, temporary):
+        workflow = self._document(".github/workflows")
+        context = {
+            "vars.TOOLSYNC_SOURCE": self.source,
+            "secrets.SMALLEST_API_KEY": KEY,
+            "github.token": TOKEN,
+            "github.event.pull_request.number": "7",
+            "github.event.pull_request.head.sha": commit,
+        }
+        given = {
+            "RUNNER_TEMP": str(temporary),
+            "GITHUB_API_URL": self.forge.url,
+            "GITHUB_SERVER_URL": self.forge.url,
+            "GITHUB_REPOSITORY": "acme/tools",
+            "GITHUB_RUN_ID": "1",
+        }
+        result = Result(0, "", "")
+        for step in workflow["jobs"][job]["steps"]:
+            if "run" in step and (not result.status or step.get("if") == "${{ !cancelled() }}"):
+                declared = {**workflow["env"], **step.get("env", {})}
+                variables = {
+                    name: re.sub(r"\$\{\{ (\S+) }}", lambda found: context[found[1]], value)
+                    for name, value in declared.items()
+                }
+                done = self._bash(step["run"], temporary, given | variables)
+                result = Result(result.status or done.status, result.out + done.out, result.err + done.err)
+        return result
+
+
+class GitLab(Runner):
+    def _job(self, job, commit, temporary):
+        (found,) = [each for name, each in self._document(".gitlab").items() if name.startswith(f"toolsync {job} ")]
+        variables = {
+            **found["variables"],
+            "CI_API_V4_URL": self.forge.url,
+            "CI_JOB_URL": self.forge.url,
+            "CI_MERGE_REQUEST_PROJECT_ID": "3",
+            "CI_MERGE_REQUEST_IID": "7",
+            "CI_COMMIT_SHA": commit,
+        }
+        if self.source:
+            variables["TOOLSYNC_SOURCE"] = self.source
+        if "environment" in found:
+            variables |= {"SMALLEST_API_KEY": KEY, "TOOLSYNC_GITLAB_TOKEN": TOKEN}
+        return self._bash("\n".join(found["before_script"] + found["script"]), temporary, variables)

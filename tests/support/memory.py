@@ -1,0 +1,40 @@
+"""The real reconciler on manifests that are already in memory, for tests that run it many times."""
+
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+from controller.model.desired import Policy
+from controller.reconcile.account import connect
+from controller.reconcile.execute import Workers
+from controller.reconcile.reconciler import Reconciler
+from controller.reconcile.source import Snapshot
+
+
+class Unchanging:
+    """A source that is always current, and has no history."""
+
+    commit = None
+
+    def confirm(self, snapshot):
+        pass
+
+
+class InMemory(Reconciler):
+    """As on a machine of its own: no other run holds its lock, and nobody reads its backups."""
+
+    def __init__(self, environment, clock, transport, *, parallel=False):
+        account = connect(environment, {}, clock, transport=transport)
+        workspace = SimpleNamespace(
+            lock=nullcontext, backups=lambda _: SimpleNamespace(save=lambda _: None, folder=None)
+        )
+        super().__init__(Unchanging(), lambda *_: nullcontext(account), workspace, clock, Workers(parallel=parallel))
+        self._environment = environment
+
+    def _run(self, method, desired):
+        return method(Snapshot(self._environment, desired, {}, "", lambda: None), Policy(self._environment))
+
+    def planned(self, desired):
+        return self._run(self.plan, desired)
+
+    def applied(self, desired):
+        return self._run(self.apply, desired)
