@@ -19,7 +19,7 @@ from controller.planning.library import Library
 
 @dataclass
 class ToolNames:
-    """What manifests call the remote tools, once the pull is done."""
+    """The names by which manifests will refer to the remote tools after the pull."""
 
     library: Library
     by_id: dict[str, str] = field(default_factory=dict)
@@ -113,7 +113,7 @@ def _obstacle(remote: RemoteAgent) -> str | None:
 def pulled_references(
     agent: Agent, live: ReferenceLists, names: ToolNames, *, elsewhere: Collection[str] = (), whole: bool = True
 ) -> tuple[dict[str, list[str]], list[str]]:
-    """The agent's lists and `keep`. Unless `whole`, only references to the pulled tools change."""
+    """Return the agent's lists and its `keep`. Unless `whole`, only references to the pulled tools change."""
     lists, keep = {}, list(agent.keep)
     for key, written in agent.lists.items():
         listed = [names.renamed.get(name, name) for name in written]

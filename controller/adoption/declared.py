@@ -47,7 +47,7 @@ class Declared:
         return any(not self.config.environments[name].sandbox for name in names)
 
     def is_neighbours(self, kind: str, *names: str) -> bool:
-        """Whether another environment on the same account owns it."""
+        """Tell whether another environment on the same account owns any of these names."""
         return any(
             other.name in self.homes.get((kind, name), ()) or (kind == "tool" and other.prunes(name))
             for other in self.neighbours

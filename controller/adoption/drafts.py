@@ -24,7 +24,7 @@ Part = tuple[str, ...]
 
 @dataclass
 class ToolDraft:
-    """A manifest in the making. `ignored` holds, by field, the parts that are left to the platform."""
+    """A manifest that has yet to be written. `ignored` holds, by field, the parts that are left to the platform."""
 
     tool_type: ToolType
     values: Definition

@@ -70,7 +70,7 @@ class ManifestFolder:
         return self.real_path(path) != self._root / path
 
     def write(self, files: Mapping[str, bytes]) -> None:
-        """Every file is staged before the first takes its place, so a full disk leaves the project as it was."""
+        """Write the files. All are staged before any is replaced, so a full disk leaves the project as it was."""
         if oversized := [too_large(path) for path, content in files.items() if len(content) > MAX_FILE_BYTES]:
             raise InvalidInput(oversized)
         staged: dict[str, Path] = {}

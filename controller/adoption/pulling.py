@@ -15,7 +15,7 @@ from controller.model.observed import Observed
 
 
 def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, names: Sequence[str]) -> Outcome:
-    """No `names` means everything."""
+    """Return the files and notes of a pull, without writing anything. With no `names`, it pulls everything."""
     _check_names(names, declared, observed)
     wanted, recorder = frozenset(names), Recorder(folder, declared)
     tools = ToolPull(declared, observed, wanted, recorder)

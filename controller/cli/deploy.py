@@ -166,7 +166,7 @@ def _ask(plan: PublicPlan) -> None:
 
 @dataclass(frozen=True)
 class SavedPlan:
-    """What is read back of a saved JSON plan. `apply` always plans afresh, and compares the digest."""
+    """The fields that are read from a saved JSON plan. `apply` always plans afresh, and compares the digest."""
 
     environment: str
     digest: str

@@ -1,4 +1,4 @@
-"""toolsync init, with the CI files that `--ci` writes."""
+"""`toolsync init`, which starts a project and writes the CI files for `--ci`."""
 
 import json
 import os
@@ -84,7 +84,7 @@ def template(name: str) -> str:
 
 
 def _config(directory: Path) -> Config:
-    """The configuration that the project will have, read before anything is written."""
+    """Return the configuration that the project will have, before anything is written."""
     exists = os.path.lexists(directory / CONFIG_FILE)
     return load_config(Directory(directory if exists else Path(__file__).with_name("templates")))
 
@@ -123,7 +123,7 @@ class Pipeline:
 
     @property
     def name(self) -> str:
-        """Keeps the files, jobs and comments of several projects and environments in one repository apart."""
+        """Return a name that keeps this pipeline's files, jobs and comments apart from others in the repository."""
         prefix = "" if self.folder == "." else f"{self.folder.replace('/', '-')}-"
         return prefix + self.environment.name
 
@@ -150,7 +150,7 @@ class Pipeline:
         return files
 
     def next_steps(self) -> list[str]:
-        """Call it once the files are written."""
+        """Return what the user has left to set up. Call it after the files are written."""
         key = self.environment.api_key_variable
         if self.host is Host.GITHUB:
             steps = [f"Add the repository secret {key}."]
@@ -176,7 +176,7 @@ class Pipeline:
 
 
 def deployed_environment(config: Config, name: str | None) -> Environment:
-    """A new project's default is the sandbox, so the default counts only if it is real."""
+    """Return the environment that the pipeline deploys. The default one is passed over if it is a sandbox."""
     real = [each.name for each in config.environments.values() if not each.sandbox]
     if name is None and len(real) > 1 and config.default_environment not in real:
         raise SetupError(f"say which environment the pipeline deploys, with --env: {', '.join(real)}")
@@ -187,7 +187,7 @@ def deployed_environment(config: Config, name: str | None) -> Environment:
 
 
 def _git_url(source: str) -> str:
-    """No message repeats the URL, which may hold a token."""
+    """Return `--source` as a Git URL. No error repeats it, because it may hold a token."""
     url = re.sub(rf"^({_SSH_USER}[A-Za-z0-9.-]+):/?", r"ssh://\1/", source.strip().removeprefix("git+"))
     if re.match(r"https?://[^/]*@|\w+://[^/]*:[^/]*@|.*\?", url):
         raise SetupError("--source would be committed, so it must hold no credential or query; use the plain URL")

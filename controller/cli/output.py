@@ -42,7 +42,7 @@ def report_for(stream: TextIO) -> TextReport:
 
 
 def show(text: str, stream: TextIO | None = None) -> None:
-    """For text that a report has already made safe."""
+    """Print text as it is. The caller must have escaped it, as a report does."""
     stream = stream or sys.stdout
     try:
         stream.write(f"{text}\n")
@@ -55,23 +55,23 @@ def show(text: str, stream: TextIO | None = None) -> None:
 
 
 def silence(stream: TextIO) -> None:
-    """Python would otherwise complain once more when it flushes the stream at exit."""
+    """Send a broken stream to the null device, so that Python does not fail again when it flushes at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def say(message: str, *styles: str) -> None:
-    """One line of a result."""
+    """Print one line of a result to stdout, escaped."""
     show(report_for(sys.stdout).paint(message, *styles))
 
 
 def tell(message: str, label: str = "", style: str = "red") -> None:
-    """One line for stderr."""
+    """Print one message to stderr, escaped."""
     report = report_for(sys.stderr)
     show((f"{report.paint(f'{label}:', style, 'bold')} " if label else "") + report.paint(message), sys.stderr)
 
 
 def tell_problems(problems: Iterable[Problem]) -> None:
-    """Each line starts with path:line:, so that editors and terminals can jump to it."""
+    """Print each problem on a line that starts with path:line:, so that editors can jump to it."""
     report = report_for(sys.stderr)
     for number, problem in enumerate(problems):
         if number == MAX_PROBLEMS:

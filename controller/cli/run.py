@@ -1,4 +1,4 @@
-"""toolsync run, and the form of its log."""
+"""`toolsync run`, which starts the daemon and sets up its log."""
 
 import hashlib
 import json

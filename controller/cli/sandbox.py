@@ -1,4 +1,4 @@
-"""toolsync sandbox"""
+"""`toolsync sandbox`, which serves a stand-in for a platform over HTTP."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack

@@ -1,4 +1,4 @@
-"""toolsync test"""
+"""`toolsync test`, which runs tools locally and prints the results."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Decides when to run a pass. A timer drives it; events only hurry it."""
+"""Runs the daemon's passes on a timer. A push or a changed file only makes the next pass start sooner."""
 
 import gc
 import logging
@@ -96,7 +96,10 @@ class Loop:
         return record
 
     def _schedule(self, snapshot: Snapshot, *, failed: bool) -> None:
-        """Only the platform is spared. The source is still read at every interval, as a new commit ends the wait."""
+        """Set when a failed pass is retried.
+
+        The source is still read at every interval, and a new commit ends the wait.
+        """
         self._failures = self._failures + 1 if snapshot.version == self._failed_version else 1
         self._failed_version = snapshot.version if failed else None
         longest = max(self._interval, min(_LONGEST_BACK_OFF, 16 * self._interval))

@@ -141,7 +141,7 @@ class Notifier:
         self._wire.close()
 
     def _settled(self, notice: Notice) -> bool:
-        """False if it certainly did not arrive, and may on a later pass."""
+        """Send a notice. Return False only if it certainly did not arrive and is worth sending on a later pass."""
         # Slack acts on <…>, and some of its imitators on a bare @name.
         text = "\n".join(html.escape(safe_line(line), quote=False).replace("@", "@\u200b") for line in notice.lines)
         body = json.dumps({"text": text, "mrkdwn": False, "unfurl_links": False}).encode()

@@ -1,4 +1,4 @@
-"""One pass of the daemon, and what it hands to the next. That only saves work, so a restart loses nothing."""
+"""Runs one pass of the daemon. What a pass remembers for the next only saves work, so a restart loses nothing."""
 
 import math
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ _SETTLING_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class PassRecord:
-    """What came of one pass. It holds no credential."""
+    """The result of one pass. It holds no credential."""
 
     started_at: datetime
     seconds: float
@@ -68,7 +68,7 @@ class FollowedDirectory(DirectorySource):
 
 
 class Passes(Reconciler):
-    """The reconciler, with a memory of earlier passes."""
+    """A reconciler that reuses what earlier passes have read."""
 
     def __init__(self, source: Source, opener: Opener, workspace: Workspace, clock: Clock, *, writes: bool) -> None:
         super().__init__(source, opener, workspace, clock, Workers())
@@ -116,7 +116,7 @@ class Passes(Reconciler):
         return self._past[1]
 
     def _let_settle(self, plan: Plan) -> bool:
-        """Give a checkout or a save time to finish, since half of one looks like things removed on purpose."""
+        """Wait for a checkout or a save to finish, since a half-written project looks like deliberate removals."""
         if isinstance(self._source, DirectorySource):
             doubted_at = self._began_at if _removes_something(plan) else self._reconfigured_at
             self._clock.sleep(max(0.0, doubted_at + _SETTLING_SECONDS - self._clock.now()))

@@ -107,7 +107,7 @@ class Row:
 
 
 def rows_of(record: PassRecord | None, kind: str) -> list[Row]:
-    """What needs attention comes first."""
+    """Return the status page's rows for one kind of object, with those that need attention first."""
     if record is None or record.plan is None:
         return []
     actions = defaultdict(list)

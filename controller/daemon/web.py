@@ -89,7 +89,7 @@ def _text(message: str, status: int = 200) -> Response:
 
 @contextmanager
 def serving(app: Flask, address: str) -> Iterator[str]:
-    """Yields the URL. An address without a host stays on loopback."""
+    """Serve the app in the background and yield its URL. An address without a host listens on loopback."""
     host, _, port = address.rpartition(":")
     host = host.strip("[]") or "127.0.0.1"
     if not port.isdecimal() or int(port) > 65535:

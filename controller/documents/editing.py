@@ -1,4 +1,4 @@
-"""Edits manifests inside a file, and proves each edit by reading the result."""
+"""Edits manifests inside a file, and checks each edit by parsing the result."""
 
 import codecs
 import json
@@ -41,7 +41,7 @@ class Revision:
 
 
 def revise(path: str, content: bytes, revisions: Mapping[int, Revision]) -> bytes:
-    """`revisions` go by a manifest's place in the file."""
+    """Return the file with the edits made. `revisions` is keyed by each manifest's position in the file."""
     text, mark, encoding, newline = _decoded(content)
     # Whole lines are simpler to splice, so a last line without an end borrows one.
     borrowed = "" if text.endswith("\n") else newline
@@ -69,13 +69,13 @@ def revise(path: str, content: bytes, revisions: Mapping[int, Revision]) -> byte
 
 
 def rewrite(content: bytes, text: str) -> bytes:
-    """`text`, which has Unix line ends, saved the way that `content` was."""
+    """Return `text`, which has Unix line ends, in the encoding and with the line ends of `content`."""
     _, mark, encoding, newline = _decoded(content)
     return mark + text.replace("\n", newline).encode(encoding)
 
 
 def _decoded(content: bytes) -> tuple[str, bytes, str, str]:
-    """The text, with its byte order mark, its encoding and its usual line end."""
+    """Return a file's text, its byte order mark, its encoding and its usual line end."""
     mark = next((mark for mark in _BYTE_ORDER_MARKS if content.startswith(mark)), b"")
     encoding = _BYTE_ORDER_MARKS.get(mark) or json.detect_encoding(content)
     text = content[len(mark) :].decode(encoding)

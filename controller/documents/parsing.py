@@ -61,7 +61,7 @@ def is_null(value: object) -> bool:
 
 
 def line_at(node: Any, path: Sequence[str | int]) -> int:
-    """The line of the deepest part of `path` that the document has."""
+    """Return the line of the deepest part of `path` that the document has."""
     line: int = getattr(node, "line", 1)
     for step in path:
         if step in (node if isinstance(node, MappingNode) else range(len(node)) if isinstance(node, ListNode) else ()):
@@ -70,7 +70,7 @@ def line_at(node: Any, path: Sequence[str | int]) -> int:
 
 
 def free_form(value: Any) -> Any:
-    """Type a value that no schema describes, by YAML 1.2's core rules."""
+    """Return a value that no schema describes, with its scalars typed by YAML 1.2's core rules."""
     if isinstance(value, dict):
         return {str(key): free_form(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -93,7 +93,7 @@ def free_form(value: Any) -> Any:
 
 @dataclass
 class AliasBudget:
-    """Shared by the files of one run, so that many small bombs add up."""
+    """Limits how far YAML aliases may expand. All files of a run share it, so many small expansions add up."""
 
     left: int = MAX_NODES
 
@@ -203,7 +203,7 @@ class TreeBuilder:
 
 
 def decode(path: str, content: bytes) -> str:
-    """A file's text, with Unix line ends."""
+    """Return a file's text with Unix line ends. Raises InvalidInput if it cannot be decoded."""
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
@@ -213,7 +213,7 @@ def decode(path: str, content: bytes) -> str:
 
 
 def parse(path: str, content: bytes, aliases: AliasBudget | None = None) -> tuple[list[tuple[Any, int]], list[Problem]]:
-    """A file's documents with their lines, and the faults that did not stop the reading."""
+    """Return a file's documents with their lines, and the problems that did not stop the parsing."""
     text = decode(path, content)
     builder = TreeBuilder(path, aliases or AliasBudget())
     if text.strip():

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 def fault(cause: str, remedy: str, *at: str | int) -> PydanticCustomError:
-    """An error in the user's own terms; `at` leads from the validated value to the line to report."""
+    """Return a validation error with a cause and a remedy. `at` is the path from the value to the line to report."""
     return PydanticCustomError("fault", "fault", {"cause": cause, "remedy": remedy, "at": at})
 
 

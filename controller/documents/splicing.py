@@ -90,7 +90,7 @@ class Layout:
         return [Entry(lead - 1, lead, item) for item, lead in zip(span.children, leads, strict=False)]
 
     def _key_start(self, key: Span) -> int:
-        """A very long or multi-line key is written after a question mark."""
+        """Return the offset at which a key starts, including the "? " that YAML puts before a long or multi-line key."""
         return key.start - 2 if self.text.endswith("? ", 0, key.start) else key.start
 
     def _past_indicator(self, position: int) -> int:
@@ -139,7 +139,7 @@ def _json_spans(text: str) -> list[Span]:
 
 
 def _comments(text: str, scalars: list[Span]) -> Iterator[tuple[int, str]]:
-    """Outside a scalar, every "#" starts one."""
+    """Yield each comment with its offset. Outside a scalar, every "#" starts one."""
     done = 0
     for scalar in [*scalars, Span("scalar", len(text), len(text))]:
         lead = _BEFORE_CONTENT.match(text, scalar.start, scalar.end)
@@ -149,7 +149,7 @@ def _comments(text: str, scalars: list[Span]) -> Iterator[tuple[int, str]]:
 
 
 class Unsafe(Exception):
-    """The edit would lose something, or reach further than its field."""
+    """Raised when an edit would lose something, or would change more than its own field."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,7 +168,10 @@ class _Addition:
 
 
 class Splicer:
-    """`before` is what a node means, with variables filled in. New text has Unix line ends."""
+    """Works out the text changes for an edit.
+
+    `before` is a node's value with variables filled in. New text has Unix line ends.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
@@ -176,7 +179,11 @@ class Splicer:
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", layout.text))]
 
     def mapping(self, span: Span, changes: Mapping[str, tuple[Any, Any]], verbatim: str = "") -> Iterator[Splice]:
-        """`changes` gives each key's value before and after; either may be ABSENT. `verbatim` knows no variables."""
+        """Yield the splices that edit a mapping.
+
+        `changes` gives each key's value before and after, and either may be ABSENT. The value of the key that
+        `verbatim` names is written as it is, with no handling of variables.
+        """
         self._check_own(span)
         entries = self._layout.entries(span)
         places = {entry.key.text: index for index, entry in enumerate(entries) if entry.key}
@@ -366,6 +373,9 @@ def _spelling(value: Any) -> str:
 
 
 def _identity(item: Any) -> str:
-    """A record is known by its name, so that its comments stay with it when a neighbour comes or goes."""
+    """Return what identifies a list item.
+
+    A record goes by its name, so its comments stay with it when the list changes.
+    """
     names = [item[key] for key in ("name", "key", "variableName") if key in item] if isinstance(item, dict) else []
     return _spelling(names or item)

@@ -1,4 +1,4 @@
-"""Fills in ${name}, after parsing, so that a value can never change a document's shape."""
+"""Fills in ${name} variables. This happens after parsing, so a value can never change a document's structure."""
 
 import re
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ class Filler:
         self._budget = MAX_FILLED_CHARACTERS
 
     def fill(self, manifest: MappingNode, path: str, problems: list[Problem]) -> MappingNode:
-        """The manifest with its variables filled in: the same object if it has none."""
+        """Return the manifest with its variables filled in, or the same object if it has none."""
 
         def visit(node: Any, line: int) -> Any:
             if isinstance(node, str):

@@ -49,7 +49,7 @@ def to_yaml(value: Any) -> str:
 
 
 def escaped(value: Any) -> Any:
-    """The value as a manifest must spell it, so that nothing in it reads as a variable."""
+    """Return the value as a manifest must spell it, so that nothing in it reads as a variable."""
     if isinstance(value, dict):
         return {escape(key): escaped(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -58,14 +58,14 @@ def escaped(value: Any) -> Any:
 
 
 def file_stem(name: str) -> str:
-    """Safe on every file system, and never hidden. Different names can give the same stem."""
+    """Return a file name that is safe on every file system and never hidden. Different names can give the same one."""
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
     stem = re.sub(r"[^a-z0-9_]+", "-", plain).strip("-")[:60] or "unnamed"
     return f"{stem}-1" if _WINDOWS_DEVICE.fullmatch(stem) else stem
 
 
 def to_inline(value: Any, quote: str = "", *, in_flow: bool = False) -> str:
-    """YAML on one line, in the given quotes where they can hold the text."""
+    """Return the value as YAML on one line, in the given quotes if they can hold the text."""
     if isinstance(value, dict):
         pairs = (f"{to_inline(key, in_flow=True)}: {to_inline(item, in_flow=True)}" for key, item in value.items())
         return f"{{{', '.join(pairs)}}}"
@@ -81,7 +81,7 @@ def to_inline(value: Any, quote: str = "", *, in_flow: bool = False) -> str:
 
 
 def is_writable(value: Any) -> bool:
-    """JSON can carry half of a character, which no manifest can."""
+    """Tell whether a manifest can hold the value. JSON allows a lone surrogate, but a UTF-8 file does not."""
     return not _SURROGATE.search(json.dumps(value, ensure_ascii=False))
 
 

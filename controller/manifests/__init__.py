@@ -1,1 +1,1 @@
-"""Text to model and back, with the position of every fault. Files arrive through a `SourceTree`."""
+"""Turns a project's files into the model, with the position of every error. Files come from a `SourceTree`."""

@@ -1,4 +1,4 @@
-"""Reads toolsync.yaml."""
+"""Defines the schema of toolsync.yaml, reads the file, and chooses an environment from it."""
 
 import re
 from collections import Counter

@@ -76,7 +76,7 @@ def load_one(tree: SourceTree, config: Config, environment: Environment, variabl
 
 class StoredTree(SourceTree, Protocol):
     def blob_id(self, path: str) -> str | None:
-        """Equal ids mean equal content."""
+        """Return the id of a file's content, or None if there is no such file. Equal ids mean equal content."""
 
 
 @dataclass
@@ -98,7 +98,7 @@ class PastReader:
     """Reads chosen tools and agents out of old commits, and passes over whatever else was wrong with those."""
 
     def __init__(self, environment: Environment, variables: Mapping[str, str], wanted: Collection[str]) -> None:
-        """`wanted` are the names and ids of interest."""
+        """Prepare to read only the tools and agents whose names or ids are in `wanted`."""
         self._present = environment
         self._variables = variables
         self._wanted = wanted

@@ -20,7 +20,7 @@ from controller.tool_types.base import ToolManifest, ToolType
 
 @dataclass(frozen=True, slots=True)
 class Declaration:
-    """One manifest, as one environment gets it."""
+    """One manifest, resolved for one environment."""
 
     written: Document
     filled: Document  # with its variables filled in
@@ -30,7 +30,7 @@ class Declaration:
 
 @dataclass(frozen=True, slots=True)
 class Identity:
-    """What a manifest is about. It can be told even where the rest is invalid, or needs a variable that is not set."""
+    """Identifies what a manifest declares, even if the rest of it is invalid or needs a variable that is not set."""
 
     kind: Kind
     name: str
@@ -78,7 +78,10 @@ class Resolver:
         return Identity(known, name, pinned or None, old_names, held[known], shared=bool(node.get("keep")))
 
     def resolve(self, written: Document, tree: SourceTree | None, problems: list[Problem]) -> Declaration:
-        """Add the manifest's errors and warnings to `problems`. Without a `tree`, no file that it names is read."""
+        """Return what a document declares, and add its errors and warnings to `problems`.
+
+        Without a `tree`, no file that it names is read.
+        """
         platform = self.environment.platform
         unfilled: list[Problem] = []
         faults: list[Problem] = []

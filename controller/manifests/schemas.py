@@ -1,4 +1,4 @@
-"""Which schema each manifest follows, and the same schemas as JSON Schema for editors."""
+"""Defines the schemas of agents and secrets, picks each manifest's schema, and builds JSON Schema for editors."""
 
 import re
 from typing import Any, Literal, Self

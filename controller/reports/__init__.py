@@ -1,1 +1,1 @@
-"""A public plan as text, JSON or Markdown. These functions return strings, and never see a real value."""
+"""Renders masked results as text, JSON or Markdown. These functions return strings, and never see a credential."""

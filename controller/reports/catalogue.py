@@ -1,4 +1,4 @@
-"""A readable page of all tools. A code tool follows the order of Kore.ai's v1 form, to be entered from."""
+"""Renders a Markdown page of all tools. A code tool follows the order of Kore.ai's v1 form, for copying into it."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""A diagnosis for a person, and for a program. Fields are only ever added to the JSON form."""
+"""Renders the result of `toolsync doctor` as text and as JSON. Fields are only ever added to the JSON."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _STATUS_STYLES = {"ok": "green", "warning": "yellow", "failed": "red", "skipped"
 
 @dataclass(frozen=True)
 class Setting:
-    """How the diagnosis was made. An environment's name is left out, as it may be a customer's."""
+    """The circumstances of a diagnosis. The environment's name is left out, because it may be a customer's."""
 
     toolsync_version: str
     python_version: str
@@ -69,7 +69,7 @@ def _settled(diagnosis: Diagnosis, report: TextReport) -> Iterator[str]:
 
 
 def _assignment(reading: Reading) -> str:
-    """As `toolsync sandbox --reading` takes it."""
+    """Return a reading in the form that `toolsync sandbox --reading` takes."""
     return f"{reading.name}={str(reading.value).lower()}"
 
 

@@ -19,12 +19,12 @@ _TRAILING_MARK = re.compile(r"(?P<word>.+?)(?P<after>[,;]?)")
 
 
 def visible(text: str) -> str:
-    """One line, with control characters spelt out."""
+    """Return the text on one line, with its control characters spelt out."""
     return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def safe_line(text: str) -> str:
-    """Visible, and no command to a CI runner either."""
+    """Return the text on one line, escaped so that neither a terminal nor a CI runner reads a command in it."""
     if text.isascii() and text.isprintable() and "::" not in text and "##" not in text:
         return text
     return _RUNNER_COMMAND.sub(lambda match: f"{match[0]}\\", visible(text))
@@ -35,14 +35,14 @@ def clipped(text: str, most: int) -> str:
 
 
 def code(text: str) -> str:
-    """Hosts add no links or mentions inside a code span."""
+    """Return the text as a Markdown code span, inside which GitHub and GitLab add no links or mentions."""
     safe = safe_line(text)
     ticks = "`" * (_longest_ticks(safe) + 1)
     return f"{ticks} {safe} {ticks}" if len(ticks) > 1 or not safe.strip() else f"`{safe}`"
 
 
 def prose(text: str) -> str:
-    """A sentence that holds foreign text. Whatever is not an ordinary word becomes a code span."""
+    """Return a sentence with untrusted text as safe Markdown. Whatever is not an ordinary word becomes a code span."""
 
     def word(match: re.Match[str]) -> str:
         if match["command"]:
@@ -56,12 +56,15 @@ def prose(text: str) -> str:
 
 
 def html_code(text: str) -> str:
-    """For use inside an HTML element, where Markdown is not read."""
+    """Return the text as a <code> element, for use inside HTML, where Markdown is not read."""
     return "<code>" + re.sub(r"[^\w .-]", lambda match: f"&#{ord(match[0])};", safe_line(text)) + "</code>"
 
 
 def fenced(language: str, lines: Sequence[str], *, verbatim: bool = False) -> str:
-    """`verbatim` is for text that people will copy out of a file: only control characters are spelt out."""
+    """Return the lines as a fenced code block.
+
+    With `verbatim`, for text that people copy, only control characters are escaped.
+    """
     if verbatim:
         body = "\n".join("\t".join(map(visible, line.split("\t"))) for line in lines)
     else:

@@ -1,4 +1,4 @@
-"""A plan for a program. Fields are only ever added to this form."""
+"""Renders a plan as JSON. Fields are only ever added to this format."""
 
 import json
 from typing import Any

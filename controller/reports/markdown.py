@@ -1,4 +1,4 @@
-"""A plan for a pull request comment: the counts, then what is most dangerous, then the diffs, folded."""
+"""Renders a plan as a pull request comment: the counts, then the most dangerous changes, then the folded diffs."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -142,7 +142,7 @@ def reach_picture(plan: PublicPlan) -> str:
 
 
 def _label(text: str) -> str:
-    """Mermaid reads Markdown, HTML and its own directives in a label, so all but words goes in as character codes."""
+    """Return text as a Mermaid label. Mermaid reads markup there, so everything but words becomes character codes."""
     shown = "".join(each if each.isprintable() else "?" for each in text[:_LONGEST_LABEL])
     shown += "…" if len(text) > _LONGEST_LABEL else ""
     return re.sub(r"[^\w ]|(?<![^\W_])_|_(?![^\W_])", lambda match: f"#{ord(match[0])};", shown) or "unnamed"

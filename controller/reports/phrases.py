@@ -57,13 +57,13 @@ def value_text(value: Any) -> str:
 
 
 def pair_text(before: Any, after: Any) -> tuple[str, str]:
-    """Quotes tell "1" from 1 where nothing else would."""
+    """Return the old and the new value as text, in JSON if they would otherwise look alike, as "1" and 1 do."""
     old, new = value_text(before), value_text(after)
     return (old, new) if old != new else (json.dumps(before, ensure_ascii=False), json.dumps(after, ensure_ascii=False))
 
 
 def entry_text(path: str, value: Any) -> str:
-    """A whole value on its own, with the common records in words."""
+    """Return an added or removed value as text. Common records, such as parameters, are described in words."""
     if isinstance(value, dict) and path.startswith(("llmParameters.", "parameters.")) and "type" in value:
         traits = [str(value["type"]), *(["required"] if value.get("required") else [])]
         if value.get("values"):
@@ -76,7 +76,7 @@ def entry_text(path: str, value: Any) -> str:
 
 
 def reference_moves(change: PublicChange) -> tuple[list[str], list[str]]:
-    """The tools that an agent loses, and those that it gains."""
+    """Return the tools that an agent loses, and those that it gains."""
     before, after = set(change.before), set(change.after)
     return [name for name in change.before if name not in after], [name for name in change.after if name not in before]
 

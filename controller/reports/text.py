@@ -1,4 +1,4 @@
-"""A plan for a person at a terminal."""
+"""Renders a plan, and the result of an apply, for a terminal."""
 
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ class TextReport:
         self._colour = colour
 
     def paint(self, text: str, *styles: str) -> str:
-        """All foreign text passes through here."""
+        """Return the text escaped, and styled if colour is on. All untrusted text must pass through here."""
         safe = safe_line(text)
         return f"\x1b[{';'.join(_CODES[style] for style in styles)}m{safe}\x1b[0m" if self._colour and styles else safe
 
@@ -35,7 +35,7 @@ class TextReport:
         return "\n\n".join(filter(None, [*blocks, "\n".join(warnings), "\n".join(closing)]))
 
     def outcome(self, plan: PublicPlan) -> str:
-        """What an apply did, for a reader who has just seen the plan."""
+        """Return what an apply did, without repeating the plan that the reader has just seen."""
         lines = []
         for action in plan.actions:
             subject = f"{action.kind} {self.paint(action.name, 'bold')}"

@@ -19,7 +19,7 @@ class TrialReport:
         self._paint = report.paint
 
     def run(self, trial: Trial) -> str:
-        """All about a single run."""
+        """Return the full report of a single run."""
         return "\n".join([*self._results(trial), *self._faults(trial)])
 
     def case(self, trial: Trial, *, in_full: bool) -> str:
@@ -116,6 +116,6 @@ def _record(trial: Trial) -> dict[str, Any]:
 
 
 def _dumped(value: Any) -> str:
-    """The escapes keep the values as they are, and keep a CI runner from reading commands in them."""
+    """Return the value as JSON, escaped so that a CI runner reads no command in it. It parses to the same value."""
     text = json.dumps(value, indent=2)
     return text.replace("##", "#\\u0023").replace("::", ":\\u003a")

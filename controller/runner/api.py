@@ -167,7 +167,7 @@ def check_headers(headers: Mapping[str, str]) -> None:
 
 
 def auth_values(auth: Mapping[str, str], secret_value: SecretValue, declared: Collection[str]) -> list[str]:
-    """What to sign with comes first; the rest is what it was made from."""
+    """Return the credential to sign a request with, followed by the values that it was made from."""
     if auth["type"] == "none":
         return []
     name = auth[AUTH_SECRET_FIELD[auth["type"]]]

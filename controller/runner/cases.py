@@ -53,7 +53,7 @@ def _subjects(desired: Desired) -> Iterator[Subject]:
 
 
 def _declared_elsewhere(tree: SourceTree, config: Config, first: str, names: Sequence[str]) -> dict[str, set[Location]]:
-    """The manifests that `first` lacks, under the first environment that has each."""
+    """Return the manifests that the environment `first` lacks, grouped by the first environment that has each."""
     found: dict[str, set[Location]] = {}
     for document in read_documents(tree, []):
         only = environments_of(document)
@@ -64,7 +64,7 @@ def _declared_elsewhere(tree: SourceTree, config: Config, first: str, names: Seq
 
 
 def run_case(tool: Tool, case: Mapping[str, Any], *, secret_names: Collection[str], sender: Sender | None) -> Trial:
-    """The trial is fit to be shown: values are compared first, and masked afterwards."""
+    """Run one case and return its result, masked. Values are compared before they are masked."""
     trial = Trial(tool.name, tool.location, case.get("name"))
     credentials = list(declared_credentials(tool, case, secret_names))
     try:
@@ -106,7 +106,10 @@ def _differences(trial: Trial, tool: Tool, expected: Any) -> tuple[Difference, .
 
 
 def arguments_for(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:
-    """With defaults filled in. A null counts as absent, and an absent optional parameter is left out."""
+    """Return a call's arguments with defaults filled in.
+
+    A null counts as absent, and an absent optional one is left out.
+    """
     parameters = {parameter["name"]: parameter for parameter in tool.tool_type.parameters(tool.definition)}
     known = f"the tool takes {some(list(parameters), 20) or 'none'}"
     faults = [

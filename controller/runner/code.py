@@ -126,7 +126,7 @@ def host_command(language: str, memory_mb: int) -> list[str]:
 
 @cache
 def _behind_shim(node: str) -> str:
-    """A version manager's `node` needs the environment that the child does not get."""
+    """Return the path of the real `node`. A version manager's shim needs variables that the child does not get."""
     try:
         asked = subprocess.run(
             [node, "-p", "process.execPath"],

@@ -72,7 +72,7 @@ class Process(NamedTuple):
 
 
 class ProcessGroup:
-    """A process group, led by a shell that kills it once toolsync is gone, however toolsync ended."""
+    """A process group whose leader, a shell, kills it when toolsync ends for any reason."""
 
     def __init__(self) -> None:
         self._guard = subprocess.Popen(
@@ -81,7 +81,10 @@ class ProcessGroup:
         self.id = self._guard.pid
 
     def memory(self, child: int) -> int:
-        """In bytes. The child counts with its peak, where the system keeps one, so a short burst is seen too."""
+        """Return the group's memory use in bytes.
+
+        The child counts at its peak where that is known, so a short burst is seen.
+        """
         peak = _status_bytes(child, "VmHWM") or 0
         # Without their mapped files, or each further interpreter would count the same libraries again.
         return sum(

@@ -24,11 +24,11 @@ _SHORTEST_SUSPECT = 8
 
 
 class RunFailed(ToolsyncError):
-    """The message becomes the trial's error."""
+    """Raised when a local run cannot go on. The message becomes the trial's error."""
 
 
 def parse_json(text: str | bytes) -> Any:
-    """Raises ValueError, also for NaN and the infinities, which Python's parser would take."""
+    """Parse strict JSON, or raise ValueError. NaN and the infinities, which Python would accept, are refused."""
     try:
         level = [value := json.loads(text, parse_constant=_finite, parse_float=_finite)]
     except RecursionError:
@@ -81,7 +81,7 @@ def declared_credentials(tool: Tool, case: Mapping[str, Any], secret_names: Coll
 
 
 def request_credentials(request: Request, shown: Request) -> list[str]:
-    """What is masked in `shown`, as a server could echo it: with its placeholders filled in."""
+    """Return the real values of what is masked in `shown`, so that they can be removed from a server's answer."""
     found = credentials_in(("url",), request.url) + credentials_in(("requestBody",), request.body)
     for name, text in request.headers.items():
         if MASK in shown.headers.get(name, "") and (is_sensitive_name(name) or len(text) >= _SHORTEST_SUSPECT):
@@ -90,7 +90,7 @@ def request_credentials(request: Request, shown: Request) -> list[str]:
 
 
 def masked_request(request: Request) -> Request:
-    """Masks what placeholders put under sensitive names."""
+    """Return the request with the values masked that placeholders have put under sensitive names."""
 
     def hide(text: str) -> str:
         return text if text in (f"Bearer {MASK}", f"Basic {MASK}") else MASK

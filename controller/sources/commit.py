@@ -1,4 +1,4 @@
-"""A project as its commits have it. Nothing is checked out, so it cannot be read half-written."""
+"""Reads a project out of Git commits. Nothing is checked out, so it can never be read half-written."""
 
 import os
 import subprocess
@@ -43,7 +43,7 @@ class Objects:
         return TreeEntry(FOLDER, (self.read(commit) or b"").split(maxsplit=2)[1].decode())
 
     def read(self, object_id: str, *, most_bytes: int | None = None) -> bytes | None:
-        """None if it is larger than `most_bytes`."""
+        """Return an object's content, or None if it is larger than `most_bytes`."""
         try:
             process = self._process = self._process or subprocess.Popen(
                 ["git", THIS_REPOSITORY, "cat-file", "--batch"],
@@ -193,7 +193,10 @@ class Lineage:
     shallow: bool = False
 
     def commits(self) -> Iterator[tuple[Commit, datetime]]:
-        """Each with the time at which it was committed. A commit can be read until the next is taken."""
+        """Yield the project's commits, newest first, each with its time.
+
+        A commit is readable until the next is taken.
+        """
         folder = "/".join(name for name in self.project_path.split("/") if name not in ("", "."))
         only = [f":(top,literal){folder}"] if folder else []
         listing = git(self.git_dir, THIS_REPOSITORY, "rev-list", "--first-parent", "--timestamp", self.tip, "--", *only)
@@ -204,7 +207,7 @@ class Lineage:
 
 
 def lineage_of(directory: Path) -> Lineage | None:
-    """None outside a repository, before its first commit, and without git."""
+    """Return the directory's Git history, or None outside a repository, before its first commit, or without git."""
     try:
         answer = git(directory, "rev-parse", "--is-shallow-repository", "--absolute-git-dir", "--show-prefix", "HEAD")
     except SourceError:

@@ -1,4 +1,4 @@
-"""A project's files in a directory, and the reasons for which any source refuses a file."""
+"""Reads a project's files from a directory, and defines the errors with which every source refuses a file."""
 
 import os
 import stat
@@ -112,5 +112,5 @@ def broken_link(path: str) -> Problem:
 
 
 def is_private(parts: Sequence[str]) -> bool:
-    """Credentials live in such places (.git/config, .env). Kubernetes' own `..data` folders are not among them."""
+    """Tell whether a path is hidden and so may hold credentials, as .env does. Kubernetes' `..data` does not count."""
     return any(part.startswith(".") and not part.startswith("..") for part in parts)

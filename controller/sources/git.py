@@ -89,7 +89,7 @@ class RemoteBranch:
         return remote_tip(Path(self.cache.anchor), self._url, self._branch, timeout=self._timeout, stop=self._stop)
 
     def fetch(self) -> str:
-        """The commit that the branch has now. Call it after `tip`, which shows that the remote answers."""
+        """Fetch the branch and return its commit. Call it after `tip`, which shows that the remote answers."""
         try:
             return self._fetch()
         except SourceTimeout:
