@@ -17,6 +17,7 @@ def test_the_wheel_holds_the_whole_package_and_does_the_job(project, tmp_path):
         packed = set(archive.namelist())
     files = [path for path in (REPOSITORY / "controller").rglob("*") if path.is_file() and path.suffix != ".pyc"]
     assert {path.relative_to(REPOSITORY).as_posix() for path in files} <= packed
+    assert "controller/py.typed" in packed
     (entry_points,) = (tmp_path / "site").glob("*.dist-info/entry_points.txt")
     assert "toolsync = controller.cli.main:main" in entry_points.read_text()
 
@@ -24,4 +25,5 @@ def test_the_wheel_holds_the_whole_package_and_does_the_job(project, tmp_path):
     project.declare(client_tool("a"))
     command = [sys.executable, "-m", "controller", "apply", "--yes", "-C", project.root]
     done = subprocess.run(command, cwd=tmp_path / "site", capture_output=True, text=True)
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Applied to production: 1 created.")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines()[-1] == "Applied to production: 1 created."
