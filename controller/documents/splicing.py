@@ -90,7 +90,7 @@ class Layout:
         return [Entry(lead - 1, lead, item) for item, lead in zip(span.children, leads, strict=False)]
 
     def _key_start(self, key: Span) -> int:
-        """Return the offset at which a key starts, including the "? " that YAML puts before a long or multi-line key."""
+        """Return where a key starts, including the "? " that YAML puts before a long or multi-line key."""
         return key.start - 2 if self.text.endswith("? ", 0, key.start) else key.start
 
     def _past_indicator(self, position: int) -> int:
@@ -182,7 +182,7 @@ class Splicer:
         """Yield the splices that edit a mapping.
 
         `changes` gives each key's value before and after, and either may be ABSENT. The value of the key that
-        `verbatim` names is written as it is, with no handling of variables.
+        `verbatim` names is replaced whole, without regard to variables.
         """
         self._check_own(span)
         entries = self._layout.entries(span)
