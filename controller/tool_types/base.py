@@ -66,7 +66,7 @@ class ToolManifest(Manifest, Extensible):
     description: Text = Field(description="Tells the model what the tool does and when to call it.")
     id: Text | None = Field(None, description="Pins one remote tool.")
     renamed_from: list[Text] = Field(
-        default_factory=list, description="Earlier names. The tool is renamed in place and keeps its id."
+        default_factory=list, description="Earlier names. Where the platform can rename a tool, it keeps its id."
     )
     ignore: list[Text] = Field(
         default_factory=list, description="Fields left to the platform, such as headers.Authorization."
