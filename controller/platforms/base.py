@@ -132,6 +132,8 @@ class Platform(ABC):
     holds_secrets: ClassVar[bool] = False
     creates_overwrite: ClassVar[bool] = True
     """Whether a create could replace a tool of the same name."""
+    refuses_deletes_in_use: ClassVar[bool] = False
+    """Whether it refuses to delete a tool that an agent uses. If not, every agent is read again before a delete."""
 
     stand_in: ClassVar[str | None] = None
     """Its stand-in for the sandbox, as `module:Class`."""

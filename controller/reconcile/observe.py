@@ -80,9 +80,10 @@ class Observer:
         if environment.account_id and not environment.sandbox:
             found = next((tool.account_id for tool in tools if tool.account_id), None) or self._client.account_id()
             if found != environment.account_id:
+                noun = environment.platform.account_setting.removesuffix("Id")
                 raise SetupError(
-                    f"the key in {environment.api_key_variable} belongs to organization {found}, but environment "
-                    f"'{environment.name}' is for {environment.account_id}; use that organization's key"
+                    f"the key in {environment.api_key_variable} belongs to {noun} {found}, but environment "
+                    f"'{environment.name}' is for {environment.account_id}; use that {noun}'s key"
                 )
         return tuple(tools)
 

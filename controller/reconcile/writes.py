@@ -30,7 +30,7 @@ from controller.model.observed import Draft, ReferenceLists, RemoteTool
 from controller.model.plan import Action, Plan
 from controller.model.values import same
 from controller.planning.agents import edited, foreign_draft_reason, is_leftover, same_lists
-from controller.planning.library import Library
+from controller.planning.library import Library, all_references
 from controller.platforms.base import mismatch
 from controller.reconcile.account import Account, RemoteLibrary, is_older
 
@@ -38,6 +38,7 @@ T = TypeVar("T")
 ToolOutcome = RemoteTool | ToolsyncError
 
 _SOURCE_FRESH_SECONDS = 2.0
+_AGENTS_FRESH_SECONDS = 2.0
 _AGENT_ATTEMPTS = 6
 _CHANGED = "someone {} since the plan, so it was left alone; plan again"
 
@@ -70,6 +71,38 @@ class SourceCheck:
                 raise self.error
 
 
+class _UseCheck:
+    """Finds the agents that use a tool, for a platform that would delete it all the same. Workers share a reading."""
+
+    def __init__(self, account: Account, clock: Clock) -> None:
+        self._agents = None if account.platform.refuses_deletes_in_use else account.client.agents
+        self._library = account.library
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._users: dict[str, str] = {}
+        self._read_from = self._doubted_at = self._holds_until = -math.inf
+
+    def doubt(self) -> None:
+        self._doubted_at = self._clock.now()
+
+    def confirm_unused(self, tool: RemoteTool, *, by_name_too: bool) -> None:
+        if self._agents is None:
+            return
+        with self._lock:
+            started = self._clock.now()
+            if started >= self._holds_until or self._doubted_at >= self._read_from:
+                # A client may take its agents from the answer that listed the tools.
+                self._library.read()
+                agents = [self._agents.read(row, every_branch=True) for row in self._agents.list(archived_too=True)]
+                self._users = {each.target: agent.row.name for agent in agents for each in all_references(agent)}
+                ended = self._clock.now()
+                # A slow reading would otherwise take up most of the run.
+                self._read_from, self._holds_until = started, ended + max(_AGENTS_FRESH_SECONDS, ended - started)
+            for target in (tool.id, tool.record_id, tool.name if by_name_too else ""):
+                if target and target in self._users:
+                    raise Blocked(_CHANGED.format(f"gave it to agent '{self._users[target]}'"))
+
+
 class Writer:
     def __init__(
         self, account: Account, plan: Plan, source: SourceCheck, clock: Clock, back_up: Callable[[RemoteTool], None]
@@ -81,6 +114,7 @@ class Writer:
         self._back_up = back_up
         self._planned_ids = {tool.id for tool in plan.observed.tools}
         self._creates_overwrite = account.platform.creates_overwrite
+        self._use = _UseCheck(account, clock)
 
     def overwrites(self, action: Action) -> bool:
         return action.remote is not None or bool(action.replaces) or self._creates_overwrite
@@ -140,6 +174,8 @@ class Writer:
 
         def attempt() -> None:
             with self._account.limiter.admitted():
+                # A duplicate's name goes on meaning the tool that stays.
+                self._use.confirm_unused(tool, by_name_too=not action.duplicate)
                 if not self._is_still_to_delete(action, self._confirmed(overwrites=True)):
                     return
                 self._back_up(tool)
@@ -170,6 +206,7 @@ class Writer:
                     self._account.limiter.wait_out_pause()
                 self._source.doubt()
                 self._library.doubt()
+                self._use.doubt()
 
     def _confirmed(self, *, overwrites: bool) -> Library:
         """Confirm the source, and return the tools as they are now."""

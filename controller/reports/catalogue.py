@@ -17,11 +17,11 @@ def catalogue(environment: str, entries: Sequence[CatalogueEntry]) -> str:
     blocks.append("\n".join(f"- {code(each.fields['name'])} ({code(each.fields['type'])})" for each in entries))
     for entry in entries:
         blocks.append(f"## {code(entry.fields['name'])}")
-        blocks += _code_tool(entry.fields) if entry.fields["type"] == "code_tool" else _atoms_tool(entry)
+        blocks += _code_tool(entry.fields) if entry.fields["type"] == "code_tool" else _any_tool(entry)
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _atoms_tool(entry: CatalogueEntry) -> Iterator[str]:
+def _any_tool(entry: CatalogueEntry) -> Iterator[str]:
     yield prose(" ".join(entry.fields["description"].split()))
     lines = []
     for field, value in entry.fields.items():

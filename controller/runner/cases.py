@@ -73,9 +73,11 @@ def run_case(tool: Tool, case: Mapping[str, Any], *, secret_names: Collection[st
             trial = run_code(trial, tool, arguments, case)
         elif tool.type == "api_call":
             trial = ApiRun(tool, secret_names, credentials).run(trial, arguments, case, sender)
-        else:
+        elif tool.type == "client_tool":
             # The calling application carries out a client_tool, so all there is to show is what it would receive.
             trial = replace(trial, output=arguments)
+        else:
+            raise RunFailed(f"a tool of type {tool.type} cannot be run locally; try it on its platform")
         if "expect" in case and trial.error is None:
             if tool.type == "api_call" and sender is None and "response" not in case:
                 raise RunFailed("'expect' has nothing to be compared with; give the case a 'response', or use --send")

@@ -28,6 +28,7 @@ class Atoms(Platform):
     account_setting = "organizationId"
     renames_in_place = writes_agents = holds_secrets = True
     creates_overwrite = False
+    refuses_deletes_in_use = True
     stand_in = "controller.sandbox.atoms.platform:AtomsPlatform"
 
     def open(self, connection: "Connection", environment: Environment) -> Client:

@@ -30,6 +30,7 @@ class Kore(Platform):
     settings = KoreSettings
     account_setting = "projectId"
     needs_account_id = True
+    refuses_deletes_in_use = True
     stand_in = "controller.sandbox.kore.platform:KorePlatform"
 
     def open(self, connection: "Connection", environment: Environment) -> Client:
