@@ -10,6 +10,8 @@ from controller.platforms import platform_named
 from controller.sandbox.atoms.platform import AtomsPlatform
 from controller.sandbox.faults import Fault
 from controller.sandbox.kore.platform import KorePlatform
+from tests.conformance.toy import Toy
+from tests.conformance.toy.stand_in import ToyStandIn
 from tests.support.world import KEY, TOKEN, World, api_tool, code_tool
 
 
@@ -287,7 +289,107 @@ class KoreAccount(Account):
         return {"success": False, "error": {"code": "INVALID", "message": message}}
 
 
-ACCOUNTS = {kind.target: kind for kind in (AtomsAccount, KoreAccount)}
+class ToyAccount(Account):
+    target = "toy"
+    routes: ClassVar = {
+        "read": ("GET", "^/tools$"),
+        "read agents": ("GET", "^/agents$"),
+        "secret": ("POST", "^/secrets$"),
+        "create": ("POST", "^/tools$"),
+        "update": ("PUT", "^/tools/"),
+        "agent": ("PUT", "^/agents/"),
+        "delete": ("DELETE", "^/tools/"),
+    }
+    unknown_places = ("tool",)
+    names_can_repeat = True
+
+    @classmethod
+    def declared(cls):
+        # Tests are collected before the toy is installed.
+        return Toy
+
+    @staticmethod
+    def stand_in(clock):
+        return ToyStandIn(clock, KEY)
+
+    def variables(self, origin):
+        return {"TOY_BASE_URL": origin + self.platform.path_prefix, "TOY_API_KEY": KEY}
+
+    def tool(self, name, **fields):
+        return {"type": "bell", "name": name, "description": f"Does {name}.", **fields}
+
+    tool_with_nesting = tool
+
+    def tool_with_credential(self, name, value):
+        return self.tool(name, tune=value)
+
+    def tool_with_secret(self, name, secret):
+        return self.tool(name, secret=secret)
+
+    def tool_id(self, name):
+        return next(key for key, row in self.platform.tools.items() if row["definition"]["name"] == name)
+
+    def definition(self, name):
+        return self.platform.tools[self.tool_id(name)]["definition"]
+
+    def _put(self, definition, tool_id=None):
+        self.platform.put(self.platform.tools, {"definition": definition}, tool_id)
+
+    def add(self, name, description=None):
+        self._put(self.tool(name, description=description or f"Does {name}."))
+
+    def add_foreign(self, name):
+        self._put(self.tool(name, type="whistle"))
+
+    def edit(self, name, description):
+        self._put(self.definition(name) | {"description": description}, self.tool_id(name))
+
+    def remove(self, name):
+        del self.platform.tools[self.tool_id(name)]
+
+    def tools(self):
+        definitions = (row["definition"] for row in self.platform.tools.values())
+        return sorted((each["name"], each["description"]) for each in definitions)
+
+    def stored(self, name):
+        return json.dumps(self.definition(name), sort_keys=True)
+
+    def add_unknown(self, name, place, value):
+        self._put(self.tool(name, novelty=value))
+
+    def edit_unknown(self, name, place, value):
+        self._put(self.definition(name) | {"novelty": value}, self.tool_id(name))
+
+    def unknown(self, name, place):
+        return self.definition(name).get("novelty")
+
+    def _agent(self, name):
+        return next(row for row in self.platform.agents.values() if row["name"] == name)
+
+    def add_agent(self, name, *tools):
+        self.platform.add_agent(name, map(self.tool_id, tools))
+
+    def attached(self, agent):
+        names = {key: row["definition"]["name"] for key, row in self.platform.tools.items()}
+        return sorted(names.get(each, each) for each in self._agent(agent)["tools"])
+
+    def attach(self, agent, tool):
+        self._agent(agent)["tools"].append(self.tool_id(tool))
+
+    def prompt(self, agent):
+        return self._agent(agent)["prompt"]
+
+    def add_secret(self, name, value):
+        self.platform.put(self.platform.secrets, {"value": value}, name)
+
+    def secrets(self):
+        return {name: row["value"] for name, row in self.platform.secrets.items()}
+
+    def error_body(self, message):
+        return {"error": message}
+
+
+ACCOUNTS = {kind.target: kind for kind in (AtomsAccount, KoreAccount, ToyAccount)}
 
 
 def where(applies):

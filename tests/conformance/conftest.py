@@ -1,25 +1,68 @@
 """Every rule of safety, through the real command, on every platform."""
 
+import gc
 import io
+import os
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from controller.http.wire import Wire
 from controller.sandbox.gateway import Sandbox
 from controller.sandbox.server import serve
+from controller.sandbox.transport import SandboxTransport
 from tests.conformance.accounts import ACCOUNTS, writes_agents, writes_secrets
 from tests.support.world import agent, secret
 
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(scope="module", autouse=True)
+def toy_installed():
+    """Puts the toy's entry point where this process and those that it starts find it, for these tests alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "path", [*sys.path, str(HERE / "toy/site")])
+        patch.setenv("PYTHONPATH", f"{HERE / 'toy/site'}{os.pathsep}{HERE.parents[1]}", prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def rare_collections():
+    """Collects garbage as rarely as the command does in a process of its own."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000, 10, 100)
+    yield
+    gc.set_threshold(*usual)
+
+
+@pytest.fixture(scope="module")
+def server():
+    """One listener for many tests, since stopping one takes as long as a test. Each puts its own sandbox behind it."""
+    front = SimpleNamespace()
+    with serve(front) as front.origin:
+        yield front
+
 
 @pytest.fixture(params=ACCOUNTS)
-def account(request, tmp_path, monkeypatch, clock):
+def account(request, server, tmp_path, monkeypatch, clock):
     kind = ACCOUNTS[request.param]
     sandbox = Sandbox(kind.stand_in(clock.now))
-    with serve(sandbox) as origin:
-        account = kind(tmp_path / "project", sandbox, clock)
-        for name, value in account.variables(origin).items():
-            monkeypatch.setenv(name, value)
-        yield account
+    server.handle, server.failure = sandbox.handle, sandbox.failure
+    account = kind(tmp_path / "project", sandbox, clock)
+    for name, value in account.variables(server.origin).items():
+        monkeypatch.setenv(name, value)
+    return account
+
+
+@pytest.fixture
+def without_sockets(account, monkeypatch):
+    """Hands requests straight to the stand-in, which halves the cost of a test that is not about the wire."""
+    transport = SandboxTransport(account.sandbox)
+    monkeypatch.setattr(
+        "controller.http.api.Wire", lambda origin, **options: Wire(origin, **options | {"transport": transport})
+    )
 
 
 @pytest.fixture

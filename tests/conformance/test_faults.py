@@ -6,7 +6,8 @@ import threading
 import pytest
 
 from tests.conformance.accounts import for_each
-from tests.support.world import KEY, finish
+from tests.conformance.forking import exit_status, fork
+from tests.support.world import KEY
 
 each_write = for_each("write", lambda kind: kind.write_routes())
 MISHAPS = {
@@ -67,6 +68,7 @@ def test_a_429_pauses_for_as_long_as_it_asks(account):
     assert second.at - first.at >= 60
 
 
+@pytest.mark.usefixtures("without_sockets")
 @pytest.mark.parametrize("status", [401, 503])
 def test_a_lasting_failure_is_not_tried_for_every_tool(account, status):
     account.declare(*(account.tool(f"tool_{number}") for number in range(100)))
@@ -149,9 +151,9 @@ def test_no_credential_is_shown_even_if_the_platform_echoes_it(account, form):
 def test_the_run_after_a_kill_converges(account, every_write, write):
     spawned = threading.Event()
     account.after(write, lambda: spawned.wait() and process.kill())
-    process = account.spawn("apply", "--yes")
+    process = fork(account.root, "apply", "--yes")
     spawned.set()
-    assert finish(process).status == -signal.SIGKILL
+    assert exit_status(process) == -signal.SIGKILL
     result = account.apply()
     assert result.status == 0, result.text
     every_write()

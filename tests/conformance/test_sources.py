@@ -5,6 +5,8 @@ import pytest
 from tests.conformance.accounts import for_each
 from tests.support.world import Project
 
+pytestmark = pytest.mark.usefixtures("without_sockets")
+
 
 @pytest.fixture
 def job(account, every_write, tmp_path):

@@ -4,6 +4,8 @@ import pytest
 
 from tests.conformance.accounts import for_each
 
+pytestmark = pytest.mark.usefixtures("without_sockets")
+
 OURS, THEIRS = "Ours.", "Theirs."
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from controller.platforms import platform_names
 from tests.conformance.accounts import ACCOUNTS, where
+from tests.conformance.forking import exit_status, fork
 
 
 def test_every_registered_platform_has_an_account():
@@ -163,5 +164,5 @@ def test_the_doctor_leaves_nothing_behind(account):
 
 def test_the_daemon_converges(account):
     account.declare(account.tool("a"))
-    assert account.run_process("run", "--once").status == 0
+    assert exit_status(fork(account.root, "run", "--once")) == 0
     assert account.tool_names() == ["a"]

@@ -4,6 +4,8 @@ import pytest
 
 from tests.conformance.accounts import for_each
 
+pytestmark = pytest.mark.usefixtures("without_sockets")
+
 each_place = for_each("place", lambda kind: kind.unknown_places)
 
 
@@ -27,7 +29,7 @@ def test_it_survives_an_update(account, place):
 def test_a_backup_restores_it_into_an_empty_account(account, place, write):
     account.configure(prune=True)
     account.add_unknown("a", place, "costs ${5}")
-    account.declare(*[account.tool("a")] * (write == "update"))
+    account.declare(*[account.tool("a", description="Changed.")] * (write == "update"))
     assert account.apply("--allow-deletes", 1).actions == [(write, "a", "done")]
     if write == "update":
         account.remove("a")

@@ -1,0 +1,55 @@
+"""Toy, an invented platform that toolsync knows only by its entry point. CONTRIBUTING.md walks through it."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from controller.documents.schema import Section, Text
+from controller.platforms.base import Platform
+from controller.redaction.credentials import in_prose
+from controller.tool_types.base import SecretName, ToolManifest, ToolType
+
+
+class BellManifest(ToolManifest):
+    """A tool that rings a bell."""
+
+    type: Literal["bell"]
+    name: Text
+    tune: Text | None = Field(None, description="What to ring.")
+    secret: SecretName | None = Field(None, description="The vault secret that unlocks the bell.")
+
+
+class Bell(ToolType):
+    schema = BellManifest
+    defaults: ClassVar = {**ToolType.defaults, "tune": "", "secret": ""}
+    # `tune` has no rule, so it is masked whole.
+    credential_rules: ClassVar = {"description": in_prose}
+    secret_fields = ("secret",)
+
+    def secrets(self, definition):
+        return [definition["secret"]] if definition.get("secret") else []
+
+    def with_secret_names(self, definition, names):
+        name = definition.get("secret")
+        return definition | {"secret": names[name]} if name in names else definition
+
+
+class ToySettings(Section):
+    shelf_id: Text | None = Field(None, description="Refuse a key of any other shelf.")
+
+
+class Toy(Platform):
+    name = "toy"
+    title = "Toy"
+    base_url = "http://127.0.0.1:0"
+    variable_prefix = "TOY_"
+    tool_types: ClassVar = {"bell": Bell("bell")}
+    settings = ToySettings
+    account_setting = "shelfId"
+    renames_in_place = writes_agents = holds_secrets = True
+    stand_in = "tests.conformance.toy.stand_in:ToyStandIn"
+
+    def open(self, connection, environment):
+        from tests.conformance.toy.client import ToyClient
+
+        return ToyClient(connection)

@@ -1,0 +1,56 @@
+"""The shape of the code, where import-linter cannot see it."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from controller.manifests.schemas import every_tool_type
+from controller.platforms import platform_named, platform_names
+from tests.support.world import api_tool, code_tool
+
+SOURCE = Path(__file__).parents[1] / "controller"
+MOST_LINES = 520
+RUN_AND_LIST_MODULES = """
+import sys
+from controller.cli.main import run
+status = run(["apply", "--yes"])
+print(*sys.modules, file=sys.stderr)
+sys.exit(status)
+"""
+
+
+def vendor_words():
+    """Return a pattern for each platform's name, title, variables and settings, and for each tool type."""
+    words = {*every_tool_type()}
+    for platform in map(platform_named, platform_names()):
+        words |= {platform.name, platform.title.split()[0], platform.variable_prefix.lower(), *platform.settings.keys()}
+    spellings = (re.escape(word).replace("_", "_" if word.endswith("_") else "_?") for word in words)
+    return re.compile("|".join(spellings), re.IGNORECASE)
+
+
+@pytest.mark.parametrize("package", ["model", "planning", "reconcile", "daemon", "http"])
+def test_the_core_names_no_vendor_and_no_tool_type(package):
+    words = vendor_words()
+    files = [path for path in (SOURCE / package).rglob("*") if path.is_file() and path.suffix != ".pyc"]
+    assert files
+    lines = ((path, line) for path in files for line in path.read_text().splitlines())
+    assert [f"{path.name}: {line.strip()}" for path, line in lines if words.search(line)] == []
+
+
+@pytest.mark.parametrize(("fixture", "name"), [("world", "atoms"), ("kore", "kore")])
+def test_a_run_imports_no_other_platform_and_no_sandbox(request, fixture, name):
+    world = request.getfixturevalue(fixture)
+    world.declare(code_tool("a") if name == "kore" else api_tool("a"))
+    done = subprocess.run([sys.executable, "-c", RUN_AND_LIST_MODULES], cwd=world.root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    modules = set(done.stderr.split())
+    assert [each for each in platform_names() if f"controller.platforms.{each}" in modules] == [name]
+    assert "controller.sandbox" not in modules
+
+
+def test_no_module_is_much_past_500_lines():
+    lengths = {str(path.relative_to(SOURCE)): len(path.read_text().splitlines()) for path in SOURCE.rglob("*.py")}
+    assert {path: length for path, length in lengths.items() if length > MOST_LINES} == {}
