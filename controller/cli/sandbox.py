@@ -60,7 +60,8 @@ def _readings(assignments: Sequence[str], known: Mapping[str, tuple[Any, ...]]) 
     for assignment in assignments:
         name, _, text = assignment.partition("=")
         if name not in known:
-            raise SetupError(f"there is no reading '{name}'; choose from {', '.join(known)}")
+            remedy = f"choose from {', '.join(known)}" if known else "this stand-in has none"
+            raise SetupError(f"there is no reading '{name}'; {remedy}")
         values = {str(value).lower(): value for value in known[name]}
         if text.lower() not in values:
             raise SetupError(f"the reading {name} must be one of {', '.join(values)}")
