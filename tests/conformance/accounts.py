@@ -35,7 +35,7 @@ class Account(World):
     target: ClassVar[str]
     settings: ClassVar[dict] = {}
     routes: ClassVar[dict[str, tuple[str, str]]]
-    """The method and path pattern of "read", "read agents", and each write that the platform has."""
+    """The method and path pattern of "read", "read agents", each write, and any "read for a delete"."""
     busy: ClassVar[dict[str, tuple[int, ...]]] = {}
     """By write, the statuses besides 423 and 429 that mean "try again later"."""
     unknown_places: ClassVar[tuple[str, ...]]
@@ -211,6 +211,7 @@ class KoreAccount(Account):
         "read agents": ("POST", "/export$"),
         "create": ("POST", "/import$"),
         "update": ("POST", "/import$"),
+        "read for a delete": ("GET", "/tools$"),
         "delete": ("DELETE", "/tools/"),
     }
     busy: ClassVar = {"create": (409,), "update": (409,)}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.conformance.accounts import for_each
+from tests.conformance.accounts import for_each, where
 
 pytestmark = pytest.mark.usefixtures("without_sockets")
 
@@ -123,6 +123,15 @@ def test_an_edit_of_a_field_that_toolsync_does_not_know_counts(account, write, p
     account.during_wait(write, 429, lambda: account.edit_unknown("a", place, "second"))
     assert account.apply().status == 3
     assert account.unknown("a", place) == "second"
+
+
+@where(lambda kind: "read for a delete" in kind.routes)
+@pytest.mark.parametrize("status", [423, 429, 503])
+def test_while_a_read_between_the_check_and_the_delete_waits(account, status):
+    stage(account, "delete")
+    account.during_wait("read for a delete", status, lambda: account.edit("a", THEIRS))
+    assert account.apply().actions == [("delete", "a", "blocked")]
+    assert account.description("a") == THEIRS
 
 
 def test_a_tool_that_an_agent_begins_to_use_is_not_deleted(account):

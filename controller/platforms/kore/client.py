@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from controller.http.api import Connection, need, off_contract, segment
-from controller.model.errors import Blocked, PlatformError, Rejected, UnexpectedAnswer
+from controller.model.errors import Blocked, Deferred, PlatformError, Rejected, UnexpectedAnswer, UnknownOutcome
 from controller.model.observed import AgentRow, RemoteAgent, RemoteTool
 from controller.model.plan import Action
 from controller.model.public import Diagnosis
@@ -120,13 +120,13 @@ class Deleter:
         self._path = f"/api/projects/{segment(project_id)}/tools"
         self._ids: dict[str, str] = {}
 
-    def ids(self) -> dict[str, str]:
+    def ids(self, *, once: bool = False) -> dict[str, str]:
         """Return the id of each tool, by name."""
         ids: dict[str, str] = {}
         page = 0
         while True:
             page += 1
-            answer = self._api.call("GET", f"{self._path}?page={page}&limit=200")
+            answer = self._api.call("GET", f"{self._path}?page={page}&limit=200", once=once)
             before = len(ids)
             for row in need(list, answer, "data", of="the tool list"):
                 ids[need(str, row, "name", of="a listed tool")] = need(str, row, "id", of="a listed tool")
@@ -137,7 +137,11 @@ class Deleter:
 
     def delete(self, name: str) -> None:
         if name not in self._ids:
-            self._ids = self.ids()
+            # The delete relies on a check that was just made, so any wait must go back to that check.
+            try:
+                self._ids = self.ids(once=True)
+            except UnknownOutcome as error:
+                raise Deferred(str(error), public=error.public) from None
         tool_id = self._ids.pop(name, None)
         if tool_id is None:
             raise UnexpectedAnswer("the export has this tool, but the tool list does not; run again")
