@@ -3,58 +3,69 @@
 import json
 from collections import Counter
 from hashlib import blake2b
+from random import Random
 
 from hypothesis import HealthCheck, Phase, Verbosity, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from tests.simulation import choices
-from tests.simulation.simulation import Simulation
+from tests.simulation.simulation import ADAPTERS, Simulation
+
+# One draw seeds a whole step. Many small draws would cost more than the run, and lean to a table's start.
+_RANDOM = st.integers(0, 2**32).map(Random)
 
 
 class Deployments(RuleBasedStateMachine):
     """The oracle is no `@invariant`, as those run between rules. It judges every single write, inside the rules."""
 
-    def __init__(self, counts, seen, only):
+    def __init__(self, platform, counts, seen, only):
         super().__init__()
+        self._platform, self._odds = platform, ADAPTERS[platform].odds
         self._simulation = Simulation(counts)
         self._seen = seen
         self._only = only
         self._broken = False
 
-    @initialize(account=choices.accounts)
-    def begin(self, account):
-        self._play("begin", *account)
+    @initialize(random=_RANDOM)
+    def begin(self, random):
+        self._play("begin", self._platform, *self._odds.account(random))
 
-    @rule(changes=choices.commits, mishaps=choices.mishaps)
-    def deploy(self, changes, mishaps):
-        self._play("commit", changes)
-        self._play("apply", mishaps)
+    @rule(random=_RANDOM)
+    def deploy(self, random):
+        self._play("commit", self._odds.commit(random))
+        self._play("apply", self._odds.mishaps(random))
 
-    @rule(changes=choices.commits, race=choices.races)
-    def race(self, changes, race):
-        self._play("commit", changes)
-        self._play("race", *race)
+    @rule(random=_RANDOM)
+    def deploy_with_threads(self, random):
+        """The commit is a large one, so that several workers have something to do."""
+        self._play("commit", [change for _ in range(3) for change in self._odds.commit(random)])
+        # What catches a sabotage is recorded, so it must play the same every time.
+        self._play("apply" if self._only else "apply_in_threads", self._odds.mishaps(random))
 
-    @rule(changes=choices.commits, mishaps=choices.mishaps)
-    def deploy_and_revert(self, changes, mishaps):
-        self.deploy(changes, mishaps)
+    @rule(random=_RANDOM)
+    def race(self, random):
+        self._play("commit", self._odds.commit(random))
+        self._play("race", *self._odds.race(random))
+
+    @rule(random=_RANDOM)
+    def deploy_and_revert(self, random):
+        self.deploy(random)
         self._play("revert")
         self._play("apply", [])
 
-    @rule(act=choices.acts, mishaps=choices.mishaps)
-    def repair_drift(self, act, mishaps):
-        self._play("console", act)
-        self._play("apply", mishaps)
+    @rule(random=_RANDOM)
+    def repair_drift(self, random):
+        self._play("console", random.choice(self._odds.acts))
+        self._play("apply", self._odds.mishaps(random))
 
-    @rule(act=choices.acts, seconds=st.sampled_from([0, 10]))
-    def use_the_console(self, act, seconds):
-        self._play("console", act)
-        self._play("wait", seconds)
+    @rule(random=_RANDOM)
+    def use_the_console(self, random):
+        self._play("console", random.choice(self._odds.acts))
+        self._play("wait", random.choice([0, 10]))
 
-    @rule(weather=choices.weathers)
-    def change_the_weather(self, weather):
-        self._play("weather", *weather)
+    @rule(random=_RANDOM)
+    def change_the_weather(self, random):
+        self._play("weather", *random.choice(self._odds.weather))
 
     def teardown(self):
         if self._simulation.history and not self._broken:
@@ -75,7 +86,7 @@ class Deployments(RuleBasedStateMachine):
             raise
 
 
-def explore(histories, from_seed, *, only=None):
+def explore(platform, histories, from_seed, *, only=None):
     """Raises the first violation, unshrunk and with its `history`. Otherwise gives counts and fingerprints.
 
     With `only`, a history that goes wrong in any way but by breaking that promise is passed over.
@@ -92,5 +103,5 @@ def explore(histories, from_seed, *, only=None):
         verbosity=Verbosity.quiet,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(seed(from_seed)(lambda: Deployments(counts, seen, only)), settings=chosen)
+    run_state_machine_as_test(seed(from_seed)(lambda: Deployments(platform, counts, seen, only)), settings=chosen)
     return counts, seen

@@ -1,41 +1,29 @@
 """What Git declares, and the commits that change it. The pools are small, so that names collide."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import Any
 
 from controller.model.desired import Agent, Desired, Secret, Tool
-from controller.tool_types.api_call import API_CALL
 
 NAMES = ("orders_get", "orders_list", "orders_cancel", "greet")
 # Another team's tools. Git never declares them.
 FOREIGN_NAMES = ("crm_find", "crm_note")
-MAIN, FRAUD = "toolRefs", "playbooks.fraud"
-LISTS = (("Support", MAIN), ("Sales", MAIN), ("Bank", MAIN), ("Bank", FRAUD))
-VARIANTS = {
-    "plain": {},
-    "slow": {"timeout": 8000},
-    "header": {"headers": {"X-Team": "orders"}},
-    "body": {"requestBody": '{"a": 1}'},
-    "bearer": {"auth": {"type": "bearer", "token": "TOKEN"}},
-    "basic": {"auth": {"type": "basic", "username": "TOKEN", "password": "TOKEN"}},
-}
-
-
-def definition(name, variant="plain", secret="TOKEN_V1"):
-    fields = deepcopy(VARIANTS[variant])
-    if "auth" in fields:
-        fields["auth"] = {key: value.replace("TOKEN", secret) for key, value in fields["auth"].items()}
-    request = {"method": "POST", "url": "https://api.example.com/x"}
-    return {"type": "api_call", "name": name, "description": "Does it.", **request, **fields}
+# In place of a name in an act: the agent or the tool that a run is working on.
+THIS = "this"
 
 
 @dataclass
 class Commit:
+    tool_type: Any
+    # Given a name, a variant and the name of a secret, it returns a definition.
+    define: Callable
     tools: dict = field(default_factory=lambda: {"orders_get": "plain", "orders_list": "plain"})
     old_names: dict = field(default_factory=dict)
-    agents: dict = field(default_factory=lambda: {"Support": {MAIN: ["orders_get"]}})
-    keepers: set = field(default_factory=lambda: {"Support"})
+    agents: dict = field(default_factory=dict)
+    keepers: set = field(default_factory=set)
     secret_version: int = 0
 
     @property
@@ -43,7 +31,7 @@ class Commit:
         return f"TOKEN_V{self.secret_version}" if self.secret_version else None
 
     def definition(self, name):
-        return definition(name, self.tools[name], self.secret or "TOKEN_V1")
+        return self.define(name, self.tools[name], self.secret or "TOKEN_V1")
 
     def claims(self, name):
         return name in self.tools or name in self.old_names.values()
@@ -54,7 +42,9 @@ class Commit:
     def desired(self):
         old = {name: (old_name,) for name, old_name in self.old_names.items()}
         return Desired(
-            tools=tuple(Tool(API_CALL, self.definition(name), renamed_from=old.get(name, ())) for name in self.tools),
+            tools=tuple(
+                Tool(self.tool_type, self.definition(name), renamed_from=old.get(name, ())) for name in self.tools
+            ),
             agents=tuple(
                 Agent(
                     name, {key: tuple(names) for key, names in lists.items()}, keep=("crm_*",) * (name in self.keepers)
@@ -65,7 +55,7 @@ class Commit:
         )
 
     def after(self, changes):
-        commit = deepcopy(self)
+        commit = deepcopy(self, {id(self.tool_type): self.tool_type})
         for verb, *arguments in changes:
             getattr(commit, f"_{verb}")(*arguments)
         return commit
@@ -109,3 +99,7 @@ class Commit:
 
     def _lists(self):
         return [names for lists in self.agents.values() for names in lists.values()]
+
+
+def prunable(environment, name):
+    return any(fnmatchcase(name, pattern) for pattern in environment.prune)

@@ -1,8 +1,10 @@
-"""One `apply` by a fresh process: the real reconciler and client, in virtual time, one request at a time."""
+"""One `apply` by a fresh process: the real reconciler and client, in virtual time."""
 
 import re
+import time
 from collections import Counter
-from functools import cache
+from functools import lru_cache
+from threading import current_thread, main_thread
 
 from greenlet import greenlet
 
@@ -13,26 +15,11 @@ from controller.planning.public import redact
 from controller.sandbox.transport import SandboxTransport
 from tests.support.memory import InMemory
 
-_KINDS = {
-    "list": "GET /tool",
-    "create": "POST /tool",
-    "update": "PATCH /tool/.*",
-    "delete": "DELETE /tool/.*",
-    "secret": "POST /secret",
-    "branches": "GET .*/branches",
-    "branch": "GET .*/branches/[^/]+",
-    "revision": "GET .*/revisions/.*",
-    "read draft": "GET .*/draft",
-    "diff": "GET .*/diff",
-    "write draft": "PUT .*/draft",
-    "discard": "DELETE .*/draft",
-    "publish": "POST .*/publish",
-}
 
-
-@cache
-def kind_of(method, path):
-    return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, f"{method} {path}")), "other")
+@lru_cache(4096)
+def kind_of(adapter_type, method, path):
+    kinds = adapter_type.kinds.items()
+    return next((kind for kind, pattern in kinds if re.fullmatch(pattern, f"{method} {path}")), "other")
 
 
 class Killed(BaseException):
@@ -51,11 +38,16 @@ class VirtualClock(Clock):
     def sleep(self, seconds):
         # Rounding would otherwise swallow the last instant of a wait, again and again.
         seconds = max(seconds, 1e-6)
-        self.slept += seconds
-        self._simulation.wait(seconds)
+        with self._simulation.platform.lock:
+            self.slept += seconds
+            self._simulation.wait(seconds)
 
 
 class Run:
+    """Its actions go one at a time, and it gives way to its rival before each request."""
+
+    threaded = False
+
     def __init__(self, simulation, commit, mishaps=()):
         self._simulation = simulation
         self.commit = commit
@@ -65,6 +57,8 @@ class Run:
         self.fault, self.faults_left = None, 0
         # All three stay None if it is killed.
         self.status = self.result = self.error = None
+        self.killed = False
+        self.conduct = simulation.adapter.conduct_type(simulation, self)
         self._greenlet = greenlet(self._apply)
 
     @property
@@ -81,7 +75,7 @@ class Run:
         return self._simulation.serve(self, request)
 
     def _apply(self):
-        reconciler = InMemory(self._simulation.environment, self.clock, SandboxTransport(self))
+        reconciler = InMemory(self._simulation.environment, self.clock, SandboxTransport(self), parallel=self.threaded)
         try:
             self.result = redact(reconciler.applied(self.commit.desired()))
             self.status = exit_status(self.result)
@@ -89,3 +83,16 @@ class Run:
             self.status, self.error = ExitStatus.ERROR, str(error)
         except Killed:
             pass
+
+
+class ThreadedRun(Run):
+    """Its actions go to real worker threads, so the order of its requests is up to the operating system."""
+
+    threaded = True
+
+    def handle(self, request):
+        # A request to the sandbox never blocks, so one worker would otherwise finish before the next had begun.
+        time.sleep(1e-5)
+        with self._simulation.platform.lock:
+            self._simulation.counts["requests from worker threads"] += current_thread() is not main_thread()
+            return self._simulation.serve(self, request)

@@ -1,10 +1,11 @@
 """Each safety rule of the product, broken on purpose, with the promise that must then fail."""
 
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from unittest.mock import patch
 
+from controller.planning.tools import Matching
 from controller.platforms.atoms.configs import draft_body
 from controller.reconcile.execute import Execution
 from controller.reconcile.writes import Writer
@@ -13,7 +14,9 @@ from tests.simulation import verdicts
 _ATOMS = "controller.platforms.atoms"
 _PUBLISHER = f"{_ATOMS}.publishing.DraftPublisher"
 _WRITER = "controller.reconcile.writes.Writer"
+_deletes = Matching.deletes
 _conclude = Execution._conclude
+_retrying = Writer._retrying
 _written_since = Writer._written_since
 
 
@@ -21,11 +24,12 @@ _written_since = Writer._written_since
 class Sabotage:
     promise: str
     replacements: dict
+    platform: str = "atoms"
 
     @contextmanager
     def applied(self):
         # The client loads lazily. Loaded under a patch, it would keep the replacement for good.
-        import_module(f"{_ATOMS}.client")
+        import_module(f"controller.platforms.{self.platform}.client")
         with ExitStack() as stack:
             for target, replacement in self.replacements.items():
                 stack.enter_context(patch(target, replacement))
@@ -58,6 +62,23 @@ def _without_inline_tools(config, lists, *, multi):
     return body
 
 
+def _deletes_that_wait_for_nothing(matching, matches):
+    return (replace(action, needs=()) for action in _deletes(matching, matches))
+
+
+def _retrying_unconfirmed(writer, attempt, attempts=5):
+    with patch.object(writer._library, "doubt"):
+        return _retrying(writer, attempt, attempts)
+
+
+_UNCONFIRMED = {f"{_WRITER}._retrying": _retrying_unconfirmed}
+_OLD_LISTING = {"controller.reconcile.writes._differs": _always(False)}
+_IGNORING_PRUNE = {"controller.model.desired.Environment.prunes": _always(True)}
+_FAILED_AS_DONE = {
+    "controller.reconcile.execute.Execution._conclude": lambda self, action, _: _conclude(self, action, None)
+}
+_WAS_RENAMED = "controller.planning.tools._was_renamed"
+
 SABOTAGES = {
     "no check for a foreign draft": Sabotage(verdicts.NO_LOST_EDIT, _every_draft_is_a_leftover(True)),
     "no diff before publishing": Sabotage(verdicts.NO_SILENT_PUBLISH, {f"{_PUBLISHER}._check_draft": _always(None)}),
@@ -69,15 +90,12 @@ SABOTAGES = {
         verdicts.NO_DANGLING, {"controller.reconcile.account.RemoteLibrary.missing": _always([])}
     ),
     "resending a create unread": Sabotage(verdicts.NO_DUPLICATE, {f"{_WRITER}._written_since": _blind_to("create")}),
-    "ignoring prune": Sabotage(verdicts.ONLY_DECLARED, {"controller.model.desired.Environment.prunes": _always(True)}),
+    "ignoring prune": Sabotage(verdicts.ONLY_DECLARED, _IGNORING_PRUNE),
     "ignoring keep": Sabotage(
         verdicts.ONLY_DECLARED, {"controller.planning.agents.AgentPlanner._is_kept": _always(False)}
     ),
     "dropping inline tools": Sabotage(verdicts.NO_LOST_EDIT, {f"{_ATOMS}.configs.draft_body": _without_inline_tools}),
-    "counting a failed write as done": Sabotage(
-        verdicts.HONEST_EXIT,
-        {"controller.reconcile.execute.Execution._conclude": lambda self, action, _: _conclude(self, action, None)},
-    ),
+    "counting a failed write as done": Sabotage(verdicts.HONEST_EXIT, _FAILED_AS_DONE),
     "planning past a publish under way": Sabotage(
         verdicts.HONEST_EXIT,
         {
@@ -88,8 +106,20 @@ SABOTAGES = {
     "publishing over a covered edit": Sabotage(
         verdicts.NO_LOST_EDIT, {f"{_ATOMS}.agents.AgentReader._covers_an_edit": _always(False)}
     ),
-    "writing a tool on an old listing": Sabotage(
-        verdicts.NO_LOST_EDIT, {"controller.reconcile.writes._differs": _always(False)}
-    ),
+    "writing a tool on an old listing": Sabotage(verdicts.NO_LOST_EDIT, _OLD_LISTING),
     "never taking up a leftover": Sabotage(verdicts.CONVERGES, _every_draft_is_a_leftover(False)),
+    "no confirmation after a wait": Sabotage(verdicts.NO_LOST_EDIT, _UNCONFIRMED),
+    "no confirmation after a wait, on Kore": Sabotage(verdicts.NO_LOST_EDIT, _UNCONFIRMED, "kore"),
+    "writing a tool on an old listing, on Kore": Sabotage(verdicts.NO_LOST_EDIT, _OLD_LISTING, "kore"),
+    "ignoring prune, on Kore": Sabotage(verdicts.ONLY_DECLARED, _IGNORING_PRUNE, "kore"),
+    "counting a failed write as done, on Kore": Sabotage(verdicts.HONEST_EXIT, _FAILED_AS_DONE, "kore"),
+    "the delete of a Kore rename does not wait for its create": Sabotage(
+        verdicts.NO_LOST_TOOL, {"controller.planning.tools.Matching.deletes": _deletes_that_wait_for_nothing}, "kore"
+    ),
+    "a rename deletes any tool of the old name": Sabotage(
+        verdicts.ONLY_DECLARED, {_WAS_RENAMED: _always(True)}, "kore"
+    ),
+    "a rename is not finished after a crash": Sabotage(
+        verdicts.HONEST_EXIT, {_WAS_RENAMED: lambda old, match: match.winner is None}, "kore"
+    ),
 }

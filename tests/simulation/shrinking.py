@@ -17,7 +17,8 @@ def broken_promise(history):
 def shrink(history):
     history = json.loads(json.dumps(history))
     promise = broken_promise(history)
-    while smaller := next((each for each in _smaller(history) if broken_promise(each) == promise), None):
+    # A history with worker threads may not fail again. It is then given whole.
+    while promise and (smaller := next((each for each in _smaller(history) if broken_promise(each) == promise), None)):
         history = smaller
     return history
 
@@ -30,14 +31,14 @@ def _smaller(history):
 
 def _simpler(name, *arguments):
     if name == "begin":
-        readings, *rest = arguments
+        platform, readings, *rest = arguments
         for dropped in readings:
-            yield [[name, {key: value for key, value in readings.items() if key != dropped}, *rest]]
+            yield [[name, platform, {key: value for key, value in readings.items() if key != dropped}, *rest]]
         return
     yield []
     if name == "race":
         yield [["apply", arguments[2]]]
-    for place in {"commit": [0], "apply": [0], "race": [2, 3]}.get(name, ()):
+    for place in {"commit": [0], "apply": [0], "apply_in_threads": [0], "race": [2, 3]}.get(name, ()):
         items = arguments[place]
         for index in range(len(items)):
             yield [[name, *arguments[:place], items[:index] + items[index + 1 :], *arguments[place + 1 :]]]

@@ -7,11 +7,13 @@ import time
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from tests.simulation.machine import explore
 from tests.simulation.sabotage import SABOTAGES
 from tests.simulation.shrinking import shrink
+from tests.simulation.simulation import ADAPTERS
 from tests.simulation.verdicts import Violation
 
 RECORDED = Path(__file__).with_name("caught.json")
@@ -24,9 +26,9 @@ def _say(text):
     sys.stdout.flush()
 
 
-def _explore(seed):
+def _explore(platform, seed):
     try:
-        return *explore(_BATCH, seed), None
+        return *explore(platform, _BATCH, seed), None
     except Violation as violation:
         return Counter(), set(), f"{violation}\n{json.dumps(shrink(violation.history))}"
     except Exception:
@@ -38,18 +40,18 @@ def _search(name, seed):
     sabotage = SABOTAGES[name]
     with sabotage.applied():
         try:
-            explore(_LONGEST_SEARCH, seed, only=sabotage.promise)
+            explore(sabotage.platform, _LONGEST_SEARCH, seed, only=sabotage.promise)
         except Violation as violation:
             return shrink(violation.history)
     return None
 
 
-def _soak(pool, histories, seed):
+def _soak(pool, platform, histories, seed):
     """Hypothesis repeats some histories, so batches go on until enough are distinct."""
     counts, seen, failures = Counter(), set(), []
     while len(seen) < histories and not failures:
         seeds = range(seed, seed + max(2, -((len(seen) - histories) // _BATCH)))
-        for batch_counts, batch_seen, failure in pool.map(_explore, seeds):
+        for batch_counts, batch_seen, failure in pool.map(partial(_explore, platform), seeds):
             counts += batch_counts
             seen |= batch_seen
             if failure:
@@ -58,33 +60,38 @@ def _soak(pool, histories, seed):
         seed = seeds.stop
     for name, count in sorted(counts.items()):
         _say(f"{count:>10,}  {name}")
-    _say(f"{len(seen):,} distinct histories, {len(failures)} violations")
+    _say(f"{platform}: {len(seen):,} distinct histories, {len(failures)} violations")
     return not failures
 
 
-def _sabotage(pool, seed, record):
-    caught = dict(zip(SABOTAGES, pool.map(_search, SABOTAGES, [seed] * len(SABOTAGES)), strict=True))
+def _sabotage(pool, platforms, seed, record):
+    names = [name for name, sabotage in SABOTAGES.items() if sabotage.platform in platforms]
+    caught = dict(zip(names, pool.map(partial(_search, seed=seed), names), strict=True))
     for name, history in caught.items():
         _say(f"{'caught' if history else 'MISSED'}: {name} ({SABOTAGES[name].promise})")
     if record:
-        lines = (f"  {json.dumps(name)}: {json.dumps(history)}" for name, history in caught.items())
+        known = json.loads(RECORDED.read_text()) | caught
+        lines = (f"  {json.dumps(name)}: {json.dumps(known.get(name))}" for name in SABOTAGES)
         RECORDED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     return all(caught.values())
 
 
 def main():
     parser = argparse.ArgumentParser(description="Play seeded histories, then search for each sabotage.")
-    parser.add_argument("--histories", type=int, default=10_000)
+    parser.add_argument("--histories", type=int, default=10_000, help="for each platform")
+    parser.add_argument("--platform", choices=ADAPTERS, help="only this one")
     parser.add_argument("--seed", type=int, default=10)
     parser.add_argument("--only", choices=["histories", "sabotage"])
     parser.add_argument("--record", action="store_true", help=f"save what catches each sabotage in {RECORDED.name}")
     options = parser.parse_args()
+    platforms = [options.platform] if options.platform else list(ADAPTERS)
     began = time.monotonic()
     with ProcessPoolExecutor() as pool:
-        sound = options.only == "sabotage" or _soak(pool, options.histories, options.seed)
-        alert = options.only == "histories" or _sabotage(pool, options.seed, options.record)
+        soaked = [] if options.only == "sabotage" else platforms
+        sound = [_soak(pool, platform, options.histories, options.seed) for platform in soaked]
+        alert = options.only == "histories" or _sabotage(pool, platforms, options.seed, options.record)
     _say(f"{time.monotonic() - began:.0f} s")
-    return 0 if sound and alert else 1
+    return 0 if all(sound) and alert else 1
 
 
 if __name__ == "__main__":

@@ -1,22 +1,37 @@
 """The short form, and the proof that it can fail. `python -m tests.simulation.soak` is the long form."""
 
 import json
+from random import Random
 
 import pytest
 
 from tests.simulation.machine import explore
 from tests.simulation.sabotage import SABOTAGES
 from tests.simulation.shrinking import broken_promise
-from tests.simulation.simulation import replay
+from tests.simulation.simulation import ADAPTERS, replay
 from tests.simulation.soak import RECORDED
 
 CAUGHT = json.loads(RECORDED.read_text())
 
 
-def test_histories_keep_every_promise():
-    counts, _ = explore(50, from_seed=0)
-    common = ["writes: create", "writes: publish", "runs: killed", "reached: a race", "ends: in sync"]
-    assert [name for name in common if not counts[name]] == []
+@pytest.mark.parametrize("platform", ADAPTERS)
+def test_histories_keep_every_promise(platform):
+    counts, _ = explore(platform, 80, from_seed=0)
+    common = [
+        "writes: delete",
+        "runs: killed",
+        "reached: a race",
+        "reached: a run with worker threads",
+        "ends: in sync",
+    ]
+    assert [name for name in [*common, *ADAPTERS[platform].landmarks] if not counts[name]] == []
+
+
+def test_a_run_with_worker_threads_sends_its_writes_from_them():
+    changes = [["attach", "Sales", "toolRefs", "greet"], ["attach", "Bank", "toolRefs", "orders_cancel"]]
+    counts = replay([["begin", "atoms", {}, [], None, 4], ["commit", changes], ["apply_in_threads", []]]).counts
+    assert counts["writes: publish"] == 2
+    assert counts["requests from worker threads"] > 0
 
 
 @pytest.mark.parametrize("name", SABOTAGES)
@@ -26,12 +41,16 @@ def test_a_broken_rule_is_caught_by_its_promise(name):
         assert broken_promise(CAUGHT[name]) == SABOTAGES[name].promise
 
 
-def test_a_history_plays_the_same_every_time():
+@pytest.mark.parametrize("platform", ADAPTERS)
+def test_a_history_without_threads_plays_the_same_every_time(platform):
+    odds, random = ADAPTERS[platform].odds, Random(1)
     history = [
-        ["begin", {"tool_list": "lagging"}, ["*"], None, 4],
-        ["commit", [["attach", "Bank", "toolRefs", "greet"], ["remove", "orders_get"]]],
-        ["race", 0, [1, 3], [["create", 0, "lost answer"], ["diff", 0, "423"]], [["publish", 0, "crash"]]],
+        ["begin", platform, {}, ["*"], 100, 4],
+        ["commit", odds.commit(random)],
+        ["race", *odds.race(random)],
         ["calm"],
     ]
     first, second = replay(history), replay(history)
-    assert (first.now, first.counts, first.platform.dump()) == (second.now, second.counts, second.platform.dump())
+    assert first.now == second.now
+    assert first.counts == second.counts
+    assert first.platform.dump() == second.platform.dump()

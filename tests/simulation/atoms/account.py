@@ -1,8 +1,24 @@
-"""The sandbox's own records, read without the client or the planner."""
+"""The tools that histories declare on Atoms, and the sandbox's own records, read without the client or the planner."""
 
-from fnmatch import fnmatchcase
+from copy import deepcopy
 
-from tests.simulation.repository import MAIN
+MAIN, FRAUD = "toolRefs", "playbooks.fraud"
+VARIANTS = {
+    "plain": {},
+    "slow": {"timeout": 8000},
+    "header": {"headers": {"X-Team": "orders"}},
+    "body": {"requestBody": '{"a": 1}'},
+    "bearer": {"auth": {"type": "bearer", "token": "TOKEN"}},
+    "basic": {"auth": {"type": "basic", "username": "TOKEN", "password": "TOKEN"}},
+}
+
+
+def definition(name, variant="plain", secret="TOKEN_V1"):
+    fields = deepcopy(VARIANTS[variant])
+    if "auth" in fields:
+        fields["auth"] = {key: value.replace("TOKEN", secret) for key, value in fields["auth"].items()}
+    request = {"method": "POST", "url": "https://api.example.com/x"}
+    return {"type": "api_call", "name": name, "description": "Does it.", **request, **fields}
 
 
 def lists_of(config):
@@ -47,10 +63,6 @@ def tools_named(platform, *names):
 
 def agent_named(platform, name):
     return next(agent for agent in platform.agents.values() if agent.name == name)
-
-
-def prunable(environment, name):
-    return any(fnmatchcase(name, pattern) for pattern in environment.prune)
 
 
 def holders(platform, tool_id):

@@ -3,11 +3,8 @@
 from copy import deepcopy
 
 from controller.sandbox.atoms import versioning
-from tests.simulation.account import agent_named, holders, tools_named
-from tests.simulation.repository import definition
-
-# In place of a name: the agent or the tool that a run is working on.
-THIS = "this"
+from tests.simulation.atoms.account import agent_named, definition, holders, tools_named
+from tests.simulation.repository import THIS
 
 
 def furnish(console):

@@ -1,0 +1,81 @@
+"""What the simulation must be told about a platform. All else in this folder is the same for every platform."""
+
+from collections import namedtuple
+from typing import ClassVar
+
+from tests.simulation.ledger import Ledger
+from tests.simulation.safety import Conduct
+
+# A tool as the oracle sees it. `essence` is what histories vary, and `record` is replaced by every write to the tool.
+Stored = namedtuple("Stored", "id name essence record")
+
+
+class Adapter:
+    """A furnished stand-in for one history. A subclass gives these attributes, and the methods with no body:
+
+    - `name`, as in toolsync.yaml, and `first_commit`, which makes the `Commit` that the stand-in holds at the start.
+    - `kinds`, a name for each kind of request with the pattern of "METHOD path", and `writes`, those that write.
+    - `odds`, the `choices.Odds` of its histories, and `landmarks`, the counts that even a few of them must reach.
+    - `platform`, the stand-in, and `people`, whose `act(verb, *arguments)` plays one act, both set by `__init__`.
+    """
+
+    # The longest that the limiter holds a write back after its check.
+    queue_seconds = 1.0
+    ledger_type = Ledger
+    conduct_type = Conduct
+    # By the words of a reason, the check that the stand-in bears it out. They add to those in convergence.py.
+    causes: ClassVar = {}
+
+    def __init__(self, simulation):
+        self.simulation = simulation
+
+    def tools(self):
+        """Return each `Stored` tool by its id."""
+        raise NotImplementedError
+
+    def essence(self, definition):
+        """Return the essence of a declared tool."""
+        raise NotImplementedError
+
+    def holders(self, tool_id):
+        """Return the names of the agents that use the tool."""
+        raise NotImplementedError
+
+    def targets(self, kind, request):
+        """Return the ids of the tools that the request is to overwrite or delete."""
+        raise NotImplementedError
+
+    def answer(self, run, kind, request):
+        """Have the sandbox answer. Tell the run's conduct of each listing, and `simulation.landed` of each write."""
+        raise NotImplementedError
+
+    def calm(self):
+        """Undo all bad weather."""
+
+    def catch_up(self):
+        """Finish the background work that is due."""
+
+    def point_people_at(self, kind, request):
+        """Say which tool or agent `THIS` means at this request."""
+
+    def list_lag(self):
+        """Return the seconds for which the list of tools trails a run's write."""
+        return 0
+
+    def gaps(self, commit):
+        """Yield each `sync.Gap` from the commit, besides the tools that are missing, differ or are to be pruned."""
+        return ()
+
+    def is_overtaken(self, gap, run):
+        """Tell whether a gap comes of another's write, during the run, to something other than a tool."""
+        return False
+
+    def is_invisible(self, commit, gap):
+        return False
+
+    def cannot_be_read(self, error):
+        """Tell whether the readings of this history bear out a run's failure to plan."""
+        return False
+
+    def named(self, *names):
+        return [tool for tool in self.tools().values() if tool.name in names]

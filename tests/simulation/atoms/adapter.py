@@ -1,0 +1,200 @@
+"""Atoms: tools with ids, agents that are published through drafts, and a vault."""
+
+from typing import ClassVar
+
+from controller.sandbox.atoms.platform import AtomsPlatform
+from controller.sandbox.atoms.readings import Readings
+from controller.sandbox.atoms.versioning import finish_due_scans
+from controller.tool_types.api_call import API_CALL
+from tests.simulation.adapter import Adapter, Stored
+from tests.simulation.atoms.account import (
+    MAIN,
+    agent_named,
+    content_of,
+    definition,
+    essence,
+    holders,
+    lists_of,
+    name_of,
+)
+from tests.simulation.atoms.odds import ODDS
+from tests.simulation.atoms.people import People, furnish
+from tests.simulation.atoms.publishes import DraftLedger, PublishConduct
+from tests.simulation.ledger import PERSON
+from tests.simulation.repository import Commit
+from tests.simulation.sync import Gap
+
+
+def _a_draft(simulation, run, action):
+    branch = agent_named(simulation.platform, action.name).live_branch
+    # A write of ours that crossed a teammate's publish holds the old head's content, and passes for a person's.
+    crossed = content_of(branch.working_config) != content_of(branch.head.config)
+    return crossed or any(edit.actor is PERSON for edit in simulation.ledger.edits_in(branch))
+
+
+def _an_unseen_user_of_the_tool(simulation, run, action):
+    platform = simulation.platform
+    return any(
+        agent.hidden
+        or platform.readings.references == "hidden"
+        or (platform.readings.references == "hidden_in_draft" and agent.live_branch.draft)
+        for agent in holders(platform, action.id)
+    )
+
+
+def _a_missing_secret(simulation, run, action):
+    return "auth" in run.commit.definition(action.name) and not simulation.platform.secret_names
+
+
+def _hidden_references(simulation, run, action):
+    return simulation.platform.readings.references == "hidden"
+
+
+def _a_field_that_cannot_be_cleared(simulation, run, action):
+    readings, stored = simulation.platform.readings, simulation.platform.tools[action.id]["definition"]
+    wanted = run.commit.definition(action.name)
+    header = readings.patch == "deep" and stored.get("headers") and "headers" not in wanted
+    body = readings.empty_body == "refused" and stored.get("requestBody") and "requestBody" not in wanted
+    return header or (body and readings.patch != "replace")
+
+
+class AtomsAdapter(Adapter):
+    name = "atoms"
+    odds = ODDS
+    landmarks = ("writes: create", "writes: publish")
+    ledger_type = DraftLedger
+    conduct_type = PublishConduct
+    kinds: ClassVar = {
+        "list": "GET /tool",
+        "create": "POST /tool",
+        "update": "PATCH /tool/.*",
+        "delete": "DELETE /tool/.*",
+        "secret": "POST /secret",
+        "branches": "GET .*/branches",
+        "branch": "GET .*/branches/[^/]+",
+        "revision": "GET .*/revisions/.*",
+        "read draft": "GET .*/draft",
+        "diff": "GET .*/diff",
+        "write draft": "PUT .*/draft",
+        "discard": "DELETE .*/draft",
+        "publish": "POST .*/publish",
+    }
+    writes = ("create", "update", "delete", "secret", "write draft", "discard", "publish")
+    causes: ClassVar = {
+        "unpublished edits": _a_draft,
+        "this key cannot see": _an_unseen_user_of_the_tool,
+        "neither declared nor in the vault": _a_missing_secret,
+        "does not show the toolRefs": _hidden_references,
+        "does not hold what was sent": _a_field_that_cannot_be_cleared,
+    }
+    essence = staticmethod(essence)
+
+    def __init__(self, simulation, readings, background_seconds):
+        super().__init__(simulation)
+        self.platform = AtomsPlatform(Readings(**readings), clock=lambda: simulation.now)
+        self.platform.scan_seconds, self.platform.tool_page_size = background_seconds, 5
+        furnish(self.platform.console)
+        self.people = People(self.platform, lambda: simulation.ledger.record(PERSON))
+
+    def first_commit(self):
+        return Commit(API_CALL, definition, agents={"Support": {MAIN: ["orders_get"]}}, keepers={"Support"})
+
+    def tools(self):
+        tools = self.platform.tools.items()
+        return {key: Stored(key, name_of(tool), essence(tool["definition"]), tool) for key, tool in tools}
+
+    def holders(self, tool_id):
+        return [agent.name for agent in holders(self.platform, tool_id)]
+
+    def targets(self, kind, request):
+        return [request.path.rpartition("/")[2]] if kind in ("update", "delete") else []
+
+    def answer(self, run, kind, request):
+        simulation, conduct, agent = self.simulation, run.conduct, self._agent_in(request)
+        if request.method == "GET":
+            response = simulation.sandbox.handle(request)
+            if response.status in (200, 404):
+                conduct.note_read(kind, agent)
+            return response
+        branch, ledger = agent and agent.live_branch, simulation.ledger
+        head, draft, edits = (branch.head, branch.draft, ledger.edits_in(branch)) if branch else (None, None, [])
+        changes = self.platform.change_count
+        response = simulation.sandbox.handle(request)
+        if self.platform.change_count != changes:
+            simulation.landed(run, kind, conduct.basis())
+            if kind == "write draft":
+                conduct.judge_draft_write(agent, edits, ledger.edits_in(branch)[-1])
+            elif kind == "discard":
+                conduct.judge_discard(agent, edits)
+            elif kind == "publish":
+                conduct.judge_publish(agent, head, draft, edits)
+        conduct.note_write()
+        return response
+
+    def calm(self):
+        self.platform.scan_failure, self.platform.freeze = None, False
+        self.platform.scan_seconds = min(self.platform.scan_seconds, 1)
+
+    def catch_up(self):
+        finish_due_scans(self.platform)
+
+    def point_people_at(self, kind, request):
+        agent = self._agent_in(request)
+        if agent and not agent.archived:
+            self.people.this_agent = agent.name
+        if kind in ("update", "delete"):
+            (self.people.this_tool,) = self.targets(kind, request)
+        elif kind == "write draft":
+            held = agent.live_branch.head.config.references()
+            moved = (each for each in self.platform.tools if (each.encode() in request.body) != (each in held))
+            self.people.this_tool = next(moved, None)
+
+    def list_lag(self):
+        return self.platform.list_lag if self.platform.readings.tool_list == "lagging" else 0
+
+    def gaps(self, commit):
+        platform = self.platform
+        if commit.secret and commit.secret not in platform.secret_names:
+            yield Gap("secret", commit.secret)
+        for agent, lists in commit.agents.items():
+            live = lists_of(_soon_live(agent_named(platform, agent).live_branch))
+            for list_name, wanted in lists.items():
+                if wrong := _wrong_references(platform, commit, agent, live[list_name], wanted):
+                    yield Gap("agent", agent, frozenset(wrong))
+
+    def is_overtaken(self, gap, run):
+        publishes = self.simulation.ledger.publishes[gap.name] if gap.kind == "agent" else ()
+        return any(tick > run.conduct.began_tick and actor is not run for tick, actor in publishes)
+
+    def is_invisible(self, commit, gap):
+        """An agent that is to hold nothing looks just like one whose references are not shown."""
+        hidden = self.platform.readings.references == "hidden" and gap.kind == "agent"
+        single = hidden and agent_named(self.platform, gap.name).workflow_type == "single_prompt"
+        return single and not any(commit.agents[gap.name].values())
+
+    def cannot_be_read(self, error):
+        return "only part of the tool list" in error and self.platform.readings.tool_list == "paged"
+
+    def _agent_in(self, request):
+        return self.platform.agents[request.path.split("/")[2]] if request.path.startswith("/agent/") else None
+
+
+def _soon_live(branch):
+    """A publish that is being scanned will land with nobody's help, so it is as good as live."""
+    landing = branch.draft and branch.draft.scan_state == "running" and not branch.draft.latest.scan.failure
+    return branch.working_config if landing else branch.head.config
+
+
+def _wrong_references(platform, commit, agent, references, wanted):
+    wrong, absent = set(), set(wanted)
+    for tool_id in references:
+        tool = platform.tools.get(tool_id)
+        if (
+            tool
+            and name_of(tool) in absent
+            and essence(tool["definition"]) == essence(commit.definition(name_of(tool)))
+        ):
+            absent.remove(name_of(tool))
+        elif not (tool and commit.keeps(agent, name_of(tool))):
+            wrong |= {tool_id, name_of(tool)} if tool else {tool_id}
+    return wrong | absent | {commit.old_names[name] for name in absent & commit.old_names.keys()}
