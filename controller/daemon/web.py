@@ -1,94 +1,113 @@
-"""The daemon's routes, and the server that answers them on background threads."""
+"""The daemon's routes, and the server that answers them on a background thread."""
 
-import hashlib
-import hmac
+import asyncio
 import secrets
 import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-from flask import Flask, Request, Response, render_template, request
+import jinja2
+import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST
-from waitress import wasyncore
-from waitress.server import create_server
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from controller.daemon.status import Metrics, StatusBoard, rows_of
+from controller.daemon.webhook import authenticate
 from controller.model.errors import SetupError
 from controller.reports.json_plan import to_json
 from controller.reports.phrases import notes
 
-MAX_WEBHOOK_BYTES = 2**20
+# With the backlog, it leaves a pass enough of the usual 1,024 file descriptors.
+MAX_CONNECTIONS = 400
+IDLE_SECONDS = 30.0
+_BACKLOG = 200
 
 
-def build_app(board: StatusBoard, metrics: Metrics, *, webhook_secret: str, hurry: Callable[[], None]) -> Flask:
-    app = Flask("toolsync", static_folder=None, template_folder=Path(__file__).parent)
-    app.config["MAX_CONTENT_LENGTH"] = MAX_WEBHOOK_BYTES
-    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+def build_app(board: StatusBoard, metrics: Metrics, *, webhook_secret: str, hurry: Callable[[], None]) -> Starlette:
+    """Return the routes. The plain functions run in a thread pool, so that a large page holds up no probe."""
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
-    @app.get("/healthz")
-    def health() -> Response:
+    async def health(_: Request) -> Response:
         return _text("ok")
 
-    @app.get("/readyz")
-    def readiness() -> Response:
+    async def readiness(_: Request) -> Response:
         # It stays ready through later failures, or the webhook of the commit that mends them could not reach it.
         return _text("ok") if board.status.last_planned else _text("no pass has reached the platform yet", 503)
 
-    @app.get("/metrics")
-    def prometheus() -> Response:
-        return Response(metrics.text(), content_type=CONTENT_TYPE_LATEST)
+    def prometheus(_: Request) -> Response:
+        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/status")
-    def status() -> Response:
-        return Response(to_json(board.status.document()), mimetype="application/json")
+    def status(_: Request) -> Response:
+        return Response(to_json(board.status.document()), media_type="application/json")
 
-    @app.get("/")
-    def page() -> Response:
+    def page(_: Request) -> Response:
         now, nonce = board.status, secrets.token_urlsafe()
         record = now.last_planned
         tables = {f"{kind}s": rows_of(record, kind) for kind in ("tool", "agent", "secret")}
         remarks = notes(record.plan) if record and record.plan else []
-        html = render_template("page.html", status=now, nonce=nonce, notes=remarks, **tables)
-        response = Response(html.encode(errors="replace"), mimetype="text/html")
-        allowed = f"style-src 'nonce-{nonce}'; script-src 'nonce-{nonce}'; img-src data:"
-        response.headers["Content-Security-Policy"] = f"default-src 'none'; {allowed}"
-        return response
+        html = templates.get_template("page.html").render(status=now, nonce=nonce, notes=remarks, **tables)
+        policy = f"default-src 'none'; style-src 'nonce-{nonce}'; script-src 'nonce-{nonce}'; img-src data:"
+        return HTMLResponse(html.encode(errors="replace"), headers={"Content-Security-Policy": policy})
 
-    @app.post("/webhook")
-    def webhook() -> Response:
-        if not webhook_secret:
-            return _text("TOOLSYNC_WEBHOOK_SECRET is not set, so webhooks are refused", 403)
-        if not _is_authentic(request, webhook_secret.encode(errors="surrogateescape")):
-            return _text("the signature or token is missing or wrong", 401)
-        # The body is not read further: only the remote says what the branch holds.
+    async def webhook(delivery: Request) -> Response:
+        await authenticate(delivery, webhook_secret)
+        # The body is not parsed: only the remote says what the branch holds.
         hurry()
         return _text("accepted", 202)
 
-    @app.after_request
-    def never_stale(response: Response) -> Response:
-        response.headers.update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
-        return response
-
-    return app
-
-
-def _is_authentic(delivery: Request, secret: bytes) -> bool:
-    signature = f"sha256={hmac.new(secret, delivery.get_data(), hashlib.sha256).hexdigest()}".encode()
-    return any(
-        hmac.compare_digest(delivery.headers.get(header, "").encode("latin-1", "replace"), expected)
-        for header, expected in (("X-Hub-Signature-256", signature), ("X-Gitlab-Token", secret))
+    return Starlette(
+        routes=[
+            Route("/", page),
+            Route("/healthz", health),
+            Route("/readyz", readiness),
+            Route("/metrics", prometheus),
+            Route("/status", status),
+            Route("/webhook", webhook, methods=["POST"]),
+        ]
     )
 
 
 def _text(message: str, status: int = 200) -> Response:
-    return Response(f"{message}\n", status, mimetype="text/plain")
+    return PlainTextResponse(f"{message}\n", status)
+
+
+class _Connection(H11Protocol):
+    """A connection that ends when it falls silent or when room is needed. uvicorn's own would stay for ever."""
+
+    _deadline: asyncio.TimerHandle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._deadline = self.loop.call_later(IDLE_SECONDS, transport.abort)
+        live = [cast(_Connection, each) for each in self.connections if not each.transport.is_closing()]
+        if len(live) > MAX_CONNECTIONS:
+            # The one that has been silent longest goes, because the newcomer may be a health probe.
+            min(live, key=lambda each: each._deadline.when()).transport.abort()
+
+    def data_received(self, data: bytes) -> None:
+        self._deadline.cancel()
+        self._deadline = self.loop.call_later(IDLE_SECONDS, self.transport.abort)
+        super().data_received(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._deadline.cancel()
+        super().connection_lost(exc)
+
+    def shutdown(self) -> None:
+        # A slow upload must not hold up the daemon's exit.
+        self.transport.abort()
 
 
 @contextmanager
-def serving(app: Flask, address: str) -> Iterator[str]:
+def serving(app: Starlette, address: str) -> Iterator[str]:
     """Serve the app in the background and yield its URL. An address without a host listens on loopback."""
     host, _, port = address.rpartition(":")
     host = host.strip("[]") or "127.0.0.1"
@@ -99,23 +118,26 @@ def serving(app: Flask, address: str) -> Iterator[str]:
     except OSError as error:
         cause = str(error.strerror).partition(" (while")[0]
         raise SetupError(f"cannot listen on {address} ({cause}); choose another with --listen") from None
-    channels: dict[int, Any] = {}
-    server: Any = create_server(
-        app, map=channels, sockets=[listener], max_request_body_size=MAX_WEBHOOK_BYTES + 1, channel_timeout=30, ident=""
+    config = uvicorn.Config(
+        app,
+        loop="asyncio",
+        http=_Connection,
+        ws="none",
+        lifespan="off",
+        workers=1,
+        backlog=_BACKLOG,
+        timeout_graceful_shutdown=5,
+        log_config=None,
+        log_level="error",
+        proxy_headers=False,
+        server_header=False,
+        headers=[("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")],
     )
-    stop = threading.Event()
-
-    def serve() -> None:
-        while not stop.is_set():
-            wasyncore.loop(timeout=1, map=channels, count=1)
-
-    thread = threading.Thread(target=serve, name="web", daemon=True)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
     thread.start()
     try:
         yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     finally:
-        stop.set()
-        server.pull_trigger()
+        server.should_exit = True
         thread.join()
-        server.task_dispatcher.shutdown()
-        wasyncore.close_all(channels)

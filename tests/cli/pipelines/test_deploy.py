@@ -46,7 +46,7 @@ def test_the_deployment_is_one_writer_probed_on_real_routes():
     assert service["spec"]["selector"] == spec["template"]["metadata"]["labels"] == spec["selector"]["matchLabels"]
     container = only_container(spec["template"]["spec"])
     assert parsed(container["args"])["listen"] == f"0.0.0.0:{container['ports'][0]['containerPort']}"
-    routes = {each.rule for each in build_web_app(None, None, webhook_secret="", hurry=None).url_map.iter_rules()}
+    routes = {each.path for each in build_web_app(None, None, webhook_secret="", hurry=None).routes}
     assert {container[probe]["httpGet"]["path"] for probe in ("livenessProbe", "readinessProbe")} <= routes
 
 
