@@ -22,6 +22,19 @@ from controller.sources.directory import Directory
 from controller.sources.git import git
 
 _GITLAB_ENTRY = ".gitlab-ci.yml"
+# The deployed branch has its own rule, or a merge request from it would stop its deploys.
+_MERGE_CHECKS = """\
+toolsync's jobs create a merge request pipeline, and GitLab takes that as the merge check.
+Your other jobs may run only in branch pipelines, so a merge request could pass while they fail.
+Put this in {entry}, and check that jobs with their own `rules` or `only` run for merge requests:
+
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH == "{branch}"
+    - if: $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS && $CI_PIPELINE_SOURCE == "push"
+      when: never
+    - when: always"""
 _PLAIN_PATH = r"[A-Za-z0-9_.][A-Za-z0-9_./-]*"
 _HOST = r"[A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?"
 _SSH_USER = r"[A-Za-z0-9_][A-Za-z0-9_.-]*@"
@@ -77,6 +90,9 @@ def init(
         say(f"Before the pipeline can deploy {pipeline.branch} to {pipeline.environment.name}:")
         for step in pipeline.next_steps():
             say(f"- {step}")
+        if pipeline.host is Host.GITLAB:
+            for line in ["", *_MERGE_CHECKS.format(entry=_GITLAB_ENTRY, branch=pipeline.branch).split("\n")]:
+                say(line)
 
 
 def template(name: str) -> str:

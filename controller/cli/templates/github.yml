@@ -22,20 +22,30 @@ env:
   PROJECT: "__FOLDER__"
   ENVIRONMENT: "__ENVIRONMENT__"
   BRANCH: "__BRANCH__"
-  # Scheduled and manual runs start from whichever branch GitHub chose. Empty means the event's own commit.
-  CHECKOUT: ${{ (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && 'refs/heads/__BRANCH__' || '' }}
+
+# GitHub keeps one waiting run of a group, and it need not be the newest commit's. So a whole run waits its turn, and
+# then tests and deploys the tip. Re-runs wait apart, since one that skips validate cannot stand in for another run.
+concurrency:
+  group: "toolsync-__NAME__-${{ github.event_name == 'pull_request' && github.run_id || github.run_attempt == '1' && 'run' || 'rerun' }}"
+  cancel-in-progress: false
 
 jobs:
   # Keyless, so it runs for forks too. It is the only job that runs a code tool.
   validate:
     runs-on: ubuntu-latest
     timeout-minutes: 10
+    outputs:
+      commit: ${{ steps.checkout.outputs.commit }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
+        id: checkout
         with:
-          ref: ${{ env.CHECKOUT }}
+          # The branch's tip as it is now. Empty, for a pull request, means the event's own commit.
+          ref: ${{ github.event_name != 'pull_request' && 'refs/heads/__BRANCH__' || '' }}
+          submodules: recursive
+          lfs: true
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - name: Install toolsync
@@ -43,7 +53,7 @@ jobs:
           __INSTALL__
       - name: Validate
         run: toolsync validate -C "$PROJECT"
-      - name: Test
+      - name: Test # JavaScript tools need node, which GitHub's runners have
         run: toolsync test -C "$PROJECT"
 
   # It does not wait for validate: an invalid commit must still replace the comment of the one before.
@@ -62,11 +72,13 @@ jobs:
       group: "toolsync-__NAME__-plan-${{ github.event.pull_request.number }}"
       cancel-in-progress: true
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0 # history tells a commit from a console edit
+          submodules: recursive
+          lfs: true
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - name: Install toolsync
@@ -124,16 +136,19 @@ jobs:
     needs: validate
     runs-on: ubuntu-latest
     timeout-minutes: 60
+    # At most one run and one re-run meet here, so neither is dropped.
     concurrency:
       group: "toolsync-__NAME__-apply"
       cancel-in-progress: false
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
-          ref: ${{ env.CHECKOUT }}
+          ref: ${{ needs.validate.outputs.commit }} # the tip that passed; a later push has a run waiting
           fetch-depth: 0 # history tells a commit from a console edit
+          submodules: recursive
+          lfs: true
           persist-credentials: true # --if-tip asks origin for the branch's tip
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - name: Install toolsync

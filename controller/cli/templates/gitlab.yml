@@ -2,11 +2,17 @@
 #   __KEY__: masked, with the environment scope __ENVIRONMENT__*
 #   TOOLSYNC_GITLAB_TOKEN: masked, with the scope __ENVIRONMENT__/plan; an access token with the role Reporter and `api`
 #   TOOLSYNC_SECRET_<stored name>: masked and protected, with the scope __ENVIRONMENT__; one for each `kind: Secret`
+#
+# These jobs create a merge request pipeline, which GitLab then takes as the merge check. To keep your other jobs in
+# that check, .gitlab-ci.yml needs the `workflow: rules` that `toolsync init --ci gitlab` prints.
 
 ".toolsync __NAME__": &toolsync
   image: python:3.13 # not -slim, which lacks git
   variables:
     GIT_DEPTH: "0" # history tells a commit from a console edit
+    GIT_SUBMODULE_STRATEGY: recursive
+    GIT_SUBMODULE_FORCE_HTTPS: "true" # the job's token is no SSH key
+    GIT_LFS_SKIP_SMUDGE: "0" # the runner fetches LFS files
     TOOLSYNC_SOURCE: "__SOURCE__"
     TOOLSYNC_PROJECT: "__FOLDER__"
     TOOLSYNC_ENVIRONMENT: "__ENVIRONMENT__"
@@ -27,6 +33,8 @@
     - if: $CI_COMMIT_BRANCH == "__BRANCH__"
   script:
     - install_toolsync
+    # JavaScript tools need node, which the python image lacks.
+    - command -v node > /dev/null || (apt-get update -qq && apt-get install -qq --yes --no-install-recommends nodejs)
     - toolsync validate -C "$TOOLSYNC_PROJECT"
     - toolsync test -C "$TOOLSYNC_PROJECT"
 
@@ -85,7 +93,8 @@
       PYTHON
     - exit "$status"
 
-# For a push, a pipeline schedule or a manual run of the branch.
+# For a push, a pipeline schedule or a manual run of the branch. A resource group keeps every waiting job, and runs them
+# in any order: the tip's job deploys what its own pipeline tested, and --if-tip stops the older ones.
 "toolsync apply __NAME__":
   <<: *toolsync
   stage: deploy

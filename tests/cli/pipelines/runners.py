@@ -57,6 +57,24 @@ class Runner:
 
 
 class GitHub(Runner):
+    def deploy(self, commit, meanwhile=lambda: None):
+        """Run the workflow for a push of this commit. Each job gets the commit that its checkout step names."""
+        validate, apply = (self._document(".github/workflows")["jobs"][name] for name in ("validate", "apply"))
+        checkout = validate["steps"][0]
+        branch = re.fullmatch(
+            r"\$\{\{ github.event_name != 'pull_request' && '(.*)' \|\| '' }}", checkout["with"]["ref"]
+        )
+        tested = self.repository.git("rev-parse", branch[1] if branch else commit)
+        result = self.run("validate", tested)
+        if result.status:
+            return result
+        meanwhile()
+        known = {f"${{{{ steps.{checkout['id']}.outputs.commit }}}}": tested}
+        outputs = {
+            f"${{{{ needs.validate.outputs.{name} }}}}": known[each] for name, each in validate["outputs"].items()
+        }
+        return self.run("apply", outputs[apply["steps"][0]["with"]["ref"]])
+
     def _job(self, job, commit, temporary):
         workflow = self._document(".github/workflows")
         context = {

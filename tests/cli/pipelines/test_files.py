@@ -122,3 +122,30 @@ def test_a_folder_that_a_pipeline_cannot_name_is_refused(project):
 
 def test_the_pipeline_options_need_ci(project):
     assert "go with --ci" in project.run("init", "--branch", "live").err
+
+
+def test_a_github_run_waits_as_a_whole_and_checks_out_everything(project):
+    project.run("init", "--ci", "github")
+    workflow = read(project, WORKFLOW)
+    assert workflow["concurrency"]["cancel-in-progress"] is False
+    checkouts = [job["steps"][0]["with"] for job in workflow["jobs"].values()]
+    assert [(each["submodules"], each["lfs"]) for each in checkouts] == [("recursive", True)] * 3
+
+
+def test_gitlab_fetches_submodules_and_has_node_for_the_tests(project):
+    project.run("init", "--ci", "gitlab")
+    jobs = read(project, INCLUDED)
+    assert {job["variables"]["GIT_SUBMODULE_STRATEGY"] for job in jobs.values()} == {"recursive"}
+    assert "nodejs" in "".join(jobs["toolsync validate production"]["script"][:-1])
+
+
+def test_init_gives_the_rules_that_keep_gitlabs_merge_checks(project):
+    project.write(".gitlab-ci.yml", "unit: {script: make test}")
+    warning, _, rules = project.run("init", "--ci", "gitlab", "--branch", "live").out.partition("\nworkflow:")
+    assert "merge check" in warning
+    assert yaml.safe_load(rules)["rules"] == [
+        {"if": '$CI_PIPELINE_SOURCE == "merge_request_event"'},
+        {"if": '$CI_COMMIT_BRANCH == "live"'},
+        {"if": '$CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS && $CI_PIPELINE_SOURCE == "push"', "when": "never"},
+        {"when": "always"},
+    ]

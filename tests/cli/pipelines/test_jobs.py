@@ -94,3 +94,17 @@ def test_without_a_source_the_job_says_so_and_the_old_plan_goes(runner):
     result = runner.run("plan")
     assert result.status == 1 and "Set the CI variable TOOLSYNC_SOURCE" in result.err
     assert "The plan failed" in earlier["body"]
+
+
+@pytest.mark.parametrize("runner", ["github"], indirect=True)
+def test_the_run_that_github_keeps_deploys_the_tip_and_nothing_untested(world, runner):
+    def push_tool(name):
+        world.declare(client_tool(name))
+        return push(runner)
+
+    older = push_tool("older")
+    push_tool("tested")
+    assert "superseded" in runner.deploy(older, meanwhile=lambda: push_tool("tip")).out
+    assert world.writes() == []
+    assert runner.deploy(older).status == 0
+    assert world.tool_names() == ["tip"]
