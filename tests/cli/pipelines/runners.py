@@ -22,6 +22,7 @@ class Runner:
         self.programs.mkdir()
         self._program("toolsync", f'exec {shlex.join(COMMAND)} "$@"')
         self._program("python3", f'exec {shlex.quote(sys.executable)} "$@"')
+        self._program("apt-get", "true")  # a test installs nothing, even on a machine without node
         self._program("pip", f'echo "$* key=$SMALLEST_API_KEY" > {shlex.quote(str(scratch / "pip-call"))}')
 
     @property
