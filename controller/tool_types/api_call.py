@@ -11,6 +11,7 @@ from controller.model.desired import Definition, FieldPath, Tool
 from controller.model.errors import Problem
 from controller.model.values import ABSENT, EMPTY, as_text, comparable, dig, parsed_body, records, same
 from controller.redaction.credentials import TOKEN_SHAPE, Replace, Rule, in_data, in_everything, in_pairs, in_prose
+from controller.tool_types.api_lint import lint_call
 from controller.tool_types.api_schema import (
     AUTH_FIELDS,
     AUTH_SECRET_FIELD,
@@ -18,7 +19,6 @@ from controller.tool_types.api_schema import (
     FIELD_DEFAULTS,
     ApiCallManifest,
     ClientToolManifest,
-    lint_call,
 )
 from controller.tool_types.base import Nested, ToolManifest, ToolType
 

@@ -1,19 +1,13 @@
-"""The manifests of `api_call` and `client_tool`, and warnings about those that are valid but probably not meant."""
+"""The manifests of `api_call` and `client_tool`."""
 
 import json
-import re
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from controller.documents.files import Document
-from controller.documents.parsing import free_form, is_null
+from controller.documents.parsing import free_form
 from controller.documents.schema import LowerCase, Records, Text, UpperCase, distinct, fault, matching
-from controller.documents.variables import has_variable
-from controller.model.desired import Definition, Tool
-from controller.model.errors import Problem, closest
-from controller.redaction.credentials import credentials_in, is_sensitive_name, reads_as_secret_name
+from controller.model.desired import Definition
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.base import Extensible, SecretName, ToolManifest
 
@@ -43,12 +37,6 @@ AUTH_FIELDS = {
 AUTH_SECRET_FIELD = {"bearer": "token", "api_key": "value", "basic": "password"}
 
 ToolName = Annotated[str, matching(r"\S+", "a tool's name cannot be empty or hold whitespace", "use underscores")]
-
-_PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
-# Each check is compared with every parameter.
-_MOST_SPELLING_CHECKS = 20
-_REQUEST_FIELDS = ("url", "headers", "queryParams", "requestBody")
-_SYSTEM_VARIABLES = {"call_id", "user_number", "agent_number", "conversation_type", "current_date", "current_time"}
 
 
 def _body_text(value: Any) -> Any:
@@ -156,84 +144,3 @@ class ClientToolManifest(CallManifest):
     """A tool that the calling application carries out."""
 
     type: Literal["client_tool"]
-
-
-def lint_call(tool: Tool, written: Document) -> Iterator[Problem]:
-    for field, value in written.node.items():
-        foreign = field in EITHER_TYPES_FIELDS and field.removesuffix("Array") not in FIELD_DEFAULTS[tool.type]
-        if foreign and not is_null(value):
-            cause = f"'{field}' has no effect on a tool of type {tool.type}, and is not sent"
-            yield Problem(written.at(field), cause, "remove it", "field-without-effect")
-    if tool.type == "api_call":
-        yield from _incomplete_request(tool, written)
-        yield from _literal_credentials(tool, written)
-        yield from _placeholders(tool, written)
-        yield from _stray_auth_fields(tool, written)
-    for index, parameter in enumerate(tool.definition.get("llmParameters", ())):
-        if parameter.get("values") and parameter["type"] != "enum":
-            cause = f"the values of '{parameter['name']}' have no effect"
-            location = written.at("llmParameters", index, "values")
-            yield Problem(location, cause, "make its type enum, or remove them", "field-without-effect")
-
-
-def _incomplete_request(tool: Tool, written: Document) -> Iterator[Problem]:
-    missing = [field for field in ("url", "method") if field not in tool.definition and field not in tool.ignore]
-    if missing:
-        cause = f"'{tool.name}' has no {' or '.join(missing)}, so it cannot make a request"
-        yield Problem(written.at(), cause, "add what is missing", "incomplete-request")
-    if not tool.definition.get("url", "{{").lower().startswith(("https://", "http://", "{{")):
-        yield Problem(written.at("url"), "the url has no scheme", "start it with https://", "incomplete-request")
-
-
-def _literal_credentials(tool: Tool, written: Document) -> Iterator[Problem]:
-    node = written.node
-    places: list[tuple[tuple[str | int, ...], tuple[str, ...], Any]] = [
-        ((field,), (field,), node[field]) for field in ("url", "requestBody") if field in node
-    ]
-    # Most headers are masked to be safe, but only one named like a credential is worth a warning.
-    if isinstance(node.get("headers"), dict):
-        places += [(("headers", key), ("", key), value) for key, value in node["headers"].items()]
-    for field in ("headersArray", "queryParams"):
-        if isinstance(node.get(field), list):
-            pairs = enumerate(node[field])
-            places += [((field, index), ("", pair.get("key", "")), pair.get("value")) for index, pair in pairs]
-    for place, path, value in places:
-        if any(not has_variable(found) and not found.endswith("$") for found in credentials_in(path, value)):
-            name = path[-1] if is_sensitive_name(path[-1]) else place[0]
-            remedy = "use 'auth' with a vault secret, or leave the field to the platform with 'ignore'"
-            cause = f"the field {quoted(str(name))} seems to hold a credential"
-            yield Problem(written.at(*place), cause, remedy, "literal-credential")
-    secret = "".join(tool.tool_type.secrets(tool.definition))
-    if re.search(r"[A-Za-z0-9]{20}", secret) and not reads_as_secret_name(secret):
-        remedy = "give the name of a vault secret instead"
-        yield Problem(written.at("auth"), "the field 'auth' seems to hold a credential", remedy, "literal-credential")
-
-
-def _placeholders(tool: Tool, written: Document) -> Iterator[Problem]:
-    definition = tool.definition
-    parameters = {parameter["name"]: index for index, parameter in enumerate(definition["llmParameters"])}
-    used = {name: field for field in _REQUEST_FIELDS for name in _PLACEHOLDER.findall(str(definition.get(field, "")))}
-    unused = {name: index for name, index in parameters.items() if name not in used}
-    known = parameters.keys() | _SYSTEM_VARIABLES
-    strangers = [(name, field) for name, field in used.items() if name not in known]
-    for name, field in strangers[:_MOST_SPELLING_CHECKS]:
-        meant = closest(name, parameters, cutoff=0.8)
-        if meant:
-            unused.pop(meant, None)
-            cause = f"{{{{{name}}}}} is not a parameter"
-            yield Problem(written.at(field), cause, f"did you mean '{meant}'?", "misspelt-placeholder")
-    if not any(path.partition(".")[0] in _REQUEST_FIELDS and "." not in path for path in tool.ignore):
-        for name, index in unused.items():
-            remedy = f"put {{{{{name}}}}} in the request, or remove the parameter"
-            location = written.at("llmParameters", index)
-            yield Problem(location, f"the parameter '{name}' is not used", remedy, "unused-parameter")
-
-
-def _stray_auth_fields(tool: Tool, written: Document) -> Iterator[Problem]:
-    if "auth" in tool.definition:
-        scheme = tool.definition["auth"]["type"]
-        given = [field for field, value in written.node.get("auth", {}).items() if not is_null(value)]
-        stray = [field for field in given if field not in ("type", "extra", *AUTH_FIELDS[scheme])]
-        if stray:
-            cause = f"auth of type {scheme} does not use {', '.join(stray)}"
-            yield Problem(written.at("auth", stray[0]), cause, "remove what it does not use", "field-without-effect")
