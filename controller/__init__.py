@@ -1,9 +1,10 @@
 """toolsync keeps the tools of AI agents equal to a directory of manifests. docs/python.md describes this API."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
+# Nothing is imported up here, since the command cannot handle Ctrl-C until this module has loaded.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from controller.model.errors import InvalidInput, PlanChanged, PlatformError, ToolsyncError
     from controller.model.public import PublicAction as Action
     from controller.model.public import PublicPlan as Plan
@@ -19,8 +20,10 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     # Imported on first use, so that each command loads only what it needs.
+    from importlib import import_module
+
     if name not in __all__:
         raise AttributeError(f"module 'controller' has no attribute '{name}'")
     module, attribute = _HOMES.get(name, ("model.errors", name))

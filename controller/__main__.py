@@ -1,3 +1,38 @@
-from controller.cli.main import main
+"""Starts the `toolsync` command, taking charge of Ctrl-C before anything slow is imported."""
 
-main()
+import os
+
+
+def _leave(*_: object) -> None:
+    try:
+        os.write(2, b"error: interrupted\n")
+    finally:
+        os._exit(1)
+
+
+def main() -> None:
+    try:
+        import signal
+
+        usual = signal.getsignal(signal.SIGINT)
+        # An import can swallow a KeyboardInterrupt or turn it into another error, and there is nothing to undo yet.
+        if usual is signal.default_int_handler:
+            signal.signal(signal.SIGINT, _leave)
+        from controller.cli import main as command
+
+        try:
+            command.main(on_loaded=lambda: signal.signal(signal.SIGINT, usual))
+        finally:
+            # The status is settled, and a signal must not spoil the interpreter's way out.
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+    except KeyboardInterrupt:
+        _leave()
+    except Exception as error:
+        # Python wraps what interrupts the making of a class.
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            _leave()
+        raise
+
+
+if __name__ == "__main__":
+    main()

@@ -5,7 +5,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
@@ -76,10 +76,11 @@ def _check_call(arguments: Sequence[str]) -> None:
         raise SetupError("the working directory no longer exists; change to another") from None
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], on_loaded: Callable[[], object] = lambda: None) -> int:
     # Imports are most of an idle run, so only the command that was asked for is loaded.
     app = build_app(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
     try:
+        on_loaded()
         _check_call(arguments)
         status = app(list(arguments), prog_name="toolsync", standalone_mode=False)
     except InvalidInput as error:
@@ -94,12 +95,15 @@ def run(arguments: Sequence[str]) -> int:
     except (typer.Abort, KeyboardInterrupt):
         tell("interrupted", "error")
     else:
+        if status in (None, *ExitStatus):
+            return int(status or 0)
         # Typer reports Ctrl-C as 130.
-        return int(status or 0) if status in (None, *ExitStatus) else ExitStatus.ERROR
+        tell("interrupted", "error")
     return ExitStatus.ERROR
 
 
-def main() -> None:
+def main(on_loaded: Callable[[], object] = lambda: None) -> None:
+    """Run the command and exit. `on_loaded` is called between the command's imports and its work."""
     # httpx loads a command line of its own whenever click and rich are installed, which takes a fifth of an idle run.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # Nearly all that a run allocates lives to its end, so frequent collections only stall the limiter's workers.
@@ -112,7 +116,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        sys.exit(run(sys.argv[1:]))
+        sys.exit(run(sys.argv[1:], on_loaded))
     except OSError as error:
         silence(sys.stdout)
         tell(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), "error")

@@ -19,7 +19,7 @@ def test_the_wheel_holds_the_whole_package_and_does_the_job(project, tmp_path):
     assert {path.relative_to(REPOSITORY).as_posix() for path in files} <= packed
     assert "controller/py.typed" in packed
     (entry_points,) = (tmp_path / "site").glob("*.dist-info/entry_points.txt")
-    assert "toolsync = controller.cli.main:main" in entry_points.read_text()
+    assert "toolsync = controller.__main__:main" in entry_points.read_text()
 
     project.configure(sandbox=True)
     project.declare(client_tool("a"))
