@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -18,16 +19,17 @@ from controller.cli import options
 from controller.cli.options import assigned
 from controller.cli.output import ExitStatus, exit_status, report_for, stopping_gently
 from controller.connections import Connections
-from controller.daemon.loop import Loop, watching
+from controller.daemon.loop import CheckedSelection, Loop, watching
 from controller.daemon.notices import Logbook, Notifier
 from controller.daemon.passes import FollowedDirectory, Passes, PassRecord
 from controller.daemon.status import Metrics, StatusBoard
 from controller.daemon.web import build_app, serving
 from controller.http.pacing import Clock
+from controller.model.desired import Desired, Environment
 from controller.model.errors import SetupError
 from controller.project import with_process_variables, workspace_in
 from controller.reconcile.account import seconds_from
-from controller.reconcile.source import GitSource, Selection, Source
+from controller.reconcile.source import GitSource, Source
 from controller.sources.git import RemoteBranch
 
 log = logging.getLogger("toolsync")
@@ -62,18 +64,15 @@ def run(
         raise SetupError(f"{directory} is not a directory")
     if not git and (branch, path) != ("main", "."):
         raise SetupError("--branch and --path go with --git; for a directory, use -C")
-    clock, workspace, selection = (
-        Clock(),
-        workspace_in(directory.resolve()),
-        Selection(env, with_process_variables(assigned(var))),
-    )
+    clock, workspace = Clock(), workspace_in(directory.resolve())
+    connections = Connections(workspace, clock)
+    selection = CheckedSelection(env, with_process_variables(assigned(var)), partial(_try_key, connections))
     source: Source = FollowedDirectory(directory.absolute(), selection)
     if git:
         name = hashlib.sha256(repr((git, branch, path, env, mode.value)).encode()).hexdigest()[:16]
         timeout = seconds_from(os.environ, "TOOLSYNC_GIT_TIMEOUT", default=120)
         remote = RemoteBranch(git, branch, workspace.folder("git") / name, timeout=timeout, stop=clock.stop)
         source = GitSource(remote, Path(path).as_posix(), selection)
-    connections = Connections(workspace, clock)
     board, metrics = StatusBoard(mode.value), Metrics(connections.traffic)
     observers: list[Callable[[PassRecord], None]] = [metrics, board, Logbook()]
     if notify_url := os.environ.get("TOOLSYNC_NOTIFY_URL"):
@@ -95,7 +94,16 @@ def run(
             stack.enter_context(watching(directory, loop.hurry))
         log.info("Following %s every %g s, in %s mode.", f"branch {branch}" if git else "the directory", interval, mode)
         loop.run()
+        if loop.gave_up:
+            raise typer.Exit(ExitStatus.ERROR)
         log.info("Stopped.")
+
+
+def _try_key(connections: Connections, environment: Environment) -> None:
+    """Read the key and the address as a pass would. No request is sent, so an outage does not show here."""
+    if not environment.sandbox:
+        with connections.open(environment, Desired(), writes=False):
+            pass
 
 
 def _one_pass(loop: Loop, clock: Clock) -> ExitStatus:

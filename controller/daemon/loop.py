@@ -6,7 +6,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,10 +14,11 @@ import watchfiles
 
 from controller.daemon.passes import Passes, PassRecord
 from controller.http.pacing import Clock
-from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER
-from controller.model.errors import Interrupted, InvalidInput, SourceError, ToolsyncError, Unavailable
+from controller.manifests.config import choose_environment, load_config
+from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Desired, Environment, SourceTree
+from controller.model.errors import Interrupted, InvalidInput, SetupError, SourceError, ToolsyncError, Unavailable
 from controller.planning.public import inventory, redact
-from controller.reconcile.source import Snapshot, Source
+from controller.reconcile.source import Selection, Snapshot, Source
 
 log = logging.getLogger("toolsync")
 
@@ -27,6 +28,31 @@ _LONGEST_BACK_OFF = 300.0
 _SHORTEST_REST = 0.1
 _STOP_CHECK_SECONDS = 0.2
 _MOST_PROBLEMS_SHOWN = 20
+
+
+class CannotStart(SetupError):
+    """The daemon was started with a wrong environment or without its key, which waiting does not mend."""
+
+
+@dataclass(frozen=True)
+class CheckedSelection(Selection):
+    """Checks the environment and its key against the first toolsync.yaml that can be read.
+
+    Once they have passed, a fault in either comes from a change to the source, and the next change may mend it.
+    """
+
+    connect: Callable[[Environment], None]
+    _passed: threading.Event = field(default_factory=threading.Event)
+
+    def load(self, tree: SourceTree) -> tuple[Environment, Desired]:
+        if not self._passed.is_set():
+            config = load_config(tree)
+            try:
+                self.connect(choose_environment(config, self.environment))
+            except SetupError as error:
+                raise CannotStart(str(error)) from None
+            self._passed.set()
+        return super().load(tree)
 
 
 class Loop:
@@ -48,6 +74,7 @@ class Loop:
         self._failures = 0
         self._failed_version: str | None = None
         self._retry_at = 0.0
+        self.gave_up = False
 
     def hurry(self) -> None:
         self._hurried.set()
@@ -55,6 +82,8 @@ class Loop:
     def run(self) -> None:
         while not self._clock.stop.is_set():
             self.step()
+            if self.gave_up:
+                return
             # The command line makes collections rare, for the sake of a single pass. Between passes one costs nothing.
             gc.collect()
             self._rest()
@@ -84,6 +113,7 @@ class Loop:
         except Exception as error:
             record = replace(record, error=_describe(error), error_kind=_kind(error))
             worth_retrying = True
+            self.gave_up = isinstance(error, CannotStart)
         if snapshot:
             self._schedule(snapshot, failed=worth_retrying)
         version = snapshot.version if snapshot else self._source.commit
