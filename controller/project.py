@@ -18,7 +18,7 @@ from controller.reconcile.execute import Progress, Workers
 from controller.reconcile.reconciler import Reconciler
 from controller.reconcile.source import DirectorySource, Selection
 from controller.reconcile.workspace import Workspace
-from controller.sources.directory import Directory
+from controller.sources.worktree import WorkingTree
 
 _VARIABLE_PREFIX = "TOOLSYNC_VAR_"
 
@@ -107,7 +107,7 @@ class Project:
 class Checkout:
     """A project's directory and configuration, before an environment is chosen."""
 
-    tree: Directory
+    tree: WorkingTree
     config: Config
     variables: Mapping[str, str]
 
@@ -115,7 +115,7 @@ class Checkout:
     def open(cls, directory: Path, variables: Mapping[str, str]) -> "Checkout":
         if not directory.is_dir():
             raise SetupError(f"{directory} is not a directory")
-        tree = Directory(directory)
+        tree = WorkingTree(directory)
         # Taken for a project of its own, such a folder would have no toolsync.yaml, and so aim at a real account.
         if root := _enclosing_project(tree.root):
             raise SetupError(f"this folder is inside the project at {root}; run toolsync there, or point at it with -C")

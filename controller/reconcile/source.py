@@ -13,8 +13,8 @@ from controller.manifests.loading import load_one
 from controller.model.desired import Desired, Environment, SourceTree
 from controller.model.errors import InvalidInput, Problem, SetupError, SourceChanged, SourceError, Superseded
 from controller.sources.commit import Commit, Lineage, Objects, lineage_of
-from controller.sources.directory import Directory
 from controller.sources.git import RemoteBranch, remote_tip
+from controller.sources.worktree import WorkingTree
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def confirm_tip(root: Path, branch: str, commit: str | None) -> None:
         raise Superseded(f"{branch} is at {tip[:10]}, not {commit[:10]}")
 
 
-class _RecordedDirectory(Directory):
+class _RecordedDirectory(WorkingTree):
     """A directory that remembers what was read from it, so that a change is found without loading it again."""
 
     def __init__(self, root: Path) -> None:
@@ -157,12 +157,12 @@ class _RecordedDirectory(Directory):
         return content
 
     def has_changed(self) -> bool:
-        now = Directory(self._given_root)
+        now = WorkingTree(self._given_root)
         try:
             return now.manifest_paths() != (self._paths, []) or any(
                 _hash(now.read(path)) != known for path, known in self._hashes.items()
             )
-        except InvalidInput:
+        except (InvalidInput, SourceError):
             return True
 
 

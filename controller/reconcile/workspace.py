@@ -24,13 +24,23 @@ class Workspace:
         if any(each.is_symlink() for each in (path, *path.parents) if each.is_relative_to(self.root)):
             raise SetupError(f"{path} goes through a link; remove the link")
         try:
-            if not (self.root / ".gitignore").exists():
-                self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-                (self.root / ".gitignore").write_text("*\n")
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._keep_out_of_git()
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise SetupError(f"cannot write to {path} ({error.strerror}); set TOOLSYNC_STATE_DIR") from None
         return path
+
+    def _keep_out_of_git(self) -> None:
+        """Make `*` the last rule of the folder's .gitignore, since the last rule that matches decides."""
+        file = self.root / ".gitignore"
+        # Git does not follow such a link.
+        if file.is_symlink():
+            file.unlink(missing_ok=True)
+        rules = file.read_bytes() if file.exists() else b""
+        if rules.rstrip(b"\n").rpartition(b"\n")[2] != b"*":
+            with file.open("ab") as end:
+                end.write(b"\n*\n" if rules else b"*\n")
 
     def backups(self, environment: str) -> "Backups":
         return Backups(self, environment)

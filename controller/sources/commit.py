@@ -10,7 +10,15 @@ from pathlib import Path
 
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_FILE_BYTES
 from controller.model.errors import InvalidInput, Location, Problem, SourceError
-from controller.sources.directory import broken_link, is_private, leaves_project, missing_folder, not_a_file, too_large
+from controller.sources.directory import (
+    broken_link,
+    is_private,
+    leaves_project,
+    missing_folder,
+    not_a_file,
+    too_large,
+    unless_pointer,
+)
 from controller.sources.git import THIS_REPOSITORY, git, git_environment
 
 FOLDER, LINK, SUBMODULE = "40000", "120000", "160000"
@@ -87,6 +95,10 @@ def _entries(content: bytes, *, id_bytes: int) -> dict[str, TreeEntry]:
     return entries
 
 
+def _submodule(path: str) -> Problem:
+    return Problem(Location(path), "a submodule is not read", "put its files here")
+
+
 class Commit:
     def __init__(self, objects: Objects, commit_id: str, project_path: str = "") -> None:
         self.id = commit_id
@@ -104,6 +116,8 @@ class Commit:
             top = self._resolve(MANIFEST_FOLDER)
         except InvalidInput as error:
             return [], list(error.problems)
+        if top and top[1].mode == SUBMODULE:
+            return [], [_submodule(MANIFEST_FOLDER)]
         if top is None or top[1].mode != FOLDER:
             return [], [missing_folder("commit it, or name the folder that holds it with --path")]
         folders = [(MANIFEST_FOLDER, *top)]
@@ -120,7 +134,7 @@ class Commit:
                     problems += error.problems
                     continue
                 if entry.mode == SUBMODULE:
-                    problems.append(Problem(Location(path), "a submodule is not read", "put its files here"))
+                    problems.append(_submodule(path))
                 elif real not in seen and entry.mode == FOLDER:
                     folders.append((path, real, entry))
                     seen.add(real)
@@ -142,7 +156,7 @@ class Commit:
         content = self._objects.read(entry.id, most_bytes=MAX_FILE_BYTES)
         if content is None:
             raise InvalidInput([too_large(path)])
-        return content
+        return unless_pointer(path, content, "take it out of LFS with `git lfs untrack`, and commit it again")
 
     def _entry(self, path: str) -> TreeEntry | None:
         if path in self._listed:
@@ -165,7 +179,10 @@ class Commit:
                     raise InvalidInput([leaves_project(path)])
                 trail.pop()
             elif name not in ("", "."):
-                entry = self._child(trail[-1][1] if trail else self._root, name)
+                folder = trail[-1][1] if trail else self._root
+                if folder and folder.mode == SUBMODULE:
+                    raise InvalidInput([_submodule(path)])
+                entry = self._child(folder, name)
                 if entry is None and not links:
                     return None
                 if entry is None or links > _MOST_LINKS:

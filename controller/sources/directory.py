@@ -12,10 +12,11 @@ from controller.model.errors import InvalidInput, Location, Problem
 class Directory:
     def __init__(self, root: Path) -> None:
         self.root = Path(os.path.realpath(root))
+        self.folders: list[Path] = []  # where the last search for manifests really went
         self._listed: dict[str, Path] = {}
 
     def manifest_paths(self) -> tuple[list[str], list[Problem]]:
-        self._listed = {}
+        self._listed, self.folders = {}, []
         problems: list[Problem] = []
         try:
             top = self._resolve(MANIFEST_FOLDER)
@@ -28,6 +29,7 @@ class Directory:
         seen = {top}
         while folders:
             folder, real_folder = folders.pop()
+            self.folders.append(real_folder)
             try:
                 entries = sorted(os.scandir(real_folder), key=lambda entry: entry.name)
             except OSError as error:
@@ -66,7 +68,7 @@ class Directory:
                 raise InvalidInput([not_a_file(path)])
             if status.st_size > MAX_FILE_BYTES:
                 raise InvalidInput([too_large(path)])
-            return real.read_bytes()
+            return unless_pointer(path, real.read_bytes(), "run `git lfs install` and `git lfs pull`")
         except FileNotFoundError:
             return None
         except OSError as error:
@@ -85,6 +87,13 @@ class Directory:
             problem = _unreadable(path, error) if isinstance(error, PermissionError) else broken_link(path)
             raise InvalidInput([problem]) from None
         return real
+
+
+def unless_pointer(path: str, content: bytes, remedy: str) -> bytes:
+    """Return a file's content, or refuse the few lines that Git LFS leaves in place of a file it has not fetched."""
+    if content.startswith(b"version https://git-lfs.github.com/spec/"):
+        raise InvalidInput([Problem(Location(path), "this is a Git LFS pointer, not the file itself", remedy)])
+    return content
 
 
 def _unreadable(path: str, error: OSError) -> Problem:
