@@ -39,6 +39,7 @@ def clock(monkeypatch):
         skipping.skip(seconds)
 
     monkeypatch.setattr(Clock, "now", lambda self: skipping.now())
+    monkeypatch.setattr(Clock, "wall", lambda self: skipping.now())
     monkeypatch.setattr(Clock, "sleep", sleep)
     return skipping
 

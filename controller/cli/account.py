@@ -112,6 +112,11 @@ def doctor(
         show(diagnosis_text(diagnosis, setting, report_for(sys.stdout)))
     if environment.sandbox:
         tell("this checked the embedded sandbox, not an account; name a real environment with --env", "note", "yellow")
+    elif diagnosis.account_id and diagnosis.account_id != account_id:
+        # On standard error, since the report itself is safe to share.
+        line = f"{environment.platform.account_setting}: {json.dumps(diagnosis.account_id)}"
+        where = f"under environment '{environment.name}' in toolsync.yaml"
+        tell(f"not part of the report: if this key is the right one, put `{line}` {where}", "note", "yellow")
     if diagnosis.leftover_tool:
         tell(f"the tool {diagnosis.leftover_tool} may still exist; delete it in the console", "error")
     raise typer.Exit(ExitStatus.DONE if diagnosis.healthy else ExitStatus.ERROR)

@@ -1,7 +1,9 @@
 """JSON calls to a platform: paced, retried where that is safe, and with errors that hold no credential."""
 
 import json
+import math
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -13,10 +15,11 @@ from urllib.parse import quote
 
 import httpx
 
-from controller.http.pacing import Clock, Limiter, Retries, back_off
+from controller.http.pacing import Clock, Limiter, Retries, Skew, back_off
 from controller.http.wire import Answer, Wire
 from controller.model.errors import (
     Deferred,
+    LongPause,
     PlatformError,
     RateLimited,
     Rejected,
@@ -28,7 +31,6 @@ from controller.model.errors import (
 from controller.model.values import dig
 from controller.redaction.scrubbing import scrub_echo
 
-_LONGEST_PAUSE = 300.0
 _LONGEST_MESSAGE = 1000
 _KEY_REFUSED = "the platform refused the key (401); check that it is whole and not revoked"
 
@@ -60,6 +62,7 @@ class Connection:
     deadline: float = 30.0
     transport: httpx.BaseTransport | None = None
     traffic: Traffic = field(default_factory=Traffic)
+    skew: Skew = field(default_factory=Skew)
     other_key: Callable[[str], str | None] = field(default=lambda _: None, repr=False)  # by its variable's name
 
 
@@ -141,11 +144,13 @@ class Api:
             raise RateLimited(f"{call}: the platform asked for a pause")
         content = None if body is None else json.dumps(body).encode()
         sent = {**self._headers, **headers, **({"content-type": "application/json"} if content else {})}
+        sent_at = self.clock.wall()
         try:
             answer = self._wire.exchange(method, self._base + path, sent, content)
         except PlatformError as error:
             connection.traffic.count(0)
             raise type(error)(f"{call}: {error}", public=error.public) from None
+        answered_at = self.clock.wall()
         connection.traffic.count(answer.status)
         if answer.status != 429:
             self._refusals = 0
@@ -156,13 +161,31 @@ class Api:
             payload = None
         envelope = payload if isinstance(payload, dict) else {}
         if 200 <= answer.status < 300 and not self.says_failed(envelope):
+            # An answer from a cache keeps the date of the first one.
+            if "age" not in answer.headers and (dated := _http_date(answer.headers.get("date"))) is not None:
+                connection.skew.note(dated, sent_at, answered_at)
             if isinstance(payload, dict) or answer.status == 204:
                 return envelope
             # A proxy's page in place of the answer says nothing of whether a write landed.
             cause = "the answer is not a JSON object"
             kind = UnexpectedAnswer if method == "GET" else UnknownOutcome
             raise kind(f"{call}: {cause}", public=f"{cause}; check the base URL")
-        raise self._failure(self._describe(call, answer, envelope, hidden), answer, envelope)
+        failure = self._failure(self._describe(call, answer, envelope, hidden), answer, envelope)
+        if isinstance(failure, Unavailable):
+            self._pause_as_asked(failure, retry_after(answer, envelope), writes=method != "GET")
+        raise failure
+
+    def _pause_as_asked(self, failure: Unavailable, seconds: float | None, *, writes: bool) -> None:
+        limiter = self._connection.limiter
+        if isinstance(failure, RateLimited):
+            seconds = seconds or back_off(self._refusals)
+            self._refusals += not limiter.paused()
+        try:
+            if seconds:
+                limiter.refused(seconds)
+        except LongPause as pause:
+            doubt = "it may have landed; " if writes and isinstance(failure, UnknownOutcome) else ""
+            raise LongPause(f"{failure}; {doubt}{pause}", public=pause.public) from None
 
     def _describe(self, call: str, answer: Answer, envelope: dict[str, Any], hidden: Collection[str]) -> str:
         said = scrub_echo("; ".join(self.said(envelope)), [self._connection.key, *hidden])[:_LONGEST_MESSAGE]
@@ -179,12 +202,6 @@ class Api:
             self._refusal = f"{message}; check the key in {self._connection.key_variable}"
             return Unauthorized(self._refusal, public=_KEY_REFUSED)
         if status == 429:
-            pause = retry_after(answer, envelope) or back_off(self._refusals)
-            self._refusals += not self._connection.limiter.paused()
-            if pause > _LONGEST_PAUSE:
-                self._connection.limiter.refused(_LONGEST_PAUSE)
-                return Rejected(f"{message}; it asks for a pause of {pause:.0f} s", status=status)
-            self._connection.limiter.refused(pause)
             return RateLimited(message, public=public)
         if self.is_locked(status, envelope):
             return Deferred(message, public=public)
@@ -204,12 +221,24 @@ def messages(value: Any) -> Iterator[str]:
 
 
 def retry_after(answer: Answer, envelope: dict[str, Any]) -> float | None:
+    """Return the longest pause that an answer asks for, in seconds. It is infinite for a number past all measure."""
+    asked = []
     for given in (answer.headers.get("retry-after"), envelope.get("retry_after")):
-        with suppress(TypeError, ValueError):
-            return max(0.0, float(given))  # type: ignore[arg-type]
-        with suppress(TypeError, ValueError, AttributeError):
-            return max(0.0, (parsedate_to_datetime(str(given)) - datetime.now(UTC)).total_seconds())
-    return None
+        if (until := _http_date(given)) is not None:
+            asked.append(until - (_http_date(answer.headers.get("date")) or time.time()))
+        # By way of text, a whole number too large for a float becomes infinite.
+        with suppress(ValueError):
+            seconds = float(str(given))
+            asked.append(math.inf if math.isnan(seconds) else seconds)
+    return max(0.0, *asked) if asked else None
+
+
+def _http_date(given: object) -> float | None:
+    try:
+        moment = parsedate_to_datetime(str(given))
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, OverflowError):
+        return None
 
 
 def off_contract(fault: str) -> UnexpectedAnswer:

@@ -8,13 +8,20 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
-from controller.model.errors import Busy, Deferred, Interrupted, PlatformError, RateLimited, Unavailable
+from controller.model.errors import Busy, Deferred, Interrupted, LongPause, PlatformError, RateLimited, Unavailable
 
 _ATTEMPTS = 5
 _RATE_LIMITED_ATTEMPTS = 10
 _BUSY_PATIENCE = 600.0
+_LONGEST_PAUSE = 300.0
+# A pause past this is taken for a mistake, which must not silence a daemon for good.
+_LONGEST_CREDIBLE_PAUSE = 24 * 3600.0
+_PAUSE_IF_INCREDIBLE = 3600.0
+# A waiting worker looks this often whether another has been told to stay away.
+_LONGEST_NAP = 1.0
 _HEADROOM = 0.96
 _SLOWEST_RATE = 0.2
 _SHORTEST_CALM = 5.0
@@ -37,9 +44,34 @@ class Clock:
     def now(self) -> float:
         return time.monotonic()
 
+    def wall(self) -> float:
+        """Return this machine's time of day, in seconds since 1970."""
+        return time.time()
+
     def sleep(self, seconds: float) -> None:
         if self.stop.wait(seconds):
             raise Interrupted("interrupted")
+
+
+class Skew:
+    """How far the platform's clock is ahead of this machine's, as the dates of its answers show."""
+
+    def __init__(self) -> None:
+        self._bounds = (-math.inf, math.inf)
+
+    def note(self, dated: float, sent: float, answered: float) -> None:
+        """An answer is dated to the second, at some moment of the exchange, so each one narrows a range."""
+        least, most = dated - answered, dated + 1 - sent
+        known = self._bounds
+        narrowed = max(least, known[0]), min(most, known[1])
+        # Ranges that do not meet mean that one of the clocks was set.
+        self._bounds = narrowed if narrowed[0] <= narrowed[1] else (least, most)
+
+    @property
+    def lead(self) -> timedelta:
+        """None if the clocks may agree. Else the most that it can be, so that no write seems later than it was."""
+        least, most = self._bounds
+        return timedelta(seconds=0 if least <= 0 <= most else most)
 
 
 @dataclass(slots=True)
@@ -64,6 +96,7 @@ class Limiter:
         self._state = threading.Lock()
         self._admission = threading.Condition()
         self._admitted = 0
+        self._shut_out = (-math.inf, "")  # until when, and the words for it
         self.pauses = 0
 
     @contextmanager
@@ -83,9 +116,10 @@ class Limiter:
     def wait(self, *, urgent: bool = False) -> Departure:
         """Wait for a request's turn. An urgent one passes the queue, to keep a check close to its write."""
         with nullcontext() if urgent else self._queue, self._turn:
+            self._check_welcome()
             slot = self._clock.now()
             while (due := max(self._next_slot, self._paused_until, self._window_opens())) > (now := self._clock.now()):
-                self._clock.sleep(due - now)
+                self._nap(due - now)
                 slot = due
             interval = 1 / (self._rate * _HEADROOM)
             # Counted from the slot, so that oversleeping a little does not add up.
@@ -104,8 +138,27 @@ class Limiter:
         return sorted(each.counted_at for each in self._departures)[-math.ceil(self._ceiling)] + 1
 
     def wait_out_pause(self) -> None:
+        self._check_welcome()
         while (left := self._paused_until - self._clock.now()) > 0:
-            self._clock.sleep(left)
+            self._nap(left)
+
+    def _nap(self, seconds: float) -> None:
+        self._clock.sleep(min(seconds, _LONGEST_NAP))
+        self._check_welcome()
+
+    def _check_welcome(self) -> None:
+        until, message = self._shut_out
+        if self._clock.now() < until:
+            raise LongPause(message, public=message)
+
+    def _stay_away(self, seconds: float) -> None:
+        credible = seconds <= _LONGEST_CREDIBLE_PAUSE
+        asked = f"{seconds:.0f} s" if credible else "more than a day, which is taken for an hour"
+        seconds = seconds if credible else _PAUSE_IF_INCREDIBLE
+        end = datetime.fromtimestamp(math.ceil(self._clock.wall() + seconds), UTC)
+        message = f"the platform asked for a pause of {asked}; try again after {end:%Y-%m-%d %H:%M:%S} UTC"
+        with self._state:
+            self._shut_out = max(self._shut_out, (self._clock.now() + seconds, message))
 
     def paused(self) -> bool:
         return self._paused_until > self._clock.now()
@@ -125,7 +178,13 @@ class Limiter:
                 self._calm_at = now + self._calm_needed
 
     def refused(self, seconds: float) -> None:
-        """Pause everyone. Requests that were already in flight slow the pace only once."""
+        """Pause everyone. Requests that were already in flight slow the pace only once.
+
+        A pause too long to wait out raises LongPause, here and for every request until it has passed.
+        """
+        if seconds > _LONGEST_PAUSE:
+            self._stay_away(seconds)
+        self._check_welcome()
         with self._state:
             now = self._clock.now()
             if now >= self._paused_until:
@@ -146,6 +205,8 @@ def write_under_way() -> Iterator[None]:
         yield
     except Interrupted:
         raise PlatformError("interrupted after it was sent; it may have landed, so run again") from None
+    except LongPause as pause:
+        raise LongPause(f"it was sent and may have landed, but {pause.public}", public=pause.public) from None
 
 
 def watch(look: Callable[[], T | None], clock: Clock, pauses: Sequence[float] = PATIENT) -> T | None:

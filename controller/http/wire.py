@@ -8,16 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from ipaddress import ip_address
-from ssl import PROTOCOL_TLS_CLIENT, SSLContext
+from ssl import PROTOCOL_TLS_CLIENT, SSLCertVerificationError, SSLContext
 from typing import Any
 
 import httpx
 
 from controller import __version__
-from controller.model.errors import Deferred, SetupError, UnexpectedAnswer, UnknownOutcome
+from controller.model.errors import Deferred, SetupError, UnexpectedAnswer, UnknownOutcome, UntrustedCertificate
 
 MAX_ANSWER_BYTES = 256 * 2**20
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+_CERTIFICATE_REMEDY = "if a proxy or a private authority signs it, set SSL_CERT_FILE to that authority's PEM file"
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,10 @@ class Wire:
                 raise httpx.ReadTimeout("cut")
             return Answer(response.status_code, response.headers, bytes(body))
         except _NEVER_SENT as error:
+            if refusal := _certificate_error(error):
+                cause = f"the certificate of {self._origin.netloc.decode()} is not trusted ({refusal.verify_message})"
+                public = f"the server's certificate is not trusted; {_CERTIFICATE_REMEDY}"
+                raise UntrustedCertificate(f"{cause}; {_CERTIFICATE_REMEDY}", public=public) from None
             public = "cannot connect; check the network, the proxy and the base URL"
             raise Deferred(f"cannot connect to {self._origin.netloc.decode()} ({error})", public=public) from None
         except httpx.HTTPError as error:
@@ -141,6 +146,12 @@ class _Line:
         if self._socket:
             with suppress(OSError):
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+
+def _certificate_error(error: BaseException | None) -> SSLCertVerificationError | None:
+    while error and not isinstance(error, SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error if isinstance(error, SSLCertVerificationError) else None
 
 
 @cache

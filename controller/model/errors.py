@@ -16,10 +16,12 @@ ToolsyncError
     ├── Rejected
     ├── Blocked
     ├── ScanFailed
+    ├── LongPause
     ├── UnexpectedAnswer
     └── Unavailable
         ├── Deferred
         │   ├── RateLimited
+        │   ├── UntrustedCertificate
         │   └── Busy
         └── UnknownOutcome
 """
@@ -113,6 +115,10 @@ class ScanFailed(PlatformError):
     """The vendor's security scan refused a publish. The same publish would fail again."""
 
 
+class LongPause(PlatformError):
+    """The platform asked for a longer pause than a run waits out. The message says when to try again."""
+
+
 class UnexpectedAnswer(PlatformError):
     """An answer does not fit the vendor's contract, or does not show the write."""
 
@@ -129,6 +135,12 @@ class Deferred(Unavailable):
 
 class RateLimited(Deferred):
     """The platform asked for a pause. The limiter holds that pause, so the caller need not sleep."""
+
+
+class UntrustedCertificate(Deferred):
+    """The server's certificate could not be verified, which no second try would change."""
+
+    retried = True
 
 
 class Busy(Deferred):

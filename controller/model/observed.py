@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from controller.model.desired import Definition
@@ -97,3 +97,4 @@ class Observed:
     agent_rows: tuple[AgentRow, ...] = ()
     agents: Mapping[str, RemoteAgent] = field(default_factory=dict)  # by id; only those that the plan needs
     cannot_delete: str | None = None  # why this connection may not delete tools
+    clock_lead: timedelta = field(default=timedelta(), compare=False)  # of the platform's clock over this machine's

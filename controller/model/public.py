@@ -103,12 +103,13 @@ class Reading:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """What `doctor` found. Every text is toolsync's own, never the account's, so it is safe to share."""
+    """What `doctor` found. Checks and readings hold only toolsync's own words, so they are safe to share."""
 
     checks: tuple[Check, ...]
     readings: tuple[Reading, ...]
     leftover_tool: str | None = None  # the throwaway tool's name, if it may still exist
     interrupted: bool = False
+    account_id: str | None = None  # that the key belongs to; never part of the report
 
     @property
     def healthy(self) -> bool:

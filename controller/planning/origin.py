@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from controller.model.desired import Definition, FieldPath, Policy, Tool
@@ -28,7 +29,7 @@ def was_deployed(action: Action, past: PastTool) -> bool:
     assert action.remote
     written = action.remote.updated_at
     # Commits are dated to the second.
-    if written and past.replaced_at and written.replace(microsecond=0) > past.replaced_at:
+    if written and past.replaced_at and written - past.replaced_at >= timedelta(seconds=1):
         return False
     return in_sync(_with_present_ignores(past.tool, action), action.remote)
 

@@ -22,6 +22,7 @@ class Question:
 
 class Checklist:
     def __init__(self, clock: Clock, questions: Mapping[str, Question], *, write: bool) -> None:
+        self.account_id: str | None = None
         self._clock = clock
         self._questions = questions
         self._checks: dict[str, Check] = {}

@@ -10,7 +10,7 @@ from functools import partial
 import httpx
 
 from controller.http.api import Connection, Traffic
-from controller.http.pacing import PATIENT, Clock, Limiter
+from controller.http.pacing import PATIENT, Clock, Limiter, Skew
 from controller.http.wire import checked_address
 from controller.model.desired import Environment
 from controller.model.errors import SetupError
@@ -33,6 +33,7 @@ class Account:
     platform: Platform
     client: Client
     limiter: Limiter
+    skew: Skew
     library: "RemoteLibrary"
     secret_value: Callable[[str], str | None]
 
@@ -70,7 +71,7 @@ def connect(
     )
     client = platform.open(connection, environment)
     values = (lambda _: _STAND_IN_VALUE) if transport else partial(secret_value, variables)
-    return Account(platform, client, connection.limiter, RemoteLibrary(client.tools, clock), values)
+    return Account(platform, client, connection.limiter, connection.skew, RemoteLibrary(client.tools, clock), values)
 
 
 def secret_value(variables: Mapping[str, str], stored_name: str) -> str | None:

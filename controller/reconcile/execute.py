@@ -9,6 +9,7 @@ from controller.http.pacing import Clock
 from controller.model.errors import (
     Blocked,
     Interrupted,
+    LongPause,
     PlatformError,
     ScanFailed,
     SourceChanged,
@@ -16,6 +17,7 @@ from controller.model.errors import (
     ToolsyncError,
     Unauthorized,
     Unavailable,
+    UntrustedCertificate,
 )
 from controller.model.observed import RemoteTool
 from controller.model.plan import Action, Plan
@@ -152,6 +154,8 @@ class Execution:
         self._failures_in_a_row = self._failures_in_a_row + 1 if isinstance(error, Unavailable) else 0
         if isinstance(error, Unauthorized):
             self._halted = "the key was refused"
+        elif isinstance(error, LongPause | UntrustedCertificate):
+            self._halted = error.public
         elif self._failures_in_a_row >= _FAILURES_THAT_MEAN_AN_OUTAGE:
             self._halted = "the platform seems to be down"
         if error is None:

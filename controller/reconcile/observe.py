@@ -50,16 +50,17 @@ class Observer:
         scanning = _being_published(desired, observed)
         for _ in scan_polls(self._clock) if scanning else ():
             agents = self._workers.map("Waiting for scans", partial(self._agent, every_branch=False), scanning)
-            if not (scanning := [agent.row for agent in agents if is_being_published(agent)]):
+            if not (scanning := [agent.row for agent in agents if _is_unsettled(agent, observed.agents[agent.row.id])]):
                 matching, observed = self._read(desired)
                 if not (scanning := _being_published(desired, observed)):
                     break
-        return matching, observed
+        # A draft that was discarded leaves nothing to wait for, but that shows only once the time is up.
+        return self._read(desired) if scanning else (matching, observed)
 
     def everything(self) -> Observed:
         tools = self._tools()
         rows, agents = self._agents((), everyone=True)
-        return Observed(tools, self._secrets(), rows, agents, self._client.tools.cannot_delete)
+        return Observed(tools, self._secrets(), rows, agents, self._client.tools.cannot_delete, self._account.skew.lead)
 
     def _read(self, desired: Desired) -> tuple[Matching, Observed]:
         matching = match_tools(desired, self._tools(), self._environment)
@@ -72,7 +73,9 @@ class Observer:
             if not everyone and matching.concerns_other_agents:
                 rows, agents = self._agents(desired.agents, everyone=True)
         tools = tuple(matching.library.tools)
-        return matching, Observed(tools, secrets, rows, agents, self._client.tools.cannot_delete)
+        return matching, Observed(
+            tools, secrets, rows, agents, self._client.tools.cannot_delete, self._account.skew.lead
+        )
 
     def _tools(self) -> tuple[RemoteTool, ...]:
         """List the tools, and refuse a key of another account. A tool may name its own, which saves a request."""
@@ -117,6 +120,11 @@ def _being_published(desired: Desired, observed: Observed) -> list[AgentRow]:
     return [row for row in rows if is_being_published(observed.agents[row.id])]
 
 
+def _is_unsettled(now: RemoteAgent, before: RemoteAgent) -> bool:
+    """Tell whether a publish may still land. Its draft can close some seconds before the head moves."""
+    return is_being_published(now) or (now.draft is None and now.head == before.head)
+
+
 def _may_name_secret(tool: Tool) -> bool:
     return bool(tool.tool_type.secrets(tool.definition) or set(tool.tool_type.secret_fields) & set(tool.ignore))
 
@@ -152,7 +160,8 @@ def read_history(
             declared = reader.read(commit)
             found = found or declared is not None
             search.consider(declared or Desired(), replaced_at)
-            replaced_at = committed_at
+            # On the platform's clock, since it is compared with the times of the platform's writes.
+            replaced_at = committed_at + plan.observed.clock_lead
             if found and not search.unexplained:
                 break
     except SourceError:

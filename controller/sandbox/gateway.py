@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from email.utils import formatdate
 from typing import Any
 
 from controller.sandbox.faults import Fault, FaultSchedule, SlidingWindow
@@ -66,7 +67,7 @@ class Sandbox:
             if self.before:
                 self.before(request)
             now = self.platform.clock()
-            response = self._with_request_id(self._answer(request, now))
+            response = self._stamped(self._answer(request, now))
             if self.keep_log:
                 self.log.append(
                     Exchange(request.method, request.path, response.status, request.json, request.query, now)
@@ -77,10 +78,11 @@ class Sandbox:
 
     def failure(self, status: int, message: str) -> Response:
         """Return the vendor's error response for a request that could not be read."""
-        return self._with_request_id(self.platform.failure(status, message))
+        return self._stamped(self.platform.failure(status, message))
 
-    def _with_request_id(self, response: Response) -> Response:
+    def _stamped(self, response: Response) -> Response:
         response.headers.setdefault("x-request-id", f"sandbox-{next(self._request_numbers)}")
+        response.headers.setdefault("date", formatdate(self.platform.clock(), usegmt=True))
         return response
 
     def _throttled(self) -> Response:

@@ -157,3 +157,43 @@ def test_the_run_after_a_kill_converges(account, every_write, write):
     result = account.apply()
     assert result.status == 0, result.text
     every_write()
+
+
+LONG_PAUSES = {
+    "an hour": {"status": 429, "headers": {"retry-after": "3600"}},
+    "a far date": {"status": 429, "headers": {"retry-after": "Fri, 31 Dec 9999 23:59:59 GMT"}},
+    "1e400": {"status": 429, "headers": {"retry-after": "1e400"}},
+    "nan": {"status": 429, "headers": {"retry-after": "nan"}},
+    "400 digits in the body": {"status": 429, "headers": {}, "body": {"retry_after": 10**400}},
+    "an outage": {"status": 503, "headers": {"retry-after": "3600"}},
+}
+
+
+@pytest.mark.parametrize("answer", LONG_PAUSES)
+def test_a_long_pause_ends_the_run_at_once_and_says_when_to_try_again(account, answer):
+    account.declare(account.tool("a"))
+    account.spoil("read", **LONG_PAUSES[answer])
+    result = account.apply()
+    assert result.status == 1
+    assert "try again after 20" in result.err
+    assert len(account.requests()) == 1
+
+
+@pytest.mark.parametrize("answer", ["an hour", "an outage"])
+@each_write
+def test_a_long_pause_at_a_write_ends_the_run(account, every_write, write, answer):
+    account.spoil(write, **LONG_PAUSES[answer])
+    began = account.clock.now()
+    result = account.apply()
+    assert result.status == 1
+    assert "try again after 20" in result.out
+    assert account.clock.now() - began < 300
+
+
+def test_a_pause_until_a_date_is_measured_on_the_platforms_clock(account):
+    account.declare(account.tool("a"))
+    dates = {"date": "Fri, 01 Jan 2100 00:00:00 GMT", "retry-after": "Fri, 01 Jan 2100 00:01:00 GMT"}
+    account.spoil("read", status=429, headers=dates)
+    assert account.apply().status == 0
+    first, second = account.sandbox.log[:2]
+    assert second.at - first.at >= 60

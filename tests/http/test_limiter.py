@@ -2,7 +2,8 @@ from itertools import pairwise
 
 import pytest
 
-from controller.http.pacing import Limiter
+from controller.http.pacing import Clock, Limiter
+from controller.model.errors import LongPause
 
 
 class StillClock:
@@ -57,3 +58,15 @@ def test_a_burst_of_429s_slows_the_pace_once_to_what_got_through_and_it_recovers
     assert gaps(limiter, clock, 3) == pytest.approx([1 / 9.6] * 2)
     clock.sleep(600)
     assert gaps(limiter, clock, 4)[-1] == pytest.approx(1 / 96)
+
+
+@pytest.mark.parametrize(("asked", "kept"), [(7200, 7200), (float("inf"), 3600)])
+def test_a_long_pause_refuses_every_request_until_it_has_passed(clock, asked, kept):
+    limiter = Limiter(100, Clock())
+    with pytest.raises(LongPause):
+        limiter.refused(asked)
+    clock.skip(kept - 60)
+    with pytest.raises(LongPause):
+        limiter.wait()
+    clock.skip(60)
+    assert limiter.wait()

@@ -144,3 +144,15 @@ def test_the_job_of_an_older_commit_is_skipped(world, tmp_path):
     assert (job.apply("--if-tip", "mian").status, world.requests()) == (1, [])
     job.git("pull", "--ff-only")
     assert job.apply("--if-tip", "main").actions == [("create", "new", "done")]
+
+
+@pytest.mark.parametrize("lead", [600, -600, 86400])
+def test_origins_hold_when_the_platforms_clock_is_off(world, lead):
+    world.platform.clock = lambda: world.clock.now() + lead
+    deploy(world, api_tool("a", timeout=2000))
+    world.declare(api_tool("a", timeout=3000))
+    world.commit()
+    assert origins(world.plan(), "a") == {"timeout": "git"}
+    assert world.apply().status == 0
+    world.console.edit_tool(world.tool_id("a"), timeout=2000)
+    assert origins(world.plan(), "a") == {"timeout": "console"}

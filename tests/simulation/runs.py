@@ -35,6 +35,8 @@ class VirtualClock(Clock):
     def now(self):
         return self._simulation.now
 
+    wall = now
+
     def sleep(self, seconds):
         # Rounding would otherwise swallow the last instant of a wait, again and again.
         seconds = max(seconds, 1e-6)

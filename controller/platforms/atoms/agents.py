@@ -1,12 +1,13 @@
 """Reads agents: the listing, branches, revisions and drafts."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import dropwhile
 from typing import Any
 
 from controller.http.api import Api, need, segment
-from controller.model.errors import Rejected, UnexpectedAnswer
+from controller.http.pacing import SCAN_PATIENCE, scan_polls
+from controller.model.errors import PlatformError, Rejected, UnexpectedAnswer
 from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAgent
 from controller.model.values import dig, records
 from controller.platforms.atoms import configs
@@ -26,6 +27,8 @@ class Branch:
     live: bool
     head_id: str | None
     has_draft: bool
+    # Whether it counts more revisions than its head's number, or None if the answer does not say.
+    counts_past_head: bool | None = field(default=None, compare=False)
 
     @property
     def path(self) -> str:
@@ -110,13 +113,15 @@ class AgentReader:
         raise UnexpectedAnswer(f"the draft of agent '{row.name}' is listed, but closed at each read; run again")
 
     def _read(self, row: AgentRow, every_branch: bool) -> RemoteAgent | None:
-        """Return None if a draft closed while it was read, as that may have moved the head."""
+        """Return None if the head moved, or a draft closed, while it was read."""
         head = draft = None
         elsewhere: list[Reference] = []
         multi = is_multi(row)
         for branch in self.branches(row):
             if branch.head_id is None or not (branch.live or every_branch):
                 continue
+            if branch.counts_past_head and self.await_head(branch):
+                return None
             config = self.config(branch)
             state = self.draft_state(branch) if branch.has_draft else None
             edits = self.draft(branch, state, multi=multi) if state else None
@@ -133,7 +138,7 @@ class AgentReader:
         try:
             answer = self._api.call("GET", f"/agent/{segment(row.id)}/branches")
         except Rejected as error:
-            # The vendor closes workflow_graph agents to API keys. If one holds a tool, its delete is refused.
+            # A workflow_graph agent may be closed to API keys. If one holds a tool, its delete is refused.
             if row.workflow == "workflow_graph" and error.status in (400, 403, 404):
                 return []
             raise
@@ -141,6 +146,20 @@ class AgentReader:
 
     def reread(self, branch: Branch) -> Branch:
         return _branch(branch.agent_id, self._api.call("GET", branch.path, urgent=True).get("data"))
+
+    def await_head(self, branch: Branch) -> bool:
+        """Wait for a revision that has passed its scan but is not the head yet. Return whether there was one."""
+        answer = self._api.call("GET", f"{branch.path}/revisions?limit=1")
+        newest = next(iter(records(dig(answer, "data", "revisions"))), {})
+        if newest.get("_id") == branch.head_id or dig(newest, "securityCheck", "status") != "passed":
+            return False
+        for _ in scan_polls(self._api.clock):
+            if self.reread(branch).head_id != branch.head_id:
+                return True
+        raise PlatformError(
+            f"revision {newest.get('_id')} of agent {branch.agent_id} has passed its scan, "
+            f"but is not the head after {SCAN_PATIENCE:.0f} s; run again later"
+        )
 
     def config(self, branch: Branch) -> Config:
         known = self._heads.get((branch.agent_id, branch.id))
@@ -235,6 +254,7 @@ def _held(holder: Head | Draft, place: str) -> list[Reference]:
 
 
 def _branch(agent_id: str, entry: Any) -> Branch:
+    total, head_number = dig(entry, "revisionsCount"), dig(entry, "headRevisionNumber")
     return Branch(
         agent_id=agent_id,
         id=need(str, entry, "branch", "_id", of="a branch"),
@@ -242,4 +262,5 @@ def _branch(agent_id: str, entry: Any) -> Branch:
         live=bool(entry.get("isLive")),
         head_id=dig(entry, "branch", "headRevisionId"),
         has_draft=bool(entry.get("hasOpenDraft") or dig(entry, "branch", "openDraftId")),
+        counts_past_head=total > head_number if isinstance(total, int) and isinstance(head_number, int) else None,
     )

@@ -58,7 +58,9 @@ def draft_body(config: Config, lists: ReferenceLists, *, multi: bool) -> dict[st
     """Return the body of a draft write. Arrays are replaced whole, so all else is sent back as the head has it."""
     if not multi:
         tools = dig(config, _TOOLS, "tools") or []
-        return {"singlePromptConfig": {"tools": without_nulls(tools), "toolRefs": list(lists[MAIN_LIST])}}
+        written = {"tools": without_nulls(tools), "toolRefs": list(lists[MAIN_LIST])}
+        # The vendor's clients leave the type out, but the platform is reported to need it.
+        return {"type": "single_prompt", "singlePromptConfig": written}
     changed = {_PLAYBOOKS: {_PLAYBOOKS: without_nulls(dig(config, _PLAYBOOKS, _PLAYBOOKS) or {})}}
     for name, holder, key in _list_places(changed, multi=True):
         if lists[name] != _strings(holder.get(key)):

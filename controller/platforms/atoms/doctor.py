@@ -69,6 +69,8 @@ QUESTIONS = {
     ),
     "draft_without_tools": Question("only a write to an agent could tell; toolsync is right under either"),
     "draft_without_prompt": Question("only a write to an agent could tell; toolsync is right under either"),
+    "draft_without_type": Question("only a write to an agent could tell; toolsync is right under either"),
+    "head": Question("only a write to an agent could tell; toolsync is right under either"),
     "repeated_secret": Question("only a write to the vault could tell; toolsync is right under either"),
 }
 
@@ -97,7 +99,7 @@ def examine(open_api: Callable[[], Api], *, account_id: str | None, write: bool)
         finally:
             throwaway.remove(checklist)
     leftover = throwaway.name if throwaway.may_exist else None
-    return Diagnosis(checklist.checks, checklist.readings, leftover, interrupted=api.clock.stop.is_set())
+    return Diagnosis(checklist.checks, checklist.readings, leftover, api.clock.stop.is_set(), checklist.account_id)
 
 
 def _read(api: Api, checklist: Checklist, account_id: str | None) -> None:
@@ -123,6 +125,7 @@ def check_key(api: Api, checklist: Checklist, account_id: str | None) -> None:
             checklist.note("user", "ok", "has an id, by which toolsync knows its own drafts")
         with checklist.checking("organization"):
             actual = need(str, answer, "data", "organizationId", of="GET /user")
+            checklist.account_id = actual
             if account_id is None:
                 checklist.note("organization", "warning", "not compared; give a real environment its organizationId")
             elif actual == account_id:

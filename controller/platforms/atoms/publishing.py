@@ -62,7 +62,13 @@ class DraftPublisher:
         if branch.has_draft and not state:
             raise _StartOver("its draft keeps being closed")
         if state and state.publishing:
-            branch, state = self._wait_for_scan(branch)
+            branch, state = self._wait_for_scan(branch, state.latest)
+        elif self._sent_on:
+            sent_on, *_, written = self._sent_on
+            if sent_on.head_id == branch.head_id and _has_closed(written, state):
+                branch, state = self._wait_for_scan(branch, written)
+        elif branch.counts_past_head is not False and self._reader.await_head(branch):
+            raise _StartOver("its branch keeps changing")
         if self._sent_on and (self._sent_on[0].head_id != branch.head_id or (state and state.scan_failure)):
             return self._conclude(branch, state)
 
@@ -86,8 +92,9 @@ class DraftPublisher:
         self._sent_on = (branch, head, intent, written)
         answer = self._write("POST", f"{branch.path}/draft/publish", {"label": change.label[:_LONGEST_LABEL]})
         with write_under_way():
-            committed = dig(answer, "state") == "committed"
-            return self._conclude(*((self._reader.reread(branch), None) if committed else self._wait_for_scan(branch)))
+            if dig(answer, "state") == "committed" and (now := self._reader.reread(branch)).head_id != branch.head_id:
+                return self._conclude(now, None)
+            return self._conclude(*self._wait_for_scan(branch, written))
 
     def _read_draft(self, branch: Branch, state: DraftState | None) -> Draft | None:
         draft = self._reader.draft(branch, state, multi=self._multi) if state else None
@@ -150,16 +157,18 @@ class DraftPublisher:
             fault = "the platform does not show the toolRefs that were written, so nothing was published"
             self._abandon(branch, written, UnexpectedAnswer(f"{fault}; run `toolsync doctor`"))
 
-    def _wait_for_scan(self, branch: Branch) -> tuple[Branch, DraftState | None]:
+    def _wait_for_scan(self, branch: Branch, scanned: DraftEdit) -> tuple[Branch, DraftState | None]:
+        """Wait for a publish to end. A closed draft proves nothing, since the head may follow seconds later."""
+        now, state = branch, None
         for _ in scan_polls(self._api.clock):
             now = self._reader.reread(branch)
             state = self._reader.draft_state(now) if now.has_draft else None
-            if state is None and now.head_id == branch.head_id:
-                # It ended between the two reads, or its head is still on the way.
-                now = self._reader.reread(branch)
-            if state is None or not state.publishing:
+            head_may_follow = now.head_id == branch.head_id and _has_closed(scanned, state)
+            if not head_may_follow and not (state and state.publishing):
                 return now, state
-        raise PlatformError(f"its security scan has not ended after {SCAN_PATIENCE:.0f} s; run again later")
+        if state and state.publishing:
+            raise PlatformError(f"its security scan has not ended after {SCAN_PATIENCE:.0f} s; run again later")
+        return now, state
 
     def _conclude(self, branch: Branch, state: DraftState | None) -> ReferenceLists:
         assert self._sent_on
@@ -168,7 +177,12 @@ class DraftPublisher:
             if state and state.scan_failure and state.latest == written:
                 reason = scrub_echo(state.scan_failure, self._hidden)
                 self._abandon(branch, written, ScanFailed(f"the platform's security scan failed: {reason}"))
-            raise PlatformError("someone edited or discarded its draft during the scan, so nothing was published")
+            if _has_closed(written, state):
+                raise PlatformError(
+                    f"its draft closed, but no new revision was live after {SCAN_PATIENCE:.0f} s; "
+                    "someone may have discarded it, so run again"
+                )
+            raise PlatformError("someone edited its draft during the scan, so nothing was published")
         live = self._reader.config(branch)
         others = configs.differences(head, live, multi=self._multi)
         if not same_lists(configs.lists_of(live, multi=self._multi), intent):
@@ -211,3 +225,8 @@ class DraftPublisher:
         except Deferred:
             self._sent_on = None
             raise
+
+
+def _has_closed(edit: DraftEdit, state: DraftState | None) -> bool:
+    """Tell whether the draft of this edit is gone. Someone may have opened another since."""
+    return state is None or state.latest.draft_id != edit.draft_id

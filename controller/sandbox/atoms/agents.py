@@ -32,35 +32,43 @@ def list_agents(organization: Organization, request: Request) -> Response:
         agents.sort(key=lambda agent: agent.name)
     if request.query.get("sortOrder") != "asc":
         agents.reverse()
-    rows = [_agent_view(agent, organization.readings) for agent in agents[(page - 1) * size : page * size]]
+    rows = [_agent_view(organization, agent) for agent in agents[(page - 1) * size : page * size]]
     return success({"agents": rows, "total": len(agents)})
 
 
 def get_agent(organization: Organization, request: Request, agent_id: str) -> Response:
     agent = _find_agent(organization, agent_id, missing_status=400)
-    config = agent.live_branch.head.config if agent.live_branch else Config()
+    config = agent.live_branch.shown_head(organization.clock()).config if agent.live_branch else Config()
+    if draft_id := request.query.get("draftId"):
+        drafts = {branch.draft.id: branch.draft for branch in agent.branches.values() if branch.draft}
+        if draft_id not in drafts:
+            raise RefusedError(404, "Draft not found")
+        config = drafts[draft_id].latest.config
+    elif revision_id := request.query.get("versionId"):
+        config = _find_side(organization, agent, revision_id).config
     flat = {
         "prompt": config.prompt,
         "tools": config.inline_tools,
         "globalPrompt": config.global_prompt,
         "firstMessage": config.first_message,
+        **({} if config.playbooks is None else {"playbooks": config.playbooks}),
     }
-    return success(_agent_view(agent, organization.readings) | {"_resolvedConfig": flat})
+    return success(_agent_view(organization, agent) | {"_resolvedConfig": flat})
 
 
 def list_branches(organization: Organization, request: Request, agent_id: str) -> Response:
     agent = _find_agent(organization, agent_id)
-    return success({"branches": [_branch_view(agent, branch) for branch in agent.branches.values()]})
+    return success({"branches": [_branch_view(organization, agent, branch) for branch in agent.branches.values()]})
 
 
 def get_branch(organization: Organization, request: Request, agent_id: str, branch_id: str) -> Response:
-    return success(_branch_view(*_find_branch(organization, agent_id, branch_id)))
+    return success(_branch_view(organization, *_find_branch(organization, agent_id, branch_id)))
 
 
 def make_live(organization: Organization, request: Request, agent_id: str, branch_id: str) -> Response:
     agent, branch = _find_branch(organization, agent_id, branch_id)
     versioning.make_live(organization, agent, branch)
-    return success(_branch_view(agent, branch))
+    return success(_branch_view(organization, agent, branch))
 
 
 def list_revisions(organization: Organization, request: Request, agent_id: str, branch_id: str) -> Response:
@@ -182,6 +190,17 @@ def publish(organization: Organization, request: Request, agent_id: str, branch_
     return success({"state": "committed", "revision": _revision_view(agent, branch, revision)})
 
 
+def restore(organization: Organization, request: Request, agent_id: str, branch_id: str, revision_id: str) -> Response:
+    agent, branch = _find_branch(organization, agent_id, branch_id)
+    old = branch.find_revision(revision_id)
+    if not old:
+        raise RefusedError(404, "Revision not found")
+    if not old.scan or old.scan.state != "passed":
+        raise RefusedError(403, "This revision never passed a security scan")
+    revision = versioning.restore(organization, agent, branch, old)
+    return success({"state": "committed", "revision": _revision_view(agent, branch, revision)})
+
+
 def cancel_publish(organization: Organization, request: Request, agent_id: str, branch_id: str) -> Response:
     _, branch = _find_branch(organization, agent_id, branch_id)
     return success({"cancelled": versioning.cancel_scan(organization, branch)})
@@ -216,9 +235,9 @@ def _refuse_conflict(branch: Branch, body: JsonObject, readings: Readings) -> No
         raise RefusedError(409, *conflicts, data={"conflict": conflict})
 
 
-def _agent_view(agent: Agent, readings: Readings) -> JsonObject:
-    active = agent.live_branch.head.id if agent.live_branch else None
-    if readings.active_version == "lags":
+def _agent_view(organization: Organization, agent: Agent) -> JsonObject:
+    active = agent.live_branch.shown_head(organization.clock()).id if agent.live_branch else None
+    if organization.readings.active_version == "lags":
         active = agent.previous_live_revision_id or active
     return {
         "_id": agent.id,
@@ -227,10 +246,13 @@ def _agent_view(agent: Agent, readings: Readings) -> JsonObject:
         "activeVersionId": active,
         "archived": agent.archived,
         "createdAt": timestamp(agent.created_at),
+        # A publish may not move it, so nothing may rely on that.
+        "updatedAt": timestamp(agent.created_at),
     }
 
 
-def _branch_view(agent: Agent, branch: Branch) -> JsonObject:
+def _branch_view(organization: Organization, agent: Agent, branch: Branch) -> JsonObject:
+    head = branch.shown_head(organization.clock())
     return {
         "branch": {
             "_id": branch.id,
@@ -238,13 +260,13 @@ def _branch_view(agent: Agent, branch: Branch) -> JsonObject:
             "name": branch.name,
             "isDefault": branch.id == next(iter(agent.branches)),
             "status": "active",
-            "headRevisionId": branch.head.id,
+            "headRevisionId": head.id,
             "openDraftId": branch.draft.id if branch.draft else None,
         },
         "isLive": branch.id == agent.live_branch_id,
         "hasOpenDraft": branch.draft is not None,
         "revisionsCount": len(branch.revisions),
-        "headRevisionNumber": branch.head.number,
+        "headRevisionNumber": head.number,
     }
 
 

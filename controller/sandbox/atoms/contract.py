@@ -207,6 +207,11 @@ def check_draft_write(body: JsonObject, readings: Readings) -> None:
     single_prompt = body.get("singlePromptConfig")
     if readings.draft_without_prompt == "refused" and single_prompt is not None and "prompt" not in single_prompt:
         raise RefusedError(400, "singlePromptConfig.prompt: is required")
+    if readings.draft_without_type == "refused" and single_prompt is not None and body.get("type") != "single_prompt":
+        raise RefusedError(400, "type: is required")
+    names = [str(tool["name"]) for tool in (single_prompt or {}).get("tools", ()) if "name" in tool]
+    if len(set(names)) < len(names):
+        raise RefusedError(400, "singlePromptConfig.tools: names must be unique")
 
 
 def check_publish(body: JsonObject) -> None:

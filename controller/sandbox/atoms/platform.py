@@ -133,6 +133,7 @@ _TABLE: list[tuple[str, str, Callable[..., Response]]] = [
     ("POST", _BRANCH + "/live", agents.make_live),
     ("GET", _BRANCH + "/revisions", agents.list_revisions),
     ("GET", _BRANCH + "/revisions/{}", agents.get_revision),
+    ("POST", _BRANCH + "/revisions/{}/restore", agents.restore),
     ("GET", _BRANCH + "/draft", agents.get_draft),
     ("PUT", _BRANCH + "/draft", agents.write_draft),
     ("DELETE", _BRANCH + "/draft", agents.discard_draft),

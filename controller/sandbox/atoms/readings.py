@@ -11,11 +11,13 @@ class Readings:
     empty_body: Literal["accepted", "refused"] = "accepted"
     draft_without_tools: Literal["keeps", "empties"] = "keeps"
     draft_without_prompt: Literal["accepted", "refused"] = "accepted"
+    draft_without_type: Literal["accepted", "refused"] = "accepted"
+    head: Literal["at_once", "trails"] = "at_once"
     references: Literal["resolved", "hidden_in_draft", "hidden"] = "resolved"
     list_diff: Literal["whole", "per_index"] = "whole"
     active_version: Literal["follows", "lags"] = "follows"
     tool_list: Literal["whole", "paged", "lagging"] = "whole"
-    basic_username: Literal["secret", "plain"] = "secret"
+    basic_username: Literal["plain", "secret"] = "plain"
     repeated_secret: Literal["refused", "allowed"] = "refused"
     adds_defaults: bool = True
     agent_page_cap: int = 50
@@ -36,11 +38,13 @@ READINGS: dict[str, tuple[Any, ...]] = {
     "empty_body": ("accepted", "refused"),
     "draft_without_tools": ("keeps", "empties"),
     "draft_without_prompt": ("accepted", "refused"),
+    "draft_without_type": ("accepted", "refused"),
+    "head": ("at_once", "trails"),
     "references": ("resolved", "hidden_in_draft", "hidden"),
     "list_diff": ("whole", "per_index"),
     "active_version": ("follows", "lags"),
     "tool_list": ("whole", "paged", "lagging"),
-    "basic_username": ("secret", "plain"),
+    "basic_username": ("plain", "secret"),
     "repeated_secret": ("refused", "allowed"),
     "adds_defaults": (True, False),
     "agent_page_cap": (50, 20, 1),

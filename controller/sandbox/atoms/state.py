@@ -107,6 +107,11 @@ class Branch:
     name: str
     revisions: list[Revision] = field(default_factory=list)
     draft: Draft | None = None
+    head_shows_at: float = 0
+    """Until then, answers name the revision before the head."""
+
+    def shown_head(self, now: float) -> Revision:
+        return self.revisions[-2] if now < self.head_shows_at else self.head
 
     @property
     def head(self) -> Revision:
@@ -149,6 +154,7 @@ class Organization:
         self.freeze = False
         self.api_key: str | None = None
         self.echo_requests = False
+        self.head_lag: float = 10
         self.list_lag: float = 2
         self.tool_page_size = 2
 

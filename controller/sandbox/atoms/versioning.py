@@ -79,6 +79,8 @@ def finish_due_scans(organization: Organization) -> None:
             continue
         if scan.failure is None:
             commit(organization, agent, branch, branch.draft.latest, scan)
+            if organization.readings.head == "trails":
+                branch.head_shows_at = ends_at + organization.head_lag
         else:
             scan.state = "failed"
             organization.mark_changed()
@@ -93,8 +95,19 @@ def commit(organization: Organization, agent: Agent, branch: Branch, revision: R
     revision.draft_revision = None
     revision.number = len(branch.revisions) + 1
     branch.revisions.append(revision)
+    branch.head_shows_at = 0
     branch.draft = None
     _record_change(organization, branch)
+
+
+def restore(organization: Organization, agent: Agent, branch: Branch, old: Revision) -> Revision:
+    """Publish an old revision's config as a new head. It has passed a scan, and an open draft stays open."""
+    now, draft = organization.clock(), branch.draft
+    revision = Revision(organization.new_id(), old.config, KEY_USER, now)
+    commit(organization, agent, branch, revision, Scan(now, now, None))
+    branch.draft = draft
+    _record_change(organization, branch)
+    return revision
 
 
 def _record_change(organization: Organization, branch: Branch) -> None:

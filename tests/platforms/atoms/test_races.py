@@ -110,3 +110,22 @@ def test_a_tool_edited_since_the_plan_is_not_overwritten(world, support, descrip
     world.declare(client_tool("a", description="Ours."), agent("Support"))
     world.on_request("GET", "/branches", edit)
     assert (world.apply().status, world.definition("a")["description"], world.writes()) == (status, description, [])
+
+
+@pytest.mark.parametrize("answer_is_lost", [False, True])
+@pytest.mark.parametrize("scan_seconds", [0, 5])
+def test_a_head_that_trails_its_draft_is_waited_for(world, support, scan_seconds, answer_is_lost):
+    world.read_as(head="trails")
+    world.platform.scan_seconds, world.platform.head_lag = scan_seconds, 60
+    world.sandbox.inject(Fault("POST", "/publish$", drop=True, lands=True, times=int(answer_is_lost)))
+    assert world.apply().status == 0
+    assert len(world.console.revisions(support)) == 2
+
+
+@pytest.mark.parametrize("wait", [0, 75], ids=["still scanning", "draft closed"])
+def test_the_next_run_waits_for_a_head_that_trails(world, reverted, wait):
+    world.read_as(head="trails")
+    world.platform.head_lag = 60
+    world.clock.skip(wait)
+    assert world.apply().status == 0
+    assert world.attached(reverted) == []

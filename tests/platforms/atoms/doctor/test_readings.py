@@ -3,7 +3,7 @@ import pytest
 from controller.sandbox.atoms.readings import READINGS
 from controller.sandbox.faults import Fault
 
-NEVER_DETERMINED = {"draft_without_tools", "draft_without_prompt", "repeated_secret"}
+NEVER_DETERMINED = {"draft_without_tools", "draft_without_prompt", "draft_without_type", "head", "repeated_secret"}
 UNWORKABLE = {("tool_list", "paged"), ("references", "hidden")}
 
 

@@ -51,3 +51,9 @@ def test_the_embedded_sandbox_needs_no_key(project):
     result = project.run("doctor", "--write")
     assert result.status == 0
     assert "(embedded sandbox)" in result.out
+
+
+def test_the_organization_to_configure_is_told_beside_the_report(world):
+    result = world.run("doctor")
+    assert f'organizationId: "{world.platform.organization_id}"' in result.err
+    assert world.platform.organization_id not in result.out
