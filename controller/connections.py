@@ -38,6 +38,9 @@ class Connections:
                 yield account
             return
         if self._connected is None or self._connected[0] != environment:
+            if self._connected and self._connected[0].api_key_variable == environment.api_key_variable:
+                # A pause that the platform asked for outlasts a change of settings.
+                self._connected[1].limiter.wait_out_pause()
             self._connected = environment, connect(environment, os.environ, self._clock, traffic=self.traffic)
         account = self._connected[1]
         with closing(account.client):

@@ -146,3 +146,16 @@ def test_a_config_read_in_mid_save_lifts_no_suspension(world, start):
     (world.root / "toolsync.yaml").unlink()
     world.on_request("GET", "/tool", lambda: world.configure(suspend=True))
     assert (daemon.tick(), daemon.tick(), world.writes()) == (None, "blocked", [])
+
+
+def test_a_long_pause_is_outlived_and_kept_through_a_change_of_settings(world, start, support):
+    daemon = start()
+    world.sandbox.inject(Fault("GET", status=429, headers={"retry-after": "3600"}))
+    assert daemon.tick() == "failed"
+    world.requests()
+    world.configure(prune=True)
+    world.clock.skip(3000)
+    assert daemon.tick() == "failed"
+    assert world.requests() == []
+    world.clock.skip(600)
+    assert daemon.tick() == "applied"

@@ -122,9 +122,9 @@ def test_default_readings(atoms):
 
 def test_empty_body_and_username_readings(atoms):
     auth = {"type": "basic", "username": "ada@example.com", "password": "PASSWORD"}
-    assert (atoms.create(requestBody="").status_code, atoms.create(auth=auth).status_code) == (201, 400)
-    atoms.read_as(empty_body="refused", basic_username="plain")
-    assert (atoms.create(requestBody="").status_code, atoms.create(auth=auth).status_code) == (400, 201)
+    assert (atoms.create(requestBody="").status_code, atoms.create(auth=auth).status_code) == (201, 201)
+    atoms.read_as(empty_body="refused", basic_username="secret")
+    assert (atoms.create(requestBody="").status_code, atoms.create(auth=auth).status_code) == (400, 400)
 
 
 def test_a_paged_list_says_that_there_is_more(atoms):

@@ -26,6 +26,7 @@ from controller.model.errors import (
     Unavailable,
     UnexpectedAnswer,
     UnknownOutcome,
+    UntrustedCertificate,
 )
 from controller.model.observed import RemoteAgent, RemoteTool
 from controller.model.values import dig
@@ -141,6 +142,8 @@ class Operations:
                     answer = wire.exchange(
                         "GET", url, self._key_header if at_home else {}, most_bytes=MAX_ARCHIVE_BYTES
                     )
+                except UntrustedCertificate:
+                    raise
                 except Unavailable as error:
                     failure = Deferred(f"downloading the export: {error}", public=_NOT_DOWNLOADED)
                     continue
@@ -152,6 +155,8 @@ class Operations:
                     connection.limiter.refused(retry_after(answer, {}) or back_off(attempt))
                 elif answer.status < 500:
                     break
+                elif pause := retry_after(answer, {}):
+                    connection.limiter.refused(pause)
         failure.retried = True
         raise failure
 

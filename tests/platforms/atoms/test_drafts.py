@@ -3,7 +3,8 @@
 import pytest
 
 from controller.sandbox.faults import Fault
-from tests.support.world import agent, client_tool
+from controller.sandbox.protocol import Request
+from tests.support.world import KEY, agent, client_tool
 
 END_CALL = {"type": "end_call", "name": "hang_up", "description": "End the call."}
 
@@ -125,3 +126,12 @@ def test_an_agent_costs_at_most_twelve_requests(world, support):
     world.platform.scan_seconds = 1
     assert world.apply().status == 0
     assert len([request for request in world.requests() if support in request]) <= 12
+
+
+def test_the_sandbox_restores_a_revision_as_a_new_head(world, support):
+    assert world.apply().status == 0
+    first = world.console.revisions(support)[0]
+    path = f"/agent/{support}/branches/{world.platform.agents[support].live_branch_id}/revisions/{first.id}/restore"
+    answer = world.sandbox.handle(Request("POST", path, headers={"authorization": f"Bearer {KEY}"}))
+    assert answer.body["data"]["revision"]["revisionNumber"] == 3
+    assert world.console.live(support) == first.config
