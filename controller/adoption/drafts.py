@@ -15,6 +15,7 @@ from controller.model.desired import Definition, Secret, Tool
 from controller.model.errors import InvalidInput
 from controller.model.observed import RemoteTool
 from controller.model.values import same
+from controller.tool_types.api_schema import runs_together
 from controller.tool_types.base import ToolType, intended
 
 _PLACEHOLDER = "(set on the platform)"
@@ -34,7 +35,9 @@ class ToolDraft:
         return [".".join((name, *part)) for part in self.ignored.get(name, ())]
 
     def withhold(self, name: str, parts: Collection[Part] = ((),)) -> None:
-        if () in parts or not is_writable(list(parts)):
+        # Such a header's name holds its value, which an `ignore` entry would repeat.
+        is_telling = name == "headers" and any(runs_together(key) for part in parts for key in part)
+        if () in parts or is_telling or not is_writable(list(parts)):
             self.values.pop(name, None)
             self.ignored[name] = [()]
         elif parts:

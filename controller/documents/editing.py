@@ -85,7 +85,7 @@ def _decoded(content: bytes) -> tuple[str, bytes, str, str]:
 def _documents(path: str, content: bytes) -> list[Document]:
     problems: list[Any] = []
     documents = file_documents(MemoryTree({path: content}), path, problems)
-    return [] if problems else documents
+    return documents if all(problem.warning_code for problem in problems) else []
 
 
 def _splices(splicer: Splicer, manifest: Span, document: Document, edit: Edit) -> Iterator[Splice]:

@@ -5,10 +5,12 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, NoReturn
 
 import yaml
 
+from controller.documents.slips import invisible_in, invisible_in_structure, is_cut
 from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.redaction.scrubbing import quoted
@@ -18,6 +20,9 @@ _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": 
 _INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
 _PREFIXED_INTEGER = re.compile(r"0o[0-7]{1,300}|0x[0-9a-fA-F]{1,200}")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.(?:0|[0-9]*[1-9])")
+# A platform written in JavaScript rounds a larger one.
+MAX_EXACT_INTEGER = 2**53
 
 # A long text counts as several nodes, or aliases of it could multiply the work unseen.
 _CHARACTERS_PER_NODE = 64
@@ -25,7 +30,9 @@ _CHARACTERS_PER_NODE = 64
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CORE_TAG = re.compile(r"tag:yaml\.org,2002:(?:int|float|bool|null|map|seq)")
+_BARE_PLACEHOLDER = re.compile(r"\{\{ *\w[\w.-]* *\}\}")
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+_RETYPE = "remove it, or type a plain space in its place"
 
 
 class Plain(str):
@@ -34,9 +41,31 @@ class Plain(str):
     __slots__ = ()
 
 
+class Typed(Plain):
+    """A scalar whose type is beyond doubt: it is from a JSON file, or has a tag such as !!int."""
+
+    __slots__ = ()
+
+
+class Bare(str):
+    """An unquoted {{placeholder}} inside a request's body, which is sent without quotes too."""
+
+    __slots__ = ()
+
+
+class Wrapped(str):
+    """A scalar in which a line break of the file became a space or a newline."""
+
+    __slots__ = ()
+
+
 class Block(str):
     """A | or > scalar, whose text starts on the line after its key."""
 
+    __slots__ = ()
+
+
+class WrappedBlock(Block, Wrapped):
     __slots__ = ()
 
 
@@ -91,6 +120,23 @@ def free_form(value: Any) -> Any:
     return str(value)
 
 
+def misread_number(value: Any) -> tuple[str | int, ...] | None:
+    """Return the path of the first scalar that `free_form` would turn into a number spelt otherwise, such as 007."""
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if (path := misread_number(item)) is not None:
+                return (step, *path)
+        return None
+    number = free_form(value) if type(value) is Plain else None
+    if type(number) is int:
+        return None if str(number) == value and abs(number) <= MAX_EXACT_INTEGER else ()
+    if type(number) is float:
+        is_exact = _DECIMAL.fullmatch(value) and Decimal(value) == Decimal(repr(number))
+        # PyYAML, and so a backup, writes 1e-07 as 1.0e-07.
+        return None if is_exact or value.replace(".0e", "e") == repr(number) else ()
+    return None
+
+
 @dataclass
 class AliasBudget:
     """Limits how far YAML aliases may expand. All files of a run share it, so many small expansions add up."""
@@ -113,6 +159,7 @@ class TreeBuilder:
     def __init__(self, path: str, aliases: AliasBudget) -> None:
         self.documents: list[tuple[Any, int]] = []
         self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []
         self._path = path
         self._aliases = aliases
         self._open: list[_Open] = []
@@ -122,8 +169,25 @@ class TreeBuilder:
     def refuse(self, line: int, cause: str, remedy: str) -> NoReturn:
         raise InvalidInput([*self.problems, Problem(Location(self._path, line), cause, remedy)])
 
+    def warn(self, line: int, cause: str, remedy: str, code: str) -> None:
+        if len(self.warnings) < MAX_PROBLEMS:
+            self.warnings.append(Problem(Location(self._path, line), cause, remedy, code))
+
+    @property
+    def awaits_key(self) -> bool:
+        return bool(self._open) and isinstance(self._open[-1].node, MappingNode) and self._open[-1].key is None
+
+    @property
+    def keys(self) -> list[str]:
+        """The keys that lead to the next value."""
+        return [each.key for each in self._open if each.key is not None]
+
     def scalar(self, value: str, line: int, anchor: str | None = None) -> None:
         self._count(1, line)
+        if not value.isascii() and self.awaits_key and (character := invisible_in(value)):
+            if isinstance(value, Plain):
+                self.refuse(line, f"a key or its indentation holds {character}", _RETYPE)
+            self.warn(line, f"a key holds {character}", _RETYPE, "invisible-character")
         if anchor:
             self._anchors[anchor] = (value, 1 + len(value) // _CHARACTERS_PER_NODE, 0)
         self._nodes += len(value) // _CHARACTERS_PER_NODE
@@ -160,7 +224,7 @@ class TreeBuilder:
     def _check_place(self, line: int, height: int) -> None:
         if len(self._open) + height > MAX_DEPTH:
             self.refuse(line, f"nested deeper than {MAX_DEPTH} levels", "flatten it")
-        if self._open and isinstance(self._open[-1].node, MappingNode) and self._open[-1].key is None:
+        if self.awaits_key:
             self.refuse(line, "YAML reads an unquoted {{…}} as a mapping", 'quote the value, as in "{{id}}"')
 
     def _add(self, value: Any, line: int, height: int) -> None:
@@ -213,16 +277,17 @@ def decode(path: str, content: bytes) -> str:
 
 
 def parse(path: str, content: bytes, aliases: AliasBudget | None = None) -> tuple[list[tuple[Any, int]], list[Problem]]:
-    """Return a file's documents with their lines, and the problems that did not stop the parsing."""
+    """Return a file's documents with their lines, and the errors and warnings that did not stop the parsing."""
     text = decode(path, content)
     builder = TreeBuilder(path, aliases or AliasBudget())
     if text.strip():
         (_parse_json if path.lower().endswith(".json") else _parse_yaml)(text, builder)
-    return builder.documents, builder.problems
+    return builder.documents, builder.problems + builder.warnings
 
 
 def _parse_yaml(text: str, builder: TreeBuilder) -> None:
     next_event: Any = yaml.CSafeLoader(text).get_event
+    may_slip = "#" in text or not text.isascii()
     try:
         while event := next_event():
             kind = type(event)
@@ -234,9 +299,14 @@ def _parse_yaml(text: str, builder: TreeBuilder) -> None:
             if tag and tag not in _TEXT_TAGS and not _CORE_TAG.fullmatch(tag):
                 builder.refuse(line, "YAML reads a leading '!' as a tag, and toolsync has none", "quote the value")
             if kind is yaml.ScalarEvent:
-                is_text = tag in _TEXT_TAGS if tag else event.style
-                text_type = Block if event.style in ("|", ">") else str if is_text else Plain
-                builder.scalar(text_type(event.value), line, event.anchor)
+                if may_slip and not event.style:
+                    _check_unquoted(text, event, builder)
+                builder.scalar(_scalar_type(text, event)(event.value), line, event.anchor)
+            elif kind is yaml.MappingStartEvent and (bare := _bare_placeholder(text, event, builder)):
+                # YAML sees a mapping whose only key is a mapping, which makes six more events.
+                for _ in range(6):
+                    next_event()
+                builder.scalar(bare, line)
             elif kind is yaml.MappingStartEvent:
                 builder.open(MappingNode(line), event.anchor)
             elif kind is yaml.SequenceStartEvent:
@@ -252,10 +322,44 @@ def _parse_yaml(text: str, builder: TreeBuilder) -> None:
         # Newer parsers look ahead, and so meet their own depth limit before the builder meets ours.
         if "nesting depth" in str(error.problem):
             builder.refuse(line, f"nested deeper than {MAX_DEPTH} levels", "flatten it")
+        # The parser reads on past such a character, and stumbles a line later.
+        for suspect in range(max(line - 1, 1), line + 1):
+            if character := invisible_in_structure(lines[suspect - 1]):
+                remedy = _RETYPE
+                if ":\N{NO-BREAK SPACE}" in lines[suspect - 1]:
+                    remedy = f"replace the no-break space after the colon on line {suspect} with a plain one"
+                builder.refuse(suspect, f"not valid YAML: this line holds {character}", remedy)
         builder.refuse(line, f"not valid YAML: {error.problem}", _yaml_remedy(lines, line, str(error.problem)))
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         builder.refuse(line, "this line holds a control character", "remove it, or escape it inside double quotes")
+
+
+def _scalar_type(text: str, event: Any) -> type[str]:
+    start, end = event.start_mark, event.end_mark
+    if event.style in ("|", ">"):
+        is_one_line = text[start.index : end.index].rstrip().count("\n") < 2 and "\n" not in event.value
+        return Block if is_one_line else WrappedBlock
+    if start.line != end.line and (" " in event.value or "\n" in event.value):
+        return Wrapped
+    if event.tag:
+        return str if event.tag in _TEXT_TAGS else Typed
+    return str if event.style else Plain
+
+
+def _check_unquoted(text: str, event: Any, builder: TreeBuilder) -> None:
+    start, end = event.start_mark, event.end_mark
+    character = invisible_in(event.value[:1])
+    if character and not text[start.index - start.column : start.index].strip():
+        builder.refuse(start.line + 1, f"the indentation holds {character}", _RETYPE)
+    if is_cut(text, start.index, end.index, next(reversed(builder.keys), None)):
+        remedy = "quote the whole value; if it is a comment, put two spaces before the '#' and one after"
+        builder.warn(end.line + 1, "' #' starts a comment, which cuts this value short", remedy, "cut-by-comment")
+
+
+def _bare_placeholder(text: str, event: Any, builder: TreeBuilder) -> Bare | None:
+    match = _BARE_PLACEHOLDER.match(text, event.start_mark.index) if event.flow_style else None
+    return Bare(match[0]) if match and not builder.awaits_key and "requestBody" in builder.keys else None
 
 
 def _leftover_remedy(line: str) -> str | None:
@@ -269,12 +373,11 @@ def _yaml_remedy(lines: list[str], number: int, problem: str) -> str:
     indent = line[: len(line) - len(line.lstrip())]
     if remedy := _leftover_remedy(line):
         return remedy
-    # The parser reads on past such a key, and stumbles a line later.
-    for suspect in range(max(number - 1, 1), number + 1):
-        if ":\N{NO-BREAK SPACE}" in lines[suspect - 1]:
-            return f"replace the no-break space after the colon on line {suspect} with a plain one"
     if indent.strip(" "):
         return "indent with plain spaces, not tabs or no-break spaces"
+    for suspect in range(number, max(number - 3, 0), -1):
+        if re.search(r"\w #(?:\S|.*[\]}]$)", lines[suspect - 1]):
+            return f"quote the value on line {suspect}, as ' #' starts a comment"
     if "{{" in line or "${" in line:
         return "quote a value that holds {{…}} or ${…}"
     if "mapping values" in problem:
@@ -287,6 +390,8 @@ def _parse_json(text: str, builder: TreeBuilder) -> None:
         # Only the syntax is wanted here. The pass below adds lines, which the json module does not give.
         json.loads(text, parse_int=len, parse_float=len, object_pairs_hook=len)
     except json.JSONDecodeError as error:
+        if character := invisible_in(text[error.pos : error.pos + 1]):
+            builder.refuse(error.lineno, f"not valid JSON: this line holds {character}", _RETYPE)
         cause = f"not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}"
         remedy = _leftover_remedy(text.split("\n")[error.lineno - 1])
         builder.refuse(error.lineno, cause, remedy or "JSON takes double quotes, and no comments or trailing commas")
@@ -307,4 +412,4 @@ def _parse_json(text: str, builder: TreeBuilder) -> None:
         elif token in "}]":
             builder.close()
         else:
-            builder.scalar(Plain(token), line)
+            builder.scalar(Typed(token), line)

@@ -1,14 +1,24 @@
 """Building blocks for the schemas that users write against, and validation whose errors never repeat a value."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from controller.documents.parsing import MappingNode, free_form, is_null, line_at
+from controller.documents.parsing import ListNode, MappingNode, Wrapped, free_form, is_null, line_at, misread_number
+from controller.documents.slips import invisible_in
 from controller.model.desired import MAX_PROBLEMS
 from controller.model.errors import Location, Problem, closest, did_you_mean
 from controller.redaction.scrubbing import quoted, quoted_path
@@ -42,9 +52,23 @@ def _folded(fold: Callable[[str], str]) -> BeforeValidator:
     return BeforeValidator(lambda value: fold(value.strip()) if isinstance(value, str) else value)
 
 
+def visible(name: str, *at: str | int) -> str:
+    if character := invisible_in(name):
+        raise fault(f"this name holds {character}", "remove it", *at)
+    return name
+
+
+def numbers_as_typed(value: Any) -> Any:
+    if (path := misread_number(value)) is not None:
+        cause = "YAML reads this value as a number, which would not be sent as it is typed"
+        remedy = "quote it to keep it as text, or write the number plainly: no '+', padding zeros, base or exponent"
+        raise fault(cause, remedy, *path)
+    return value
+
+
 def matching(pattern: str, cause: str, remedy: str) -> AfterValidator:
     def check(value: str) -> str:
-        if not re.fullmatch(pattern, value):
+        if not re.fullmatch(pattern, visible(value)):
             raise fault(cause, remedy)
         return value
 
@@ -60,10 +84,15 @@ def _not_blank(value: str) -> str:
 LowerCase = _folded(str.lower)
 UpperCase = _folded(str.upper)
 Text = Annotated[str, AfterValidator(_not_blank)]
+VisibleText = Annotated[Text, AfterValidator(lambda name: visible(name))]
+# Validation would make it an ordinary str, and a URL that is built from it must know that it was folded.
+VariableValue = Annotated[
+    str, WrapValidator(lambda value, check: value if isinstance(value, Wrapped) else check(value))
+]
 # Each faulty record costs kilobytes of errors, which a file of empty ones would turn into gigabytes.
 Records = Annotated[list[T], Field(max_length=10_000)]
-FreeForm = Annotated[Any, BeforeValidator(free_form)]
-FreeMapping = Annotated[dict[str, Any], BeforeValidator(free_form)]
+FreeForm = Annotated[Any, BeforeValidator(free_form), BeforeValidator(numbers_as_typed)]
+FreeMapping = Annotated[dict[str, Any], BeforeValidator(free_form), BeforeValidator(numbers_as_typed)]
 
 
 def distinct(attribute: str, what: str) -> AfterValidator:
@@ -112,10 +141,28 @@ def validate(schema: type[S], node: MappingNode, path: str, problems: list[Probl
     return None
 
 
+def invisible_characters(node: Any, path: str, keys: Sequence[str], code: str = "") -> Iterator[Problem]:
+    """Yield a problem for each name under these keys that holds one. With a `code`, they are warnings."""
+
+    def visit(value: Any, line: int, key: str) -> Iterator[Problem]:
+        if isinstance(value, MappingNode | ListNode):
+            for step in value if isinstance(value, dict) else range(len(value)):
+                yield from visit(value[step], value.lines[step], key)  # type: ignore[index, call-overload]
+        elif isinstance(value, str) and (character := invisible_in(value)):
+            yield Problem(Location(path, line), f"'{key}' holds {character}", "remove it, or type a plain space", code)
+
+    for key in keys if isinstance(node, MappingNode) else ():
+        if key in node:
+            yield from visit(node[key], node.lines[key], key)
+
+
 def _explain(schema: type[Section], error: ErrorDetails) -> tuple[str, str]:
     kind, place, context = error["type"], error["loc"], error.get("ctx", {})
     if kind == "fault":
         return context["cause"], context["remedy"]
+    culprit = place[-1] if kind == "extra_forbidden" else error["input"]
+    if isinstance(culprit, str) and kind.endswith(("forbidden", "literal_error", "parsing")) and invisible_in(culprit):
+        return f"this line holds {invisible_in(culprit)}", "remove it"
     if kind == "extra_forbidden":
         keys = _keys_at(schema, place[:-1])
         remedy = f"remove it, or use one of: {', '.join(key for key in keys if key != '$schema')}"

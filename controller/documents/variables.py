@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from controller.documents.parsing import ListNode, MappingNode
+from controller.documents.parsing import ListNode, MappingNode, Wrapped
 from controller.model.desired import MAX_FILLED_CHARACTERS, MAX_PROBLEMS
 from controller.model.errors import InvalidInput, Location, Problem, did_you_mean
 from controller.redaction.scrubbing import quoted
@@ -75,7 +75,9 @@ class Filler:
                 return self._variables[name]
             return match[0]
 
-        return _VARIABLE.sub(value_of, text)
+        filled = _VARIABLE.sub(value_of, text)
+        sources = [text, *(self._variables.get(name) for name in _VARIABLE.findall(text))]
+        return Wrapped(filled) if any(isinstance(source, Wrapped) for source in sources) else filled
 
 
 def _mentions_variable(node: Any) -> bool:

@@ -8,7 +8,8 @@ from typing import Any
 
 import yaml
 
-from controller.documents.parsing import Plain, free_form
+from controller.documents.parsing import MAX_EXACT_INTEGER, Plain, free_form
+from controller.documents.slips import invisible_in
 from controller.documents.variables import escape
 
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
@@ -23,16 +24,28 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
+class _OneLine(str):
+    """Text that is written with its line breaks escaped."""
+
+    __slots__ = ()
+
+
+def _represent_integer(dumper: yaml.representer.SafeRepresenter, number: int) -> yaml.ScalarNode:
+    # Quotes bring out the !!int tag, without which so long a number would be refused.
+    style = "'" if abs(number) > MAX_EXACT_INTEGER else None
+    return dumper.represent_scalar("tag:yaml.org,2002:int", str(number), style)
+
+
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     style = None
-    if not text.replace("\n", "").isprintable():
+    if isinstance(text, _OneLine) or not text.replace("\n", "").isprintable() or invisible_in(text):
         style = '"'
     elif "\n" in text:
         style = "|"
     elif free_form(Plain(text)) != text:
         # PyYAML quotes by YAML 1.1, which takes 1e3 and 0o7 for text.
         style = "'"
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+    return dumper.represent_scalar("tag:yaml.org,2002:str", str(text), style)
 
 
 def _represent_list(dumper: _Dumper, items: list[Any]) -> yaml.SequenceNode:
@@ -41,6 +54,8 @@ def _represent_list(dumper: _Dumper, items: list[Any]) -> yaml.SequenceNode:
 
 
 _Dumper.add_representer(str, _represent_text)
+_Dumper.add_representer(_OneLine, _represent_text)
+_Dumper.add_representer(int, _represent_integer)
 _Dumper.add_representer(list, _represent_list)
 
 
@@ -73,8 +88,10 @@ def to_inline(value: Any, quote: str = "", *, in_flow: bool = False) -> str:
         return f"[{', '.join(to_inline(item, in_flow=True) for item in value)}]"
     style = None
     if isinstance(value, str):
-        style = '"' if not value.isprintable() else quote or ("'" if free_form(Plain(value)) != value else None)
-    node = yaml.representer.SafeRepresenter(default_style=style).represent_data(value)
+        is_odd = not value.isprintable() or invisible_in(value)
+        style = '"' if is_odd else quote or ("'" if free_form(Plain(value)) != value else None)
+    representer = yaml.representer.SafeRepresenter(default_style=style)
+    node = _represent_integer(representer, value) if type(value) is int else representer.represent_data(value)
     holder = yaml.SequenceNode("tag:yaml.org,2002:seq", [node], flow_style=in_flow)
     text: str = yaml.serialize(holder, Dumper=_Dumper, allow_unicode=True, width=2**30)
     return text[1:-2] if in_flow else text[2:-1]
@@ -87,4 +104,8 @@ def is_writable(value: Any) -> bool:
 
 def manifest_text(manifest: Mapping[str, Any]) -> str:
     # Variables are never filled in inside code, so nothing there needs escaping.
-    return to_yaml({key: value if key == "code" else escaped(value) for key, value in manifest.items()})
+    fields = {key: value if key == "code" else escaped(value) for key, value in manifest.items()}
+    # A url on several lines would be refused as folded.
+    if isinstance(url := fields.get("url"), str) and "\n" in url:
+        fields["url"] = _OneLine(url)
+    return to_yaml(fields)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from controller.documents.files import Document
+from controller.documents.slips import invisible_in
 from controller.manifests.resolving import Declaration, Identity, environments_of
 from controller.model.desired import MAX_PROBLEMS, Agent, Config, Desired, Environment, Tool
 from controller.model.errors import Location, Problem, did_you_mean, some
@@ -125,4 +126,6 @@ def unknown_environments(document: Document, config: Config) -> Iterator[Problem
     unknown = [(index, name) for index, name in enumerate(names or ()) if name not in config.environments]
     for index, name in unknown[: MAX_PROBLEMS + 1]:
         remedy = did_you_mean(name, config.environments, "add it to toolsync.yaml")
+        if character := invisible_in(name):
+            remedy = f"remove the {character} from its name"
         yield Problem(document.at("environments", index), f"there is no environment {quoted(name)}", remedy)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, create_model, model_validator
 
 from controller.documents.parsing import MappingNode, is_null, line_at, parse
-from controller.documents.schema import LowerCase, Section, Text, fault, validate
+from controller.documents.schema import LowerCase, Section, Text, VariableValue, fault, invisible_characters, validate
 from controller.documents.variables import VARIABLE_NAME
 from controller.model.desired import CONFIG_FILE, Config, Environment, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem, SetupError, did_you_mean
@@ -42,7 +42,7 @@ class EnvironmentSection(Section):
     max_deletes: int | None = Field(None, ge=0, description="More deletes than this in one plan are all blocked.")
     on_drift: Annotated[Literal["revert", "hold"], LowerCase] = "revert"
     suspend: bool = Field(False, description="Plan, but never write.")
-    vars: dict[str, str] = Field({}, description="Values for ${name} in manifests.")
+    vars: dict[str, VariableValue] = Field({}, description="Values for ${name} in manifests.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -121,7 +121,9 @@ def load_config(tree: SourceTree) -> Config:
     if content is None and tree.read("toolsync.yml") is not None:
         # Going on without it would quietly aim at a real account.
         raise InvalidInput([Problem(Location("toolsync.yml"), "this file is not read", f"rename it to {CONFIG_FILE}")])
-    documents, problems = parse(CONFIG_FILE, content or b"")
+    documents, found = parse(CONFIG_FILE, content or b"")
+    problems = [problem for problem in found if not problem.warning_code]
+    warnings = [problem for problem in found if problem.warning_code]
     documents = [(node, line) for node, line in documents if not is_null(node)]
     if content is not None and not documents:
         # A truncated file must not turn a sandbox project into one that aims at a real account.
@@ -131,6 +133,10 @@ def load_config(tree: SourceTree) -> Config:
         remedy = "write 'version: 1' and 'environments:' at the top level of one document"
         raise InvalidInput([Problem(Location(CONFIG_FILE, line), "the file must be one mapping", remedy)])
     sections = node.get("environments")
+    problems += invisible_characters(node, CONFIG_FILE, ("defaultEnvironment",))
+    for section in sections.values() if isinstance(sections, dict) else ():
+        problems += invisible_characters(section, CONFIG_FILE, ("apiKeyEnv",))
+        warnings += invisible_characters(section, CONFIG_FILE, ("prune",), "invisible-character")
     platforms = {
         name: _platform_of(section, Location(CONFIG_FILE, line_at(node, ("environments", name, "target"))))
         for name, section in (sections.items() if isinstance(sections, dict) else ())
@@ -144,7 +150,9 @@ def load_config(tree: SourceTree) -> Config:
     problems += _unpinned_accounts(list(environments.values()))
     if problems or not file:
         raise InvalidInput(problems)
-    return Config(environments or {"default": _default_environment()}, file.default_environment)
+    return Config(
+        environments or {"default": _default_environment()}, file.default_environment, warnings=tuple(warnings)
+    )
 
 
 def _default_environment() -> Environment:

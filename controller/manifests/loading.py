@@ -54,7 +54,7 @@ def load(
         problems += unknown_references(desired, declarations[environment.name], environment) if whole else ()
         for other in neighbours(config, environment):
             problems += shared_names(environment, desired, other, claims[other.name])
-    found = sorted({*file_problems, *problems})
+    found = sorted({*config.warnings, *file_problems, *problems})
     if any(not problem.warning_code for problem in found):
         raise InvalidInput([problem for problem in found if not problem.warning_code])
     return {

@@ -9,13 +9,17 @@ from dataclasses import dataclass, replace
 
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
-from controller.documents.schema import validate
+from controller.documents.schema import invisible_characters, validate
 from controller.documents.variables import Filler
 from controller.manifests.schemas import AgentManifest, SecretManifest, classify
 from controller.model.desired import MAIN_LIST, Agent, Desired, Environment, Secret, SourceTree, Tool, playbook_list
 from controller.model.errors import InvalidInput, Problem
 from controller.model.public import Kind
 from controller.tool_types.base import ToolManifest, ToolType
+
+_REFERENCES = ("kind", "type", "id", "toolRefs", "playbooks")
+# What is on the platform may really be spelt with an invisible character, so these get only a warning.
+_REMOTE_NAMES = ("name", "renamedFrom", "keep", "ignore")
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +90,9 @@ class Resolver:
         unfilled: list[Problem] = []
         faults: list[Problem] = []
         filled = self.fill(written, unfilled)
+        if hidden := list(invisible_characters(filled.node, filled.path, _REFERENCES)):
+            problems += hidden
+            return Declaration(written, filled)
         kind = classify(filled, platform, problems)
         schema = kind.schema if isinstance(kind, ToolType) else kind
         manifest = validate(schema, filled.node, filled.path, faults) if schema else None
@@ -97,6 +104,7 @@ class Resolver:
         problems += unfilled + [fault for fault in faults if fault.location not in unfilled_lines]
         if manifest is None or unfilled or faults:
             return Declaration(written, filled)
+        problems += invisible_characters(filled.node, filled.path, _REMOTE_NAMES, "invisible-character")
         if isinstance(manifest, AgentManifest):
             return Declaration(written, filled, _agent(manifest, filled), platform.writes_agents)
         if isinstance(manifest, SecretManifest):

@@ -69,6 +69,7 @@ class Environment:
 class Config:
     environments: Mapping[str, Environment]
     default_environment: str | None = None
+    warnings: tuple[Problem, ...] = ()
 
 
 @dataclass(frozen=True)

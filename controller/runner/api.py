@@ -15,10 +15,9 @@ from controller.model.public import MASK, Request, Trial
 from controller.model.values import as_text
 from controller.redaction.credentials import credentials_in, masked, reads_as_secret_name
 from controller.runner.values import RunFailed, masked_request, parsed_if_json, request_credentials, url_encoded
+from controller.tool_types.api_body import PLACEHOLDER, STRING_OR_PLACEHOLDER
 from controller.tool_types.api_schema import AUTH_SECRET_FIELD
 
-_PLACEHOLDER = re.compile(r"\{\{\s*(?P<name>[^{}\s\"][^{}\"]*?)\s*\}\}")
-_STRING_OR_PLACEHOLDER = re.compile(rf'"(?:[^"\\]|\\.)*+"|{_PLACEHOLDER.pattern}', re.DOTALL)
 _JSON_START = re.compile(r"\s*(?:\[|\{(?!\{))")
 _IN_AUTHORITY = re.compile(r"\w+://[^/?#]*")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
@@ -115,18 +114,18 @@ class Renderer:
             in_authority = _IN_AUTHORITY.fullmatch(match.string, 0, match.start())
             return self._value(match, lambda value: url_encoded(value, ":" if in_authority else ""))
 
-        return _PLACEHOLDER.sub(fill, template.strip())
+        return PLACEHOLDER.sub(fill, template.strip())
 
     def _query_part(self, template: str) -> str:
         pieces, done = [], 0
-        for match in _PLACEHOLDER.finditer(template):
+        for match in PLACEHOLDER.finditer(template):
             pieces += [url_encoded(template[done : match.start()]), self._value(match, url_encoded)]
             done = match.end()
         return "".join(pieces) + url_encoded(template[done:])
 
     def _body(self, template: str, media_type: str) -> str:
         if "json" in media_type or _JSON_START.match(template):
-            return _STRING_OR_PLACEHOLDER.sub(self._json_part, template)
+            return STRING_OR_PLACEHOLDER.sub(self._json_part, template)
         if "x-www-form-urlencoded" in media_type:
             return self._fill(template, lambda value: quote_plus(as_text(value), errors="replace"))
         return self._fill(template, _in_xml if "xml" in media_type else as_text)
@@ -137,7 +136,7 @@ class Renderer:
         return self._fill(match[0], _in_json_string)
 
     def _fill(self, template: str, encode: Callable[[Any], str]) -> str:
-        return _PLACEHOLDER.sub(lambda match: self._value(match, encode), template)
+        return PLACEHOLDER.sub(lambda match: self._value(match, encode), template)
 
     def _value(self, match: re.Match[str], encode: Callable[[Any], str]) -> str:
         if match["name"] in self._values:

@@ -11,6 +11,7 @@ from controller.model.desired import Definition, FieldPath, Tool
 from controller.model.errors import Problem
 from controller.model.values import ABSENT, EMPTY, as_text, comparable, dig, parsed_body, records, same
 from controller.redaction.credentials import TOKEN_SHAPE, Replace, Rule, in_data, in_everything, in_pairs, in_prose
+from controller.tool_types.api_body import body_data, body_text
 from controller.tool_types.api_lint import lint_call
 from controller.tool_types.api_schema import (
     AUTH_FIELDS,
@@ -203,18 +204,18 @@ class ApiCall(ClientTool):
             super().carry(definition, remote, name, parts)
         elif name == "queryParams":
             _carry_query(definition, remote, set(parts))
-        elif isinstance(body := parsed_body(definition.get(name) or "{}"), dict):
-            theirs = parsed_body(remote.get(name))
+        elif isinstance(body := body_data(definition.get(name) or "{}"), dict):
+            theirs = body_data(remote.get(name))
             for part in parts:
                 _carry_nested(body, theirs, part.split("."))
             if body or definition.get(name):
-                definition[name] = json.dumps(body, ensure_ascii=False)
+                definition[name] = body_text(body)
 
     def cannot_carry(self, ignore: Sequence[str], definition: Definition, remote: Definition) -> str | None:
         part = next((path for path in ignore if path.startswith("requestBody.")), None)
         if part is None:
             return None
-        old, new = (parsed_body(side.get("requestBody") or "{}") for side in (remote, definition))
+        old, new = (body_data(side.get("requestBody") or "{}") for side in (remote, definition))
         if same(old, new) or (isinstance(old, dict) and isinstance(new, dict)):
             return None
         remedy = "ignore 'requestBody' as a whole, or make the body JSON on both sides"

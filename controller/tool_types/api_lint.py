@@ -6,11 +6,13 @@ from typing import Any
 
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
+from controller.documents.slips import invisible_in
 from controller.documents.variables import has_variable
 from controller.model.desired import Tool
 from controller.model.errors import Problem, closest
 from controller.redaction.credentials import credentials_in, is_sensitive_name, reads_as_secret_name
 from controller.redaction.scrubbing import quoted
+from controller.tool_types.api_body import PLACEHOLDER, STRING_OR_PLACEHOLDER, json_fault
 from controller.tool_types.api_schema import AUTH_FIELDS, EITHER_TYPES_FIELDS, FIELD_DEFAULTS
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
@@ -18,6 +20,8 @@ _PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 # Each check is compared with every parameter.
 _MOST_SPELLING_CHECKS = 20
 
+_LOOKS_LIKE_JSON = re.compile(r"""\s*(?:\{(?!\{\s*\w|%)|\[\s*(?:[\[{"']|-?\d+\s*,|\Z)|"[^"]*"\s*:)""")
+_COLON = re.compile(r"\s*:")
 _REQUEST_FIELDS = ("url", "headers", "queryParams", "requestBody")
 
 _SYSTEM_VARIABLES = {
@@ -36,6 +40,8 @@ def lint_call(tool: Tool, written: Document) -> Iterator[Problem]:
         yield from _incomplete_request(tool, written)
         yield from _literal_credentials(tool, written)
         yield from _placeholders(tool, written)
+        yield from _invisible_in_placeholders(tool, written)
+        yield from _json_body(tool, written)
         yield from _stray_auth_fields(tool, written)
     for index, parameter in enumerate(tool.definition.get("llmParameters", ())):
         if parameter.get("values") and parameter["type"] != "enum":
@@ -95,6 +101,46 @@ def _placeholders(tool: Tool, written: Document) -> Iterator[Problem]:
             remedy = f"put {{{{{name}}}}} in the request, or remove the parameter"
             location = written.at("llmParameters", index)
             yield Problem(location, f"the parameter '{name}' is not used", remedy, "unused-parameter")
+
+
+def _invisible_in_placeholders(tool: Tool, written: Document) -> Iterator[Problem]:
+    definition = tool.definition
+    texts = {
+        "url": [definition.get("url", "")],
+        "headers": definition["headers"].values(),
+        "queryParams": [pair["value"] for pair in definition["queryParams"]],
+        "requestBody": [definition["requestBody"]],
+    }
+    for field, values in texts.items():
+        names = "".join(match[0] for value in values for match in PLACEHOLDER.finditer(value))
+        if character := invisible_in(definition.get("url", "") if field == "url" else names):
+            cause = f"{'the url' if field == 'url' else 'a placeholder'} holds {character}"
+            yield Problem(written.at(field), cause, "remove it", "invisible-character")
+
+
+def _json_body(tool: Tool, written: Document) -> Iterator[Problem]:
+    body, location = tool.definition["requestBody"], written.at("requestBody")
+    headers = {name.lower(): value.lower() for name, value in tool.definition["headers"].items()}
+    media_type = PLACEHOLDER.sub("", headers.get("content-type", ""))
+    is_json = re.search(r"[/+]json\s*(?:;|$)", media_type) if media_type else _LOOKS_LIKE_JSON.match(body)
+    if not (body.strip() and is_json):
+        return
+    if flaw := json_fault(body):
+        remedy = "mend it, write it as a mapping, or give the Content-Type that it has"
+        yield Problem(location, f"the requestBody is not valid JSON: {flaw}", remedy, "broken-json")
+        return
+    types = {parameter["name"]: parameter["type"] for parameter in tool.definition["llmParameters"]}
+    for token in STRING_OR_PLACEHOLDER.finditer(body):
+        whole = token if token["name"] else PLACEHOLDER.fullmatch(token[0][1:-1])
+        if not whole or whole["name"] not in types or _COLON.match(body, token.end()):
+            continue
+        name, kind = whole["name"], types[whole["name"]]
+        if token["name"] and kind in ("text", "enum"):
+            cause = f"the {kind} parameter '{name}' stands without quotes, so the body may not be JSON"
+            yield Problem(location, cause, f'write "{{{{{name}}}}}"', "placeholder-type")
+        elif not token["name"] and kind in ("number", "boolean"):
+            remedy = f"write {{{{{name}}}}} without quotes, or make its type text"
+            yield Problem(location, f"the {kind} parameter '{name}' is sent as text", remedy, "placeholder-type")
 
 
 def _stray_auth_fields(tool: Tool, written: Document) -> Iterator[Problem]:

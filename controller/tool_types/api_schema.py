@@ -1,14 +1,26 @@
 """The manifests of `api_call` and `client_tool`."""
 
-import json
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from controller.documents.parsing import free_form
-from controller.documents.schema import LowerCase, Records, Text, UpperCase, distinct, fault, matching
+from controller.documents.parsing import Wrapped, free_form
+from controller.documents.schema import (
+    LowerCase,
+    Records,
+    Text,
+    UpperCase,
+    VisibleText,
+    distinct,
+    fault,
+    matching,
+    numbers_as_typed,
+    visible,
+)
 from controller.model.desired import Definition
 from controller.redaction.scrubbing import quoted
+from controller.tool_types.api_body import PLACEHOLDER, body_text
 from controller.tool_types.base import Extensible, SecretName, ToolManifest
 
 _COMMON: Definition = {"type": "", "name": "", "description": "", "enabled": True}
@@ -40,13 +52,32 @@ ToolName = Annotated[str, matching(r"\S+", "a tool's name cannot be empty or hol
 
 
 def _body_text(value: Any) -> Any:
-    return json.dumps(free_form(value), ensure_ascii=False) if isinstance(value, dict | list) else value
+    return body_text(free_form(numbers_as_typed(value))) if isinstance(value, dict | list) else value
+
+
+def _unfolded(url: Any) -> Any:
+    if not isinstance(url, Wrapped):
+        return url
+    if re.search(r"\s", PLACEHOLDER.sub("", url.strip())):
+        cause = "the url, or a variable in it, is folded over lines, which puts a space or a line break in it"
+        raise fault(cause, "write it on one line, or in double quotes with a \\ at the end of each line")
+    return url.strip()
+
+
+def runs_together(name: str) -> bool:
+    """Tell whether the name of a header or a query parameter seems to hold its value too."""
+    return bool(re.search(r"[\s:=]", PLACEHOLDER.sub("", name.strip())))
+
+
+def _check_header(name: str, remedy: str, *at: str | int) -> None:
+    if runs_together(visible(name, *at)):
+        raise fault("a header's name and value run together", remedy, *at)
 
 
 class Parameter(Extensible):
     """An argument that the model fills in."""
 
-    name: Text
+    name: VisibleText
     description: Text
     type: Annotated[Literal["text", "number", "boolean", "enum"], LowerCase]
     values: list[str] | None = Field(None, description="The choices of an enum.")
@@ -60,12 +91,12 @@ class Parameter(Extensible):
 
 
 class Pair(Extensible):
-    key: Text
+    key: VisibleText
     value: str = ""
 
 
 class ResponseVariable(Extensible):
-    variable_name: Text
+    variable_name: VisibleText
     json_path: Text
 
 
@@ -74,7 +105,7 @@ class Auth(Extensible):
 
     type: Annotated[Literal["none", "bearer", "api_key", "basic"], LowerCase]
     token: SecretName | None = None
-    name: Text | None = None
+    name: VisibleText | None = None
     location: Annotated[Literal["header", "query"], LowerCase] = "header"
     value: SecretName | None = None
     username: Text | None = None
@@ -97,14 +128,16 @@ class CallManifest(ToolManifest):
         default_factory=list, description="The arguments that the model fills in."
     )
     method: Annotated[Literal["GET", "POST", "PUT", "DELETE", "PATCH"], UpperCase] | None = None
-    url: Text | None = Field(None, description="May hold {{placeholders}} and ${variables}.")
+    url: Annotated[Text | None, BeforeValidator(_unfolded)] = Field(
+        None, description="May hold {{placeholders}} and ${variables}."
+    )
     timeout: int = Field(5000, ge=1000, le=30000, description="For an api_call, in milliseconds.")
     headers: dict[str, str] = Field(default_factory=dict)
     headers_array: Records[Pair] = Field(default_factory=list, description="The same as headers, as a list.")
     query_params: Records[Pair] = Field(default_factory=list)
     request_body: Annotated[
         str, BeforeValidator(_body_text, json_schema_input_type=str | dict[str, Any] | list[Any])
-    ] = Field("", description="JSON text, or a mapping that is sent as JSON.")
+    ] = Field("", description="JSON text, or a mapping that is sent as JSON. An unquoted {{x}} is sent unquoted.")
     response_variables: Annotated[Records[ResponseVariable], distinct("variable_name", "response variable")] = Field(
         default_factory=list, description="Values picked from the response for later use in the call."
     )
@@ -116,15 +149,25 @@ class CallManifest(ToolManifest):
     @model_validator(mode="after")
     def _join_headers(self) -> Self:
         for index, pair in enumerate(self.headers_array):
+            _check_header(pair.key, "write {key: Name, value: …}", "headersArray", index)
             if self.headers.setdefault(pair.key, pair.value) != pair.value:
                 raise fault(
                     f"the header {quoted(pair.key)} has two different values", "keep one", "headersArray", index
                 )
-        for key, value in self.headers.items():
+        for key in self.headers:
             if not key.strip():
                 raise fault("a header has no name", "name it, or remove it", "headers", key)
-            if ":" in key and not value:
-                raise fault("a header's name and value run together", "put a space after the colon", "headers", key)
+            remedy = "put a space after the colon" if ":" in key else "write it as 'Name: value'"
+            _check_header(key, remedy, "headers", key)
+        return self
+
+    @model_validator(mode="after")
+    def _check_query(self) -> Self:
+        for index, pair in enumerate(self.query_params):
+            # Unlike a header's, a query parameter's name may hold any character.
+            if not pair.value and runs_together(pair.key):
+                cause = "a query parameter's name and value run together"
+                raise fault(cause, "write {key: name, value: …}", "queryParams", index)
         return self
 
     def definition(self) -> Definition:

@@ -16,7 +16,7 @@ CLIENT = "type: client_tool\nname: a\ndescription: d\n"
         (API, "timeout", "'8000'", 8000),
         (API, "headers", "{X-Api-Key: NO, order_id: 0123}", {"X-Api-Key": "NO", "order_id": "0123"}),
         (API, "queryParams", "[{key: v, value: 1.10}]", [{"key": "v", "value": "1.10"}]),
-        (API, "requestBody", "{a: 010, b: no, c: true, d: ~}", '{"a": 10, "b": "no", "c": true, "d": null}'),
+        (API, "requestBody", "{a: 10, b: no, c: true, d: ~}", '{"a": 10, "b": "no", "c": true, "d": null}'),
         (API, "requestBody", "'{\"a\": {{a}}}'", '{"a": {{a}}}'),
         (API, "responseVariables", "[{variableName: v, jsonPath: $.a}]", [{"variableName": "v", "jsonPath": "$.a"}]),
         (API, "auth", "{type: Bearer, token: T}", {"type": "bearer", "token": "T"}),

@@ -1,0 +1,51 @@
+"""A request's body as a template: JSON in which a {{placeholder}} may stand for a whole value, without quotes."""
+
+import json
+import re
+from secrets import token_hex
+from typing import Any
+
+from controller.documents.parsing import Bare
+from controller.model.values import parsed_body
+
+PLACEHOLDER = re.compile(r"\{\{\s*(?P<name>[^{}\s\"][^{}\"]*?)\s*\}\}")
+# The closing quote is optional, or each quote of an unfinished string would start another search to the end.
+STRING_OR_PLACEHOLDER = re.compile(rf'"(?:[^"\\]|\\.)*+"?|{PLACEHOLDER.pattern}', re.DOTALL)
+
+# While a body is data, an unquoted placeholder is a string that starts with this, which no real body can guess.
+_MARK = token_hex(16)
+_MARKED = re.compile(rf'"{_MARK}((?:[^"\\]|\\.)*+)"')
+
+
+def body_data(body: Any) -> Any:
+    """Return a JSON object or array as data, unquoted placeholders included, and any other body as it is."""
+    if not isinstance(body, str):
+        return parsed_body(body)
+    data = parsed_body(STRING_OR_PLACEHOLDER.sub(lambda m: json.dumps(_MARK + m[0]) if m["name"] else m[0], body))
+    return body if isinstance(data, str) else data
+
+
+def body_text(data: Any) -> str:
+    """Return the text to send for a manifest's mapping, or for what `body_data` gave."""
+    return _MARKED.sub(lambda match: str(json.loads(f'"{match[1]}"')), json.dumps(_marked(data), ensure_ascii=False))
+
+
+def _marked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _marked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_marked(item) for item in value]
+    return _MARK + value if isinstance(value, Bare) else value
+
+
+def json_fault(body: str) -> str | None:
+    """Return what keeps a body from being JSON once its placeholders are filled in."""
+    filled = STRING_OR_PLACEHOLDER.sub(lambda match: "1" * len(match[0]) if match["name"] else match[0], body)
+    constants: list[str] = []
+    try:
+        json.loads(filled, parse_int=len, parse_constant=constants.append)
+    except json.JSONDecodeError as error:
+        return f"{error.msg.lower().removesuffix(' at')} at line {error.lineno}, column {error.colno} of the body"
+    except RecursionError:
+        return "it is nested too deeply"
+    return f"JSON has no {constants[0]}" if constants else None
