@@ -147,7 +147,7 @@ def invisible_characters(node: Any, path: str, keys: Sequence[str], code: str = 
     def visit(value: Any, line: int, key: str) -> Iterator[Problem]:
         if isinstance(value, MappingNode | ListNode):
             for step in value if isinstance(value, dict) else range(len(value)):
-                yield from visit(value[step], value.lines[step], key)  # type: ignore[index, call-overload]
+                yield from visit(value[step], value.lines[step], key)  # type: ignore[index]
         elif isinstance(value, str) and (character := invisible_in(value)):
             yield Problem(Location(path, line), f"'{key}' holds {character}", "remove it, or type a plain space", code)
 

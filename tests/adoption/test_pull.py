@@ -238,3 +238,28 @@ def test_a_webhook_url_with_its_token_is_left_to_the_platform(world):
     pull_to_empty_plan(world)
     assert manifest(world, "alert")["ignore"] == ["url"]
     assert "MARKED" not in (world.root / "tools.d/alert.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"name": "fi\u200bnd"},
+        {"url": "https://a.test/\n b"},
+        {"headers": {f"Authorization Bearer {MARK}": "", "A\u200b": "b"}},
+        {"queryParams": [{"key": f"token={MARK}", "value": ""}]},
+        {"llmParameters": [{"name": "a\xa0", "description": "Order #1", "type": "text"}]},
+        {"requestBody": '{"a\u3164": 12345678901234567890, "b": "+1555", "c": 1.10, "d": 1e-7}'},
+        {"requestBody": '{"a": {{n}}}'},
+    ],
+)
+def test_a_tool_with_a_slip_in_it_is_adopted(world, fields):
+    world.console.add_agent("Desk\xa0one", tool_refs=[world.console.add_tool({**api_tool("find"), **fields})])
+    pull_to_empty_plan(world)
+    assert MARK.encode() not in b"".join(files(world).values())
+
+
+def test_a_console_edit_replaces_a_body_with_an_unquoted_placeholder(world):
+    world.write("tools.d/find.yaml", HEAD + URL + "requestBody:\n  a: {{n}}\n")
+    world.console.add_tool(api_tool("find", requestBody='{"b": {{n}}}'))
+    pull_to_empty_plan(world)
+    assert manifest(world, "find")["requestBody"] == '{"b": {{n}}}'
