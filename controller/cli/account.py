@@ -48,6 +48,8 @@ def pull(
         stopping_gently(clock),
     ):
         observed = Observer(account, environment, clock, Workers(ProgressBar())).everything()
+        for warning in account.client.take_warnings():
+            tell(f"{warning.message} [{warning.code}]", "warning", "yellow")
     outcome = work_out(folder, declared, observed, names or ())
     folder.write(outcome.files)
     for note in sorted(outcome.notes, key=lambda note: list(_STYLES).index(note.verb)):

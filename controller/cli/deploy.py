@@ -101,7 +101,7 @@ def apply(
     if result.superseded and not result.statuses().keys() & {"done", "failed"}:
         _end_unwritten(result.superseded, environment, plan_format)
     if plan_format is PlanFormat.TEXT and review.shown:
-        show(report_for(sys.stdout).outcome(result))
+        show(report_for(sys.stdout).outcome(result, review.shown))
     else:
         show_plan(result, plan_format)
     if result.superseded:
@@ -117,7 +117,7 @@ class _Review:
     def __init__(self, plan_format: PlanFormat, *, asks: bool) -> None:
         if asks and not (sys.stdin and sys.stdin.isatty()):
             raise SetupError("there is no terminal to ask on; pass --yes, or --plan with a saved plan")
-        self.shown = False
+        self.shown: PublicPlan | None = None
         self._format = plan_format
         self._asks = asks
 
@@ -125,7 +125,7 @@ class _Review:
         if self._format is PlanFormat.TEXT or self._asks:
             stream = sys.stdout if self._format is PlanFormat.TEXT else sys.stderr
             show(f"{report_for(stream).plan(plan)}\n", stream)
-            self.shown = True
+            self.shown = plan
         if self._asks:
             with handling_signals(signal.default_int_handler, signal.SIG_DFL):
                 _ask(plan)

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Annotated
 import typer
 
 from controller import __version__
-from controller.cli.output import ExitStatus, say, silence, tell, tell_problems
+from controller.cli.output import ExitStatus, say, silence, tell, tell_problems, telling_of_waits
 from controller.model.errors import InvalidInput, SetupError, ToolsyncError, count
 
 # Each command, with the module that holds it.
@@ -82,7 +83,9 @@ def run(arguments: Sequence[str], on_loaded: Callable[[], object] = lambda: None
     try:
         on_loaded()
         _check_call(arguments)
-        status = app(list(arguments), prog_name="toolsync", standalone_mode=False)
+        # The daemon has a log of its own.
+        with nullcontext() if "run" in arguments[:1] else telling_of_waits():
+            status = app(list(arguments), prog_name="toolsync", standalone_mode=False)
     except InvalidInput as error:
         tell_problems(error.problems)
         tell(f"{count(len(error.problems), 'error')}; nothing was written.")

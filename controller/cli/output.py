@@ -1,5 +1,6 @@
 """The terminal: results on stdout, progress and messages on stderr, signals, and the exit status."""
 
+import logging
 import os
 import signal
 import sys
@@ -68,6 +69,22 @@ def tell(message: str, label: str = "", style: str = "red") -> None:
     """Print one message to stderr, escaped."""
     report = report_for(sys.stderr)
     show((f"{report.paint(f'{label}:', style, 'bold')} " if label else "") + report.paint(message), sys.stderr)
+
+
+class _Announcer(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage(), "waiting", "yellow")
+
+
+@contextmanager
+def telling_of_waits() -> Iterator[None]:
+    """Print on stderr what a run announces while it waits."""
+    log, handler = logging.getLogger("toolsync"), _Announcer()
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
 
 
 def tell_problems(problems: Iterable[Problem]) -> None:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import chain
 from typing import Annotated, Any
 
 import typer
@@ -13,7 +14,7 @@ from controller.cli import options
 from controller.cli.options import assigned
 from controller.cli.output import ExitStatus, report_for, say, show
 from controller.model.desired import Tool
-from controller.model.errors import SetupError, did_you_mean
+from controller.model.errors import SetupError, count, did_you_mean
 from controller.model.public import Request
 from controller.project import Checkout
 from controller.reconcile.account import secret_value
@@ -21,6 +22,7 @@ from controller.reports.trials import TrialReport, suite_json, trial_json
 from controller.runner.api import Sender
 from controller.runner.cases import run_case, select
 from controller.runner.processes import MOST_ANSWER_BYTES
+from controller.runner.syntax import code_tools, syntax_failures
 from controller.runner.values import parse_json
 
 
@@ -43,7 +45,7 @@ def test(
 ) -> None:
     """Run tools locally, without a key. This runs the manifests' code, with your permissions.
 
-    Each NAME is a tool. Without one, it runs every case.
+    Each NAME is a tool. Without one, it runs every case, and parses each code tool that has none.
     """
     names = names or []
     is_narrowed = input_text is not None or case_name is not None
@@ -53,11 +55,16 @@ def test(
     checkout = Checkout.open(directory, assigned(var))
     subjects = select(checkout.tree, checkout.config, checkout.variables, env, names)
     sender = Sender(_exchange, partial(secret_value, os.environ)) if send else None
-    runs = (
+    environments = [checkout.environment(env)] if env else checkout.config.environments.values()
+    with_cases = [subject.tool for subject in subjects if subject.tool.tests]
+    untested = [] if names else code_tools(checkout.tree, environments, checkout.variables, with_cases)
+    unparsed = syntax_failures(untested)
+    cases = (
         run_case(subject.tool, case, secret_names=subject.secret_names, sender=sender)
         for subject in subjects
         for case in (_cases(subject.tool, given, case_name) if names else subject.tool.tests)
     )
+    runs = chain(unparsed, cases)
     report = TrialReport(report_for(sys.stdout))
     as_json = form is options.ReportFormat.JSON
     if is_narrowed or (len(names) == 1 and not subjects[0].tool.tests):
@@ -75,6 +82,8 @@ def test(
             show(f"\n{report.summary(trials)}")
         else:
             say("No manifest has cases. Add some under 'tests', or try one tool: toolsync test NAME --input '{…}'")
+        if untested and not unparsed:
+            say(f"Parsed, and not run for want of cases: {count(len(untested), 'code tool')}.", "dim")
     if not all(trial.passed for trial in trials):
         raise typer.Exit(ExitStatus.ERROR)
 

@@ -30,7 +30,11 @@ class Logbook:
         self._last: object = None
 
     def __call__(self, record: PassRecord) -> None:
-        state = (record.commit, record.result, record.error or (record.plan and record.plan.digest))
+        state = (
+            record.commit,
+            record.result,
+            record.error or (record.plan and (record.plan.digest, record.plan.warnings)),
+        )
         if state == self._last and not (record.plan and record.plan.statuses()["done"]):
             return
         self._last = state
@@ -43,6 +47,8 @@ class Logbook:
             log.log(_LEVELS.get(action.status, logging.INFO), "%s", message, extra={"fields": fields})
         for warning in record.plan.warnings if record.plan else ():
             log.warning("warning: %s", warning.message, extra={"fields": {"event": "warning", "code": warning.code}})
+        if record.plan and record.plan.note:
+            log.info("%s", record.plan.note, extra={"fields": {"event": "note"}})
         facts = {"event": "pass", "result": record.result, "commit": record.commit, "seconds": round(record.seconds, 3)}
         log.log(_LEVELS.get(record.result, logging.INFO), "%s", record.summary, extra={"fields": facts})
 
@@ -96,7 +102,8 @@ class News:
         self._fights &= self._reverts.keys()
         fresh = [action for action in done if not (is_revert and (action.kind, action.name) in self._fights)]
         if fresh:
-            yield _notice("applied", record, "applied changes", list(map(_line, fresh)))
+            applied = _notice("applied", record, "applied changes", list(map(_line, fresh)))
+            yield Notice(applied.event, (*applied.lines, *filter(None, [record.plan.note])))
         fought = []
         for action in done if is_revert else ():
             subject = (action.kind, action.name)

@@ -1,5 +1,6 @@
 """Time for requests: the clock, the rate limiter that all workers share, and polling."""
 
+import logging
 import math
 import random
 import threading
@@ -33,6 +34,11 @@ T = TypeVar("T")
 # A listing may trail a write by a few seconds.
 PATIENT = (0.0, 0.5, 1.0, 1.5, 2.0)
 SCAN_PATIENCE = 180.0
+
+
+def announce(message: str) -> None:
+    """Say why a run waits, while it does. A command prints this on stderr, and the daemon logs it."""
+    logging.getLogger("toolsync").warning("%s", message, extra={"fields": {"event": "waiting"}})
 
 
 class Clock:
@@ -249,6 +255,8 @@ class Retries:
         if error.retried or too_long or self._failures >= self._attempts or self.refusals >= _RATE_LIMITED_ATTEMPTS:
             error.retried = True
             raise error
+        if isinstance(error, Busy):
+            announce(f"{error}; trying again for up to {max(1, self._deadline - self._clock.now()):.0f} s")
         if not isinstance(error, RateLimited):
             self._clock.sleep(back_off(self._waits))
             self._waits += 1

@@ -97,6 +97,7 @@ class Plan:
     secret_names: frozenset[str] = frozenset()  # known to be names, so safe to show
     observed: Observed = field(default_factory=Observed)
     superseded: str | None = None  # says which commit overtook the apply, which then left the rest pending
+    note: str | None = None  # what is still to do on the platform before callers meet a write
 
 
 @dataclass(frozen=True, slots=True)

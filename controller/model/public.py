@@ -78,6 +78,7 @@ class PublicPlan:
     skipped: tuple[str, ...]
     superseded: str | None = None
     version: int = 1
+    note: str | None = None  # what is still to do on the platform before callers meet these changes
 
     def statuses(self) -> Counter[Status]:
         return Counter(action.status for action in self.actions)

@@ -26,6 +26,7 @@ def redact(plan: Plan) -> PublicPlan:
         unmanaged=plan.unmanaged,
         skipped=plan.skipped,
         superseded=plan.superseded,
+        note=plan.note if any(action.status in ("pending", "done") for action in plan.actions) else None,
     )
 
 

@@ -104,6 +104,10 @@ class Client(ABC):
     def diagnose(self, *, account_id: str | None, write: bool) -> Diagnosis:
         """Check the account against what toolsync assumes. A failure is reported in the result, and not raised."""
 
+    def take_warnings(self) -> Sequence[Advice]:
+        """Return the warnings that the platform has given since the last call, with credentials removed."""
+        return ()
+
     @abstractmethod
     def close(self) -> None:
         """Drop idle connections. The client stays usable."""
@@ -134,6 +138,9 @@ class Platform(ABC):
     """Whether a create could replace a tool of the same name."""
     refuses_deletes_in_use: ClassVar[bool] = False
     """Whether it refuses to delete a tool that an agent uses. If not, every agent is read again before a delete."""
+
+    write_note: ClassVar[str | None] = None
+    """What is still to do before callers meet a write, if anything. Every plan and result with a write says it."""
 
     stand_in: ClassVar[str | None] = None
     """Its stand-in for the sandbox, as `module:Class`."""

@@ -66,7 +66,7 @@ class Reconciler:
 
     def _plan(self, account: Account, snapshot: Snapshot, policy: Policy) -> Plan:
         matching, observed = self._observer(account, snapshot).observe(snapshot.desired)
-        planned = plan(matching, observed, policy)
+        planned = _with_remarks(plan(matching, observed, policy), account)
         return with_origins(planned, self._history(snapshot, planned), policy) if planned.actions else planned
 
     def _observer(self, account: Account, snapshot: Snapshot) -> Observer:
@@ -79,9 +79,15 @@ class Reconciler:
         label = f"toolsync {self._source.commit}" if self._source.commit else "toolsync"
         backups = self._workspace.backups(planned.environment)
         execution = Execution(account, planned, source, self._clock, self._workers, label=label, back_up=backups.save)
-        result = execution.run()
+        result = _with_remarks(execution.run(), account)
         self.backup_folder = backups.folder
         return result
+
+
+def _with_remarks(planned: Plan, account: Account) -> Plan:
+    """Add the warnings that the platform gave meanwhile, and its note on what a write does not yet do."""
+    given = (each for each in account.client.take_warnings() if each not in planned.warnings)
+    return replace(planned, warnings=(*planned.warnings, *given), note=account.platform.write_note)
 
 
 def _expect(digest: str | None, planned: Plan, message: str) -> None:

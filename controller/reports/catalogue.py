@@ -59,7 +59,7 @@ def _code_tool(tool: Mapping[str, Any]) -> Iterator[str]:
 def _parameter(parameter: Mapping[str, Any]) -> Iterator[str]:
     facts = {
         "Description": code(" ".join(parameter["description"].split())) if parameter["description"] else "",
-        "Type": _FORM_TYPES.get(parameter["type"], parameter["type"]),
+        "Type": _form_type(parameter),
         "Values": ", ".join(map(code, parameter.get("values", ()))),
         "isMandatory": "yes" if parameter["required"] else "no",
         "Default value": code(entry_text("", parameter["default"])) if "default" in parameter else "",
@@ -68,3 +68,12 @@ def _parameter(parameter: Mapping[str, Any]) -> Iterator[str]:
     yield "\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact)
     if "schema" in parameter:
         yield fenced("json", json.dumps(parameter["schema"], indent=2, ensure_ascii=False).split("\n"), verbatim=True)
+
+
+def _form_type(parameter: Mapping[str, Any]) -> str:
+    kind, default = parameter["type"], parameter.get("default")
+    if kind == "date" or kind.endswith("[]"):
+        return f"{code(kind)} (the v1 form has no such type)"
+    if isinstance(default, float) and not default.is_integer():
+        return f"{kind} (the v1 form describes it as an integer)"
+    return _FORM_TYPES.get(kind, str(kind))

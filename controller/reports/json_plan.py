@@ -17,6 +17,7 @@ def plan_document(plan: PublicPlan) -> dict[str, Any]:
         "warnings": [{"code": warning.code, "message": warning.message} for warning in plan.warnings],
         "unmanaged": plan.unmanaged,
         "skipped": list(plan.skipped),
+        **({"note": plan.note} if plan.note else {}),
         **({"superseded": True} if plan.superseded else {}),
     }
 

@@ -40,6 +40,8 @@ def notes(plan: PublicPlan) -> list[str]:
         lines.append(f"Not declared, and left alone: {count(plan.unmanaged, 'tool')}.")
     if plan.skipped:
         lines.append(f"Skipped, as this platform cannot hold them: {some(plan.skipped, 8)}.")
+    if plan.note:
+        lines.append(plan.note)
     return lines
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from controller.model.errors import some
-from controller.model.public import MASK, PublicAction, PublicChange, PublicPlan
+from controller.model.public import MASK, Advice, PublicAction, PublicChange, PublicPlan
 from controller.reports import phrases
 from controller.reports.escaping import safe_line
 from controller.reports.phrases import line_changes, word_changes
@@ -26,15 +26,11 @@ class TextReport:
 
     def plan(self, plan: PublicPlan) -> str:
         blocks = ["\n".join(self._action(action)) for action in plan.actions]
-        warnings = [
-            f"{self.paint('warning:', 'yellow', 'bold')} {self.paint(warning.message)} "
-            + self.paint(f"[{warning.code}]", "dim")
-            for warning in plan.warnings
-        ]
+        warnings = map(self._warning, plan.warnings)
         closing = [*(self.paint(note, "dim") for note in phrases.notes(plan)), self._summary(plan)]
         return "\n\n".join(filter(None, [*blocks, "\n".join(warnings), "\n".join(closing)]))
 
-    def outcome(self, plan: PublicPlan) -> str:
+    def outcome(self, plan: PublicPlan, shown: PublicPlan) -> str:
         """Return what an apply did, without repeating the plan that the reader has just seen."""
         lines = []
         for action in plan.actions:
@@ -44,7 +40,13 @@ class TextReport:
             elif action.status != "pending":
                 status = self.paint(f"{action.status:7}", _STATUS_STYLES[action.status], "bold")
                 lines.append(f"{status} {subject}: {self.paint(action.reason or '')}")
-        return "\n".join([*lines, "", self._summary(plan)])
+        seen = set(shown.warnings)
+        lines += [self._warning(warning) for warning in plan.warnings if warning not in seen]
+        return "\n".join([*lines, "", *([self.paint(plan.note, "yellow")] if plan.note else []), self._summary(plan)])
+
+    def _warning(self, warning: Advice) -> str:
+        label, code = self.paint("warning:", "yellow", "bold"), self.paint(f"[{warning.code}]", "dim")
+        return f"{label} {self.paint(warning.message)} {code}"
 
     def _summary(self, plan: PublicPlan) -> str:
         statuses = plan.statuses()

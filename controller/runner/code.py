@@ -18,13 +18,12 @@ from controller.model.public import Frame, Trial
 from controller.redaction.credentials import masked, replace_in_text
 from controller.runner.processes import MOST_ANSWER_BYTES, MOST_LOG_BYTES, START_SECONDS, Ending, Finished, run_child
 from controller.runner.values import RunFailed, parse_json, parsed_if_json, type_name
-from controller.tool_types.code_schema import fractions
 
 _MOST_FRAMES = 10
 _MOST_LINES_OF_A_FLOOD = 20
 _V8_OUT_OF_MEMORY = re.compile(rb"\n?<--- Last few GCs|FATAL ERROR: .*out of memory|#\s+Fatal (?:JavaScript|process)")
 
-_HOSTS = Path(__file__).parent / "hosts"
+HOSTS = Path(__file__).parent / "hosts"
 # Node.js cannot start in a smaller heap.
 _LEAST_HEAP_MB = 16
 
@@ -38,7 +37,6 @@ def run_code(trial: Trial, tool: Tool, arguments: Mapping[str, Any], case: Mappi
         trial,
         logs=_log_lines(finished),
         flooded=finished.ending is Ending.LOG_SIZE,
-        warnings=fraction_warnings(arguments),
     )
     if finished.ending is not Ending.ANSWERED:
         return replace(trial, error=_why_stopped(finished, tool))
@@ -50,7 +48,7 @@ def run_code(trial: Trial, tool: Tool, arguments: Mapping[str, Any], case: Mappi
         case {"output": output, "memory": dict(memory)}:
             return routed(replace(trial, output=output, memory=memory), tool.definition)
         case {"error": str(cause)}:
-            return replace(trial, error=cause, frames=_frames(tool, answer.get("lines", ())))
+            return replace(trial, error=cause, frames=frames_at(tool, answer.get("lines", ())))
         case {"outOfMemory": True}:
             return replace(trial, error=_why_stopped(replace(finished, ending=Ending.MEMORY), tool))
     return replace(trial, error="the result cannot be read")
@@ -102,7 +100,7 @@ def _why_stopped(finished: Finished, tool: Tool) -> str:
     return f"the code's process ended without a result ({how})"
 
 
-def _frames(tool: Tool, numbers: list[int]) -> tuple[Frame, ...]:
+def frames_at(tool: Tool, numbers: list[int]) -> tuple[Frame, ...]:
     start = tool.code_location
     lines = re.split(r"\r\n?|\n", replace_in_text(tool.definition["code"], masked, is_code=True).rstrip())
     # An unclosed bracket is noticed only past the last line.
@@ -115,13 +113,17 @@ def host_command(language: str, memory_mb: int) -> list[str]:
     if sys.platform == "win32":
         raise RunFailed("running a code tool needs Linux or macOS; on Windows, use WSL")
     if language == "python":
-        return [sys.executable, "-I", "-B", "-u", "-X", "utf8", str(_HOSTS / "python.py")]
+        return [sys.executable, "-I", "-B", "-u", "-X", "utf8", str(HOSTS / "python.py")]
+    # These make V8 collect its garbage before that counts against the limit. They do not cover Buffers.
+    heap = [f"--max-old-space-size={max(memory_mb, _LEAST_HEAP_MB)}", "--max-semi-space-size=2"]
+    return [find_node(), *heap, "--no-warnings", str(HOSTS / "javascript.cjs")]
+
+
+def find_node() -> str:
     node = shutil.which("node")
     if node is None:
         raise RunFailed("a JavaScript tool needs `node` on PATH; install Node.js 18 or later")
-    # These make V8 collect its garbage before that counts against the limit. They do not cover Buffers.
-    heap = [f"--max-old-space-size={max(memory_mb, _LEAST_HEAP_MB)}", "--max-semi-space-size=2"]
-    return [_behind_shim(node), *heap, "--no-warnings", str(_HOSTS / "javascript.cjs")]
+    return _behind_shim(node)
 
 
 @cache
@@ -178,8 +180,3 @@ def _described(value: Any) -> str:
     if isinstance(value, dict):
         return f"has {some(list(value), 10) or 'no fields'}"
     return f"has {count(len(value), 'item')}" if isinstance(value, list) else f"has the type {type_name(value)}"
-
-
-def fraction_warnings(arguments: Mapping[str, Any]) -> tuple[str, ...]:
-    places = (place for name, value in arguments.items() for place in fractions(value, name))
-    return tuple(f"'{place}' is a fraction, but Kore.ai describes a number as an integer" for place in places)

@@ -2,6 +2,7 @@
 
 import keyword
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -20,6 +21,9 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "string": ((str,), "text"),
     "enum": ((str,), "text"),
     "number": ((int, float), "a number"),
+    "integer": ((int,), "a whole number"),
+    "date": ((str,), "a date, such as 2026-03-01"),
+    "array": ((list,), "a list"),
     "boolean": ((bool,), "true or false"),
     "object": ((dict,), "an object"),
 }
@@ -39,14 +43,21 @@ def _flag_or_names(value: Any) -> Any:
     return str(value).lower() == "true"
 
 
-ValueType = Annotated[Literal["string", "number", "boolean", "enum", "object"], BeforeValidator(_form_type)]
+_ValueTypes = Literal[
+    "string", "number", "boolean", "date", "enum", "object", "string[]", "number[]", "boolean[]", "date[]", "object[]"
+]
+ValueType = Annotated[_ValueTypes, BeforeValidator(_form_type)]
+# Inside a schema, JSON Schema's own words are at home too.
+FieldType = Annotated[Literal[_ValueTypes, "array", "integer"], BeforeValidator(_form_type)]
 
 
 class Shape(Section):
     """An object, or one of its fields."""
 
-    type: ValueType
+    type: FieldType
     description: str | None = None
+    format: Literal["date"] | None = Field(None, description="For a string: the same as the type date.")
+    items: "Shape | None" = Field(None, description="What an array holds.")
     properties: "dict[str, Shape] | None" = Field(None, description="An object's fields.")
     required: Annotated[bool | list[str] | None, BeforeValidator(_flag_or_names)] = Field(
         None, description="The names of an object's mandatory fields, or true if this field is mandatory."
@@ -56,9 +67,11 @@ class Shape(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if (self.type == "array") != bool(self.items):
+            raise fault("'type: array' and 'items' go together", "give both, or write a type such as string[]", "type")
         if self.type == "object" and not self.properties:
             raise fault("an object needs 'properties'", "list its fields there", "type")
-        if self.type != "object" and self.properties:
+        if self.type not in ("object", "object[]") and self.properties:
             raise fault("only an object has 'properties'", "write 'type: object'", "type")
         if self.type == "enum" and not (self.values or self.enum):
             raise fault("an enum needs 'values'", "list its choices there", "type")
@@ -68,6 +81,8 @@ class Shape(Section):
         return self
 
     def levels(self) -> int:
+        if self.items:
+            return self.items.levels()
         return 1 + max(field.levels() for field in self.properties.values()) if self.properties else 0
 
 
@@ -81,18 +96,20 @@ class CodeParameter(Extensible):
     is_mandatory: bool | None = Field(None, description="The same as required.")
     default: FreeForm = Field(None, description="Used when the input lacks the value.")
     values: list[str] | None = Field(None, description="The choices of an enum.")
-    shape: Shape | None = Field(None, alias="schema", description="The fields of an object.")
+    shape: Shape | None = Field(None, alias="schema", description="The fields of an object, or of each in a list.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if None not in (self.required, self.is_mandatory) and self.required != self.is_mandatory:
             raise fault("'required' and 'isMandatory' disagree", "keep one", "isMandatory")
         for owner, key, given in (("enum", "values", self.values), ("object", "schema", self.shape)):
-            if self.type == owner and not given:
+            # The platform has other ways to describe an object, which `extra` holds.
+            if self.type == owner and not given and not (owner == "object" and self.extra):
                 raise fault(f"the {owner} '{self.name}' has no '{key}'", "add it", "type")
-            if self.type != owner and given:
+            if self.type.removesuffix("[]") != owner and given:
                 raise fault(f"only an {owner} has '{key}'", f"write 'type: {owner}', or remove it", key)
-        if self.shape and self.shape.type != "object":
+        described = (self.type == "object[]" and self.shape and self.shape.items) or self.shape
+        if described and described.type != "object":
             raise fault("a schema describes an object", "write 'type: object'", "schema", "type")
         if self.shape and self.shape.levels() > _MOST_LEVELS:
             raise fault(f"objects nest at most {_MOST_LEVELS} levels", "flatten it", "schema")
@@ -157,14 +174,19 @@ class CodeToolManifest(ToolManifest):
 
 def misfits(shape: Mapping[str, Any], value: Any, name: str) -> Iterator[str]:
     """Yield each way in which a value does not fit a parameter, or a field of one. No message repeats the value."""
-    python_types, words = _TYPES[shape["type"]]
+    kind = "date" if (shape["type"], shape.get("format")) == ("string", "date") else shape["type"]
+    python_types, words = _TYPES["array" if kind.endswith("[]") else kind]
     choices = shape.get("values") or shape.get("enum")
-    if type(value) not in python_types:
+    if type(value) not in python_types or (kind == "date" and not _is_date(value)):
         yield f"'{name}' must be {words}"
     elif choices and shape["type"] in ("enum", "string") and value not in choices:
         yield f"'{name}' must be one of {', '.join(choices)}"
-    elif isinstance(value, dict):
+    elif isinstance(value, list):
         schema = shape.get("schema", shape)
+        item = schema.get("items") or {**schema, "type": kind.removesuffix("[]")}
+        for index, each in enumerate(value):
+            yield from misfits(item, each, f"{name}[{index}]")
+    elif isinstance(value, dict) and "properties" in (schema := shape.get("schema", shape)):
         fields = schema["properties"]
         yield from (f"'{name}' has no field '{key}'" for key in value if key not in fields)
         listed = schema["required"] if isinstance(schema.get("required"), list) else ()
@@ -175,10 +197,9 @@ def misfits(shape: Mapping[str, Any], value: Any, name: str) -> Iterator[str]:
                 yield f"'{name}.{key}' is required"
 
 
-def fractions(value: Any, name: str) -> Iterator[str]:
-    """Yield the places that hold a fraction, where Kore.ai describes a number as an integer."""
-    if isinstance(value, float) and not value.is_integer():
-        yield name
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            yield from fractions(item, f"{name}.{key}")
+def _is_date(text: str) -> bool:
+    try:
+        # Python also reads forms such as 20260301, which JavaScript does not.
+        return text.startswith(datetime.fromisoformat(text).date().isoformat())
+    except ValueError:
+        return False

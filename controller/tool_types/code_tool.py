@@ -13,7 +13,7 @@ from controller.model.errors import InvalidInput, Location, Problem
 from controller.model.values import ABSENT, dig, records
 from controller.redaction.credentials import Replace, in_code, in_data, in_prose
 from controller.tool_types.base import Nested, ToolType
-from controller.tool_types.code_schema import CodeToolManifest, fractions
+from controller.tool_types.code_schema import CodeToolManifest
 
 MAX_CODE_BYTES = 1_000_000
 _PARAMETER_FIELDS = ("name", "description", "type", "values", "required", "default", "schema")
@@ -55,37 +55,18 @@ class CodeTool(ToolType):
     }
 
     def complete(self, tool: Tool, manifest: CodeToolManifest, written: Document, tree: SourceTree) -> Tool:
-        if manifest.code_file:
-            path = _code_path(manifest.code_file, manifest.language, written)
-            content = tree.read(path)
-            if content is None:
-                remedy = "give its path relative to this manifest"
-                raise InvalidInput([Problem(written.at("codeFile"), f"there is no file {path}", remedy)])
-            code, start = decode(path, content), Location(path)
-        else:
-            key = written.at("code")
-            code, start = manifest.code or "", replace(key, line=key.line + isinstance(written.node["code"], Block))
-        if not code.strip():
-            raise InvalidInput([Problem(start, "there is no code", "write the tool's body")])
-        if len(code.encode()) > MAX_CODE_BYTES:
-            raise InvalidInput([Problem(start, "the code is larger than 1 MB, the platform's limit", "shorten it")])
-        if manifest.language == "python":
-            _check_python(code, start)
+        code, start = read_code(manifest.language, manifest.code, manifest.code_file, written, tree)
         return replace(tool, definition={**tool.definition, "code": code}, code_location=start)
 
     def lint(self, tool: Tool, written: Document) -> Iterator[Problem]:
         if tool.name != tool.name.lower():
             cause = "Kore.ai's current platform names tools in lower case"
             yield Problem(written.at("name"), cause, "use snake_case", "capitals-in-name")
-        for index, parameter in enumerate(tool.definition["parameters"]):
-            for place in fractions(parameter.get("default"), parameter["name"]):
-                cause = f"the default of '{place}' is a fraction, but Kore.ai describes a number as an integer"
-                yield Problem(written.at("parameters", index, "default"), cause, "use a whole number", "fraction")
         code = tool.definition["code"]
         for credential in self.credentials(code, ("code",))[:1]:
             location = _within(tool.code_location, code.count("\n", 0, code.find(credential)) + 1)
             yield Problem(
-                location, "the code seems to hold a credential", "read it from env.NAME", "literal-credential"
+                location, "the code seems to hold a credential", "pass it in as a parameter", "literal-credential"
             )
 
     def parameters(self, definition: Definition) -> list[Definition]:
@@ -109,6 +90,29 @@ class CodeTool(ToolType):
 
 
 CODE_TOOL = CodeTool("code_tool")
+
+
+def read_code(
+    language: str, code: str | None, code_file: str | None, written: Document, tree: SourceTree
+) -> tuple[str, Location]:
+    """Return a manifest's code and where it starts, or raise InvalidInput. Python is parsed as well."""
+    if code_file:
+        path = _code_path(code_file, language, written)
+        content = tree.read(path)
+        if content is None:
+            remedy = "give its path relative to this manifest"
+            raise InvalidInput([Problem(written.at("codeFile"), f"there is no file {path}", remedy)])
+        code, start = decode(path, content), Location(path)
+    else:
+        key = written.at("code")
+        code, start = code or "", replace(key, line=key.line + isinstance(written.node["code"], Block))
+    if not code.strip():
+        raise InvalidInput([Problem(start, "there is no code", "write the tool's body")])
+    if len(code.encode()) > MAX_CODE_BYTES:
+        raise InvalidInput([Problem(start, "the code is larger than 1 MB, the platform's limit", "shorten it")])
+    if language == "python":
+        _check_python(code, start)
+    return code, start
 
 
 def _parameter_edit(before: list[Definition], after: list[Definition], filled: Definition) -> tuple[Any, Any]:

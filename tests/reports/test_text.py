@@ -84,7 +84,10 @@ def test_in_sync():
     ],
 )
 def test_an_outcome(status, reason, expected):
-    assert PLAIN.outcome(replace(MIXED, actions=(replace(MIXED.actions[0], status=status, reason=reason),))) == expected
+    assert (
+        PLAIN.outcome(replace(MIXED, actions=(replace(MIXED.actions[0], status=status, reason=reason),)), MIXED)
+        == expected
+    )
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def test_every_misfit_of_the_input_is_named(once, code_tool):
     assert all(part in error for part in ("did you mean 'text'", "'text' is required", "'size' must be a number"))
     record = once(tool, text="a", size=1.5)
     assert record["artifacts"] == 1.5
-    assert "'size' is a fraction" in record["warnings"][0]
+    assert record["warnings"] == []
 
 
 def test_a_fetched_json_string_is_parsed_and_routed(once, code_tool, echo):

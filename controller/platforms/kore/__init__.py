@@ -12,6 +12,7 @@ from controller.model.public import Advice
 from controller.planning.library import Reach
 from controller.platforms.base import Client, Platform
 from controller.platforms.kore.code_tool import KORE_CODE_TOOL, not_carried_over, stale_signatures
+from controller.platforms.kore.v1_code import relies_on_v1
 
 if TYPE_CHECKING:
     from controller.http.api import Connection
@@ -24,13 +25,17 @@ class KoreSettings(Section):
 class Kore(Platform):
     name = "kore"
     title = "Kore.ai"
-    base_url = "https://agents.kore.ai"
+    base_url = "https://agents.kore.ai/api/public"
     variable_prefix = "KORE_"
     tool_types: ClassVar = {KORE_CODE_TOOL.name: KORE_CODE_TOOL}
     settings = KoreSettings
     account_setting = "projectId"
     needs_account_id = True
     refuses_deletes_in_use = True
+    write_note = (
+        "An import is not a deploy: it changes the project's working copy on Kore.ai. "
+        "Callers meet these changes only after you build and deploy a new release there."
+    )
     stand_in = "controller.sandbox.kore.platform:KorePlatform"
 
     def open(self, connection: "Connection", environment: Environment) -> Client:
@@ -39,4 +44,4 @@ class Kore(Platform):
         return KoreClient(connection, environment.account_id or "sandbox")
 
     def advise(self, tools: Sequence[Tool], actions: Sequence[Action], reach: Reach) -> Iterable[Advice]:
-        return (*stale_signatures(actions, reach), *not_carried_over(tools))
+        return (*stale_signatures(actions, reach), *not_carried_over(tools), *relies_on_v1(tools))

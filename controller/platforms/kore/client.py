@@ -1,34 +1,42 @@
 """The client for Kore.ai: tools and agents from one export, writes by import, and deletes by the console's routes."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from controller.http.api import Connection, need, off_contract, segment
 from controller.model.errors import Blocked, Deferred, PlatformError, Rejected, UnexpectedAnswer, UnknownOutcome
 from controller.model.observed import AgentRow, RemoteAgent, RemoteTool
 from controller.model.plan import Action
-from controller.model.public import Diagnosis
+from controller.model.public import Advice, Diagnosis
 from controller.model.values import dig
 from controller.platforms.base import Agents, Client, Tools
 from controller.platforms.kore.code_tool import KORE_CODE_TOOL
 from controller.platforms.kore.operations import Export, KoreApi, Operations, read_export
 from controller.platforms.kore.tool_file import marked, path_of, write_tool
+from controller.redaction.credentials import masked, replace_in_text
+from controller.redaction.scrubbing import scrub_echo
 
 TOKEN_VARIABLE = "KORE_API_TOKEN"
 # The vendor's limits on an import.
 _MOST_FILES = 500
 _MOST_FILE_BYTES = 1_000_000
+_MOST_WARNINGS = 100
+_LONGEST_WARNING = 1000
+# A value in the file of a tool that toolsync does not read. Any but the shortest may be a token.
+_FOREIGN_VALUE = re.compile(r"""^ ++(?!type:|description:)[\w.-]++: *+["']?([^\n]{7,}[^\s"'])""", re.MULTILINE)
 
 
 class KoreClient(Client):
     def __init__(self, connection: Connection, project_id: str) -> None:
         token = connection.other_key(TOKEN_VARIABLE)
         self._clock = connection.clock
+        self._keys = [connection.key, *filter(None, [token])]
         self._project_id = project_id
         self._operations = Operations(connection, project_id)
         self._deleter = Deleter(connection, project_id, token) if token else None
-        self.tools = tools = KoreTools(self._operations, self._deleter)
-        self.agents = KoreAgents(tools)
+        self.tools = self._tools = KoreTools(self._operations, self._deleter)
+        self.agents = KoreAgents(self._tools)
 
     def account_id(self) -> str:
         # Every call names the project, so the platform itself refuses a key of another one.
@@ -40,7 +48,18 @@ class KoreClient(Client):
 
         return examine(self._operations, self._deleter, self._clock, write=write)
 
+    def take_warnings(self) -> Sequence[Advice]:
+        given, self._operations.warnings = list(self._operations.warnings), {}
+        hidden = [*self._keys, *self._tools.credentials()] if given else []
+        shown = [
+            replace_in_text(scrub_echo(each, hidden), masked)[:_LONGEST_WARNING] for each in given[:_MOST_WARNINGS]
+        ]
+        shown += [f"the platform gave {len(given) - len(shown):,} more warnings"] if len(given) > len(shown) else []
+        return [Advice("platform-warning", each) for each in dict.fromkeys(shown)]
+
     def close(self) -> None:
+        self._operations.warnings.clear()
+        self._tools.sent_credentials.clear()
         self._operations.close()
         if self._deleter:
             self._deleter.close()
@@ -53,6 +72,7 @@ class KoreTools(Tools):
         self.batch_size = _MOST_FILES
         self.cannot_delete = None if deleter else f"Kore.ai deletes only with a user's token; set {TOKEN_VARIABLE}"
         self.export = Export({}, {}, {}, wrapped=False)
+        self.sent_credentials: set[str] = set()
         self._operations = operations
         self._deleter = deleter
 
@@ -70,12 +90,24 @@ class KoreTools(Tools):
                 failures[action.key] = error
         sent = [each for action in batch for each in (action.definition, *(old.definition for old in action.replaces))]
         if files:
-            self._operations.import_files(files, [each for tool in sent for each in KORE_CODE_TOOL.credentials(tool)])
+            hidden = [each for tool in sent for each in KORE_CODE_TOOL.credentials(tool)]
+            overwritten = (action.remote.definition for action in batch if action.remote)
+            self.sent_credentials.update(hidden, *map(KORE_CODE_TOOL.credentials, overwritten))
+            self._operations.import_files(files, hidden)
         return [failures.get(action.key) for action in batch]
 
     def delete(self, tool: RemoteTool) -> None:
         assert self._deleter
         self._deleter.delete(tool.name)
+
+    def credentials(self) -> Iterator[str]:
+        """Yield what a warning could quote from the project's files, and must not show."""
+        yield from self.sent_credentials
+        for tool in self.export.tools.values():
+            if tool.type == KORE_CODE_TOOL.name:
+                yield from KORE_CODE_TOOL.credentials(tool.definition)
+            else:
+                yield from _FOREIGN_VALUE.findall(tool.text)
 
     def _files(self, action: Action) -> dict[str, str]:
         """Return the tool's file by its path, and for a rename the old tools' files too, marked as replaced."""

@@ -11,7 +11,7 @@ from controller.model.errors import some
 from controller.model.observed import Signature
 from controller.model.plan import Action
 from controller.model.public import Advice
-from controller.model.values import comparable, records
+from controller.model.values import comparable, dig, records
 from controller.planning.library import Reach
 from controller.tool_types.code_tool import CodeTool
 
@@ -44,11 +44,35 @@ def code_parameters(value: Any) -> list[Definition]:
             "values": choices,
             # In a signature, a default makes a parameter optional.
             "required": bool(given.get("required")) and given.get("default") is None,
-            "schema": given.get("schema"),
+            "schema": _parameter_schema(given),
         }
         default = {} if given.get("default") is None else {"default": given["default"]}
         parameters.append({key: item for key, item in parameter.items() if item} | default)
     return parameters
+
+
+def _parameter_schema(parameter: Definition) -> Any:
+    """Return the JSON Schema of a parameter. For a list of objects, a manifest may describe just one of them."""
+    schema = _json_schema(parameter.get("schema"))
+    of_one_item = parameter.get("type") == "object[]" and dig(schema, "type") == "object"
+    return {"type": "array", "items": schema} if of_one_item else schema
+
+
+def _json_schema(shape: Any) -> Any:
+    """Return a shape with `date` and `string[]` spelt as JSON Schema has them."""
+    if not isinstance(shape, dict):
+        return shape
+    kind = str(shape.get("type"))
+    if kind.endswith("[]"):
+        outer = {key: shape[key] for key in ("description", "required") if not isinstance(shape.get(key, []), list)}
+        item = {key: value for key, value in shape.items() if key not in outer} | {"type": kind.removesuffix("[]")}
+        return {"type": "array", **outer, "items": _json_schema(item)}
+    schema = {**shape, "type": "string", "format": "date"} if kind == "date" else dict(shape)
+    if "items" in shape:
+        schema["items"] = _json_schema(shape["items"])
+    if isinstance(shape.get("properties"), dict):
+        schema["properties"] = {name: _json_schema(field) for name, field in shape["properties"].items()}
+    return schema
 
 
 def described_with_choices(parameter: Definition) -> str:

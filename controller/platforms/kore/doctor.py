@@ -48,6 +48,8 @@ def _read(operations: Operations, deleter: Deleter | None, checklist: Checklist)
     with checklist.checking("export"):
         export = read_export(operations.export())
         checklist.note("export", "ok", f"{count(len(export.tools), 'tool')} and {count(len(export.agents), 'agent')}")
+        if operations.warnings:
+            checklist.note("export warnings", "warning", f"{len(operations.warnings):,}; `toolsync plan` shows them")
         checklist.settle("archive", "wrapped" if export.wrapped else "flat")
         types = [tool.type for tool in export.tools.values()]
         detail = f"{count(types.count('code_tool'), 'code tool')}, {types.count(UNREADABLE)} unreadable"

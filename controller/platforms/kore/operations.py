@@ -2,11 +2,12 @@
 
 import io
 import json
+import threading
 import uuid
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 import httpx
 
 from controller.http.api import Api, Connection, messages, need, off_contract, retry_after, segment
-from controller.http.pacing import back_off, until_sent, write_under_way
+from controller.http.pacing import announce, back_off, until_sent, write_under_way
 from controller.http.wire import Wire, checked_address
 from controller.model.desired import MAX_FILE_BYTES
 from controller.model.errors import (
@@ -36,7 +37,13 @@ from controller.platforms.kore.tool_file import TOOL_SUFFIX, read_tools, unmarke
 from controller.redaction.scrubbing import scrub_echo
 
 _RUNNING = ("queued", "validating", "staging", "activating", "packaging", "processing", "rolling_back")
-_PATIENCE = 600.0
+# In seconds. An import that was sent may still land, so it is worth a longer wait.
+_PATIENCE = {"export": 180.0, "import": 600.0}
+# The project's state can also refuse an export, and then no wait helps.
+_REFUSED_EXPORT_PATIENCE = 60.0
+_QUIET_SECONDS = 5.0
+_SECONDS_BETWEEN_NOTICES = 30.0
+_SCOPES = {"export": "project_io.read", "import": "project_io.write"}
 _DOWNLOAD_ATTEMPTS = 4
 _NOT_DOWNLOADED = "the export could not be downloaded"
 
@@ -65,10 +72,13 @@ class Operations:
         self._key_header = {"x-api-key": connection.key}
         self._api = KoreApi(connection, self._key_header)
         self._project = f"/v1/projects/{segment(project_id)}"
+        self.warnings: dict[str, None] = {}
+        """What finished operations warned of, each once. The texts are the vendor's, and not yet scrubbed."""
 
     def export(self) -> bytes:
-        body = {"format": "zip", "layers": ["core"], "dslFormat": "source"}
-        started = until_sent(lambda: self._start("export", body, ()), self._api.clock)
+        # A list of layers could be refused in a project whose other tools depend on more of them.
+        body = {"format": "zip", "dslFormat": "source"}
+        started = until_sent(lambda: self._start_export(body), self._api.clock)
         result = self._wait("export", started, ())
         return self._download(need(str, result, "downloadUrl", of="a finished export"))
 
@@ -87,25 +97,47 @@ class Operations:
 
     def _wait(self, kind: str, started: object, hidden: Collection[str]) -> dict[str, Any]:
         clock = self._api.clock
-        deadline = clock.now() + _PATIENCE
+        deadline, notice_at = clock.now() + _PATIENCE[kind], clock.now() + _QUIET_SECONDS
         operation = need(str, started, "operationId", of=f"a started {kind}")
         pause = 0.25
         while clock.now() < deadline:
             answer = self._api.call("GET", f"{self._project}/{kind}/{segment(operation)}", hidden=hidden)
             status = need(str, answer, "data", "status", of=f"an {kind}")
+            if status not in _RUNNING:
+                self.warnings |= {f"the {kind} warns: {each}": None for each in _remarks(answer["data"], "warnings")}
             # HTTP 200 and `success: true` only say that the status could be read.
             if status == "completed" and not answer["data"].get("errors"):
                 return dict(answer["data"])
             if status not in _RUNNING:
-                said = "; ".join(messages(answer["data"].get("errors"))) or "no reason given"
+                said = "; ".join(_remarks(answer["data"], "errors")) or "no reason given"
                 said = scrub_echo(said, [self._connection.key, *hidden])[:1000]
                 failure = ImportFailed if kind == "import" else PlatformError
                 raise failure(
                     f"the {kind} ended as {status[:40]}: {said}", public=f"the platform ended the {kind} as failed"
                 )
+            if clock.now() >= notice_at:
+                announce(f"the {kind} is still {status}; waiting for up to {max(1, deadline - clock.now()):.0f} s")
+                notice_at = clock.now() + _SECONDS_BETWEEN_NOTICES
             clock.sleep(pause)
             pause = min(5.0, pause * 2)
-        raise UnknownOutcome(f"the {kind} has not ended after {_PATIENCE:.0f} s")
+        raise UnknownOutcome(f"the {kind} has not ended after {_PATIENCE[kind]:.0f} s")
+
+    def _start_export(self, body: object) -> object:
+        clock, pause = self._api.clock, 1.0
+        deadline = clock.now() + _REFUSED_EXPORT_PATIENCE
+        while True:
+            try:
+                return self._start("export", body, ())
+            except Busy as error:
+                if (left := deadline - clock.now()) <= 0:
+                    cause = f"the export was refused for {_REFUSED_EXPORT_PATIENCE:.0f} s"
+                    remedy = "look in the console for another operation, or a fault in the project, and run again"
+                    failure = Deferred(f"{cause}: {error}; {remedy}", public=f"{cause} (409); {remedy}")
+                    failure.retried = True
+                    raise failure from None
+                announce(f"{error}; trying again for up to {max(1, left):.0f} s")
+                clock.sleep(min(pause, left))
+                pause *= 2
 
     def _start(self, kind: str, body: object, hidden: Collection[str]) -> object:
         # Random, since the same files must be imported again after a console edit.
@@ -116,9 +148,12 @@ class Operations:
             path = f"{self._project}/{kind}"
             return self._api.call("POST", path, body, repeatable=True, once=is_import, hidden=hidden, headers=headers)
         except Rejected as error:
-            if error.status == 404:
-                remedy = "check 'projectId', and the path in KORE_BASE_URL"
-                raise Rejected(f"{error}; {remedy}", status=404, public=f"{error.public}; {remedy}") from None
+            remedies = {
+                403: f"the key needs the scope {_SCOPES[kind]}, and must belong to this project",
+                404: "check 'projectId', and that KORE_BASE_URL is everything before /v1, such as …/api/public",
+            }
+            if remedy := remedies.get(error.status):
+                raise Rejected(f"{error}; {remedy}", status=error.status, public=f"{error.public}; {remedy}") from None
             if error.status == 409:
                 raise Busy(str(error), public=error.public) from None
             raise
@@ -132,9 +167,18 @@ class Operations:
             raise off_contract("the export's downloadUrl is not https") from None
         at_home = (url.scheme, url.netloc) == (home.scheme, home.netloc)
         failure = Deferred(_NOT_DOWNLOADED)
-        with closing(Wire(url, deadline=connection.deadline, transport=connection.transport)) as wire:
+        # A download that ran out of time is worth one more try, and no more.
+        deadline = connection.clock.now() + 2 * connection.deadline
+        slow = f"the export is still downloading; each try ends after {connection.deadline:g} s"
+        wire = Wire(url, deadline=connection.deadline, transport=connection.transport)
+        with closing(wire), nullcontext() if connection.transport else _announcing_if_slow(slow):
             for attempt in range(_DOWNLOAD_ATTEMPTS):
                 if attempt:
+                    if connection.clock.now() >= deadline:
+                        remedy = "on a slow line, raise TOOLSYNC_HTTP_TIMEOUT"
+                        failure = Deferred(f"{failure}; {remedy}", public=f"{_NOT_DOWNLOADED} in time; {remedy}")
+                        break
+                    announce(f"{failure}; trying again")
                     connection.clock.sleep(back_off(attempt))
                 if at_home:
                     connection.limiter.wait()
@@ -159,6 +203,25 @@ class Operations:
                     connection.limiter.refused(pause)
         failure.retried = True
         raise failure
+
+
+@contextmanager
+def _announcing_if_slow(message: str) -> Iterator[None]:
+    timer = threading.Timer(_QUIET_SECONDS, announce, [message])
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+def _remarks(operation: Mapping[str, Any], key: str) -> Iterator[str]:
+    """Yield an operation's `warnings` or `errors`, each with its code, file and line where it has them."""
+    listed = operation.get(key)
+    for each in listed if isinstance(listed, list) else [listed]:
+        has_line = isinstance(each, dict) and each.get("path") and each.get("line")
+        yield from messages({**each, "path": f"{each['path']}:{each['line']}"} if has_line else each)
 
 
 @dataclass(frozen=True)

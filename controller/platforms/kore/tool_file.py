@@ -26,6 +26,7 @@ _PARAMETER_BLOCKS = ("params", "parameters")
 _OWN_KEYS = {*_FIELD_BY_KEY, *_PARAMETER_BLOCKS, "type", "code"}
 _OWN_PARAMETER_KEYS = ("description", "schema", "required", "default")
 _KEY = re.compile(r"[\w.-]+")
+_FIELD_TYPE = re.compile(r"(?:string|number|integer|boolean|date|object)(?:\[\])*")
 _DEEPEST_MAP = 8
 _MARK = re.compile(r"# toolsync: (?:renamed|replaced by (?P<name>\w+))\r?\n")
 _MANIFEST_FIELDS = {*KORE_CODE_TOOL.defaults, *KORE_CODE_TOOL.uncompared}
@@ -86,7 +87,7 @@ def _tool_lines(definition: Definition, previous: Entry) -> list[str]:
     lines += [line for key, entry in old.items() if key in namesakes for line in entry.lines(2)]
     described = _parameter_entries(old)
     details = [line for each in form["parameters"] for line in _parameter_lines(each, described.get(each["name"]))]
-    lines += [*own("params", ""), *details] if details else []
+    lines += [*own("parameters" if "parameters" in old else "params", ""), *details] if details else []
     return [*lines, *own("code", "|"), *indented(form["code"].split("\n"), 3)]
 
 
@@ -118,7 +119,7 @@ def _definition(tool: Entry) -> Definition:
     described = _parameter_entries(keyed)
     for parameter in parameters:
         given = entries(described[parameter["name"]].body) if parameter["name"] in described else []
-        parameter.update({entry.key: _value(entry) for entry in given if _has_place(entry.key)})
+        parameter.update({entry.key: _value(entry) for entry in given if _is_read(entry, parameter)})
         if isinstance(parameter.get("schema"), str):
             parameter["schema"] = scalar(parameter["schema"])
     unknown = {
@@ -131,6 +132,16 @@ def _definition(tool: Entry) -> Definition:
 def _has_place(key: str) -> bool:
     """Tell whether a key under a parameter can stand in a definition, where the signature gives name and type."""
     return bool(_KEY.fullmatch(key)) and key not in ("name", "type", "values")
+
+
+def _is_read(entry: Entry, parameter: Definition) -> bool:
+    return _has_place(entry.key) and not _is_namesake_field(entry, parameter)
+
+
+def _is_namesake_field(entry: Entry, parameter: Definition) -> bool:
+    """Tell whether a line such as `description: string` is a field of an object, rather than the key of that name."""
+    is_object = parameter["type"].startswith("object")
+    return is_object and entry.key in _OWN_PARAMETER_KEYS and bool(_FIELD_TYPE.fullmatch(entry.inline))
 
 
 def _parameter_entries(keyed: Mapping[str, Entry]) -> dict[str, Entry]:
@@ -176,11 +187,18 @@ def _parameter_lines(parameter: Definition, previous: Entry | None) -> list[str]
     old = {entry.key: entry for entry in entries(previous.body)} if previous else {}
     schema = parameter.get("schema")
     details = {"description": described_with_choices(parameter), "schema": quoted(schema) if schema else ""}
+    fields = {key for key, entry in old.items() if _is_namesake_field(entry, parameter)}
     lines = []
     for key, value in details.items():
+        if value and key in fields:
+            cause = f"the object '{parameter['name']}' has a field '{key}' where its own {key} would go"
+            raise PlatformError(f"{cause}; move its fields under 'properties' in the console, or drop the {key}")
         lines += indented([*_comments(old.get(key)), f"{key}: {quoted(value)}"], 4) if value else []
     unknown = {key: value for key, value in parameter.items() if _has_place(key) and key not in _OWN_PARAMETER_KEYS}
     lines += [line for key, value in unknown.items() for line in _unknown_lines(key, value, old.get(key), 4)]
-    written = {*_OWN_PARAMETER_KEYS, *unknown}
+    # The signature holds these two as well, so their lines stay for as long as they agree with it.
+    in_signature = {"required": bool(parameter.get("required")), "default": parameter.get("default")}
+    agreeing = {key for key, value in in_signature.items() if key in old and same(_value(old[key]), value)}
+    written = {*_OWN_PARAMETER_KEYS, *unknown} - fields - agreeing
     lines += [line for key, entry in old.items() if key not in written for line in entry.lines(4)]
     return [*indented([*_comments(previous), f"{parameter['name']}:"], 3), *lines] if lines else []

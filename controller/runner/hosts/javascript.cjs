@@ -75,9 +75,21 @@ Object.assign(globalThis, {
     delete_content: async (store) => void stores.delete(store),
   },
 });
-for (const name of job.names) {
-  globalThis[`$${name}`] = Object.hasOwn(job.arguments, name) ? job.arguments[name] : undefined;
+const argument = (name) => (Object.hasOwn(job.arguments, name) ? job.arguments[name] : undefined);
+for (const name of job.names) globalThis[`$${name}`] = argument(name);
+
+function canBeBare(name) {
+  // Code that says $memory for its parameter still means the global by memory.
+  if (name in globalThis && new RegExp(`\\$${name}\\b`).test(job.code)) return false;
+  try {
+    new vm.Script(`(async function (${name}) {})`);
+    return true;
+  } catch {
+    return false;
+  }
 }
+// Bound in an outer function, so that they neither replace this host's globals nor clash with the code's own names.
+const bareNames = job.names.filter(canBeBare);
 
 process.exit = (status) =>
   finish({ error: `the code called process.exit(${status ?? ""}); use return instead`, lines: userLines(new Error()) });
@@ -86,12 +98,12 @@ process.on("unhandledRejection", fail);
 process.on("beforeExit", () => finish({ error: "the code waits for a promise that never settles" }));
 
 try {
-  const tool = vm.runInThisContext(`(async function () {\n${job.code}\n})`, {
+  const bind = vm.runInThisContext(`(${bareNames}) => (async function () {\n${job.code}\n})`, {
     filename: job.path,
     lineOffset: job.line - 2,
     importModuleDynamically: vm.constants?.USE_MAIN_CONTEXT_DEFAULT_LOADER,
   });
-  tool().then(succeed, fail);
+  bind(...bareNames.map(argument))().then(succeed, fail);
 } catch (error) {
   // Past the last line, the parser would complain of the wrapper's brackets, which the user never wrote.
   if (userLines(error)[0] >= job.line + job.code.split("\n").length) error.message = "Unexpected end of input";

@@ -131,7 +131,8 @@ def _check_parameters(block: _Entry, declared: list[str]) -> None:
         if parameter.value:
             raise ToolFileError(parameter.number, f"{name} must be a map")
         schema = _entries(parameter.below, _PROPERTY_INDENT + 4).get("schema")
-        if schema and not _is_quoted_object(schema.value):
+        # An object may have a field of this name, with its type.
+        if schema and not _is_quoted_object(schema.value) and not re.fullmatch(r"[a-z]+(?:\[\])*", schema.value):
             raise ToolFileError(schema.number, "schema must be a JSON object in quotes")
 
 

@@ -118,7 +118,7 @@ def _report(project: Project, request: Request, operation: Operation) -> Respons
     status, percent = operation.progress(project.clock())
     data: JsonObject = {"status": status, "progressPercent": percent, "warnings": [], "errors": []}
     if outcome := operation.outcome:
-        data |= {"warnings": outcome.warnings, "errors": outcome.errors}
+        data |= {"warnings": [*outcome.warnings, *project.warnings[operation.kind]], "errors": outcome.errors}
         if outcome.applied is not None:
             data["applied"] = outcome.applied
         if outcome.archive is not None:

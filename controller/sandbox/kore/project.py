@@ -39,7 +39,7 @@ def invalid(message: str) -> RefusedError:
 @dataclass(frozen=True)
 class Outcome:
     errors: list[JsonObject] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[JsonObject] = field(default_factory=list)
     applied: JsonObject | None = None
     archive: bytes | None = None
 
@@ -126,6 +126,8 @@ class Project:
         self.project_id: str | None = None
         self.operation_seconds: float = 0
         self.import_failure: str | None = None
+        self.warnings: dict[str, list[JsonObject]] = {"import": [], "export": []}
+        self.export_conflict: str | None = None
         self.most_files = 500
         self.most_file_bytes = 1_000_000
         self.most_request_bytes: int | None = None

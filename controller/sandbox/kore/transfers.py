@@ -16,6 +16,7 @@ _IMPORT_CHOICES: dict[str, tuple[object, ...]] = {
     "conflictStrategy": ("merge", "replace"),
     "deleteUnmatched": (False, True),
 }
+_NEEDS_MORE_LAYERS = re.compile(r'^    type: "?(?:workflow|searchai|table)\b', re.MULTILINE)
 PROJECT_NAME = "sandbox-project"
 _EXPORT_CHOICES: dict[str, tuple[object, ...]] = {"format": ("zip",), "layers": (["core"],), "dslFormat": ("source",)}
 
@@ -77,7 +78,11 @@ def _apply(project: Project, tools: dict[str, str], agents: dict[str, str], dele
     for name, text in agents.items():
         project.put_agent(name, text)
     return Outcome(
-        warnings=[f"The name {name} is not lower-case snake_case" for name in tools if name != name.lower()],
+        warnings=[
+            {"code": "TOOL_NAME", "message": f"The name {name} is not lower-case snake_case"}
+            for name in tools
+            if name != name.lower()
+        ],
         applied={
             "created": len(tools) + len(agents) - updated,
             "updated": updated,
@@ -96,7 +101,11 @@ def _too_large(message: str) -> RefusedError:
 
 def prepare_export(project: Project, request: Request) -> Callable[[], Outcome]:
     """Check the request, and return the function that builds the archive."""
-    _checked_body(request, _EXPORT_CHOICES)
+    body = _checked_body(request, _EXPORT_CHOICES)
+    if "layers" in body and any(_NEEDS_MORE_LAYERS.search(tool.text) for tool in project.tools.values()):
+        raise invalid("The layers do not include those that the project's tools depend on")
+    if project.export_conflict is not None:
+        raise RefusedError(409, project.export_conflict)
     return lambda: Outcome(archive=_archive(project))
 
 

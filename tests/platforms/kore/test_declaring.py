@@ -77,7 +77,7 @@ def test_a_syntax_error_is_reported_at_its_own_line_and_nothing_runs(project, tm
 def test_warnings(project):
     project.declare(code_tool("Loud", code="token = 'abcd1234'", **having(type="number", default=1.5)))
     codes = re.findall(r"\[([a-z-]+)\]", project.run("validate").err)
-    assert sorted(codes) == ["capitals-in-name", "fraction", "literal-credential"]
+    assert sorted(codes) == ["capitals-in-name", "literal-credential"]
 
 
 def test_an_atoms_agent_cannot_reference_a_code_tool(project):
