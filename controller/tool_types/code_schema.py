@@ -103,8 +103,7 @@ class CodeParameter(Extensible):
         if None not in (self.required, self.is_mandatory) and self.required != self.is_mandatory:
             raise fault("'required' and 'isMandatory' disagree", "keep one", "isMandatory")
         for owner, key, given in (("enum", "values", self.values), ("object", "schema", self.shape)):
-            # The platform has other ways to describe an object, which `extra` holds.
-            if self.type == owner and not given and not (owner == "object" and self.extra):
+            if self.type == owner and not given:
                 raise fault(f"the {owner} '{self.name}' has no '{key}'", "add it", "type")
             if self.type.removesuffix("[]") != owner and given:
                 raise fault(f"only an {owner} has '{key}'", f"write 'type: {owner}', or remove it", key)

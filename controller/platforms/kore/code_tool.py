@@ -53,12 +53,12 @@ def code_parameters(value: Any) -> list[Definition]:
 
 def _parameter_schema(parameter: Definition) -> Any:
     """Return the JSON Schema of a parameter. For a list of objects, a manifest may describe just one of them."""
-    schema = _json_schema(parameter.get("schema"))
+    schema = json_schema(parameter.get("schema"))
     of_one_item = parameter.get("type") == "object[]" and dig(schema, "type") == "object"
     return {"type": "array", "items": schema} if of_one_item else schema
 
 
-def _json_schema(shape: Any) -> Any:
+def json_schema(shape: Any) -> Any:
     """Return a shape with `date` and `string[]` spelt as JSON Schema has them."""
     if not isinstance(shape, dict):
         return shape
@@ -66,12 +66,12 @@ def _json_schema(shape: Any) -> Any:
     if kind.endswith("[]"):
         outer = {key: shape[key] for key in ("description", "required") if not isinstance(shape.get(key, []), list)}
         item = {key: value for key, value in shape.items() if key not in outer} | {"type": kind.removesuffix("[]")}
-        return {"type": "array", **outer, "items": _json_schema(item)}
+        return {"type": "array", **outer, "items": json_schema(item)}
     schema = {**shape, "type": "string", "format": "date"} if kind == "date" else dict(shape)
     if "items" in shape:
-        schema["items"] = _json_schema(shape["items"])
+        schema["items"] = json_schema(shape["items"])
     if isinstance(shape.get("properties"), dict):
-        schema["properties"] = {name: _json_schema(field) for name, field in shape["properties"].items()}
+        schema["properties"] = {name: json_schema(field) for name, field in shape["properties"].items()}
     return schema
 
 

@@ -220,8 +220,10 @@ def _remarks(operation: Mapping[str, Any], key: str) -> Iterator[str]:
     """Yield an operation's `warnings` or `errors`, each with its code, file and line where it has them."""
     listed = operation.get(key)
     for each in listed if isinstance(listed, list) else [listed]:
-        has_line = isinstance(each, dict) and each.get("path") and each.get("line")
-        yield from messages({**each, "path": f"{each['path']}:{each['line']}"} if has_line else each)
+        if isinstance(each, dict) and each.get("path") and each.get("line"):
+            yield from messages({**each, "path": f"{each['path']}:{each['line']}"})
+        else:
+            yield from messages(each)
 
 
 @dataclass(frozen=True)

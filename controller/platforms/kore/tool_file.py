@@ -1,7 +1,7 @@
 """tools/<name>.tools.abl, to a definition and back."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from controller.model.desired import Definition
@@ -18,7 +18,7 @@ from controller.platforms.kore.abl import (
     scalar,
     sections,
 )
-from controller.platforms.kore.code_tool import KORE_CODE_TOOL, described_with_choices, one_line
+from controller.platforms.kore.code_tool import KORE_CODE_TOOL, described_with_choices, json_schema, one_line
 
 TOOL_SUFFIX = ".tools.abl"
 _FIELD_BY_KEY = {"description": "description", "runtime": "language", "timeout": "timeout", "memory_mb": "memoryMb"}
@@ -122,6 +122,8 @@ def _definition(tool: Entry) -> Definition:
         parameter.update({entry.key: _value(entry) for entry in given if _is_read(entry, parameter)})
         if isinstance(parameter.get("schema"), str):
             parameter["schema"] = scalar(parameter["schema"])
+        elif "schema" not in parameter and (implied := _implied_schema(parameter, given)):
+            parameter["schema"] = implied
     unknown = {
         key: _value(entry) for key, entry in keyed.items() if key not in _OWN_KEYS and key not in _MANIFEST_FIELDS
     }
@@ -142,6 +144,18 @@ def _is_namesake_field(entry: Entry, parameter: Definition) -> bool:
     """Tell whether a line such as `description: string` is a field of an object, rather than the key of that name."""
     is_object = parameter["type"].startswith("object")
     return is_object and entry.key in _OWN_PARAMETER_KEYS and bool(_FIELD_TYPE.fullmatch(entry.inline))
+
+
+def _implied_schema(parameter: Definition, given: Sequence[Entry]) -> Definition | None:
+    """Return the schema of an object that is described by `field: type` lines or by nested `properties`."""
+    if parameter["type"] != "object":
+        return None
+    typed = (each for each in given if _FIELD_TYPE.fullmatch(each.inline) and each.line.strip() != "type: object")
+    fields: Definition = {each.key: {"type": each.inline} for each in typed}
+    nested = next((_value(each) for each in given if each.key == "properties"), None)
+    if isinstance(nested, dict):
+        fields |= {name: field if isinstance(field, dict) else {"type": field} for name, field in nested.items()}
+    return json_schema({"type": "object", "properties": fields}) if fields else None
 
 
 def _parameter_entries(keyed: Mapping[str, Entry]) -> dict[str, Entry]:
@@ -186,6 +200,8 @@ def _in_signature(parameter: Definition) -> str:
 def _parameter_lines(parameter: Definition, previous: Entry | None) -> list[str]:
     old = {entry.key: entry for entry in entries(previous.body)} if previous else {}
     schema = parameter.get("schema")
+    if "schema" not in old and same(schema, _implied_schema(parameter, list(old.values()))):
+        schema = None
     details = {"description": described_with_choices(parameter), "schema": quoted(schema) if schema else ""}
     fields = {key for key, entry in old.items() if _is_namesake_field(entry, parameter)}
     lines = []

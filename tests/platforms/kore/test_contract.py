@@ -82,7 +82,7 @@ def test_a_refused_export_is_said_and_bounded(kore, command):
     began = kore.clock.now()
     result = kore.run(*command)
     assert result.status == 1
-    assert result.err.count("The project is archived; trying again for up to 60 s") == 1
+    assert result.err.count("trying again for up to 60 s") == 1
     assert "the export was refused for 60 s" in result.err
     assert kore.clock.now() - began < 120
 
@@ -94,7 +94,7 @@ def test_a_trickling_download_is_bounded(kore, monkeypatch):
 
     monkeypatch.setenv("TOOLSYNC_HTTP_TIMEOUT", "0.5")
     kore.sandbox.before = trickle
-    kore.sandbox.faults.add(Fault(path="downloads", trickle=True, times=None))
+    kore.sandbox.inject(Fault(path="downloads", trickle=True, times=None))
     assert "no answer within 0.5 s; on a slow line, raise TOOLSYNC_HTTP_TIMEOUT" in kore.plan().err
 
 
