@@ -9,6 +9,8 @@ from controller.adoption.declared import Declared, Written
 from controller.adoption.drafts import Drafter, accepts_name
 from controller.adoption.edits import ToolEditor
 from controller.adoption.files import Note, NoteVerb, Recorder
+from controller.documents.slips import invisible_in
+from controller.documents.writing import file_stem
 from controller.model.observed import Observed, RemoteTool
 from controller.planning.tools import Match, match_tools
 
@@ -117,6 +119,8 @@ class ToolPull:
 
     def _alias(self, name: str) -> str:
         stem = re.sub(r"\W+", "_", name).strip("_") or "unnamed"
+        # A few invisible characters count as letters.
+        stem = file_stem(stem) if invisible_in(stem) else stem
         while True:
             self._aliases[stem] += 1
             alias = stem if self._aliases[stem] == 1 else f"{stem}_{self._aliases[stem]}"

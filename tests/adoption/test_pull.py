@@ -244,6 +244,7 @@ def test_a_webhook_url_with_its_token_is_left_to_the_platform(world):
     "fields",
     [
         {"name": "fi\u200bnd"},
+        {"name": "fi\u3164nd"},
         {"url": "https://a.test/\n b"},
         {"headers": {f"Authorization Bearer {MARK}": "", "A\u200b": "b"}},
         {"queryParams": [{"key": f"token={MARK}", "value": ""}]},
