@@ -182,5 +182,6 @@ def _has(key: str, schema: Schema) -> Schema:
 
 
 def _in_any_case(*words: str) -> Schema:
-    pattern = "|".join(re.sub("[a-z]", lambda m: f"[{m[0]}{m[0].upper()}]", word.lower()) for word in words)
+    literals = (re.sub(r"[\[\]]", r"\\\g<0>", word.lower()) for word in words)
+    pattern = "|".join(re.sub("[a-z]", lambda m: f"[{m[0]}{m[0].upper()}]", word) for word in literals)
     return {"type": "string", "pattern": f"^({pattern})$"}
