@@ -20,7 +20,8 @@ _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": 
 _INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
 _PREFIXED_INTEGER = re.compile(r"0o[0-7]{1,300}|0x[0-9a-fA-F]{1,200}")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
-_DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.(?:0|[0-9]*[1-9])")
+_DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
+_PADDED = re.compile(r".*\.[0-9]+0")
 # A platform written in JavaScript rounds a larger one.
 MAX_EXACT_INTEGER = 2**53
 
@@ -120,17 +121,22 @@ def free_form(value: Any) -> Any:
     return str(value)
 
 
-def misread_number(value: Any) -> tuple[str | int, ...] | None:
-    """Return the path of the first scalar that `free_form` would turn into a number spelt otherwise, such as 007."""
+def misread_number(value: Any, *, padded_too: bool = False) -> tuple[str | int, ...] | None:
+    """Return the path of the first scalar that `free_form` would turn into a number spelt otherwise, such as 007.
+
+    An amount such as 10.50 is usually meant as a number, so it counts only with `padded_too`.
+    """
     if isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if (path := misread_number(item)) is not None:
+            if (path := misread_number(item, padded_too=padded_too)) is not None:
                 return (step, *path)
         return None
     number = free_form(value) if type(value) is Plain else None
     if type(number) is int:
         return None if str(number) == value and abs(number) <= MAX_EXACT_INTEGER else ()
     if type(number) is float:
+        if padded_too and _PADDED.fullmatch(value):
+            return ()
         is_exact = _DECIMAL.fullmatch(value) and Decimal(value) == Decimal(repr(number))
         # PyYAML, and so a backup, writes 1e-07 as 1.0e-07.
         return None if is_exact or value.replace(".0e", "e") == repr(number) else ()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from controller.documents.files import Document
-from controller.documents.parsing import is_null
+from controller.documents.parsing import is_null, misread_number
 from controller.documents.slips import invisible_in
 from controller.documents.variables import has_variable
 from controller.model.desired import Tool
@@ -36,6 +36,10 @@ def lint_call(tool: Tool, written: Document) -> Iterator[Problem]:
         if foreign and not is_null(value):
             cause = f"'{field}' has no effect on a tool of type {tool.type}, and is not sent"
             yield Problem(written.at(field), cause, "remove it", "field-without-effect")
+    for field in ("requestBody", "extra"):
+        if place := misread_number(written.node.get(field), padded_too=True):
+            cause = "YAML reads this value as a number, which is sent without its last zeros"
+            yield Problem(written.at(field, *place), cause, "quote it if it is text, or drop them", "zeros-dropped")
     if tool.type == "api_call":
         yield from _incomplete_request(tool, written)
         yield from _literal_credentials(tool, written)
