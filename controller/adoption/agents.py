@@ -2,9 +2,8 @@
 
 import glob
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
 from controller.adoption.declared import Declared
 from controller.adoption.edits import AgentEditor, reference_fields
@@ -13,6 +12,7 @@ from controller.documents.writing import is_writable
 from controller.model.desired import Agent
 from controller.model.errors import some
 from controller.model.observed import Observed, ReferenceLists, RemoteAgent
+from controller.model.patterns import selects
 from controller.planning.agents import candidate_rows
 from controller.planning.library import Library
 
@@ -25,22 +25,22 @@ class ToolNames:
     by_id: dict[str, str] = field(default_factory=dict)
     renamed: dict[str, str] = field(default_factory=dict)
     pulled: set[str] = field(default_factory=set)
+    awaited: Collection[str] = ()  # listed by an agent before any manifest declared them, so yet to be attached
     homes: dict[str, set[str]] = field(default_factory=dict)  # the other environments that know each name
 
     def of(self, reference: str) -> list[str]:
         return [self.by_id[tool.id] for tool in self.library.resolve(reference) if tool.id in self.by_id]
 
-    def is_kept(self, reference: str, keep: Collection[str], listed: Collection[str]) -> bool:
+    def is_kept(self, reference: str, keep: Sequence[str], listed: Collection[str]) -> bool:
         names = [self.by_id.get(tool.id, tool.name) for tool in self.library.resolve(reference)]
-        return reference in keep or any(
-            fnmatchcase(name, each) for name in names if name not in listed for each in keep
-        )
+        return selects(keep, *(name for name in names if name not in listed), exact=reference)
 
     def keep_entry(self, reference: str, listed: Collection[str]) -> str:
         tools = self.library.resolve(reference)
         name = self.by_id.get(tools[0].id, tools[0].name) if tools else ""
         # A pattern does not count for a name that the list itself gives.
-        return glob.escape(name) if name.strip() and is_writable(name) and name not in listed else reference
+        usable = name.strip() and is_writable(name) and name not in listed and not name.startswith("!")
+        return glob.escape(name) if usable else reference
 
 
 class AgentPull:
@@ -124,7 +124,7 @@ def pulled_references(
         held = {name for reference in live[key] for name in names.of(reference)}
         # A tool that the platform lacks is yet to be created, and attached.
         settled = names.homes if whole else names.pulled
-        result = dict.fromkeys(name for name in listed if name in held or name not in settled)
+        result = dict.fromkeys(name for name in listed if name in held or name not in settled or name in names.awaited)
         unnamed = []
         for reference in live[key]:
             known = names.of(reference)
@@ -137,4 +137,5 @@ def pulled_references(
                 unnamed.append(reference)
         keep += [names.keep_entry(each, result) for each in unnamed if not names.is_kept(each, agent.keep, result)]
         lists[key] = list(result)
-    return lists, [entry for entry in dict.fromkeys(keep) if entry.strip()]
+    # Of a repeated entry, it is the last that decides.
+    return lists, [entry for entry in dict.fromkeys(reversed(keep)) if entry.strip()][::-1]

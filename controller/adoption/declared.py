@@ -24,7 +24,10 @@ class Declared:
         self, snapshot: MemoryTree, config: Config, environment: Environment, variables: Mapping[str, str]
     ) -> None:
         self.snapshot, self.config, self.environment, self.variables = snapshot, config, environment, variables
-        self.desired = load_one(snapshot, config, environment, variables)
+        # A pull is how a tool that an agent already lists gets its manifest.
+        self.desired = load_one(snapshot, config, environment, variables, check_references=False)
+        listed = {name for agent in self.desired.agents for names in agent.lists.values() for name in names}
+        self.awaited = listed - {tool.name for tool in self.desired.tools}
         self.others = tuple(name for name in config.environments if name != environment.name)
         self.neighbours = neighbours(config, environment)
         # In the order of `desired`.

@@ -16,9 +16,7 @@ from controller.model.errors import InvalidInput
 from controller.model.observed import RemoteTool
 from controller.model.values import same
 from controller.tool_types.api_schema import runs_together
-from controller.tool_types.base import ToolType, intended
-
-_PLACEHOLDER = "(set on the platform)"
+from controller.tool_types.base import PLACEHOLDER, ToolType, intended
 
 Part = tuple[str, ...]
 
@@ -51,7 +49,7 @@ class ToolDraft:
         manifest = {"type": tool_type.name, "name": name, **({"id": pinned} if pinned else {})}
         for key in tool_type.defaults:
             if self.values.get(key) not in (None, {}, []) or key in required:
-                manifest.setdefault(key, self.values.get(key, _PLACEHOLDER))
+                manifest.setdefault(key, self.values.get(key, PLACEHOLDER))
         manifest = tool_type.drafted(manifest, self.values)
         ignore = [entry for key in tool_type.defaults for entry in self.entries(key)]
         return {**manifest, "ignore": ignore} if ignore else manifest
@@ -70,6 +68,7 @@ class Drafter:
         for name, value in form.items():
             if name != "name":
                 draft.withhold(name, self._credential_parts(remote.tool_type, name, value))
+                draft.withhold(name, list(remote.tool_type.masked_parts(name, draft.values.get(name))))
                 if not is_writable(draft.values.get(name)):
                     draft.withhold(name)
         for name in remote.tool_type.unusable_fields(form):
@@ -127,6 +126,7 @@ def accepts_name(remote: RemoteTool) -> bool:
 
 def differing_fields(tool: Tool, remote: RemoteTool) -> list[str]:
     ours, theirs = tool.canonical(intended(tool, remote)), tool.canonical(remote.definition)
+    theirs = tool.tool_type.aligned(theirs, ours)
     return [name for name in {**theirs, **ours} if not same(ours.get(name), theirs.get(name))]
 
 

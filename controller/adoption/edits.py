@@ -57,6 +57,9 @@ class ToolEditor:
         if self.remote.name in self.tool.renamed_from:
             old = list(self.written.filled["renamedFrom"])
             edit["renamedFrom"] = (old, [name for name in old if name != self.remote.name] or ABSENT)
+        elif not self.tool.id and self._declared.any_real(self.written.elsewhere):
+            # The other environments still have the tool under its old name.
+            edit["renamedFrom"] = (list(self.tool.renamed_from) or ABSENT, [*self.tool.renamed_from, self.tool.name])
         self.revision.edits["name"] = edit
 
     def ignore(self, *entries: str) -> None:
@@ -117,6 +120,7 @@ class ToolEditor:
         before, after = (
             self._drafter.as_declared(tool_type, tool_type.canonical(side)).get(name) for side in (ours, stored)
         )
+        after = tool_type.aligned({name: after}, {name: before})[name]
         if name not in entries and not same(before, after):
             if name == "code" and self._has_code_file:
                 self.code_file = (self.tool.code_location.path, f"{after}\n")
@@ -136,7 +140,8 @@ class ToolEditor:
     def _take_extra(self, name: str) -> None:
         value = self.remote.definition.get(name)
         private = self.tool.tool_type.credentials(value, (name,), self._drafter.secret_names)
-        if not private and is_writable(value) and value == without_nulls(value):
+        masked = self.tool.tool_type.masked_parts(name, value)
+        if not (private or masked) and is_writable(value) and value == without_nulls(value):
             before, after = self.revision.edits.get("extra", {}).get("extra", (self._extra, self._extra))
             after = {**({} if after is ABSENT else after), name: value}
             after = {key: item for key, item in after.items() if item is not None}
@@ -154,7 +159,7 @@ class ToolEditor:
         return intended(Tool(tool_type, deepcopy(base), ignore=tuple(entries)), RemoteTool(tool_type, "", source))
 
     def _agree(self, name: str, left: Definition, right: Definition) -> bool:
-        return same(self.tool.canonical(left).get(name), self.tool.canonical(right).get(name))
+        return self.tool.tool_type.agree(*({name: self.tool.canonical(side).get(name)} for side in (left, right)))
 
 
 def reference_fields(lists: Mapping[str, Sequence[str]], keep: Sequence[str]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from controller.adoption.agents import AgentPull
 from controller.adoption.declared import Declared
-from controller.adoption.files import ManifestFolder, Outcome, Recorder
+from controller.adoption.files import ManifestFolder, Note, Outcome, Recorder
 from controller.adoption.tools import ToolPull
 from controller.documents.files import MemoryTree
 from controller.manifests.loading import load_one
@@ -17,11 +17,17 @@ from controller.model.observed import Observed
 def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, names: Sequence[str]) -> Outcome:
     """Return the files and notes of a pull, without writing anything. With no `names`, it pulls everything."""
     _check_names(names, declared, observed)
+    old_names = {old for tool in declared.desired.tools for old in tool.renamed_from}
+    if declared.awaited - ({tool.name for tool in observed.tools} - old_names):
+        # No pull can mend this reference, so the loader's error stands.
+        load_one(declared.snapshot, declared.config, declared.environment, declared.variables)
     wanted, recorder = frozenset(names), Recorder(folder, declared)
     tools = ToolPull(declared, observed, wanted, recorder)
     tools.run()
     if declared.environment.platform.writes_agents:
         AgentPull(declared, observed, wanted, tools.names, recorder).run()
+    for name in sorted(declared.awaited - tools.names.pulled):
+        recorder.note(Note("left", f"tool {name}", detail="an agent lists it; pull it too, or move it to 'keep'"))
     if recorder.outcome.files:
         _check_result(replace(declared.snapshot, files={**declared.snapshot.files, **recorder.outcome.files}), declared)
     return recorder.outcome
@@ -45,7 +51,7 @@ def _check_names(names: Sequence[str], declared: Declared, observed: Observed) -
 def _check_result(result: MemoryTree, declared: Declared) -> None:
     def errors(snapshot: MemoryTree, environment: Environment) -> Sequence[Problem]:
         try:
-            load_one(snapshot, declared.config, environment, declared.variables)
+            load_one(snapshot, declared.config, environment, declared.variables, check_references=not declared.awaited)
         except InvalidInput as error:
             return error.problems
         return ()

@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from controller.adoption.agents import ToolNames
 from controller.adoption.declared import Declared, Written
 from controller.adoption.drafts import Drafter, accepts_name
 from controller.adoption.edits import ToolEditor
 from controller.adoption.files import Note, NoteVerb, Recorder
+from controller.adoption.renames import console_renames
 from controller.documents.slips import invisible_in
 from controller.documents.writing import file_stem
+from controller.model.errors import some
 from controller.model.observed import Observed, RemoteTool
 from controller.planning.tools import Match, match_tools
 
@@ -26,7 +28,17 @@ class ToolPull:
         self._unpinned = {tool.name for tool in tools if not tool.id}
         self._declared_names = {tool.name for tool in tools}
         self._aliases: Counter[str] = Counter()
-        self.names = ToolNames(self._library)
+        self.names = ToolNames(self._library, awaited=declared.awaited)
+        claimed = self._declared_names | self._old_names | declared.awaited
+        matched = {match.winner.id for match in self._matches if match.winner}
+        undeclared = [
+            remote
+            for remote in self._library.tools
+            if not (remote.id in matched or remote.name in claimed or declared.is_neighbours("tool", remote.name))
+        ]
+        missing = [match.tool for match in self._matches if not (match.winner or match.blocked or match.replaces)]
+        self._renames = console_renames(missing, undeclared, declared.desired.agents, observed)
+        self._wants_agent = any(row.name in wanted for row in observed.agent_rows)
 
     def run(self) -> None:
         editors = [
@@ -50,6 +62,11 @@ class ToolPull:
         # Every twin gets a manifest, so where the planner cannot choose, the oldest may as well have this one.
         twins = () if tool.id else match.others
         remote = match.winner or next((twin for twin in twins if twin.type == tool.type), None)
+        if remote is None and (rename := self._renames.get(tool.name)):
+            if not rename.certain:
+                self._leave_rename(tool.name, path, rename.candidates)
+                return None
+            remote = rename.candidates[0]
         if remote:
             self.names.by_id[remote.id] = tool.name
             self.names.homes[tool.name] = self._declared.homes["tool", tool.name]
@@ -65,6 +82,18 @@ class ToolPull:
         if "name" in editor.differing:
             self._take_name(editor)
         return editor
+
+    def _leave_rename(self, old: str, path: str, candidates: Sequence[RemoteTool]) -> None:
+        """Leave a possible rename to the user. Meanwhile the old name stands for the candidates, so no agent gets both."""
+        self.names.by_id |= {remote.id: old for remote in candidates}
+        self.names.homes[old] = self._declared.homes["tool", old]
+        names = [remote.name for remote in candidates]
+        if self._wants_agent or self._is_wanted(old, *names):
+            detail = (
+                f"it is not on the platform, and may have been renamed to {some(names)}; if so, change its name here "
+                "and in the agents, and pull again; if not, apply it first, with the other tool in the agents' 'keep'"
+            )
+            self._recorder.note(Note("left", f"tool {old}", path, detail))
 
     def _take_name(self, editor: ToolEditor) -> None:
         tool, name = editor.tool, editor.remote.name

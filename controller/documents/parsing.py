@@ -32,7 +32,7 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CORE_TAG = re.compile(r"tag:yaml\.org,2002:(?:int|float|bool|null|map|seq)")
 _BARE_PLACEHOLDER = re.compile(r"\{\{ *\w[\w.-]* *\}\}")
-_TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+_TEXT_TAGS = ("tag:yaml.org,2002:str",)
 _RETYPE = "remove it, or type a plain space in its place"
 
 

@@ -196,3 +196,8 @@ def _section_in(annotation: Any) -> type[Section] | None:
     if isinstance(annotation, type) and issubclass(annotation, Section):
         return annotation
     return next(filter(None, map(_section_in, get_args(annotation))), None)
+
+
+NamePattern = Annotated[
+    Text, matching(r"!?[^!\s][\s\S]*|\s[\s\S]*", "a '!' must stand right before its pattern", 'write it as "!growth_*"')
+]

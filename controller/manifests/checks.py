@@ -1,12 +1,13 @@
 """Checks manifests against each other: within an environment, and between environments that share an account."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from controller.documents.files import Document
 from controller.documents.slips import invisible_in
 from controller.manifests.resolving import Declaration, Identity, environments_of
 from controller.model.desired import MAX_PROBLEMS, Agent, Config, Desired, Environment, Tool
-from controller.model.errors import Location, Problem, did_you_mean, some
+from controller.model.errors import Location, Problem, closest, did_you_mean, some
 from controller.model.values import dig
 from controller.redaction.scrubbing import quoted
 
@@ -74,11 +75,14 @@ def unknown_references(
             cause = f"'{name}' is a {skipped[name]}, which {environment.platform.title} cannot hold"
             yield Problem(location, cause, "remove the reference")
             continue
-        remedy = "declare it, or list it under 'keep' if someone else manages it"
+        remedy = (
+            f"if the platform has it, run `toolsync pull --env {environment.name} {shlex.quote(name[:100])}`, "
+            "or move it to 'keep' if someone else manages it; otherwise declare it"
+        )
         if name in renamed:
             remedy = f"use its new name, '{renamed[name]}'"
-        elif number < 50:
-            remedy = did_you_mean(name, declared, remedy)
+        elif number < 50 and (meant := closest(name, declared)):
+            remedy = f"did you mean '{meant}'? Or, {remedy}"
         yield Problem(location, f"no tool {quoted(name)} is declared for environment '{environment.name}'", remedy)
 
 

@@ -9,7 +9,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, create_model, model_validator
 
 from controller.documents.parsing import MappingNode, is_null, line_at, parse
-from controller.documents.schema import LowerCase, Section, Text, VariableValue, fault, invisible_characters, validate
+from controller.documents.schema import (
+    LowerCase,
+    NamePattern,
+    Section,
+    Text,
+    VariableValue,
+    fault,
+    invisible_characters,
+    validate,
+)
 from controller.documents.variables import VARIABLE_NAME
 from controller.model.desired import CONFIG_FILE, Config, Environment, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem, SetupError, did_you_mean
@@ -36,8 +45,8 @@ class EnvironmentSection(Section):
     sandbox: bool = Field(False, description="Use the embedded stand-in, which needs no key.")
     api_key_env: Text | None = Field(None, description="The environment variable that holds the key.")
     rate_limit: float | None = Field(None, ge=0.01, allow_inf_nan=False, description="Requests a second.")
-    prune: Annotated[list[Text], BeforeValidator(_prune_patterns, json_schema_input_type=bool | list[str])] = Field(
-        [], description="Which undeclared tools to delete: false, true or name patterns."
+    prune: Annotated[list[NamePattern], BeforeValidator(_prune_patterns, json_schema_input_type=bool | list[str])] = (
+        Field([], description="Which undeclared tools to delete: false, true or name patterns; ! excludes.")
     )
     max_deletes: int | None = Field(None, ge=0, description="More deletes than this in one plan are all blocked.")
     on_drift: Annotated[Literal["revert", "hold"], LowerCase] = "revert"

@@ -22,7 +22,12 @@ _NO_DOCUMENT = Document("", MappingNode(1))
 
 
 def load(
-    tree: SourceTree, config: Config, environments: Sequence[Environment], variables: Mapping[str, str]
+    tree: SourceTree,
+    config: Config,
+    environments: Sequence[Environment],
+    variables: Mapping[str, str],
+    *,
+    check_references: bool = True,
 ) -> dict[str, Desired]:
     """Return what each environment should hold, or raise InvalidInput with every error at once."""
     file_problems: list[Problem] = []
@@ -51,7 +56,8 @@ def load(
     for environment in environments:
         desired = loaded[environment.name]
         problems += contradictions(desired)
-        problems += unknown_references(desired, declarations[environment.name], environment) if whole else ()
+        if whole and check_references:
+            problems += unknown_references(desired, declarations[environment.name], environment)
         for other in neighbours(config, environment):
             problems += shared_names(environment, desired, other, claims[other.name])
     found = sorted({*config.warnings, *file_problems, *problems})
@@ -70,8 +76,15 @@ def _slim(declaration: Declaration) -> Declaration:
     return replace(declaration, written=_NO_DOCUMENT, filled=_NO_DOCUMENT)
 
 
-def load_one(tree: SourceTree, config: Config, environment: Environment, variables: Mapping[str, str]) -> Desired:
-    return load(tree, config, [environment], variables)[environment.name]
+def load_one(
+    tree: SourceTree,
+    config: Config,
+    environment: Environment,
+    variables: Mapping[str, str],
+    *,
+    check_references: bool = True,
+) -> Desired:
+    return load(tree, config, [environment], variables, check_references=check_references)[environment.name]
 
 
 class StoredTree(SourceTree, Protocol):

@@ -79,7 +79,7 @@ class Resolver:
         }
         known: Kind = next((each for each in held if each == kind.strip().lower()), "tool")
         old_names = tuple(map(str, node["renamedFrom"])) if isinstance(node.get("renamedFrom"), list) else ()
-        return Identity(known, name, pinned or None, old_names, held[known], shared=bool(node.get("keep")))
+        return Identity(known, name, pinned or None, old_names, held[known], shared=_keeps_any(node.get("keep")))
 
     def resolve(self, written: Document, tree: SourceTree | None, problems: list[Problem]) -> Declaration:
         """Return what a document declares, and add its errors and warnings to `problems`.
@@ -146,3 +146,7 @@ def _agent(manifest: AgentManifest, document: Document) -> Agent:
     lists |= {playbook_list(playbook): names for playbook, names in manifest.playbooks.items()}
     distinct = {name: tuple(dict.fromkeys(names)) for name, names in lists.items()}
     return Agent(manifest.name, distinct, id=manifest.id, keep=tuple(manifest.keep), location=document.at())
+
+
+def _keeps_any(keep: object) -> bool:
+    return isinstance(keep, list) and any(not str(entry).startswith("!") for entry in keep)

@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
-from controller.documents.schema import Text, fault
+from controller.documents.schema import NamePattern, Text, fault
 from controller.manifests.config import config_file
 from controller.model.errors import Problem, closest, did_you_mean
 from controller.platforms import platform_named, platform_names
@@ -30,8 +30,8 @@ class AgentManifest(Manifest):
     playbooks: dict[str, list[Text]] = Field(
         default_factory=dict, description="For a multi-agent: tool names by playbook id."
     )
-    keep: list[Text] = Field(
-        default_factory=list, description="References to tools whose names match these patterns stay as they are."
+    keep: list[NamePattern] = Field(
+        default_factory=list, description="References to tools whose names match these patterns stay; ! excludes."
     )
 
     @model_validator(mode="after")

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from controller.model.errors import Location, Problem
+from controller.model.patterns import selects
 
 if TYPE_CHECKING:
     from controller.platforms.base import Platform
@@ -62,7 +62,7 @@ class Environment:
         return self.api_key_env or f"{self.platform.variable_prefix}API_KEY"
 
     def prunes(self, name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in self.prune)
+        return selects(self.prune, name)
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,7 @@ class Tool:
     tests: tuple[Mapping[str, Any], ...] = ()
     location: Location = NOWHERE
     code_location: Location = NOWHERE  # of its first line of code, if it has any
+    create_without: tuple[str, ...] = ()  # the entries of `ignore` that a new tool may lack
 
     @property
     def name(self) -> str:

@@ -1,6 +1,9 @@
 """Helpers for JSON values, which compare by JSON's rules and may have any shape."""
 
 import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import count
 from typing import Any
 
 from controller.model.desired import MAX_DEPTH
@@ -70,3 +73,16 @@ def _whole_numbers(value: Any, depth: int = 0) -> Any:
 def as_text(value: Any) -> str:
     """Return text as it is, None as empty text, and any other value as JSON."""
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def in_order_of(items: list[Any], model: list[Any], name: Callable[[Any], Any] = str) -> list[Any]:
+    """Return the items, with those that `model` also has in its order. The others stay where they are."""
+
+    def labels(side: list[Any]) -> list[tuple[str, int]]:
+        occurrences: dict[str, Iterator[int]] = defaultdict(count)
+        return [(text, next(occurrences[text])) for text in map(str, map(name, side))]
+
+    ranks = {label: rank for rank, label in enumerate(labels(model))}
+    shared = {index: ranks[label] for index, label in enumerate(labels(items)) if label in ranks}
+    moved = dict(zip(shared, sorted(shared, key=shared.__getitem__), strict=True))
+    return [items[moved.get(index, index)] for index in range(len(items))]

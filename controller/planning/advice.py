@@ -64,17 +64,17 @@ def likely_renames(actions: Sequence[Action]) -> Iterator[Advice]:
     deleted: dict[str, list[str]] = defaultdict(list)
     for action in actions:
         if action.verb == "delete" and action.remote and not action.duplicate:
-            for trait in _traits(action.tool_type, action.remote.definition):
+            for trait in traits(action.tool_type, action.remote.definition):
                 deleted[trait].append(action.name)
     for action in actions if deleted else ():
         if action.verb == "create" and action.definition and action.declared and not action.declared.renamed_from:
-            alike = (deleted[trait] for trait in _traits(action.tool_type, action.definition))
+            alike = (deleted[trait] for trait in traits(action.tool_type, action.definition))
             if old := next((names[0] for names in alike if len(names) == 1), None):
                 remedy = f"add 'renamedFrom: [{old}]' to keep its id"
                 yield Advice("likely-rename", f"'{action.name}' looks like '{old}' under a new name; {remedy}")
 
 
-def _traits(tool_type: ToolType, definition: Definition) -> Iterator[str]:
+def traits(tool_type: ToolType, definition: Definition) -> Iterator[str]:
     """Yield the signs by which a tool can be recognized under another name, strongest first."""
     form = tool_type.canonical(definition)
     yield json.dumps({**form, "name": None}, sort_keys=True)

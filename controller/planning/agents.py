@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 
 from controller.model.desired import MAIN_LIST, Agent, playbook_list
 from controller.model.errors import did_you_mean, some
 from controller.model.observed import AgentRow, Draft, ReferenceLists, RemoteAgent
+from controller.model.patterns import selects
 from controller.model.plan import Action, Attachment, Change, ListEdit, action_key
 from controller.planning.library import Library
 from controller.planning.tools import Match
@@ -159,7 +159,7 @@ class AgentPlanner:
     def _is_kept(self, reference: str, agent: Agent, wanted: set[str]) -> bool:
         # A tool that this plan renames counts under its new name, as it will in the next plan.
         names = {self._declared_name.get(tool.id, tool.name) for tool in self._library.resolve(reference)} - wanted
-        return reference in agent.keep or any(fnmatchcase(name, pattern) for name in names for pattern in agent.keep)
+        return selects(agent.keep, *names, exact=reference)
 
     def _describe(self, name: str, current: Sequence[str], edit: ListEdit) -> Change:
         detached = set(edit.detach)

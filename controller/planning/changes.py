@@ -13,6 +13,7 @@ from controller.tool_types.base import ToolType
 def describe(tool_type: ToolType, before: Definition, after: Definition) -> tuple[Change, ...]:
     """Return the changes from one form to the other. With an empty `before`, they are the fields of a new tool."""
     defaults = tool_type.defaults
+    before = tool_type.aligned(before, after)
     changes: list[Change] = []
     for field in dict.fromkeys([*defaults, *after, *before]):
         old, new = before.get(field), after.get(field)

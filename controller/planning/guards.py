@@ -45,6 +45,48 @@ def guard_ignored_fields(action: Action) -> Action:
     return action.block(loss) if loss else action
 
 
+def guard_incomplete_create(action: Action) -> Action:
+    """Block the create of a tool that leaves a field to the platform, which has no value for it yet."""
+    tool = action.declared
+    if not (tool and action.verb == "create" and action.definition):
+        return action
+    missing = [
+        entry
+        for entry in dict.fromkeys(tool.ignore)
+        if entry not in tool.create_without
+        and not tool.tool_type.has_value(action.definition, *entry.partition(".")[::2])
+    ]
+    if not missing:
+        return action
+    return action.block(
+        f"it would be created without {some(missing, 20)}, which 'ignore' leaves to the platform; give each a first "
+        "value in the manifest (a ${variable} keeps it out of Git), or list it under 'createWithout' and set it in the console"
+    )
+
+
+def guard_masks(action: Action) -> Action:
+    """Block a write that would store a platform's mask, such as ********, in place of the value behind it."""
+    tool = action.declared
+    if not (tool and action.definition):
+        return action
+    ignored = [f"{entry.lower()}." for entry in tool.ignore]
+
+    def is_ignored(field: str) -> bool:
+        path = f"{field.lower()}."
+        return any(path.startswith(entry) or entry.startswith(path) for entry in ignored)
+
+    # Stars that a manifest itself gives to an ordinary field are meant.
+    fields = [
+        name for name, opaque in tool.tool_type.masked_fields(action.definition).items() if opaque or is_ignored(name)
+    ]
+    if not fields:
+        return action
+    return action.block(
+        f"the value of {some(fields, 20)} is masked, and writing the mask back would destroy the real value; give that "
+        "value in the manifest (as a ${variable} or a vault secret, outside 'ignore'), or make this change in the console"
+    )
+
+
 def guard_renames(actions: Sequence[Action], agents: Collection[RemoteAgent]) -> list[Action]:
     holders = defaultdict(list)
     for agent in agents:

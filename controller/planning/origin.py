@@ -65,6 +65,7 @@ def _never_declared(action: Action, versions: Sequence[PastTool]) -> set[str]:
     tool_type, extra = action.tool_type, action.declared.extra if action.declared else ()
     remote = tool_type.canonical(action.remote.definition, extra)
     forms = [tool_type.canonical(intended(past.tool, action.remote), extra) for past in versions]
+    forms = [tool_type.aligned(form, remote) for form in forms]
     return {
         dotted(change.path)
         for change in action.changes

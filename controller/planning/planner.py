@@ -29,9 +29,11 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
     matches = _final_matches(matching, observed)
     secret_names = observed.secrets | {secret.stored_name for secret in desired.secrets}
 
-    writes = [
-        guards.guard_ignored_fields(guards.guard_secrets(match.write, secret_names)) for match in matches if match.write
-    ]
+    writes = [guards.guard_masks(match.write) for match in matches if match.write]
+    writes = [guards.guard_ignored_fields(guards.guard_secrets(action, secret_names)) for action in writes]
+    # The embedded sandbox calls nothing, and a pulled project must be able to run there.
+    if not environment.sandbox:
+        writes = list(map(guards.guard_incomplete_create, writes))
     rewrites = AgentPlanner(matches, library, observed.agents).actions(desired.agents, observed.agent_rows)
     deletes = list(matching.deletes(matches))
     actions: list[Action] = [
@@ -106,7 +108,7 @@ def digest(environment: Environment, actions: Sequence[Action]) -> str:
             action.key,
             action.verb,
             action.status,
-            action.remote.definition if action.remote else None,
+            action.tool_type.aligned(action.remote.definition, action.definition or {}) if action.remote else None,
             action.definition,
             [[change.path, change.before, change.after] for change in action.changes if action.kind == "agent"],
             {

@@ -9,7 +9,6 @@ from controller.model.errors import some
 from controller.model.observed import RemoteAgent, RemoteTool
 from controller.model.plan import Action, action_key
 from controller.model.public import Advice
-from controller.model.values import same
 from controller.planning.changes import describe
 from controller.planning.library import Library, all_references
 from controller.tool_types.base import in_sync, intended
@@ -38,7 +37,7 @@ class Match:
             return Action("tool", tool.name, "update", remote_id, declared=tool, remote=remote).block(self.blocked)
         definition = intended(tool, remote)
         before, after = tool.canonical(remote.definition) if remote else {}, tool.canonical(definition)
-        if same(before, after):
+        if tool.tool_type.agree(before, after):
             return None
         action = Action("tool", tool.name, "create", changes=describe(tool.tool_type, before, after), declared=tool)
         if remote is None:
@@ -157,12 +156,13 @@ def _choose(tool: Tool, candidates: Sequence[RemoteTool], used: Collection[str])
 def _alike(tool: Tool, left: Definition, right: Definition) -> bool:
     """Tell whether two definitions are equal, also in the fields that toolsync does not know."""
     paths = {*tool.tool_type.unknown_fields(left), *tool.tool_type.unknown_fields(right), *tool.extra}
-    return same(tool.tool_type.canonical(left, paths), tool.tool_type.canonical(right, paths))
+    return tool.tool_type.agree(tool.tool_type.canonical(left, paths), tool.tool_type.canonical(right, paths))
 
 
 def _is_copy(twin: RemoteTool, match: Match) -> bool:
     """Tell whether a twin equals the winner, either as it is now or as this plan leaves it."""
-    if match.winner is None or match.blocked:
+    # Behind equal masks there may be different values.
+    if match.winner is None or match.blocked or twin.tool_type.masked_fields(twin.definition):
         return False
     forms = (match.winner.definition, match.write.definition if match.write else None)
     return any(form and _alike(match.tool, twin.definition, form) for form in forms)

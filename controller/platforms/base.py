@@ -14,7 +14,6 @@ from controller.model.errors import PlatformError, UnexpectedAnswer, some
 from controller.model.observed import AgentRow, Draft, ReferenceLists, RemoteAgent, RemoteTool
 from controller.model.plan import Action, dotted
 from controller.model.public import Advice, Diagnosis
-from controller.model.values import same
 from controller.planning.changes import describe
 from controller.planning.library import Reach
 from controller.tool_types.base import ToolType
@@ -163,7 +162,7 @@ class Platform(ABC):
 def mismatch(tool: RemoteTool, sent: Definition, extra: Collection[FieldPath] = ()) -> UnexpectedAnswer | None:
     """Return an error that names the fields in which the stored tool is not what was sent, if there are any."""
     stored, wanted = (tool.tool_type.canonical(side, extra) for side in (tool.definition, sent))
-    if same(stored, wanted):
+    if tool.tool_type.agree(stored, wanted):
         return None
     fields = some([dotted(change.path) for change in describe(tool.tool_type, stored, wanted)])
     cause = "the platform accepted the write, but does not hold what was sent"

@@ -11,6 +11,7 @@ from controller.manifests.loading import PastReader
 from controller.model.desired import Agent, Desired, Environment, Tool
 from controller.model.errors import Interrupted, SetupError, SourceError
 from controller.model.observed import AgentRow, Observed, RemoteAgent, RemoteTool
+from controller.model.patterns import selects
 from controller.model.plan import Action, History, PastTool, Plan
 from controller.planning.agents import candidate_rows, is_being_published
 from controller.planning.library import Library
@@ -134,7 +135,7 @@ def _has_dangling_reference(matching: Matching, rows: Sequence[AgentRow], agents
     for agent, found in zip(declared, candidate_rows(declared, rows), strict=True):
         head = agents[found[0].id].head if len(found) == 1 else None
         references = (each for name in agent.lists for each in head.lists.get(name, ())) if head else ()
-        if any(not matching.library.resolve(reference) and reference not in agent.keep for reference in references):
+        if any(not (matching.library.resolve(each) or selects(agent.keep, exact=each)) for each in references):
             return True
     return False
 

@@ -124,6 +124,10 @@ class Writer:
         assert secrets
         if not value:
             raise SetupError(f"it has no value; set TOOLSYNC_SECRET_{name} for the apply that creates it")
+        # The vault never gives a value back, so a stray line break would go unseen for good.
+        if any(end.isspace() or not end.isprintable() for end in (value[0], value[-1])):
+            cause = f"TOOLSYNC_SECRET_{name} starts or ends with a newline, other whitespace or an invisible character"
+            raise SetupError(f"{cause}, so it was not stored; set the variable to the value alone")
 
         def stored() -> bool | None:
             return name in secrets.list() or None
@@ -324,7 +328,10 @@ class _AgentChange:
 
 
 def _differs(now: RemoteTool, planned: RemoteTool) -> bool:
-    return not (same(now.definition, planned.definition) and now.text == planned.text) and not is_older(now, planned)
+    # A file whose records only moved is the same file. Any other edit of its text is someone's work.
+    moved = not same(now.definition, planned.definition)
+    unchanged = now.tool_type.agree(now.definition, planned.definition) and (moved or now.text == planned.text)
+    return not unchanged and not is_older(now, planned)
 
 
 def _verified(action: Action, stored: RemoteTool) -> ToolOutcome:

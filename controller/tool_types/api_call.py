@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, ClassVar
 
 from controller.documents.files import Document
@@ -210,6 +211,25 @@ class ApiCall(ClientTool):
                 _carry_nested(body, theirs, part.split("."))
             if body or definition.get(name):
                 definition[name] = body_text(body)
+
+    def has_value(self, definition: Definition, name: str, part: str) -> bool:
+        if not part:
+            return super().has_value(definition, name, part)
+        if name == "headers":
+            return part.lower() in map(str.lower, joined_headers(definition))
+        if name == "queryParams":
+            return any(row.get("key") == part for row in records(definition.get(name)))
+        body = parsed_body(definition.get(name))
+        # A body that is no JSON object has no parts to look for.
+        return dig(body, *part.split(".")) is not None if isinstance(body, dict) else bool(body)
+
+    def part_at(self, name: str, value: Any, path: FieldPath) -> tuple[str, ...]:
+        if name == "headers":
+            return (str(path[0]),)
+        if name == "queryParams":
+            return (value[path[0]]["key"],)
+        steps = takewhile(lambda step: isinstance(step, str) and step.strip() and "." not in step, path)
+        return tuple(map(str, steps)) if name == "requestBody" else ()
 
     def cannot_carry(self, ignore: Sequence[str], definition: Definition, remote: Definition) -> str | None:
         part = next((path for path in ignore if path.startswith("requestBody.")), None)

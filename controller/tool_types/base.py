@@ -5,7 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from operator import methodcaller
 from typing import Annotated, Any, ClassVar, Literal
+from urllib.parse import unquote
 
 from pydantic import Field
 from pydantic.alias_generators import to_snake
@@ -16,9 +18,13 @@ from controller.model.desired import Definition, FieldPath, SourceTree, Tool
 from controller.model.errors import Problem, did_you_mean
 from controller.model.observed import RemoteTool
 from controller.model.plan import dotted
-from controller.model.values import ABSENT, EMPTY, comparable, dig, records, same, without_nulls
+from controller.model.values import ABSENT, EMPTY, comparable, dig, in_order_of, records, same, without_nulls
 from controller.redaction.credentials import Replace, Rule, credentials_in, in_data, in_everything, reads_as_secret_name
+from controller.redaction.platform_masks import is_mask, texts_with_masks
 from controller.redaction.scrubbing import quoted
+
+# What `pull` writes for a required field whose value it withholds.
+PLACEHOLDER = "(set on the platform)"
 
 SecretName = Annotated[
     str,
@@ -70,6 +76,9 @@ class ToolManifest(Manifest, Extensible):
     )
     ignore: list[Text] = Field(
         default_factory=list, description="Fields left to the platform, such as headers.Authorization."
+    )
+    create_without: list[Text] = Field(
+        default_factory=list, description="Entries of ignore that may be missing when the tool is created."
     )
     tests: Annotated[Records[Case], distinct("name", "case")] = Field(
         default_factory=list, description="Cases for `toolsync test`."
@@ -137,6 +146,7 @@ class ToolType:
             id=manifest.id,
             renamed_from=tuple(dict.fromkeys(manifest.renamed_from)),
             ignore=tuple(manifest.ignore),
+            create_without=tuple(manifest.create_without),
             extra={(*path, key): value for path, _, part, _ in parts for key, value in part.items()},
             tests=tuple(case.model_dump(exclude_unset=True) for case in manifest.tests),
             location=written.at(),
@@ -168,6 +178,10 @@ class ToolType:
                     yield Problem(location, f"toolsync knows the field '{key}'", "move it out of 'extra'")
                 elif value is None or value != without_nulls(value):
                     yield Problem(location, "the platform refuses null", "give a value, or leave the field out")
+        for index, path in enumerate(manifest.create_without):
+            if path not in manifest.ignore:
+                remedy = "list it there too, or remove it here"
+                yield Problem(written.at("createWithout", index), f"{quoted(path)} is not in 'ignore'", remedy)
         for index, path in enumerate(manifest.ignore):
             name, _, part = path.partition(".")
             location = written.at("ignore", index)
@@ -198,6 +212,29 @@ class ToolType:
             if (value := holders.get(path[:-1], {}).get(str(path[-1]))) not in EMPTY:
                 form[dotted(path)] = comparable(value)
         return form
+
+    def aligned(self, definition: Definition, like: Definition) -> Definition:
+        """Return a definition or form with its records and their choices in the order of `like`.
+
+        That order means nothing, and a platform need not keep it. Records that share a name keep theirs.
+        """
+        result = dict(definition)
+        for name, nested in self.nested.items():
+            ours, theirs = definition.get(name), like.get(name)
+            if nested.key and ours and theirs and ours != theirs and ours == records(ours):
+                model = {str(row.get(nested.key)): row for row in records(theirs)}
+                rows = in_order_of(ours, records(theirs), methodcaller("get", nested.key))
+                result[name] = [_choices_aligned(row, model.get(str(row.get(nested.key)))) for row in rows]
+        return result
+
+    def agree(self, left: Definition, right: Definition) -> bool:
+        """Tell whether two forms, or two definitions, are equal but for an order that means nothing."""
+        return same(self.aligned(left, right), right)
+
+    def has_value(self, definition: Definition, name: str, part: str) -> bool:
+        """Tell whether a new tool would get a value for an ignored field, or a part of one, from this definition."""
+        value = self.read(definition, name)
+        return isinstance(self.defaults.get(name), int) or (value not in EMPTY and value != PLACEHOLDER)
 
     def read(self, definition: Definition, name: str) -> Any:
         """Return the value of a field. A type overrides this where the vendor has two ways to write one field."""
@@ -302,6 +339,35 @@ class ToolType:
         """Return the credentials in a definition, or in the value at this path of one."""
         return credentials_in(path, value, partial(self.replace_credentials, secret_names=secret_names))
 
+    def masked_parts(self, name: str, value: Any) -> dict[tuple[str, ...], bool]:
+        """Return the parts of a field that show a platform's mask, each with whether it is in a credential's place."""
+        # The choices of an enum may well be stars.
+        found = [each for each in texts_with_masks(value) if each[0][-2:-1] not in (("values",), ("enum",))]
+        if not found or name in ("type", "name"):
+            return {}
+        hidden = set(filter(is_mask, self.credentials(value, (name,))))
+        parts: dict[tuple[str, ...], bool] = {}
+        for path, text in found:
+            is_credential = text in hidden or any(each in text or each in unquote(text) for each in hidden)
+            # Two words allow for "Bearer ****", and leave a sentence about "the card ****1234" alone.
+            if is_credential or (len(text.split(maxsplit=2)) <= 2 and is_mask(text)):
+                part = self.part_at(name, value, path)
+                parts[part] = parts.get(part, False) or is_credential
+        return parts
+
+    def masked_fields(self, definition: Definition) -> dict[str, bool]:
+        """Return `masked_parts` for a whole tool, unknown fields too, under the names that `ignore` would use."""
+        form = self.canonical(definition, self.unknown_fields(definition))
+        return {
+            ".".join((name, *part)): is_credential or name not in self.defaults
+            for name, value in form.items()
+            for part, is_credential in self.masked_parts(name, value).items()
+        }
+
+    def part_at(self, name: str, value: Any, path: FieldPath) -> tuple[str, ...]:
+        """Return the narrowest part of a field that `ignore` can name to cover this path in it. () is all of it."""
+        return ()
+
     # From a remote tool to a manifest
 
     def manifest(self, definition: Definition) -> Definition:
@@ -311,7 +377,13 @@ class ToolType:
         for path, value in self.unknown_fields(definition).items():
             if value is not None:
                 holders.get(path[:-1], {}).setdefault("extra", {})[path[-1]] = without_nulls(value)
-        return manifest
+        # A mask restores nothing. Under `ignore`, it is never sent.
+        masked = [entry for entry in self.masked_fields(definition) if self._is_ignorable(entry)]
+        return {**manifest, "ignore": masked} if masked else manifest
+
+    def _is_ignorable(self, entry: str) -> bool:
+        name, _, part = entry.partition(".")
+        return name in self.defaults and (not part or name in self.partly_ignorable)
 
     def manifest_fields(self, definition: Definition) -> Definition:
         """Return the known fields of a remote tool, as a manifest writes them."""
@@ -358,7 +430,7 @@ def intended(tool: Tool, remote: RemoteTool | None) -> Definition:
 
 
 def in_sync(tool: Tool, remote: RemoteTool) -> bool:
-    return same(tool.canonical(intended(tool, remote)), tool.canonical(remote.definition))
+    return tool.tool_type.agree(tool.canonical(intended(tool, remote)), tool.canonical(remote.definition))
 
 
 def _labels(names: Iterable[object]) -> list[str]:
@@ -367,3 +439,17 @@ def _labels(names: Iterable[object]) -> list[str]:
     for index, name in enumerate(map(str, names)):
         labels[f"{name} #{index + 1}" if name in labels else name] = None
     return list(labels)
+
+
+def _choices_aligned(record: Any, like: Any) -> Any:
+    """Return a parameter with its choices, and those of its schema at any depth, in the order of `like`."""
+    if not (isinstance(record, dict) and isinstance(like, dict)) or record == like:
+        return record
+    result = dict(record)
+    for key, value in record.items():
+        other = like.get(key)
+        if key in ("values", "enum", "required") and isinstance(value, list) and isinstance(other, list):
+            result[key] = in_order_of(value, other)
+        elif key != "default":
+            result[key] = _choices_aligned(value, other)
+    return result

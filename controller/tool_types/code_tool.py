@@ -72,6 +72,10 @@ class CodeTool(ToolType):
     def parameters(self, definition: Definition) -> list[Definition]:
         return records(definition.get("parameters"))
 
+    def has_value(self, definition: Definition, name: str, part: str) -> bool:
+        is_stub = name == "code" and str(definition.get(name)).strip() in _NO_CODE.values()
+        return not is_stub and super().has_value(definition, name, part)
+
     def described(self, definition: Definition) -> Definition:
         return definition
 

@@ -19,6 +19,8 @@ SIZE = {"name": "size", "type": "enum", "description": "How big.", "values": ["s
         ({"headers": {"A": "1"}}, {"headers": {"A": "1"}, "headersArray": [{"key": "A", "value": "1"}]}),
         ({"requestBody": '{"a": 1, "b": 2}'}, {"requestBody": '{"b":2.0,"a":1}'}),
         ({"llmParameters": [ID]}, {"llmParameters": [{**ID, "required": False, "values": [], "_id": "x"}]}),
+        ({"llmParameters": [ID, SIZE]}, {"llmParameters": [SIZE, ID]}),
+        ({"llmParameters": [SIZE | {"values": ["s", "m"]}]}, {"llmParameters": [SIZE | {"values": ["m", "s"]}]}),
         ({"extra": {"retries": 2}}, {"retries": 2}),
         ({"ignore": ("enabled",)}, {"enabled": False}),
         ({"ignore": ("headers.authorization",)}, {"headers": {"Authorization": "x"}}),
@@ -37,11 +39,7 @@ def test_equal_in_canonical_form(ours, theirs):
         ({}, {"enabled": False}, ("enabled", False, True)),
         ({}, {"headers": {"A": "1"}}, ("headers.A", "1", None)),
         ({"extra": {"retries": 2}}, {"retries": 3}, ("retries", 3, 2)),
-        (
-            {"llmParameters": [ID, SIZE]},
-            {"llmParameters": [SIZE, ID]},
-            ("llmParameters", ["size", "id"], ["id", "size"]),
-        ),
+        ({"llmParameters": [ID, SIZE], "timeout": 8000}, {"llmParameters": [SIZE, ID]}, ("timeout", 5000, 8000)),
         (
             {"llmParameters": [ID | {"required": True}]},
             {"llmParameters": [ID]},

@@ -58,11 +58,13 @@ def definitions(draw, name):
 def tools(draw, name):
     definition = draw(definitions(name))
     ignorable = _IGNORABLE if definition["type"] == "api_call" else ["enabled"]
+    ignore = tuple(draw(st.lists(st.sampled_from(ignorable), unique=True, max_size=2)))
     return Tool(
         Atoms.type_of(definition),
         definition,
         renamed_from=draw(st.sampled_from([(), (f"old_{name}",)])),
-        ignore=tuple(draw(st.lists(st.sampled_from(ignorable), unique=True, max_size=2))),
+        ignore=ignore,
+        create_without=ignore,
         extra=draw(st.sampled_from([{}, {("retries",): 2}])),
     )
 
