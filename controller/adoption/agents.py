@@ -39,7 +39,13 @@ class ToolNames:
         tools = self.library.resolve(reference)
         name = self.by_id.get(tools[0].id, tools[0].name) if tools else ""
         # A pattern does not count for a name that the list itself gives.
-        usable = name.strip() and is_writable(name) and name not in listed and not name.startswith("!")
+        usable = (
+            name.strip()
+            and name.isprintable()
+            and is_writable(name)
+            and name not in listed
+            and not name.startswith("!")
+        )
         return glob.escape(name) if usable else reference
 
 

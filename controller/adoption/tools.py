@@ -84,7 +84,7 @@ class ToolPull:
         return editor
 
     def _leave_rename(self, old: str, path: str, candidates: Sequence[RemoteTool]) -> None:
-        """Leave a possible rename to the user. Meanwhile the old name stands for the candidates, so no agent gets both."""
+        """Leave a possible rename to the user. The old name stands for the candidates, so no agent gets both."""
         self.names.by_id |= {remote.id: old for remote in candidates}
         self.names.homes[old] = self._declared.homes["tool", old]
         names = [remote.name for remote in candidates]

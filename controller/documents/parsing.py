@@ -32,6 +32,7 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CORE_TAG = re.compile(r"tag:yaml\.org,2002:(?:int|float|bool|null|map|seq)")
 _BARE_PLACEHOLDER = re.compile(r"\{\{ *\w[\w.-]* *\}\}")
+_TAG = ("YAML reads a leading '!' as a tag, and toolsync has none", "quote the value")
 _TEXT_TAGS = ("tag:yaml.org,2002:str",)
 _RETYPE = "remove it, or type a plain space in its place"
 
@@ -303,7 +304,7 @@ def _parse_yaml(text: str, builder: TreeBuilder) -> None:
             line = event.start_mark.line + 1
             tag = getattr(event, "tag", None)
             if tag and tag not in _TEXT_TAGS and not _CORE_TAG.fullmatch(tag):
-                builder.refuse(line, "YAML reads a leading '!' as a tag, and toolsync has none", "quote the value")
+                builder.refuse(line, *_TAG)
             if kind is yaml.ScalarEvent:
                 if may_slip and not event.style:
                     _check_unquoted(text, event, builder)
@@ -328,6 +329,8 @@ def _parse_yaml(text: str, builder: TreeBuilder) -> None:
         # Newer parsers look ahead, and so meet their own depth limit before the builder meets ours.
         if "nesting depth" in str(error.problem):
             builder.refuse(line, f"nested deeper than {MAX_DEPTH} levels", "flatten it")
+        if "scanning a tag" in str(error.context) or "parsing a tag" in str(error.context):
+            builder.refuse(line, *_TAG)
         # The parser reads on past such a character, and stumbles a line later.
         for suspect in range(max(line - 1, 1), line + 1):
             if character := invisible_in_structure(lines[suspect - 1]):

@@ -60,7 +60,8 @@ def guard_incomplete_create(action: Action) -> Action:
         return action
     return action.block(
         f"it would be created without {some(missing, 20)}, which 'ignore' leaves to the platform; give each a first "
-        "value in the manifest (a ${variable} keeps it out of Git), or list it under 'createWithout' and set it in the console"
+        "value in the manifest (a ${variable} keeps it out of Git), "
+        "or list it under 'createWithout' and set it in the console"
     )
 
 
@@ -83,7 +84,8 @@ def guard_masks(action: Action) -> Action:
         return action
     return action.block(
         f"the value of {some(fields, 20)} is masked, and writing the mask back would destroy the real value; give that "
-        "value in the manifest (as a ${variable} or a vault secret, outside 'ignore'), or make this change in the console"
+        "value in the manifest (as a ${variable} or a vault secret, outside 'ignore'), "
+        "or make this change in the console"
     )
 
 

@@ -9,7 +9,7 @@ from controller.model.desired import FieldPath
 
 _MASK = re.compile(
     r"""
-      [*\u2217\u2731\uff0a]{3} | [\u2022\u25cf\u2219\u00b7\u25e6\u25cb\u25aa\u25a0\u2588]{3}  # stars, bullets and blocks
+      [*\u2217\u2731\uff0a]{3} | [\u2022\u25cf\u2219\u00b7\u25e6\u25cb\u25aa\u25a0\u2588]{3}  # stars and bullets
     | (?i: [\[(] (?:redacted|masked|hidden|filtered|sensitive|secret|encrypted) (?:[ _]\w{1,12})? [\])] )
     | (?i: <(?:redacted|masked)> | ^<(?:hidden|secret|sensitive)>$ | ^redacted$ )
     | (?<![A-Za-z]) (?:REDACTED|MASKED) (?![A-Za-z]) (?!_[A-Z])

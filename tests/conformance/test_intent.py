@@ -4,9 +4,8 @@ import pytest
 import yaml
 
 from tests.conformance.accounts import where, writes_agents, writes_secrets
-from tests.support.world import agent, secret
+from tests.support.world import Project, agent, api_tool, secret
 
-pytestmark = pytest.mark.usefixtures("without_sockets")
 on_atoms = where(lambda kind: kind.target == "atoms")
 
 
@@ -62,8 +61,13 @@ def test_a_create_names_the_ignored_fields_that_have_no_value(account):
     account.configure()
     reason = account.plan().action("a")["reason"]
     assert [entry for entry in ignore if entry in reason] == ignore[3:]
-    account.configure(sandbox=True)
-    assert account.apply().status == 0
+
+
+def test_the_embedded_sandbox_takes_a_tool_without_its_ignored_fields(tmp_path):
+    project = Project(tmp_path)
+    project.configure(sandbox=True)
+    project.declare(api_tool("a", ignore=["headers.X-Key"]))
+    assert project.apply().status == 0
 
 
 def test_a_masked_unknown_field_is_not_written_back(account):
