@@ -12,6 +12,7 @@ from controller.model.desired import Definition, FieldPath, Tool
 from controller.model.errors import Problem
 from controller.model.values import ABSENT, EMPTY, as_text, comparable, dig, parsed_body, records, same
 from controller.redaction.credentials import TOKEN_SHAPE, Replace, Rule, in_data, in_everything, in_pairs, in_prose
+from controller.redaction.platform_masks import holds_mask
 from controller.tool_types.api_body import body_data, body_text
 from controller.tool_types.api_lint import lint_call
 from controller.tool_types.api_schema import (
@@ -219,9 +220,15 @@ class ApiCall(ClientTool):
             return part.lower() in map(str.lower, joined_headers(definition))
         if name == "queryParams":
             return any(row.get("key") == part for row in records(definition.get(name)))
-        body = parsed_body(definition.get(name))
+        body = body_data(definition.get(name))
         # A body that is no JSON object has no parts to look for.
         return dig(body, *part.split(".")) is not None if isinstance(body, dict) else bool(body)
+
+    def masked_parts(self, name: str, value: Any) -> dict[tuple[str, ...], bool]:
+        parts = super().masked_parts(name, value)
+        # A body that is not plain JSON is one text, in which a mask can stand anywhere.
+        is_text = name == "requestBody" and isinstance(value, str)
+        return {(): False} if is_text and not parts and holds_mask(value) else parts
 
     def part_at(self, name: str, value: Any, path: FieldPath) -> tuple[str, ...]:
         if name == "headers":

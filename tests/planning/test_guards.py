@@ -58,9 +58,9 @@ def test_an_ignored_credential_stays_with_its_host(ignore, held, url, status):
     assert planned([tool(url=url, ignore=(ignore,))], [remote(**held)], vault=["TOKEN"]).actions[0].status == status
 
 
-@pytest.mark.parametrize("body", ['{"token": "", "n": {{n}}}', '{"n": 1}'])
+@pytest.mark.parametrize("body", ["token=&n={{n}}", '{"n": 1}'])
 def test_an_ignored_part_of_a_body_is_never_overwritten(body):
-    theirs = remote(requestBody='{"token": "s3cret", "n": {{n}}}')
+    theirs = remote(requestBody="token=s3cret&n={{n}}")
     assert steps(planned([tool(requestBody=body, ignore=("requestBody.token",))], [theirs])) == ["blocked update id_a"]
 
 
@@ -97,3 +97,9 @@ def test_old_secret_versions_are_listed_and_never_deleted():
     (warning,) = result.warnings
     assert "TOKEN_V2" in warning.message
     assert steps(result) == []
+
+
+@pytest.mark.parametrize("body", ['{"shop": "****", "n": {{n}}}', "<a> <shop>****</shop> </a>", "shop=%2A%2A%2A%2A"])
+def test_a_mask_in_an_ignored_body_is_never_written_back(body):
+    ours = tool(timeout=8000, ignore=("requestBody",))
+    assert steps(planned([ours], [remote(requestBody=body)])) == ["blocked update id_a"]
