@@ -13,7 +13,7 @@ from controller.model.plan import Action
 from controller.model.public import MASK, Advice
 from controller.planning.agents import edited
 from controller.planning.library import Library, Reach
-from controller.redaction.credentials import reads_as_secret_name
+from controller.redaction.names import reads_as_secret_name
 from controller.tool_types.base import ToolType
 
 

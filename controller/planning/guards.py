@@ -11,7 +11,8 @@ from controller.model.plan import Action, action_key
 from controller.model.public import MASK
 from controller.planning.agents import after_rewrite
 from controller.planning.library import Library, all_references
-from controller.redaction.credentials import reads_as_secret_name
+from controller.redaction.credentials import masked
+from controller.redaction.names import reads_as_secret_name
 from controller.tool_types.base import intended
 
 
@@ -40,7 +41,8 @@ def guard_ignored_fields(action: Action) -> Action:
         carried -= set(tool_type.credentials(tool.canonical(intended(tool, None))))
         if carried or (set(tool_type.secret_fields) & set(tool.ignore) and tool_type.secrets(action.definition)):
             remedy = "remove the field from 'ignore' and use a vault secret, or change the host in the console first"
-            return action.block(f"it would send an ignored credential to a new host, {new}; {remedy}")
+            host = tool_type.destination(tool_type.replace_credentials((), action.definition, masked))
+            return action.block(f"it would send an ignored credential to a new host, {host}; {remedy}")
     loss = tool_type.cannot_carry(tool.ignore, action.definition, action.remote.definition)
     return action.block(loss) if loss else action
 

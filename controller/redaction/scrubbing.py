@@ -9,7 +9,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 from controller.model.plan import dotted
 from controller.model.public import MASK
-from controller.redaction.credentials import masked, replace_in_text
+from controller.redaction.credentials import masked, replace_in_message
 
 # Masking shorter values would shred ordinary words, and they are too short to be credentials.
 _SHORTEST = 4
@@ -43,7 +43,7 @@ class Scrubber:
 
 def scrub_echo(text: str, values: Iterable[str]) -> str:
     """Mask these values in a vendor's message, and whatever else in it looks like a credential."""
-    return replace_in_text(Scrubber(values).scrub(text), masked)
+    return replace_in_message(Scrubber(values).scrub(text), masked)
 
 
 def _pieces(form: str) -> list[str]:

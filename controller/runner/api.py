@@ -13,7 +13,8 @@ from controller.model.desired import Definition, Tool
 from controller.model.errors import ToolsyncError
 from controller.model.public import MASK, Request, Trial
 from controller.model.values import as_text
-from controller.redaction.credentials import credentials_in, masked, reads_as_secret_name
+from controller.redaction.credentials import credentials_in, masked
+from controller.redaction.names import reads_as_secret_name
 from controller.runner.values import RunFailed, masked_request, parsed_if_json, request_credentials, url_encoded
 from controller.tool_types.api_body import PLACEHOLDER, STRING_OR_PLACEHOLDER
 from controller.tool_types.api_schema import AUTH_SECRET_FIELD

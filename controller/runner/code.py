@@ -14,8 +14,8 @@ from typing import Any
 
 from controller.model.desired import Definition, Tool
 from controller.model.errors import count, some
-from controller.model.public import Frame, Trial
-from controller.redaction.credentials import masked, replace_in_text
+from controller.model.public import MASK, Frame, Trial
+from controller.redaction.credentials import in_code
 from controller.runner.processes import MOST_ANSWER_BYTES, MOST_LOG_BYTES, START_SECONDS, Ending, Finished, run_child
 from controller.runner.values import RunFailed, parse_json, parsed_if_json, type_name
 
@@ -102,7 +102,9 @@ def _why_stopped(finished: Finished, tool: Tool) -> str:
 
 def frames_at(tool: Tool, numbers: list[int]) -> tuple[Frame, ...]:
     start = tool.code_location
-    lines = re.split(r"\r\n?|\n", replace_in_text(tool.definition["code"], masked, is_code=True).rstrip())
+    # Each line is masked by itself, so that the lines keep their numbers.
+    shown = in_code(("code",), tool.definition["code"], lambda text: re.sub(r"[^\r\n]+", MASK, text))
+    lines = re.split(r"\r\n?|\n", shown.rstrip())
     # An unclosed bracket is noticed only past the last line.
     indexes = dict.fromkeys(min(max(number - start.line, 0), len(lines) - 1) for number in numbers)
     frames = [Frame(replace(start, line=start.line + index), lines[index].strip()) for index in indexes]

@@ -11,7 +11,8 @@ from controller.model.desired import Tool
 from controller.model.errors import ToolsyncError
 from controller.model.public import MASK, Difference, Frame, Request, Trial
 from controller.model.values import as_text
-from controller.redaction.credentials import credentials_in, is_literal, is_sensitive_name, replace_in_text
+from controller.redaction.credentials import Unparsed, credentials_in, in_data
+from controller.redaction.names import is_literal, is_sensitive_name
 from controller.redaction.scrubbing import Scrubber
 
 # Reports and comparisons recurse.
@@ -72,6 +73,8 @@ def _finite(text: str) -> float:
 def declared_credentials(tool: Tool, case: Mapping[str, Any], secret_names: Collection[str]) -> Iterator[str]:
     suspects = {text for name, text in tool.definition.get("headers", {}).items() if not is_sensitive_name(name)}
     for found in tool.tool_type.credentials(tool.definition, (), secret_names):
+        if isinstance(found, Unparsed) and tool.type == "code_tool":
+            continue  # Seeking every piece of broken code would shred the error that says what is wrong with it.
         if len(found) >= _SHORTEST_SUSPECT or not (tool.type == "code_tool" or found in suspects):
             yield found
     for section in ("env",) if tool.type == "code_tool" else ("input", "variables"):
@@ -97,12 +100,12 @@ def masked_request(request: Request) -> Request:
 
     return Request(
         request.method,
-        replace_in_text(request.url.replace(url_encoded(MASK), MASK), hide),
+        in_data(("url",), request.url.replace(url_encoded(MASK), MASK), hide),
         {
             name: hide(text) if is_sensitive_name(name) and is_literal(text) else text
             for name, text in request.headers.items()
         },
-        request.body and replace_in_text(request.body, hide),
+        request.body and in_data(("requestBody",), request.body, hide),
     )
 
 

@@ -10,7 +10,8 @@ from controller.documents.slips import invisible_in
 from controller.documents.variables import has_variable
 from controller.model.desired import Tool
 from controller.model.errors import Problem, closest
-from controller.redaction.credentials import credentials_in, is_sensitive_name, reads_as_secret_name
+from controller.redaction.credentials import evident_credentials
+from controller.redaction.names import is_sensitive_name, reads_as_secret_name
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_body import PLACEHOLDER, STRING_OR_PLACEHOLDER, json_fault
 from controller.tool_types.api_schema import AUTH_FIELDS, EITHER_TYPES_FIELDS, FIELD_DEFAULTS
@@ -76,7 +77,7 @@ def _literal_credentials(tool: Tool, written: Document) -> Iterator[Problem]:
             pairs = enumerate(node[field])
             places += [((field, index), ("", pair.get("key", "")), pair.get("value")) for index, pair in pairs]
     for place, path, value in places:
-        if any(not has_variable(found) and not found.endswith("$") for found in credentials_in(path, value)):
+        if any(not has_variable(found) and not found.endswith("$") for found in evident_credentials(path, value)):
             name = path[-1] if is_sensitive_name(path[-1]) else place[0]
             remedy = "use 'auth' with a vault secret, or leave the field to the platform with 'ignore'"
             cause = f"the field {quoted(str(name))} seems to hold a credential"

@@ -19,7 +19,8 @@ from controller.model.errors import Problem, did_you_mean
 from controller.model.observed import RemoteTool
 from controller.model.plan import dotted
 from controller.model.values import ABSENT, EMPTY, comparable, dig, in_order_of, records, same, without_nulls
-from controller.redaction.credentials import Replace, Rule, credentials_in, in_data, in_everything, reads_as_secret_name
+from controller.redaction.credentials import Replace, Rule, credentials_in, in_data, in_everything
+from controller.redaction.names import reads_as_secret_name
 from controller.redaction.platform_masks import is_mask, texts_with_masks
 from controller.redaction.scrubbing import quoted
 

@@ -11,7 +11,8 @@ from controller.documents.parsing import Block, decode
 from controller.model.desired import Definition, FieldPath, SourceTree, Tool
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.model.values import ABSENT, dig, records
-from controller.redaction.credentials import Replace, in_code, in_data, in_prose
+from controller.redaction.credentials import Replace, evident_credentials, in_code, in_data, in_prose
+from controller.redaction.names import mentions_credential
 from controller.tool_types.base import Nested, ToolType
 from controller.tool_types.code_schema import CodeToolManifest
 
@@ -63,7 +64,9 @@ class CodeTool(ToolType):
             cause = "Kore.ai's current platform names tools in lower case"
             yield Problem(written.at("name"), cause, "use snake_case", "capitals-in-name")
         code = tool.definition["code"]
-        for credential in self.credentials(code, ("code",))[:1]:
+        # Lint runs on every apply, so code that cannot hold a credential is not parsed.
+        suspect = "://" in code or mentions_credential(code)
+        for credential in evident_credentials(("code",), code, in_code)[:1] if suspect else ():
             location = _within(tool.code_location, code.count("\n", 0, code.find(credential)) + 1)
             yield Problem(
                 location, "the code seems to hold a credential", "pass it in as a parameter", "literal-credential"

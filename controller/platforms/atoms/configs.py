@@ -22,6 +22,7 @@ def head_of(revision_id: str, config: Config, *, multi: bool) -> Head:
     inline = [
         dig(config, _TOOLS, "tools"),
         *(playbook.get("tools") for playbook in records(dig(playbooks, _PLAYBOOKS))),
+        *(dig(playbooks, "auth", key) for key in ("weakTools", "strongTools")),
     ]
     return Head(
         revision_id=revision_id,

@@ -128,6 +128,23 @@ def test_a_trickling_answer_stops_at_the_deadline(world, monkeypatch):
     assert "no answer within 0.2 s" in world.plan().err
 
 
+@pytest.mark.parametrize("level", ["weakTools", "strongTools"])
+def test_an_echo_of_the_tools_that_authenticate_a_caller_leaks_nothing(world, level):
+    inline = api_tool("verify", headers={"X-Tenant": "MARK-inline"})
+    world.console.add_agent("Support", playbooks={"auth": {level: [inline]}, "playbooks": [], "globalToolRefs": []})
+    world.declare(client_tool("b"), agent("Support", "b"))
+
+    def echo(request, response):
+        if request.method == "PUT":
+            response.body = {"status": False, "errors": [repr(request.body)]}
+
+    world.sandbox.inject(Fault("PUT", status=400, times=None))
+    world.sandbox.after = echo
+    shown = world.run("apply", "--yes").text
+    assert "X-Tenant" in shown
+    assert "MARK" not in shown
+
+
 def test_an_echoed_request_leaks_nothing(world, monkeypatch):
     monkeypatch.setenv("TOOLSYNC_SECRET_S", 'vault"MARK1')
     inline = api_tool("inline", headers={"X-Tenant": "MARK2-inline"})

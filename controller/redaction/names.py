@@ -1,0 +1,83 @@
+"""Tells which names are a credential's, and which values are literal."""
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+from urllib.parse import unquote
+
+PLACEHOLDER = re.compile(r"""\{\{[^{}"]*+\}\}""")
+TOKEN_SHAPE = re.compile(r"(?=.*\d)[\w+/=-]{20,}")
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# No ordinary word ends in one of the first group, so anything may be joined to its front. "monkey" and "bypass" are
+# why the second group takes only known qualifiers.
+_CREDENTIAL_WORD = re.compile(
+    r"(?:[a-z]*(?:token|secret|password|passwd|passphrase|passcode|pwd|credential|signature|cookie|jwt|apikey"
+    r"|authori[sz]ation|sessionid|sessid)"
+    r"|x?(?:api|app|access|account|admin|auth|aws|basic|client|consumer|db|encryption|functions?|hmac|licen[cs]e"
+    r"|master|private|root|secret|security|service|session|shared|sign|signing|smtp|ssh|subscription|user|webhook){0,3}"
+    r"(?:key|pass|pin|auth|sig|pw)|authentication|bearer|cred|oauth)"
+    r"(?:s|id|key|hash|value|code|string|header|data)?"
+)
+_QUANTITIES = frozenset(
+    [
+        "max",
+        "maximum",
+        "min",
+        "minimum",
+        "num",
+        "number",
+        "n",
+        "total",
+        "count",
+        "limit",
+        "budget",
+        "usage",
+        "used",
+        "prompt",
+        "completion",
+        "input",
+        "output",
+    ]
+)
+_ABOUT_A_CREDENTIAL = frozenset({"type", "count", "length", "limit", "ttl", "expiry"})
+_HARMLESS_HEADERS = frozenset(
+    {"accept", "accept-charset", "accept-encoding", "accept-language", "cache-control", "content-type", "user-agent"}
+)
+_NO_LITERAL = re.compile(rf"(?:(?:bearer|basic|token) ++)?(?:{PLACEHOLDER.pattern}[\s:]*+)++", re.IGNORECASE)
+_CONVENTIONAL_NAME = re.compile(r"[A-Z]{1,16}\d{0,2}(?:_(?:[A-Z]{1,16}\d{0,2}|\d{1,4}))*")
+
+
+@lru_cache(maxsize=4096)
+def is_sensitive_name(name: str) -> bool:
+    """Judge by whole words, so that `apiKey` and `accesstoken` count, and `keyword` and `max_tokens` do not."""
+    words = [word.lower() for word in _WORD.findall(unquote(name))]
+    if not words or words[-1] in _ABOUT_A_CREDENTIAL:
+        return False
+    if _QUANTITIES.intersection(words):
+        words = [word for word in words if word != "tokens"]
+    words = [word for word in words if not (word.endswith("tokens") and word[:-6] in _QUANTITIES)]
+    # Odd capitals, as in passWord or APIkey, split a word in the wrong place.
+    joined = map(str.__add__, words, words[1:])
+    return words[-1:] == ["session"] or any(map(_CREDENTIAL_WORD.fullmatch, (*words, *joined)))
+
+
+def mentions_credential(text: str) -> bool:
+    return any(map(is_sensitive_name, set(re.findall(r"[\w%-]+", text))))
+
+
+def is_sensitive_header(name: str) -> bool:
+    return name.lower() not in _HARMLESS_HEADERS
+
+
+def holds_headers(name: str) -> bool:
+    return name.lower() in ("headers", "headersarray")
+
+
+def is_literal(text: str) -> bool:
+    return bool(text.strip()) and not _NO_LITERAL.fullmatch(text.strip())
+
+
+def reads_as_secret_name(text: str, known: Collection[str] = ()) -> bool:
+    """Tell whether the text is safe to show as a secret's name. People paste tokens where the name belongs."""
+    return text in known or bool(_CONVENTIONAL_NAME.fullmatch(text))
