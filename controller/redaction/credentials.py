@@ -4,13 +4,14 @@ A tool type chooses one of the `in_…` rules below for each of its fields. Mask
 through those rules, so they agree on what a credential is.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from controller.model.desired import FieldPath
 from controller.model.public import MASK
 from controller.redaction.formats import Reader, Span
-from controller.redaction.names import holds_headers, is_literal, is_sensitive_header, is_sensitive_name
+from controller.redaction.names import PLACEHOLDER, holds_headers, is_literal, is_sensitive_header, is_sensitive_name
 
 Replace = Callable[[str], str]
 # Given a value's path in its tool, the value, and what to put in place of a credential, a rule returns a copy.
@@ -102,6 +103,11 @@ def in_data(path: FieldPath, value: Any, replace: Replace, *, shows_labels: bool
     return _replaced(value, spans, replace)
 
 
+def _holds_only_placeholders(text: str) -> bool:
+    """Tell whether the text is JSON with nothing but keys and placeholders in it."""
+    return not re.sub(rf"""{PLACEHOLDER.pattern}|"[^"]*+"\s*+:|[\s"{{}}\[\],]""", "", text)
+
+
 def credentials_in(path: FieldPath, value: Any, rule: Rule = in_data) -> list[str]:
     """Return the credentials that a rule finds in the value."""
     found: list[str] = []
@@ -110,7 +116,8 @@ def credentials_in(path: FieldPath, value: Any, rule: Rule = in_data) -> list[st
         found.append(text)
         if isinstance(text, Unparsed):
             # An echo may quote the credential alone.
-            found.extend(text[span.start : span.end] for span in Reader().plain(text))
+            inside = (text[span.start : span.end] for span in Reader().plain(text))
+            found.extend(each for each in inside if not _holds_only_placeholders(each))
         return text
 
     rule(path, value, note)

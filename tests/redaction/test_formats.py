@@ -101,7 +101,10 @@ def test_no_marker_reaches_a_plan_or_a_pulled_file(world, tmp_path):
     assert "MARK" not in shown
 
 
-@pytest.mark.parametrize("body", ['{"a": "b",', "<a>b", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', PART % ("a", "b")])
+@pytest.mark.parametrize(
+    "body",
+    ['{"a": "b",', "<a>b", '{"auth": {"a": "{{a}}"},', '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', PART % ("a", "b")],
+)
 def test_an_unparsable_body_is_masked_whole_without_a_warning(body):
     assert in_data(("requestBody",), body, masked) == "(masked)"
     assert evident_credentials(("requestBody",), body) == []

@@ -14,7 +14,6 @@ from controller.platforms.base import Agents, Client, Tools
 from controller.platforms.kore.code_tool import KORE_CODE_TOOL
 from controller.platforms.kore.operations import Export, KoreApi, Operations, read_export
 from controller.platforms.kore.tool_file import marked, path_of, write_tool
-from controller.redaction.credentials import masked, replace_in_text
 from controller.redaction.scrubbing import scrub_echo
 
 TOKEN_VARIABLE = "KORE_API_TOKEN"
@@ -51,9 +50,7 @@ class KoreClient(Client):
     def take_warnings(self) -> Sequence[Advice]:
         given, self._operations.warnings = list(self._operations.warnings), {}
         hidden = [*self._keys, *self._tools.credentials()] if given else []
-        shown = [
-            replace_in_text(scrub_echo(each, hidden), masked)[:_LONGEST_WARNING] for each in given[:_MOST_WARNINGS]
-        ]
+        shown = [scrub_echo(each, hidden)[:_LONGEST_WARNING] for each in given[:_MOST_WARNINGS]]
         shown += [f"the platform gave {len(given) - len(shown):,} more warnings"] if len(given) > len(shown) else []
         return [Advice("platform-warning", each) for each in dict.fromkeys(shown)]
 

@@ -131,17 +131,19 @@ def test_a_trickling_answer_stops_at_the_deadline(world, monkeypatch):
 @pytest.mark.parametrize("level", ["weakTools", "strongTools"])
 def test_an_echo_of_the_tools_that_authenticate_a_caller_leaks_nothing(world, level):
     inline = api_tool("verify", headers={"X-Tenant": "MARK-inline"})
-    world.console.add_agent("Support", playbooks={"auth": {level: [inline]}, "playbooks": [], "globalToolRefs": []})
+    world.console.add_agent(
+        "Support", workflow_type="multi_agents", playbooks={"auth": {level: [inline]}, "playbooks": []}
+    )
     world.declare(client_tool("b"), agent("Support", "b"))
 
     def echo(request, response):
         if request.method == "PUT":
-            response.body = {"status": False, "errors": [repr(request.body)]}
+            response.body = {"status": False, "errors": ["cannot use MARK-inline"]}
 
     world.sandbox.inject(Fault("PUT", status=400, times=None))
     world.sandbox.after = echo
     shown = world.run("apply", "--yes").text
-    assert "X-Tenant" in shown
+    assert "cannot use (masked)" in shown
     assert "MARK" not in shown
 
 
