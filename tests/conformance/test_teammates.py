@@ -1,7 +1,10 @@
 """Someone else changes a tool after toolsync has planned a write to it. Their work is never overwritten unseen."""
 
+import re
+
 import pytest
 
+from controller.sandbox.faults import Fault
 from tests.conformance.accounts import for_each, where
 
 pytestmark = pytest.mark.usefixtures("without_sockets")
@@ -142,14 +145,16 @@ def test_a_tool_that_an_agent_begins_to_use_is_not_deleted(account):
 
 
 def test_a_conflict_holds_back_only_its_own_tool(account):
+    def refuse_the_write_of_a(request):
+        if account.is_route("update", request) and b"Contested." in request.body:
+            account.sandbox.before = None
+            account.sandbox.inject(Fault(request.method, re.escape(request.path), status=429))
+            account.edit("a", THEIRS)
+
     for name in "ab":
         account.add(name)
-    account.declare(account.tool("a", description=OURS), account.tool("b", description=OURS))
-    account.spoil("update", status=429, times=None)
-    account.after("update", lambda: (account.edit("a", THEIRS), account.clock.skip(60)))
-    account.sandbox.before = lambda request: (
-        account.is_route("read", request) and account.description("a") == THEIRS and account.sandbox.clear_faults()
-    )
+    account.declare(account.tool("a", description="Contested."), account.tool("b", description=OURS))
+    account.sandbox.before = refuse_the_write_of_a
     assert account.apply().actions == [("update", "a", "blocked"), ("update", "b", "done")]
     assert account.tools() == [("a", THEIRS), ("b", OURS)]
 
