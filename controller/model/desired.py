@@ -1,5 +1,6 @@
 """What a project declares: its files and their limits, its environments, and its tools, agents and secrets."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -54,6 +55,7 @@ class Environment:
     max_deletes: int | None = None
     on_drift: Literal["revert", "hold"] = "revert"
     suspend: bool = False
+    fail_on: frozenset[str] = frozenset()  # the codes of the warnings that block
     variables: Mapping[str, str] = field(default_factory=dict)
     location: Location = field(default=Location(CONFIG_FILE))
 
@@ -79,10 +81,28 @@ class Policy:
     environment: Environment
     allow_deletes: int | None = None
     overwrite: frozenset[str] = frozenset()
+    accept: frozenset[str] = frozenset()
 
 
 def playbook_list(playbook_id: str) -> str:
     return f"playbooks.{playbook_id}"
+
+
+def prompt_path(list_name: str) -> str:
+    """Return the path, as plans show it, of the prompt that belongs with one of an agent's lists."""
+    return "prompt" if list_name == MAIN_LIST else f"{list_name}.prompt"
+
+
+def same_prompt(left: str, right: str) -> bool:
+    """Compare prompts. Line endings, and the whitespace at either end that a platform may trim, are no difference."""
+    return left == right or re.split(r"\r\n?|\n", left.strip()) == re.split(r"\r\n?|\n", right.strip())
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    text: str  # with Unix line ends, and without trailing newlines
+    location: Location = NOWHERE  # of its first line, in its own file or in the manifest
+    file: str | None = None  # the path of its `promptFile` in the project
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +116,7 @@ class Tool:
     tests: tuple[Mapping[str, Any], ...] = ()
     location: Location = NOWHERE
     code_location: Location = NOWHERE  # of its first line of code, if it has any
+    accept: frozenset[str] = frozenset()  # the codes of the warnings that its author has acknowledged
     create_without: tuple[str, ...] = ()  # the entries of `ignore` that a new tool may lack
 
     @property
@@ -118,6 +139,9 @@ class Agent:
     id: str | None = None
     keep: tuple[str, ...] = ()
     location: Location = NOWHERE
+    prompts: Mapping[str, Prompt] = field(default_factory=dict)  # by prompt_path(); one that is absent is left alone
+    replace_inline: bool = False
+    accept: frozenset[str] = frozenset()  # the codes of the warnings that its author has acknowledged
 
     @property
     def label(self) -> str:

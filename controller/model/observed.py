@@ -53,7 +53,8 @@ class Head:
     revision_id: str
     lists: ReferenceLists
     fixed: tuple[Reference, ...] = ()
-    prompt: str = ""
+    prompt: str = ""  # all of its instructions together, since any of them can name a tool
+    prompts: Mapping[str, str] = field(default_factory=dict)  # those that a manifest can declare, by prompt_path()
     inline_tools: tuple[RemoteTool, ...] = ()
     signatures: Mapping[str, Signature] = field(default_factory=dict)  # where an agent repeats those of its tools
 

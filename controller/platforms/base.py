@@ -132,6 +132,7 @@ class Platform(ABC):
 
     renames_in_place: ClassVar[bool] = False
     writes_agents: ClassVar[bool] = False
+    writes_prompts: ClassVar[bool] = False
     holds_secrets: ClassVar[bool] = False
     creates_overwrite: ClassVar[bool] = True
     """Whether a create could replace a tool of the same name."""
