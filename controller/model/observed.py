@@ -56,6 +56,8 @@ class Head:
     prompt: str = ""  # all of its instructions together, since any of them can name a tool
     prompts: Mapping[str, str] = field(default_factory=dict)  # those that a manifest can declare, by prompt_path()
     inline_tools: tuple[RemoteTool, ...] = ()
+    # Those of them that a reference can stand in for, by the name of the list that would hold the reference.
+    replaceable: Mapping[str, tuple[RemoteTool, ...]] = field(default_factory=dict)
     signatures: Mapping[str, Signature] = field(default_factory=dict)  # where an agent repeats those of its tools
 
 

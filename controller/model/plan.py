@@ -61,6 +61,9 @@ class Action:
     # For an agent:
     agent: RemoteAgent | None = None
     edits: Mapping[str, ListEdit] = field(default_factory=dict)
+    prompts: Mapping[str, str] = field(default_factory=dict)  # the new texts, by prompt_path()
+    # The inline tools that give way to library tools, by the name of the list that they stand beside.
+    inline: Mapping[str, tuple[RemoteTool, ...]] = field(default_factory=dict)
 
     @property
     def key(self) -> str:

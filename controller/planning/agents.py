@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from controller.model.desired import MAIN_LIST, Agent, playbook_list
+from controller.model.desired import MAIN_LIST, Agent, playbook_list, prompt_path, same_prompt
 from controller.model.errors import did_you_mean, some
-from controller.model.observed import AgentRow, Draft, ReferenceLists, RemoteAgent
+from controller.model.observed import AgentRow, Draft, Head, ReferenceLists, RemoteAgent
 from controller.model.patterns import selects
 from controller.model.plan import Action, Attachment, Change, ListEdit, action_key
 from controller.planning.library import Library
@@ -39,9 +39,30 @@ def edited(lists: ReferenceLists, edits: Mapping[str, ListEdit], created: Mappin
 def after_rewrite(agent: RemoteAgent, rewrite: Action | None) -> RemoteAgent:
     if not (rewrite and rewrite.status == "pending" and agent.head):
         return agent
-    head = replace(agent.head, lists=edited(agent.head.lists, rewrite.edits, {}))
     # Its own leftover draft is overwritten too.
-    return replace(agent, head=head, draft=None)
+    return replace(agent, head=rewritten(agent.head, rewrite, {}), draft=None)
+
+
+def rewritten(head: Head, rewrite: Action, created: Mapping[str, str]) -> Head:
+    """Return the head as the action leaves it. `created` is as for `edited`."""
+    instructions = f"\n{head.prompt}\n"
+    for old in sorted((head.prompts.get(path, "") for path in rewrite.prompts), key=len, reverse=True):
+        instructions = instructions.replace(f"\n{old}\n", "\n", 1)
+    inline_tools = list(head.inline_tools)
+    replaceable = dict(head.replaceable)
+    for name, removed in rewrite.inline.items():
+        replaceable[name] = tuple(tool for tool in replaceable.get(name, ()) if tool not in removed)
+        for tool in head.replaceable.get(name, ()):
+            if tool in removed:
+                inline_tools.remove(tool)
+    return replace(
+        head,
+        lists=edited(head.lists, rewrite.edits, created),
+        prompt="\n".join(filter(None, [instructions[1:-1], *rewrite.prompts.values()])),
+        prompts={**head.prompts, **rewrite.prompts},
+        inline_tools=tuple(inline_tools),
+        replaceable=replaceable,
+    )
 
 
 def is_being_published(agent: RemoteAgent) -> bool:
@@ -68,6 +89,7 @@ class _Rewrite:
 
     edits: dict[str, ListEdit] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
+    prompts: dict[str, str] = field(default_factory=dict)
     needs: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
 
@@ -111,15 +133,14 @@ class AgentPlanner:
                 self._rewrite_list(rewrite, agent, name, head.lists[name], wanted)
             else:
                 rewrite.obstacles.append(_missing_playbook(name, head.lists))
-        if not rewrite.edits and not rewrite.obstacles:
+        _rewrite_prompts(rewrite, agent, head)
+        if not rewrite.changes and not rewrite.obstacles:
             return None
         draft = remote.draft
         if draft and not is_leftover(draft, edited(head.lists, rewrite.edits, {})):
             rewrite.obstacles.append(foreign_draft_reason(draft))
         changes, needs = tuple(rewrite.changes), tuple(rewrite.needs)
-        action = Action(
-            "agent", bare.name, "update", row.id, changes=changes, needs=needs, agent=remote, edits=rewrite.edits
-        )
+        action = replace(bare, changes=changes, needs=needs, edits=rewrite.edits, prompts=rewrite.prompts)
         return action.block(rewrite.obstacles[0]) if rewrite.obstacles else action
 
     def _rewrite_list(
@@ -179,6 +200,19 @@ class AgentPlanner:
         return self._declared_name.get(tools[0].id, tools[0].name) if tools else reference
 
 
+def _rewrite_prompts(rewrite: _Rewrite, agent: Agent, head: Head) -> None:
+    for path, prompt in agent.prompts.items():
+        live = head.prompts.get(path)
+        if live is None and path == prompt_path(MAIN_LIST):
+            remedy = f"give each prompt under 'playbooks'; {_playbooks(head.lists)}"
+            rewrite.obstacles.append(f"it has no main prompt, so {remedy}")
+        elif live is None:
+            rewrite.obstacles.append(_missing_playbook(path.removesuffix(".prompt"), head.lists))
+        elif not same_prompt(live, prompt.text):
+            rewrite.prompts[path] = prompt.text
+            rewrite.changes.append(Change(tuple(path.split(".")), live, prompt.text))
+
+
 def _missing(agent: Agent, listed: Sequence[AgentRow]) -> str:
     remedy = "toolsync does not create agents, so create or unarchive it in the console"
     if agent.id:
@@ -188,7 +222,9 @@ def _missing(agent: Agent, listed: Sequence[AgentRow]) -> str:
 
 
 def _missing_playbook(name: str, lists: ReferenceLists) -> str:
-    prefix = playbook_list("")
-    playbooks = [each.removeprefix(prefix) for each in lists if each != MAIN_LIST]
-    known = f"its playbooks are {some(playbooks, 10)}" if playbooks else "it has no playbooks"
-    return f"it has no playbook '{name.removeprefix(prefix)}'; {known}"
+    return f"it has no playbook '{name.removeprefix(playbook_list(''))}'; {_playbooks(lists)}"
+
+
+def _playbooks(lists: ReferenceLists) -> str:
+    ids = [each.removeprefix(playbook_list("")) for each in lists if each != MAIN_LIST]
+    return f"its playbooks are {some(ids, 10)}" if ids else "it has no playbooks"

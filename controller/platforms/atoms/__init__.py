@@ -26,7 +26,7 @@ class Atoms(Platform):
     tool_types: ClassVar = {each.name: each for each in (API_CALL, CLIENT_TOOL)}
     settings = AtomsSettings
     account_setting = "organizationId"
-    renames_in_place = writes_agents = holds_secrets = True
+    renames_in_place = writes_agents = writes_prompts = holds_secrets = True
     creates_overwrite = False
     refuses_deletes_in_use = True
     stand_in = "controller.sandbox.atoms.platform:AtomsPlatform"

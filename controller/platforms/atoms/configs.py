@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from controller.http.api import off_contract
-from controller.model.desired import MAIN_LIST, playbook_list
+from controller.model.desired import MAIN_LIST, playbook_list, prompt_path
 from controller.model.observed import Head, Reference, ReferenceLists, RemoteTool
 from controller.model.values import dig, records, same, without_nulls
 from controller.platforms.atoms import Atoms
 
 Config = dict[str, Any]
-_TOOLS, _PLAYBOOKS = "workflow_tools", "playbooks"
+_PROMPT, _TOOLS, _PLAYBOOKS = "workflow_prompt", "workflow_tools", "playbooks"
 REFERENCE_SECTIONS = (_TOOLS, _PLAYBOOKS)
 _PATH_STEP = re.compile(r"[^.\[\]]+")
 
@@ -29,8 +29,21 @@ def head_of(revision_id: str, config: Config, *, multi: bool) -> Head:
         lists=lists_of(config, multi=multi),
         fixed=tuple(fixed_references(config, multi=multi)),
         prompt="\n".join(_prompts([config.get("workflow_prompt"), config.get("global_prompt"), playbooks])),
-        inline_tools=tuple(RemoteTool(Atoms.type_of(tool), "", tool) for tools in inline for tool in records(tools)),
+        prompts=prompts_of(config, multi=multi),
+        inline_tools=tuple(tool for tools in inline for tool in _tools(tools)),
+        replaceable=replaceable_of(config, multi=multi),
     )
+
+
+def prompts_of(config: Config, *, multi: bool) -> dict[str, str]:
+    return {path: str(holder.get("prompt") or "") for path, holder in _prompt_places(config, multi=multi)}
+
+
+def replaceable_of(config: Config, *, multi: bool) -> dict[str, tuple[RemoteTool, ...]]:
+    return {
+        name: tuple(tool for tool in _tools(holder.get("tools")) if tool.type in Atoms.tool_types)
+        for name, holder in _inline_places(config, multi=multi)
+    }
 
 
 def lists_of(config: Config, *, multi: bool) -> ReferenceLists:
@@ -122,6 +135,25 @@ def _list_places(config: Config, *, multi: bool) -> Iterator[tuple[str, dict[str
         yield playbook_list(str(playbook.get("id"))), playbook, "toolRefs"
 
 
+def _prompt_places(config: Config, *, multi: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+    if not multi:
+        section = config.get(_PROMPT)
+        yield prompt_path(MAIN_LIST), section if isinstance(section, dict) else {}
+    for name, holder, _ in _list_places(config, multi=multi):
+        if name != MAIN_LIST:
+            yield prompt_path(name), holder
+
+
+def _inline_places(config: Config, *, multi: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield what holds the inline tools beside each list. A multi-agent's global list has none that can be written."""
+    places = _list_places(config, multi=multi)
+    return ((name, holder) for name, holder, _ in places if not (multi and name == MAIN_LIST))
+
+
+def _tools(value: Any) -> list[RemoteTool]:
+    return [RemoteTool(Atoms.type_of(tool), "", tool) for tool in records(value)]
+
+
 def _strings(value: Any) -> tuple[str, ...]:
     if value is not None and not (isinstance(value, list) and all(isinstance(item, str | None) for item in value)):
         raise off_contract("an agent's references are not a list of ids")
@@ -136,7 +168,7 @@ def _without_empties(value: Any) -> Any:
 
 
 def _prompts(value: Any, key: str = "prompt") -> Iterator[str]:
-    if isinstance(value, str) and "prompt" in key.lower():
+    if isinstance(value, str) and ("prompt" in key.lower() or key in ("conversationGuide", "instructions")):
         yield value
     elif isinstance(value, dict):
         for inner_key, item in value.items():
