@@ -5,7 +5,9 @@ from dataclasses import replace
 from controller.sandbox.atoms import versioning
 from controller.sandbox.atoms.contract import (
     RefusedError,
+    check_agent,
     check_draft_write,
+    check_playbooks,
     check_publish,
     integer_parameter,
     object_body,
@@ -34,6 +36,26 @@ def list_agents(organization: Organization, request: Request) -> Response:
         agents.reverse()
     rows = [_agent_view(organization, agent) for agent in agents[(page - 1) * size : page * size]]
     return success({"agents": rows, "total": len(agents)})
+
+
+def create_agent(organization: Organization, request: Request) -> Response:
+    body = object_body(request)
+    check_agent(body)
+    agent = Agent(organization.new_id(), body["name"], body.get("workflowType", "single_prompt"), organization.clock())
+    organization.agents[agent.id] = agent
+    config = Config(global_prompt=body.get("globalPrompt", ""), first_message=body.get("firstMessage", ""))
+    versioning.make_live(organization, agent, versioning.add_branch(organization, agent, "main", config))
+    return success(agent.id, 201)
+
+
+def archive_agent(organization: Organization, request: Request, agent_id: str) -> Response:
+    agent = _find_agent(organization, agent_id)
+    archived = request.query.get("on") != "false"
+    if agent.archived == archived:
+        raise RefusedError(409, f"Agent is already {'archived' if archived else 'active'}")
+    agent.archived = archived
+    organization.mark_changed()
+    return Response(200, {"status": True})
 
 
 def get_agent(organization: Organization, request: Request, agent_id: str) -> Response:
@@ -92,7 +114,7 @@ def get_revision(
     if not revision:
         _find_side(organization, agent, revision_id)
         raise RefusedError(400, "This revision belongs to another branch")
-    resolved = resolve(revision.config, show_references=_shows_references(organization.readings, revision))
+    (resolved,) = _resolved(organization.readings, revision)
     return success({"revision": _revision_view(agent, branch, revision), "resolvedConfig": resolved})
 
 
@@ -101,8 +123,7 @@ def diff(organization: Organization, request: Request, agent_id: str) -> Respons
     if not (request.query.get("a") and request.query.get("b")):
         raise RefusedError(400, "a and b are required")
     sides = [_find_side(organization, agent, request.query[name]) for name in ("a", "b")]
-    show_references = _shows_references(organization.readings, *sides)
-    old, new = (resolve(side.config, show_references=show_references) for side in sides)
+    old, new = _resolved(organization.readings, *sides)
     diffs = compare(old, new, per_index=organization.readings.list_diff == "per_index")
     return success({"diffs": diffs, "unchangedSections": [section for section in old if old[section] == new[section]]})
 
@@ -181,6 +202,8 @@ def publish(organization: Organization, request: Request, agent_id: str, branch_
     if draft.scan_state == "failed":
         raise RefusedError(409, "This draft failed its security scan; edit it before publishing again")
     revision = draft.latest
+    if agent.workflow_type == "multi_agents":
+        check_playbooks(revision.config)
     revision.label = body.get("label")
     versioning.start_scan(organization, agent, branch, revision)
     if not organization.scan_seconds:
@@ -223,14 +246,14 @@ def _written(config: Config, body: JsonObject, readings: Readings) -> Config:
 def _refuse_conflict(branch: Branch, body: JsonObject, readings: Readings) -> None:
     """Refuse a write that would overwrite a field which has changed since the revision that it expects."""
     expected = body["expectedRevision"]
-    if not branch.draft or not 1 <= expected <= len(branch.draft.edits):
+    history = [branch.head, *(branch.draft.edits if branch.draft else ())]
+    if not (0 if readings.expected_revision_zero == "guards" else 1) <= expected < len(history):
         raise RefusedError(409, "base_revision_unavailable")
-    base, latest = branch.draft.edits[expected - 1], branch.draft.latest
+    base, latest = history[expected], history[-1]
     changed_since = changed_fields(base.config, latest.config)
     overwritten = changed_fields(latest.config, _written(latest.config, body, readings))
     if conflicts := sorted(changed_since & overwritten):
-        show_references = _shows_references(readings, latest)
-        old, new = (resolve(side.config, show_references=show_references) for side in (base, latest))
+        old, new = _resolved(readings, base, latest)
         conflict = {"expectedRevision": expected, "latestRevision": latest.draft_revision, "diffs": compare(old, new)}
         raise RefusedError(409, *conflicts, data={"conflict": conflict})
 
@@ -289,6 +312,13 @@ def _revision_view(agent: Agent, branch: Branch, revision: Revision) -> JsonObje
         "createdBy": revision.author.id,
         "createdAt": timestamp(revision.created_at),
     }
+
+
+def _resolved(readings: Readings, *revisions: Revision) -> list[JsonObject]:
+    show_references = _shows_references(readings, *revisions)
+    # The second key is made up. It stands for any place where a client does not look.
+    key = "prompt" if readings.prompt_read_back == "resolved" else "content"
+    return [resolve(each.config, show_references=show_references, prompt_key=key) for each in revisions]
 
 
 def _shows_references(readings: Readings, *revisions: Revision) -> bool:

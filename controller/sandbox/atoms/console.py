@@ -1,5 +1,6 @@
 """What a person does and sees in the vendor's web console. Injected faults and rate limits do not apply."""
 
+import re
 import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -105,8 +106,31 @@ class Console:
                 inline_tools=old.inline_tools if inline_tools is None else deepcopy(list(inline_tools)),
                 playbooks=old.playbooks if playbooks is None else deepcopy(playbooks),
             )
-            author = KEY_USER if editor is None else User(f"6c{zlib.crc32(editor.encode()):022x}", editor)
-            versioning.edit_draft(organization, branch, config, author)
+            versioning.edit_draft(organization, branch, config, _user(editor))
+
+    def type_prompt(
+        self, agent_id: str, text: str, *, playbook: str | None = None, editor: str | None = "Teammate"
+    ) -> None:
+        """Save a prompt to the live branch's draft through the Markdown editor. `editor` is as in `edit_draft`."""
+        with self._session() as organization:
+            branch = self._branch(agent_id)
+            old = branch.working_config
+            saved = _escaped(text) if organization.readings.console_save == "escapes" else text
+            if playbook is None:
+                config = replace(old, prompt=saved)
+            elif any(each.get("id") == playbook for each in old.each_playbook()):
+                config = old.with_prompts(lambda _: saved, playbook)
+            else:
+                raise LookupError(f"agent {agent_id} has no playbook {playbook!r}")
+            versioning.edit_draft(organization, branch, config, _user(editor))
+
+    def publish_prompt(
+        self, agent_id: str, text: str, *, playbook: str | None = None, editor: str | None = "Teammate"
+    ) -> None:
+        """Type a prompt, and publish the draft with whatever else it holds."""
+        with self._session():
+            self.type_prompt(agent_id, text, playbook=playbook, editor=editor)
+            self.publish(agent_id)
 
     def publish(self, agent_id: str, *, branch_id: str | None = None, label: str | None = None) -> None:
         """Commit the open draft at once, whatever the scan's switches say."""
@@ -184,3 +208,13 @@ class Console:
     def _list_at_once(self, tool_id: str) -> None:
         writes = self._organization.unlisted_writes
         self._organization.unlisted_writes = deque(write for write in writes if write[1] != tool_id)
+
+
+def _user(editor: str | None) -> User:
+    return KEY_USER if editor is None else User(f"6c{zlib.crc32(editor.encode()):022x}", editor)
+
+
+def _escaped(text: str) -> str:
+    """Return the text with the escapes that exported prompts show, on every line."""
+    text = re.sub(r"(?<!\\)[\[@]", r"\\\g<0>", text)
+    return re.sub(r" $", "&#x20;", text, flags=re.MULTILINE).rstrip("\n") + "\n"

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from controller.sandbox.atoms.readings import Readings
+from controller.sandbox.atoms.state import Config
 from controller.sandbox.protocol import JsonObject, Request, Response
 
 # A check takes a value and its path, and yields one message for each problem.
@@ -13,6 +14,7 @@ Check = Callable[[Any, str], Iterator[str]]
 
 SECRET_NAME = re.compile(r"[A-Za-z0-9_]+")
 MAX_DEPTH = 100
+MAX_PLAYBOOKS = 128
 
 
 class RefusedError(Exception):
@@ -162,6 +164,21 @@ _definition = _object(
     },
 )
 _secret = _object({"name": _secret_name, "value": _filled_text})
+_global_prompt = _rule(lambda value: isinstance(value, str) and len(value) <= 4000, "4000 characters at most")
+_agent = _object(
+    {"name": _filled_text},
+    {
+        "workflowType": _one_of("single_prompt", "multi_agents", "workflow_graph"),
+        "globalPrompt": _global_prompt,
+        "firstMessage": _text,
+    },
+)
+_playbook_prompt = _rule(
+    lambda value: isinstance(value, str) and value.strip() and len(value) <= 30_000,
+    "not blank, and 30000 characters at most",
+)
+# A playbook that the embedded sandbox made up has no prompt at all, and must stay publishable.
+_playbooks = _object({}, {"playbooks": _list_of(_object({}, {"prompt": _playbook_prompt})), "auth": _object({})})
 _draft_write = _object(
     {},
     {
@@ -170,7 +187,7 @@ _draft_write = _object(
             {}, {"prompt": _text, "tools": _list_of(_object({})), "toolRefs": _list_of(_text)}
         ),
         "playbooks": _object({}),
-        "globalPrompt": _text,
+        "globalPrompt": _global_prompt,
         "firstMessage": _text,
     },
 )
@@ -218,3 +235,19 @@ def check_publish(body: JsonObject) -> None:
     # The vendor's SDK sends a null label when it is given none.
     if body.get("label") is not None:
         _refuse(_publish(body, ""))
+
+
+def check_agent(body: JsonObject) -> None:
+    _refuse(_agent(body, ""))
+
+
+def check_playbooks(config: Config) -> None:
+    """Refuse what a multi-agent's draft may hold but may not publish."""
+    whole, playbooks = config.playbooks or {}, config.each_playbook()
+    _refuse(_playbooks(whole, "playbooks"))
+    if len(playbooks) > MAX_PLAYBOOKS:
+        raise RefusedError(400, f"playbooks.playbooks: must have {MAX_PLAYBOOKS} entries at most")
+    for level in ("weak", "strong"):
+        needed = any(str(playbook.get("authLevel")).lower() == level for playbook in playbooks)
+        if needed and not whole.get("auth", {}).get(f"{level}Tools"):
+            raise RefusedError(400, f"playbooks.auth.{level}Tools: a playbook's authLevel needs at least one")

@@ -96,7 +96,7 @@ class AtomsPlatform(Organization):
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not key.strip() or self.api_key not in (None, key):
             raise RefusedError(401, "The API key is missing or not valid")
-        if self.freeze and request.method != "GET" and request.path.startswith("/agent/"):
+        if self.freeze and request.method != "GET" and request.path.startswith("/agent"):
             raise RefusedError(423, "Agents cannot be changed during maintenance", error_type="config_freeze_active")
 
 
@@ -126,6 +126,8 @@ _TABLE: list[tuple[str, str, Callable[..., Response]]] = [
     ("POST", "/secret", tools.create_secret),
     ("DELETE", "/secret/{}", tools.delete_secret),
     ("GET", "/agent", agents.list_agents),
+    ("POST", "/agent", agents.create_agent),
+    ("DELETE", "/agent/{}/archive", agents.archive_agent),
     ("GET", "/agent/{}", agents.get_agent),
     ("GET", "/agent/{}/diff", agents.diff),
     ("GET", "/agent/{}/branches", agents.list_branches),

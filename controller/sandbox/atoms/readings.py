@@ -12,6 +12,10 @@ class Readings:
     draft_without_tools: Literal["keeps", "empties"] = "keeps"
     draft_without_prompt: Literal["accepted", "refused"] = "accepted"
     draft_without_type: Literal["accepted", "refused"] = "accepted"
+    stored_prompt: Literal["as_sent", "trimmed"] = "as_sent"
+    console_save: Literal["as_typed", "escapes"] = "as_typed"
+    expected_revision_zero: Literal["refused", "guards"] = "refused"
+    prompt_read_back: Literal["resolved", "flat_only"] = "resolved"
     head: Literal["at_once", "trails"] = "at_once"
     references: Literal["resolved", "hidden_in_draft", "hidden"] = "resolved"
     list_diff: Literal["whole", "per_index"] = "whole"
@@ -39,6 +43,10 @@ READINGS: dict[str, tuple[Any, ...]] = {
     "draft_without_tools": ("keeps", "empties"),
     "draft_without_prompt": ("accepted", "refused"),
     "draft_without_type": ("accepted", "refused"),
+    "stored_prompt": ("as_sent", "trimmed"),
+    "console_save": ("as_typed", "escapes"),
+    "expected_revision_zero": ("refused", "guards"),
+    "prompt_read_back": ("resolved", "flat_only"),
     "head": ("at_once", "trails"),
     "references": ("resolved", "hidden_in_draft", "hidden"),
     "list_diff": ("whole", "per_index"),

@@ -6,7 +6,7 @@ A config or a tool is never changed in place, so responses may share them.
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from controller.sandbox.atoms.readings import Readings
@@ -38,6 +38,24 @@ class Config:
     playbooks: JsonObject | None = None
     global_prompt: str = ""
     first_message: str = ""
+
+    def each_playbook(self) -> list[JsonObject]:
+        entries = (self.playbooks or {}).get("playbooks")
+        return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+
+    def with_prompts(self, change: Callable[[str], str], playbook_id: str | None = None) -> "Config":
+        """Return the config with every prompt changed, or only that of one playbook."""
+
+        def changed(entry: Any) -> Any:
+            if not isinstance(entry, dict):
+                return entry
+            chosen = isinstance(entry.get("prompt"), str) if playbook_id is None else entry.get("id") == playbook_id
+            return entry | {"prompt": change(entry.get("prompt", ""))} if chosen else entry
+
+        playbooks = self.playbooks
+        if playbooks and isinstance(playbooks.get("playbooks"), list):
+            playbooks = playbooks | {"playbooks": list(map(changed, playbooks["playbooks"]))}
+        return replace(self, prompt=self.prompt if playbook_id else change(self.prompt), playbooks=playbooks)
 
     def references(self) -> set[str]:
         """Return every toolId, _id or name by which this config refers to a library tool."""

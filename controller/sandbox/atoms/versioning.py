@@ -31,6 +31,8 @@ def make_live(organization: Organization, agent: Agent, branch: Branch) -> None:
 def edit_draft(organization: Organization, branch: Branch, config: Config, author: User) -> Revision:
     # A publish applies to one draft revision, so a newer revision cancels it.
     cancel_scan(organization, branch)
+    if organization.readings.stored_prompt == "trimmed":
+        config = _trimmed(config, branch.working_config)
     sections = [diff["section"] for diff in compare(resolve(branch.working_config), resolve(config))]
     draft = branch.draft = branch.draft or Draft(organization.new_id())
     draft.edits.append(
@@ -45,6 +47,12 @@ def edit_draft(organization: Organization, branch: Branch, config: Config, autho
     )
     _record_change(organization, branch)
     return draft.latest
+
+
+def _trimmed(config: Config, before: Config) -> Config:
+    """Trim the prompts that an edit changes. One that it leaves alone must not show as a change."""
+    untouched = [before.prompt, *(playbook.get("prompt") for playbook in before.each_playbook())]
+    return config.with_prompts(lambda text: text if text in untouched else text.strip())
 
 
 def discard_draft(organization: Organization, branch: Branch) -> None:
@@ -115,11 +123,11 @@ def _record_change(organization: Organization, branch: Branch) -> None:
     organization.mark_changed()
 
 
-def resolve(config: Config, *, show_references: bool = True) -> JsonObject:
+def resolve(config: Config, *, show_references: bool = True, prompt_key: str = "prompt") -> JsonObject:
     """Return the config grouped by section, as the vendor's `resolvedConfig` is."""
     references = {"toolRefs": config.tool_refs} if show_references else {}
     return {
-        "workflow_prompt": {"prompt": config.prompt, "globalPrompt": config.global_prompt},
+        "workflow_prompt": {prompt_key: config.prompt, "globalPrompt": config.global_prompt},
         "workflow_tools": {"tools": config.inline_tools, **references},
         "playbooks": {} if config.playbooks is None else {"playbooks": config.playbooks},
         "call_handling": {"firstMessage": config.first_message},
