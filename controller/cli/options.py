@@ -42,6 +42,10 @@ Overwrite = Annotated[
     list[str] | None,
     typer.Option("--overwrite", metavar="NAME", help="Discard a console edit that onDrift holds. Can be repeated."),
 ]
+Accept = Annotated[
+    list[str] | None,
+    typer.Option("--accept", metavar="CODE", help="Acknowledge a warning, so that failOn lets it by. Can be repeated."),
+]
 
 
 def assigned(assignments: Sequence[str] | None) -> dict[str, str]:

@@ -46,7 +46,9 @@ class Logbook:
             fields |= {"status": action.status, "origin": action.origin}
             log.log(_LEVELS.get(action.status, logging.INFO), "%s", message, extra={"fields": fields})
         for warning in record.plan.warnings if record.plan else ():
-            log.warning("warning: %s", warning.message, extra={"fields": {"event": "warning", "code": warning.code}})
+            if not warning.accepted:
+                fields = {"event": "warning", "code": warning.code}
+                log.warning("warning: %s", warning.message, extra={"fields": fields})
         if record.plan and record.plan.note:
             log.info("%s", record.plan.note, extra={"fields": {"event": "note"}})
         facts = {"event": "pass", "result": record.result, "commit": record.commit, "seconds": round(record.seconds, 3)}

@@ -14,9 +14,10 @@ from prometheus_client.registry import Collector
 from controller.daemon.passes import PassRecord, Result
 from controller.http.api import Traffic
 from controller.model.public import Holding, PublicAction
+from controller.reports.diffs import diff_lines
 from controller.reports.escaping import clipped
 from controller.reports.json_plan import plan_document
-from controller.reports.phrases import PAST, diff_lines
+from controller.reports.phrases import PAST
 
 _PASSES_KEPT = 20
 

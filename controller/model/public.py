@@ -21,6 +21,9 @@ Origin = Literal["git", "console", "unknown"]
 class Advice:
     code: str
     message: str
+    accepted: bool = False  # by a manifest or by --accept
+    # The keys of the actions that `failOn` blocks for it. Their manifests can accept it.
+    causes: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
 
 CheckStatus = Literal["ok", "warning", "failed", "skipped"]

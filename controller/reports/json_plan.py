@@ -14,7 +14,10 @@ def plan_document(plan: PublicPlan) -> dict[str, Any]:
         "environment": plan.environment,
         "digest": plan.digest,
         "actions": [_action(action) for action in plan.actions],
-        "warnings": [{"code": warning.code, "message": warning.message} for warning in plan.warnings],
+        "warnings": [
+            {"code": warning.code, "message": warning.message, **({"accepted": True} if warning.accepted else {})}
+            for warning in plan.warnings
+        ],
         "unmanaged": plan.unmanaged,
         "skipped": list(plan.skipped),
         **({"note": plan.note} if plan.note else {}),

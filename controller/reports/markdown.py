@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import accumulate, takewhile
 from typing import TypeVar
 
 from controller.model.errors import count, some
 from controller.model.public import Advice, PublicAction, PublicPlan
 from controller.reports import phrases
-from controller.reports.escaping import clipped, code, fenced, html_code, prose
-from controller.reports.phrases import diff_lines
+from controller.reports.diffs import diff_lines, is_prompt
+from controller.reports.escaping import clipped, code, fenced, html_code, prose, safe_line
 
 T = TypeVar("T")
 
 # In bytes, which no way of counting characters exceeds. The rest of the 60,000 is for the notes on what was cut.
 _ROOM = 58_000
 _MOST_DIFF_LINES = 60
+_LEAST_PROMPT_ROOM = 3_000
 _LONGEST_LINE = 400
 _LONGEST_NAME = 100
 
@@ -39,9 +41,11 @@ def plan_markdown(plan: PublicPlan) -> str:
     blocked_only = all(action.status == "blocked" for action in held)
     page.section("Blocked" if blocked_only else "Not done", "action", held, _item, share=0.3)
     page.section("Deletes", "delete", deletes, _item, share=0.6)
-    page.section("Warnings", "warning", plan.warnings, _warning, share=0.4)
+    page.section("Warnings", "warning", [each for each in plan.warnings if not each.accepted], _warning, share=0.4)
     page.add(reach_picture(plan))
-    page.section("Changes", "change", diffs, _folded, share=1)
+    # The prompts share most of what is left, so that one long prompt cannot push the other changes out.
+    prompt_room = max(_LEAST_PROMPT_ROOM, page.room * 3 // 4 // max(1, sum(map(_has_prompt, diffs))))
+    page.section("Changes", "change", diffs, lambda action: _folded(action, prompt_room), share=1)
     if page.was_cut:
         command = code(f"toolsync plan --env {plan.environment}")
         footer.insert(0, f"**This comment was cut to fit.** Run {command} to see the whole plan.")
@@ -52,13 +56,13 @@ class _Page:
     def __init__(self) -> None:
         self.blocks: list[str] = []
         self.was_cut = False
-        self._room = _ROOM
+        self.room = _ROOM
 
     def reserve(self, blocks: Sequence[str]) -> None:
-        self._room -= sum(map(_size, blocks))
+        self.room -= sum(map(_size, blocks))
 
     def add(self, block: str) -> None:
-        if _size(block) > self._room:
+        if _size(block) > self.room:
             self.was_cut = True
         elif block:
             self.reserve([block])
@@ -67,7 +71,7 @@ class _Page:
     def section(self, title: str, noun: str, items: Sequence[T], render: Callable[[T], str], *, share: float) -> None:
         if not items:
             return
-        room = self._room * share
+        room = self.room * share
         shown: list[str] = []
         for item in items:
             text = render(item)
@@ -107,14 +111,22 @@ def _agents(action: PublicAction) -> str:
     return some([_name(name) for name in action.agents[:10]] + [""] * (len(action.agents) - 10), 10)
 
 
-def _folded(action: PublicAction) -> str:
+def _has_prompt(action: PublicAction) -> bool:
+    return any(is_prompt(action, change) for change in action.changes)
+
+
+def _folded(action: PublicAction, prompt_room: int) -> str:
     heading = f"<b>{action.action}</b> {action.kind} {html_code(clipped(action.name, _LONGEST_NAME))}"
     heading += "" if action.status == "pending" else f" ({action.status})"
     heading += f" · reaches {count(len(action.agents), 'agent')}" if action.agents else ""
     heading += " · <b>undoes a console edit</b>" if action.origin == "console" else ""
     lines = [clipped(line, _LONGEST_LINE) for line in diff_lines(action)]
-    if len(lines) > _MOST_DIFF_LINES:
-        lines[_MOST_DIFF_LINES:] = [f"# cut: {count(len(lines) - _MOST_DIFF_LINES, 'more line')}"]
+    most = _MOST_DIFF_LINES
+    if _has_prompt(action):
+        sizes = accumulate(_size(safe_line(line.expandtabs(4))) for line in lines)
+        most = sum(1 for _ in takewhile(lambda size: size <= prompt_room, sizes))
+    if len(lines) > most:
+        lines[most:] = [f"# cut: {count(len(lines) - most, 'more line')}"]
     body = [f"Reaches {_agents(action)}."] if action.agents else []
     body.append(fenced("diff", lines) if lines else "Its value is never shown.")
     return "\n\n".join([f"<details><summary>{heading}</summary>", *body, "</details>\n"])

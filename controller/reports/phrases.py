@@ -1,23 +1,13 @@
-"""The wording and the diffs that the text and Markdown reports share."""
+"""The wording that the text and Markdown reports share."""
 
 import json
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
-from typing import Any, Literal
+from typing import Any
 
 from controller.model.errors import count, some
-from controller.model.public import PublicAction, PublicChange, PublicPlan, Verb
+from controller.model.public import PublicAction, PublicPlan, Verb
 
 PAST: dict[Verb, str] = {"create": "created", "update": "updated", "delete": "deleted"}
-
-Sign = Literal[" ", "-", "+"]
-
-# Matching takes time that grows with the product of the two lengths. Past this, the middle is shown as replaced.
-_MOST_COMPARISONS = 250_000
-_CONTEXT_LINES = 2
-_CONTEXT_CHARACTERS = 60
 
 
 def summary(plan: PublicPlan) -> str:
@@ -36,6 +26,8 @@ def summary(plan: PublicPlan) -> str:
 
 def notes(plan: PublicPlan) -> list[str]:
     lines = []
+    if accepted := [warning.code for warning in plan.warnings if warning.accepted]:
+        lines.append(f"Accepted, and not shown: {count(len(accepted), 'warning')} ({some(sorted(set(accepted)))}).")
     if plan.unmanaged:
         lines.append(f"Not declared, and left alone: {count(plan.unmanaged, 'tool')}.")
     if plan.skipped:
@@ -75,73 +67,3 @@ def entry_text(path: str, value: Any) -> str:
     if isinstance(value, dict) and path == "auth":
         return " ".join(map(value_text, value.values()))
     return value_text(value)
-
-
-def reference_moves(change: PublicChange) -> tuple[list[str], list[str]]:
-    """Return the tools that an agent loses, and those that it gains."""
-    before, after = set(change.before), set(change.after)
-    return [name for name in change.before if name not in after], [name for name in change.after if name not in before]
-
-
-def diff_lines(action: PublicAction) -> Iterator[str]:
-    for change in action.changes:
-        yield from _change_lines(action, change)
-
-
-def _change_lines(action: PublicAction, change: PublicChange) -> Iterator[str]:
-    path, before, after = change.path, change.before, change.after
-    if change.origin == "console":
-        yield f"# {path} was edited in the console"
-    if action.kind == "agent":
-        lost, gained = reference_moves(change)
-        yield from (f"{sign} {path}: {name}" for sign, names in (("-", lost), ("+", gained)) for name in names)
-    elif before == after and type(before) is type(after):
-        yield f"! {path}: a masked value changes"
-    elif isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
-        yield f"  {path}:"
-        yield from (f"{sign}   {line}" for sign, line in line_changes(before, after))
-    else:
-        for sign, value in (("-", before), ("+", after)):
-            if isinstance(value, str) and "\n" in value:
-                yield f"{sign} {path}:"
-                yield from (f"{sign}   {line}" for line in value.split("\n"))
-            elif value is not None:
-                yield f"{sign} {path}: {entry_text(path, value)}"
-
-
-def word_changes(before: str, after: str) -> list[tuple[Sign, str]]:
-    old, new = (re.findall(r"\w+|\s+|.", text) for text in (before, after))
-    runs = [(sign, "".join(tokens)) for sign, tokens in _runs(old, new)]
-    edge = _CONTEXT_CHARACTERS
-    return [
-        (sign, f"{text[:edge]} … {text[-edge:]}" if sign == " " and len(text) > 3 * edge else text)
-        for sign, text in runs
-    ]
-
-
-def line_changes(before: str, after: str) -> Iterator[tuple[Sign, str]]:
-    runs = _runs(before.split("\n"), after.split("\n"))
-    for index, (sign, lines) in enumerate(runs):
-        leading = _CONTEXT_LINES if index else 0
-        trailing = _CONTEXT_LINES if index + 1 < len(runs) else 0
-        if sign == " " and len(lines) > leading + trailing + 1:
-            lines = [*lines[:leading], "…", *lines[len(lines) - trailing :]]
-        yield from ((sign, line) for line in lines)
-
-
-def _runs(old: Sequence[str], new: Sequence[str]) -> list[tuple[Sign, Sequence[str]]]:
-    shortest = min(len(old), len(new))
-    start = next((index for index in range(shortest) if old[index] != new[index]), shortest)
-    end = next((index for index in range(shortest - start) if old[-1 - index] != new[-1 - index]), shortest - start)
-    left, right = old[start : len(old) - end], new[start : len(new) - end]
-    runs: list[tuple[Sign, Sequence[str]]] = [(" ", old[:start])]
-    blocks = []
-    if len(left) * len(right) <= _MOST_COMPARISONS:
-        matches = SequenceMatcher(None, left, right, autojunk=len(right) > 200).get_matching_blocks()
-        # A lone space between two changed words would only chop the change up.
-        blocks = [block for block in matches if "".join(left[block.a : block.a + block.size]).strip()]
-    at_left = at_right = 0
-    for a, b, size in [*blocks, (len(left), len(right), 0)]:
-        runs += [("-", left[at_left:a]), ("+", right[at_right:b]), (" ", left[a : a + size])]
-        at_left, at_right = a + size, b + size
-    return [run for run in (*runs, (" ", old[len(old) - end :])) if run[1]]

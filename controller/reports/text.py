@@ -1,12 +1,12 @@
 """Renders a plan, and the result of an apply, for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from controller.model.errors import some
 from controller.model.public import MASK, Advice, PublicAction, PublicChange, PublicPlan
 from controller.reports import phrases
+from controller.reports.diffs import MARKS, is_prompt, line_changes, prompt_changes, reference_moves, word_changes
 from controller.reports.escaping import safe_line
-from controller.reports.phrases import line_changes, word_changes
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "magenta": "35", "cyan": "36"}
 _VERBS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
@@ -26,7 +26,7 @@ class TextReport:
 
     def plan(self, plan: PublicPlan) -> str:
         blocks = ["\n".join(self._action(action)) for action in plan.actions]
-        warnings = map(self._warning, plan.warnings)
+        warnings = [self._warning(warning) for warning in plan.warnings if not warning.accepted]
         closing = [*(self.paint(note, "dim") for note in phrases.notes(plan)), self._summary(plan)]
         return "\n\n".join(filter(None, [*blocks, "\n".join(warnings), "\n".join(closing)]))
 
@@ -41,7 +41,7 @@ class TextReport:
                 status = self.paint(f"{action.status:7}", _STATUS_STYLES[action.status], "bold")
                 lines.append(f"{status} {subject}: {self.paint(action.reason or '')}")
         seen = set(shown.warnings)
-        lines += [self._warning(warning) for warning in plan.warnings if warning not in seen]
+        lines += [self._warning(warning) for warning in plan.warnings if not (warning in seen or warning.accepted)]
         return "\n".join([*lines, "", *([self.paint(plan.note, "yellow")] if plan.note else []), self._summary(plan)])
 
     def _warning(self, warning: Advice) -> str:
@@ -69,8 +69,10 @@ class TextReport:
 
     def _change(self, action: PublicAction, change: PublicChange) -> list[str]:
         before, after = change.before, change.after
+        if is_prompt(action, change):
+            return ["", *self._signed(prompt_changes(before, after))]
         if action.kind == "agent":
-            lost, gained = phrases.reference_moves(change)
+            lost, gained = reference_moves(change)
             moves = [*(("-", name) for name in lost), *(("+", name) for name in gained)]
             return ["", *(self.paint(f"{sign} {name}", _SIGN_STYLES[sign]) for sign, name in moves)]
         if any(isinstance(side, str) and "\n" in side for side in (before, after)):
@@ -95,11 +97,13 @@ class TextReport:
             changes = [("+" if old is None else "-", line) for line in (old or new or "").split("\n")]
         else:
             changes = [*line_changes(old, new)] if old != new else [(" ", "(a masked value changes)")]
+        return self._signed(changes)
+
+    def _signed(self, changes: Iterable[tuple[str, str]]) -> list[str]:
         return [self.paint(f"{'│' if sign == ' ' else sign} {line}", _SIGN_STYLES[sign]) for sign, line in changes]
 
     def _words(self, before: str, after: str) -> str:
-        marks = {" ": "{}", "-": "[-{}-]", "+": "{{+{}+}}"}
         return "".join(
-            self.paint(marks[sign].format(text), *([] if sign == " " else [_SIGN_STYLES[sign]]))
+            self.paint(MARKS[sign].format(text), *([] if sign == " " else [_SIGN_STYLES[sign]]))
             for sign, text in word_changes(before, after)
         )

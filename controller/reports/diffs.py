@@ -1,0 +1,172 @@
+"""Compares texts by line and by word, and gives an action's changes as the lines of a diff."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import Literal
+
+from controller.model.errors import count
+from controller.model.public import PublicAction, PublicChange
+from controller.reports.phrases import entry_text
+
+Sign = Literal[" ", "-", "+"]
+MARKS = {" ": "{}", "-": "[-{}-]", "+": "{{+{}+}}"}
+
+# Matching takes a bit of memory for each pair of tokens. Past this, the middle is shown as replaced.
+_MOST_COMPARISONS = 400_000_000
+_CONTEXT_LINES = 2
+_CONTEXT_CHARACTERS = 60
+# Below this share of common text, a passage was rewritten, and word marks would only chop it up.
+_LEAST_IN_COMMON = 0.3
+# A paragraph is often one line. It is wrapped before a page would cut it.
+_WRAPPED = re.compile(r".{1,300}$|.{200,299} |.{300}")
+# A word takes the space before it along, so that spaces alone never count as a match.
+_WORD = re.compile(r"\s*+(?:\w+|\S)|\s+")
+
+
+def is_prompt(action: PublicAction, change: PublicChange) -> bool:
+    """Tell a prompt from an agent's other changes, which are lists of names. A playbook's id may be "prompt" too."""
+    return action.kind == "agent" and (isinstance(change.before, str) or isinstance(change.after, str))
+
+
+def reference_moves(change: PublicChange) -> tuple[list[str], list[str]]:
+    """Return the tools that an agent loses, and those that it gains."""
+    before, after = set(change.before), set(change.after)
+    return [name for name in change.before if name not in after], [name for name in change.after if name not in before]
+
+
+def diff_lines(action: PublicAction) -> Iterator[str]:
+    # Prompts come last, so that a page which cuts a long diff still shows the tools.
+    for change in sorted(action.changes, key=lambda change: is_prompt(action, change)):
+        yield from _change_lines(action, change)
+
+
+def _change_lines(action: PublicAction, change: PublicChange) -> Iterator[str]:
+    path, before, after = change.path, change.before, change.after
+    if change.origin == "console":
+        yield f"# {path} was edited in the console"
+    if is_prompt(action, change):
+        yield f"  {path}:"
+        for sign, line in prompt_changes(before, after):
+            first, *rest = _WRAPPED.findall(line) or [""]
+            yield f"{sign}   {first}"
+            yield from (f"{sign} ↳ {piece}" for piece in rest)
+    elif action.kind == "agent":
+        lost, gained = reference_moves(change)
+        yield from (f"{sign} {path}: {name}" for sign, names in (("-", lost), ("+", gained)) for name in names)
+    elif before == after and type(before) is type(after):
+        yield f"! {path}: a masked value changes"
+    elif isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
+        yield f"  {path}:"
+        yield from (f"{sign}   {line}" for sign, line in line_changes(before, after))
+    else:
+        for sign, value in (("-", before), ("+", after)):
+            if isinstance(value, str) and "\n" in value:
+                yield f"{sign} {path}:"
+                yield from (f"{sign}   {line}" for line in value.split("\n"))
+            elif value is not None:
+                yield f"{sign} {path}: {entry_text(path, value)}"
+
+
+@lru_cache(maxsize=16)  # Many agents often share one prompt.
+def prompt_changes(before: str | None, after: str | None) -> tuple[tuple[Sign, str], ...]:
+    """Return a line diff with the changed words marked, and with long unchanged stretches folded."""
+    old, new = (re.split(r"\r\n?|\n", text.rstrip()) if text and text.strip() else [] for text in (before, after))
+    if old == new:
+        return ((" ", "(a masked value changes)"),)
+    runs = _runs(old, new)
+    rows: list[tuple[Sign, str]] = []
+    for unchanged, group in groupby(enumerate(runs), key=lambda each: each[1][0] == " "):
+        indexes, parts = zip(*group, strict=True)
+        sides = dict(parts)
+        if unchanged:
+            lines = _context(sides[" "], first=indexes[0] == 0, last=indexes[0] + 1 == len(runs), counted=True)
+            rows += [(" ", _folded(line)) for line in lines]
+        else:
+            rows += _marked(sides.get("-", ()), sides.get("+", ()))
+    return tuple(rows)
+
+
+def _marked(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[Sign, str]]:
+    """Yield the lines of a replaced passage. Words are matched across lines, since an edit may move the line breaks."""
+    before, after = "\n".join(old), "\n".join(new)
+    runs = _word_runs(before, after) if old and new else []
+    if sum(len(text) for sign, text in runs if sign == " ") <= _LEAST_IN_COMMON * min(len(before), len(after)):
+        runs = [("-", before), ("+", after)]
+    sides: tuple[Sign, Sign] = ("-", "+")
+    for side in sides:
+        lines: list[list[tuple[Sign, str]]] = [[]]
+        for sign, text in runs:
+            if sign in (" ", side):
+                first, *rest = text.split("\n")
+                lines[-1].append((sign, first))
+                lines += [[(sign, piece)] for piece in rest]
+        for line in lines if (old if side == "-" else new) else ():
+            if any(sign == " " and text for sign, text in line):
+                marked = (_folded(text) if sign == " " else MARKS[sign].format(text) for sign, text in line if text)
+                yield side, "".join(marked)
+            else:
+                yield side, "".join(text for _, text in line)
+
+
+def word_changes(before: str, after: str) -> list[tuple[Sign, str]]:
+    return [(sign, _folded(text) if sign == " " else text) for sign, text in _word_runs(before, after)]
+
+
+def line_changes(before: str, after: str) -> Iterator[tuple[Sign, str]]:
+    runs = _runs(before.split("\n"), after.split("\n"))
+    for index, (sign, lines) in enumerate(runs):
+        shown = _context(lines, first=index == 0, last=index + 1 == len(runs)) if sign == " " else lines
+        yield from ((sign, line) for line in shown)
+
+
+def _context(lines: Sequence[str], *, first: bool, last: bool, counted: bool = False) -> Sequence[str]:
+    """Return those unchanged lines that stand next to a change."""
+    leading, trailing = 0 if first else _CONTEXT_LINES, 0 if last else _CONTEXT_LINES
+    hidden = len(lines) - leading - trailing
+    if hidden <= 1:
+        return lines
+    fold = f"… {count(hidden, 'unchanged line')}" if counted else "…"
+    return [*lines[:leading], fold, *lines[len(lines) - trailing :]]
+
+
+def _folded(text: str) -> str:
+    edge = _CONTEXT_CHARACTERS
+    return f"{text[:edge]} … {text[-edge:]}" if len(text) > 3 * edge else text
+
+
+def _word_runs(before: str, after: str) -> list[tuple[Sign, str]]:
+    runs: list[tuple[Sign, str]] = []
+    for sign, words in _runs(_WORD.findall(before), _WORD.findall(after)):
+        text = "".join(words)
+        if sign == "+" and runs and runs[-1][0] == "-" and text[0].isspace() and text[0] == runs[-1][1][0]:
+            # The space before a replaced word stays outside the marks.
+            removed = runs.pop()[1]
+            kept = runs.pop()[1] if runs else ""
+            runs += [(" ", kept + text[0]), ("-", removed[1:])]
+            text = text[1:]
+        runs.append((sign, text))
+    return [run for run in runs if run[1]]
+
+
+def _runs(old: Sequence[str], new: Sequence[str]) -> list[tuple[Sign, Sequence[str]]]:
+    # Imported here, since an idle run compares nothing.
+    from rapidfuzz.distance import LCSseq, Postfix, Prefix
+
+    numbers: dict[str, int] = {}
+    left, right = ([numbers.setdefault(token, len(numbers)) for token in side] for side in (old, new))
+    start = Prefix.similarity(left, right)
+    end = Postfix.similarity(left[start:], right[start:])
+    left, right = left[start : len(old) - end], right[start : len(new) - end]
+    blocks = [(0, 0, start)]
+    if len(left) * len(right) <= _MOST_COMPARISONS:
+        found = ((start + m.a, start + m.b, m.size) for m in LCSseq.editops(left, right).as_matching_blocks())
+        # A lone blank between two changes would only chop the change up.
+        blocks += [(a, b, size) for a, b, size in found if "".join(old[a : a + size]).strip()]
+    runs: list[tuple[Sign, Sequence[str]]] = []
+    at_old = at_new = 0
+    for a, b, size in [*blocks, (len(old) - end, len(new) - end, end)]:
+        runs += [("-", old[at_old:a]), ("+", new[at_new:b]), (" ", old[a : a + size])]
+        at_old, at_new = a + size, b + size
+    return [run for run in runs if run[1]]
