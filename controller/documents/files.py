@@ -106,3 +106,8 @@ class MemoryTree:
 
 def path_beside(manifest: Document, given: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(manifest.path), given.replace("\\", "/")))
+
+
+def stays_in_project(path: str) -> bool:
+    """Tell whether a manifest may name this file. Otherwise a pull request could have any file sent to the platform."""
+    return not path.startswith("/") and path.isprintable() and not any(part.startswith(".") for part in path.split("/"))

@@ -71,6 +71,12 @@ class WrappedBlock(Block, Wrapped):
     __slots__ = ()
 
 
+class LiteralBlock(WrappedBlock):
+    """A | scalar, whose lines are those of the file."""
+
+    __slots__ = ()
+
+
 class MappingNode(dict[str, Any]):
     __slots__ = ("line", "lines")
 
@@ -348,7 +354,7 @@ def _scalar_type(text: str, event: Any) -> type[str]:
     start, end = event.start_mark, event.end_mark
     if event.style in ("|", ">"):
         is_one_line = text[start.index : end.index].rstrip().count("\n") < 2 and "\n" not in event.value
-        return Block if is_one_line else WrappedBlock
+        return Block if is_one_line else LiteralBlock if event.style == "|" else WrappedBlock
     if start.line != end.line and (" " in event.value or "\n" in event.value):
         return Wrapped
     if event.tag:

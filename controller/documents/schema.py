@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -19,6 +19,7 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from controller.documents.parsing import ListNode, MappingNode, Wrapped, free_form, is_null, line_at, misread_number
 from controller.documents.slips import invisible_in
+from controller.model.codes import WARNING_CODES
 from controller.model.desired import MAX_PROBLEMS
 from controller.model.errors import Location, Problem, closest, did_you_mean
 from controller.redaction.scrubbing import quoted, quoted_path
@@ -201,3 +202,17 @@ def _section_in(annotation: Any) -> type[Section] | None:
 NamePattern = Annotated[
     Text, matching(r"!?[^!\s][\s\S]*|\s[\s\S]*", "a '!' must stand right before its pattern", 'write it as "!growth_*"')
 ]
+
+
+def _known_code(value: Any) -> Any:
+    if not isinstance(value, str):
+        raise fault("a warning's code must be text", "write it as the warning shows it")
+    code = visible(value).strip().lower()
+    if code not in WARNING_CODES:
+        remedy = did_you_mean(code, sorted(WARNING_CODES), "write the code that the warning shows in brackets")
+        raise fault(f"no warning has the code {quoted(value)}", remedy)
+    return code
+
+
+_Code: Any = Literal[tuple(sorted(WARNING_CODES))]
+WarningCode = Annotated[str, BeforeValidator(_known_code, json_schema_input_type=_Code)]

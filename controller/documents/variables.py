@@ -32,12 +32,14 @@ class Filler:
     def fill(self, manifest: MappingNode, path: str, problems: list[Problem]) -> MappingNode:
         """Return the manifest with its variables filled in, or the same object if it has none."""
 
-        def visit(node: Any, line: int) -> Any:
+        def visit(node: Any, line: int, place: tuple[str, ...] = ()) -> Any:
+            if _is_verbatim(place):
+                return node
             if isinstance(node, str):
                 return self._text(node, Location(path, line), problems) if "${" in node else node
             if isinstance(node, ListNode):
                 items = ListNode(node.line)
-                items.extend(map(visit, node, node.lines))
+                items.extend(visit(item, at, (*place, "")) for item, at in zip(node, node.lines, strict=True))
                 items.lines = node.lines
                 return items
             mapping = MappingNode(node.line)
@@ -46,7 +48,7 @@ class Filler:
                 if filled_key in mapping:
                     cause = f"with variables filled in, this key repeats the one on line {mapping.lines[filled_key]}"
                     problems.append(Problem(Location(path, node.lines[key]), cause, "keep one"))
-                mapping[filled_key] = value if node is manifest and key == "code" else visit(value, node.lines[key])
+                mapping[filled_key] = visit(value, node.lines[key], (*place, key))
                 mapping.lines[filled_key] = node.lines[key]
             return mapping
 
@@ -78,6 +80,11 @@ class Filler:
         filled = _VARIABLE.sub(value_of, text)
         sources = [text, *(self._variables.get(name) for name in _VARIABLE.findall(text))]
         return Wrapped(filled) if any(isinstance(source, Wrapped) for source in sources) else filled
+
+
+def _is_verbatim(place: tuple[str, ...]) -> bool:
+    """Tell whether the value at this place in a manifest is code or a prompt, where `${` has its own meaning."""
+    return place in (("code",), ("prompt",)) or (len(place) == 3 and place[::2] == ("playbooks", "prompt"))
 
 
 def _mentions_variable(node: Any) -> bool:

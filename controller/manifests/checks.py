@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from controller.documents.files import Document
 from controller.documents.slips import invisible_in
+from controller.manifests.agents import list_place
 from controller.manifests.resolving import Declaration, Identity, environments_of
 from controller.model.desired import MAX_PROBLEMS, Agent, Config, Desired, Environment, Tool
 from controller.model.errors import Location, Problem, closest, did_you_mean, some
@@ -90,7 +91,7 @@ def _references(declaration: Declaration) -> Iterator[tuple[str, Location]]:
     """Yield each tool name in an agent's lists, with its line."""
     document = declaration.filled
     for name in declaration.item.lists if isinstance(declaration.item, Agent) else ():
-        place = name.split(".", 1)
+        place = list_place(document, name)
         yield from ((tool, document.at(*place, index)) for index, tool in enumerate(dig(document.node, *place)))
 
 

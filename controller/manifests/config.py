@@ -15,11 +15,13 @@ from controller.documents.schema import (
     Section,
     Text,
     VariableValue,
+    WarningCode,
     fault,
     invisible_characters,
     validate,
 )
 from controller.documents.variables import VARIABLE_NAME
+from controller.model.codes import BREAKING_CODES
 from controller.model.desired import CONFIG_FILE, Config, Environment, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem, SetupError, did_you_mean
 from controller.model.values import dig
@@ -38,6 +40,14 @@ def _prune_patterns(value: Any) -> Any:
     return _SWITCH[value.lower()]
 
 
+def _blocking_codes(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if value.lower() not in _SWITCH:
+        raise fault("'failOn' must be true, false or a list of warning codes", "write it as [parameter-removed]")
+    return sorted(BREAKING_CODES) if _SWITCH[value.lower()] else []
+
+
 class EnvironmentSection(Section):
     """The keys of every environment. Its platform adds its own."""
 
@@ -50,6 +60,9 @@ class EnvironmentSection(Section):
     )
     max_deletes: int | None = Field(None, ge=0, description="More deletes than this in one plan are all blocked.")
     on_drift: Annotated[Literal["revert", "hold"], LowerCase] = "revert"
+    fail_on: Annotated[
+        list[WarningCode], BeforeValidator(_blocking_codes, json_schema_input_type=bool | list[WarningCode])
+    ] = Field([], description="Codes of warnings that block; true means all that can break a live agent.")
     suspend: bool = Field(False, description="Plan, but never write.")
     vars: dict[str, VariableValue] = Field({}, description="Values for ${name} in manifests.")
 
@@ -84,6 +97,7 @@ class EnvironmentSection(Section):
             max_deletes=self.max_deletes,
             on_drift=self.on_drift,
             suspend=self.suspend,
+            fail_on=frozenset(self.fail_on),
             variables=self.vars,
             location=location,
         )

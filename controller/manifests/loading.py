@@ -1,6 +1,8 @@
 """Loads what each environment should hold: from a project's files today, and from its earlier commits."""
 
-from collections.abc import Collection, Mapping, Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -37,8 +39,10 @@ def load(
     # This run's variables are not meant for a neighbour, so only what identifies its manifests is read.
     nearby = {other.name: Resolver(other, {}) for each in environments for other in neighbours(config, each)}
     claims: dict[str, list[Identity]] = {name: [] for name in nearby}
+    accepted: dict[str, dict[int, frozenset[str]]] = defaultdict(dict)  # by file, and by a manifest's first line
     errors = 0
     for document in read_documents(tree, file_problems):
+        accepted[document.path][document.node.line] = _accepts(document)
         found = list(unknown_environments(document, config))
         for name, resolver in resolvers.items():
             if resolver.applies(document):
@@ -60,13 +64,28 @@ def load(
             problems += unknown_references(desired, declarations[environment.name], environment)
         for other in neighbours(config, environment):
             problems += shared_names(environment, desired, other, claims[other.name])
-    found = sorted({*config.warnings, *file_problems, *problems})
+    found = sorted({*config.warnings, *_unaccepted(file_problems, accepted), *problems})
     if any(not problem.warning_code for problem in found):
         raise InvalidInput([problem for problem in found if not problem.warning_code])
     return {
         name: replace(desired, warnings=tuple(found), variables_used=tuple(sorted(resolvers[name].variables_used)))
         for name, desired in loaded.items()
     }
+
+
+def _accepts(document: Document) -> frozenset[str]:
+    codes = document.node.get("accept")
+    return frozenset(str(code).strip().lower() for code in codes) if isinstance(codes, list) else frozenset()
+
+
+def _unaccepted(problems: list[Problem], accepted: Mapping[str, Mapping[int, frozenset[str]]]) -> Iterator[Problem]:
+    """Leave out the parser's warnings that are accepted. It knows only lines, so each goes to the manifest above."""
+    starts = {path: sorted(lines) for path, lines in accepted.items()}
+    for problem in problems:
+        path = problem.location.path
+        above = bisect_right(starts.get(path, ()), problem.location.line)
+        if not (problem.warning_code and above and problem.warning_code in accepted[path][starts[path][above - 1]]):
+            yield problem
 
 
 def _slim(declaration: Declaration) -> Declaration:
@@ -103,6 +122,7 @@ class _Recording:
         return [], []
 
     def read(self, path: str) -> bytes | None:
+        self.ids[path] = ""  # no file has this id, so a refusal is never reused
         self.ids[path] = self.tree.blob_id(path)
         return self.tree.read(path)
 

@@ -11,13 +11,14 @@ from controller.documents.files import Document
 from controller.documents.parsing import is_null
 from controller.documents.schema import invisible_characters, validate
 from controller.documents.variables import Filler
+from controller.manifests.agents import agent_of, invisible_in_playbooks
 from controller.manifests.schemas import AgentManifest, SecretManifest, classify
-from controller.model.desired import MAIN_LIST, Agent, Desired, Environment, Secret, SourceTree, Tool, playbook_list
+from controller.model.desired import Agent, Desired, Environment, Secret, SourceTree, Tool
 from controller.model.errors import InvalidInput, Problem
 from controller.model.public import Kind
 from controller.tool_types.base import ToolManifest, ToolType
 
-_REFERENCES = ("kind", "type", "id", "toolRefs", "playbooks")
+_REFERENCES = ("kind", "type", "id", "toolRefs")
 # What is on the platform may really be spelt with an invisible character, so these get only a warning.
 _REMOTE_NAMES = ("name", "renamedFrom", "keep", "ignore")
 
@@ -90,7 +91,7 @@ class Resolver:
         unfilled: list[Problem] = []
         faults: list[Problem] = []
         filled = self.fill(written, unfilled)
-        if hidden := list(invisible_characters(filled.node, filled.path, _REFERENCES)):
+        if hidden := [*invisible_characters(filled.node, filled.path, _REFERENCES), *invisible_in_playbooks(filled)]:
             problems += hidden
             return Declaration(written, filled)
         kind = classify(filled, platform, problems)
@@ -104,21 +105,25 @@ class Resolver:
         problems += unfilled + [fault for fault in faults if fault.location not in unfilled_lines]
         if manifest is None or unfilled or faults:
             return Declaration(written, filled)
-        problems += invisible_characters(filled.node, filled.path, _REMOTE_NAMES, "invisible-character")
-        if isinstance(manifest, AgentManifest):
-            return Declaration(written, filled, _agent(manifest, filled), platform.writes_agents)
-        if isinstance(manifest, SecretManifest):
-            secret = Secret(manifest.name, manifest.version, filled.at())
-            return Declaration(written, filled, secret, platform.holds_secrets)
-        assert tool
-        if tree:
-            try:
-                tool = tool.tool_type.complete(tool, manifest, written, tree)
-            except InvalidInput as error:
-                problems += error.problems
-                return Declaration(written, filled)
-            problems += tool.tool_type.lint(tool, written)
-        return Declaration(written, filled, tool, tool.type in platform.tool_types)
+        warnings = list(invisible_characters(filled.node, filled.path, _REMOTE_NAMES, "invisible-character"))
+        item: Tool | Agent | Secret
+        try:
+            if isinstance(manifest, AgentManifest):
+                item, held = agent_of(manifest, filled, tree, platform), platform.writes_agents
+            elif isinstance(manifest, SecretManifest):
+                item = Secret(manifest.name, manifest.version, filled.at(), frozenset(manifest.accept))
+                held = platform.holds_secrets
+            else:
+                assert tool
+                if tree:
+                    tool = tool.tool_type.complete(tool, manifest, written, tree)
+                    warnings += tool.tool_type.lint(tool, written)
+                item, held = tool, tool.type in platform.tool_types
+        except InvalidInput as error:
+            problems += error.problems
+            return Declaration(written, filled)
+        problems += [warning for warning in warnings if warning.warning_code not in item.accept]
+        return Declaration(written, filled, item, held)
 
 
 def desired_of(declarations: Sequence[Declaration]) -> Desired:
@@ -139,13 +144,6 @@ def desired_of(declarations: Sequence[Declaration]) -> Desired:
         tuple(item for item in held if isinstance(item, Secret)),
         tuple(skipped),
     )
-
-
-def _agent(manifest: AgentManifest, document: Document) -> Agent:
-    lists = {MAIN_LIST: manifest.tool_refs} if manifest.tool_refs is not None else {}
-    lists |= {playbook_list(playbook): names for playbook, names in manifest.playbooks.items()}
-    distinct = {name: tuple(dict.fromkeys(names)) for name, names in lists.items()}
-    return Agent(manifest.name, distinct, id=manifest.id, keep=tuple(manifest.keep), location=document.at())
 
 
 def _keeps_any(keep: object) -> bool:

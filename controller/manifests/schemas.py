@@ -1,14 +1,14 @@
 """Defines the schemas of agents and secrets, picks each manifest's schema, and builds JSON Schema for editors."""
 
 import re
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
-from controller.documents.schema import NamePattern, Text, fault
+from controller.documents.schema import NamePattern, Section, Text, fault
 from controller.manifests.config import config_file
 from controller.model.errors import Problem, closest, did_you_mean
 from controller.platforms import platform_named, platform_names
@@ -20,26 +20,62 @@ from controller.tool_types.base import Manifest, SecretName, ToolType
 from controller.tool_types.code_tool import CODE_TOOL
 
 
-class AgentManifest(Manifest):
-    """An agent that exists on the platform. toolsync manages only its references to tools."""
+class Instructed(Section):
+    """The tools and the prompt of an agent, or of one of its playbooks. What is left out is left alone."""
+
+    tool_refs: list[Text] | None = Field(None, description="Names of declared tools. [] detaches all.")
+    prompt: Text | None = Field(None, description="The prompt, as written: ${name} is not filled in.")
+    prompt_file: Text | None = Field(None, description="A file with the prompt, relative to this manifest.")
+
+    @property
+    def is_empty(self) -> bool:
+        return self.tool_refs is None and self.prompt is None and self.prompt_file is None
+
+    @model_validator(mode="after")
+    def _one_prompt(self) -> Self:
+        if self.prompt and self.prompt_file:
+            raise fault("both 'prompt' and 'promptFile' are given", "keep one", "promptFile")
+        return self
+
+
+class Playbook(Instructed):
+    """One playbook of a multi-agent."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.is_empty:
+            raise fault("the playbook has neither 'toolRefs' nor a prompt", "list its tools, or write [] for none")
+        return self
+
+
+def _as_playbook(value: Any) -> Any:
+    if not isinstance(value, list | dict):
+        remedy = "write it as [a, b], or as {toolRefs: [a, b], promptFile: name.md}"
+        raise fault("a playbook must be a list of tools, or a mapping", remedy)
+    return {"toolRefs": value} if isinstance(value, list) else value
+
+
+class AgentManifest(Manifest, Instructed):
+    """An agent that exists on the platform. toolsync manages its references to tools, and the prompts given here."""
 
     kind: Literal["Agent"]
     name: Text | None = Field(None, description="The agent's name on the platform.")
     id: Text | None = Field(None, description="Pins one agent. Needed when two share a name.")
-    tool_refs: list[Text] | None = Field(None, description="Names of declared tools. [] detaches all.")
-    playbooks: dict[str, list[Text]] = Field(
-        default_factory=dict, description="For a multi-agent: tool names by playbook id."
-    )
+    playbooks: dict[
+        str, Annotated[Playbook, BeforeValidator(_as_playbook, json_schema_input_type=list[str] | Playbook)]
+    ] = Field(default_factory=dict, description="For a multi-agent, by playbook id: tool names, or tools and a prompt.")
     keep: list[NamePattern] = Field(
         default_factory=list, description="References to tools whose names match these patterns stay; ! excludes."
     )
+    replace_inline: bool = Field(False, description="Remove an inline tool when toolRefs has one of its name.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not (self.name or self.id):
             raise fault("an agent needs a name or an id", "add 'name'")
-        if self.tool_refs is None and not self.playbooks:
-            raise fault("the agent has no 'toolRefs'", "list its tools, or write 'toolRefs: []' for none", "toolRefs")
+        if self.is_empty and not self.playbooks:
+            remedy = "list its tools, write 'toolRefs: []' for none, or give it a prompt"
+            raise fault("the agent has no 'toolRefs'", remedy, "toolRefs")
         return self
 
 

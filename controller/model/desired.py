@@ -103,6 +103,11 @@ class Prompt:
     text: str  # with Unix line ends, and without trailing newlines
     location: Location = NOWHERE  # of its first line, in its own file or in the manifest
     file: str | None = None  # the path of its `promptFile` in the project
+    keeps_lines: bool = field(default=True, compare=False)  # false where YAML folded or escaped its line breaks
+
+    def location_of(self, index: int) -> Location:
+        """Return where a line of the text, counted from 0, is written; or where the prompt starts, if that is lost."""
+        return Location(self.location.path, self.location.line + index) if self.keeps_lines else self.location
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,6 +158,7 @@ class Secret:
     name: str
     version: int | None = None
     location: Location = NOWHERE
+    accept: frozenset[str] = frozenset()
 
     @property
     def stored_name(self) -> str:

@@ -139,6 +139,10 @@ class Platform(ABC):
     refuses_deletes_in_use: ClassVar[bool] = False
     """Whether it refuses to delete a tool that an agent uses. If not, every agent is read again before a delete."""
 
+    most_prompt_characters: ClassVar[int | None] = None
+    most_playbook_characters: ClassVar[int | None] = None
+    """The longest prompt that it takes for an agent, and for a playbook, where it has published a limit."""
+
     write_note: ClassVar[str | None] = None
     """What is still to do before callers meet a write, if anything. Every plan and result with a write says it."""
 

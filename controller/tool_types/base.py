@@ -13,7 +13,7 @@ from pydantic import Field
 from pydantic.alias_generators import to_snake
 
 from controller.documents.files import Document
-from controller.documents.schema import FreeForm, FreeMapping, Records, Section, Text, distinct, matching
+from controller.documents.schema import FreeForm, FreeMapping, Records, Section, Text, WarningCode, distinct, matching
 from controller.model.desired import Definition, FieldPath, SourceTree, Tool
 from controller.model.errors import Problem, did_you_mean
 from controller.model.observed import RemoteTool
@@ -40,6 +40,7 @@ SecretName = Annotated[
 class Manifest(Section):
     editor_schema: str | None = Field(None, alias="$schema", description="For editors; toolsync does not read it.")
     environments: list[Text] | None = Field(None, description="Only in these environments. Default: everywhere.")
+    accept: list[WarningCode] = Field(default_factory=list, description="Codes of warnings that you acknowledge.")
 
 
 class Extensible(Section):
@@ -151,6 +152,7 @@ class ToolType:
             extra={(*path, key): value for path, _, part, _ in parts for key, value in part.items()},
             tests=tuple(case.model_dump(exclude_unset=True) for case in manifest.tests),
             location=written.at(),
+            accept=frozenset(manifest.accept),
         )
 
     def complete(self, tool: Tool, manifest: Any, written: Document, tree: SourceTree) -> Tool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from controller.documents.files import Document, path_beside
+from controller.documents.files import Document, path_beside, stays_in_project
 from controller.documents.parsing import Block, decode
 from controller.model.desired import Definition, FieldPath, SourceTree, Tool
 from controller.model.errors import InvalidInput, Location, Problem
@@ -136,9 +136,9 @@ def _parameter_edit(before: list[Definition], after: list[Definition], filled: D
 
 
 def _code_path(given: str, language: str, written: Document) -> str:
-    """Return the path of a `codeFile`. It is checked, or a pull request could have any file sent to the platform."""
+    """Return the path of a `codeFile` in the project, or raise InvalidInput."""
     path = path_beside(written, given)
-    if path.startswith("/") or not path.isprintable() or any(part.startswith(".") for part in path.split("/")):
+    if not stays_in_project(path):
         cause, remedy = "'codeFile' leaves the project, or is hidden", "put the file beside the manifest"
     elif not path.lower().endswith(SUFFIXES[language]):
         cause, remedy = f"a {language} file ends in {SUFFIXES[language][0]}", "rename the file, or change 'language'"

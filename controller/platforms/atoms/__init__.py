@@ -27,6 +27,7 @@ class Atoms(Platform):
     settings = AtomsSettings
     account_setting = "organizationId"
     renames_in_place = writes_agents = writes_prompts = holds_secrets = True
+    most_playbook_characters = 30_000
     creates_overwrite = False
     refuses_deletes_in_use = True
     stand_in = "controller.sandbox.atoms.platform:AtomsPlatform"
