@@ -1,6 +1,7 @@
 kind: Agent
 name: Support line
 toolRefs: [get_order_status, show_tracking_map, open_ticket]
+promptFile: support.md
 ---
 kind: Agent
 name: Returns desk

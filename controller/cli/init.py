@@ -73,8 +73,10 @@ def init(
     with_example = not (empty or os.path.lexists(directory / CONFIG_FILE))
     folder = directory / MANIFEST_FOLDER
     if not (os.path.lexists(folder) and any(folder.glob("*"))):
-        name, content = ("example.yaml", template("example.yaml")) if with_example else (".gitkeep", "")
-        contents[f"{MANIFEST_FOLDER}/{name}"] = content
+        example = (
+            {name: template(name) for name in ("example.yaml", "example.md")} if with_example else {".gitkeep": ""}
+        )
+        contents |= {f"{MANIFEST_FOLDER}/{name}": content for name, content in example.items()}
     root = Path(os.path.realpath(directory))
     wanted = {root / path: content for path, content in contents.items()}
     for path, content in (wanted | (pipeline.files(template) if pipeline else {})).items():

@@ -12,6 +12,7 @@ import typer
 from controller.cli import options
 from controller.cli.options import assigned
 from controller.cli.output import say, show, tell, tell_problems, warn_of_idle_flags
+from controller.manifests.checks import prompt_warnings
 from controller.manifests.loading import load, load_one
 from controller.manifests.schemas import config_schema, manifest_schema
 from controller.model.desired import Desired, Tool
@@ -32,7 +33,9 @@ def validate(
     checkout = Checkout.open(directory, assigned(var))
     environments = [checkout.environment(env)] if env else list(checkout.config.environments.values())
     loaded = load(checkout.tree, checkout.config, environments, checkout.variables)
-    warnings = sorted({warning for desired in loaded.values() for warning in desired.warnings})
+    warnings = sorted(
+        {warning for desired in loaded.values() for warning in (*desired.warnings, *prompt_warnings(desired))}
+    )
     if strict and warnings:
         raise InvalidInput(
             [replace(each, remedy=f"{each.remedy} [{each.warning_code}]", warning_code="") for each in warnings]

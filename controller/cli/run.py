@@ -67,7 +67,8 @@ def run(
     clock, workspace = Clock(), workspace_in(directory.resolve())
     connections = Connections(workspace, clock)
     selection = CheckedSelection(env, with_process_variables(assigned(var)), partial(_try_key, connections))
-    source: Source = FollowedDirectory(directory.absolute(), selection)
+    followed = FollowedDirectory(directory.absolute(), selection)
+    source: Source = followed
     if git:
         name = hashlib.sha256(repr((git, branch, path, env, mode.value)).encode()).hexdigest()[:16]
         timeout = seconds_from(os.environ, "TOOLSYNC_GIT_TIMEOUT", default=120)
@@ -91,7 +92,7 @@ def run(
         if once:
             raise typer.Exit(_one_pass(loop, clock))
         if not git:
-            stack.enter_context(watching(directory, loop.hurry))
+            stack.enter_context(watching(directory, loop.hurry, followed.depends_on))
         log.info("Following %s every %g s, in %s mode.", f"branch {branch}" if git else "the directory", interval, mode)
         loop.run()
         if loop.gave_up:

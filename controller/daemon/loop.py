@@ -164,14 +164,15 @@ def _describe(error: Exception) -> str:
 
 
 @contextmanager
-def watching(root: Path, on_change: Callable[[], None]) -> Iterator[None]:
+def watching(root: Path, on_change: Callable[[], None], depends_on: Callable[[Path], bool]) -> Iterator[None]:
+    """Call `on_change` when the project changes. `depends_on` knows the files that manifests name, wherever they are."""
     root = root.resolve()
     stop = threading.Event()
 
     def matters(_: watchfiles.Change, path: str) -> bool:
         # A Kubernetes ConfigMap changes by swapping its `..data` link.
         top = Path(path).relative_to(root).parts[:1] if Path(path).is_relative_to(root) else ()
-        return top in ((CONFIG_FILE,), (MANIFEST_FOLDER,), ("..data",))
+        return top in ((CONFIG_FILE,), (MANIFEST_FOLDER,), ("..data",)) or depends_on(Path(path))
 
     def watch() -> None:
         try:

@@ -1,14 +1,17 @@
 """Checks manifests against each other: within an environment, and between environments that share an account."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 
 from controller.documents.files import Document
 from controller.documents.slips import invisible_in
 from controller.manifests.agents import list_place
 from controller.manifests.resolving import Declaration, Identity, environments_of
-from controller.model.desired import MAX_PROBLEMS, Agent, Config, Desired, Environment, Tool
+from controller.model.desired import MAIN_LIST, MAX_PROBLEMS, Agent, Config, Desired, Environment, Tool, prompt_path
 from controller.model.errors import Location, Problem, closest, did_you_mean, some
+from controller.model.mentions import ToolNames, names_tool
+from controller.model.patterns import selects
 from controller.model.values import dig
 from controller.redaction.scrubbing import quoted
 
@@ -134,3 +137,66 @@ def unknown_environments(document: Document, config: Config) -> Iterator[Problem
         if character := invisible_in(name):
             remedy = f"remove the {character} from its name"
         yield Problem(document.at("environments", index), f"there is no environment {quoted(name)}", remedy)
+
+
+def prompt_warnings(desired: Desired) -> list[Problem]:
+    """Return a warning wherever a declared prompt and its agent's tools disagree.
+
+    They are not part of loading, since a plan makes this check itself, against what the agent really has.
+    """
+    current = {name: tool.name for tool in desired.every_tool for name in (*tool.renamed_from, tool.name)}
+    names = ToolNames(current)
+    found = (
+        warning
+        for agent in desired.agents
+        for warning in chain(_never_named(agent), _not_attached(agent, names, current))
+        if warning.warning_code not in agent.accept
+    )
+    return list(islice(found, MAX_PROBLEMS))
+
+
+def _never_named(agent: Agent) -> Iterator[Problem]:
+    for list_name, tools in agent.lists.items():
+        if own := agent.prompts.get(prompt_path(list_name)):
+            prompts, subject = [own], f"{_prompt_label(agent, list_name)} never names"
+        elif list_name == MAIN_LIST and all(
+            prompt_path(name) in agent.prompts for name in agent.lists.keys() - {MAIN_LIST}
+        ):
+            prompts, subject = list(agent.prompts.values()), f"no prompt of agent {quoted(agent.label)} names"
+        else:
+            continue
+        for tool in tools if prompts else ():
+            if not any(names_tool(prompt.text, tool) for prompt in prompts):
+                cause = f"{subject} {quoted(tool)}, so it may not call it"
+                yield Problem(
+                    prompts[0].location, cause, "say when to call it, or detach it", "prompt-never-names-tool"
+                )
+
+
+def _not_attached(agent: Agent, names: ToolNames, current: Mapping[str, str]) -> Iterator[Problem]:
+    """`current` has today's name of a tool by each name that it has or had."""
+    for path, prompt in agent.prompts.items():
+        list_name = MAIN_LIST if path == prompt_path(MAIN_LIST) else path.removesuffix(".prompt")
+        attached = {tool.casefold() for each in (list_name, MAIN_LIST) for tool in agent.lists.get(each, ())}
+        # A list that the manifest leaves to the console may hold any tool, but none under a former name.
+        missing = [
+            name
+            for name in names.named_in(prompt.text)
+            if (list_name in agent.lists or current[name] != name)
+            and not (selects(agent.keep, name) or name.casefold() in attached)
+        ]
+        lines: dict[str, int] = {}
+        for index, line in enumerate(prompt.text.split("\n") if missing else ()):
+            for name in names.named_in(line):
+                lines.setdefault(name, index)
+        for name in missing:
+            fact, remedy = "is not attached", "add it to 'toolRefs', or take it out of the prompt"
+            if current[name] != name:
+                fact, remedy = "was renamed", f"write {quoted(current[name])}"
+            cause = f"{_prompt_label(agent, list_name)} names {quoted(name)}, which {fact}"
+            yield Problem(prompt.location_of(lines.get(name, 0)), cause, remedy, "prompt-names-removed-tool")
+
+
+def _prompt_label(agent: Agent, list_name: str) -> str:
+    playbook = "" if list_name == MAIN_LIST else f"playbook {quoted(list_name.partition('.')[2])} of "
+    return f"the prompt of {playbook}agent {quoted(agent.label)}"

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 _ESCAPE = re.compile(r"\\+([!-/:-@\[-`{-~])?|&#?\w{1,32};")
@@ -21,6 +22,19 @@ def names_tool(text: str, name: str) -> bool:
     if not (parts and words.issuperset(parts)):
         return False
     return parts == [name] or re.search(rf"(?<![{_LATIN}])(_*){re.escape(name)}\1(?![{_LATIN}])", plain) is not None
+
+
+class ToolNames:
+    """Finds which of many names a text has, without trying each of them."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._by_word: dict[str, list[str]] = {}
+        for name in names:
+            self._by_word.setdefault(max(_WORD.findall(name.casefold()), key=len, default=""), []).append(name)
+
+    def named_in(self, text: str) -> list[str]:
+        candidates = (name for word in _indexed(text)[1] for name in self._by_word.get(word, ()))
+        return sorted(name for name in candidates if names_tool(text, name))
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,8 @@
 """Where a run gets its manifests, a directory or a Git branch, and how it confirms that they are still current."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -101,6 +102,11 @@ class DirectorySource:
         self._selection = selection
         self._lineage: Callable[[], Lineage | None] = cache(partial(lineage_of, root))
         self._last: tuple[_RecordedDirectory, Snapshot] | None = None
+        self._sought: Collection[Path] = ()
+
+    def depends_on(self, path: Path) -> bool:
+        """Tell whether the last reading, valid or not, looked for this file or for one in this folder."""
+        return path in self._sought
 
     @property
     def commit(self) -> str | None:
@@ -112,6 +118,7 @@ class DirectorySource:
         if self._last is None or self._last[0].has_changed():
             self._last = None
             tree = _RecordedDirectory(self._root)
+            self._sought = tree.sought
             environment, desired = self._selection.load(tree)
             self._last = tree, Snapshot(environment, desired, self._selection.variables, tree.version, self._lineage)
         return replace(self._last[1], lineage=self._lineage)
@@ -139,6 +146,7 @@ class _RecordedDirectory(WorkingTree):
 
     def __init__(self, root: Path) -> None:
         super().__init__(root)
+        self.sought: set[Path] = set()  # each file that was asked for, where its link leads, and the folders above
         self._given_root = root
         self._paths: list[str] = []
         self._hashes: dict[str, bytes | None] = {}
@@ -152,6 +160,10 @@ class _RecordedDirectory(WorkingTree):
         return self._paths, problems
 
     def read(self, path: str) -> bytes | None:
+        for file in {self.root / path, self._listed.get(path) or Path(os.path.realpath(self.root / path))}:
+            self.sought.add(file)
+            if file.parent not in self.sought:
+                self.sought.update(folder for folder in file.parents if folder != self.root)
         content = super().read(path)
         self._hashes[path] = _hash(content)
         return content
