@@ -58,6 +58,8 @@ class Action:
     definition: Definition | None = None
     copy_of: str | None = None  # for the delete of an exact copy, the id of the tool that stays
     replaces: tuple[RemoteTool, ...] = ()  # the old tools of a create that stands for a rename
+    takes_over: RemoteTool | None = None  # for the create of a staged rename, the tool whose fields it inherits
+    successor: str | None = None  # for the delete of a staged rename, the new name
     # For an agent:
     agent: RemoteAgent | None = None
     edits: Mapping[str, ListEdit] = field(default_factory=dict)
@@ -68,6 +70,11 @@ class Action:
     @property
     def key(self) -> str:
         return action_key(self.kind, self.name, self.remote_id)
+
+    @property
+    def previous(self) -> RemoteTool | None:
+        """The tool that callers have met so far, also where a staged rename makes a new one."""
+        return self.remote or self.takes_over
 
     @property
     def duplicate(self) -> bool:

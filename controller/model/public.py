@@ -50,6 +50,8 @@ class PublicAction:
     agents: tuple[str, ...]
     origin: Origin
     duplicate: bool
+    renamed_from: str | None = None  # on the create of a staged rename
+    renamed_to: str | None = None  # on its delete
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,10 +18,10 @@ from controller.tool_types.base import ToolType
 
 
 def breaking_changes(action: Action) -> Iterator[Advice]:
-    if not (action.remote and action.definition):
+    if not (action.previous and action.definition):
         return
     tool_type = action.tool_type
-    before, after = map(tool_type.canonical, (action.remote.definition, action.definition))
+    before, after = map(tool_type.canonical, (action.previous.definition, action.definition))
     users = f" (used by {some(action.agents, 3)})" if action.agents else ""
 
     def advice(code: str, what: str) -> Advice:

@@ -11,6 +11,7 @@ from controller.model.plan import Action, action_key
 from controller.model.public import MASK
 from controller.planning.agents import after_rewrite
 from controller.planning.library import Library, all_references
+from controller.planning.staging import depends_on
 from controller.redaction.credentials import masked
 from controller.redaction.names import reads_as_secret_name
 from controller.tool_types.base import intended
@@ -32,10 +33,10 @@ def guard_secrets(action: Action, secret_names: Collection[str]) -> Action:
 def guard_ignored_fields(action: Action) -> Action:
     """Block an update that would send an ignored credential to another host, or lose an ignored part."""
     tool = action.declared
-    if not (tool and tool.ignore and action.remote and action.definition):
+    if not (tool and tool.ignore and action.previous and action.definition):
         return action
     tool_type = tool.tool_type
-    old, new = map(tool_type.destination, (action.remote.definition, action.definition))
+    old, new = map(tool_type.destination, (action.previous.definition, action.definition))
     if old != new:
         carried = set(tool_type.credentials(tool.canonical(action.definition)))
         carried -= set(tool_type.credentials(tool.canonical(intended(tool, None))))
@@ -43,14 +44,14 @@ def guard_ignored_fields(action: Action) -> Action:
             remedy = "remove the field from 'ignore' and use a vault secret, or change the host in the console first"
             host = tool_type.destination(tool_type.replace_credentials((), action.definition, masked))
             return action.block(f"it would send an ignored credential to a new host, {host}; {remedy}")
-    loss = tool_type.cannot_carry(tool.ignore, action.definition, action.remote.definition)
+    loss = tool_type.cannot_carry(tool.ignore, action.definition, action.previous.definition)
     return action.block(loss) if loss else action
 
 
 def guard_incomplete_create(action: Action) -> Action:
     """Block the create of a tool that leaves a field to the platform, which has no value for it yet."""
     tool = action.declared
-    if not (tool and action.verb == "create" and action.definition):
+    if not (tool and action.previous is None and action.definition):
         return action
     missing = [
         entry
@@ -112,6 +113,7 @@ def guard_deletes(actions: Sequence[Action], observed: Observed, library: Librar
     rewrites = {action.remote_id: action for action in actions if action.kind == "agent" and action.status == "pending"}
     holders: dict[str | None, dict[str, None]] = defaultdict(dict)
     needs: dict[str | None, dict[str, None]] = defaultdict(dict)
+    namers: dict[str | None, dict[str, None]] = defaultdict(dict)
     for agent in observed.agents.values() if deletes else ():
         rewrite = rewrites.get(agent.row.id)
         if rewrite and agent.head:
@@ -124,13 +126,20 @@ def guard_deletes(actions: Sequence[Action], observed: Observed, library: Librar
                 # A reference by name finds the remaining copy just as well.
                 if tool.id in deletes and not (deletes[tool.id].duplicate and reference.target == tool.name):
                     holders[tool.id][_holder(agent, reference)] = None
+                    if deletes[tool.id].successor and agent.head and depends_on(agent.head, tool.name):
+                        namers[tool.id][agent.row.name] = None
 
     def guard(action: Action) -> Action:
         if action.verb != "delete":
             return action
         if holders[action.remote_id]:
             where = some(list(holders[action.remote_id]), 3)
-            return action.block(f"it is still used by {where}; detach it there, or declare the tool")
+            remedy = (
+                f"put '{action.successor}' in its place" if action.successor else "detach it there, or declare the tool"
+            )
+            if namers[action.remote_id]:
+                remedy += f", also in the prompt of {some(list(namers[action.remote_id]), 3)}"
+            return action.block(f"it is still used by {where}; {remedy}")
         if observed.cannot_delete:
             return action.block(observed.cannot_delete)
         return replace(action, needs=(*action.needs, *needs[action.remote_id]))
@@ -142,8 +151,12 @@ def _holder(agent: RemoteAgent, reference: Reference) -> str:
     return f"{'archived ' if agent.row.archived else ''}agent '{agent.row.name}' in {reference.place}"
 
 
+def _is_loss(action: Action) -> bool:
+    return action.verb == "delete" and not (action.duplicate or action.successor)
+
+
 def limit_deletes(actions: Sequence[Action], declared_tools: int, library: Library, policy: Policy) -> list[Action]:
-    doomed = {action.remote_id for action in actions if action.verb == "delete" and not action.duplicate}
+    doomed = {action.remote_id for action in actions if _is_loss(action)}
     limit = policy.environment.max_deletes
     if limit is None:
         limit = max(1, (declared_tools + len(doomed)) // 4) if declared_tools else 0
@@ -153,7 +166,7 @@ def limit_deletes(actions: Sequence[Action], declared_tools: int, library: Libra
     excess += f" --allow-deletes {len(doomed)}"
 
     def guard(action: Action) -> Action:
-        if action.verb == "delete" and not action.duplicate:
+        if _is_loss(action):
             return action.block(f"the plan has {excess}")
         detached = (tool for edit in action.edits.values() for each in edit.detach for tool in library.resolve(each))
         if any(tool.id in doomed for tool in detached):

@@ -20,6 +20,12 @@ def with_origins(plan: Plan, history: History | None, policy: Policy) -> Plan:
     library = Library(plan.observed.tools)
     actions = [_traced(action, history, library) for action in plan.actions] if history else list(plan.actions)
     if policy.environment.on_drift == "hold":
+        # A staged rename undoes a console edit of the old tool as soon as agents move to the new one.
+        olds = {each.remote_id: replace(each, status="pending", reason=None) for each in actions if each.successor}
+        for index, action in enumerate(actions):
+            old = olds.get(action.takes_over.id) if action.takes_over else None
+            if old and (reason := _held(old, history, library, policy).reason):
+                actions[index] = action.block(f"it replaces '{old.name}', and {reason}")
         actions = block_dependents([_held(action, history, library, policy) for action in actions])
     return replace(plan, actions=tuple(actions))
 
@@ -95,7 +101,7 @@ def _held(action: Action, history: History | None, library: Library, policy: Pol
     declared = history.references.get(action.key, ()) if history else ()
     tools = sorted({tool for lost in undeclared_detaches(action, declared, library).values() for tool in lost})
     undoes = (action.remote is not None and not action.duplicate) or bool(tools)
-    names = {action.name, action.remote.name} if action.remote else {action.name}
+    names = {action.name, action.remote.name, action.successor} if action.remote else {action.name}
     if action.origin == "git" or not undoes or names & policy.overwrite or (tools and set(tools) <= policy.overwrite):
         return action
     name = shlex.quote(action.name)

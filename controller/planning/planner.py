@@ -19,6 +19,7 @@ from controller.planning.advice import (
 )
 from controller.planning.agents import AgentPlanner, after_rewrite
 from controller.planning.library import Reach
+from controller.planning.staging import Staging
 from controller.planning.tools import Match, Matching
 
 
@@ -26,7 +27,8 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
     """Return the actions that make the platform match the manifests, in the order in which they run."""
     desired, library, environment = matching.desired, matching.library, policy.environment
     agents = observed.agents.values()
-    matches = _final_matches(matching, observed)
+    staging = Staging(desired.agents, observed, library)
+    matches = staging.matches(_final_matches(matching, observed))
     secret_names = observed.secrets | {secret.stored_name for secret in desired.secrets}
 
     writes = [guards.guard_masks(match.write) for match in matches if match.write]
@@ -34,7 +36,7 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
     # The embedded sandbox calls nothing, and a pulled project must be able to run there.
     if not environment.sandbox:
         writes = list(map(guards.guard_incomplete_create, writes))
-    rewrites = AgentPlanner(matches, library, observed.agents).actions(desired.agents, observed.agent_rows)
+    rewrites = AgentPlanner(matches, library, observed.agents).actions(staging.agents(matches), observed.agent_rows)
     deletes = list(matching.deletes(matches))
     actions: list[Action] = [
         *(
@@ -42,8 +44,7 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
             for each in desired.secrets
             if each.stored_name not in observed.secrets
         ),
-        *guards.guard_renames(sorted(writes, key=_by_name), agents),
-        *sorted(rewrites, key=_by_name),
+        *staging.in_order(guards.guard_renames(sorted(writes, key=_by_name), agents), sorted(rewrites, key=_by_name)),
         *sorted(deletes, key=_by_name),
     ]
     actions = guards.guard_deletes(guards.block_dependents(actions), observed, library)

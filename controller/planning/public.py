@@ -60,6 +60,8 @@ def _public_action(action: Action, plan: Plan, scrubber: Callable[[], Scrubber])
         agents=action.agents,
         origin=action.origin,
         duplicate=action.duplicate,
+        renamed_from=action.takes_over.name if action.takes_over else None,
+        renamed_to=action.successor,
     )
 
 

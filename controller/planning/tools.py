@@ -21,7 +21,9 @@ class Match:
     winner: RemoteTool | None = None
     blocked: str | None = None
     by_use: bool = False  # the winner is the only twin that an agent references
-    replaces: tuple[RemoteTool, ...] = ()  # the tools of its old names, where a tool cannot be renamed
+    replaces: tuple[RemoteTool, ...] = ()  # the tools of its old names, where a rename is a create and a delete
+    staged: bool = False  # it is one because of a prompt, and the last of `replaces` hands its fields over
+    former: tuple[RemoteTool, ...] = ()  # all tools of its old names, oldest first, where a rename could be staged
 
     @property
     def others(self) -> tuple[RemoteTool, ...]:
@@ -35,11 +37,14 @@ class Match:
         if self.blocked:
             remote_id = remote.id if remote else tool.id
             return Action("tool", tool.name, "update", remote_id, declared=tool, remote=remote).block(self.blocked)
-        definition = intended(tool, remote)
+        old = self.replaces[-1] if self.staged and remote is None else None
+        definition = intended(tool, remote or old)
         before, after = tool.canonical(remote.definition) if remote else {}, tool.canonical(definition)
         if tool.tool_type.agree(before, after):
             return None
         action = Action("tool", tool.name, "create", changes=describe(tool.tool_type, before, after), declared=tool)
+        if old:
+            return replace(action, definition=tool.tool_type.merged(definition, old.definition), takes_over=old)
         if remote is None:
             return replace(action, definition=definition, replaces=self.replaces)
         merged = tool.tool_type.merged(definition, remote.definition)
@@ -58,7 +63,7 @@ class Matching:
     @property
     def concerns_other_agents(self) -> bool:
         """Whether a tool is to be updated, deleted or told from its twin. Only then are undeclared agents read."""
-        differs = any(match.others or (match.winner and match.write) for match in self.matches)
+        differs = any(match.others or match.former or (match.winner and match.write) for match in self.matches)
         return differs or any(self.deletes(self.matches))
 
     def told_apart(self, agents: Iterable[RemoteAgent]) -> Sequence[Match]:
@@ -68,7 +73,9 @@ class Matching:
         targets = {reference.target for agent in agents for reference in all_references(agent)}
         used = {remote.id for target in targets if (remote := self.library.with_id(target))}
         return [
-            _match(match.tool, match.candidates, self.library, used) if match.others else match
+            replace(_match(match.tool, match.candidates, self.library, used), former=match.former)
+            if match.others
+            else match
             for match in self.matches
         ]
 
@@ -79,16 +86,16 @@ class Matching:
         spared |= {twin.id for match in matches if match.blocked for twin in match.others}
         spared |= {remote.id for tool in skipped for remote in library.named(tool.name)}
         copies = {twin.id: match for match in matches for twin in match.others if _is_copy(twin, match)}
-        successors = {old.id: match.tool.name for match in matches for old in match.replaces}
+        successors = {old.id: match for match in matches for old in match.replaces}
         for remote in library.tools:
             if remote.id in spared:
                 continue
-            unwanted = remote.id in successors or environment.prunes(remote.name)
             if remote.id in copies:
                 yield _delete_of_copy(remote, copies[remote.id])
-            elif unwanted and remote.type in environment.platform.tool_types:
-                needs = (action_key("tool", successors[remote.id]),) if remote.id in successors else ()
-                yield Action("tool", remote.name, "delete", remote.id, needs=needs, remote=remote)
+            elif remote.id in successors:
+                yield _delete_of_renamed(remote, successors[remote.id])
+            elif environment.prunes(remote.name) and remote.type in environment.platform.tool_types:
+                yield Action("tool", remote.name, "delete", remote.id, remote=remote)
 
     def leftovers(self, matches: Sequence[Match], deleted: Collection[str | None]) -> Iterator[Advice]:
         """Yield a warning for each tool that stays although it has the name, or an old name, of a declared one."""
@@ -110,6 +117,7 @@ def match_tools(desired: Desired, remote_tools: Iterable[RemoteTool], environmen
     taken = {remote.id for tool in desired.tools if tool.id and (remote := library.with_id(tool.id))}
     matches = []
     seen: set[str] = set()
+    has_prompts = any(agent.prompts for agent in desired.agents)
     for tool in desired.tools:
         # Of several pinned manifests with one name, the first takes the twins.
         candidates = [] if tool.id and tool.name in seen else library.named(tool.name)
@@ -122,6 +130,8 @@ def match_tools(desired: Desired, remote_tools: Iterable[RemoteTool], environmen
         match = _match(tool, tuple(candidates), library, ())
         if former and not in_place:
             match = replace(match, replaces=tuple(old for old in former if _was_renamed(old, match)))
+        elif former and has_prompts:
+            match = replace(match, former=tuple(Library(former).tools))
         matches.append(match)
     return Matching(desired, environment, library, matches)
 
@@ -178,6 +188,16 @@ def _delete_of_copy(twin: RemoteTool, match: Match) -> Action:
     return Action("tool", twin.name, "delete", twin.id, needs=needs, remote=twin, copy_of=winner.id)
 
 
+def _delete_of_renamed(old: RemoteTool, match: Match) -> Action:
+    name = match.tool.name
+    needs = (action_key("tool", name),)
+    return Action("tool", old.name, "delete", old.id, needs=needs, remote=old, successor=name if match.staged else None)
+
+
+def alike_but_for_name(tool: Tool, left: RemoteTool, right: RemoteTool) -> bool:
+    return _alike(tool, {**left.definition, "name": right.name}, right.definition)
+
+
 def _was_renamed(old: RemoteTool, match: Match) -> bool:
     """Tell whether a tool with an old name is the one that is renamed, rather than one that someone made since."""
     tool, new = match.tool, match.winner
@@ -186,4 +206,4 @@ def _was_renamed(old: RemoteTool, match: Match) -> bool:
     if new is None or old.replaced_by in (tool.name, *tool.renamed_from):
         return True
     # If the new tool has no mark either, the platform may not keep marks. An exact copy can still go without loss.
-    return not new.is_replacement and _alike(tool, {**old.definition, "name": new.name}, new.definition)
+    return not new.is_replacement and alike_but_for_name(tool, old, new)

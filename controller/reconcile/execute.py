@@ -75,6 +75,8 @@ class Execution:
         self._phase("Writing tools", self._write_tools, _batches(writes, tools.batch_size), most)
         self._phase("Publishing agents", self._write_agent, _batches(self._ready("agent")), SCAN_WORKERS)
         self._account.library.doubt()
+        # What is left to write is a tool that is switched off once no prompt relies on it.
+        self._phase("Writing tools", self._write_tools, _batches(self._ready("tool"), tools.batch_size), most)
         self._phase("Deleting tools", self._delete_tool, _batches(self._ready("tool", deletes=True)), most)
         self._read_deletes_back()
         superseded = str(self._source.error) if isinstance(self._source.error, Superseded) else None

@@ -117,7 +117,7 @@ class Writer:
         self._use = _UseCheck(account, clock)
 
     def overwrites(self, action: Action) -> bool:
-        return action.remote is not None or bool(action.replaces) or self._creates_overwrite
+        return action.previous is not None or bool(action.replaces) or self._creates_overwrite
 
     def create_secret(self, name: str) -> None:
         secrets, value = self._client.secrets, self._account.secret_value(name)
@@ -248,6 +248,9 @@ class Writer:
         if action.remote and not library.with_id(action.remote.id):
             outcomes[action.key] = Blocked("someone deleted it since the plan; plan again")
             return None
+        if (old := action.takes_over) and ((now := library.with_id(old.id)) is None or _differs(now, old)):
+            outcomes[action.key] = Blocked(_CHANGED.format(f"changed '{old.name}', whose fields it takes over,"))
+            return None
         try:
             if action.remote:
                 self._back_up(action.remote)
@@ -292,6 +295,8 @@ class Writer:
             if not action.duplicate and any(tool.id not in self._planned_ids for tool in library.named(action.name)):
                 raise Blocked(_CHANGED.format("replaced it"))
             return False
+        if action.successor and not library.named(action.successor):
+            raise Blocked(_CHANGED.format(f"took away '{action.successor}', which replaces it,"))
         if action.copy_of and library.with_id(action.copy_of) is None:
             raise Blocked(_CHANGED.format("deleted the tool that it is a copy of"))
         return True

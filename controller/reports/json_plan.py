@@ -48,4 +48,6 @@ def _action(action: PublicAction) -> dict[str, Any]:
         "agents": list(action.agents),
         "id": action.id,
         "origin": action.origin,
+        **({"renamedFrom": action.renamed_from} if action.renamed_from else {}),
+        **({"renamedTo": action.renamed_to} if action.renamed_to else {}),
     }

@@ -39,6 +39,10 @@ def notes(plan: PublicPlan) -> list[str]:
 
 def remarks(action: PublicAction) -> list[str]:
     found = [f"exact copy {action.id}"] if action.duplicate else []
+    if action.renamed_from:
+        found.append(f"renamed from {action.renamed_from}, in stages because a live prompt has that name")
+    if action.renamed_to:
+        found.append(f"renamed to {action.renamed_to}, and goes once its agents have moved")
     if action.origin == "console" and not action.changes:
         found.append("written in the console")
     return found

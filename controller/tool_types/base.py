@@ -234,6 +234,10 @@ class ToolType:
         """Tell whether two forms, or two definitions, are equal but for an order that means nothing."""
         return same(self.aligned(left, right), right)
 
+    def is_enabled(self, definition: Definition) -> bool:
+        """Tell whether agents can call the tool. A type that has a switch for this lists `enabled` in `defaults`."""
+        return "enabled" not in self.defaults or self.read(definition, "enabled") is not False
+
     def has_value(self, definition: Definition, name: str, part: str) -> bool:
         """Tell whether a new tool would get a value for an ignored field, or a part of one, from this definition."""
         value = self.read(definition, name)
