@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from controller.http.api import Traffic
 from controller.http.pacing import Clock
-from controller.model.desired import MAIN_LIST, Agent, Desired, Environment, playbook_list
+from controller.model.desired import MAIN_LIST, Agent, Desired, Environment, playbook_list, prompt_path
 from controller.model.errors import SetupError
 from controller.platforms.base import Platform
 from controller.reconcile.account import Account, connect
@@ -81,4 +81,6 @@ def stand_in_of(platform: Platform) -> "type[StandIn]":
 
 
 def _playbooks(agent: Agent) -> tuple[str, ...]:
-    return tuple(name.removeprefix(playbook_list("")) for name in agent.lists if name != MAIN_LIST)
+    """Return the ids of the playbooks for which a manifest declares references or a prompt."""
+    lists = [*agent.lists, *(path.removesuffix(".prompt") for path in agent.prompts if path != prompt_path(MAIN_LIST))]
+    return tuple(dict.fromkeys(name.removeprefix(playbook_list("")) for name in lists if name != MAIN_LIST))

@@ -82,7 +82,7 @@ def doctor(
     directory: options.Directory = options.HERE,
     env: options.Env = None,
     write: Annotated[
-        bool, typer.Option("--write", help="Also try writes on one disabled throwaway tool, and remove it.")
+        bool, typer.Option("--write", help="Also try writes on a throwaway tool and agent, and clean up.")
     ] = False,
     report_format: Annotated[
         ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the report.")
@@ -121,4 +121,6 @@ def doctor(
         tell(f"not part of the report: if this key is the right one, put `{line}` {where}", "note", "yellow")
     if diagnosis.leftover_tool:
         tell(f"the tool {diagnosis.leftover_tool} may still exist; delete it in the console", "error")
+    if diagnosis.leftover_agent:
+        tell(f"the agent {diagnosis.leftover_agent} may still be active; archive it in the console", "error")
     raise typer.Exit(ExitStatus.DONE if diagnosis.healthy else ExitStatus.ERROR)

@@ -116,6 +116,7 @@ class Diagnosis:
     leftover_tool: str | None = None  # the throwaway tool's name, if it may still exist
     interrupted: bool = False
     account_id: str | None = None  # that the key belongs to; never part of the report
+    leftover_agent: str | None = None  # the throwaway agent's name, if it may still be active
 
     @property
     def healthy(self) -> bool:

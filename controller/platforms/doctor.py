@@ -29,7 +29,7 @@ class Checklist:
         self._readings = {name: Reading(name, None, question.why_open) for name, question in questions.items()}
         for name, question in questions.items():
             if write and question.why_open == NEEDS_WRITE:
-                self.leave_open(name, "the throwaway tool gave no evidence")
+                self.leave_open(name, "the trial writes gave no evidence")
 
     @property
     def checks(self) -> tuple[Check, ...]:

@@ -37,6 +37,7 @@ def diagnosis_document(diagnosis: Diagnosis, setting: Setting) -> dict[str, Any]
         "checks": [{"name": each.name, "status": each.status, "detail": each.detail} for each in diagnosis.checks],
         "readings": [{"name": each.name, "value": each.value, "detail": each.detail} for each in diagnosis.readings],
         "leftoverTool": diagnosis.leftover_tool,
+        "leftoverAgent": diagnosis.leftover_agent,
     }
 
 

@@ -77,6 +77,23 @@ class AgentSeed:
     """The ids of its playbooks."""
 
 
+class SeedError(Exception):
+    """A file does not describe an agent."""
+
+
+def check_seed(document: JsonObject, fields: Mapping[str, type]) -> None:
+    """Raise SeedError unless the document has a name, and otherwise only these fields, each of its type."""
+    words: dict[type, str] = {str: "text", list: "a list", dict: "a mapping"}
+    fields = {"name": str, **fields}
+    for key, value in document.items():
+        if key not in fields:
+            raise SeedError(f"an agent has no field {key!r}; choose from {', '.join(fields)}")
+        if not isinstance(value, fields[key]):
+            raise SeedError(f"{key} must be {words[fields[key]]}")
+    if not document.get("name", "").strip():
+        raise SeedError("the agent needs a name")
+
+
 class Platform(Protocol):
     known_readings: ClassVar[Mapping[str, tuple[Any, ...]]]
     """The values of each reading, with the default first."""
@@ -91,7 +108,13 @@ class Platform(Protocol):
         """Return an empty stand-in with these readings, whose background work takes this many seconds."""
 
     def add_agent(self, name: str) -> None:
-        """Add an agent that has no tools."""
+        """Add an agent that has no tools, unless there is one of that name."""
+
+    def import_agent(self, document: JsonObject) -> None:
+        """Add the agent that a user's file describes, unless there is one of its name. Raises SeedError."""
+
+    def set_account_id(self, account_id: str) -> None:
+        """Belong to this organization or project from now on. It is part of the state."""
 
     def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
         """Add the missing agents and tools (definitions by id) that someone makes by hand on a real account."""

@@ -1,7 +1,13 @@
+import json
 import shutil
 import signal
 from pathlib import Path
 
+import pytest
+
+from controller.cli.main import run
+from controller.sandbox.atoms.platform import AtomsPlatform
+from controller.sandbox.storage import StoredSandbox
 from tests.support.world import agent, client_tool, finish
 
 REPOSITORY = Path(__file__).parents[2]
@@ -45,3 +51,50 @@ def test_the_sandbox_command_serves_until_it_is_stopped(project, monkeypatch):
         server.send_signal(signal.SIGTERM)
         stopped = finish(server)
     assert stopped.status == 0
+
+
+def test_a_killed_sandbox_keeps_its_state_and_is_seeded_once(project, monkeypatch):
+    tools = [{"type": "end_call", "name": "end_call"}]
+    export = {"agent": {"name": "Desk", "slmModel": "x"}, "workflow": {"prompt": "Greet.", "tools": tools}}
+    seed, state = project.write("desk.json", json.dumps(export)), project.root / "state.json"
+    project.configure(organizationId="acme")
+    project.declare(client_tool("a"), agent("Desk", "a"))
+    counts = []
+    for first_only in (["--organization", "acme"], []):
+        server = project.spawn("sandbox", "--port", 0, "--agent", seed, "--agent", "B", "--state", state, *first_only)
+        try:
+            for assignment in server.stdout.readline().split()[1:]:
+                monkeypatch.setenv(*assignment.split("="))
+            counts.append(len(project.apply().actions))
+            assert (
+                not first_only
+                or "another sandbox" in finish(project.spawn("sandbox", "--port", 0, "--state", state)).err
+            )
+        finally:
+            server.kill()
+            finish(server)
+    assert counts == [2, 0]
+    console = StoredSandbox(state, AtomsPlatform()).platform.console
+    assert console.agent_names() == ["Desk", "B"]
+    assert console.live(console.agent_id("Desk")).prompt == "Greet."
+    assert console.live(console.agent_id("Desk")).inline_tools == tools
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (None, "cannot read"),
+        ("", "expected an agent"),
+        ("name: [", "seed.yaml:"),
+        ("prompt: Hello", "needs a name"),
+        ("name: A\nname: B", "seed.yaml:2"),
+        ("{name: A, promt: x}", "no field 'promt'"),
+        ("{name: A, tools: [x]}", "tools.0: must be an object"),
+        ("{name: A, playbooks: {playbooks: [{prompt: x}]}}", "needs an id"),
+    ],
+)
+def test_a_bad_agent_file_is_named_and_nothing_is_saved(project, capsys, text, cause):
+    seed = project.root / "seed.yaml" if text is None else project.write("seed.yaml", text)
+    assert run(["sandbox", "--port=0", "--agent=A", f"--agent={seed}", f"--state={project.root / 's.json'}"]) == 1
+    assert cause in capsys.readouterr().err
+    assert not (project.root / "s.json").exists()

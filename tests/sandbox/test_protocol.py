@@ -44,3 +44,16 @@ def test_an_embedded_stand_in_imports_neither_the_server_nor_another_vendor(vend
     modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "controller.sandbox.server" not in modules
     assert f"controller.sandbox.{other}" not in modules
+
+
+@pytest.mark.parametrize("kind", [AtomsPlatform, KorePlatform])
+def test_an_imported_agent_and_the_account_outlast_a_restart(kind):
+    first, second = kind(), kind()
+    first.set_account_id("acme")
+    first.import_agent({"name": "Billing", "prompt": "Explain invoices."})
+    second.load(first.dump())
+    second.import_agent({"name": "Billing", "prompt": "Another."})
+    second.add_agent("Billing")
+    assert second.dump() == first.dump()
+    assert "Explain invoices." in str(second.dump())
+    assert "acme" in second.dump().values()

@@ -11,9 +11,10 @@ from controller.model.observed import AgentRow
 from controller.model.public import Diagnosis
 from controller.model.values import dig, records
 from controller.platforms.atoms import configs
+from controller.platforms.atoms.agent_experiments import AgentExperiments, ThrowawayAgent, flat_config, note_read_back
 from controller.platforms.atoms.agents import AgentReader, Branch, is_multi
 from controller.platforms.atoms.client import AtomsSecrets, AtomsTools
-from controller.platforms.atoms.experiments import Experiments, Throwaway
+from controller.platforms.atoms.experiments import Experiments, ThrowawayTool
 from controller.platforms.doctor import NEEDS_WRITE, Checklist, Question
 
 QUESTIONS = {
@@ -67,10 +68,39 @@ QUESTIONS = {
         "needs an open draft whose diff shows a changed list",
         {"whole": "a diff gives one change for a list", "per_index": "a diff gives one change for each position"},
     ),
-    "draft_without_tools": Question("only a write to an agent could tell; toolsync is right under either"),
-    "draft_without_prompt": Question("only a write to an agent could tell; toolsync is right under either"),
-    "draft_without_type": Question("only a write to an agent could tell; toolsync is right under either"),
-    "head": Question("only a write to an agent could tell; toolsync is right under either"),
+    "draft_without_tools": Question(
+        NEEDS_WRITE,
+        {
+            "keeps": "a draft write without tools keeps the inline ones",
+            "empties": "a draft write without tools removes the inline ones",
+        },
+    ),
+    "draft_without_prompt": Question(
+        NEEDS_WRITE, {"accepted": "a draft write needs no prompt", "refused": "a draft write needs the prompt"}
+    ),
+    "draft_without_type": Question(
+        NEEDS_WRITE, {"accepted": "a draft write needs no type", "refused": "a draft write needs its type"}
+    ),
+    "stored_prompt": Question(
+        NEEDS_WRITE,
+        {"as_sent": "a prompt is stored as it was sent", "trimmed": "a prompt loses the whitespace at its ends"},
+    ),
+    "expected_revision_zero": Question(
+        NEEDS_WRITE,
+        {
+            "guards": "expectedRevision 0 guards a draft's first write",
+            "refused": "a draft's first write can have no precondition",
+        },
+    ),
+    "prompt_read_back": Question(
+        "needs a published single-prompt agent that has a prompt",
+        {
+            "resolved": "a revision shows its prompt in workflow_prompt",
+            "flat_only": "a prompt shows only in the agent's flat _resolvedConfig",
+        },
+    ),
+    "console_save": Question("only a save in the console could tell"),
+    "head": Question("one publish cannot tell; toolsync is right under either"),
     "repeated_secret": Question("only a write to the vault could tell; toolsync is right under either"),
 }
 
@@ -90,16 +120,25 @@ _INDEXED = re.compile(r"(?:[tT]oolRefs|tools|playbooks|verifications)[.\[]\d+(?:
 def examine(open_api: Callable[[], Api], *, account_id: str | None, write: bool) -> Diagnosis:
     with closing(open_api()) as api:
         checklist = Checklist(api.clock, QUESTIONS, write=write)
-        throwaway = Throwaway(api, open_api)
+        tool, agent = ThrowawayTool(api, open_api), ThrowawayAgent(api, open_api)
         try:
             with suppress(Interrupted):
                 _read(api, checklist, account_id)
                 if write:
-                    _write(api, throwaway, checklist)
+                    _write(api, tool, agent, checklist)
         finally:
-            throwaway.remove(checklist)
-    leftover = throwaway.name if throwaway.may_exist else None
-    return Diagnosis(checklist.checks, checklist.readings, leftover, api.clock.stop.is_set(), checklist.account_id)
+            try:
+                tool.remove(checklist)
+            finally:
+                agent.remove(checklist)
+    return Diagnosis(
+        checklist.checks,
+        checklist.readings,
+        leftover_tool=tool.name if tool.may_exist else None,
+        leftover_agent=agent.name if agent.may_exist else None,
+        interrupted=api.clock.stop.is_set(),
+        account_id=checklist.account_id,
+    )
 
 
 def _read(api: Api, checklist: Checklist, account_id: str | None) -> None:
@@ -109,11 +148,15 @@ def _read(api: Api, checklist: Checklist, account_id: str | None) -> None:
     AgentSurvey(api, checklist).run(check_agent_lists(api, checklist))
 
 
-def _write(api: Api, throwaway: Throwaway, checklist: Checklist) -> None:
+def _write(api: Api, tool: ThrowawayTool, agent: ThrowawayAgent, checklist: Checklist) -> None:
     if unmet := next((name for name in _NEEDED_TO_WRITE if not checklist.passed(name)), None):
         checklist.note("create", "skipped", f"nothing was written, because the {unmet} check failed")
+        return
+    Experiments(api, tool, checklist).run()
+    if checklist.passed("agent list"):
+        AgentExperiments(api, agent, checklist).run()
     else:
-        Experiments(api, throwaway, checklist).run()
+        checklist.note("prompt write", "skipped", "no agent was made, because the agent list check failed")
 
 
 def check_key(api: Api, checklist: Checklist, account_id: str | None) -> None:
@@ -201,6 +244,7 @@ class AgentSurvey:
             self._confirm_lag()
         checklist.note("branches", "skipped", "no agent to read")
         checklist.note("revisions", "skipped", "no published revision to read")
+        checklist.note("prompts", "skipped", "no published prompt to read")
         self._conclude_references()
         self._drafts.conclude()
 
@@ -213,11 +257,23 @@ class AgentSurvey:
             # Playbooks come back as they were written, so they say nothing of workflow_tools.
             if not multi:
                 self._heads_show_references.append(configs.shows_references(config, multi=False))
+            if branch.live:
+                self._check_prompts(branch, config, multi=multi)
             if branch.has_draft:
                 self._drafts.examine(branch, multi=multi)
         if branch.live:
             self._reader.reread(branch)
             self._compare_active_version(row, branch)
+
+    def _check_prompts(self, branch: Branch, config: configs.Config, *, multi: bool) -> None:
+        with self._checklist.checking("prompts"):
+            if multi:
+                if any(each.get("prompt") for each in records(dig(config, "playbooks", "playbooks", "playbooks"))):
+                    self._checklist.note("prompts", "ok", "read back from resolvedConfig")
+                return
+            flat = flat_config(self._api, branch.agent_id, f"versionId={segment(branch.head_id or '')}").get("prompt")
+            if isinstance(flat, str) and flat.strip():
+                note_read_back(self._checklist, flat, config)
 
     def _compare_active_version(self, row: AgentRow, branch: Branch) -> None:
         if row.active_revision_id != branch.head_id:

@@ -1,10 +1,11 @@
 """What `doctor --write` does: it makes one throwaway tool, tries the contract's unknowns on it, and removes it."""
 
 import secrets
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from controller.http.api import Api, need, segment
 from controller.http.pacing import PATIENT, Retries, until_sent, watch
@@ -16,8 +17,9 @@ from controller.platforms.atoms.client import AtomsTools
 from controller.platforms.base import mismatch
 from controller.platforms.doctor import Checklist
 
+T = TypeVar("T")
 _REMOVAL_ATTEMPTS = 3
-_CHECK = "clean-up"
+CLEAN_UP = "clean-up"
 
 _KEPT, _DROPPED = "X-Doctor-Kept", "X-Doctor-Dropped"
 _FIRST: Definition = {
@@ -27,7 +29,11 @@ _FIRST: Definition = {
 }
 
 
-class Throwaway:
+class Throwaway(ABC):
+    """Something that doctor makes in the account, and takes away again whatever happens."""
+
+    remedy: str
+
     def __init__(self, api: Api, open_api: Callable[[], Api]) -> None:
         self.name = f"toolsync_doctor_{secrets.token_hex(6)}"
         self.may_exist = False
@@ -35,39 +41,8 @@ class Throwaway:
         self._open_api = open_api
         self._ids: set[str] = set()
 
-    def definition(self, **fields: Any) -> Definition:
-        return {
-            "type": "api_call",
-            "name": self.name,
-            "description": "Made by toolsync doctor. Safe to delete.",
-            "enabled": False,
-            "method": "POST",
-            "url": "https://toolsync-doctor.invalid/",
-            **fields,
-        }
-
-    def create(self, **fields: Any) -> RemoteTool:
-        """Create the tool. The request is not sent again after a lost answer, which could make a second one."""
-        self.may_exist = True
-        try:
-            tool = until_sent(
-                partial(AtomsTools(self._api).send, "POST", "/tool", self.definition(**fields)), self._api.clock
-            )
-        except (Rejected, Unauthorized, Deferred, Interrupted):
-            self.may_exist = False
-            raise
-        self._ids = {tool.id}
-        return tool
-
-    def patch(self, **fields: Any) -> Definition:
-        """Update the tool, and return what the platform then holds."""
-        (tool_id,) = self._ids
-        body = {"definition": self.definition(**fields)}
-        answer = self._api.call("PATCH", f"/tool/{segment(tool_id)}", body, repeatable=True)
-        return need(dict, answer, "data", "definition", of="an updated tool")
-
     def remove(self, checklist: Checklist) -> None:
-        """Delete the tool. A request to stop is put off until that is done."""
+        """Take it away. A request to stop is put off until that is done."""
         stop, stopped, attempts = self._api.clock.stop, False, 0
         while self.may_exist and attempts < _REMOVAL_ATTEMPTS:
             if stop.is_set():
@@ -81,7 +56,47 @@ class Throwaway:
         if stopped:
             stop.set()
         if self.may_exist:
-            checklist.note(_CHECK, "failed", f"could not remove the tool {self.name}; delete it in the console")
+            checklist.note(CLEAN_UP, "failed", self.remedy.format(self.name))
+
+    def _create(self, send: Callable[[], T]) -> T:
+        """Send the request, but not again after a lost answer, which could make a second one."""
+        self.may_exist = True
+        try:
+            return until_sent(send, self._api.clock)
+        except (Rejected, Unauthorized, Deferred, Interrupted):
+            self.may_exist = False
+            raise
+
+    @abstractmethod
+    def _try_removal(self, api: Api, checklist: Checklist) -> None:
+        """Clear `may_exist` if it is gone afterwards."""
+
+
+class ThrowawayTool(Throwaway):
+    remedy = "could not remove the tool {}; delete it in the console"
+
+    def definition(self, **fields: Any) -> Definition:
+        return {
+            "type": "api_call",
+            "name": self.name,
+            "description": "Made by toolsync doctor. Safe to delete.",
+            "enabled": False,
+            "method": "POST",
+            "url": "https://toolsync-doctor.invalid/",
+            **fields,
+        }
+
+    def create(self, **fields: Any) -> RemoteTool:
+        tool = self._create(partial(AtomsTools(self._api).send, "POST", "/tool", self.definition(**fields)))
+        self._ids = {tool.id}
+        return tool
+
+    def patch(self, **fields: Any) -> Definition:
+        """Update the tool, and return what the platform then holds."""
+        (tool_id,) = self._ids
+        body = {"definition": self.definition(**fields)}
+        answer = self._api.call("PATCH", f"/tool/{segment(tool_id)}", body, repeatable=True)
+        return need(dict, answer, "data", "definition", of="an updated tool")
 
     def _try_removal(self, api: Api, checklist: Checklist) -> None:
 
@@ -91,7 +106,7 @@ class Throwaway:
         self._ids = self._ids or watch(lambda: listed() or None, api.clock) or set()
         if not self._ids:
             self.may_exist = False
-            checklist.note(_CHECK, "warning", f"the tool {self.name} never showed; delete it if it turns up")
+            checklist.note(CLEAN_UP, "warning", f"the tool {self.name} never showed; delete it if it turns up")
             return
         acknowledged = [_delete(api, tool_id) for tool_id in self._ids]
         if not all(acknowledged):
@@ -103,7 +118,7 @@ class Throwaway:
             gone = all(acknowledged)
         if gone:
             self.may_exist = False
-            checklist.note(_CHECK, "ok", "the throwaway tool was removed")
+            checklist.note(CLEAN_UP, "ok", "the throwaway tool was removed")
 
 
 def _delete(api: Api, tool_id: str) -> bool:
@@ -115,7 +130,7 @@ def _delete(api: Api, tool_id: str) -> bool:
 
 
 class Experiments:
-    def __init__(self, api: Api, throwaway: Throwaway, checklist: Checklist) -> None:
+    def __init__(self, api: Api, throwaway: ThrowawayTool, checklist: Checklist) -> None:
         self._api = api
         self._throwaway = throwaway
         self._checklist = checklist

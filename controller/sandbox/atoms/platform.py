@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-from controller.sandbox.atoms import agents, snapshot, tools
+from controller.sandbox.atoms import agents, seeding, snapshot, tools
 from controller.sandbox.atoms.console import Console
 from controller.sandbox.atoms.contract import RefusedError, success
 from controller.sandbox.atoms.readings import READINGS, Readings
 from controller.sandbox.atoms.state import KEY_USER, Organization
 from controller.sandbox.atoms.versioning import finish_due_scans
-from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response
+from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response, typed
 
 ORGANIZATION_ID = "6a00000000000000000000aa"
 _LIKELIEST = Readings()
@@ -40,7 +40,17 @@ class AtomsPlatform(Organization):
         return platform
 
     def add_agent(self, name: str) -> None:
-        self.console.add_agent(name)
+        if name not in self.console.agent_names():
+            self.console.add_agent(name)
+
+    def import_agent(self, document: JsonObject) -> None:
+        seeding.import_agent(self.console, document)
+
+    def set_account_id(self, account_id: str) -> None:
+        with self.lock:
+            self.organization_id = account_id
+            self.tools = {tool_id: tool | {"organizationId": account_id} for tool_id, tool in self.tools.items()}
+            self.mark_changed()
 
     def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
         with self.lock:
@@ -60,6 +70,7 @@ class AtomsPlatform(Organization):
                         playbooks={"playbooks": playbooks} if playbooks else None,
                     )
                 elif held := self.console.live(agent_id).playbooks:
+                    held.setdefault("playbooks", [])
                     present = {playbook["id"] for playbook in held["playbooks"]}
                     if added := [playbook for playbook in playbooks if playbook["id"] not in present]:
                         self.console.edit_draft(agent_id, playbooks={**held, "playbooks": held["playbooks"] + added})
@@ -86,11 +97,14 @@ class AtomsPlatform(Organization):
 
     def dump(self) -> JsonObject:
         with self.lock:
-            return snapshot.dump(self)
+            chosen = {} if self.organization_id == ORGANIZATION_ID else {"organizationId": self.organization_id}
+            return snapshot.dump(self) | chosen
 
     def load(self, stored: JsonObject) -> None:
         with self.lock:
+            organization_id = typed(typed(stored, dict).get("organizationId", self.organization_id), str)
             snapshot.load(self, stored)
+            self.organization_id = organization_id
 
     def _admit(self, request: Request) -> None:
         scheme, _, key = request.headers.get("authorization", "").partition(" ")

@@ -216,8 +216,9 @@ EXAMPLES: |
 """
 
 
-def write_agent(name: str, signatures: Iterable[str]) -> str:
-    sections = [f"AGENT: {name}", 'GOAL: "Help the customer."', "PERSONA: |\n  Brief and polite."]
+def write_agent(name: str, signatures: Iterable[str], persona: str | None = None) -> str:
+    block = "\n".join(f"  {line}" for line in (persona or "Brief and polite.").splitlines())
+    sections = [f"AGENT: {name}", 'GOAL: "Help the customer."', f"PERSONA: |\n{block}"]
     if entries := [f"  {signature}\n{_ENTRY_DETAILS}" for signature in signatures]:
         sections.append("TOOLS:\n" + "\n\n".join(entries))
     return "\n\n".join([*sections, _LATER_SECTIONS])

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-from controller.sandbox.kore.abl import tools_named
+from controller.sandbox.kore.abl import tools_named, write_agent
 from controller.sandbox.kore.project import (
     PATH_PREFIX,
     Console,
@@ -18,7 +18,7 @@ from controller.sandbox.kore.project import (
 )
 from controller.sandbox.kore.readings import READINGS, Readings
 from controller.sandbox.kore.transfers import prepare_export, prepare_import
-from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response, typed
+from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response, SeedError, check_seed, typed
 
 _LIKELIEST = Readings()
 _OTHER_LOOPBACK = {"127.0.0.1": "localhost", "localhost": "127.0.0.1"}
@@ -41,7 +41,21 @@ class KorePlatform(Project):
         return platform
 
     def add_agent(self, name: str) -> None:
-        self.console.put_agent(name)
+        if name not in self.console.agent_names():
+            self.console.put_agent(name)
+
+    def import_agent(self, document: JsonObject) -> None:
+        check_seed(document, {"prompt": str, "tools": list})
+        name, signatures = document["name"], document.get("tools", [])
+        if not all(isinstance(each, str) and re.fullmatch(r"\w+\(.*", each) for each in signatures):
+            raise SeedError("tools must be signatures, such as 'get_invoice(id: string) -> object'")
+        if name not in self.console.agent_names():
+            self.console.put_agent(name, text=write_agent(name, signatures, document.get("prompt")))
+
+    def set_account_id(self, account_id: str) -> None:
+        with self.lock:
+            self.project_id = account_id
+            self.change_count += 1
 
     def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
         """Add nothing: manifests for Kore.ai neither write agents nor pin ids."""
@@ -63,7 +77,8 @@ class KorePlatform(Project):
     def dump(self) -> JsonObject:
         with self.lock:
             tools = {name: {"id": tool.id, "text": tool.text} for name, tool in self.tools.items()}
-            return {"tools": tools, "agents": dict(self.agents), "tools_created": self.tools_created}
+            chosen = {} if self.project_id is None else {"project_id": self.project_id}
+            return {"tools": tools, "agents": dict(self.agents), "tools_created": self.tools_created, **chosen}
 
     def load(self, stored: JsonObject) -> None:
         with self.lock:
@@ -73,6 +88,8 @@ class KorePlatform(Project):
             }
             agents = {name: typed(text, str) for name, text in dict(stored["agents"]).items()}
             tools_created = typed(stored["tools_created"], int)
+            if "project_id" in stored:
+                self.project_id = typed(stored["project_id"], str)
             self.tools, self.agents, self.tools_created = tools, agents, tools_created
             self.operations = Operations()
             self.change_count += 1

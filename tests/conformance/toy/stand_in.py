@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime
 from typing import ClassVar
 
-from controller.sandbox.protocol import Response, typed
+from controller.sandbox.protocol import Response, check_seed, typed
 
 
 class ToyStandIn:
@@ -20,6 +20,7 @@ class ToyStandIn:
         self.change_count = 0
         self.tools, self.agents, self.secrets = {}, {}, {}
         self.console = self
+        self.shelf = "shelf-1"
 
     @classmethod
     def create(cls, readings, seconds):
@@ -34,6 +35,14 @@ class ToyStandIn:
     def add_agent(self, name, tools=(), agent_id=None):
         self.put(self.agents, {"name": name, "prompt": "Be kind.", "tools": list(tools)}, agent_id)
 
+    def import_agent(self, document):
+        check_seed(document, {"prompt": str})
+        if all(row["name"] != document["name"] for row in self.agents.values()):
+            self.put(self.agents, {"prompt": "Be kind.", "tools": []} | document)
+
+    def set_account_id(self, account_id):
+        self.shelf = account_id
+
     def provide(self, agents, pinned_tools):
         for seed in agents:
             if not any(seed.id == row["id"] if seed.id else seed.name == row["name"] for row in self.agents.values()):
@@ -46,7 +55,7 @@ class ToyStandIn:
             return self.failure(401, "Unknown key")
         match request.method, *request.path.split("/")[1:]:
             case "GET", "shelf":
-                return Response(200, {"id": "shelf-1"})
+                return Response(200, {"id": self.shelf})
             case "GET", "tools" | "agents" as table:
                 return Response(200, {"items": list(getattr(self, table).values())})
             case "POST", "tools":

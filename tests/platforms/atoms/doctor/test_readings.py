@@ -3,7 +3,7 @@ import pytest
 from controller.sandbox.atoms.readings import READINGS
 from controller.sandbox.faults import Fault
 
-NEVER_DETERMINED = {"draft_without_tools", "draft_without_prompt", "draft_without_type", "head", "repeated_secret"}
+NEVER_DETERMINED = {"console_save", "head", "repeated_secret"}
 UNWORKABLE = {("tool_list", "paged"), ("references", "hidden")}
 
 
@@ -46,3 +46,11 @@ def test_a_refusal_of_every_update_settles_nothing(world, doctor):
     result = doctor("--write")
     assert [result.readings[name] for name in ("patch", "empty_body", "basic_username")] == [None] * 3
     assert (result.checks["update"], result.checks["clean-up"]) == ("failed", "ok")
+
+
+@pytest.mark.parametrize(("reading", "status"), [("resolved", "ok"), ("flat_only", "warning")])
+def test_prompts_are_read_back_without_a_write(world, doctor, busy_agent, reading, status):
+    world.read_as(prompt_read_back=reading)
+    result = doctor()
+    assert result.checks["prompts"] == status
+    assert result.readings["prompt_read_back"] == reading
