@@ -10,8 +10,9 @@ from typing import Protocol
 from controller.connections import Connections
 from controller.http.pacing import Clock
 from controller.manifests.config import choose_environment, load_config
+from controller.model.codes import WARNING_CODES
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Config, Environment, Policy
-from controller.model.errors import SetupError
+from controller.model.errors import SetupError, did_you_mean
 from controller.model.public import PublicPlan
 from controller.planning.public import redact
 from controller.reconcile.execute import Progress, Workers
@@ -67,9 +68,11 @@ class Project:
         """Where the last apply saved the tools that it overwrote or deleted, if it did."""
         return self._reconciler.backup_folder
 
-    def plan(self, *, allow_deletes: int | None = None, overwrite: Collection[str] = ()) -> PublicPlan:
+    def plan(
+        self, *, allow_deletes: int | None = None, overwrite: Collection[str] = (), accept: Collection[str] = ()
+    ) -> PublicPlan:
         """Return what an apply would change, with every credential masked. It only reads."""
-        policy = self._read(allow_deletes, overwrite)
+        policy = self._read(allow_deletes, overwrite, accept)
         return redact(self._reconciler.plan(self._snapshot, policy))
 
     def apply(
@@ -78,6 +81,7 @@ class Project:
         *,
         allow_deletes: int | None = None,
         overwrite: Collection[str] = (),
+        accept: Collection[str] = (),
         if_tip: str | None = None,
         review: Callable[[PublicPlan], bool] | None = None,
     ) -> PublicPlan:
@@ -87,7 +91,7 @@ class Project:
         applies whatever it plans. `review` is shown the plan before the first write, and can raise to cancel. If it
         returns True, as after asking a person, the plan is made again and must still be the same.
         """
-        policy = self._read(allow_deletes, overwrite)
+        policy = self._read(allow_deletes, overwrite, accept)
         self._source.if_tip = if_tip
         result = self._reconciler.apply(
             self._snapshot,
@@ -97,10 +101,15 @@ class Project:
         )
         return redact(result)
 
-    def _read(self, allow_deletes: int | None, overwrite: Collection[str]) -> Policy:
+    def _read(self, allow_deletes: int | None, overwrite: Collection[str], accept: Collection[str]) -> Policy:
         self._snapshot = self._source.read()
         names = [overwrite] if isinstance(overwrite, str) else overwrite
-        return Policy(self._snapshot.environment, allow_deletes, frozenset(names))
+        codes = [accept] if isinstance(accept, str) else accept
+        for code in codes:
+            if code not in WARNING_CODES:
+                remedy = did_you_mean(code, WARNING_CODES, "give the code that a plan shows with the warning")
+                raise SetupError(f"'{code}' cannot be accepted, as no warning has this code; {remedy}")
+        return Policy(self._snapshot.environment, allow_deletes, frozenset(names), frozenset(codes))
 
 
 @dataclass(frozen=True)

@@ -46,12 +46,13 @@ def plan(
     ] = False,
     allow_deletes: options.AllowDeletes = None,
     overwrite: options.Overwrite = None,
+    accept: options.Accept = None,
 ) -> None:
     """Show what an apply would change. Only reads."""
     project = Project(Checkout.open(directory, assigned(var)), env, ProgressBar())
     warn_of_idle_flags(var, project.variables_used)
     with stopping_gently(project.clock):
-        public = project.plan(allow_deletes=allow_deletes, overwrite=overwrite or ())
+        public = project.plan(allow_deletes=allow_deletes, overwrite=overwrite or (), accept=accept or ())
     if out:
         save_plan(out, public)
     show_plan(public, plan_format)
@@ -68,6 +69,7 @@ def apply(
     ] = None,
     allow_deletes: options.AllowDeletes = None,
     overwrite: options.Overwrite = None,
+    accept: options.Accept = None,
     if_tip: Annotated[
         str | None, typer.Option(metavar="BRANCH", help="Write nothing unless HEAD is this branch's tip on origin.")
     ] = None,
@@ -90,7 +92,12 @@ def apply(
     try:
         with stopping_gently(project.clock):
             result = project.apply(
-                saved, allow_deletes=allow_deletes, overwrite=overwrite or (), if_tip=if_tip, review=review
+                saved,
+                allow_deletes=allow_deletes,
+                overwrite=overwrite or (),
+                accept=accept or (),
+                if_tip=if_tip,
+                review=review,
             )
     except PlanChanged as change:
         if saved is None:

@@ -22,8 +22,10 @@ class Advice:
     code: str
     message: str
     accepted: bool = False  # by a manifest or by --accept
-    # The keys of the actions that `failOn` blocks for it. Their manifests can accept it.
-    causes: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    # What it is about. `failOn` blocks the changes of these tools, or if there are none, the change of the agent.
+    tools: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    agent_id: str | None = field(default=None, compare=False, repr=False)
+    mention: str = field(default="", compare=False, repr=False)  # the tool that a prompt names, or fails to
 
 
 CheckStatus = Literal["ok", "warning", "failed", "skipped"]

@@ -4,15 +4,16 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
-from controller.model.desired import Definition, Desired
+from controller.model.desired import MAIN_LIST, Definition, Desired, prompt_path
 from controller.model.errors import some
-from controller.model.observed import Observed, RemoteAgent
+from controller.model.mentions import ToolNames, names_tool
+from controller.model.observed import Head, Observed
 from controller.model.plan import Action
 from controller.model.public import MASK, Advice
-from controller.planning.agents import edited
+from controller.planning.agents import edited, manifests_by_id, rewritten
 from controller.planning.library import Library, Reach
+from controller.planning.staging import depends_on
 from controller.redaction.names import reads_as_secret_name
 from controller.tool_types.base import ToolType
 
@@ -25,7 +26,7 @@ def breaking_changes(action: Action) -> Iterator[Advice]:
     users = f" (used by {some(action.agents, 3)})" if action.agents else ""
 
     def advice(code: str, what: str) -> Advice:
-        return Advice(code, f"'{action.name}' {what}, which can break its callers{users}")
+        return Advice(code, f"'{action.name}' {what}, which can break its callers{users}", tools=(action.name,))
 
     old, new = ({each["name"]: each for each in tool_type.parameters(form)} for form in (before, after))
     for name, parameter in old.items():
@@ -57,7 +58,8 @@ def secrets_to_new_hosts(actions: Sequence[Action], observed: Observed) -> Itera
             if unversioned(secret) in stored and host not in known:
                 so_far = f"so far it goes to {some(sorted(known), 3)}" if known else "no library tool uses it so far"
                 shown = secret if reads_as_secret_name(secret, observed.secrets) else MASK
-                yield Advice("secret-to-new-host", f"'{action.name}' would send the secret {shown} to {host}; {so_far}")
+                message = f"'{action.name}' would send the secret {shown} to {host}; {so_far}"
+                yield Advice("secret-to-new-host", message, tools=(action.name,))
 
 
 def likely_renames(actions: Sequence[Action]) -> Iterator[Advice]:
@@ -71,7 +73,8 @@ def likely_renames(actions: Sequence[Action]) -> Iterator[Advice]:
             alike = (deleted[trait] for trait in traits(action.tool_type, action.definition))
             if old := next((names[0] for names in alike if len(names) == 1), None):
                 remedy = f"add 'renamedFrom: [{old}]' to keep its id"
-                yield Advice("likely-rename", f"'{action.name}' looks like '{old}' under a new name; {remedy}")
+                message = f"'{action.name}' looks like '{old}' under a new name; {remedy}"
+                yield Advice("likely-rename", message, tools=(action.name, old))
 
 
 def traits(tool_type: ToolType, definition: Definition) -> Iterator[str]:
@@ -83,39 +86,95 @@ def traits(tool_type: ToolType, definition: Definition) -> Iterator[str]:
             yield json.dumps([form["type"], *(form.get(field) for field in fields)])
 
 
-def prompt_advice(actions: Sequence[Action], reach: Reach, library: Library) -> Iterator[Advice]:
-    words = lru_cache(maxsize=None)(lambda prompt: frozenset(re.findall(r"\w+", prompt.casefold())))
-
-    def names(agent: RemoteAgent, tool: str) -> bool:
-        prompt = agent.head.prompt if agent.head else ""
-        return tool.casefold() in (words(prompt) if re.fullmatch(r"\w+", tool) else prompt.casefold())
-
+def prompt_advice(actions: Sequence[Action], reach: Reach, library: Library, *, sandbox: bool) -> Iterator[Advice]:
+    """Warn of tools that are out of step with an agent's instructions, as the plan leaves them."""
+    heads = _planned_heads(actions)
     for action in actions:
-        if action.agent and action.edits:
-            subject = f"the prompt of agent '{action.name}'"
+        if action.agent and action.agent.head and action.changes:
+            agent_id, subject = action.agent.row.id, f"the prompt of agent '{action.name}'"
+            head = heads[agent_id]
             gained, lost = _moves(action, library)
-            for tool in gained:
-                if not names(action.agent, tool):
-                    yield Advice("prompt-never-names-tool", f"{subject} never names '{tool}', so it may not call it")
+            # The embedded sandbox's agents have no prompt but a declared one.
+            for tool in gained if head.prompt.strip() or not sandbox else ():
+                # A tool that was inline until now is not new to the agent.
+                if not (names_tool(head.prompt, tool) or tool in _inline_names(action.agent.head)):
+                    message = f"{subject} never names '{tool}', so it may not call it"
+                    yield Advice("prompt-never-names-tool", message, agent_id=agent_id, mention=tool)
             for tool in lost:
-                if names(action.agent, tool) and tool not in _inline_names(action.agent):
-                    yield Advice("prompt-names-removed-tool", f"{subject} still names '{tool}', which it loses")
+                if depends_on(head, tool):
+                    message = f"{subject} still names '{tool}', which it loses"
+                    yield Advice("prompt-names-removed-tool", message, agent_id=agent_id, mention=tool)
         elif action.remote and action.definition and action.remote.name != action.definition["name"]:
             old = action.remote.name
             for agent in reach.of(action):
-                if names(agent, old):
+                planned = heads.get(agent.row.id, agent.head)
+                if planned and depends_on(planned, old):
                     message = f"the prompt of agent '{agent.row.name}' still names '{old}', which becomes"
-                    yield Advice("prompt-names-removed-tool", f"{message} '{action.name}'")
+                    message += f" '{action.name}'"
+                    yield Advice(
+                        "prompt-names-removed-tool", message, tools=(action.name,), agent_id=agent.row.id, mention=old
+                    )
+
+
+def declared_prompt_advice(
+    desired: Desired, actions: Sequence[Action], observed: Observed, library: Library
+) -> Iterator[Advice]:
+    """Check each declared prompt as `validate` does, but against all that its agent will really have."""
+    declared = manifests_by_id([agent for agent in desired.agents if agent.prompts], observed.agent_rows)
+    if not declared:
+        return
+    known = ToolNames({name: tool.name for tool in desired.every_tool for name in (*tool.renamed_from, tool.name)})
+    heads = _planned_heads(actions)
+    new_names = {action.remote_id or action.key: action.name for action in actions if action.definition}
+
+    def names_of(references: Sequence[str]) -> set[str]:
+        ids = {tool.id: tool.name for each in references for tool in library.resolve(each)}
+        created = (new_names[each] for each in references if each in new_names)
+        return {name.casefold() for name in (*created, *(new_names.get(key, name) for key, name in ids.items()))}
+
+    for agent_id, agent in declared.items():
+        head = heads.get(agent_id, observed.agents[agent_id].head)
+        if head is None:
+            continue
+        subject = f"the prompt of agent '{observed.agents[agent_id].row.name}'"
+        everywhere = names_of([*head.lists.get(MAIN_LIST, ()), *(each.target for each in head.fixed)])
+        everywhere |= {name.casefold() for name in _inline_names(head)}
+        for list_name, references in head.lists.items():
+            prompt = agent.prompts.get(prompt_path(list_name))
+            for tool in agent.lists.get(list_name, ()) if prompt or list_name == MAIN_LIST else ():
+                if not names_tool(head.prompt, tool):
+                    message = f"{subject} never names '{tool}', so it may not call it"
+                    yield Advice("prompt-never-names-tool", message, agent_id=agent_id, mention=tool)
+            held = everywhere | names_of(references)
+            for tool in known.named_in(prompt.text) if prompt else ():
+                if prompt and tool.casefold() not in held:
+                    message = f"{subject} in {prompt.location.path} names '{tool}', which is not attached"
+                    message += "" if list_name == MAIN_LIST else f" to {list_name}"
+                    yield Advice("prompt-names-removed-tool", message, agent_id=agent_id, mention=tool)
 
 
 def hidden_tools(actions: Sequence[Action], reach: Reach) -> Iterator[Advice]:
+    heads = _planned_heads(actions)
+    written = {action.name for action in actions if action.definition}
     pairs = [(agent, action.name) for action in actions if action.definition for agent in reach.of(action)]
     for action in actions:
         if action.agent:
             pairs += [(action.agent, each.name) for edit in action.edits.values() for each in edit.attach]
-    for agent, tool in dict.fromkeys((agent.row.name, tool) for agent, tool in pairs if tool in _inline_names(agent)):
-        message = f"agent '{agent}' has an inline tool named '{tool}', which wins over the library's"
-        yield Advice("inline-tool-hides-library-tool", f"{message}; remove it in the console")
+    for (agent_id, tool), agent in {(agent.row.id, tool): agent for agent, tool in pairs}.items():
+        if tool in _inline_names(heads.get(agent_id, agent.head)):
+            message = f"agent '{agent.row.name}' has an inline tool named '{tool}', which wins over the library's"
+            message += "; set 'replaceInline: true' on the agent, or remove it in the console"
+            tools = (tool,) if tool in written else ()
+            yield Advice("inline-tool-hides-library-tool", message, tools=tools, agent_id=agent_id)
+
+
+def _planned_heads(actions: Sequence[Action]) -> dict[str, Head]:
+    """Return, by agent id, the heads that the plan rewrites. A blocked rewrite counts, as it is what is reviewed."""
+    return {
+        action.agent.row.id: rewritten(action.agent.head, action, {})
+        for action in actions
+        if action.agent and action.agent.head
+    }
 
 
 def _moves(action: Action, library: Library) -> tuple[list[str], list[str]]:
@@ -130,8 +189,8 @@ def _moves(action: Action, library: Library) -> tuple[list[str], list[str]]:
     return sorted(set(attached) - before), sorted(before - after - set(attached))
 
 
-def _inline_names(agent: RemoteAgent) -> list[str]:
-    return [tool.name for tool in agent.head.inline_tools] if agent.head else []
+def _inline_names(head: Head | None) -> list[str]:
+    return [tool.name for tool in head.inline_tools] if head else []
 
 
 def unversioned(stored_name: str) -> str:
@@ -152,7 +211,9 @@ def unused_versions(desired: Desired, observed: Observed, actions: Sequence[Acti
     }
     used |= {secret.stored_name for secret in desired.secrets}
     families = {secret.name for secret in desired.secrets}
+    accepting = {secret.name for secret in desired.secrets if "unused-secret" in secret.accept}
     for name in sorted(observed.secrets):
         if name not in used and unversioned(name) in families:
             advice = "delete it in the console, unless an agent's inline tool needs it"
-            yield Advice("unused-secret", f"no library tool will use the old secret {name}; {advice}")
+            message = f"no library tool will use the old secret {name}; {advice}"
+            yield Advice("unused-secret", message, accepted=unversioned(name) in accepting)

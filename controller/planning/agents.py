@@ -25,6 +25,12 @@ def candidate_rows(agents: Sequence[Agent], rows: Iterable[AgentRow]) -> list[li
     ]
 
 
+def manifests_by_id(agents: Sequence[Agent], rows: Iterable[AgentRow]) -> dict[str, Agent]:
+    """Return the manifests that mean exactly one remote agent, by that agent's id."""
+    pairs = zip(agents, candidate_rows(agents, rows), strict=True)
+    return {found[0].id: agent for agent, found in pairs if len(found) == 1}
+
+
 def edited(lists: ReferenceLists, edits: Mapping[str, ListEdit], created: Mapping[str, str]) -> ReferenceLists:
     """Return the lists after the edits. `created` has the ids of new tools by name; others get a placeholder."""
     result = dict(lists)

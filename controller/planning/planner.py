@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from controller.model.desired import Agent, Environment, Policy, Secret, Tool
 from controller.model.observed import Observed
 from controller.model.plan import Action, Plan
-from controller.model.public import Advice
 from controller.planning import guards
+from controller.planning.acceptance import Acceptance, waivers
 from controller.planning.advice import (
     breaking_changes,
+    declared_prompt_advice,
     hidden_tools,
     likely_renames,
     prompt_advice,
@@ -49,7 +50,7 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
     ]
     actions = guards.guard_deletes(guards.block_dependents(actions), observed, library)
     # Taken before the guards that a flag can lift, so that a reviewed plan stays valid when it is lifted.
-    fingerprint = digest(environment, actions)
+    fingerprint = digest(environment, actions, waivers(desired, environment.fail_on))
     actions = guards.block_dependents(guards.limit_deletes(actions, len(desired.tools), library, policy))
     if environment.suspend:
         reason = f"environment '{environment.name}' is suspended; remove 'suspend' from toolsync.yaml"
@@ -58,23 +59,25 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
     reach = Reach(actions, agents, library)
     actions = [reach.noted_on(action) for action in actions]
     deleted = {action.remote_id for action in deletes}
+    acceptance = Acceptance(desired, observed.agent_rows, policy)
+    warnings = [
+        *secrets_to_new_hosts(actions, observed),
+        *(each for action in actions for each in breaking_changes(action)),
+        *(likely_renames(actions) if environment.platform.renames_in_place else ()),
+        *environment.platform.advise(desired.tools, actions, reach),
+        *hidden_tools(actions, reach),
+        *declared_prompt_advice(desired, actions, observed, library),
+        *prompt_advice(actions, reach, library, sandbox=environment.sandbox),
+        *acceptance.of_files(),
+        *matching.leftovers(matches, deleted),
+    ]
+    actions = guards.block_dependents(acceptance.guard(actions, warnings))
     owned = deleted | {remote.id for match in matches for remote in (match.winner, *match.others) if remote}
     return Plan(
         environment=environment.name,
         digest=fingerprint,
         actions=tuple(actions),
-        warnings=(
-            *secrets_to_new_hosts(actions, observed),
-            *(each for action in actions for each in breaking_changes(action)),
-            *(likely_renames(actions) if environment.platform.renames_in_place else ()),
-            *environment.platform.advise(desired.tools, actions, reach),
-            *hidden_tools(actions, reach),
-            # The embedded sandbox's agents have no prompt.
-            *(() if environment.sandbox else prompt_advice(actions, reach, library)),
-            *(Advice(problem.warning_code, str(problem)) for problem in desired.warnings),
-            *matching.leftovers(matches, deleted),
-            *unused_versions(desired, observed, actions),
-        ),
+        warnings=acceptance.shown([*warnings, *unused_versions(desired, observed, actions)]),
         declared={"tool": len(desired.tools), "agent": len(desired.agents), "secret": len(desired.secrets)},
         unmanaged=len(library.tools) - len(owned),
         skipped=tuple(map(_label, desired.skipped)),
@@ -102,7 +105,7 @@ def _label(item: Tool | Agent | Secret) -> str:
     return f"agent {item.label}" if isinstance(item, Agent) else item.name
 
 
-def digest(environment: Environment, actions: Sequence[Action]) -> str:
+def digest(environment: Environment, actions: Sequence[Action], waived: Sequence[Sequence[str]] = ()) -> str:
     """Return a fingerprint of what a plan would do. Saved plans hold it, so its input must never change."""
     content = [
         [
@@ -122,4 +125,6 @@ def digest(environment: Environment, actions: Sequence[Action]) -> str:
     scope: list[object] = [environment.name, environment.platform.name, environment.account_id, environment.sandbox]
     # A plan that was reviewed as blocked by one of these must not pass once the setting is gone.
     scope += [environment.suspend, environment.max_deletes, environment.on_drift]
+    if environment.fail_on:
+        scope += [sorted(environment.fail_on), waived]
     return hashlib.sha256(json.dumps([scope, content], sort_keys=True).encode()).hexdigest()

@@ -105,11 +105,11 @@ class Matching:
             left = [twin.id for twin in match.others if twin.id not in deleted]
             if left and match.winner and not match.blocked:
                 message = f"'{name}' is {match.winner.id}; {some(left)} shares the name, differs, and stays"
-                yield Advice("duplicate-name", message)
+                yield Advice("duplicate-name", message, tools=(name,))
             for old in match.tool.renamed_from if match.winner and match.winner.name == name else ():
                 if any(each.id not in deleted and each.id not in winners for each in self.library.named(old)):
                     message = f"'{old}' is not the tool that became '{name}', so it stays"
-                    yield Advice("old-name-reused", f"{message}; remove the name from 'renamedFrom'")
+                    yield Advice("old-name-reused", f"{message}; remove the name from 'renamedFrom'", tools=(name,))
 
 
 def match_tools(desired: Desired, remote_tools: Iterable[RemoteTool], environment: Environment) -> Matching:

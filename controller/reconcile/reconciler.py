@@ -62,11 +62,11 @@ class Reconciler:
                 _expect(reviewed, planned, "the plan changed while the question was open")
             if review:
                 source.doubt()
-            return self._execute(account, planned, source)
+            return self._execute(account, planned, source, policy)
 
     def _plan(self, account: Account, snapshot: Snapshot, policy: Policy) -> Plan:
         matching, observed = self._observer(account, snapshot).observe(snapshot.desired)
-        planned = _with_remarks(plan(matching, observed, policy), account)
+        planned = _with_remarks(plan(matching, observed, policy), account, policy)
         return with_origins(planned, self._history(snapshot, planned), policy) if planned.actions else planned
 
     def _observer(self, account: Account, snapshot: Snapshot) -> Observer:
@@ -75,18 +75,19 @@ class Reconciler:
     def _history(self, snapshot: Snapshot, planned: Plan) -> History | None:
         return read_history(snapshot.lineage(), planned, snapshot.environment, snapshot.variables, self._clock.stop)
 
-    def _execute(self, account: Account, planned: Plan, source: SourceCheck) -> Plan:
+    def _execute(self, account: Account, planned: Plan, source: SourceCheck, policy: Policy) -> Plan:
         label = f"toolsync {self._source.commit}" if self._source.commit else "toolsync"
         backups = self._workspace.backups(planned.environment)
         execution = Execution(account, planned, source, self._clock, self._workers, label=label, back_up=backups.save)
-        result = _with_remarks(execution.run(), account)
+        result = _with_remarks(execution.run(), account, policy)
         self.backup_folder = backups.folder
         return result
 
 
-def _with_remarks(planned: Plan, account: Account) -> Plan:
+def _with_remarks(planned: Plan, account: Account, policy: Policy) -> Plan:
     """Add the warnings that the platform gave meanwhile, and its note on what a write does not yet do."""
-    given = (each for each in account.client.take_warnings() if each not in planned.warnings)
+    remarks = (replace(each, accepted=each.code in policy.accept) for each in account.client.take_warnings())
+    given = (each for each in remarks if each not in planned.warnings)
     return replace(planned, warnings=(*planned.warnings, *given), note=account.platform.write_note)
 
 

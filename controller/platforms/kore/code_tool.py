@@ -102,7 +102,7 @@ def not_carried_over(tools: Sequence[Tool]) -> Iterator[Advice]:
     code_tools = [tool for tool in tools if tool.type == "code_tool"]
     for loss, applies in _LOSSES.items():
         if names := [tool.name for tool in code_tools if applies(tool.definition)]:
-            yield Advice("not-carried-over", f"Kore.ai's tool file {loss} {some(names)}")
+            yield Advice("not-carried-over", f"Kore.ai's tool file {loss} {some(names)}", tools=tuple(names))
 
 
 def stale_signatures(actions: Sequence[Action], reach: Reach) -> Iterator[Advice]:
@@ -112,7 +112,8 @@ def stale_signatures(actions: Sequence[Action], reach: Reach) -> Iterator[Advice
             for agent in reach.of(action):
                 if agent.head and agent.head.signatures.get(action.name, signature) != signature:
                     stale = f"agent '{agent.row.name}' repeats a signature of '{action.name}' that no longer fits"
-                    yield Advice("stale-signature", f"{stale}; update it under the agent's TOOLS")
+                    message = f"{stale}; update it under the agent's TOOLS"
+                    yield Advice("stale-signature", message, tools=(action.name,), agent_id=agent.row.id)
 
 
 def signature_of(parameters: Sequence[Definition]) -> Signature:

@@ -38,7 +38,11 @@ def relies_on_v1(tools: Sequence[Tool]) -> Iterator[Advice]:
                 names[way].append(tool.name)
     for way, message in _MESSAGES.items():
         if way in names:
-            yield Advice("relies-on-v1", f"unlike v1, Kore.ai's current platform {message} {some(names[way])}")
+            yield Advice(
+                "relies-on-v1",
+                f"unlike v1, Kore.ai's current platform {message} {some(names[way])}",
+                tools=tuple(names[way]),
+            )
 
 
 def _ways(tool: Definition) -> Iterator[str]:
