@@ -165,7 +165,7 @@ def _describe(error: Exception) -> str:
 
 @contextmanager
 def watching(root: Path, on_change: Callable[[], None], depends_on: Callable[[Path], bool]) -> Iterator[None]:
-    """Call `on_change` when the project changes. `depends_on` knows the files that manifests name, wherever they are."""
+    """Call `on_change` when the project changes. `depends_on` knows the files that manifests name."""
     root = root.resolve()
     stop = threading.Event()
 

@@ -52,6 +52,10 @@ def test_every_manifest_and_config_in_the_repository_and_the_docs_fits(validator
         ({"type": "api_call", "name": "a"}, False),
         ({"name": "a"}, False),
         ([agent("A", tools=[])], False),
+        (agent("A", replaceInline=True, playbooks={"a": [], "b": {"toolRefs": [], "prompt": "Hi"}}), True),
+        (agent("A", playbooks={"a": {"promt": "Hi"}}), False),
+        (api_tool("a", accept=["parameter-removed"]), True),
+        (api_tool("a", accept=["parameter-gone"]), False),
     ],
     ids=str,
 )

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from controller.sources.commit import Lineage
-from tests.support.world import client_tool
+from tests.support.world import agent, client_tool
 
 
 @pytest.fixture
@@ -172,3 +172,13 @@ def test_a_stop_ends_the_search_through_history(world, daemon, monkeypatch):
     commits = Lineage.commits
     monkeypatch.setattr(Lineage, "commits", lambda lineage: daemon.clock.stop.set() or commits(lineage))
     assert daemon.tick() is None
+
+
+def test_a_commit_of_only_a_prompt_file_goes_live(world, daemon):
+    agent_id = world.console.add_agent("Support")
+    world.declare(agent("Support", "a", promptFile="../prompts/support.md"), path="tools.d/agent.yaml")
+    for text in ("Call a.", "Always call a."):
+        world.write("prompts/support.md", f"{text}\r\n")
+        world.commit()
+        assert daemon.tick() == "applied"
+        assert world.console.live(agent_id).prompt == text

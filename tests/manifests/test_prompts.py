@@ -1,9 +1,15 @@
+import re
+from pathlib import Path
+
 import pytest
 
-from controller.model.codes import BREAKING_CODES
+from controller.manifests.loading import PastReader
+from controller.model.codes import BREAKING_CODES, WARNING_CODES
+from controller.model.desired import Environment
 from controller.model.errors import InvalidInput
 from controller.platforms import platform_named
 from controller.reconcile.source import DirectorySource, Selection
+from controller.sources.commit import lineage_of
 from tests.support.world import agent, api_tool, client_tool
 
 AGENT = "kind: Agent\nname: A\n"
@@ -145,3 +151,22 @@ def test_the_watcher_is_told_of_a_file_outside_the_manifests_even_before_it_exis
         source.read()
     paths = ["prompts", "prompts/p.md", "prompts/other.md", ".toolsync", "."]
     assert [path for path in paths if source.depends_on(root / path)] == ["prompts", "prompts/p.md"]
+
+
+def test_the_past_reader_follows_a_prompt_file_through_history(world):
+    world.write("tools.d/a.yaml", AGENT + "promptFile: ../p.md")
+    for text in ("One", " ", "Two"):
+        file = world.write("p.md", text)
+        world.commit()
+    file.unlink()
+    file.symlink_to("../outside.md")
+    world.commit()
+    reader = PastReader(Environment(platform_named("atoms")), {}, {"A"})
+    past = [reader.read(commit) for commit, _ in lineage_of(world.root).commits()]
+    assert [each.agents and texts(each) for each in past] == [(), {"prompt": "Two"}, (), {"prompt": "One"}]
+
+
+def test_the_known_codes_are_those_that_the_docs_explain():
+    docs = Path(__file__).parents[2] / "docs"
+    pages = "".join((docs / name).read_text() for name in ("manifests.md", "reviewing.md"))
+    assert set(re.findall(r"^\| `(\w+(?:-\w+)+)` \|", pages, re.M)) == WARNING_CODES
