@@ -106,7 +106,8 @@ class Passes(Reconciler):
     def _history(self, snapshot: Snapshot, planned: Plan) -> History | None:
         # Drift that is held or only detected would otherwise have the whole history read on every pass.
         written = [action.remote.updated_at for action in planned.actions if action.remote]
-        question = (snapshot.lineage(), snapshot.version, planned.digest, written)
+        drafts = [action.agent.draft for action in planned.actions if action.agent]
+        question = (snapshot.lineage(), snapshot.version, planned.digest, written, drafts)
         if question != self._past[0]:
             history = super()._history(snapshot, planned)
             self._past = (question, history)
@@ -148,6 +149,8 @@ def _attempt(action: Action, version: str) -> tuple[str, str]:
 def _removes_something(plan: Plan) -> bool:
     return any(
         action.verb == "delete"
+        # Half a prompt file is a valid prompt.
+        or bool(action.prompts or action.inline)
         or any(edit.detach for edit in action.edits.values())
         or any(change.after is None for change in action.changes)
         for action in plan.actions

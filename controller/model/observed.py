@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 # Each parameter's name, its type, and whether it is required.
 Signature = frozenset[tuple[str, str, bool]]
 ReferenceLists = Mapping[str, tuple[str, ...]]
+# Pairs of a prompt_path() and a text. One path can have several.
+PromptTexts = frozenset[tuple[str, str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,11 +68,14 @@ class Draft:
     """Unpublished edits on the live branch."""
 
     lists: ReferenceLists
-    references_only: bool
+    in_scope: bool  # it differs from the head in nothing but its lists, `prompts` and `removed`
     own: bool  # every edit is by the key's user
     publishing: bool = False
     editors: tuple[str, ...] = ()
     fixed: tuple[Reference, ...] = ()
+    prompts: PromptTexts = frozenset()  # those that are not the head's, including any that a later edit wrote over
+    committed: PromptTexts = frozenset()  # those of them that a commit declared; toolsync fills this in from Git
+    removed: frozenset[tuple[str, str]] = frozenset()  # the list and name of each replaceable tool that it lacks
 
 
 @dataclass(frozen=True, slots=True)

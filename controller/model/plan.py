@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from controller.model.desired import Definition, FieldPath, Tool
-from controller.model.observed import Observed, RemoteAgent, RemoteTool
+from controller.model.observed import Observed, PromptTexts, RemoteAgent, RemoteTool
 from controller.model.public import Advice, Kind, Origin, Status, Verb
 
 if TYPE_CHECKING:
@@ -122,5 +122,6 @@ class History:
 
     tools: Mapping[str, Sequence[PastTool]] = field(default_factory=dict)
     references: Mapping[str, frozenset[str]] = field(default_factory=dict)  # every tool name that an agent listed
+    prompts: Mapping[str, PromptTexts] = field(default_factory=dict)  # every prompt that an agent was given
     complete: bool = True
     damaged: bool = False  # incomplete because the repository could not be read

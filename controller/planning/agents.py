@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from controller.model.desired import MAIN_LIST, Agent, playbook_list, prompt_path, same_prompt
 from controller.model.errors import did_you_mean, some
-from controller.model.observed import AgentRow, Draft, Head, ReferenceLists, RemoteAgent
+from controller.model.observed import AgentRow, Draft, Head, ReferenceLists, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
 from controller.model.plan import Action, Attachment, Change, ListEdit, action_key
 from controller.planning.library import Library
 from controller.planning.tools import Match
+
+INLINE_TOOLS = "inlineTools"
 
 
 def candidate_rows(agents: Sequence[Agent], rows: Iterable[AgentRow]) -> list[list[AgentRow]]:
@@ -79,9 +81,39 @@ def same_lists(left: ReferenceLists, right: ReferenceLists) -> bool:
     return all(set(left.get(name, ())) == set(right.get(name, ())) for name in {*left, *right})
 
 
-def is_leftover(draft: Draft, intent: ReferenceLists) -> bool:
+def unlike(left: Head, right: Head) -> list[str]:
+    """Return the parts that toolsync writes in which two heads differ."""
+    paths = sorted({*left.prompts, *right.prompts})
+    return [
+        *([] if same_lists(left.lists, right.lists) else [MAIN_LIST]),
+        *(path for path in paths if not same_prompt(left.prompts.get(path, ""), right.prompts.get(path, ""))),
+        *([] if inline_names(left.replaceable) == inline_names(right.replaceable) else [INLINE_TOOLS]),
+    ]
+
+
+def inline_names(tools: Mapping[str, Iterable[RemoteTool]]) -> frozenset[tuple[str, str]]:
+    return frozenset((name, tool.name) for name, held in tools.items() for tool in held)
+
+
+def is_among(path: str, text: str, known: Iterable[tuple[str, str]]) -> bool:
+    return any(path == place and same_prompt(text, each) for place, each in known)
+
+
+def holds_only_ours(draft: Draft, rewrite: Action) -> bool:
+    """Tell whether toolsync could have written all of a draft. Its author proves nothing: a person may be that user."""
+    planned = rewrite.agent.draft if rewrite.agent else None
+    # Another user who puts an old prompt back means to, so only the key's user can have left one behind.
+    declared = [*rewrite.prompts.items(), *(planned.committed if planned and draft.own else ())]
+    return (
+        draft.in_scope
+        and draft.removed <= inline_names(rewrite.inline)
+        and all(is_among(path, text, declared) for path, text in draft.prompts)
+    )
+
+
+def is_leftover(draft: Draft, rewrite: Action, intent: ReferenceLists) -> bool:
     """Tell whether publishing over this draft ships and destroys nobody else's work."""
-    return draft.references_only and (draft.own or same_lists(draft.lists, intent))
+    return holds_only_ours(draft, rewrite) and (draft.own or same_lists(draft.lists, intent))
 
 
 def foreign_draft_reason(draft: Draft) -> str:
@@ -140,13 +172,17 @@ class AgentPlanner:
             else:
                 rewrite.obstacles.append(_missing_playbook(name, head.lists))
         _rewrite_prompts(rewrite, agent, head)
+        inline = replaced_inline(agent, head)
+        for name, tools in inline.items():
+            self._remove_inline(rewrite, name, head.replaceable[name], tools)
         if not rewrite.changes and not rewrite.obstacles:
             return None
-        draft = remote.draft
-        if draft and not is_leftover(draft, edited(head.lists, rewrite.edits, {})):
-            rewrite.obstacles.append(foreign_draft_reason(draft))
-        changes, needs = tuple(rewrite.changes), tuple(rewrite.needs)
-        action = replace(bare, changes=changes, needs=needs, edits=rewrite.edits, prompts=rewrite.prompts)
+        changes, needs = tuple(rewrite.changes), tuple(dict.fromkeys(rewrite.needs))
+        action = replace(
+            bare, changes=changes, needs=needs, edits=rewrite.edits, prompts=rewrite.prompts, inline=inline
+        )
+        if remote.draft and not is_leftover(remote.draft, action, edited(head.lists, rewrite.edits, {})):
+            rewrite.obstacles.append(foreign_draft_reason(remote.draft))
         return action.block(rewrite.obstacles[0]) if rewrite.obstacles else action
 
     def _rewrite_list(
@@ -183,6 +219,18 @@ class AgentPlanner:
             rewrite.edits[name] = ListEdit(tuple(attach), tuple(detach))
             rewrite.changes.append(self._describe(name, list(held), rewrite.edits[name]))
 
+    def _remove_inline(
+        self, rewrite: _Rewrite, name: str, held: Sequence[RemoteTool], removed: Sequence[RemoteTool]
+    ) -> None:
+        path = (INLINE_TOOLS,) if name == MAIN_LIST else (*name.split(".", 1), INLINE_TOOLS)
+        staying = (tool.name for tool in held if tool not in removed)
+        rewrite.changes.append(Change(path, sorted(tool.name for tool in held), sorted(staying)))
+        # Calls reach the library's tool from this publish on, so it must be as declared by then.
+        for match in (match for tool in removed for match in self._matches[tool.name]):
+            rewrite.needs.append(
+                action_key("tool", match.tool.name, match.winner.id if match.winner else match.tool.id)
+            )
+
     def _is_kept(self, reference: str, agent: Agent, wanted: set[str]) -> bool:
         # A tool that this plan renames counts under its new name, as it will in the next plan.
         names = {self._declared_name.get(tool.id, tool.name) for tool in self._library.resolve(reference)} - wanted
@@ -204,6 +252,16 @@ class AgentPlanner:
     def _name_of(self, reference: str) -> str:
         tools = self._library.resolve(reference)
         return self._declared_name.get(tools[0].id, tools[0].name) if tools else reference
+
+
+def replaced_inline(agent: Agent, head: Head) -> dict[str, tuple[RemoteTool, ...]]:
+    """Return, by list, the inline tools that give way to a reference in that list or in the agent's main one."""
+    replaced = {}
+    for name, held in head.replaceable.items() if agent.replace_inline else ():
+        referenced = {*agent.lists.get(name, ()), *agent.lists.get(MAIN_LIST, ())}
+        if tools := tuple(tool for tool in held if tool.name in referenced):
+            replaced[name] = tools
+    return replaced
 
 
 def _rewrite_prompts(rewrite: _Rewrite, agent: Agent, head: Head) -> None:

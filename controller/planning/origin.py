@@ -8,9 +8,11 @@ from typing import Any
 
 from controller.model.desired import Definition, FieldPath, Policy, Tool
 from controller.model.errors import some
+from controller.model.observed import Observed, PromptTexts
 from controller.model.plan import Action, History, PastTool, Plan, dotted
 from controller.model.public import Origin
 from controller.model.values import same
+from controller.planning.agents import is_among
 from controller.planning.guards import block_dependents
 from controller.planning.library import Library
 from controller.tool_types.base import ToolType, in_sync, intended
@@ -49,6 +51,31 @@ def undeclared_detaches(action: Action, declared: Collection[str], library: Libr
     return {name: tools for name, tools in lost.items() if tools}
 
 
+def undeclared_prompts(action: Action, declared: Collection[tuple[str, str]]) -> list[str]:
+    """Return the paths of the live prompts that the action overwrites though no commit declared them."""
+    live = action.agent.head.prompts if action.agent and action.agent.head else {}
+    return [path for path in action.prompts if live[path].strip() and not is_among(path, live[path], declared)]
+
+
+def undeclared_draft_prompts(action: Action, declared: Collection[tuple[str, str]]) -> PromptTexts:
+    """Return the prompts of a draft by the key's user that neither the action nor these commits account for."""
+    draft = action.agent.draft if action.agent else None
+    known = [*action.prompts.items(), *declared]
+    held = draft.prompts if draft and draft.own and draft.in_scope else ()
+    return frozenset((path, text) for path, text in held if not is_among(path, text, known))
+
+
+def with_committed_drafts(plan: Plan, history: History | None) -> Observed | None:
+    """Return what was observed, with the drafts' prompts that a commit declared marked. None if there are none."""
+    marked = {}
+    for action in plan.actions:
+        if history and (agent := action.agent) and agent.draft:
+            declared = history.prompts.get(action.key, ())
+            if committed := undeclared_draft_prompts(action, ()) - undeclared_draft_prompts(action, declared):
+                marked[agent.row.id] = replace(agent, draft=replace(agent.draft, committed=committed))
+    return replace(plan.observed, agents={**plan.observed.agents, **marked}) if marked else None
+
+
 def _traced(action: Action, history: History, library: Library) -> Action:
     unexplained: Origin = "console" if history.complete else "unknown"
     foreign: Collection[str] = ()
@@ -59,8 +86,9 @@ def _traced(action: Action, history: History, library: Library) -> Action:
         if not explained:
             every_path = [dotted(change.path) for change in action.changes]
             foreign = (_never_declared(action, versions) if history.complete else None) or every_path
-    elif action.edits:
-        foreign = undeclared_detaches(action, history.references.get(action.key, ()), library)
+    elif action.agent:
+        detaches = undeclared_detaches(action, history.references.get(action.key, ()), library)
+        foreign = [*detaches, *undeclared_prompts(action, history.prompts.get(action.key, ()))]
         explained = not foreign
     changes = (replace(each, origin=unexplained if dotted(each.path) in foreign else "git") for each in action.changes)
     return replace(action, changes=tuple(changes), origin="git" if explained else unexplained)
@@ -100,9 +128,11 @@ def _with_present_ignores(tool: Tool, action: Action) -> Tool:
 def _held(action: Action, history: History | None, library: Library, policy: Policy) -> Action:
     declared = history.references.get(action.key, ()) if history else ()
     tools = sorted({tool for lost in undeclared_detaches(action, declared, library).values() for tool in lost})
-    undoes = (action.remote is not None and not action.duplicate) or bool(tools)
+    prompts = undeclared_prompts(action, history.prompts.get(action.key, ()) if history else ())
+    undoes = (action.remote is not None and not action.duplicate) or bool(tools or prompts)
+    released = bool(tools) and set(tools) <= policy.overwrite and not prompts
     names = {action.name, action.remote.name, action.successor} if action.remote else {action.name}
-    if action.origin == "git" or not undoes or names & policy.overwrite or (tools and set(tools) <= policy.overwrite):
+    if action.origin == "git" or not undoes or names & policy.overwrite or released:
         return action
     name = shlex.quote(action.name)
     # Without it, a pasted command would act on the default environment, and could pull a sandbox into Git.
@@ -112,7 +142,8 @@ def _held(action: Action, history: History | None, library: Library, policy: Pol
         return action.block(
             f"'onDrift: hold' needs the full Git history to tell a console edit from a commit; {remedy}"
         )
-    what = f"{some(tools)} was attached" if tools else "it was written"
+    edits = [f"{some(found)} was {verb}" for found, verb in ((tools, "attached"), (prompts, "written")) if found]
+    what = " and ".join(edits) or "it was written"
     remedy = (
         f"keep that with `toolsync pull {env} {name}`, or discard it with `toolsync apply {env} --overwrite {name}`"
     )

@@ -19,6 +19,7 @@ from controller.planning.advice import (
     unused_versions,
 )
 from controller.planning.agents import AgentPlanner, after_rewrite
+from controller.planning.inline import guard_inline, inline_sources, with_inline_values
 from controller.planning.library import Reach
 from controller.planning.staging import Staging
 from controller.planning.tools import Match, Matching
@@ -32,7 +33,8 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
     matches = staging.matches(_final_matches(matching, observed))
     secret_names = observed.secrets | {secret.stored_name for secret in desired.secrets}
 
-    writes = [guards.guard_masks(match.write) for match in matches if match.write]
+    sources = inline_sources(desired.agents, observed)
+    writes = [guards.guard_masks(with_inline_values(match.write, sources)) for match in matches if match.write]
     writes = [guards.guard_ignored_fields(guards.guard_secrets(action, secret_names)) for action in writes]
     # The embedded sandbox calls nothing, and a pulled project must be able to run there.
     if not environment.sandbox:
@@ -48,7 +50,7 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
         *staging.in_order(guards.guard_renames(sorted(writes, key=_by_name), agents), sorted(rewrites, key=_by_name)),
         *sorted(deletes, key=_by_name),
     ]
-    actions = guards.guard_deletes(guards.block_dependents(actions), observed, library)
+    actions = guards.guard_deletes(guards.block_dependents(guard_inline(actions, matches)), observed, library)
     # Taken before the guards that a flag can lift, so that a reviewed plan stays valid when it is lifted.
     fingerprint = digest(environment, actions, waivers(desired, environment.fail_on))
     actions = guards.block_dependents(guards.limit_deletes(actions, len(desired.tools), library, policy))
@@ -119,6 +121,7 @@ def digest(environment: Environment, actions: Sequence[Action], waived: Sequence
                 name: [sorted([each.name, each.id or ""] for each in edit.attach), sorted(edit.detach)]
                 for name, edit in action.edits.items()
             },
+            *([name, tool.definition] for name, tools in action.inline.items() for tool in tools),
         ]
         for action in sorted(actions, key=lambda action: action.key)
     ]

@@ -1,15 +1,16 @@
 """Turns a plan into what may be shown: the masked plan, the catalogue of tools, and the daemon's inventory."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from controller.model.desired import Desired
+from controller.model.observed import Head
 from controller.model.plan import Action, Change, Plan, action_key, dotted
 from controller.model.public import CatalogueEntry, Holding, PublicAction, PublicChange, PublicPlan
 from controller.planning.agents import candidate_rows, edited
 from controller.planning.library import Library
-from controller.redaction.credentials import masked
+from controller.redaction.credentials import credentials_in, masked, replace_in_message
 from controller.redaction.scrubbing import Scrubber
 
 _LONGEST_REASON = 1500
@@ -73,11 +74,24 @@ def _public_change(action: Action, change: Change, plan: Plan) -> PublicChange:
         if not (nested and nested.key):
             mask = action.tool_type.replace_credentials
             before, after = (mask(change.path, side, masked, plan.secret_names) for side in (before, after))
+    elif dotted(change.path) in action.prompts:
+        before, after = (replace_in_message(side, masked) for side in (before, after))
     return PublicChange(dotted(change.path), before, after, change.origin)
+
+
+def agent_credentials(head: Head, new_prompts: Iterable[str]) -> list[str]:
+    """Return the credentials that a write to this agent could carry, and so that an error could echo."""
+    prose = "\n".join([head.prompt, *new_prompts])
+    return [
+        *credentials_in((), prose, lambda _, text, note: replace_in_message(text, note)),
+        *(each for tool in head.inline_tools for each in tool.tool_type.credentials(tool.definition)),
+    ]
 
 
 def _credentials(plan: Plan) -> Iterator[str]:
     for action in plan.actions:
+        if action.status == "failed" and action.agent and action.agent.head:
+            yield from agent_credentials(action.agent.head, action.prompts.values())
         for definition in (action.definition, action.remote.definition if action.remote else None):
             if definition:
                 form = action.tool_type.canonical(definition, action.tool_type.unknown_fields(definition))

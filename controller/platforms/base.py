@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 from controller.documents.schema import Section
 from controller.model.desired import Definition, Environment, FieldPath, Tool
 from controller.model.errors import PlatformError, UnexpectedAnswer, some
-from controller.model.observed import AgentRow, Draft, ReferenceLists, RemoteAgent, RemoteTool
+from controller.model.observed import AgentRow, Draft, Head, RemoteAgent, RemoteTool
 from controller.model.plan import Action, dotted
 from controller.model.public import Advice, Diagnosis
 from controller.planning.changes import describe
@@ -51,8 +51,17 @@ class AgentChange(Protocol):
     label: str
     """For the platform's own history of the agent."""
 
-    def intent(self, lists: ReferenceLists, draft: Callable[[], Draft | None]) -> ReferenceLists | None:
-        """Given the agent as it is now, return the lists to write, or None if it has them. Raises Blocked."""
+    hidden: Sequence[str]
+    """The credentials in the agent's prompts and inline tools, to pass with each write."""
+
+    def intent(self, head: Head, draft: Callable[[], Draft | None]) -> Head | None:
+        """Given the agent as it is now, return what it is to become, or None if it is that. Raises Blocked.
+
+        Publish the result's `lists`, and whichever of its `prompts` and `replaceable` tools differ, all at once.
+        """
+
+    def owns(self, draft: Draft) -> bool:
+        """Tell whether a draft holds nobody else's work, so that it may be discarded."""
 
     def confirm(self) -> None:
         """Raise if the change must not go live any more. Call it as late as possible before the write that does."""
@@ -61,8 +70,8 @@ class AgentChange(Protocol):
 class Publisher(Protocol):
     """Writes one agent."""
 
-    def attempt(self, change: AgentChange) -> ReferenceLists:
-        """Read the agent, write the change once, and return the lists that are then live.
+    def attempt(self, change: AgentChange) -> Head:
+        """Read the agent, write the change once, and return the head that is then live.
 
         After Deferred or UnknownOutcome it is called again, so it starts by reading.
         """

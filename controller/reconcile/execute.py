@@ -23,6 +23,7 @@ from controller.model.observed import RemoteTool
 from controller.model.plan import Action, Plan
 from controller.model.public import Status
 from controller.reconcile.account import Account
+from controller.reconcile.workspace import Backups
 from controller.reconcile.writes import SourceCheck, Writer
 
 # In an outage, thousands of actions would otherwise each wait out their own retries.
@@ -50,7 +51,7 @@ class Execution:
         workers: "Workers",
         *,
         label: str,
-        back_up: Callable[[RemoteTool], None],
+        backups: Backups,
     ) -> None:
         self._account = account
         self._plan = plan
@@ -58,7 +59,7 @@ class Execution:
         self._clock = clock
         self._workers = workers
         self._label = label
-        self._writer = Writer(account, plan, source, clock, back_up)
+        self._writer = Writer(account, plan, source, clock, backups)
         self._actions = {action.key: action for action in plan.actions}
         self._created: dict[str, str] = {}
         self._halted: str | None = None

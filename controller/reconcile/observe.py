@@ -15,7 +15,7 @@ from controller.model.patterns import selects
 from controller.model.plan import Action, History, PastTool, Plan
 from controller.planning.agents import candidate_rows, is_being_published
 from controller.planning.library import Library
-from controller.planning.origin import undeclared_detaches, was_deployed
+from controller.planning.origin import undeclared_detaches, undeclared_draft_prompts, undeclared_prompts, was_deployed
 from controller.planning.tools import Matching, match_tools
 from controller.reconcile.account import Account
 from controller.reconcile.execute import Workers
@@ -168,7 +168,8 @@ def read_history(
     except SourceError:
         complete, damaged = False, True
     references = {key: frozenset(names) for key, names in search.references.items()}
-    return History(search.tools, references, complete, damaged) if found or damaged else None
+    prompts = {key: frozenset(texts) for key, texts in search.prompts.items()}
+    return History(search.tools, references, prompts, complete, damaged) if found or damaged else None
 
 
 class _Search:
@@ -176,21 +177,22 @@ class _Search:
         self._library = Library(plan.observed.tools)
         self.tools: dict[str, list[PastTool]] = defaultdict(list)
         self.references: dict[str, set[str]] = defaultdict(set)
+        self.prompts: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self.unexplained = {
             action.key: action
             for action in plan.actions
-            if (action.remote and not action.duplicate) or undeclared_detaches(action, (), self._library)
+            if (action.remote and not action.duplicate) or (action.agent and not self._explains_agent(action))
         }
         self.wanted = {identity for action in self.unexplained.values() for identity in _identities(action)}
         self._newer: dict[str, list[Tool]] = {}
 
     def consider(self, declared: Desired, replaced_at: datetime | None) -> None:
         tools = defaultdict(list)
-        lists: dict[str, list[tuple[str, ...]]] = defaultdict(list)
+        agents = defaultdict(list)
         for tool in declared.tools:
             tools[tool.id or tool.name].append(tool)
         for agent in declared.agents:
-            lists[agent.id or agent.label] += agent.lists.values()
+            agents[agent.id or agent.label].append(agent)
         for key, action in list(self.unexplained.items()):
             if action.remote:
                 versions = [tool for identity in _identities(action) for tool in tools.get(identity, ())]
@@ -199,10 +201,20 @@ class _Search:
                 self.tools[key] += fresh
                 explained = any(was_deployed(action, past) for past in fresh)
             else:
-                self.references[key].update(*(each for identity in _identities(action) for each in lists[identity]))
-                explained = not undeclared_detaches(action, self.references[key], self._library)
+                for agent in (each for identity in _identities(action) for each in agents[identity]):
+                    self.references[key].update(*agent.lists.values())
+                    self.prompts[key].update((path, prompt.text) for path, prompt in agent.prompts.items())
+                explained = self._explains_agent(action)
             if explained:
                 del self.unexplained[key]
+
+    def _explains_agent(self, action: Action) -> bool:
+        prompts = self.prompts[action.key]
+        return not (
+            undeclared_detaches(action, self.references[action.key], self._library)
+            or undeclared_prompts(action, prompts)
+            or undeclared_draft_prompts(action, prompts)
+        )
 
 
 def _identities(action: Action) -> set[str]:

@@ -9,7 +9,7 @@ from controller.http.pacing import Clock
 from controller.model.desired import Policy
 from controller.model.errors import PlanChanged, SourceChanged, Superseded
 from controller.model.plan import History, Plan
-from controller.planning.origin import with_origins
+from controller.planning.origin import with_committed_drafts, with_origins
 from controller.planning.planner import plan
 from controller.planning.public import redact
 from controller.reconcile.account import Account
@@ -28,7 +28,7 @@ Review = Callable[[Plan], bool]
 class Reconciler:
     def __init__(self, source: Source, opener: Opener, workspace: Workspace, clock: Clock, workers: Workers) -> None:
         self.backup_folder: Path | None = None
-        """Where the last apply saved the tools that it overwrote or deleted."""
+        """Where the last apply saved the tools and prompts that it overwrote or deleted."""
         self._source = source
         self._open = opener
         self._workspace = workspace
@@ -66,8 +66,13 @@ class Reconciler:
 
     def _plan(self, account: Account, snapshot: Snapshot, policy: Policy) -> Plan:
         matching, observed = self._observer(account, snapshot).observe(snapshot.desired)
-        planned = _with_remarks(plan(matching, observed, policy), account, policy)
-        return with_origins(planned, self._history(snapshot, planned), policy) if planned.actions else planned
+        planned = plan(matching, observed, policy)
+        history = self._history(snapshot, planned) if planned.actions else None
+        # Only Git's history shows that a draft with another prompt is the leftover of an earlier commit's run.
+        if recognized := with_committed_drafts(planned, history):
+            planned = plan(matching, recognized, policy)
+            history = self._history(snapshot, planned)
+        return with_origins(_with_remarks(planned, account, policy), history, policy)
 
     def _observer(self, account: Account, snapshot: Snapshot) -> Observer:
         return Observer(account, snapshot.environment, self._clock, self._workers)
@@ -78,7 +83,7 @@ class Reconciler:
     def _execute(self, account: Account, planned: Plan, source: SourceCheck, policy: Policy) -> Plan:
         label = f"toolsync {self._source.commit}" if self._source.commit else "toolsync"
         backups = self._workspace.backups(planned.environment)
-        execution = Execution(account, planned, source, self._clock, self._workers, label=label, back_up=backups.save)
+        execution = Execution(account, planned, source, self._clock, self._workers, label=label, backups=backups)
         result = _with_remarks(execution.run(), account, policy)
         self.backup_folder = backups.folder
         return result

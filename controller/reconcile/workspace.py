@@ -9,7 +9,7 @@ from pathlib import Path
 
 from controller.documents.writing import file_stem, manifest_text, to_yaml
 from controller.model.errors import SetupError
-from controller.model.observed import RemoteTool
+from controller.model.observed import AgentRow, RemoteTool
 
 _HEADER = "# A backup by toolsync, with real values. To restore it, take out any credential and copy it to tools.d/.\n"
 
@@ -65,7 +65,7 @@ class Workspace:
 
 
 class Backups:
-    """One run's backups: each tool as a manifest, saved before it is overwritten or deleted."""
+    """One run's backups: each tool as a manifest and each prompt as text, saved before it is overwritten or deleted."""
 
     def __init__(self, workspace: Workspace, environment: str) -> None:
         self._workspace = workspace
@@ -73,11 +73,21 @@ class Backups:
         self.folder: Path | None = None
 
     def save(self, tool: RemoteTool) -> None:
+        self._write(f"{file_stem(tool.name)}.{file_stem(tool.id)}.yaml", _backup_text(tool))
+
+    def save_inline(self, agent: AgentRow, list_name: str, tool: RemoteTool) -> None:
+        self._write(f"{file_stem(list_name)}.{file_stem(tool.name)}.yaml", _backup_text(tool), agent)
+
+    def save_prompt(self, agent: AgentRow, path: str, text: str) -> None:
+        self._write(f"{file_stem(path)}.md", text, agent)
+
+    def _write(self, name: str, text: str, agent: AgentRow | None = None) -> None:
         self.folder = self._workspace.folder(*self._parts)
-        path = self.folder / f"{file_stem(tool.name)}.{file_stem(tool.id)}.yaml"
+        below = [f"{file_stem(agent.name)}.{file_stem(agent.id)}"] if agent else []
+        path = self._workspace.folder(*self._parts, *below) / name
         try:
-            with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(_backup_text(tool))
+            with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(text.encode(errors="backslashreplace"))
         except OSError as error:
             raise SetupError(f"its backup could not be written to {path} ({error.strerror})") from None
 

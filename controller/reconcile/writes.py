@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from controller.http.pacing import PATIENT, Clock, Retries, watch, write_under_way
+from controller.model.desired import MAIN_LIST, same_prompt
 from controller.model.errors import (
     Blocked,
     Deferred,
@@ -26,13 +27,15 @@ from controller.model.errors import (
     UnknownOutcome,
     some,
 )
-from controller.model.observed import Draft, ReferenceLists, RemoteTool
+from controller.model.observed import Draft, Head, RemoteTool
 from controller.model.plan import Action, Plan
 from controller.model.values import same
-from controller.planning.agents import edited, foreign_draft_reason, is_leftover, same_lists
+from controller.planning.agents import edited, foreign_draft_reason, holds_only_ours, is_leftover, rewritten, unlike
 from controller.planning.library import Library, all_references
+from controller.planning.public import agent_credentials
 from controller.platforms.base import mismatch
 from controller.reconcile.account import Account, RemoteLibrary, is_older
+from controller.reconcile.workspace import Backups
 
 T = TypeVar("T")
 ToolOutcome = RemoteTool | ToolsyncError
@@ -104,14 +107,12 @@ class _UseCheck:
 
 
 class Writer:
-    def __init__(
-        self, account: Account, plan: Plan, source: SourceCheck, clock: Clock, back_up: Callable[[RemoteTool], None]
-    ) -> None:
+    def __init__(self, account: Account, plan: Plan, source: SourceCheck, clock: Clock, backups: Backups) -> None:
         self._account = account
         self._client, self._library = account.client, account.library
         self._source = source
         self._clock = clock
-        self._back_up = back_up
+        self._backups = backups
         self._planned_ids = {tool.id for tool in plan.observed.tools}
         self._creates_overwrite = account.platform.creates_overwrite
         self._use = _UseCheck(account, clock)
@@ -164,11 +165,11 @@ class Writer:
     def write_agent(self, action: Action, created: Mapping[str, str], label: str) -> None:
         """`created` gives the ids of the tools that this run made, by name."""
         assert action.agent and self._client.agents
-        change = _AgentChange(action, created, label, self._source, self._library)
+        change = _AgentChange(action, created, label, self._source, self._library, self._backups)
         publisher = self._client.agents.publisher(action.agent.row)
 
         live = self._retrying(lambda: publisher.attempt(change), _AGENT_ATTEMPTS)
-        if not same_lists(live, edited(live, action.edits, created)):
+        if unlike(live, rewritten(live, action, created)):
             raise UnexpectedAnswer("the platform accepted the write, but the agent does not show it")
 
     def delete_tool(self, action: Action) -> None:
@@ -182,7 +183,7 @@ class Writer:
                 self._use.confirm_unused(tool, by_name_too=not action.duplicate)
                 if not self._is_still_to_delete(action, self._confirmed(overwrites=True)):
                     return
-                self._back_up(tool)
+                self._backups.save(tool)
                 try:
                     self._client.tools.delete(tool)
                 except (UnknownOutcome, Rejected, Blocked, UnexpectedAnswer) as error:
@@ -253,7 +254,7 @@ class Writer:
             return None
         try:
             if action.remote:
-                self._back_up(action.remote)
+                self._backups.save(action.remote)
         except SetupError as error:
             outcomes[action.key] = error
             return None
@@ -306,27 +307,66 @@ class _AgentChange:
     """The checks on a write to an agent, which the platform's publisher calls at the right moments."""
 
     def __init__(
-        self, action: Action, created: Mapping[str, str], label: str, source: SourceCheck, library: RemoteLibrary
+        self,
+        action: Action,
+        created: Mapping[str, str],
+        label: str,
+        source: SourceCheck,
+        library: RemoteLibrary,
+        backups: Backups,
     ) -> None:
+        assert action.agent and action.agent.head
         self.label = label
-        self._edits = action.edits
+        self.hidden = agent_credentials(action.agent.head, action.prompts.values())
+        self._action, self._row, self._planned = action, action.agent.row, action.agent.head
         self._created = created
         self._source = source
         self._library = library
+        self._backups = backups
 
-    def intent(self, lists: ReferenceLists, draft: Callable[[], Draft | None]) -> ReferenceLists | None:
-        if not self._edits.keys() <= lists.keys():
+    def intent(self, head: Head, draft: Callable[[], Draft | None]) -> Head | None:
+        action = self._action
+        if not (action.edits.keys() <= head.lists.keys() and action.prompts.keys() <= head.prompts.keys()):
             raise Blocked("its playbooks changed since the plan; plan again")
-        intent = edited(lists, self._edits, self._created)
-        if same_lists(lists, intent):
+        intent = rewritten(head, action, self._created)
+        overwritten = self._overwritten_prompts(head)
+        self._check_inline_tools(intent)
+        if not unlike(head, intent):
             return None
-        if (unpublished := draft()) and not is_leftover(unpublished, intent):
+        if (unpublished := draft()) and not is_leftover(unpublished, action, intent.lists):
             raise Blocked(foreign_draft_reason(unpublished))
         self._source.confirm()
+        for path, text in overwritten.items():
+            self._backups.save_prompt(self._row, path, text)
+        for name, tools in action.inline.items():
+            for tool in tools:
+                self._backups.save_inline(self._row, name, tool)
+        self.hidden = agent_credentials(head, action.prompts.values())
         return intent
 
+    def owns(self, draft: Draft) -> bool:
+        return draft.own and holds_only_ours(draft, self._action)
+
+    def _overwritten_prompts(self, head: Head) -> dict[str, str]:
+        """Return the live prompts that the write replaces. Raises Blocked if the plan did not see one."""
+        new = self._action.prompts
+        live = {path: head.prompts[path] for path in new if not same_prompt(head.prompts[path], new[path])}
+        if unseen := [path for path, text in live.items() if not same_prompt(text, self._planned.prompts[path])]:
+            raise Blocked(_CHANGED.format(f"changed its {some(unseen)}"))
+        return {path: text for path, text in live.items() if text}
+
+    def _check_inline_tools(self, intent: Head) -> None:
+        """Raise Blocked if an inline tool that is to go has changed, or if what stands in for it may be gone."""
+        planned = edited(self._planned.lists, self._action.edits, self._created)
+        for name, tools in self._action.inline.items():
+            if changed := {tool.name for tool in tools} & {tool.name for tool in intent.replaceable[name]}:
+                raise Blocked(_CHANGED.format(f"changed its inline tool {some(sorted(changed))}"))
+            if any(set(planned[each]) - set(intent.lists.get(each, ())) for each in (name, MAIN_LIST)):
+                raise Blocked(_CHANGED.format("detached one of its tools"))
+
     def confirm(self) -> None:
-        attached = {each.id or self._created[each.name] for edit in self._edits.values() for each in edit.attach}
+        edits = self._action.edits.values()
+        attached = {each.id or self._created[each.name] for edit in edits for each in edit.attach}
         if missing := self._library.missing(attached):
             raise PlatformError(f"{some(missing)} was deleted since the plan; run again")
         self._source.confirm()

@@ -29,6 +29,7 @@ class Account(World):
       that toolsync has never heard of.
     - `add_agent(name, *tools)` and `error_body(message)`.
     - Where toolsync writes agents: `attached(agent)`, `attach(agent, tool)`, `prompt(agent)`.
+    - Where it writes prompts: `set_prompt(agent, text)`, which goes live.
     - Where it writes secrets: `tool_with_secret(name, secret)`, `add_secret(name, value)`, `secrets()`.
     """
 
@@ -189,6 +190,10 @@ class AtomsAccount(Account):
         agent_id = self.console.agent_id(agent)
         self.console.edit_draft(agent_id, tool_refs=[*self.console.live(agent_id).tool_refs, self.tool_id(tool)])
         self.console.publish(agent_id)
+
+    def set_prompt(self, agent, text):
+        self.console.edit_draft(self.console.agent_id(agent), prompt=text)
+        self.console.publish(self.console.agent_id(agent))
 
     def prompt(self, agent):
         return self.console.live(self.console.agent_id(agent)).prompt
@@ -377,6 +382,9 @@ class ToyAccount(Account):
     def attach(self, agent, tool):
         self._agent(agent)["tools"].append(self.tool_id(tool))
 
+    def set_prompt(self, agent, text):
+        self._agent(agent)["prompt"] = text
+
     def prompt(self, agent):
         return self._agent(agent)["prompt"]
 
@@ -406,6 +414,10 @@ def for_each(argument, values):
 
 def writes_agents(kind):
     return kind.declared().writes_agents
+
+
+def writes_prompts(kind):
+    return kind.declared().writes_prompts
 
 
 def writes_secrets(kind):

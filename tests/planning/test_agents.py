@@ -30,8 +30,8 @@ def test_only_the_named_playbook_is_rewritten():
     assert changes(planned([tool(), agent(lists={"playbooks.one": ("a",)})], found)) == [("playbooks.one", [], ["a"])]
 
 
-def draft(*references, references_only=True, own=False):
-    return Draft({"toolRefs": references}, references_only, own, editors=("Ada",))
+def draft(*references, in_scope=True, own=False):
+    return Draft({"toolRefs": references}, in_scope, own, editors=("Ada",))
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def draft(*references, references_only=True, own=False):
         (agent("nothing"), [live()], "no tool 'nothing'"),
         (agent(lists={"playbooks.x": ("a",)}), [live()], "no playbook 'x'"),
         (agent("a"), [live(draft=draft("other"))], "edits by Ada"),
-        (agent("a"), [live(draft=draft("id_a", references_only=False, own=True))], "unpublished edits"),
+        (agent("a"), [live(draft=draft("id_a", in_scope=False, own=True))], "unpublished edits"),
     ],
 )
 def test_an_agent_is_blocked_alone(manifest, found, reason):

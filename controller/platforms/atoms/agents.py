@@ -51,6 +51,7 @@ class DraftState:
     editors: tuple[str, ...]
     publishing: bool
     scan_failure: str | None
+    superseded: tuple[str, ...]  # the revision ids of the edits whose prompts a later edit may have written over
 
 
 def is_multi(row: AgentRow) -> bool:
@@ -197,6 +198,7 @@ class AgentReader:
             covers_an_edit=self._covers_an_edit(history),
             editors=tuple(dict.fromkeys(str(edit["editorName"]) for edit in history if edit.get("editorName"))),
             publishing=not failed and dig(data, "latest", "pendingPublish", "state") == "active",
+            superseded=_superseded(history),
             scan_failure=str(dig(data, "latest", "securityCheck", "reason") or scan) if failed else None,
         )
 
@@ -217,31 +219,62 @@ class AgentReader:
         if config is None:
             return None
         fixed = configs.fixed_references(config, multi=multi)
+        head = self.config(branch)
         # An edit that was written over may have been anything, and only the draft's history still holds it.
-        holds_more = state.covers_an_edit or configs.differences(self.config(branch), config, multi=multi)
+        in_scope = not (state.covers_an_edit or configs.differences(head, config, multi=multi))
+        prompts = configs.edited_prompts(head, config, multi=multi)
+        for revision_id in state.superseded if in_scope else ():
+            earlier = self._edit_config(branch, revision_id)
+            if earlier is None or configs.differences(head, earlier, multi=multi):
+                in_scope = False
+                break
+            prompts |= configs.edited_prompts(head, earlier, multi=multi)
         return Draft(
             lists=configs.lists_of(config, multi=multi),
-            references_only=not holds_more,
+            in_scope=in_scope,
+            prompts=prompts,
+            removed=configs.removed_tools(*(configs.head_of("", side, multi=multi) for side in (head, config))),
             own=state.own,
             publishing=state.publishing,
             editors=state.editors,
             fixed=tuple(Reference(reference.target, "an open draft") for reference in fixed),
         )
 
+    def _edit_config(self, branch: Branch, revision_id: str) -> Config | None:
+        """Return the configuration as one edit of the draft left it, or None if the platform does not show that."""
+        try:
+            answer = self._api.call("GET", f"{branch.path}/revisions/{segment(revision_id)}") if revision_id else None
+        except Rejected:
+            return None
+        config = dig(answer, "data", "resolvedConfig")
+        return config if isinstance(config, dict) else None
+
     def _covers_an_edit(self, history: list[dict[str, Any]]) -> bool:
-        in_order = sorted(history, key=lambda edit: dig(edit, "revision", "draftRevision") or 0)
-        after_theirs = list(dropwhile(self._could_be_toolsyncs, in_order))[1:]
+        after_theirs = list(dropwhile(self._could_be_toolsyncs, _in_order(history)))[1:]
         return any(self._is_own(edit) and edit.get("changedSections") for edit in after_theirs)
 
     def _could_be_toolsyncs(self, edit: dict[str, Any]) -> bool:
-        """Tell whether an edit has the key's user and touches only references. That user may be a person too."""
+        """Tell whether an edit has the key's user and touches only what toolsync writes. It may still be a person's."""
         sections = edit.get("changedSections") or ()
-        return self._is_own(edit) and all(section in configs.REFERENCE_SECTIONS for section in sections)
+        return self._is_own(edit) and all(section in configs.WRITTEN_SECTIONS for section in sections)
 
     def _is_own(self, edit: dict[str, Any]) -> bool:
         """Tell whether the key's user made an edit. Only the id counts, since display names can repeat."""
         author = dig(edit, "revision", "createdBy") or edit.get("editorId")
         return bool(author) and author == self.user().get("_id")
+
+
+def _in_order(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return sorted(history, key=lambda edit: dig(edit, "revision", "draftRevision") or 0)
+
+
+def _superseded(history: list[dict[str, Any]]) -> tuple[str, ...]:
+    edits = [
+        edit
+        for edit in _in_order(history)
+        if any(section in configs.PROMPT_SECTIONS for section in edit.get("changedSections") or ())
+    ]
+    return tuple(str(dig(edit, "revision", "_id") or "") for edit in edits[:-1])
 
 
 def _latest_edit(data: dict[str, Any]) -> DraftEdit:

@@ -1,19 +1,21 @@
-"""Where an agent's resolved configuration keeps its references. No I/O."""
+"""Where an agent's resolved configuration keeps its references, prompts and inline tools. No I/O."""
 
 import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from controller.http.api import off_contract
 from controller.model.desired import MAIN_LIST, playbook_list, prompt_path
-from controller.model.observed import Head, Reference, ReferenceLists, RemoteTool
+from controller.model.observed import Head, PromptTexts, Reference, ReferenceLists, RemoteTool
 from controller.model.values import dig, records, same, without_nulls
+from controller.planning.agents import inline_names
 from controller.platforms.atoms import Atoms
 
 Config = dict[str, Any]
 _PROMPT, _TOOLS, _PLAYBOOKS = "workflow_prompt", "workflow_tools", "playbooks"
-REFERENCE_SECTIONS = (_TOOLS, _PLAYBOOKS)
+WRITTEN_SECTIONS = (_PROMPT, _TOOLS, _PLAYBOOKS)
+PROMPT_SECTIONS = (_PROMPT, _PLAYBOOKS)
 _PATH_STEP = re.compile(r"[^.\[\]]+")
 
 
@@ -41,7 +43,7 @@ def prompts_of(config: Config, *, multi: bool) -> dict[str, str]:
 
 def replaceable_of(config: Config, *, multi: bool) -> dict[str, tuple[RemoteTool, ...]]:
     return {
-        name: tuple(tool for tool in _tools(holder.get("tools")) if tool.type in Atoms.tool_types)
+        name: tuple(tool for tool in _tools(holder.get("tools")) if _is_replaceable(tool.definition))
         for name, holder in _inline_places(config, multi=multi)
     }
 
@@ -68,24 +70,56 @@ def fixed_references(config: Config, *, multi: bool) -> Iterator[Reference]:
         yield from (Reference(each, "the settings of its other workflow type") for each in references)
 
 
-def draft_body(config: Config, lists: ReferenceLists, *, multi: bool) -> dict[str, Any]:
+def draft_body(config: Config, intent: Head, *, multi: bool) -> dict[str, Any]:
     """Return the body of a draft write. Arrays are replaced whole, so all else is sent back as the head has it."""
+    changed = _without_inline(config, removed_tools(head_of("", config, multi=multi), intent), multi=multi)
     if not multi:
-        tools = dig(config, _TOOLS, "tools") or []
-        written = {"tools": without_nulls(tools), "toolRefs": list(lists[MAIN_LIST])}
+        tools = dig(changed, _TOOLS, "tools") or []
+        written = {"tools": without_nulls(tools), "toolRefs": list(intent.lists[MAIN_LIST])}
+        if intent.prompts != prompts_of(config, multi=False):
+            written["prompt"] = intent.prompts[prompt_path(MAIN_LIST)]
         # The vendor's clients leave the type out, but the platform is reported to need it.
         return {"type": "single_prompt", "singlePromptConfig": written}
-    changed = {_PLAYBOOKS: {_PLAYBOOKS: without_nulls(dig(config, _PLAYBOOKS, _PLAYBOOKS) or {})}}
+    changed = {_PLAYBOOKS: {_PLAYBOOKS: without_nulls(dig(changed, _PLAYBOOKS, _PLAYBOOKS) or {})}}
     for name, holder, key in _list_places(changed, multi=True):
-        if lists[name] != _strings(holder.get(key)):
-            holder[key] = list(lists[name])
+        if intent.lists[name] != _strings(holder.get(key)):
+            holder[key] = list(intent.lists[name])
+    for path, holder in _prompt_places(changed, multi=True):
+        if intent.prompts[path] != (holder.get("prompt") or ""):
+            holder["prompt"] = intent.prompts[path]
     return changed[_PLAYBOOKS]
 
 
+def removed_tools(old: Head, new: Head) -> frozenset[tuple[str, str]]:
+    return inline_names(old.replaceable) - inline_names(new.replaceable)
+
+
+def edited_prompts(old: Config, new: Config, *, multi: bool) -> PromptTexts:
+    """Return the prompts of `new` that are not those of `old`, which the platform may have trimmed when sent back."""
+    before = prompts_of(old, multi=multi)
+    texts = ((path, text, before.get(path, "")) for path, text in prompts_of(new, multi=multi).items())
+    return frozenset((path, text) for path, text, was in texts if text not in (was, was.strip(), was.rstrip()))
+
+
+def _without_inline(config: Config, removed: Collection[tuple[str, str]], *, multi: bool) -> Config:
+    result = copy.deepcopy(config)
+    for name, holder in _inline_places(result, multi=multi):
+        if gone := [tool.definition for tool in _tools(holder.get("tools")) if (name, tool.name) in removed]:
+            holder["tools"] = [each for each in holder["tools"] if each not in gone or not _is_replaceable(each)]
+    return result
+
+
+def _is_replaceable(definition: dict[str, Any]) -> bool:
+    return str(definition.get("type")) in Atoms.tool_types
+
+
 def differences(old: Config, new: Config, *, multi: bool) -> list[str]:
-    """Return the sections that differ in anything but the reference lists."""
-    sides = [copy.deepcopy(config) for config in (old, new)]
+    """Return the sections that differ in anything but references, prompts and the removal of replaceable tools."""
+    removed = removed_tools(head_of("", old, multi=multi), head_of("", new, multi=multi))
+    sides = [_without_inline(old, removed, multi=multi), copy.deepcopy(new)]
     for side in sides:
+        for _, holder in _prompt_places(side, multi=multi):
+            holder.pop("prompt", None)
         for _, holder, key in _list_places(side, multi=multi):
             holder.pop(key, None)
     left, right = (_without_empties(side) for side in sides)
@@ -104,10 +138,16 @@ def with_diff(config: Config, diffs: list[Any]) -> Config:
             if section != _PLAYBOOKS and steps[:1] == [section]:
                 steps.pop(0)
             _put(result, [section, *steps], dig(change, "newValue"))
-        if section not in REFERENCE_SECTIONS or not changes:
+        if not (changes and (section in (_TOOLS, _PLAYBOOKS) or _is_prompt_edit(section, changes, config, result))):
             # However its changes are spelt, a section that the diff names must never pass for unchanged.
             result[section] = {"changed": True, "to": result.get(section)}
     return result
+
+
+def _is_prompt_edit(section: str, changes: list[Any], old: Config, new: Config) -> bool:
+    """Tell whether a diff shows the prompt where the head does. The vendor documents neither place."""
+    before, after = (dig(side, _PROMPT, "prompt") or "" for side in (old, new))
+    return section == _PROMPT and before != after and [dig(each, "oldValue") or "" for each in changes] == [before]
 
 
 def _put(holder: Any, steps: list[str], value: Any) -> None:

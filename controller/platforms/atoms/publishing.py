@@ -1,14 +1,15 @@
-"""Rewrites one agent's references through its branch's shared draft, without shipping or losing anyone's edits.
+"""Rewrites one agent's references and prompts through its branch's draft, without shipping or losing anyone's edits.
 
 Every attempt starts by reading, so a write with an unknown outcome is settled by simply starting over.
 """
 
 from contextlib import nullcontext, suppress
 from functools import cache, partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from controller.http.api import Api
 from controller.http.pacing import SCAN_PATIENCE, scan_polls, write_under_way
+from controller.model.desired import MAIN_LIST, prompt_path
 from controller.model.errors import (
     Blocked,
     Deferred,
@@ -23,9 +24,9 @@ from controller.model.errors import (
     UnknownOutcome,
     some,
 )
-from controller.model.observed import AgentRow, Draft, ReferenceLists
+from controller.model.observed import AgentRow, Draft, Head
 from controller.model.values import dig
-from controller.planning.agents import same_lists
+from controller.planning.agents import same_lists, unlike
 from controller.platforms.atoms import configs
 from controller.platforms.atoms.agents import AgentReader, Branch, DraftEdit, DraftState, is_multi
 from controller.platforms.atoms.configs import Config
@@ -40,21 +41,28 @@ class _StartOver(Deferred):
     """The branch moved under this attempt."""
 
 
+class _NoSuchBase(_StartOver):
+    """The draft does not have the revision that a write expected."""
+
+
 class DraftPublisher:
     def __init__(self, api: Api, reader: AgentReader, row: AgentRow) -> None:
         self._api = api
         self._reader = reader
         self._row = row
         self._multi = is_multi(row)
-        self._hidden: list[str] = []
+        self._change: AgentChange
+        # The latest edit of a draft that this publisher opened and nobody else has touched.
+        self._untouched: DraftEdit | None = None
         # The head that a publish was sent for, until its outcome is known.
-        self._sent_on: tuple[Branch, Config, ReferenceLists, DraftEdit] | None = None
+        self._sent_on: tuple[Branch, Config, Head, DraftEdit] | None = None
 
-    def attempt(self, change: AgentChange) -> ReferenceLists:
+    def attempt(self, change: AgentChange) -> Head:
+        self._change = change
         with write_under_way() if self._sent_on else nullcontext():
             return self._attempt(change)
 
-    def _attempt(self, change: AgentChange) -> ReferenceLists:
+    def _attempt(self, change: AgentChange) -> Head:
         branch = next((each for each in self._reader.branches(self._row) if each.live and each.head_id), None)
         if branch is None:
             raise Blocked("it has no live revision; publish it once in the console")
@@ -73,7 +81,7 @@ class DraftPublisher:
             return self._conclude(branch, state)
 
         head = self._reader.config(branch)
-        current = configs.lists_of(head, multi=self._multi)
+        current = self._head(head, branch)
         read_draft = cache(partial(self._read_draft, branch, state))
         intent = change.intent(current, read_draft)
         if intent is None:
@@ -81,8 +89,8 @@ class DraftPublisher:
         draft = read_draft()
 
         # After a failed scan the platform wants an edit before it takes the draft again.
-        ready = state and draft and same_lists(draft.lists, intent) and not state.scan_failure
-        written = state.latest if state and ready else self._write_draft(branch, head, intent, state)
+        ready = state and draft and _is_ready(draft, current, intent) and not state.scan_failure
+        written = state.latest if state and ready else self._write_draft(branch, head, intent, state, draft)
         try:
             # Once a draft names a tool the platform refuses to delete it, so this is the moment to look for it.
             change.confirm()
@@ -103,38 +111,58 @@ class DraftPublisher:
         return draft
 
     def _write_draft(
-        self, branch: Branch, head: Config, intent: ReferenceLists, leftover: DraftState | None
+        self, branch: Branch, head: Config, intent: Head, leftover: DraftState | None, draft: Draft | None
     ) -> DraftEdit:
         body = configs.draft_body(head, intent, multi=self._multi)
-        inline_tools = configs.head_of("", head, multi=self._multi).inline_tools
-        self._hidden = [each for tool in inline_tools for each in tool.tool_type.credentials(tool.definition)]
-        if leftover:
-            body["expectedRevision"] = leftover.latest.number
+        current = self._head(head, branch)
+        base = leftover.latest if leftover else None
+        new_prompts = intent.prompts != current.prompts
+        # The prompt that an earlier commit's run left in the draft must not go live.
+        if draft and draft.prompts and not self._multi:
+            body = _with_prompt(body, intent)
         try:
-            answer = self._write("PUT", f"{branch.path}/draft", body)
+            if new_prompts and not base and not self._multi:
+                # Only a write to an open draft is sure to have a precondition. So one that changes nothing, and holds
+                # no prompt, opens it. Whoever publishes it meanwhile ships no half of the change.
+                base = self._put(branch, configs.draft_body(head, current, multi=False), None)
+            return self._put_guarded(branch, body) if new_prompts and not base else self._put(branch, body, base)
         except Rejected as error:
             # The spec marks the prompt as required, though the vendor's own clients leave it out. It is sent only on
             # demand, because sending it would overwrite a prompt that someone has just begun to edit.
-            prompt = dig(head, "workflow_prompt", "prompt")
             names_prompt = any("prompt" in message for message in self._api.said(error.body or {}))
-            if self._multi or error.status != 400 or not names_prompt or not isinstance(prompt, str):
+            was_sent = self._multi or (base is not None and "prompt" in body["singlePromptConfig"])
+            is_known = new_prompts or isinstance(dig(head, "workflow_prompt", "prompt"), str)
+            if was_sent or error.status != 400 or not names_prompt or not is_known:
+                if base and base == self._untouched:
+                    self._abandon(branch, base, error)
                 raise
-            if not leftover and self._reader.reread(branch) != branch:
-                raise _StartOver("its branch keeps changing") from None
-            body["singlePromptConfig"]["prompt"] = prompt
-            answer = self._write("PUT", f"{branch.path}/draft", body)
+        if not base and self._reader.reread(branch) != branch:
+            raise _StartOver("its branch keeps changing")
+        return self._put_guarded(branch, body) if new_prompts else self._put(branch, _with_prompt(body, intent), base)
+
+    def _put_guarded(self, branch: Branch, body: dict[str, Any]) -> DraftEdit:
+        """Open the draft with a write that holds prompts. The platform may or may not take a precondition for it."""
+        try:
+            return self._put(branch, {**body, "expectedRevision": 0}, None)
+        except _NoSuchBase:
+            return self._put(branch, body, None)
+
+    def _put(self, branch: Branch, body: dict[str, Any], base: DraftEdit | None) -> DraftEdit:
+        """Write the edit that follows `base`, or else the first of a new draft."""
+        answer = self._write("PUT", f"{branch.path}/draft", {**body, "expectedRevision": base.number} if base else body)
         if not isinstance(dig(answer, "draftRevision"), int):
             raise UnknownOutcome(f"PUT {branch.path}/draft: the answer does not show the draft")
         written = DraftEdit(dig(answer, "draftId"), dig(answer, "draftRevision"))
-        base = leftover.latest if leftover else DraftEdit(written.draft_id, 0)
-        if written != DraftEdit(base.draft_id, base.number + 1):
+        if written != (DraftEdit(base.draft_id, base.number + 1) if base else DraftEdit(written.draft_id, 1)):
             raise Blocked(
-                "someone edited its draft just as toolsync wrote the references, so nothing was published; "
-                "check the draft's tools in its edit history, then publish or discard it in the console"
+                "someone edited its draft just as toolsync wrote to it, so nothing was published; "
+                "check the draft's prompt and tools in its edit history, then publish or discard it in the console"
             )
+        if base in (None, self._untouched):
+            self._untouched = written
         return written
 
-    def _check_draft(self, branch: Branch, head: Config, intent: ReferenceLists, written: DraftEdit) -> None:
+    def _check_draft(self, branch: Branch, head: Config, intent: Head, written: DraftEdit) -> None:
         now = self._reader.reread(branch)
         if now.head_id != branch.head_id or not now.live or not now.has_draft:
             self._abandon(branch, written, _StartOver("its branch keeps changing"))
@@ -144,15 +172,16 @@ class DraftPublisher:
         # The right diff proves too little: it may be of someone's new draft, on a head that has moved since.
         if self._reader.latest_edit(branch) != written:
             raise _StartOver("its draft keeps changing")
-        others = configs.differences(head, draft, multi=self._multi)
-        shown = configs.lists_of(draft, multi=self._multi)
-        if not others and same_lists(shown, intent):
+        shown = self._head(draft, branch)
+        wrong = unlike(shown, intent)
+        others = configs.differences(head, draft, multi=self._multi) or [each for each in wrong if each != MAIN_LIST]
+        if not others and not wrong:
             return
         if others:
-            fault = f"writing the references also changed {some(others)} in the draft, so nothing was published"
+            fault = f"after the write, the draft is not as intended in {some(others)}, so nothing was published"
             self._abandon(branch, written, UnexpectedAnswer(fault))
         # A diff may leave references out. Then the head must show them, or nothing could confirm the publish.
-        left_out = same_lists(shown, configs.lists_of(head, multi=self._multi))
+        left_out = same_lists(shown.lists, configs.lists_of(head, multi=self._multi))
         if not (left_out and configs.shows_references(head, multi=self._multi)):
             fault = "the platform does not show the toolRefs that were written, so nothing was published"
             self._abandon(branch, written, UnexpectedAnswer(f"{fault}; run `toolsync doctor`"))
@@ -170,12 +199,12 @@ class DraftPublisher:
             raise PlatformError(f"its security scan has not ended after {SCAN_PATIENCE:.0f} s; run again later")
         return now, state
 
-    def _conclude(self, branch: Branch, state: DraftState | None) -> ReferenceLists:
+    def _conclude(self, branch: Branch, state: DraftState | None) -> Head:
         assert self._sent_on
         (old, head, intent, written), self._sent_on = self._sent_on, None
         if branch.head_id == old.head_id:
             if state and state.scan_failure and state.latest == written:
-                reason = scrub_echo(state.scan_failure, self._hidden)
+                reason = scrub_echo(state.scan_failure, self._change.hidden)
                 self._abandon(branch, written, ScanFailed(f"the platform's security scan failed: {reason}"))
             if _has_closed(written, state):
                 raise PlatformError(
@@ -184,9 +213,7 @@ class DraftPublisher:
                 )
             raise PlatformError("someone edited its draft during the scan, so nothing was published")
         live = self._reader.config(branch)
-        others = configs.differences(head, live, multi=self._multi)
-        if not same_lists(configs.lists_of(live, multi=self._multi), intent):
-            others.append("toolRefs")
+        others = configs.differences(head, live, multi=self._multi) + unlike(self._head(live, branch), intent)
         if others:
             raise PlatformError(
                 f"the published revision {branch.head_id} differs from what was intended in {some(others)}: "
@@ -194,7 +221,10 @@ class DraftPublisher:
             )
         if not branch.live:
             raise _StartOver("its live branch keeps changing")
-        return configs.lists_of(live, multi=self._multi)
+        return self._head(live, branch)
+
+    def _head(self, config: Config, branch: Branch) -> Head:
+        return configs.head_of(branch.head_id or "", config, multi=self._multi)
 
     def _abandon(self, branch: Branch, written: DraftEdit, error: ToolsyncError) -> NoReturn:
         """Discard the draft if every edit in it is ours. If that fails, it is a leftover that a later run takes up."""
@@ -202,10 +232,9 @@ class DraftPublisher:
             state = self._reader.draft_state(branch)
             if state and state.latest == written and state.own and not state.publishing:
                 draft = self._reader.draft(branch, state, multi=self._multi)
-                # The key's user may be a person at the console too, so anything but references is not ours.
                 if (
                     draft
-                    and (draft.references_only or written.number == 1)
+                    and (written == self._untouched or self._change.owns(draft))
                     and self._reader.draft_state(branch) == state
                 ):
                     self._api.call("DELETE", f"{branch.path}/draft", once=True)
@@ -214,17 +243,29 @@ class DraftPublisher:
     def _write(self, method: str, path: str, body: object) -> object:
         """Send a write once. After any wait, the check that it relies on would be stale."""
         try:
-            return self._api.call(method, path, body, once=True, hidden=self._hidden).get("data")
+            return self._api.call(method, path, body, once=True, hidden=self._change.hidden).get("data")
         except Rejected as error:
             if dig(error.body, "error_type") == CONFIG_FREEZE:
                 raise PlatformError(f"{error}; the vendor has frozen agent changes, so run again later") from None
             if error.status in (404, 409):
                 self._sent_on = None
-                raise _StartOver(str(error)) from None
+                no_base = "base_revision_unavailable" in str(error.body)
+                raise (_NoSuchBase if no_base else _StartOver)(str(error)) from None
             raise
         except Deferred:
             self._sent_on = None
             raise
+
+
+def _with_prompt(body: dict[str, Any], intent: Head) -> dict[str, Any]:
+    prompt = intent.prompts[prompt_path(MAIN_LIST)]
+    return {**body, "singlePromptConfig": {**body["singlePromptConfig"], "prompt": prompt}}
+
+
+def _is_ready(draft: Draft, head: Head, intent: Head) -> bool:
+    """Tell whether a leftover needs no write. With prompts it gets one, as those it lists may be of earlier edits."""
+    same_tools = same_lists(draft.lists, intent.lists) and draft.removed == configs.removed_tools(head, intent)
+    return same_tools and not draft.prompts and head.prompts == intent.prompts
 
 
 def _has_closed(edit: DraftEdit, state: DraftState | None) -> bool:

@@ -46,7 +46,7 @@ class Toy(Platform):
     tool_types: ClassVar = {"bell": Bell("bell")}
     settings = ToySettings
     account_setting = "shelfId"
-    renames_in_place = writes_agents = holds_secrets = True
+    renames_in_place = writes_agents = writes_prompts = holds_secrets = True
     stand_in = "tests.conformance.toy.stand_in:ToyStandIn"
 
     def open(self, connection, environment):

@@ -1,12 +1,14 @@
 """The calls to Toy. Each write is sent once, and its outcome is left to toolsync's write path to read back."""
 
 from controller.http.api import Api, need, segment, timestamp
-from controller.model.desired import MAIN_LIST
+from controller.model.desired import MAIN_LIST, prompt_path
 from controller.model.observed import AgentRow, Head, RemoteAgent, RemoteTool
 from controller.model.public import Diagnosis
 from controller.platforms.base import Agents, Client, Secrets, Tools
 from controller.platforms.doctor import Checklist
 from tests.conformance.toy import Toy
+
+PROMPT = prompt_path(MAIN_LIST)
 
 
 class ToyClient(Client):
@@ -68,7 +70,7 @@ class ToyAgents(Agents):
         return [AgentRow(*(need(str, row, key, of="an agent") for key in ("id", "name"))) for row in rows]
 
     def read(self, row, *, every_branch):
-        return RemoteAgent(row, Head("", self.publisher(row).lists()))
+        return RemoteAgent(row, self.publisher(row).head())
 
     def publisher(self, row):
         return ToyPublisher(self._api, f"/agents/{segment(row.id)}")
@@ -78,14 +80,20 @@ class ToyPublisher:
     def __init__(self, api, path):
         self._api, self._path = api, path
 
-    def lists(self):
-        return {MAIN_LIST: tuple(need(list, self._api.call("GET", self._path), "tools", of="an agent"))}
+    def head(self):
+        row = self._api.call("GET", self._path)
+        tools, prompt = need(list, row, "tools", of="an agent"), need(str, row, "prompt", of="an agent")
+        return Head("", {MAIN_LIST: tuple(tools)}, prompt=prompt, prompts={PROMPT: prompt})
 
     def attempt(self, change):
-        if intent := change.intent(self.lists(), draft=lambda: None):
+        head = self.head()
+        if intent := change.intent(head, draft=lambda: None):
+            body = {"tools": intent.lists[MAIN_LIST]}
+            if intent.prompts != head.prompts:
+                body["prompt"] = intent.prompts[PROMPT]
             change.confirm()
-            self._api.call("PUT", self._path, {"tools": intent[MAIN_LIST]}, once=True)
-        return self.lists()
+            self._api.call("PUT", self._path, body, once=True, hidden=change.hidden)
+        return self.head()
 
 
 class ToySecrets(Secrets):
