@@ -317,7 +317,7 @@ class _AgentChange:
     ) -> None:
         assert action.agent and action.agent.head
         self.label = label
-        self.hidden = agent_credentials(action.agent.head, action.prompts.values())
+        self.hidden: Sequence[str] = agent_credentials(action.agent.head, action.prompts.values())
         self._action, self._row, self._planned = action, action.agent.row, action.agent.head
         self._created = created
         self._source = source

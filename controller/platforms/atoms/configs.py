@@ -80,14 +80,15 @@ def draft_body(config: Config, intent: Head, *, multi: bool) -> dict[str, Any]:
             written["prompt"] = intent.prompts[prompt_path(MAIN_LIST)]
         # The vendor's clients leave the type out, but the platform is reported to need it.
         return {"type": "single_prompt", "singlePromptConfig": written}
-    changed = {_PLAYBOOKS: {_PLAYBOOKS: without_nulls(dig(changed, _PLAYBOOKS, _PLAYBOOKS) or {})}}
+    body = {_PLAYBOOKS: without_nulls(dig(changed, _PLAYBOOKS, _PLAYBOOKS) or {})}
+    changed = {_PLAYBOOKS: body}
     for name, holder, key in _list_places(changed, multi=True):
         if intent.lists[name] != _strings(holder.get(key)):
             holder[key] = list(intent.lists[name])
     for path, holder in _prompt_places(changed, multi=True):
         if intent.prompts[path] != (holder.get("prompt") or ""):
             holder["prompt"] = intent.prompts[path]
-    return changed[_PLAYBOOKS]
+    return body
 
 
 def removed_tools(old: Head, new: Head) -> frozenset[tuple[str, str]]:
