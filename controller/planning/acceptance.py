@@ -76,7 +76,7 @@ def _reason(action: Action, warnings: Sequence[Advice]) -> str:
     flags = " ".join(f"--accept {code}" for code in codes)
     manifest = "" if action.verb == "delete" else f"add 'accept: [{', '.join(codes)}]' to its manifest, or "
     what = warnings[0].message
-    return f"failOn stops it: {what}; if that is meant, {manifest}apply with {flags}"
+    return f"failOn stops it: {what}; if that is meant, {manifest}apply with '{flags}'"
 
 
 def waivers(desired: Desired, fail_on: frozenset[str]) -> list[list[str]]:

@@ -104,10 +104,19 @@ def _marked(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[Sign, str]
                 lines += [[(sign, piece)] for piece in rest]
         for line in lines if (old if side == "-" else new) else ():
             if any(sign == " " and text for sign, text in line):
-                marked = (_folded(text) if sign == " " else MARKS[sign].format(text) for sign, text in line if text)
-                yield side, "".join(marked)
+                yield side, _marked_line([run for run in line if run[1]])
             else:
                 yield side, "".join(text for _, text in line)
+
+
+def _marked_line(runs: Sequence[tuple[Sign, str]]) -> str:
+    """Of a long line, show only what stands next to its changes, so that a reader need not scroll to find them."""
+    return "".join(
+        _folded(text, start=index > 0, end=index == 0 or index + 1 < len(runs))
+        if sign == " "
+        else MARKS[sign].format(text)
+        for index, (sign, text) in enumerate(runs)
+    )
 
 
 def word_changes(before: str, after: str) -> list[tuple[Sign, str]]:
@@ -131,9 +140,13 @@ def _context(lines: Sequence[str], *, first: bool, last: bool, counted: bool = F
     return [*lines[:leading], fold, *lines[len(lines) - trailing :]]
 
 
-def _folded(text: str) -> str:
-    edge = _CONTEXT_CHARACTERS
-    return f"{text[:edge]} … {text[-edge:]}" if len(text) > 3 * edge else text
+def _folded(text: str, *, start: bool = True, end: bool = True) -> str:
+    """Return a long text as the words at its start, at its end, or both."""
+    if len(text) <= 3 * _CONTEXT_CHARACTERS:
+        return text
+    first, last = text[:_CONTEXT_CHARACTERS], text[-_CONTEXT_CHARACTERS:]
+    first, last = first.rpartition(" ")[0] or first, last.partition(" ")[2] or last
+    return " ".join([*([first] if start else []), "…", *([last] if end else [])])
 
 
 def _word_runs(before: str, after: str) -> list[tuple[Sign, str]]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import accumulate, takewhile
 from typing import TypeVar
 
 from controller.model.errors import count, some
@@ -45,7 +44,7 @@ def plan_markdown(plan: PublicPlan) -> str:
     page.add(reach_picture(plan))
     # The prompts share most of what is left, so that one long prompt cannot push the other changes out.
     prompt_room = max(_LEAST_PROMPT_ROOM, page.room * 3 // 4 // max(1, sum(map(_has_prompt, diffs))))
-    page.section("Changes", "change", diffs, lambda action: _folded(action, prompt_room), share=1)
+    page.section("Changes", "change", diffs, lambda action: _folded(action, page, prompt_room), share=1)
     if page.was_cut:
         command = code(f"toolsync plan --env {plan.environment}")
         footer.insert(0, f"**This comment was cut to fit.** Run {command} to see the whole plan.")
@@ -115,18 +114,34 @@ def _has_prompt(action: PublicAction) -> bool:
     return any(is_prompt(action, change) for change in action.changes)
 
 
-def _folded(action: PublicAction, prompt_room: int) -> str:
+def _fitted(lines: Sequence[str], room: int) -> list[str]:
+    """Return the lines that fit. Removed ones get only a part of the room, so that a rewrite shows its new text."""
+    sizes = [_size(safe_line(line.expandtabs(4))) for line in lines]
+    rest = sum(size for line, size in zip(lines, sizes, strict=True) if not line.startswith("-"))
+    room_for_removed = max(room // 3, room - rest)
+    shown = []
+    for line, size in zip(lines, sizes, strict=True):
+        if line.startswith("-"):
+            room_for_removed -= size
+            if room_for_removed < 0:
+                continue
+        room -= size
+        if room < 0:
+            break
+        shown.append(line)
+    return shown
+
+
+def _folded(action: PublicAction, page: _Page, prompt_room: int) -> str:
     heading = f"<b>{action.action}</b> {action.kind} {html_code(clipped(action.name, _LONGEST_NAME))}"
     heading += "" if action.status == "pending" else f" ({action.status})"
     heading += f" · reaches {count(len(action.agents), 'agent')}" if action.agents else ""
     heading += " · <b>undoes a console edit</b>" if action.origin == "console" else ""
     lines = [clipped(line, _LONGEST_LINE) for line in diff_lines(action)]
-    most = _MOST_DIFF_LINES
-    if _has_prompt(action):
-        sizes = accumulate(_size(safe_line(line.expandtabs(4))) for line in lines)
-        most = sum(1 for _ in takewhile(lambda size: size <= prompt_room, sizes))
-    if len(lines) > most:
-        lines[most:] = [f"# cut: {count(len(lines) - most, 'more line')}"]
+    shown = _fitted(lines, prompt_room) if _has_prompt(action) else lines[:_MOST_DIFF_LINES]
+    if len(shown) < len(lines):
+        page.was_cut = True
+        lines = [*shown, f"# cut: {count(len(lines) - len(shown), 'more line')}"]
     body = [f"Reaches {_agents(action)}."] if action.agents else []
     body.append(fenced("diff", lines) if lines else "Its value is never shown.")
     return "\n\n".join([f"<details><summary>{heading}</summary>", *body, "</details>\n"])

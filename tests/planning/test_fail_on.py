@@ -96,3 +96,23 @@ def test_a_new_prompt_that_names_a_tool_which_is_not_attached_is_blocked(world):
     world.write("tools.d/line.md", "Call look, and then `stay`.")
     world.declare(api_tool("look"), api_tool("stay"), agent("Line", "look", promptFile="line.md"))
     assert world.plan().actions == [("update", "Line", "blocked")]
+
+
+def test_an_inline_tool_that_is_replaced_is_shown_as_removed_and_hides_nothing(world):
+    world.console.add_agent("Line", prompt="Call look.", inline_tools=[{"name": "look", "type": "api_call"}])
+    world.declare(api_tool("look"), agent("Line", "look", replaceInline=True))
+    assert world.plan().warning_codes == []
+    assert "inlineTools:\n      - look\n" in world.run("plan").out
+
+
+@pytest.mark.parametrize(
+    "instructions",
+    [{"conversationGuide": "Call look."}, {"verifications": [{"id": "v", "instructions": "Call look."}]}],
+)
+def test_a_multi_agents_other_instructions_are_read(world, instructions):
+    playbooks = {"playbooks": [{"id": "help", "name": "help", "prompt": "Help."}], **instructions}
+    world.console.add_agent("Line", workflow_type="multi_agents", playbooks=playbooks)
+    world.declare(api_tool("look"), agent("Line", "look"))
+    assert world.apply().warning_codes == []
+    world.declare(api_tool("look"), agent("Line"))
+    assert world.plan().warning_codes == [REMOVED]

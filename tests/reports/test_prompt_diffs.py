@@ -58,3 +58,9 @@ def test_a_prompt_stays_text():
     for report in (plan_markdown(plan), TextReport(colour=False).plan(plan)):
         assert "\x1b" not in report
         assert "::error::" not in report
+
+
+def test_a_rewrite_that_is_cut_still_shows_its_new_text():
+    comment = plan_markdown(plan_of(*[("old words\n" * 3_000, "fresh text\n" * 2_700)] * 5))
+    assert comment.count("old words\n+   fresh text") == 5
+    assert "This comment was cut to fit" in comment
