@@ -1,115 +1,144 @@
-"""Decides which manifest each remote agent belongs in, and how that manifest lists its tools."""
+"""Decides which manifest each remote agent belongs in, and what that manifest says."""
 
-import glob
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from controller.adoption.declared import Declared
-from controller.adoption.edits import AgentEditor, reference_fields
+from controller.adoption.drafts import Drafter
+from controller.adoption.edits import AgentEditor, AgentKeys
 from controller.adoption.files import Note, Recorder
+from controller.adoption.inline import InlinePull, count_inline
+from controller.adoption.names import AgentTarget, ToolNames
+from controller.adoption.prompts import PromptPull
 from controller.documents.writing import is_writable
-from controller.model.desired import Agent
+from controller.model.desired import MAIN_LIST, Agent
 from controller.model.errors import some
 from controller.model.observed import Observed, ReferenceLists, RemoteAgent
-from controller.model.patterns import selects
 from controller.planning.agents import candidate_rows
-from controller.planning.library import Library
 
 
-@dataclass
-class ToolNames:
-    """The names by which manifests will refer to the remote tools after the pull."""
+@dataclass(frozen=True)
+class Extent:
+    """What a pull takes. With no `names`, it takes every tool and agent."""
 
-    library: Library
-    by_id: dict[str, str] = field(default_factory=dict)
-    renamed: dict[str, str] = field(default_factory=dict)
-    pulled: set[str] = field(default_factory=set)
-    awaited: Collection[str] = ()  # listed by an agent before any manifest declared them, so yet to be attached
-    homes: dict[str, set[str]] = field(default_factory=dict)  # the other environments that know each name
-
-    def of(self, reference: str) -> list[str]:
-        return [self.by_id[tool.id] for tool in self.library.resolve(reference) if tool.id in self.by_id]
-
-    def is_kept(self, reference: str, keep: Sequence[str], listed: Collection[str]) -> bool:
-        names = [self.by_id.get(tool.id, tool.name) for tool in self.library.resolve(reference)]
-        return selects(keep, *(name for name in names if name not in listed), exact=reference)
-
-    def keep_entry(self, reference: str, listed: Collection[str]) -> str:
-        tools = self.library.resolve(reference)
-        name = self.by_id.get(tools[0].id, tools[0].name) if tools else ""
-        # A pattern does not count for a name that the list itself gives.
-        usable = (
-            name.strip()
-            and name.isprintable()
-            and is_writable(name)
-            and name not in listed
-            and not name.startswith("!")
-        )
-        return glob.escape(name) if usable else reference
+    names: Collection[str] = ()
+    prompts: bool = False  # also those that no manifest declares
+    inline: bool = False
 
 
 class AgentPull:
     def __init__(
-        self, declared: Declared, observed: Observed, wanted: Collection[str], names: ToolNames, recorder: Recorder
+        self, declared: Declared, observed: Observed, extent: Extent, names: ToolNames, recorder: Recorder
     ) -> None:
-        self._declared, self._observed, self._wanted = declared, observed, wanted
+        self._declared, self._observed, self._extent, self._wanted = declared, observed, extent, extent.names
         self._names, self._recorder = names, recorder
         self._candidates = candidate_rows(declared.desired.agents, observed.agent_rows)
+        self._prompts = PromptPull(declared, observed, recorder, everything=extent.prompts)
 
     def run(self) -> None:
-        self._edit_declared()
-        taken = {row.id for rows in self._candidates for row in rows}
-        active = [row for row in self._observed.agent_rows if not row.archived]
-        uses = Counter(row.name for row in active)
-        declared_names = {agent.name for agent in self._declared.desired.agents}
-        for row in sorted(active, key=lambda row: (row.name, row.id)):
-            if row.id not in taken and (not self._wanted or row.name in self._wanted):
-                self._create(self._observed.agents[row.id], pinned=uses[row.name] > 1 or row.name in declared_names)
+        known, new = list(self._declared_targets()), list(self._new_targets())
+        drafter = Drafter(self._declared.desired.secrets, self._observed.secrets)
+        inline = InlinePull(self._declared, self._names, drafter, self._recorder)
+        if self._extent.inline:
+            inline.choose([*known, *new])
+        else:
+            self._recorder.outcome.inline_left = count_inline([*known, *new])
+        self._edit(known)
+        for target in new:
+            self._create(target)
+        inline.create({name for target in (*known, *new) for names in target.moved.values() for name in names})
+        self._prompts.rewrite_files()
 
-    def _edit_declared(self) -> None:
-        declared, editors = self._declared, []
+    def _declared_targets(self) -> Iterator[AgentTarget]:
+        declared = self._declared
         for agent, written, rows in zip(declared.desired.agents, declared.agents, self._candidates, strict=True):
-            subject = f"agent {agent.label}"
             whole = not self._wanted or any(name in self._wanted for name in (agent.label, *(row.name for row in rows)))
             remote = self._observed.agents[rows[0].id] if len(rows) == 1 else None
             obstacle = _obstacle(remote) if remote else "the platform has no such active agent"
             if len(rows) > 1:
                 obstacle = f"{len(rows)} agents have this name ({some([row.id for row in rows])}); pin one with 'id'"
             if obstacle and whole:
-                self._recorder.note(Note("left", subject, written.document.path, obstacle))
+                self._recorder.note(Note("left", f"agent {agent.label}", written.document.path, obstacle))
             # Even an agent that cannot be read must follow a tool's new name.
-            live = remote.head.lists if remote and remote.head and not obstacle else {}
-            whole = whole and not obstacle
-            after = pulled_references(agent, live, self._names, elsewhere=written.elsewhere, whole=whole)
-            editor = AgentEditor(agent, written, reference_fields(*after), declared)
-            if whole or editor.revision.edits:
-                editors.append((subject, editor))
-        self._recorder.edit(editors)
+            yield AgentTarget(agent, remote.head if remote and not obstacle else None, written, whole and not obstacle)
 
-    def _create(self, remote: RemoteAgent, *, pinned: bool) -> None:
-        row, declared = remote.row, self._declared
-        obstacle = _obstacle(remote)
-        if declared.is_neighbours("agent", row.name) or declared.is_neighbours("claim", row.id):
-            obstacle = "another environment on this account owns it"
-        if obstacle or remote.head is None:
-            self._recorder.note(Note("left" if self._wanted else "skipped", f"agent {row.name}", "", obstacle or ""))
-            return
-        name = row.name if row.name.strip() and is_writable(row.name) else None
-        pinned = pinned or name is None
+    def _new_targets(self) -> Iterator[AgentTarget]:
+        declared = self._declared
+        taken = {row.id for rows in self._candidates for row in rows}
+        active = [row for row in self._observed.agent_rows if not row.archived]
+        uses = Counter(row.name for row in active)
+        declared_names = {agent.name for agent in declared.desired.agents}
+        for row in sorted(active, key=lambda row: (row.name, row.id)):
+            if row.id in taken or (self._wanted and row.name not in self._wanted):
+                continue
+            remote = self._observed.agents[row.id]
+            obstacle = _obstacle(remote)
+            if declared.is_neighbours("agent", row.name) or declared.is_neighbours("claim", row.id):
+                obstacle = "another environment on this account owns it"
+            if obstacle or remote.head is None:
+                self._recorder.note(
+                    Note("left" if self._wanted else "skipped", f"agent {row.name}", "", obstacle or "")
+                )
+                continue
+            name = row.name if row.name.strip() and is_writable(row.name) else None
+            pinned = uses[row.name] > 1 or row.name in declared_names or name is None
+            only_here = bool(
+                declared.neighbours
+                or declared.homes.get(("agent", row.name))
+                or declared.homes.get(("claim", row.id))
+                or (pinned and declared.any_real(declared.others))
+            )
+            agent = Agent(name, dict.fromkeys(remote.head.lists, ()), id=row.id if pinned else None)
+            yield AgentTarget(agent, remote.head, only_here=only_here)
+
+    def _pulled(self, target: AgentTarget, before: AgentKeys) -> AgentKeys:
+        """Return what the agent's manifest should say."""
+        agent, head = target.agent, target.head
+        # A list that the manifest omits has to be written out before it can take a tool.
+        agent = replace(agent, lists={**dict.fromkeys(target.moved, ()), **agent.lists})
+        inline = head.replaceable if head and (agent.replace_inline or target.moved) else {}
         lists, keep = pulled_references(
-            Agent(name, dict.fromkeys(remote.head.lists, ())), remote.head.lists, self._names
+            agent,
+            head.lists if head else {},
+            self._names,
+            elsewhere=target.elsewhere,
+            whole=target.whole,
+            inline={key: {tool.name for tool in tools} for key, tools in inline.items()},
         )
-        only_here = bool(
-            declared.neighbours
-            or declared.homes.get(("agent", row.name))
-            or declared.homes.get(("claim", row.id))
-            or (pinned and declared.any_real(declared.others))
-            or any(not self._names.homes[tool].issuperset(declared.others) for each in lists.values() for tool in each)
-        )
-        identity = {"kind": "Agent", "name": name, "id": row.id if pinned else None}
-        manifest = {key: value for key, value in identity.items() if value} | reference_fields(lists, keep)
-        self._recorder.create("agent", name or row.id, manifest, only_here=only_here)
+        for key, names in target.moved.items():
+            lists[key] = list(dict.fromkeys([*lists[key], *names]))
+        prompts = self._prompts.keys(target, before.prompts)
+        if head and target.whole:
+            prompts = {key: given for key, given in prompts.items() if key in head.lists}
+        return AgentKeys(lists, keep, prompts, agent.replace_inline or bool(target.moved), before.mappings)
+
+    def _edit(self, targets: Sequence[AgentTarget]) -> None:
+        editors = []
+        for target in targets:
+            assert target.written
+            before = AgentKeys.of(target.agent, target.written.filled)
+            editor = AgentEditor(target.written, before, self._pulled(target, before), self._declared)
+            if target.whole or editor.revision.edits:
+                editors.append((target, editor))
+        self._recorder.edit([(f"agent {target.agent.label}", editor) for target, editor in editors])
+        for target, editor in editors:
+            if editor.revision.refused:
+                target.moved.clear()
+            made = editor.revision.changes()
+            lists = target.head.lists if target.head else ()
+            self._prompts.write_new(
+                target, [key for key in lists if ("promptFile" if key == MAIN_LIST else "playbooks") in made]
+            )
+
+    def _create(self, target: AgentTarget) -> None:
+        agent, keys = target.agent, self._pulled(target, AgentKeys({}))
+        homes = (self._names.homes[tool] for each in keys.lists.values() for tool in each)
+        only_here = target.only_here or any(not each.issuperset(self._declared.others) for each in homes)
+        identity = {"kind": "Agent", "name": agent.name, "id": agent.id}
+        manifest = {key: value for key, value in identity.items() if value} | keys.fields()
+        self._recorder.create("agent", agent.label, manifest, only_here=only_here)
+        self._prompts.write_new(target, list(keys.prompts))
 
 
 def _obstacle(remote: RemoteAgent) -> str | None:
@@ -117,9 +146,18 @@ def _obstacle(remote: RemoteAgent) -> str | None:
 
 
 def pulled_references(
-    agent: Agent, live: ReferenceLists, names: ToolNames, *, elsewhere: Collection[str] = (), whole: bool = True
+    agent: Agent,
+    live: ReferenceLists,
+    names: ToolNames,
+    *,
+    elsewhere: Collection[str] = (),
+    whole: bool = True,
+    inline: Mapping[str, Collection[str]],
 ) -> tuple[dict[str, list[str]], list[str]]:
-    """Return the agent's lists and its `keep`. Unless `whole`, only references to the pulled tools change."""
+    """Return the agent's lists and its `keep`. Unless `whole`, only references to the pulled tools change.
+
+    `inline` names, by list, the inline tools that count as attached, since a reference is about to take their place.
+    """
     lists, keep = {}, list(agent.keep)
     for key, written in agent.lists.items():
         listed = [names.renamed.get(name, name) for name in written]
@@ -127,7 +165,7 @@ def pulled_references(
             if not whole:
                 lists[key] = listed
             continue
-        held = {name for reference in live[key] for name in names.of(reference)}
+        held = {name for reference in live[key] for name in names.of(reference)} | {*inline.get(key, ())}
         # A tool that the platform lacks is yet to be created, and attached.
         settled = names.homes if whole else names.pulled
         result = dict.fromkeys(name for name in listed if name in held or name not in settled or name in names.awaited)

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from controller.documents.files import Document, MemoryTree, path_beside, read_documents
 from controller.documents.parsing import MappingNode
 from controller.manifests.checks import neighbours
 from controller.manifests.loading import load_one
 from controller.manifests.resolving import Resolver
-from controller.model.desired import Agent, Config, Environment, Secret, Tool
+from controller.model.desired import MAIN_LIST, Agent, Config, Environment, Secret, Tool, playbook_list
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +18,12 @@ class Written:
     document: Document
     filled: MappingNode
     elsewhere: tuple[str, ...]  # the other environments that get it
+
+
+def prompt_holders(node: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    """Return, by list, each mapping of an agent's manifest that can give a prompt."""
+    playbooks = node["playbooks"].items() if isinstance(node.get("playbooks"), dict) else ()
+    return {MAIN_LIST: node} | {playbook_list(key): each for key, each in playbooks if isinstance(each, dict)}
 
 
 class Declared:
@@ -37,6 +44,8 @@ class Declared:
         self.homes: dict[tuple[str, str], set[str]] = defaultdict(set)
         # For each manifest with a `codeFile`, the paths that it names in any environment.
         self.code_files: list[set[str]] = []
+        # For each `promptFile` key, the path that it names in each environment.
+        self.prompt_files: list[dict[str, str]] = []
         self._resolvers = {name: Resolver(each, variables) for name, each in config.environments.items()}
         for document in read_documents(snapshot, []):
             self._add(document)
@@ -44,6 +53,9 @@ class Declared:
     def read(self, document: Document) -> Tool | Agent | Secret | None:
         """Return what an edited or drafted manifest declares, or None if it is invalid."""
         return self._resolvers[self.environment.name].resolve(document, None, []).item
+
+    def filled(self, document: Document) -> MappingNode:
+        return self._resolvers[self.environment.name].fill(document, []).node
 
     def any_real(self, names: Collection[str]) -> bool:
         """Tell whether any of these environments is a real account, on which a pinned id would mean nothing."""
@@ -63,6 +75,13 @@ class Declared:
         if "codeFile" in document.node:
             given = (resolver.fill(document, []).node["codeFile"] for resolver in resolvers.values())
             self.code_files.append({path_beside(document, str(path)) for path in given})
+        if any("promptFile" in holder for holder in prompt_holders(document.node).values()):
+            paths: dict[str, dict[str, str]] = defaultdict(dict)
+            for name, resolver in resolvers.items():
+                for key, holder in prompt_holders(resolver.fill(document, []).node).items():
+                    if "promptFile" in holder and resolver.environment.platform.writes_prompts:
+                        paths[key][name] = path_beside(document, str(holder["promptFile"]))
+            self.prompt_files += paths.values()
         for name in elsewhere:
             identity = resolvers[name].identify(document)
             self.homes[identity.kind, identity.name].add(name)

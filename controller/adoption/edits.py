@@ -3,10 +3,10 @@
 import json
 from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from controller.adoption.declared import Declared, Written
+from controller.adoption.declared import Declared, Written, prompt_holders
 from controller.adoption.drafts import Drafter, ToolDraft, differing_fields
 from controller.documents.editing import Edit, Revision
 from controller.documents.files import Document
@@ -162,35 +162,87 @@ class ToolEditor:
         return self.tool.tool_type.agree(*({name: self.tool.canonical(side).get(name)} for side in (left, right)))
 
 
-def reference_fields(lists: Mapping[str, Sequence[str]], keep: Sequence[str]) -> dict[str, Any]:
-    playbooks = {key.removeprefix(playbook_list("")): list(names) for key, names in lists.items() if key != MAIN_LIST}
-    return {
-        **({"toolRefs": list(lists[MAIN_LIST])} if MAIN_LIST in lists else {}),
-        **({"playbooks": playbooks} if playbooks else {}),
-        **({"keep": list(keep)} if keep else {}),
-    }
+# By list, the `prompt` or `promptFile` key that stands beside it.
+PromptKeys = Mapping[str, Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class AgentKeys:
+    """The part of an agent's manifest that a pull writes."""
+
+    lists: Mapping[str, Sequence[str]]
+    keep: Sequence[str] = ()
+    prompts: PromptKeys = field(default_factory=dict)
+    replace_inline: bool = False
+    mappings: Collection[str] = ()  # the playbooks that are written as mappings
+
+    @classmethod
+    def of(cls, agent: Agent, node: Mapping[str, Any]) -> "AgentKeys":
+        holders = prompt_holders(node)
+        given = {
+            name: {key: str(holder[key]) for key in ("prompt", "promptFile") if not is_null(holder.get(key))}
+            for name, holder in holders.items()
+        }
+        prompts = {name: keys for name, keys in given.items() if keys}
+        return cls(agent.lists, agent.keep, prompts, agent.replace_inline, holders.keys())
+
+    def fields(self) -> dict[str, Any]:
+        def entry(name: str) -> dict[str, Any]:
+            return {
+                **({"toolRefs": list(self.lists[name])} if name in self.lists else {}),
+                **self.prompts.get(name, {}),
+            }
+
+        playbooks = {
+            name.removeprefix(playbook_list("")): entry(name)
+            if name in self.prompts or name in self.mappings
+            else list(self.lists[name])
+            for name in {**self.lists, **self.prompts}
+            if name != MAIN_LIST
+        }
+        rest = {"replaceInline": self.replace_inline, "playbooks": playbooks, "keep": list(self.keep)}
+        return entry(MAIN_LIST) | {key: value for key, value in rest.items() if value}
 
 
 class AgentEditor:
-    def __init__(self, agent: Agent, written: Written, after: Mapping[str, Any], declared: Declared) -> None:
+    def __init__(self, written: Written, old: AgentKeys, new: AgentKeys, declared: Declared) -> None:
         self.written = written
         self.revision = Revision(self._proves)
         self._declared = declared
-        before = reference_fields(agent.lists, agent.keep)
+        before, after = old.fields(), new.fields()
         self._changes: Edit = {
             key: (before.get(key, ABSENT), after.get(key, ABSENT))
             for key in {**before, **after}
             if before.get(key) != after.get(key)
         }
-        self.revision.edits = {key: {key: change} for key, change in self._changes.items()}
+        if new.replace_inline and self._changes:
+            # Half of such an edit could remove an inline tool that has to stay, or list a tool that has no manifest.
+            self.revision.edits = {", ".join(self._changes): self._changes}
+        else:
+            self.revision.edits = {key: {key: change} for key, change in self._changes.items()}
 
     def changes_left(self) -> tuple[PublicChange, ...]:
-        left = {key: [None if side is ABSENT else side for side in self._changes[key]] for key in self.revision.refused}
+        made = self.revision.changes()
+        left = {
+            key: [_without_prompts(side) for side in change]
+            for key, change in self._changes.items()
+            if key not in made and key != "prompt"
+        }
         return tuple(PublicChange(key, before, after, "unknown") for key, (before, after) in left.items())
 
     def _proves(self, document: Document, labels: Collection[str]) -> bool:
         agent = self._declared.read(document)
         if not isinstance(agent, Agent):
             return False
-        fields = reference_fields(agent.lists, agent.keep)
-        return all(fields.get(key, ABSENT) == self._changes[key][1] for key in labels)
+        fields = AgentKeys.of(agent, self._declared.filled(document)).fields()
+        return all(fields.get(key, ABSENT) == after for key, (_, after) in self.revision.changes().items())
+
+
+def _without_prompts(value: Any) -> Any:
+    """Return a key's value as a note shows it. A prompt is too long for one line."""
+    if isinstance(value, dict):
+        return {
+            key: "…" if key == "prompt" and isinstance(item, str) else _without_prompts(item)
+            for key, item in value.items()
+        }
+    return None if value is ABSENT else value

@@ -37,7 +37,9 @@ class Note:
 class Outcome:
     files: dict[str, bytes] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
-    unchanged: int = 0
+    unchanged: set[tuple[str, int]] = field(default_factory=set)  # manifests, by file and place in it
+    new_prompts: int = 0  # of the created files
+    inline_left: int = 0
 
 
 class ManifestFolder:
@@ -49,18 +51,21 @@ class ManifestFolder:
         if problems:
             raise InvalidInput(problems)
         self.snapshot = MemoryTree({path: tree.read(path) or b"" for path in paths}, cache(tree.read))
-        self._taken = {entry.name.casefold() for entry in self._folder.iterdir()} if exists else set()
-        self._uses: Counter[str] = Counter()
+        self._taken: dict[str, set[str]] = {}
+        self._uses: Counter[tuple[str, str, str]] = Counter()
         self._new: set[str] = set()
 
-    def new_path(self, name: str, prefix: str = "") -> str:
-        stem = prefix + file_stem(name)
+    def new_path(self, stem: str, suffix: str = ".yaml", folder: str = MANIFEST_FOLDER) -> str:
+        if folder not in self._taken:
+            entries = (self._root / folder).iterdir() if (self._root / folder).is_dir() else ()
+            self._taken[folder] = {entry.name.casefold() for entry in entries}
         while True:
-            self._uses[stem] += 1
-            file = f"{stem}.yaml" if self._uses[stem] == 1 else f"{stem}-{self._uses[stem]}.yaml"
-            if file not in self._taken:
-                self._taken.add(file)
-                self._new.add(path := f"{MANIFEST_FOLDER}/{file}")
+            self._uses[folder, stem, suffix] += 1
+            number = self._uses[folder, stem, suffix]
+            file = f"{stem}{suffix}" if number == 1 else f"{stem}-{number}{suffix}"
+            if file not in self._taken[folder]:
+                self._taken[folder].add(file)
+                self._new.add(path := f"{folder}/{file}")
                 return path
 
     def real_path(self, path: str) -> Path:
@@ -113,6 +118,11 @@ class Recorder:
             for paths in declared.code_files
             for file in {folder.real_path(path) for path in paths if path.isprintable()}
         )
+        self._prompt_users: dict[Path, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for key, paths in enumerate(declared.prompt_files):
+            for environment, path in paths.items():
+                if path.isprintable():
+                    self._prompt_users[folder.real_path(path)][key].add(environment)
 
     def note(self, note: Note) -> None:
         self.outcome.notes.append(note)
@@ -120,10 +130,29 @@ class Recorder:
     def create(self, kind: str, name: str, manifest: Mapping[str, Any], *, only_here: bool) -> None:
         if only_here:
             manifest = {**manifest, "environments": [self._declared.environment.name]}
-        path = self._folder.new_path(name, "agent-" if kind == "agent" else "")
+        path = self._folder.new_path(("agent-" if kind == "agent" else "") + file_stem(name))
         self.outcome.files[path] = manifest_text(manifest).encode()
         detail = f"ignores {some(manifest['ignore'])}" if "ignore" in manifest else ""
         self.note(Note("created", f"{kind} {name}", path, detail))
+
+    def is_linked(self, path: str) -> bool:
+        return self._folder.is_linked(path)
+
+    def prompt_users(self, path: str) -> list[set[str]]:
+        """Return, for each `promptFile` key that names this file, the environments in which it does."""
+        return list(self._prompt_users[self._folder.real_path(path)].values())
+
+    def new_prompt_path(self, folder: str, stem: str) -> str:
+        return self._folder.new_path(stem, ".md", folder)
+
+    def create_prompt(self, subject: str, path: str, text: str) -> None:
+        self.outcome.files[path] = f"{text}\n".encode()
+        self.outcome.new_prompts += 1
+        self.note(Note("created", subject, path))
+
+    def rewrite_prompt(self, subject: str, path: str, text: str) -> None:
+        self.outcome.files[path] = rewrite(self._folder.snapshot.read(path) or b"", f"{text}\n")
+        self.note(Note("updated", subject, path, "prompt"))
 
     def edit(self, editors: Sequence[tuple[str, ToolEditor | AgentEditor]]) -> None:
         by_file: dict[str, dict[int, Revision]] = defaultdict(dict)
@@ -145,7 +174,8 @@ class Recorder:
             if revision.refused:
                 reasons = "; ".join(f"{label}: {reason}" for label, reason in revision.refused.items())
                 self.note(Note("left", subject, path, reasons, editor.changes_left()))
-            self.outcome.unchanged += not (revision.edits or revision.refused or wrote_code)
+            if not (revision.edits or revision.refused or wrote_code):
+                self.outcome.unchanged.add((path, editor.written.document.index))
 
     def _write_code(self, subject: str, editor: ToolEditor) -> bool:
         if editor.code_file is None:

@@ -1,9 +1,9 @@
 """Works out a whole pull in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from controller.adoption.agents import AgentPull
+from controller.adoption.agents import AgentPull, Extent
 from controller.adoption.declared import Declared
 from controller.adoption.files import ManifestFolder, Note, Outcome, Recorder
 from controller.adoption.tools import ToolPull
@@ -14,18 +14,20 @@ from controller.model.errors import InvalidInput, Problem, SetupError, did_you_m
 from controller.model.observed import Observed
 
 
-def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, names: Sequence[str]) -> Outcome:
-    """Return the files and notes of a pull, without writing anything. With no `names`, it pulls everything."""
-    _check_names(names, declared, observed)
+def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, extent: Extent) -> Outcome:
+    """Return the files and notes of a pull, without writing anything."""
+    _check_names(extent.names, declared, observed)
     old_names = {old for tool in declared.desired.tools for old in tool.renamed_from}
-    if declared.awaited - ({tool.name for tool in observed.tools} - old_names):
+    heads = [agent.head for agent in observed.agents.values() if agent.head]
+    inline = {tool.name for head in heads for tools in head.replaceable.values() for tool in tools if extent.inline}
+    if declared.awaited - ({*inline, *(tool.name for tool in observed.tools)} - old_names):
         # No pull can mend this reference, so the loader's error stands.
         load_one(declared.snapshot, declared.config, declared.environment, declared.variables)
-    wanted, recorder = frozenset(names), Recorder(folder, declared)
+    wanted, recorder = frozenset(extent.names), Recorder(folder, declared)
     tools = ToolPull(declared, observed, wanted, recorder)
     tools.run()
     if declared.environment.platform.writes_agents:
-        AgentPull(declared, observed, wanted, tools.names, recorder).run()
+        AgentPull(declared, observed, extent, tools.names, recorder).run()
     for name in sorted(declared.awaited - tools.names.pulled):
         recorder.note(Note("left", f"tool {name}", detail="an agent lists it; pull it too, or move it to 'keep'"))
     if recorder.outcome.files:
@@ -33,7 +35,7 @@ def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, nam
     return recorder.outcome
 
 
-def _check_names(names: Sequence[str], declared: Declared, observed: Observed) -> None:
+def _check_names(names: Collection[str], declared: Declared, observed: Observed) -> None:
     known = dict.fromkeys(
         [
             *(tool.name for tool in observed.tools),
@@ -45,6 +47,9 @@ def _check_names(names: Sequence[str], declared: Declared, observed: Observed) -
     for name in names:
         if name not in known:
             remedy = did_you_mean(name, known, "pull without a name to get them all")
+            for agent in observed.agents.values():
+                if agent.head and any(tool.name == name for tool in agent.head.inline_tools):
+                    remedy = f"that is an inline tool, so name its agent, '{agent.row.name}', with --inline"
             raise SetupError(f"environment '{declared.environment.name}' has no tool or agent '{name}'; {remedy}")
 
 

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from controller.adoption.agents import ToolNames
 from controller.adoption.declared import Declared, Written
 from controller.adoption.drafts import Drafter, accepts_name
 from controller.adoption.edits import ToolEditor
 from controller.adoption.files import Note, NoteVerb, Recorder
+from controller.adoption.names import ToolNames
 from controller.adoption.renames import console_renames
 from controller.documents.slips import invisible_in
 from controller.documents.writing import file_stem

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from controller import __version__
+from controller.adoption.agents import Extent
 from controller.adoption.declared import Declared
 from controller.adoption.files import ManifestFolder, Note, Outcome
 from controller.adoption.pulling import work_out
@@ -18,7 +19,7 @@ from controller.cli.output import ExitStatus, ProgressBar, report_for, say, show
 from controller.connections import Connections
 from controller.http.pacing import Clock
 from controller.model.desired import Desired
-from controller.model.errors import count
+from controller.model.errors import SetupError, count
 from controller.project import Checkout
 from controller.reconcile.execute import Workers
 from controller.reconcile.observe import Observer
@@ -33,6 +34,10 @@ def pull(
     directory: options.Directory = options.HERE,
     env: options.Env = None,
     var: options.Variables = None,
+    prompts: Annotated[bool, typer.Option("--prompts", help="Also write the agents' prompts to files.")] = False,
+    inline: Annotated[
+        bool, typer.Option("--inline", help="Also write manifests that move the agents' inline tools to the library.")
+    ] = False,
 ) -> None:
     """Write what the platform holds as manifests. Changes nothing there.
 
@@ -40,6 +45,11 @@ def pull(
     """
     checkout = Checkout.open(directory, assigned(var))
     environment = checkout.environment(env)
+    platform = environment.platform
+    if prompts and not platform.writes_prompts:
+        raise SetupError(f"toolsync cannot write prompts on {platform.title}; leave out --prompts")
+    if inline and not platform.writes_agents:
+        raise SetupError(f"toolsync cannot write agents on {platform.title}; leave out --inline")
     folder = ManifestFolder(checkout.tree)
     declared = Declared(folder.snapshot, checkout.config, environment, checkout.variables)
     clock = Clock()
@@ -50,10 +60,13 @@ def pull(
         observed = Observer(account, environment, clock, Workers(ProgressBar())).everything()
         for warning in account.client.take_warnings():
             tell(f"{warning.message} [{warning.code}]", "warning", "yellow")
-    outcome = work_out(folder, declared, observed, names or ())
+    outcome = work_out(folder, declared, observed, Extent(dict.fromkeys(names or ()), prompts, inline))
     folder.write(outcome.files)
     for note in sorted(outcome.notes, key=lambda note: list(_STYLES).index(note.verb)):
         _show(note)
+    if outcome.inline_left:
+        left = count(outcome.inline_left, "inline tool")
+        say(f"Not pulled: {left}. To move inline tools to the library, pull with --inline.", "yellow")
     say(_summary(outcome, environment.name), "bold")
     raise typer.Exit(ExitStatus.BLOCKED if any(note.verb == "left" for note in outcome.notes) else ExitStatus.DONE)
 
@@ -72,8 +85,11 @@ def _value(value: Any) -> str:
 
 def _summary(outcome: Outcome, environment: str) -> str:
     verbs = Counter(note.verb for note in outcome.notes)
-    parts = [f"{count(verbs['created'], 'manifest')} created", f"{verbs['updated']:,} updated"]
-    rest = {"unchanged": outcome.unchanged, "skipped": verbs["skipped"], "left for you": verbs["left"]}
+    created = count(verbs["created"] - outcome.new_prompts, "manifest")
+    if outcome.new_prompts:
+        created += f" and {count(outcome.new_prompts, 'prompt file')}"
+    parts = [f"{created} created", f"{verbs['updated']:,} updated"]
+    rest = {"unchanged": len(outcome.unchanged), "skipped": verbs["skipped"], "left for you": verbs["left"]}
     parts += [f"{number:,} {words}" for words, number in rest.items() if number]
     return f"Pulled from {environment}: {', '.join(parts)}."
 

@@ -148,6 +148,12 @@ def _comments(text: str, scalars: list[Span]) -> Iterator[tuple[int, str]]:
         done = scalar.end
 
 
+class Verbatim(str):
+    """A new value for a key in which variables are never filled in."""
+
+    __slots__ = ()
+
+
 class Unsafe(Exception):
     """Raised when an edit would lose something, or would change more than its own field."""
 
@@ -192,9 +198,9 @@ class Splicer:
             index = places.get(escape(key), places.get(key))
             if index is not None and after is ABSENT:
                 removed.add(index)
-            elif index is not None and verbatim and key == verbatim:
+            elif index is not None and (isinstance(after, Verbatim) or (verbatim and key == verbatim)):
                 self._check_own(entries[index].value)
-                yield from self._replace(span, entries[index], after)
+                yield from self._replace(span, entries[index], str(after) if isinstance(after, str) else after)
             elif index is not None:
                 yield from self._value(span, entries[index], before, after)
             elif before is not ABSENT and "<<" in places:

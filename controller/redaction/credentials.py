@@ -11,11 +11,20 @@ from typing import Any
 from controller.model.desired import FieldPath
 from controller.model.public import MASK
 from controller.redaction.formats import Reader, Span
-from controller.redaction.names import PLACEHOLDER, holds_headers, is_literal, is_sensitive_header, is_sensitive_name
+from controller.redaction.names import (
+    PLACEHOLDER,
+    holds_headers,
+    is_literal,
+    is_sensitive_header,
+    is_sensitive_name,
+    mentions_credential,
+)
 
 Replace = Callable[[str], str]
 # Given a value's path in its tool, the value, and what to put in place of a credential, a rule returns a copy.
 Rule = Callable[[FieldPath, Any, Replace], Any]
+
+_KEY_PREFIX = re.compile(r"(?:sk|rk|gh[opsu]|github_pat|glpat|xox[abp]|whsec)[_-]|AKIA|AIza|eyJ")
 
 
 class Unparsed(str):
@@ -127,3 +136,30 @@ def credentials_in(path: FieldPath, value: Any, rule: Rule = in_data) -> list[st
 def evident_credentials(path: FieldPath, value: Any, rule: Rule = in_data) -> list[str]:
     """Return the credentials that deserve a warning, which a text does not merely for being unparsable."""
     return [found for found in credentials_in(path, value, rule) if not isinstance(found, Unparsed)]
+
+
+def credentials_in_prose(text: str, known: Iterable[str] = ()) -> list[str]:
+    """Return the credentials in a text for people or models, where "PIN: ask for it" is an instruction.
+
+    `known` are credentials from elsewhere, which count wherever they stand.
+    """
+    # Markdown's escapes and emphasis would come between a name and its value.
+    plain = re.sub(r"\\(?=[^\w\s]|_)|[*`]", "", text)
+    labelled = (plain[span.start : span.end].rstrip(".)") for span in Reader().plain(plain))
+    found = [each for each in labelled if len(each) >= 6 and _is_opaque(each)]
+    words = (word for each in known for word in each.split()[-1:])
+    found += [word for word in words if len(word) >= 8 and word in plain and _is_opaque(word)]
+    for line in plain.splitlines():
+        tokens = [word for word in re.findall(r"[\w+=-]{16,}", line, re.ASCII) if _is_random(word)]
+        is_announced = bool(tokens) and mentions_credential(line)
+        found += [word for word in tokens if is_announced or _KEY_PREFIX.match(word)]
+    return found
+
+
+def _is_opaque(text: str) -> bool:
+    """Tell whether the text is neither a phrase nor a word, such as "required", "4-digit" or "verify_pin"."""
+    return not re.search(r"\s", text) and not re.fullmatch(r"(?:\d{1,2}-)?(?:[^\W\d_][^\W\dA-Z_]*+[-_/']?)++", text)
+
+
+def _is_random(word: str) -> bool:
+    return any(len(run) >= 8 and re.search(r"\d", run) for run in re.split(r"[_-]", word))

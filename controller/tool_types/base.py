@@ -379,14 +379,18 @@ class ToolType:
 
     def manifest(self, definition: Definition) -> Definition:
         """Return a manifest that restores this remote tool whole, with its unknown fields under `extra`."""
-        manifest = self.manifest_fields(definition)
-        holders = {path: holder for path, holder, _ in self._holders(manifest)}
-        for path, value in self.unknown_fields(definition).items():
-            if value is not None:
-                holders.get(path[:-1], {}).setdefault("extra", {})[path[-1]] = without_nulls(value)
+        manifest = self.with_extra(self.manifest_fields(definition), self.unknown_fields(definition))
         # A mask restores nothing. Under `ignore`, it is never sent.
         masked = [entry for entry in self.masked_fields(definition) if self._is_ignorable(entry)]
         return {**manifest, "ignore": masked} if masked else manifest
+
+    def with_extra(self, manifest: Definition, fields: Mapping[FieldPath, Any]) -> Definition:
+        """Add unknown fields to a manifest, each under the `extra` of the record that holds it, and return it."""
+        holders = {path: holder for path, holder, _ in self._holders(manifest)}
+        for path, value in fields.items():
+            if value is not None:
+                holders.get(path[:-1], {}).setdefault("extra", {})[path[-1]] = without_nulls(value)
+        return manifest
 
     def _is_ignorable(self, entry: str) -> bool:
         name, _, part = entry.partition(".")

@@ -14,6 +14,7 @@ def test_the_documented_walk(world, monkeypatch):
     monkeypatch.chdir(world.root)
     tool_id = world.console.add_tool(api_tool("get_order_status"))
     world.console.add_agent("Support", prompt="Use get_order_status.", tool_refs=[tool_id])
+    sales = world.console.add_agent("Sales", prompt="Use quote.", inline_tools=[api_tool("quote")])
     for line in "".join(re.findall(r"^```sh\n(.*?)^```", PAGE.read_text(), re.M | re.S)).splitlines():
         program, *arguments = shlex.split(line)
         if program == "toolsync":
@@ -22,3 +23,4 @@ def test_the_documented_walk(world, monkeypatch):
         else:
             subprocess.run(["sh", "-c", line], check=True)
     assert world.definition("get_order_status")["description"] == "Say where an order is, given its number."
+    assert world.attached(sales) == ["quote"]
