@@ -51,14 +51,13 @@ class ManifestFolder:
         if problems:
             raise InvalidInput(problems)
         self.snapshot = MemoryTree({path: tree.read(path) or b"" for path in paths}, cache(tree.read))
-        self._taken: dict[str, set[str]] = {}
+        self._taken = {MANIFEST_FOLDER: self._file_names(MANIFEST_FOLDER)}
         self._uses: Counter[tuple[str, str, str]] = Counter()
         self._new: set[str] = set()
 
     def new_path(self, stem: str, suffix: str = ".yaml", folder: str = MANIFEST_FOLDER) -> str:
         if folder not in self._taken:
-            entries = (self._root / folder).iterdir() if (self._root / folder).is_dir() else ()
-            self._taken[folder] = {entry.name.casefold() for entry in entries}
+            self._taken[folder] = self._file_names(folder)
         while True:
             self._uses[folder, stem, suffix] += 1
             number = self._uses[folder, stem, suffix]
@@ -67,6 +66,10 @@ class ManifestFolder:
                 self._taken[folder].add(file)
                 self._new.add(path := f"{folder}/{file}")
                 return path
+
+    def _file_names(self, folder: str) -> set[str]:
+        path = self._root / folder
+        return {entry.name.casefold() for entry in path.iterdir()} if path.is_dir() else set()
 
     def real_path(self, path: str) -> Path:
         return Path(os.path.realpath(self._root / path))

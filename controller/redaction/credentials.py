@@ -146,7 +146,8 @@ def credentials_in_prose(text: str, known: Iterable[str] = ()) -> list[str]:
     # Markdown's escapes and emphasis would come between a name and its value.
     plain = re.sub(r"\\(?=[^\w\s]|_)|[*`]", "", text)
     labelled = (plain[span.start : span.end].rstrip(".)") for span in Reader().plain(plain))
-    found = [each for each in labelled if len(each) >= 6 and _is_opaque(each)]
+    found = [each for each in labelled if len(each) >= 4 and is_literal(each)]
+    found = [each for each in found if _is_opaque(each) or (each.isalpha() and f'"{each}"' in plain)]
     words = (word for each in known for word in each.split()[-1:])
     found += [word for word in words if len(word) >= 8 and word in plain and _is_opaque(word)]
     for line in plain.splitlines():

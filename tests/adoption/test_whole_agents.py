@@ -169,7 +169,7 @@ def test_a_file_that_another_agent_reads_is_left_until_both_agree(world):
 
 
 def test_a_file_that_another_environment_reads_is_taken_only_on_request(world):
-    environments = {"production": {"rateLimit": 1000}, "staging": {"apiKeyEnv": "STAGING_KEY"}}
+    environments = {"production": {"rateLimit": 1000}, "staging": {"apiKeyEnv": "SMALLEST_STAGING_KEY"}}
     world.write("toolsync.yaml", yaml.safe_dump({"version": 1, "environments": environments}))
     world.console.add_agent("Sales", prompt="New")
     world.declare(agent("Sales", promptFile="p.md"))
@@ -199,6 +199,7 @@ def test_a_prompt_with_a_credential_is_left(world):
     ("text", "holds"),
     [
         ("**Password:** hunter22", True),
+        ('password: "swordfish"', True),
         ("Use the API key 9f8e7d6c5b4a39281706 for this.", True),
         (r"Send sk\_live\_4eC39HqLyjWDarjt.", True),
         ("See https://x.example/a?token=abc123def", True),
