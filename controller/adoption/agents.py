@@ -97,14 +97,17 @@ class AgentPull:
         agent, head = target.agent, target.head
         # A list that the manifest omits has to be written out before it can take a tool.
         agent = replace(agent, lists={**dict.fromkeys(target.moved, ()), **agent.lists})
-        inline = head.replaceable if head and (agent.replace_inline or target.moved) else {}
+        replaceable = head.replaceable if head and (agent.replace_inline or target.moved) else {}
+        inline = {key: {tool.name for tool in tools} for key, tools in replaceable.items()}
+        # The main list's references serve every playbook.
+        inline[MAIN_LIST] = set().union(*inline.values())
         lists, keep = pulled_references(
             agent,
             head.lists if head else {},
             self._names,
             elsewhere=target.elsewhere,
             whole=target.whole,
-            inline={key: {tool.name for tool in tools} for key, tools in inline.items()},
+            inline=inline,
         )
         for key, names in target.moved.items():
             lists[key] = list(dict.fromkeys([*lists[key], *names]))

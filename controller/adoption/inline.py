@@ -11,7 +11,7 @@ from controller.adoption.drafts import Drafter, ToolDraft, accepts_name, differi
 from controller.adoption.files import Note, Recorder
 from controller.adoption.names import AgentTarget, ToolNames
 from controller.documents.writing import is_writable
-from controller.model.desired import FieldPath, Tool
+from controller.model.desired import MAIN_LIST, FieldPath, Tool
 from controller.model.errors import some
 from controller.model.observed import RemoteTool
 from controller.tool_types.base import PLACEHOLDER
@@ -87,7 +87,9 @@ class _Use:
     def is_replaced(self) -> bool:
         """Whether the agent's manifest already asks for the move."""
         agent = self.target.agent
-        return agent.replace_inline and self.tool.name in agent.lists.get(self.list_name, ())
+        return agent.replace_inline and any(
+            self.tool.name in agent.lists.get(key, ()) for key in (self.list_name, MAIN_LIST)
+        )
 
 
 def _uses(target: AgentTarget) -> Iterator[_Use]:

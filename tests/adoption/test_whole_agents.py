@@ -169,7 +169,9 @@ def test_a_file_that_another_agent_reads_is_left_until_both_agree(world):
 
 
 def test_a_file_that_another_environment_reads_is_taken_only_on_request(world):
-    environments = {"production": {"rateLimit": 1000}, "staging": {"apiKeyEnv": "SMALLEST_STAGING_KEY"}}
+    world.console.add_tool(api_tool("find"))
+    production = {"rateLimit": 1000, "organizationId": world.console.tool("find")["organizationId"]}
+    environments = {"production": production, "staging": {"apiKeyEnv": "SMALLEST_STAGING_KEY", "organizationId": "b"}}
     world.write("toolsync.yaml", yaml.safe_dump({"version": 1, "environments": environments}))
     world.console.add_agent("Sales", prompt="New")
     world.declare(agent("Sales", promptFile="p.md"))
