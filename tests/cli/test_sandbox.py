@@ -98,3 +98,14 @@ def test_a_bad_agent_file_is_named_and_nothing_is_saved(project, capsys, text, c
     assert run(["sandbox", "--port=0", "--agent=A", f"--agent={seed}", f"--state={project.root / 's.json'}"]) == 1
     assert cause in capsys.readouterr().err
     assert not (project.root / "s.json").exists()
+
+
+@pytest.mark.parametrize(
+    "fields", [{"prompt": "Greet."}, {"playbooks": {"fraud": {"prompt": "Greet."}, "limits": {"prompt": "Ask."}}}]
+)
+def test_the_embedded_sandbox_holds_prompts_between_runs(project, fields):
+    project.configure(sandbox=True)
+    project.declare(agent("Cards", **fields))
+    assert project.apply().actions == [("update", "Cards", "done")]
+    assert project.apply().actions == []
+    assert "Greet." in (project.root / ".toolsync/sandbox/production.json").read_text()
