@@ -14,6 +14,7 @@ from controller.documents.slips import invisible_in
 from controller.documents.writing import file_stem
 from controller.model.errors import some
 from controller.model.observed import Observed, RemoteTool
+from controller.planning.staging import Staging
 from controller.planning.tools import Match, match_tools
 
 
@@ -29,6 +30,11 @@ class ToolPull:
         self._declared_names = {tool.name for tool in tools}
         self._aliases: Counter[str] = Counter()
         self.names = ToolNames(self._library, awaited=declared.awaited)
+        # The old tool of a staged rename is on its way out, and a manifest of its own would keep it for good.
+        staged = Staging(declared.desired.agents, observed, self._library).matches(self._matches)
+        self.names.by_id |= {
+            old.id: each.tool.name for each in staged if each.staged and each.winner for old in each.replaces
+        }
         claimed = self._declared_names | self._old_names | declared.awaited
         matched = {match.winner.id for match in self._matches if match.winner}
         undeclared = [

@@ -261,3 +261,12 @@ def test_fail_on_sees_what_the_new_tool_lacks(account):
     declare_rename(account)
     assert "loses the parameter 'id'" in apply(account).action(NEW)["reason"]
     assert account.writes() == []
+
+
+def test_pull_does_not_adopt_the_old_tool_of_a_rename_under_way(account):
+    deploy(account, "Billing")
+    declare_rename(account, agent("Billing", NEW))
+    apply(account)
+    declared = {path: path.read_text() for path in (account.root / "tools.d").iterdir()}
+    assert account.run("pull").status == 0
+    assert {path: path.read_text() for path in (account.root / "tools.d").iterdir()} == declared
