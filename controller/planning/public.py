@@ -10,7 +10,7 @@ from controller.model.plan import Action, Change, Plan, action_key, dotted
 from controller.model.public import CatalogueEntry, Holding, PublicAction, PublicChange, PublicPlan
 from controller.planning.agents import candidate_rows, edited
 from controller.planning.library import Library
-from controller.redaction.credentials import credentials_in, masked, replace_in_message
+from controller.redaction.credentials import credentials_in_prose, masked, masked_prose
 from controller.redaction.scrubbing import Scrubber
 
 _LONGEST_REASON = 1500
@@ -74,8 +74,11 @@ def _public_change(action: Action, change: Change, plan: Plan) -> PublicChange:
         if not (nested and nested.key):
             mask = action.tool_type.replace_credentials
             before, after = (mask(change.path, side, masked, plan.secret_names) for side in (before, after))
-    elif dotted(change.path) in action.prompts:
-        before, after = (replace_in_message(side, masked) for side in (before, after))
+    elif dotted(change.path) in action.prompts and action.agent and action.agent.head:
+        # What one side gives away as a credential is one on the other side too.
+        known = agent_credentials(action.agent.head, action.prompts.values())
+        found = [each for side in (before, after) for each in credentials_in_prose(side, known)]
+        before, after = (masked_prose(side, found) for side in (before, after))
     return PublicChange(dotted(change.path), before, after, change.origin)
 
 
@@ -83,7 +86,7 @@ def agent_credentials(head: Head, new_prompts: Iterable[str]) -> list[str]:
     """Return the credentials that a write to this agent could carry, and so that an error could echo."""
     prose = "\n".join([head.prompt, *new_prompts])
     return [
-        *credentials_in((), prose, lambda _, text, note: replace_in_message(text, note)),
+        *credentials_in_prose(prose),
         *(each for tool in head.inline_tools for each in tool.tool_type.credentials(tool.definition)),
     ]
 

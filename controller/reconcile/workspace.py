@@ -2,12 +2,14 @@
 
 import os
 import textwrap
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 from controller.documents.writing import file_stem, manifest_text, to_yaml
+from controller.model.desired import MAIN_LIST
 from controller.model.errors import SetupError
 from controller.model.observed import AgentRow, RemoteTool
 
@@ -76,10 +78,10 @@ class Backups:
         self._write(f"{file_stem(tool.name)}.{file_stem(tool.id)}.yaml", _backup_text(tool))
 
     def save_inline(self, agent: AgentRow, list_name: str, tool: RemoteTool) -> None:
-        self._write(f"{file_stem(list_name)}.{file_stem(tool.name)}.yaml", _backup_text(tool), agent)
+        self._write(f"{_own_stem(list_name.removeprefix(MAIN_LIST), tool.name)}.yaml", _backup_text(tool), agent)
 
     def save_prompt(self, agent: AgentRow, path: str, text: str) -> None:
-        self._write(f"{file_stem(path)}.md", text, agent)
+        self._write(f"{_own_stem(path)}.md", text, agent)
 
     def _write(self, name: str, text: str, agent: AgentRow | None = None) -> None:
         self.folder = self._workspace.folder(*self._parts)
@@ -90,6 +92,13 @@ class Backups:
                 file.write(text.encode(errors="backslashreplace"))
         except OSError as error:
             raise SetupError(f"its backup could not be written to {path} ({error.strerror})") from None
+
+
+def _own_stem(*names: str) -> str:
+    """Return a file name that no other names give, since one backup must not replace another."""
+    name = ".".join(filter(None, names))
+    stem = file_stem(name)
+    return stem if stem == name else f"{stem}.{zlib.crc32(name.encode(errors='backslashreplace')):08x}"
 
 
 def _backup_text(tool: RemoteTool) -> str:

@@ -157,6 +157,13 @@ def credentials_in_prose(text: str, known: Iterable[str] = ()) -> list[str]:
     return found
 
 
+def masked_prose(text: str, credentials: Iterable[str]) -> str:
+    """Mask what `credentials_in_prose` found, also where Markdown's escapes or emphasis break it up."""
+    patterns = (r"[\\*`]*+".join(map(re.escape, each)) for each in set(credentials))
+    spans = (Span(*found.span(), False) for pattern in patterns for found in re.finditer(pattern, text))
+    return _replaced(text, spans, masked)
+
+
 def _is_opaque(text: str) -> bool:
     """Tell whether the text is neither a phrase nor a word, such as "required", "4-digit" or "verify_pin"."""
     return not re.search(r"\s", text) and not re.fullmatch(r"(?:\d{1,2}-)?(?:[^\W\d_][^\W\dA-Z_]*+[-_/']?)++", text)

@@ -79,13 +79,15 @@ def test_hold_keeps_a_console_prompt_and_lets_a_commit_through(account):
 
 
 @everywhere
-def test_a_credential_in_a_prompt_reaches_no_output(account):
-    stage(account, f"Call a.\nSend Authorization: Bearer {TOKEN}")
-    account.spoil("agent", status=422, body=account.error_body(f"cannot take {TOKEN[3:]} or {TOKEN}"))
+@pytest.mark.parametrize("lead", ["Send Authorization: Bearer", "Our key is"])
+def test_a_credential_in_a_prompt_reaches_no_output(account, lead):
+    escaped = TOKEN.replace("_", "\\_")
+    stage(account, f"Password: ask for it.\n{lead} {TOKEN}\nOr {escaped}")
+    account.spoil("agent", status=422, body=account.error_body(f"cannot take {TOKEN}"))
     result = account.apply()
     assert result.action("Support")["status"] == "failed"
-    assert "Call a." in result.text
-    assert TOKEN not in result.text
+    assert "Password: ask for it." in result.text
+    assert TOKEN[8:] not in result.text
 
 
 @with_drafts
@@ -262,3 +264,12 @@ def test_an_inline_tool_edited_since_the_plan_stays(account):
 
     account.after("create", edit)
     assert "changed its inline tool a" in account.apply().action("Support")["reason"]
+
+
+@with_drafts
+def test_playbooks_whose_ids_give_one_file_name_each_have_a_backup(account):
+    held = {"playbooks": [{"id": "A", "prompt": "First."}, {"id": "a", "prompt": "Second."}]}
+    account.console.add_agent("Support", workflow_type="multi_agents", playbooks=held)
+    account.declare(agent("Support", playbooks={"A": {"prompt": OURS}, "a": {"prompt": OURS}}))
+    assert account.apply().status == 0
+    assert saved(account) in ("First.Second.", "Second.First.")

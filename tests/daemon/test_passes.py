@@ -33,6 +33,15 @@ def test_a_console_publish_is_noticed(world, start, support, reading, passes):
     assert world.attached(support) == ["a"]
 
 
+def test_a_console_prompt_is_noticed(world, start, support):
+    world.declare(client_tool("a"), agent("Support", "a", prompt="Call a."))
+    daemon = start()
+    assert [daemon.tick(), daemon.tick()] == ["applied", "in_sync"]
+    world.console.edit_draft(support, prompt="Say hello.")
+    world.console.publish(support)
+    assert (daemon.tick(), world.console.live(support).prompt) == ("applied", "Call a.")
+
+
 def test_detect_and_suspend_never_write(world, start, support):
     assert start(writes=False).tick() == "drifted"
     world.configure(suspend=True)
