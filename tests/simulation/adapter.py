@@ -49,6 +49,18 @@ class Adapter:
         """Have the sandbox answer. Tell the run's conduct of each listing, and `simulation.landed` of each write."""
         raise NotImplementedError
 
+    def prompts(self):
+        """Return each `prompts.Spoken`."""
+        return ()
+
+    def was_published_during(self, agent, run):
+        """Tell whether another has published the agent since the run began."""
+        return False
+
+    def shows_use(self, agent):
+        """Tell whether the readings of this history let a run see which tools the agent uses."""
+        return True
+
     def calm(self):
         """Undo all bad weather."""
 
@@ -63,12 +75,8 @@ class Adapter:
         return 0
 
     def gaps(self, commit):
-        """Yield each `sync.Gap` from the commit, besides the tools that are missing, differ or are to be pruned."""
+        """Yield each `sync.Gap` from the commit, besides those in tools and prompts."""
         return ()
-
-    def is_overtaken(self, gap, run):
-        """Tell whether a gap comes of another's write, during the run, to something other than a tool."""
-        return False
 
     def is_invisible(self, commit, gap):
         return False

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from controller.sandbox.gateway import Fault
+from tests.simulation.repository import NAMES
 
 # Each with the number of requests in a row that it spoils.
 COMMON_FAULTS = {
@@ -42,6 +43,8 @@ class Odds:
     ambushes: list
     # Switches of the stand-in, with their values.
     weather: list
+    # Each agent and list that can have a declared prompt.
+    prompt_places: tuple = ()
 
     def account(self, random):
         readings = {name: random.choice(values) for name, values in self.readings.items()}
@@ -55,6 +58,14 @@ class Odds:
 
     def commit(self, random):
         return [random.choice(self.main_changes), *random.choices(self.changes, k=random.randrange(3))]
+
+    def prompt_commits(self, random):
+        """One commit has prompts name a tool, and the next takes that name away."""
+        name, other = random.sample(NAMES, 2)
+        places = random.sample(self.prompt_places, random.randint(1, len(self.prompt_places)))
+        naming = [change for place in places for change in (("attach", *place, name), ("word", *place))]
+        taking = random.choice([("rename", name, other)] * 3 + [("remove", name), ("detach", *places[0])])
+        return [("remove", other), *naming], [taking, *random.choices(self.changes, k=random.randrange(2))]
 
     def race(self, random):
         schedule = random.choices([1, 1, 2, 3, 5, 11], k=6)

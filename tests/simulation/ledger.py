@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tests.simulation.prompts import broken_names
+
 PERSON = "a person"
 
 
@@ -27,6 +29,8 @@ class Ledger:
         self.tools = adapter.tools()
         self.tick = 0
         self.tool_writes = []
+        # Where a prompt names a tool that its agent lacks, and which of those the last record added.
+        self._broken = self.newly_broken = frozenset()
 
     def record(self, actor):
         """Put all that has changed down to the actor, and return the writes to tools."""
@@ -40,6 +44,8 @@ class Ledger:
                 held = after is None and bool(adapter.holders(tool_id))
                 self.tool_writes.append(ToolWrite(self.tick, actor, tool_id, before, after, listed_at, held))
         self.tools = tools
+        broken = broken_names(adapter.prompts())
+        self._broken, self.newly_broken = broken, broken - self._broken
         return self.tool_writes[known:]
 
     def writes_to(self, tool_id):

@@ -7,7 +7,7 @@ from random import Random
 
 from hypothesis import HealthCheck, Phase, Verbosity, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from tests.simulation.simulation import ADAPTERS, Simulation
 
@@ -52,6 +52,24 @@ class Deployments(RuleBasedStateMachine):
         self.deploy(random)
         self._play("revert")
         self._play("apply", [])
+
+    @precondition(lambda self: self._odds.prompt_places)
+    @rule(random=_RANDOM)
+    def take_a_named_tool_away(self, random):
+        odds = self._odds
+        naming, taking = odds.prompt_commits(random)
+        self._play("commit", naming)
+        self._play("apply", [])
+        self._play(
+            *random.choice(
+                [("wait", 0), ("weather", *random.choice(odds.weather)), ("console", random.choice(odds.acts))]
+            )
+        )
+        self._play("commit", taking)
+        self._play(*random.choice([("apply", odds.mishaps(random))] * 2 + [("race", *odds.race(random))]))
+        if random.random() < 0.5:
+            self._play("revert")
+            self._play("apply", odds.mishaps(random))
 
     @rule(random=_RANDOM)
     def repair_drift(self, random):

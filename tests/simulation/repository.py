@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-from controller.model.desired import Agent, Desired, Secret, Tool
+from controller.model.desired import MAIN_LIST, Agent, Desired, Prompt, Secret, Tool, prompt_path
+from tests.simulation.prompts import prompt_text
 
 NAMES = ("orders_get", "orders_list", "orders_cancel", "greet")
 # Another team's tools. Git never declares them.
@@ -25,6 +26,8 @@ class Commit:
     agents: dict = field(default_factory=dict)
     keepers: set = field(default_factory=set)
     secret_version: int = 0
+    # By agent and list, how often the prompt has been reworded.
+    prompts: dict = field(default_factory=dict)
 
     @property
     def secret(self):
@@ -32,6 +35,15 @@ class Commit:
 
     def definition(self, name):
         return self.define(name, self.tools[name], self.secret or "TOKEN_V1")
+
+    def prompt(self, place):
+        """A declared prompt names every tool that Git gives it, so a commit that changes those rewrites it."""
+        agent, list_name = place
+        names = [*self.agents[agent][list_name], *self.agents[agent].get(MAIN_LIST, ())]
+        return prompt_text(f"Wording {self.prompts[place]}.", names)
+
+    def prompts_of(self, agent):
+        return {place[1]: self.prompt(place) for place in self.prompts if place[0] == agent}
 
     def claims(self, name):
         return name in self.tools or name in self.old_names.values()
@@ -47,7 +59,10 @@ class Commit:
             ),
             agents=tuple(
                 Agent(
-                    name, {key: tuple(names) for key, names in lists.items()}, keep=("crm_*",) * (name in self.keepers)
+                    name,
+                    {key: tuple(names) for key, names in lists.items()},
+                    keep=("crm_*",) * (name in self.keepers),
+                    prompts={prompt_path(key): Prompt(text) for key, text in self.prompts_of(name).items()},
                 )
                 for name, lists in self.agents.items()
             ),
@@ -93,6 +108,16 @@ class Commit:
 
     def _release(self, agent):
         self.agents.pop(agent, None)
+        self.prompts = {place: wording for place, wording in self.prompts.items() if place[0] != agent}
+
+    def _word(self, agent, list_name):
+        """Declares the prompt, or rewords it."""
+        self.agents.setdefault(agent, {}).setdefault(list_name, [])
+        self.prompts[agent, list_name] = self.prompts.get((agent, list_name), 0) + 1
+
+    def _unword(self, agent, list_name):
+        """Leaves the prompt to the console."""
+        self.prompts.pop((agent, list_name), None)
 
     def _rotate(self):
         self.secret_version += 1

@@ -3,8 +3,11 @@
 import re
 import time
 from collections import Counter
+from datetime import UTC, datetime
 from functools import lru_cache
 from threading import current_thread, main_thread
+from types import SimpleNamespace
+from unittest.mock import patch
 
 from greenlet import greenlet
 
@@ -20,6 +23,20 @@ from tests.support.memory import InMemory
 def kind_of(adapter_type, method, path):
     kinds = adapter_type.kinds.items()
     return next((kind for kind, pattern in kinds if re.fullmatch(pattern, f"{method} {path}")), "other")
+
+
+def _lineage(commits):
+    """Git's history, newest first. Only prompts make a run act on it, so it is spared where none was declared."""
+    if not any(commit.prompts for commit in commits):
+        return None
+    dated = [(commit, datetime.fromtimestamp(0, UTC)) for commit in reversed(commits)]
+    return SimpleNamespace(shallow=False, commits=lambda: iter(dated))
+
+
+def reading_commits():
+    """Have the product take a past commit as it is, since it has no files to parse."""
+    reader = SimpleNamespace(read=lambda commit: commit.desired())
+    return patch("controller.reconcile.observe.PastReader", lambda *_, **__: reader)
 
 
 class Killed(BaseException):
@@ -50,9 +67,9 @@ class Run:
 
     threaded = False
 
-    def __init__(self, simulation, commit, mishaps=()):
+    def __init__(self, simulation, commits, mishaps=()):
         self._simulation = simulation
-        self.commit = commit
+        self.commits, self.commit = commits, commits[-1]
         self.mishaps = mishaps
         self.clock = VirtualClock(simulation)
         self.requests = Counter()
@@ -79,7 +96,7 @@ class Run:
     def _apply(self):
         reconciler = InMemory(self._simulation.environment, self.clock, SandboxTransport(self), parallel=self.threaded)
         try:
-            self.result = redact(reconciler.applied(self.commit.desired()))
+            self.result = redact(reconciler.applied(self.commit.desired(), _lineage(self.commits)))
             self.status = exit_status(self.result)
         except ToolsyncError as error:
             self.status, self.error = ExitStatus.ERROR, str(error)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from unittest.mock import patch
 
+from controller.planning import guards
+from controller.planning.agents import holds_only_ours
 from controller.planning.tools import Matching
 from controller.platforms.atoms.configs import draft_body
 from controller.reconcile.execute import Execution
@@ -17,6 +19,8 @@ _WRITER = "controller.reconcile.writes.Writer"
 _deletes = Matching.deletes
 _conclude = Execution._conclude
 _retrying = Writer._retrying
+_write_agent = Writer.write_agent
+_guard_deletes = guards.guard_deletes
 _written_since = Writer._written_since
 
 
@@ -66,6 +70,23 @@ def _deletes_that_wait_for_nothing(matching, matches):
     return (replace(action, needs=()) for action in _deletes(matching, matches))
 
 
+def _deletes_before_publishes(actions, observed, library):
+    return [
+        replace(action, needs=tuple(key for key in action.needs if not key.startswith("agent")))
+        for action in _guard_deletes(actions, observed, library)
+    ]
+
+
+def _in_revisions_without(*parts):
+    """Publish an agent once for each of these parts of its action, leaving that part out."""
+
+    def write_agent(writer, action, *rest):
+        for part in parts:
+            _write_agent(writer, replace(action, **{part: {}}), *rest)
+
+    return {f"{_WRITER}.write_agent": write_agent}
+
+
 def _retrying_unconfirmed(writer, attempt, attempts=5):
     with patch.object(writer._library, "doubt"):
         return _retrying(writer, attempt, attempts)
@@ -109,6 +130,26 @@ SABOTAGES = {
     "writing a tool on an old listing": Sabotage(verdicts.NO_LOST_EDIT, _OLD_LISTING),
     "never taking up a leftover": Sabotage(verdicts.CONVERGES, _every_draft_is_a_leftover(False)),
     "no confirmation after a wait": Sabotage(verdicts.NO_LOST_EDIT, _UNCONFIRMED),
+    "renaming in place under a prompt": Sabotage(
+        verdicts.NO_BROKEN_PROMPT, {"controller.planning.staging._begun": lambda match, *_: match}
+    ),
+    "a delete that does not wait for the publish": Sabotage(
+        verdicts.NO_BROKEN_PROMPT, {"controller.planning.guards.guard_deletes": _deletes_before_publishes}
+    ),
+    "the references in one revision, then the prompt": Sabotage(
+        verdicts.NO_BROKEN_PROMPT, _in_revisions_without("prompts", "edits")
+    ),
+    "the prompt in one revision, then the references": Sabotage(
+        verdicts.NO_BROKEN_PROMPT, _in_revisions_without("edits", "prompts")
+    ),
+    "leaving the prompt out": Sabotage(verdicts.NO_BROKEN_PROMPT, _in_revisions_without("prompts")),
+    "taking any draft by the key's user for ours": Sabotage(
+        verdicts.NO_LOST_EDIT,
+        {
+            f"controller.{module}.holds_only_ours": lambda draft, action: draft.own or holds_only_ours(draft, action)
+            for module in ("planning.agents", "reconcile.writes")
+        },
+    ),
     "no confirmation after a wait, on Kore": Sabotage(verdicts.NO_LOST_EDIT, _UNCONFIRMED, "kore"),
     "writing a tool on an old listing, on Kore": Sabotage(verdicts.NO_LOST_EDIT, _OLD_LISTING, "kore"),
     "ignoring prune, on Kore": Sabotage(verdicts.ONLY_DECLARED, _IGNORING_PRUNE, "kore"),

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from tests.simulation import verdicts
 from tests.simulation.ledger import PERSON
+from tests.simulation.prompts import PromptConduct
 from tests.simulation.repository import prunable
 from tests.simulation.verdicts import Violation
 
@@ -40,6 +41,7 @@ class Conduct:
         self._run = run
         self.began_tick, self.began_at = self._ledger.tick, simulation.now
         self.listing = Listing()
+        self.prompts = PromptConduct(simulation, run)
         self._planned_tick = None
         self.troubled = self._pushed_back = False
 
@@ -62,6 +64,7 @@ class Conduct:
     def note_planned(self, tick):
         if self._planned_tick is None:
             self._planned_tick = tick
+            self.prompts.note_planned()
 
     def basis(self):
         """The listing that a write sent now relies on."""

@@ -11,7 +11,7 @@ from tests.simulation.atoms.adapter import AtomsAdapter
 from tests.simulation.choices import FAULTS
 from tests.simulation.convergence import judge_convergence
 from tests.simulation.kore import KoreAdapter
-from tests.simulation.runs import Killed, Run, ThreadedRun, kind_of
+from tests.simulation.runs import Killed, Run, ThreadedRun, kind_of, reading_commits
 from tests.simulation.sync import judge_success
 
 ADAPTERS = {adapter.name: adapter for adapter in (AtomsAdapter, KoreAdapter)}
@@ -32,11 +32,13 @@ class Simulation:
         self.now += seconds
         self.adapter.catch_up()
 
-    def landed(self, run, kind, basis):
-        """Judge what a write of the run has just done to the tools."""
+    def landed(self, run, kind, basis, *, slipped_in=False):
+        """Judge what a write of the run has just done. With `slipped_in`, it published an edit unseen."""
         self.counts[f"writes: {kind}"] += 1
-        for write in self.ledger.record(run):
+        writes = self.ledger.record(run)
+        for write in writes:
             run.conduct.judge_tool_write(write, basis)
+        run.conduct.prompts.judge_write(self.ledger.newly_broken, writes, slipped_in=slipped_in)
 
     def _begin(self, platform, readings, prune, max_deletes, background_seconds):
         # The client's back-off draws its jitter from here.
@@ -46,14 +48,14 @@ class Simulation:
         self.platform = self.adapter.platform
         self.sandbox = Sandbox(self.platform, keep_log=False)
         self.ledger = self.adapter.ledger_type(self.adapter)
-        self._commits = [self.adapter.first_commit()]
+        self.commits = [self.adapter.first_commit()]
         self.counts.update(f"reading: {name}={value}" for name, value in readings.items())
 
     def _commit(self, changes):
-        self._commits.append(self._commits[-1].after(changes))
+        self.commits.append(self.commits[-1].after(changes))
 
     def _revert(self):
-        self._commits.append(self._commits[-2:][0])
+        self.commits.append(self.commits[-2:][0])
 
     def _console(self, act):
         self.adapter.people.act(*act)
@@ -65,17 +67,17 @@ class Simulation:
         self.wait(seconds)
 
     def _apply(self, mishaps):
-        run = Run(self, self._commits[-1], mishaps)
+        run = Run(self, self.commits[:], mishaps)
         self._interleave([run], [1000])
         return run
 
     def _apply_in_threads(self, mishaps):
-        self._interleave([ThreadedRun(self, self._commits[-1], mishaps)], [1])
+        self._interleave([ThreadedRun(self, self.commits[:], mishaps)], [1])
         self.counts["reached: a run with worker threads"] += 1
 
     def _race(self, commits_behind, schedule, mishaps, rival_mishaps):
-        older = self._commits[max(0, len(self._commits) - 1 - commits_behind)]
-        self._interleave([Run(self, self._commits[-1], mishaps), Run(self, older, rival_mishaps)], schedule)
+        older = self.commits[: max(1, len(self.commits) - commits_behind)]
+        self._interleave([Run(self, self.commits[:], mishaps), Run(self, older, rival_mishaps)], schedule)
         self.counts["reached: a race"] += 1
 
     def _calm(self):
@@ -91,15 +93,16 @@ class Simulation:
 
     def _interleave(self, runs, schedule):
         """The runs take turns, and `schedule` gives the number of requests in each turn."""
-        for run, requests in zip(cycle(runs), cycle(schedule)):
-            for _ in range(requests):
-                if run.ended:
-                    break
-                run.advance()
-                if run.ended:
-                    self._judge_end(run)
-            if all(each.ended for each in runs):
-                return
+        with reading_commits():
+            for run, requests in zip(cycle(runs), cycle(schedule)):
+                for _ in range(requests):
+                    if run.ended:
+                        break
+                    run.advance()
+                    if run.ended:
+                        self._judge_end(run)
+                if all(each.ended for each in runs):
+                    return
 
     def _judge_end(self, run):
         self.counts["runs: killed" if run.status is None else f"runs: exit {run.status:d}"] += 1
@@ -132,6 +135,8 @@ class Simulation:
             self.sandbox.inject(run.fault)
             run.conduct.note_trouble()
         adapter.catch_up()
+        for tool_id in targets if kind == "delete" else ():
+            run.conduct.prompts.judge_delete(tool_id)
         response = adapter.answer(run, kind, request)
         if not 200 <= response.status < 300:
             run.conduct.note_refusal(targets)

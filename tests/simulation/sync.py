@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tests.simulation import verdicts
+from tests.simulation.prompts import same_text
 from tests.simulation.repository import prunable
 from tests.simulation.verdicts import Violation
 
@@ -22,6 +23,10 @@ def gaps(adapter, environment, commit):
     for tool in adapter.tools().values():
         if tool.name not in commit.tools and prunable(environment, tool.name):
             yield Gap("tool", tool.name, frozenset({tool.name}))
+    # Of two in one place, the later is about to be live.
+    for place, text in {each.place: each.text for each in adapter.prompts()}.items():
+        if place in commit.prompts and not same_text(text, commit.prompt(place)):
+            yield Gap("prompt", place[0])
     yield from adapter.gaps(commit)
 
 
@@ -31,7 +36,7 @@ def judge_success(simulation, run):
     meanwhile = _handles(write for write in others if write.tick > conduct.began_tick)
     unlisted = _handles(write for write in others if write.listed_at > conduct.began_at)
     for gap in gaps(adapter, simulation.environment, run.commit):
-        if gap.tools & meanwhile or adapter.is_overtaken(gap, run):
+        if gap.tools & meanwhile or adapter.was_published_during(gap.name, run):
             simulation.counts["reached: exit 0 overtaken by another's write"] += 1
         elif gap.tools & unlisted:
             simulation.counts[verdicts.LAGGING_LIST] += 1

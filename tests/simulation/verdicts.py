@@ -1,6 +1,7 @@
 """The promises that the oracle holds toolsync to, and the windows that it excuses."""
 
 NO_DANGLING = "no live agent references a missing tool"
+NO_BROKEN_PROMPT = "no call meets a prompt that names a tool which we took away"
 NO_LOST_EDIT = "nobody's edit is discarded"
 NO_SILENT_PUBLISH = "nobody's edit is published unreported"
 ONLY_DECLARED = "only what is declared or pruned changes"
@@ -15,6 +16,7 @@ BEFORE_DRAFT = "window: between reading the branch and writing the draft"
 BEFORE_DISCARD = "window: between checking a draft and discarding it"
 BEFORE_TOOL_WRITE = "window: between listing a tool and writing it"
 BEFORE_CREATE = "window: between the plan and a create"
+BEFORE_RENAME = "window: between the plan and a rename or a prompt's publish"
 LAGGING_LIST = "window: while the list trails another run's write"
 HIDDEN_REFERENCES = "window: the platform never shows references"
 

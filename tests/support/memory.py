@@ -19,22 +19,27 @@ class Unchanging:
         pass
 
 
+def _drop(*backup):
+    pass
+
+
 class InMemory(Reconciler):
     """As on a machine of its own: no other run holds its lock, and nobody reads its backups."""
 
     def __init__(self, environment, clock, transport, *, parallel=False):
         account = connect(environment, {}, clock, transport=transport)
         workspace = SimpleNamespace(
-            lock=nullcontext, backups=lambda _: SimpleNamespace(save=lambda _: None, folder=None)
+            lock=nullcontext,
+            backups=lambda _: SimpleNamespace(save=_drop, save_prompt=_drop, save_inline=_drop, folder=None),
         )
         super().__init__(Unchanging(), lambda *_: nullcontext(account), workspace, clock, Workers(parallel=parallel))
         self._environment = environment
 
-    def _run(self, method, desired):
-        return method(Snapshot(self._environment, desired, {}, "", lambda: None), Policy(self._environment))
+    def _run(self, method, desired, lineage=None):
+        return method(Snapshot(self._environment, desired, {}, "", lambda: lineage), Policy(self._environment))
 
     def planned(self, desired):
         return self._run(self.plan, desired)
 
-    def applied(self, desired):
-        return self._run(self.apply, desired)
+    def applied(self, desired, lineage=None):
+        return self._run(self.apply, desired, lineage)

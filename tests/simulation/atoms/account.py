@@ -2,6 +2,8 @@
 
 from copy import deepcopy
 
+from tests.simulation.prompts import same_text
+
 MAIN, FRAUD = "toolRefs", "playbooks.fraud"
 VARIANTS = {
     "plain": {},
@@ -32,11 +34,25 @@ def references_of(config):
     return {(name, reference) for name, references in lists_of(config).items() for reference in references}
 
 
-def content_of(config):
-    """Everything but the reference lists."""
-    playbooks = config.playbooks or {"playbooks": []}
-    prompts = [each["prompt"] for each in playbooks["playbooks"]]
-    return config.prompt, config.inline_tools, prompts, playbooks.get("verifications")
+def prompts_of(config):
+    """By the list that each belongs with. A multi-agent's main prompt is there, though no call meets it."""
+    playbooks = config.playbooks["playbooks"] if config.playbooks else ()
+    return {MAIN: config.prompt, **{f"playbooks.{each['id']}": each["prompt"] for each in playbooks}}
+
+
+def reworded(old, new):
+    """The prompts that differ, as the new config has them."""
+    before = prompts_of(old)
+    return {name: text for name, text in prompts_of(new).items() if not same_text(before[name], text)}
+
+
+def differ(old, new, declared=()):
+    """Tell whether more has changed than the reference lists, and prompts to their `declared` text."""
+    rest = [(each.inline_tools, each.global_prompt, (each.playbooks or {}).get("verifications")) for each in (old, new)]
+    return rest[0] != rest[1] or any(
+        not any(name in texts and same_text(texts[name], text) for texts in declared)
+        for name, text in reworded(old, new).items()
+    )
 
 
 def essence(definition):

@@ -10,17 +10,20 @@ from tests.simulation.adapter import Adapter, Stored
 from tests.simulation.atoms.account import (
     MAIN,
     agent_named,
-    content_of,
     definition,
+    differ,
     essence,
     holders,
     lists_of,
     name_of,
+    prompts_of,
+    reworded,
 )
 from tests.simulation.atoms.odds import ODDS
 from tests.simulation.atoms.people import People, furnish
 from tests.simulation.atoms.publishes import DraftLedger, PublishConduct
 from tests.simulation.ledger import PERSON
+from tests.simulation.prompts import Spoken
 from tests.simulation.repository import Commit
 from tests.simulation.sync import Gap
 
@@ -28,8 +31,12 @@ from tests.simulation.sync import Gap
 def _a_draft(simulation, run, action):
     branch = agent_named(simulation.platform, action.name).live_branch
     # A write of ours that crossed a teammate's publish holds the old head's content, and passes for a person's.
-    crossed = content_of(branch.working_config) != content_of(branch.head.config)
-    return crossed or any(edit.actor is PERSON for edit in simulation.ledger.edits_in(branch))
+    old, new = branch.head.config, branch.working_config
+    crossed = differ(old, new, [commit.prompts_of(action.name) for commit in run.commits])
+    # To clear away a prompt that Git no longer declares would be to write it.
+    released = reworded(old, new).keys() - run.commit.prompts_of(action.name).keys()
+    unreadable = MAIN in reworded(old, new) and _hidden_prompts(simulation, run, action)
+    return crossed or released or unreadable or any(edit.actor is PERSON for edit in simulation.ledger.edits_in(branch))
 
 
 def _an_unseen_user_of_the_tool(simulation, run, action):
@@ -50,6 +57,10 @@ def _hidden_references(simulation, run, action):
     return simulation.platform.readings.references == "hidden"
 
 
+def _hidden_prompts(simulation, run, action):
+    return simulation.platform.readings.prompt_read_back == "flat_only"
+
+
 def _a_field_that_cannot_be_cleared(simulation, run, action):
     readings, stored = simulation.platform.readings, simulation.platform.tools[action.id]["definition"]
     wanted = run.commit.definition(action.name)
@@ -61,7 +72,12 @@ def _a_field_that_cannot_be_cleared(simulation, run, action):
 class AtomsAdapter(Adapter):
     name = "atoms"
     odds = ODDS
-    landmarks = ("writes: create", "writes: publish")
+    landmarks = (
+        "writes: create",
+        "writes: publish",
+        "reached: a prompt published",
+        "reached: a tool replaced under a prompt",
+    )
     ledger_type = DraftLedger
     conduct_type = PublishConduct
     kinds: ClassVar = {
@@ -85,6 +101,8 @@ class AtomsAdapter(Adapter):
         "this key cannot see": _an_unseen_user_of_the_tool,
         "neither declared nor in the vault": _a_missing_secret,
         "does not show the toolRefs": _hidden_references,
+        "not as intended in workflow_prompt": _hidden_prompts,
+        "400: singlePromptConfig.prompt": _hidden_prompts,
         "does not hold what was sent": _a_field_that_cannot_be_cleared,
     }
     essence = staticmethod(essence)
@@ -121,7 +139,8 @@ class AtomsAdapter(Adapter):
         changes = self.platform.change_count
         response = simulation.sandbox.handle(request)
         if self.platform.change_count != changes:
-            simulation.landed(run, kind, conduct.basis())
+            slipped_in = kind == "publish" and conduct.slipped_in(agent, edits)
+            simulation.landed(run, kind, conduct.basis(), slipped_in=slipped_in)
             if kind == "write draft":
                 conduct.judge_draft_write(agent, edits, ledger.edits_in(branch)[-1])
             elif kind == "discard":
@@ -162,9 +181,26 @@ class AtomsAdapter(Adapter):
                 if wrong := _wrong_references(platform, commit, agent, live[list_name], wanted):
                     yield Gap("agent", agent, frozenset(wrong))
 
-    def is_overtaken(self, gap, run):
-        publishes = self.simulation.ledger.publishes[gap.name] if gap.kind == "agent" else ()
+    def prompts(self):
+        tools = self.platform.tools
+        for agent in self.platform.agents.values():
+            head, soon = agent.live_branch.head.config, _soon_live(agent.live_branch)
+            for config in (head,) if soon is head else (head, soon):
+                lists = lists_of(config)
+                for name, text in prompts_of(config).items():
+                    if name != MAIN or config.playbooks is None:
+                        usable = {each: name_of(tools[each]) for each in lists[name] | lists[MAIN] if each in tools}
+                        yield Spoken((agent.name, name), text, usable)
+
+    def was_published_during(self, agent, run):
+        publishes = self.simulation.ledger.publishes.get(agent, ())
         return any(tick > run.conduct.began_tick and actor is not run for tick, actor in publishes)
+
+    def shows_use(self, agent):
+        references = self.platform.readings.references
+        return references == "resolved" or (
+            references != "hidden" and not agent_named(self.platform, agent).live_branch.draft
+        )
 
     def is_invisible(self, commit, gap):
         """An agent that is to hold nothing looks just like one whose references are not shown."""

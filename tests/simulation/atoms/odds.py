@@ -9,7 +9,17 @@ from tests.simulation.repository import FOREIGN_NAMES, NAMES, THIS
 
 _AGENTS = ("Support", "Sales", "Bank")
 
-_EDITS = ("prompt", "prompt_as_key_user", "inline", "inline", "crm_note", "crm_find", "orders_get", "orders_list")
+_EDITS = (
+    "prompt",
+    "prompt_as_key_user",
+    "prompt_as_key_user",
+    "inline",
+    "inline",
+    "crm_note",
+    "crm_find",
+    "orders_get",
+    "orders_list",
+)
 
 
 def _agent_acts(agents):
@@ -28,9 +38,11 @@ def _tool_acts(names):
 
 
 _LISTS = (("Support", MAIN), ("Sales", MAIN), ("Bank", MAIN), ("Bank", FRAUD))
+_PROMPTED = (("Support", MAIN), ("Sales", MAIN), ("Bank", FRAUD))
 _REWIRING = table(
     (3, (("attach", *place, name) for place in _LISTS for name in NAMES)),
     (1, (("detach", *place) for place in _LISTS)),
+    (1, (("word", *place) for place in _PROMPTED)),
 )
 
 _CHANGES = table(
@@ -39,6 +51,7 @@ _CHANGES = table(
     (3, product(["remove"], NAMES)),
     (1, product(["keep", "release"], _AGENTS)),
     (1, [("rotate",)]),
+    (0.5, (("unword", *place) for place in _PROMPTED)),
     (4, _REWIRING[::3]),
 )
 
@@ -69,10 +82,11 @@ _AMBUSHES = table(
     (1, ([(read, 0, ("start_afresh", THIS, what))] for read in ("branch", "diff") for what in _EDITS)),
 )
 
-# A paged list and hidden references stop most work by name, so they get few histories.
+# A paged list, hidden references and hidden prompts stop most work by name, so they get few histories.
 _READINGS = READINGS | {
     "tool_list": ("whole", "lagging") * 8 + ("paged",),
     "references": ("resolved", "resolved", "hidden_in_draft") * 4 + ("hidden",),
+    "prompt_read_back": ("resolved",) * 7 + ("flat_only",),
     "agent_page_cap": (50, 20) * 3 + (1,),
 }
 
@@ -88,4 +102,5 @@ ODDS = Odds(
     troubles=_TROUBLES,
     ambushes=_AMBUSHES,
     weather=_WEATHER,
+    prompt_places=_PROMPTED,
 )

@@ -3,7 +3,8 @@
 from copy import deepcopy
 
 from controller.sandbox.atoms import versioning
-from tests.simulation.atoms.account import agent_named, definition, holders, tools_named
+from tests.simulation.atoms.account import FRAUD, MAIN, agent_named, definition, holders, lists_of, name_of, tools_named
+from tests.simulation.prompts import typed_text
 from tests.simulation.repository import THIS
 
 
@@ -73,15 +74,11 @@ class People:
     def _draft(self, name, what):
         agent = self._agent(name)
         config = agent.live_branch.working_config
-        text, playbooks = f"Edit {self._serial}.", deepcopy(config.playbooks)
-        if what == "prompt":
-            edit = {"prompt": text}
-        elif what == "prompt_as_key_user":
-            edit = {"prompt": text, "editor": None}
-        elif what == "inline" and playbooks:
-            playbooks["playbooks"][0]["prompt"] = text
-            edit = {"playbooks": playbooks}
-        elif what == "inline":
+        playbooks = deepcopy(config.playbooks)
+        if what in ("prompt", "prompt_as_key_user") or (what == "inline" and playbooks):
+            self._type_prompt(agent, None if what == "prompt_as_key_user" else "Teammate")
+            return
+        if what == "inline":
             edit = {"inline_tools": [*config.inline_tools, _inline_tool(f"inline_{self._serial}")]}
         elif not (tool_id := self._tool(what)):
             return
@@ -91,6 +88,13 @@ class People:
         else:
             edit = {"tool_refs": sorted({tool_id} ^ set(config.tool_refs))}
         self._console.edit_draft(agent.id, **edit)
+
+    def _type_prompt(self, agent, editor):
+        config, tools = agent.live_branch.working_config, self._platform.tools
+        lists = lists_of(config)
+        names = [name_of(tools[each]) for each in lists[MAIN] | lists.get(FRAUD, set()) if each in tools]
+        playbook = "fraud" if config.playbooks else None
+        self._console.type_prompt(agent.id, typed_text(self._serial, names), playbook=playbook, editor=editor)
 
     def _publish(self, name):
         agent = self._agent(name)

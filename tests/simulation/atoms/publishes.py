@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tests.simulation import verdicts
-from tests.simulation.atoms.account import content_of, name_of, references_of
+from tests.simulation.atoms.account import differ, name_of, prompts_of, references_of, reworded
 from tests.simulation.ledger import PERSON, Ledger
+from tests.simulation.prompts import is_typed
 from tests.simulation.safety import Conduct
 from tests.simulation.verdicts import Violation
 
@@ -87,7 +88,11 @@ class PublishConduct(Conduct):
         pending = references_of(agent.live_branch.head.config) ^ references_of(edit.before)
         theirs = [each for each in earlier_edits if each.actor is PERSON]
         undone = any(changed & pending & (references_of(each.before) ^ references_of(each.after)) for each in theirs)
-        if undone or content_of(edit.before) != content_of(edit.after):
+        head = agent.live_branch.head.config
+        unpublished = reworded(head, edit.before)
+        typed_over = any(is_typed(unpublished.get(name, "")) for name in reworded(edit.before, edit.after)) and theirs
+        # Putting the head's prompt back undoes no more than a leftover.
+        if undone or typed_over or differ(edit.before, edit.after, [self._declared(agent), prompts_of(head)]):
             looked = self._last_look(agent, "branches", "branch", "read draft")
             ticks = [each.tick for each in theirs] + [tick for tick, _ in self._ledger.publishes[agent.name]]
             detail = f"the draft write to {agent.name} undid an edit"
@@ -100,22 +105,40 @@ class PublishConduct(Conduct):
             unseen = min(theirs) > self._last_check(agent, "read draft")
             self._excuse(verdicts.BEFORE_DISCARD, unseen, verdicts.NO_LOST_EDIT, f"{agent.name}'s draft is gone")
 
+    def _declared(self, agent):
+        return self._run.commit.prompts_of(agent.name)
+
+    def slipped_in(self, agent, edits):
+        """Tell whether another edited the draft between the run's last check and its publish."""
+        return edits[-1].actor is not self._run and edits[-1].tick > self._last_check(agent, "diff", "read draft")
+
     def judge_publish(self, agent, head, draft, edits):
         old, new = head.config, draft.latest.config
         checked = self._last_check(agent, "diff", "read draft")
-        slipped_in = edits[-1].actor is not self._run and edits[-1].tick > checked
-        if slipped_in:
+        if self.slipped_in(agent, edits):
             self._counts[verdicts.BEFORE_PUBLISH] += 1
             unseen = [edit for edit in edits if edit.tick > checked]
-            differs = content_of(old) != content_of(new) or references_of(self._just_read.config) != references_of(new)
+            seen = self._just_read.config
+            differs = differ(seen, new) or references_of(seen) != references_of(new)
             if differs and any(edit.actor is PERSON for edit in unseen):
                 self._owed_reports.append((agent, draft.latest))
             return
         if draft.id in self._ledger.overwritten:
             raise Violation(verdicts.NO_LOST_EDIT, f"the history that held an overwritten edit to {agent.name} is gone")
-        if content_of(old) != content_of(new):
+        if differ(old, new, [self._declared(agent)]):
             promise = verdicts.NO_SILENT_PUBLISH if any(e.actor is PERSON for e in edits) else verdicts.NO_LOST_EDIT
-            raise Violation(promise, f"more than references changed in {agent.name}")
+            raise Violation(promise, f"more than Git declares changed in {agent.name}")
+        for list_name in reworded(old, new):
+            self.prompts.judge_replacement((agent.name, list_name), prompts_of(old)[list_name])
+            self._counts["reached: a prompt published"] += 1
+            lost = {
+                self._ledger.tools[each].name
+                for each in old.references() - new.references()
+                if each in self._ledger.tools
+            }
+            self._counts["reached: a tool replaced under a prompt"] += not lost.isdisjoint(
+                self._run.commit.old_names.values()
+            )
         for list_name, tool_id in sorted(references_of(old) ^ references_of(new)):
             self._judge_reference(agent, list_name, tool_id, attached=(list_name, tool_id) in references_of(new))
 
