@@ -57,6 +57,7 @@ class Head:
     fixed: tuple[Reference, ...] = ()
     prompt: str = ""  # all of its instructions together, since any of them can name a tool
     prompts: Mapping[str, str] = field(default_factory=dict)  # those that a manifest can declare, by prompt_path()
+    unshown: frozenset[str] = frozenset()  # the paths of those that the platform left out, which count as empty
     inline_tools: tuple[RemoteTool, ...] = ()
     # Those of them that a reference can stand in for, by the name of the list that would hold the reference.
     replaceable: Mapping[str, tuple[RemoteTool, ...]] = field(default_factory=dict)

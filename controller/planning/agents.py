@@ -68,6 +68,7 @@ def rewritten(head: Head, rewrite: Action, created: Mapping[str, str]) -> Head:
         lists=edited(head.lists, rewrite.edits, created),
         prompt="\n".join(filter(None, [instructions[1:-1], *rewrite.prompts.values()])),
         prompts={**head.prompts, **rewrite.prompts},
+        unshown=head.unshown.difference(rewrite.prompts),
         inline_tools=tuple(inline_tools),
         replaceable=replaceable,
     )

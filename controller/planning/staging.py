@@ -32,6 +32,10 @@ class _Live:
     later: Head
     replaced: str  # the live prompts that differ from the declared ones
 
+    def stops_naming(self, name: str) -> bool:
+        """Tell whether a prompt that is to be replaced names a tool. One that the platform does not show may."""
+        return self.now.unshown != self.later.unshown or (bool(self.replaced) and names_tool(self.replaced, name))
+
 
 class Staging:
     def __init__(self, agents: Sequence[Agent], observed: Observed, library: Library) -> None:
@@ -47,8 +51,8 @@ class Staging:
         old_names = {old.name for match in matches for old in (*match.former, _renamed(match)) if old}
         namers = defaultdict(list)
         for live in self._live:
-            for name in old_names if live.replaced else ():
-                if names_tool(live.replaced, name):
+            for name in old_names:
+                if live.stops_naming(name):
                     namers[name].append(live.name)
 
         def staged(match: Match) -> Match:
@@ -75,8 +79,8 @@ class Staging:
         switched_off = [action for action in writes if _is_on(action) == (True, False)]
         waits = defaultdict(list)
         for live in self._live:
-            for action in switched_off if live.replaced else ():
-                if action.remote and names_tool(live.replaced, action.remote.name) and self._holds(live, action.remote):
+            for action in switched_off:
+                if action.remote and live.stops_naming(action.remote.name) and self._holds(live, action.remote):
                     waits[action.key].append(live.key)
         # An agent may hold these already, and then nothing else makes a prompt that names them wait.
         arriving = [

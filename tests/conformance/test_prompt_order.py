@@ -95,6 +95,14 @@ def test_a_rename_is_in_place_where_no_live_prompt_names_the_tool(account):
     assert account.tool_id(NEW) == tool_id
 
 
+def test_the_old_tool_stays_for_a_prompt_that_the_platform_does_not_show(account):
+    account.read_as(prompt_read_back="flat_only")
+    tool_id = deploy(account)
+    declare_rename(account)
+    assert apply(account).action("Sales")["status"] == "failed"
+    assert account.tool_id(OLD) == tool_id
+
+
 def test_a_prompt_waits_for_the_rename_in_place_that_it_names(account):
     account.add(OLD)
     for name in AGENTS:

@@ -191,6 +191,31 @@ def test_a_prompt_that_does_not_read_back_is_never_published(account):
 
 
 @with_drafts
+@pytest.mark.parametrize("leftover", [False, True])
+def test_a_prompt_leaves_alone_the_references_that_the_platform_hides(account, leftover):
+    account.read_as(references="hidden")
+    account.add("a")
+    account.add_agent("Support", "a")
+    if leftover:
+        account.console.edit_draft(support(account), tool_refs=[], editor=None)
+    account.declare(agent("Support", prompt=OURS, keep=["a"]))
+    assert account.apply().status == 0
+    assert (account.prompt("Support"), account.attached("Support")) == (OURS, ["a"])
+
+
+@with_drafts
+@pytest.mark.parametrize("typed", [None, OURS])
+def test_a_prompt_is_not_written_over_a_teammates_hidden_references(account, typed):
+    account.read_as(references="hidden_in_draft")
+    account.add("a")
+    account.add_agent("Support", "a")
+    declare(account, OURS)
+    account.console.edit_draft(support(account), tool_refs=[], prompt=typed)
+    assert account.apply().status == 3
+    assert account.writes() == []
+
+
+@with_drafts
 def test_a_multi_agent_has_no_main_prompt(account):
     account.console.add_agent("Support", workflow_type="multi_agents", playbooks=playbooks("Old."))
     account.declare(agent("Support", prompt=OURS))

@@ -48,6 +48,7 @@ class DraftState:
     latest: DraftEdit
     own: bool
     covers_an_edit: bool  # a write by the key's user changed the draft after a person's edit
+    touches_tools: bool  # an edit changed the tools or the references, even if the diff does not show how
     editors: tuple[str, ...]
     publishing: bool
     scan_failure: str | None
@@ -195,6 +196,7 @@ class AgentReader:
         return DraftState(
             latest=_latest_edit(data),
             own=whole_history and all(map(self._is_own, history)),
+            touches_tools=any(configs.TOOLS in (edit.get("changedSections") or ()) for edit in history),
             covers_an_edit=self._covers_an_edit(history),
             editors=tuple(dict.fromkeys(str(edit["editorName"]) for edit in history if edit.get("editorName"))),
             publishing=not failed and dig(data, "latest", "pendingPublish", "state") == "active",
@@ -222,6 +224,9 @@ class AgentReader:
         head = self.config(branch)
         # An edit that was written over may have been anything, and only the draft's history still holds it.
         in_scope = not (state.covers_an_edit or configs.differences(head, config, multi=multi))
+        # Where drafts hide references, a teammate's edit of them would pass for no edit.
+        if state.touches_tools and not state.own and configs.same_tools(head, config):
+            in_scope = False
         prompts = configs.edited_prompts(head, config, multi=multi)
         for revision_id in state.superseded if in_scope else ():
             earlier = self._edit_config(branch, revision_id)

@@ -13,8 +13,8 @@ from controller.planning.agents import inline_names
 from controller.platforms.atoms import Atoms
 
 Config = dict[str, Any]
-_PROMPT, _TOOLS, _PLAYBOOKS = "workflow_prompt", "workflow_tools", "playbooks"
-WRITTEN_SECTIONS = (_PROMPT, _TOOLS, _PLAYBOOKS)
+_PROMPT, TOOLS, _PLAYBOOKS = "workflow_prompt", "workflow_tools", "playbooks"
+WRITTEN_SECTIONS = (_PROMPT, TOOLS, _PLAYBOOKS)
 PROMPT_SECTIONS = (_PROMPT, _PLAYBOOKS)
 _PATH_STEP = re.compile(r"[^.\[\]]+")
 
@@ -22,7 +22,7 @@ _PATH_STEP = re.compile(r"[^.\[\]]+")
 def head_of(revision_id: str, config: Config, *, multi: bool) -> Head:
     playbooks = dig(config, _PLAYBOOKS, _PLAYBOOKS) if multi else None
     inline = [
-        dig(config, _TOOLS, "tools"),
+        dig(config, TOOLS, "tools"),
         *(playbook.get("tools") for playbook in records(dig(playbooks, _PLAYBOOKS))),
         *(dig(playbooks, "auth", key) for key in ("weakTools", "strongTools")),
     ]
@@ -32,6 +32,7 @@ def head_of(revision_id: str, config: Config, *, multi: bool) -> Head:
         fixed=tuple(fixed_references(config, multi=multi)),
         prompt="\n".join(_prompts([config.get("workflow_prompt"), config.get("global_prompt"), playbooks])),
         prompts=prompts_of(config, multi=multi),
+        unshown=frozenset(path for path, holder in _prompt_places(config, multi=multi) if "prompt" not in holder),
         inline_tools=tuple(tool for tools in inline for tool in _tools(tools)),
         replaceable=replaceable_of(config, multi=multi),
     )
@@ -57,6 +58,10 @@ def shows_references(config: Config, *, multi: bool) -> bool:
     return any(key in holder for _, holder, key in _list_places(config, multi=multi))
 
 
+def same_tools(old: Config, new: Config) -> bool:
+    return same(_without_empties(old.get(TOOLS)), _without_empties(new.get(TOOLS)))
+
+
 def fixed_references(config: Config, *, multi: bool) -> Iterator[Reference]:
     playbooks = dig(config, _PLAYBOOKS, _PLAYBOOKS)
     for verification in records(dig(playbooks, "verifications")):
@@ -74,8 +79,11 @@ def draft_body(config: Config, intent: Head, *, multi: bool) -> dict[str, Any]:
     """Return the body of a draft write. Arrays are replaced whole, so all else is sent back as the head has it."""
     changed = _without_inline(config, removed_tools(head_of("", config, multi=multi), intent), multi=multi)
     if not multi:
-        tools = dig(changed, _TOOLS, "tools") or []
-        written = {"tools": without_nulls(tools), "toolRefs": list(intent.lists[MAIN_LIST])}
+        tools = dig(changed, TOOLS, "tools") or []
+        written = {"tools": without_nulls(tools)}
+        # An empty list would detach whatever the head holds and does not show.
+        if intent.lists[MAIN_LIST] or shows_references(config, multi=False):
+            written["toolRefs"] = list(intent.lists[MAIN_LIST])
         if intent.prompts != prompts_of(config, multi=False):
             written["prompt"] = intent.prompts[prompt_path(MAIN_LIST)]
         # The vendor's clients leave the type out, but the platform is reported to need it.
@@ -139,7 +147,7 @@ def with_diff(config: Config, diffs: list[Any]) -> Config:
             if section != _PLAYBOOKS and steps[:1] == [section]:
                 steps.pop(0)
             _put(result, [section, *steps], dig(change, "newValue"))
-        if not (changes and (section in (_TOOLS, _PLAYBOOKS) or _is_prompt_edit(section, changes, config, result))):
+        if not (changes and (section in (TOOLS, _PLAYBOOKS) or _is_prompt_edit(section, changes, config, result))):
             # However its changes are spelt, a section that the diff names must never pass for unchanged.
             result[section] = {"changed": True, "to": result.get(section)}
     return result
@@ -168,7 +176,7 @@ def _put(holder: Any, steps: list[str], value: Any) -> None:
 
 
 def _list_places(config: Config, *, multi: bool) -> Iterator[tuple[str, dict[str, Any], str]]:
-    holder = dig(config, _PLAYBOOKS, _PLAYBOOKS) if multi else config.get(_TOOLS)
+    holder = dig(config, _PLAYBOOKS, _PLAYBOOKS) if multi else config.get(TOOLS)
     if not isinstance(holder, dict):
         return
     yield MAIN_LIST, holder, "globalToolRefs" if multi else "toolRefs"

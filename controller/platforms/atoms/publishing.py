@@ -87,6 +87,10 @@ class DraftPublisher:
         if intent is None:
             return current
         draft = read_draft()
+        sends_references = intent.lists[MAIN_LIST] or configs.shows_references(head, multi=self._multi)
+        if state and state.touches_tools and not sends_references:
+            # The leftover's references would otherwise go live with the prompt, unseen.
+            self._abandon(branch, state.latest, _StartOver("its draft holds references that are not declared"))
 
         # After a failed scan the platform wants an edit before it takes the draft again.
         ready = state and draft and _is_ready(draft, current, intent) and not state.scan_failure
