@@ -76,6 +76,7 @@ _AMBUSHES = table(
     (3, ([(write, 0, what)] for write in ("create", "write draft", "publish") for what in ("lost answer", "crash"))),
     (2, ([(write, 0, ("draft", THIS, what))] for write in ("write draft", "publish") for what in _EDITS)),
     (1, ([("write draft", 0, ("ship", THIS, "prompt")), ("branch", 0, ("draft", THIS, what))] for what in _EDITS)),
+    (1, ([("any write", 0, ("ship", agent, "prompt_as_key_user"))] for agent in _AGENTS)),
     (1, ([("write draft", 0, ("delete_tool", THIS))],)),
     (3, ([(write, 0, "423"), (write, 0, ("edit_tool", THIS))] for write in ("update", "delete"))),
     (1, ([("publish", 0, (verb, THIS))] for verb in ("edit_tool", "take_over_tool"))),
