@@ -64,6 +64,7 @@ class Action:
     agent: RemoteAgent | None = None
     edits: Mapping[str, ListEdit] = field(default_factory=dict)
     prompts: Mapping[str, str] = field(default_factory=dict)  # the new texts, by prompt_path()
+    declared_prompts: tuple[str, ...] = ()  # the paths of all that its manifest declares, changed or not
     # The inline tools that give way to library tools, by the name of the list that they stand beside.
     inline: Mapping[str, tuple[RemoteTool, ...]] = field(default_factory=dict)
 

@@ -159,7 +159,9 @@ class AgentPlanner:
 
     def _action(self, agent: Agent, remote: RemoteAgent) -> Action | None:
         row, head = remote.row, remote.head
-        bare = Action("agent", agent.name or row.name, "update", row.id, agent=remote)
+        bare = Action(
+            "agent", agent.name or row.name, "update", row.id, agent=remote, declared_prompts=tuple(agent.prompts)
+        )
         if row.unmanageable:
             return bare.block(row.unmanageable)
         if head is None:

@@ -333,6 +333,10 @@ class _AgentChange:
         self._check_inline_tools(intent)
         if not unlike(head, intent):
             return None
+        # A prompt that was as declared at the plan may now name a tool that this write detaches.
+        for path in action.declared_prompts:
+            if path not in action.prompts and not same_prompt(head.prompts.get(path, ""), self._planned.prompts[path]):
+                raise Blocked(_CHANGED.format(f"changed its {path}"))
         if (unpublished := draft()) and not is_leftover(unpublished, action, intent.lists):
             raise Blocked(foreign_draft_reason(unpublished))
         self._source.confirm()

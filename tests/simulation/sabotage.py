@@ -78,11 +78,13 @@ def _deletes_before_publishes(actions, observed, library):
 
 
 def _in_revisions_without(*parts):
-    """Publish an agent once for each of these parts of its action, leaving that part out."""
+    """Publish an agent that loses a tool once for each of these parts of its action, leaving that part out."""
 
     def write_agent(writer, action, *rest):
-        for part in parts:
-            _write_agent(writer, replace(action, **{part: {}}), *rest)
+        revisions = [replace(action, **{part: {}}, declared_prompts=()) for part in parts]
+        loses_a_tool = any(edit.detach for edit in action.edits.values())
+        for each in revisions if loses_a_tool else [action]:
+            _write_agent(writer, each, *rest)
 
     return {f"{_WRITER}.write_agent": write_agent}
 
