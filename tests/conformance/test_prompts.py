@@ -142,6 +142,22 @@ def test_a_playbook_prompt_begun_at_the_first_write_stays_in_the_history(account
 
 
 @with_drafts
+def test_a_prompt_published_at_the_first_write_stays_though_the_head_trails(account):
+    account.read_as(head="trails")
+    account.console.add_agent("Support", workflow_type="multi_agents", playbooks=playbooks("Old."))
+    account.declare({"kind": "Agent", "name": "Support", "playbooks": {"fraud": {"prompt": OURS}}})
+
+    def publish():
+        account.console.publish_prompt(support(account), THEIRS, playbook="fraud")
+        # The console's own publish shows at once, unlike one that comes out of a scan.
+        account.platform.agents[support(account)].live_branch.head_shows_at = account.platform.clock() + 10
+
+    account.on_request("PUT", "/draft", publish)
+    assert "since the plan" in account.apply().action("Support")["reason"]
+    assert account.console.live(support(account)).playbooks == playbooks(THEIRS)
+
+
+@with_drafts
 @pytest.mark.parametrize("typed", [False, True])
 def test_a_failed_scan_discards_only_a_draft_that_is_all_ours(account, typed):
     stage(account)

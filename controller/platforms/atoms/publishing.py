@@ -168,7 +168,9 @@ class DraftPublisher:
 
     def _check_draft(self, branch: Branch, head: Config, intent: Head, written: DraftEdit) -> None:
         now = self._reader.reread(branch)
-        if now.head_id != branch.head_id or not now.live or not now.has_draft:
+        # A publish that landed just before the write may not show as the head yet.
+        moved = now.head_id != branch.head_id or (now.counts_past_head and self._reader.await_head(branch))
+        if moved or not now.live or not now.has_draft:
             self._abandon(branch, written, _StartOver("its branch keeps changing"))
         draft = self._reader.draft_config(branch)
         if draft is None:

@@ -102,6 +102,7 @@ class AtomsAdapter(Adapter):
         "neither declared nor in the vault": _a_missing_secret,
         "does not show the toolRefs": _hidden_references,
         "not as intended in workflow_prompt": _hidden_prompts,
+        "not as intended in prompt": _hidden_prompts,
         "400: singlePromptConfig.prompt": _hidden_prompts,
         "does not hold what was sent": _a_field_that_cannot_be_cleared,
     }
