@@ -158,6 +158,20 @@ def test_a_prompt_published_at_the_first_write_stays_though_the_head_trails(acco
 
 
 @with_drafts
+def test_a_refused_write_is_not_resent_over_a_head_that_trails(account):
+    account.read_as(head="trails", draft_without_prompt="refused")
+    stage(account)
+
+    def publish():
+        account.console.publish_prompt(support(account), THEIRS)
+        account.platform.agents[support(account)].live_branch.head_shows_at = account.platform.clock() + 10
+
+    account.on_request("PUT", "/draft", publish)
+    assert account.apply().status == 3
+    assert len([write for write in account.writes() if write.startswith("PUT")]) == 1
+
+
+@with_drafts
 @pytest.mark.parametrize("typed", [False, True])
 def test_a_failed_scan_discards_only_a_draft_that_is_all_ours(account, typed):
     stage(account)

@@ -140,7 +140,7 @@ class DraftPublisher:
                 if base and base == self._untouched:
                     self._abandon(branch, base, error)
                 raise
-        if not base and self._reader.reread(branch) != branch:
+        if not base and ((now := self._reader.reread(branch)) != branch or self._trails(now)):
             raise _StartOver("its branch keeps changing")
         return self._put_guarded(branch, body) if new_prompts else self._put(branch, _with_prompt(body, intent), base)
 
@@ -168,9 +168,7 @@ class DraftPublisher:
 
     def _check_draft(self, branch: Branch, head: Config, intent: Head, written: DraftEdit) -> None:
         now = self._reader.reread(branch)
-        # A publish that landed just before the write may not show as the head yet.
-        moved = now.head_id != branch.head_id or (now.counts_past_head and self._reader.await_head(branch))
-        if moved or not now.live or not now.has_draft:
+        if now.head_id != branch.head_id or self._trails(now) or not now.live or not now.has_draft:
             self._abandon(branch, written, _StartOver("its branch keeps changing"))
         draft = self._reader.draft_config(branch)
         if draft is None:
@@ -191,6 +189,10 @@ class DraftPublisher:
         if not (left_out and configs.shows_references(head, multi=self._multi)):
             fault = "the platform does not show the toolRefs that were written, so nothing was published"
             self._abandon(branch, written, UnexpectedAnswer(f"{fault}; run `toolsync doctor`"))
+
+    def _trails(self, branch: Branch) -> bool:
+        """Tell whether a publish has landed that does not show as the head yet, and if so wait until it does."""
+        return bool(branch.counts_past_head) and self._reader.await_head(branch)
 
     def _wait_for_scan(self, branch: Branch, scanned: DraftEdit) -> tuple[Branch, DraftState | None]:
         """Wait for a publish to end. A closed draft proves nothing, since the head may follow seconds later."""
