@@ -12,6 +12,7 @@ ENTRY_POINT_GROUP = "toolsync.platforms"
 _BUILT_IN = {
     "atoms": "controller.platforms.atoms:Atoms",
     "kore": "controller.platforms.kore:Kore",
+    "elevenlabs": "controller.platforms.elevenlabs:ElevenLabs",
 }
 
 
