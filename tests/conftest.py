@@ -7,10 +7,11 @@ from hypothesis import HealthCheck, settings
 from controller.http.pacing import Clock
 from controller.model.errors import Interrupted
 from controller.sandbox.atoms.platform import AtomsPlatform
+from controller.sandbox.elevenlabs.platform import ElevenLabsPlatform
 from controller.sandbox.gateway import Sandbox
 from controller.sandbox.kore.platform import KorePlatform
 from controller.sandbox.server import serve
-from tests.support.world import KEY, TOKEN, KoreWorld, Project, SkippingTime, World
+from tests.support.world import KEY, TOKEN, ElevenLabsWorld, KoreWorld, Project, SkippingTime, World
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -22,10 +23,13 @@ settings.load_profile("seeded")
 def isolated(monkeypatch):
     """No test may reach a vendor, whatever the developer has exported."""
     for name in list(os.environ):
-        if name.startswith(("SMALLEST_", "KORE_", "TOOLSYNC_", "GIT_", "GITHUB_")) or name.endswith("_COLOR"):
+        if name.startswith(("SMALLEST_", "KORE_", "ELEVENLABS_", "TOOLSYNC_", "GIT_", "GITHUB_")) or name.endswith(
+            "_COLOR"
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("SMALLEST_BASE_URL", "http://127.0.0.1:0")
     monkeypatch.setenv("KORE_BASE_URL", "http://127.0.0.1:0")
+    monkeypatch.setenv("ELEVENLABS_BASE_URL", "http://127.0.0.1:0")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
 
 
@@ -73,6 +77,17 @@ def kore(tmp_path, monkeypatch, clock):
         monkeypatch.setenv("KORE_API_KEY", KEY)
         monkeypatch.setenv("KORE_API_TOKEN", TOKEN)
         yield KoreWorld(tmp_path / "project", sandbox, clock)
+
+
+@pytest.fixture
+def elevenlabs(tmp_path, monkeypatch, clock):
+    platform = ElevenLabsPlatform(clock=clock.now)
+    platform.api_key = KEY
+    sandbox = Sandbox(platform)
+    with serve(sandbox) as origin:
+        monkeypatch.setenv("ELEVENLABS_BASE_URL", origin)
+        monkeypatch.setenv("ELEVENLABS_API_KEY", KEY)
+        yield ElevenLabsWorld(tmp_path / "project", sandbox, clock)
 
 
 @pytest.fixture

@@ -33,7 +33,10 @@ def sandbox(
         ),
     ] = None,
     organization: Annotated[
-        str | None, typer.Option(metavar="ID", help="The id of the organization (atoms) or project (kore).")
+        str | None,
+        typer.Option(
+            metavar="ID", help="The id of the organization (atoms), project (kore) or workspace (elevenlabs)."
+        ),
     ] = None,
     state: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Start from this file, and save every change to it.")

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 import yaml
 
 from controller.cli.main import run
-from controller.sandbox.atoms.readings import Readings
 
 KEY = "sk_test_0123456789abcdef"
 TOKEN = "user_token_0123456789"
@@ -76,6 +75,17 @@ def client_tool(name, **fields):
 def code_tool(name, **fields):
     body = {} if "codeFile" in fields else {"code": "return 1\n"}
     return {"type": "code_tool", "name": name, "description": f"Does {name}.", "language": "python", **body, **fields}
+
+
+def webhook_config(name, api_schema=(), **fields):
+    """A webhook tool in ElevenLabs' own form."""
+    api_schema = {"url": f"https://api.example.com/{name}", **dict(api_schema)}
+    return {"type": "webhook", "name": name, "description": f"Does {name}.", "api_schema": api_schema, **fields}
+
+
+def client_config(name, **fields):
+    """A client tool in ElevenLabs' own form."""
+    return {"type": "client", "name": name, "description": f"Does {name}.", **fields}
 
 
 def agent(name, *tools, **fields):
@@ -177,7 +187,7 @@ class World(Project):
         return sorted(names.get(each, each) for each in self.console.live(agent_id).tool_refs)
 
     def read_as(self, **readings):
-        self.platform.readings = Readings(**readings)
+        self.platform.readings = type(self.platform.readings)(**readings)
 
     def stage_every_kind_of_write(self, monkeypatch):
         """An apply now needs one secret, create, update, draft, publish and delete. Gives the agent's id."""
@@ -220,3 +230,30 @@ class KoreWorld(World):
     def writes(self):
         """An export is a POST, but changes nothing."""
         return [request for request in super().writes() if not request.endswith("/export")]
+
+
+class ElevenLabsWorld(World):
+    def configure(self, **settings):
+        super().configure(target="elevenlabs", **settings)
+
+    def tool_names(self):
+        return sorted(tool.config["name"] for tool in self.console.tools())
+
+    def definition(self, name):
+        return self.console.tool(name).config
+
+    def tool_id(self, name):
+        return self.console.tool(name).id
+
+    def attached(self, agent_id):
+        names = {tool.id: tool.config["name"] for tool in self.console.tools()}
+        return sorted(names.get(each, each) for each in self.console.live(agent_id).tool_ids)
+
+    def stage_every_kind_of_write(self, monkeypatch):
+        """An apply now needs one secret, create, update, agent write and delete. Gives the agent's id."""
+        monkeypatch.setenv("TOOLSYNC_SECRET_KEY", "value")
+        self.configure(prune=True)
+        self.console.add_tool(webhook_config("changed"))
+        new = api_tool("new", auth={"type": "bearer", "token": "KEY"})
+        self.declare(secret("KEY"), new, api_tool("changed", timeout=9000), agent("Support", "new"))
+        return self.console.add_agent("Support", tool_ids=[self.console.add_tool(client_config("old"))])

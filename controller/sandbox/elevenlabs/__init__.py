@@ -1,0 +1,1 @@
+"""A stand-in for the ElevenLabs Agents API: tools, secrets and agents."""

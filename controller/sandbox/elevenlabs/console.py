@@ -1,0 +1,208 @@
+"""What a person does by hand in the ElevenLabs console. A `branch` is an id or a name, and main by default."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, Literal
+
+from controller.sandbox.elevenlabs.contract import TOOL_TYPES, accept
+from controller.sandbox.elevenlabs.workspace import TEAMMATE, Agent, Branch, Tool, Workspace, merged
+from controller.sandbox.protocol import JsonObject
+
+Use = Literal["tool_node", "additional_tools", "node_config", "procedure", "voicemail"]
+
+
+class Console:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    @contextmanager
+    def _editing(self) -> Iterator[Workspace]:
+        with self._workspace.lock:
+            yield self._workspace
+            self._workspace.change_count += 1
+
+    def tools(self) -> list[Tool]:
+        with self._workspace.lock:
+            return deepcopy(list(self._workspace.tools.values()))
+
+    def tool(self, name_or_id: str) -> Tool:
+        with self._workspace.lock:
+            (found,) = [each for each in self._workspace.tools.values() if name_or_id in (each.id, each.config["name"])]
+            return deepcopy(found)
+
+    def add_tool(
+        self, config: JsonObject, *, tool_id: str | None = None, response_mocks: Sequence[Any] = (), shared: bool = True
+    ) -> str:
+        """Return the new tool's id. Types other than webhook and client are stored as they are."""
+        with self._editing() as workspace:
+            stored = self._accepted(config)
+            if stored["type"] in TOOL_TYPES:
+                stored.setdefault("large_result_handling", {"enabled": True})
+            tool = Tool(tool_id or workspace.new_id("tool"), stored, list(response_mocks), shared)
+            workspace.put_tool(tool)
+            return tool.id
+
+    def edit_tool(self, name_or_id: str, /, **changes: Any) -> None:
+        """Merge the changes into the tool's config."""
+        with self._editing() as workspace:
+            tool = self.tool(name_or_id)
+            workspace.put_tool(replace(tool, config=self._accepted(merged(tool.config, changes))))
+
+    def delete_tool(self, name_or_id: str, *, force: bool = False) -> None:
+        """Without `force`, whatever named the tool goes on naming it."""
+        with self._editing() as workspace:
+            workspace.remove_tool(self.tool(name_or_id).id, strip=force)
+
+    def _accepted(self, config: JsonObject) -> JsonObject:
+        return accept(config, self._workspace.readings) if config["type"] in TOOL_TYPES else deepcopy(config)
+
+    def add_secret(self, name: str, value: str = "value") -> str:
+        with self._editing() as workspace:
+            return workspace.add_secret(name, value)
+
+    def delete_secret(self, name: str) -> None:
+        with self._editing() as workspace:
+            del workspace.secrets[self.secret_id(name)]
+
+    def secret_names(self) -> list[str]:
+        with self._workspace.lock:
+            return sorted(self._workspace.secrets.values())
+
+    def secret_id(self, name: str) -> str:
+        with self._workspace.lock:
+            (found,) = [secret_id for secret_id, each in self._workspace.secrets.items() if each == name]
+            return found
+
+    def secret_value(self, name: str) -> str:
+        return self._workspace.secret_values[self.secret_id(name)]
+
+    def add_agent(
+        self,
+        name: str,
+        *,
+        tool_ids: Sequence[str] = (),
+        prompt: str = "",
+        agent_id: str | None = None,
+        archived: bool = False,
+        hidden: bool = False,
+    ) -> str:
+        settings = {"prompt": prompt, "tool_ids": list(tool_ids), "temperature": 0.0, "built_in_tools": {}}
+        body = {
+            "conversation_config": {"agent": {"first_message": "", "language": "en", "prompt": settings}},
+            "workflow": {"nodes": {}, "edges": {}},
+            "procedures": {},
+        }
+        with self._editing() as workspace:
+            main = Branch(workspace.new_id("agtbrch"), "Main", workspace.new_id("agtvrsn"), body, traffic=100)
+            agent = Agent(agent_id or workspace.new_id("agent"), name, [main], archived, hidden)
+            workspace.agents[agent.id] = agent
+            return agent.id
+
+    def archive_agent(self, agent_id: str) -> None:
+        with self._editing() as workspace:
+            workspace.agents[agent_id].archived = True
+
+    def delete_agent(self, agent_id: str) -> None:
+        with self._editing() as workspace:
+            del workspace.agents[agent_id]
+
+    def branch(self, agent_id: str, branch: str | None = None) -> Branch:
+        """Return a copy of the branch."""
+        with self._workspace.lock:
+            return deepcopy(self._branch(agent_id, branch))
+
+    def live(self, agent_id: str) -> Branch:
+        """Return a copy of the branch that has the most traffic."""
+        with self._workspace.lock:
+            return deepcopy(max(self._workspace.agents[agent_id].branches, key=lambda each: each.traffic))
+
+    def _branch(self, agent_id: str, branch: str | None) -> Branch:
+        return next(each for each in self._workspace.agents[agent_id].branches if branch in (None, each.id, each.name))
+
+    def add_branch(self, agent_id: str, name: str, *, archived: bool = False) -> str:
+        """Copy main to a branch that has no traffic, and return its id."""
+        with self._editing() as workspace:
+            body = self.branch(agent_id).body
+            branch = Branch(workspace.new_id("agtbrch"), name, workspace.new_id("agtvrsn"), body, archived=archived)
+            workspace.agents[agent_id].branches.append(branch)
+            return branch.id
+
+    def split(self, agent_id: str, percentages: Mapping[str, float]) -> None:
+        """Share the traffic among these branches. The others get none."""
+        with self._editing() as workspace:
+            for branch in workspace.agents[agent_id].branches:
+                branch.traffic = percentages.get(branch.id, percentages.get(branch.name, 0))
+
+    def protect(self, agent_id: str, *, branch: str | None = None, protected: bool = True) -> None:
+        with self._editing():
+            self._branch(agent_id, branch).protected = protected
+
+    def edit_agent(self, agent_id: str, change: JsonObject, *, branch: str | None = None) -> None:
+        """Merge the change into the branch's body, as a new version."""
+        with self._editing() as workspace:
+            target = self._branch(agent_id, branch)
+            workspace.commit(target, merged(target.body, change), "Edited in the console")
+
+    def set_tools(self, agent_id: str, tool_ids: Sequence[str], *, branch: str | None = None) -> None:
+        self.edit_agent(agent_id, _in_prompt(tool_ids=list(tool_ids)), branch=branch)
+
+    def attach(self, agent_id: str, tool_id: str, *, branch: str | None = None) -> None:
+        with self._editing():
+            self.set_tools(agent_id, [*self._branch(agent_id, branch).tool_ids, tool_id], branch=branch)
+
+    def set_prompt(self, agent_id: str, prompt: str, *, branch: str | None = None) -> None:
+        self.edit_agent(agent_id, _in_prompt(prompt=prompt), branch=branch)
+
+    def use_tool(self, agent_id: str, tool_id: str, use: Use, *, branch: str | None = None) -> None:
+        """Make the agent use the tool in a place other than its `tool_ids`."""
+        name = f"{use}_{tool_id}"
+        subagent = {"type": "override_agent", "label": "Step"}
+        nodes = {
+            "tool_node": {"type": "tool", "tools": [{"tool_id": tool_id}]},
+            "additional_tools": {**subagent, "additional_tool_ids": [tool_id]},
+            "node_config": {**subagent, **_in_prompt(tool_ids=[tool_id])},
+        }
+        if use == "procedure":
+            change: JsonObject = {"procedures": {name: _procedure(name, [tool_id])}}
+        elif use == "voicemail":
+            params = {"system_tool_type": "voicemail_detection", "follow_up_tool_id": tool_id}
+            detection = {"type": "system", "name": "voicemail_detection", "params": params}
+            change = _in_prompt(built_in_tools={"voicemail_detection": detection})
+        else:
+            change = {"workflow": {"nodes": {name: nodes[use]}}}
+        self.edit_agent(agent_id, change, branch=branch)
+
+    def save_draft(self, agent_id: str, *, user: str = TEAMMATE, branch: str | None = None, **settings: Any) -> None:
+        """Change settings such as `prompt` and `tool_ids` in this user's draft."""
+        with self._editing():
+            target = self._branch(agent_id, branch)
+            target.drafts[user] = merged(target.drafts.get(user, target.body), _in_prompt(**settings))
+
+    def save_procedure_draft(
+        self, agent_id: str, name: str, tool_ids: Sequence[str] = (), *, user: str = TEAMMATE, branch: str | None = None
+    ) -> None:
+        with self._editing():
+            self._branch(agent_id, branch).procedure_drafts.setdefault(user, {})[name] = _procedure(name, tool_ids)
+
+    def publish_draft(self, agent_id: str, *, user: str = TEAMMATE, branch: str | None = None) -> None:
+        """Commit the user's drafts whole, which undoes whatever was committed since they began."""
+        with self._editing() as workspace:
+            target = self._branch(agent_id, branch)
+            procedures = {"procedures": target.procedure_drafts.pop(user, {})}
+            workspace.commit(target, merged(target.drafts.pop(user, target.body), procedures), "Published a draft")
+
+    def discard_draft(self, agent_id: str, *, user: str = TEAMMATE, branch: str | None = None) -> None:
+        with self._editing():
+            target = self._branch(agent_id, branch)
+            target.drafts.pop(user, None)
+            target.procedure_drafts.pop(user, None)
+
+
+def _in_prompt(**settings: Any) -> JsonObject:
+    return {"conversation_config": {"agent": {"prompt": settings}}}
+
+
+def _procedure(name: str, tool_ids: Sequence[str]) -> JsonObject:
+    return {"procedure_id": name, "name": name, "type": "free_form", "referenced_tool_ids": list(tool_ids)}

@@ -1,0 +1,139 @@
+"""The ElevenLabs API of one workspace: its entry point, authentication, seeding and stored state."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, ClassVar, Self
+
+from controller.sandbox.elevenlabs.console import Console
+from controller.sandbox.elevenlabs.contract import TOOL_TYPES, InvalidError, RefusedError, accept
+from controller.sandbox.elevenlabs.readings import READINGS, Readings
+from controller.sandbox.elevenlabs.routes import answer
+from controller.sandbox.elevenlabs.workspace import Agent, Branch, Tool, Workspace
+from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response, SeedError, check_seed, typed
+
+_LIKELIEST = Readings()
+
+
+class ElevenLabsPlatform(Workspace):
+    name = "elevenlabs"
+    path_prefix = ""
+    known_readings: ClassVar[Mapping[str, tuple[Any, ...]]] = READINGS
+    exports: ClassVar[str] = "export ELEVENLABS_BASE_URL={base_url} ELEVENLABS_API_KEY=anything"
+
+    def __init__(self, readings: Readings = _LIKELIEST, *, clock: Callable[[], float] = time.time) -> None:
+        super().__init__(readings, clock)
+        self.console = Console(self)
+
+    @classmethod
+    def create(cls, readings: Mapping[str, Any], seconds: float) -> Self:
+        return cls(Readings(**readings))
+
+    def add_agent(self, name: str) -> None:
+        if not self._has_agent(name):
+            self.console.add_agent(name)
+
+    def import_agent(self, document: JsonObject) -> None:
+        check_seed(document, {"prompt": str, "tools": list})
+        configs = document.get("tools", [])
+        for number, config in enumerate(configs, 1):
+            try:
+                accept(config, self.readings)
+            except InvalidError as error:
+                raise SeedError(f"tool {number}: {str(error).removeprefix('body.')}") from None
+        if not self._has_agent(document["name"]):
+            tool_ids = [self._shared_tool(config) for config in configs]
+            self.console.add_agent(document["name"], tool_ids=tool_ids, prompt=document.get("prompt", ""))
+
+    def _has_agent(self, name: str) -> bool:
+        return any(agent.name == name for agent in self.agents.values())
+
+    def _shared_tool(self, config: JsonObject) -> str:
+        """Return the id of a tool with this config, so that two agents that list the same tool share it."""
+        stored = {"large_result_handling": {"enabled": True}, **accept(config, self.readings)}
+        return next((each.id for each in self.tools.values() if each.config == stored), "") or self.console.add_tool(
+            config
+        )
+
+    def set_account_id(self, account_id: str) -> None:
+        with self.lock:
+            self.workspace_id = account_id
+            self.change_count += 1
+
+    def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
+        with self.lock:
+            for seed in agents:
+                if not (seed.id in self.agents if seed.id else self._has_agent(seed.name)):
+                    self.console.add_agent(seed.name, agent_id=seed.id)
+            for tool_id, definition in pinned_tools.items():
+                if tool_id not in self.tools:
+                    # Only the type and name: the definition can name secrets that the first apply has yet to create.
+                    bare = {"type": definition["type"], "name": definition["name"], "description": ""}
+                    endpoint = {"api_schema": {"url": "https://example.com"}} if bare["type"] == "webhook" else {}
+                    self.console.add_tool(bare | endpoint, tool_id=tool_id)
+
+    def handle(self, request: Request) -> Response:
+        key = request.headers.get("xi-api-key", "")
+        with self.lock:
+            if not key.strip() or self.api_key not in (None, key):
+                return RefusedError(401, "invalid_api_key", "The API key is missing or not valid").response
+            try:
+                return Response(200, answer(self, request))
+            except RecursionError:
+                return InvalidError(("body",), "The body is nested too deeply").response
+            except RefusedError as refusal:
+                if self.echo_requests and isinstance(refusal, InvalidError):
+                    refusal.response.body["detail"][0]["input"] = request.json
+                return refusal.response
+
+    def failure(self, status: int, message: str) -> Response:
+        return (InvalidError(("body",), message) if status == 422 else RefusedError(status, "error", message)).response
+
+    def throttled(self, retry_after: float) -> Response:
+        return RefusedError(429, "too_many_concurrent_requests", "Too many requests").response
+
+    def dump(self) -> JsonObject:
+        with self.lock:
+            return {
+                "workspace_id": self.workspace_id,
+                "ids_issued": self.ids_issued,
+                "tools": [asdict(tool) for tool in self.tools.values()],
+                "secrets": dict(self.secrets),
+                "agents": [asdict(agent) for agent in self.agents.values()],
+            }
+
+    def load(self, stored: JsonObject) -> None:
+        workspace_id, ids_issued = typed(stored["workspace_id"], str), typed(stored["ids_issued"], int)
+        tools = {tool.id: tool for tool in map(_read_tool, typed(stored["tools"], list))}
+        agents = {agent.id: agent for agent in map(_read_agent, typed(stored["agents"], list))}
+        secrets = {key: typed(name, str) for key, name in typed(stored["secrets"], dict).items()}
+        with self.lock:
+            self.workspace_id, self.ids_issued = workspace_id, ids_issued
+            self.tools, self.agents, self.secrets, self.secret_values = tools, agents, secrets, {}
+            self.change_count += 1
+
+
+def _read_tool(stored: JsonObject) -> Tool:
+    tool = Tool(**stored)
+    typed(tool.id, str)
+    typed(tool.config["name"], str)
+    if tool.config["type"] in TOOL_TYPES:
+        try:
+            tool.config = accept(tool.config, _LIKELIEST)
+        except InvalidError as error:
+            raise ValueError(str(error)) from error
+    return tool
+
+
+def _read_agent(stored: JsonObject) -> Agent:
+    agent = Agent(**{**stored, "branches": [Branch(**each) for each in stored["branches"]]})
+    if not agent.branches:
+        raise ValueError("an agent has no branch")
+    for branch in agent.branches:
+        for mapping in (branch.body["procedures"], branch.drafts, branch.procedure_drafts):
+            typed(mapping, dict)
+        for sequence in (branch.prompt_settings["tool_ids"], branch.versions):
+            typed(sequence, list)
+        for text in (agent.id, agent.name, branch.id, branch.prompt_settings["prompt"]):
+            typed(text, str)
+    return agent

@@ -1,0 +1,32 @@
+"""The ways in which the unknowns of the ElevenLabs contract can be read."""
+
+from dataclasses import dataclass, fields
+from typing import Literal, get_args
+
+
+@dataclass(frozen=True)
+class Readings:
+    """docs/sandbox.md explains each. The first value is the default."""
+
+    response_mocks: Literal["kept", "cleared"] = "kept"
+    twins: Literal["independent", "follow"] = "independent"
+    defaults: Literal["present", "null", "absent", "more"] = "present"
+    order: Literal["as_sent", "reordered"] = "as_sent"
+    body_schema: Literal["accepted", "refused"] = "accepted"
+    array_constant: Literal["accepted", "refused"] = "accepted"
+    delete_in_use: Literal[409, 400] = 409
+    missing_id: Literal[404, 400] = 404
+    dependents: Literal["all", "some"] = "all"
+    tool_list: Literal["whole", "shared", "lagging"] = "whole"
+    draft_exists: Literal["anyone", "own"] = "anyone"
+    repeated_secret: Literal["refused", "allowed"] = "refused"
+    secret_list: Literal["whole", "paged"] = "whole"
+    main_traffic: Literal[100, 0] = 100
+
+    def __post_init__(self) -> None:
+        for name, values in READINGS.items():
+            if getattr(self, name) not in values:
+                raise ValueError(f"the reading {name} must be one of {values}")
+
+
+READINGS = {each.name: get_args(each.type) for each in fields(Readings)}

@@ -1,0 +1,272 @@
+"""The endpoints for the user, tools, secrets and agents."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from controller.sandbox.elevenlabs.contract import RefusedError, accept, present, require
+from controller.sandbox.elevenlabs.workspace import KEY_USER, Agent, Branch, Tool, Workspace, merged
+from controller.sandbox.protocol import JsonObject, Request
+
+T = TypeVar("T")
+
+_ACCESS = {"is_creator": True, "creator_name": "Sandbox", "creator_email": "sandbox@example.com", "role": "admin"}
+_MERGED_PARTS = ("conversation_config", "platform_settings", "workflow")
+_MOST_BRANCHES = 100
+_SECRETS_ON_A_SHORT_PAGE = 2
+
+
+def answer(workspace: Workspace, request: Request) -> JsonObject:
+    """Return the body of a 200, or raise RefusedError."""
+    match request.method, request.path.removesuffix("/").split("/")[1:]:
+        case "GET", ["v1", "user"]:
+            if not workspace.may_read_user:
+                raise RefusedError(403, "missing_permissions", "The API key lacks the permission user_read")
+            return {"user_id": KEY_USER, "workspace_id": workspace.workspace_id}
+        case "GET", ["v1", "convai", "tools"]:
+            return _list_tools(workspace, request)
+        case "POST", ["v1", "convai", "tools"]:
+            return _write_tool(workspace, request, None)
+        case "GET", ["v1", "convai", "tools", tool_id]:
+            return _show_tool(workspace, _tool(workspace, tool_id))
+        case "PATCH", ["v1", "convai", "tools", tool_id]:
+            return _write_tool(workspace, request, _tool(workspace, tool_id))
+        case "DELETE", ["v1", "convai", "tools", tool_id]:
+            return _delete_tool(workspace, request, _tool(workspace, tool_id))
+        case "GET", ["v1", "convai", "tools", tool_id, "dependent-agents"]:
+            return _list_dependents(workspace, request, _tool(workspace, tool_id))
+        case "GET", ["v1", "convai", "secrets"]:
+            return _list_secrets(workspace, request)
+        case "POST", ["v1", "convai", "secrets"]:
+            return _create_secret(workspace, request)
+        case "GET", ["v1", "convai", "agents"]:
+            return _list_agents(workspace, request)
+        case "GET" | "PATCH", ["v1", "convai", "agents", agent_id]:
+            agent = _agent(workspace, agent_id)
+            branch = _branch(workspace, agent, request.query.get("branch_id"))
+            if request.method == "PATCH":
+                _update_agent(workspace, request, agent, branch)
+            return _show_agent(workspace, agent, branch)
+        case "GET", ["v1", "convai", "agents", agent_id, "branches"]:
+            return _list_branches(workspace, request, _agent(workspace, agent_id))
+        case "GET", ["v1", "convai", "agents", agent_id, "branches", branch_id, "procedures"]:
+            return _list_procedures(_branch(workspace, _agent(workspace, agent_id), branch_id))
+    raise RefusedError(404, "not_found", "There is no such route")
+
+
+def _body(request: Request) -> JsonObject:
+    body: JsonObject = request.json
+    require(isinstance(body, dict), ("body",), "Input should be an object")
+    return body
+
+
+def _is_set(request: Request, flag: str) -> bool:
+    return request.query.get(flag, "").lower() in ("true", "1")
+
+
+def _number(request: Request, name: str, default: int) -> int:
+    text = request.query.get(name, str(default))
+    require(text.isdecimal() and len(text) < 10, ("query", name), "Input is not valid")
+    return int(text)
+
+
+def _page(request: Request, items: Sequence[T], cap: int) -> tuple[Sequence[T], JsonObject]:
+    """Return one page, and the fields that lead to the next. A cursor is a position, so a delete can shift a page."""
+    size, start = _number(request, "page_size", 30), _number(request, "cursor", 0)
+    require(1 <= size <= 100, ("query", "page_size"), "Input should be from 1 to 100")
+    end = start + min(size, cap)
+    return items[start:end], {"has_more": end < len(items), "next_cursor": str(end) if end < len(items) else None}
+
+
+def _tool(workspace: Workspace, tool_id: str) -> Tool:
+    if tool_id not in workspace.tools:
+        raise workspace.missing("tool", tool_id)
+    return workspace.tools[tool_id]
+
+
+def _show_tool(workspace: Workspace, tool: Tool) -> JsonObject:
+    return {
+        "id": tool.id,
+        "tool_config": present(tool.config, workspace.readings),
+        "access_info": _ACCESS,
+        "usage_stats": {"total_calls": 0, "avg_latency_secs": 0.0},
+        "response_mocks": tool.response_mocks or None,
+    }
+
+
+def _list_tools(workspace: Workspace, request: Request) -> JsonObject:
+    prefix = request.query.get("search", "")
+    tools = [tool for tool in workspace.listed_tools() if tool.config["name"].startswith(prefix)]
+    if request.query.get("sort_by") == "name":
+        tools.sort(key=lambda tool: tool.config["name"])
+    if request.query.get("sort_direction") != "asc":
+        tools.reverse()
+    page, paging = _page(request, tools, workspace.page_cap)
+    return {"tools": [_show_tool(workspace, tool) for tool in page], **paging}
+
+
+def _write_tool(workspace: Workspace, request: Request, old: Tool | None) -> JsonObject:
+    body = _body(request)
+    config = accept(body.get("tool_config"), workspace.readings)
+    config.setdefault("large_result_handling", old.config.get("large_result_handling") if old else {"enabled": True})
+    kept = old.response_mocks if old and workspace.readings.response_mocks == "kept" else []
+    mocks = kept if body.get("response_mocks") is None else body["response_mocks"]
+    require(isinstance(mocks, list), ("body", "response_mocks"), "Input should be a valid list")
+    tool = Tool(old.id, config, mocks, old.shared) if old else Tool(workspace.new_id("tool"), config, mocks)
+    workspace.put_tool(tool)
+    return _show_tool(workspace, tool)
+
+
+def _delete_tool(workspace: Workspace, request: Request, tool: Tool) -> JsonObject:
+    force = _is_set(request, "force")
+    if not force and workspace.uses(tool.id):
+        raise RefusedError(workspace.readings.delete_in_use, "tool_in_use", "The tool is used by an agent")
+    workspace.remove_tool(tool.id, strip=force)
+    return {}
+
+
+def _list_dependents(workspace: Workspace, request: Request, tool: Tool) -> JsonObject:
+    uses = workspace.uses(tool.id)
+    if workspace.readings.dependents == "some":
+        uses = [
+            (agent, branch)
+            for agent, branch in uses
+            if not agent.archived and branch is agent.branches[0] and tool.id in branch.tool_ids
+        ]
+    page, paging = _page(request, list({agent.id: agent for agent, _ in uses}.values()), workspace.page_cap)
+    known = {"type": "available", "created_at_unix_secs": 0, "access_level": "admin"}
+    agents = [
+        {"id": each.id, **({"type": "unknown"} if each.hidden else {"name": each.name, **known})} for each in page
+    ]
+    branches = [
+        {
+            "agent_id": agent.id,
+            "agent_name": agent.name,
+            "branch_id": branch.id,
+            "branch_name": branch.name,
+            "is_main": branch is agent.branches[0],
+        }
+        for agent, branch in uses
+        if not agent.hidden and agent in page
+    ]
+    return {"agents": agents, "branches": branches, **paging}
+
+
+def _list_secrets(workspace: Workspace, request: Request) -> JsonObject:
+    secrets = [{"type": "stored", "secret_id": key, "name": name} for key, name in workspace.secrets.items()]
+    paged = workspace.readings.secret_list == "paged"
+    if not paged and "page_size" not in request.query:
+        return {"secrets": secrets, "next_cursor": None}
+    page, paging = _page(request, secrets, _SECRETS_ON_A_SHORT_PAGE if paged else workspace.page_cap)
+    return {"secrets": page, "next_cursor": paging["next_cursor"]}
+
+
+def _create_secret(workspace: Workspace, request: Request) -> JsonObject:
+    body = _body(request)
+    require(body.get("type") == "new", ("body", "type"), "Input should be 'new'")
+    for key in ("name", "value"):
+        require(isinstance(body.get(key), str) and body[key], ("body", key), "Input should be a valid string")
+    if workspace.readings.repeated_secret == "refused" and body["name"] in workspace.secrets.values():
+        raise RefusedError(409, "secret_already_exists", "A secret of this name exists")
+    return {"type": "stored", "secret_id": workspace.add_secret(body["name"], body["value"]), "name": body["name"]}
+
+
+def _agent(workspace: Workspace, agent_id: str) -> Agent:
+    agent = workspace.agents.get(agent_id)
+    if agent is None or agent.hidden:
+        raise workspace.missing("agent", agent_id)
+    return agent
+
+
+def _branch(workspace: Workspace, agent: Agent, branch_id: str | None) -> Branch:
+    for branch in agent.branches:
+        if branch_id in (None, branch.id):
+            return branch
+    raise workspace.missing("branch", str(branch_id))
+
+
+def _list_agents(workspace: Workspace, request: Request) -> JsonObject:
+    archived = _is_set(request, "archived")
+    agents = [each for each in reversed(workspace.agents.values()) if not each.hidden and each.archived == archived]
+    page, paging = _page(request, agents, workspace.page_cap)
+    rest = {"tags": [], "created_at_unix_secs": 0, "access_info": _ACCESS, "archived": archived}
+    return {"agents": [{"agent_id": each.id, "name": each.name, **rest} for each in page], **paging}
+
+
+def _show_agent(workspace: Workspace, agent: Agent, branch: Branch) -> JsonObject:
+    referenced = [workspace.tools[each].config for each in branch.tool_ids if each in workspace.tools]
+    built_in = [each for each in (branch.prompt_settings.get("built_in_tools") or {}).values() if each]
+    repeated = {"conversation_config": {"agent": {"prompt": {"tools": [*referenced, *built_in]}}}}
+    return {
+        "agent_id": agent.id,
+        "name": agent.name,
+        **merged(branch.body, repeated),
+        "metadata": {"created_at_unix_secs": 0, "updated_at_unix_secs": 0},
+        "access_info": _ACCESS,
+        "version_id": branch.version_id,
+        "branch_id": branch.id,
+        "main_branch_id": agent.branches[0].id,
+    }
+
+
+def _update_agent(workspace: Workspace, request: Request, agent: Agent, branch: Branch) -> None:
+    sent = _body(request)
+    if branch.protected:
+        raise RefusedError(403, "branch_protected", "Only an admin may write to this branch")
+    for key, kind in {**dict.fromkeys((*_MERGED_PARTS, "procedures"), dict), "name": str}.items():
+        require(isinstance(sent.get(key), kind | None), ("body", key), f"Input should be a valid {kind.__name__}")
+    body = merged(branch.body, {key: sent[key] for key in _MERGED_PARTS if sent.get(key) is not None})
+    at = ("body", "conversation_config", "agent", "prompt")
+    settings = _prompt_settings(body)
+    require(isinstance(settings.get("prompt"), str), (*at, "prompt"), "Input should be a valid string")
+    tool_ids = settings.get("tool_ids")
+    only_text = isinstance(tool_ids, list) and all(isinstance(each, str) for each in tool_ids)
+    require(only_text, (*at, "tool_ids"), "Input should be a list of strings")
+    if settings.pop("tools", None) and "tool_ids" in _prompt_settings(sent):
+        raise RefusedError(400, "both_tools_and_tool_ids_provided", "Send tools or tool_ids, not both")
+    for tool_id in _prompt_settings(sent).get("tool_ids", ()):
+        _tool(workspace, tool_id)
+    if sent.get("procedures") is not None:
+        all_objects = all(isinstance(each, dict) for each in sent["procedures"].values())
+        require(all_objects, ("body", "procedures"), "Each procedure should be an object")
+        body["procedures"] = sent["procedures"]
+    body["procedures"] |= branch.procedure_drafts.pop(KEY_USER, {})
+    agent.name = sent.get("name") or agent.name
+    workspace.commit(branch, body, str(sent.get("version_description") or ""))
+
+
+def _prompt_settings(body: Any) -> JsonObject:
+    for key in ("conversation_config", "agent", "prompt"):
+        body = body.get(key) if isinstance(body, dict) else None
+    return body if isinstance(body, dict) else {}
+
+
+def _list_branches(workspace: Workspace, request: Request, agent: Agent) -> JsonObject:
+    readings = workspace.readings
+    never_split = agent.branches[0].traffic == 100
+    results = [
+        {
+            "id": branch.id,
+            "name": branch.name,
+            "agent_id": agent.id,
+            "description": "",
+            "created_at": 0,
+            "last_committed_at": 0,
+            "is_archived": branch.archived,
+            "protection_status": "admin_perms_required" if branch.protected else "writer_perms_required",
+            "current_live_percentage": float(0 if never_split and readings.main_traffic == 0 else branch.traffic),
+            "draft_exists": bool(branch.drafts) if readings.draft_exists == "anyone" else KEY_USER in branch.drafts,
+        }
+        for branch in agent.branches
+        if not branch.archived or _is_set(request, "include_archived")
+    ]
+    limit = _number(request, "limit", _MOST_BRANCHES)
+    require(1 <= limit <= _MOST_BRANCHES, ("query", "limit"), f"Input should be from 1 to {_MOST_BRANCHES}")
+    return {"results": results[:limit]}
+
+
+def _list_procedures(branch: Branch) -> JsonObject:
+    drafts = branch.procedure_drafts.get(KEY_USER, {})
+    procedures = branch.body["procedures"] | drafts
+    return {
+        "procedures": [{**each, "procedure_id": key, "has_draft": key in drafts} for key, each in procedures.items()]
+    }

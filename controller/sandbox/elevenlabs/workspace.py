@@ -1,0 +1,172 @@
+"""The state of one ElevenLabs workspace, and the changes that both the API and the console make to it."""
+
+import threading
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+from controller.sandbox.elevenlabs.contract import RefusedError
+from controller.sandbox.elevenlabs.readings import Readings
+from controller.sandbox.protocol import JsonObject
+
+KEY_USER = "user_key"
+TEAMMATE = "user_teammate"
+_LISTS_OF_IDS = ("tool_ids", "additional_tool_ids", "referenced_tool_ids")
+_SINGLE_IDS = ("tool_id", "follow_up_tool_id")
+
+
+@dataclass
+class Tool:
+    id: str
+    config: JsonObject
+    response_mocks: list[Any] = field(default_factory=list)
+    shared: bool = True
+    """Whether it is shared with the key's user."""
+
+
+@dataclass
+class Branch:
+    id: str
+    name: str
+    version_id: str
+    body: JsonObject
+    """What is committed: `conversation_config`, `workflow`, `procedures` and `platform_settings`."""
+    traffic: float = 0
+    protected: bool = False
+    archived: bool = False
+    drafts: dict[str, JsonObject] = field(default_factory=dict)
+    """Each user's unpublished copy of the body."""
+    procedure_drafts: dict[str, JsonObject] = field(default_factory=dict)
+    """Each user's unpublished procedures, by id."""
+    versions: list[str] = field(default_factory=list)
+    """The description of each version after the first."""
+
+    @property
+    def prompt_settings(self) -> JsonObject:
+        settings: JsonObject = self.body["conversation_config"]["agent"]["prompt"]
+        return settings
+
+    @property
+    def tool_ids(self) -> list[str]:
+        return list(self.prompt_settings["tool_ids"])
+
+    @property
+    def prompt(self) -> str:
+        return str(self.prompt_settings["prompt"])
+
+
+@dataclass
+class Agent:
+    id: str
+    name: str
+    branches: list[Branch]
+    """Main is the first."""
+    archived: bool = False
+    hidden: bool = False
+    """The key cannot see it, though it still uses its tools."""
+
+
+class Workspace:
+    def __init__(self, readings: Readings, clock: Callable[[], float]) -> None:
+        self.readings = readings
+        self.clock = clock
+        self.lock = threading.RLock()
+        self.change_count = 0
+        self.workspace_id = "sandbox-workspace"
+        self.tools: dict[str, Tool] = {}
+        self.secrets: dict[str, str] = {}
+        """Names by id."""
+        self.secret_values: dict[str, str] = {}
+        self.agents: dict[str, Agent] = {}
+        self.ids_issued = 0
+        self.api_key: str | None = None
+        self.may_read_user = True
+        self.echo_requests = False
+        self.page_cap = 100
+        self.list_lag = 2.0
+        self._past_lists: list[tuple[float, list[Tool]]] = []
+
+    def new_id(self, prefix: str) -> str:
+        self.ids_issued += 1
+        return f"{prefix}_{self.ids_issued:028d}"
+
+    def missing(self, kind: str, wanted: str) -> RefusedError:
+        return RefusedError(self.readings.missing_id, f"{kind}_not_found", f"There is no {kind} with the id {wanted}")
+
+    def put_tool(self, tool: Tool) -> None:
+        self._before_tools_change()
+        self.tools[tool.id] = tool
+
+    def remove_tool(self, tool_id: str, *, strip: bool) -> None:
+        self._before_tools_change()
+        del self.tools[tool_id]
+        for agent in self.agents.values() if strip else ():
+            for branch in agent.branches:
+                _strip([branch.body, branch.drafts, branch.procedure_drafts], tool_id)
+
+    def listed_tools(self) -> list[Tool]:
+        """Return what the tool list shows, oldest first."""
+        self._past_lists = [each for each in self._past_lists if each[0] > self.clock()]
+        tools = self._past_lists[0][1] if self._past_lists else self.tools.values()
+        return [tool for tool in tools if tool.shared or self.readings.tool_list != "shared"]
+
+    def _before_tools_change(self) -> None:
+        self.change_count += 1
+        if self.readings.tool_list == "lagging":
+            self._past_lists.append((self.clock() + self.list_lag, list(self.tools.values())))
+
+    def uses(self, tool_id: str) -> list[tuple[Agent, Branch]]:
+        """Return every branch that names the tool anywhere, drafts included."""
+        return [
+            (agent, branch)
+            for agent in self.agents.values()
+            for branch in agent.branches
+            if tool_id in tool_ids_in([branch.body, branch.drafts, branch.procedure_drafts])
+        ]
+
+    def add_secret(self, name: str, value: str) -> str:
+        secret_id = self.new_id("secret")
+        self.secrets[secret_id], self.secret_values[secret_id] = name, value
+        self.change_count += 1
+        return secret_id
+
+    def commit(self, branch: Branch, body: JsonObject, description: str) -> None:
+        branch.body, branch.version_id = body, self.new_id("agtvrsn")
+        branch.versions.append(description)
+        self.change_count += 1
+
+
+def merged(base: JsonObject, change: JsonObject) -> JsonObject:
+    """Return a copy with the change: mappings merge, and everything else is replaced."""
+    result = deepcopy(base)
+    for key, value in change.items():
+        both_mappings = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if both_mappings else deepcopy(value)
+    return result
+
+
+def tool_ids_in(value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for member in value:
+            yield from tool_ids_in(member)
+    elif isinstance(value, dict):
+        for key, member in value.items():
+            if key in _LISTS_OF_IDS and isinstance(member, list):
+                yield from member
+            elif key in _SINGLE_IDS and isinstance(member, str):
+                yield member
+            else:
+                yield from tool_ids_in(member)
+
+
+def _strip(value: Any, tool_id: str) -> None:
+    if isinstance(value, list):
+        value[:] = [each for each in value if each != tool_id and each != {"tool_id": tool_id}]
+        for member in value:
+            _strip(member, tool_id)
+    elif isinstance(value, dict):
+        for key, member in value.items():
+            if key in _SINGLE_IDS and member == tool_id:
+                value[key] = None
+            _strip(member, tool_id)
