@@ -57,7 +57,7 @@ class ToolDraft:
 
 class Drafter:
     def __init__(self, secrets: Iterable[Secret], vault: Collection[str]) -> None:
-        self._stored = {secret.name: secret.stored_name for secret in secrets}
+        self._stored = {name: stored for secret in secrets for name, stored in secret.stored_names.items()}
         self._declared = {stored: name for name, stored in self._stored.items()}
         self.secret_names = frozenset({*vault, *self._declared})
 

@@ -49,6 +49,17 @@ def _stored_name_clashes(desired: Desired) -> Iterator[Problem]:
         if not secret.version and secret.name in versioned:
             cause = f"the secret at {versioned[secret.name]} is stored under this name"
             yield Problem(secret.location, cause, "keep one")
+    derived = {
+        name: each
+        for each in desired.secrets
+        for suffix in each.needed
+        if suffix
+        for name in (each.name + suffix, each.stored_name + suffix)
+    }
+    for secret in desired.secrets:
+        if secret.name in derived:
+            cause = f"a secret of this name is made from the one at {derived[secret.name].location}"
+            yield Problem(secret.location, cause, "keep one")
 
 
 def _renames(desired: Desired) -> Iterator[Problem]:

@@ -6,16 +6,19 @@ accounts. A new way to write a manifest therefore needs adding only here.
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
 from controller.documents.schema import invisible_characters, validate
 from controller.documents.variables import Filler
 from controller.manifests.agents import agent_of, invisible_in_playbooks
-from controller.manifests.schemas import AgentManifest, SecretManifest, classify
+from controller.manifests.schemas import PORTABLE_TYPES, AgentManifest, SecretManifest, classify
+from controller.manifests.translating import translated, without_keys
 from controller.model.desired import Agent, Desired, Environment, Secret, SourceTree, Tool
 from controller.model.errors import InvalidInput, Problem
 from controller.model.public import Kind
+from controller.platforms import is_platform, platform_named
 from controller.tool_types.base import ToolManifest, ToolType
 
 _REFERENCES = ("kind", "type", "id", "toolRefs")
@@ -74,13 +77,21 @@ class Resolver:
             "" if is_null(node.get(key)) else str(node[key]) for key in ("name", "id", "kind", "type")
         )
         held: dict[Kind, bool] = {
-            "tool": tool_type.strip().lower() in platform.tool_types,
+            "tool": tool_type.strip().lower() in (*platform.tool_types, *platform.translates),
             "agent": platform.writes_agents,
             "secret": platform.holds_secrets,
         }
         known: Kind = next((each for each in held if each == kind.strip().lower()), "tool")
         old_names = tuple(map(str, node["renamedFrom"])) if isinstance(node.get("renamedFrom"), list) else ()
         return Identity(known, name, pinned or None, old_names, held[known], shared=_keeps_any(node.get("keep")))
+
+    def _blocks(self, document: Document) -> set[str]:
+        """Return the keys of a portable tool that are named after a platform which translates it."""
+        portable = PORTABLE_TYPES.get(str(document.node.get("type")).strip().lower())
+        if not (portable and portable.schema):
+            return set()
+        unknown = [key for key in document.node if key not in _keys_of(portable.schema)]
+        return {key for key in unknown if portable.name in _translated_by(key)}
 
     def resolve(self, written: Document, tree: SourceTree | None, problems: list[Problem]) -> Declaration:
         """Return what a document declares, and add its errors and warnings to `problems`.
@@ -91,12 +102,17 @@ class Resolver:
         unfilled: list[Problem] = []
         faults: list[Problem] = []
         filled = self.fill(written, unfilled)
+        blocks = self._blocks(filled)
+        if foreign := blocks - {platform.name}:
+            # Another platform's block may use variables that only its own environments set.
+            unfilled.clear()
+            filled = self.fill(without_keys(written, foreign), unfilled)
         if hidden := [*invisible_characters(filled.node, filled.path, _REFERENCES), *invisible_in_playbooks(filled)]:
             problems += hidden
             return Declaration(written, filled)
         kind = classify(filled, platform, problems)
         schema = kind.schema if isinstance(kind, ToolType) else kind
-        manifest = validate(schema, filled.node, filled.path, faults) if schema else None
+        manifest = validate(schema, without_keys(filled, blocks).node, filled.path, faults) if schema else None
         tool = None
         if isinstance(kind, ToolType) and isinstance(manifest, ToolManifest):
             tool = kind.build(manifest, written, faults)
@@ -111,13 +127,17 @@ class Resolver:
             if isinstance(manifest, AgentManifest):
                 item, held = agent_of(manifest, filled, tree, platform), platform.writes_agents
             elif isinstance(manifest, SecretManifest):
-                item = Secret(manifest.name, manifest.version, filled.at(), frozenset(manifest.accept))
+                item = Secret(
+                    manifest.name, manifest.version, filled.at(), frozenset(manifest.accept), platform.secret_forms
+                )
                 held = platform.holds_secrets
             else:
                 assert tool
                 if tree:
                     tool = tool.tool_type.complete(tool, manifest, written, tree)
                     warnings += tool.tool_type.lint(tool, written)
+                if tool.type in platform.translates:
+                    tool = translated(tool, filled, written, platform, warnings)
                 item, held = tool, tool.type in platform.tool_types
         except InvalidInput as error:
             problems += error.problems
@@ -128,22 +148,45 @@ class Resolver:
 
 def desired_of(declarations: Sequence[Declaration]) -> Desired:
     """Gather the valid manifests, with each tool naming its secrets by the version that is declared."""
-    secrets = (each.item for each in declarations if isinstance(each.item, Secret))
-    stored = {secret.name: secret.stored_name for secret in secrets if secret.version}
+    secrets = [each.item for each in declarations if isinstance(each.item, Secret)]
+    stored = {name: full for secret in secrets if secret.version for name, full in secret.stored_names.items()}
     held: list[Tool | Agent | Secret] = []
     skipped: list[Tool | Agent | Secret] = []
     for declaration in declarations:
         item = declaration.item
         if stored and isinstance(item, Tool):
-            item = replace(item, definition=item.tool_type.with_secret_names(item.definition, stored))
+            item = _with_secret_names(item, stored)
         if item:
             (held if declaration.held else skipped).append(item)
+    tools = tuple(item for item in held if isinstance(item, Tool))
+    has_forms = any(secret.forms for secret in secrets)
+    used = {name for tool in tools for name in tool.tool_type.secrets(tool.definition)} if has_forms else set()
     return Desired(
-        tuple(item for item in held if isinstance(item, Tool)),
+        tools,
         tuple(item for item in held if isinstance(item, Agent)),
-        tuple(item for item in held if isinstance(item, Secret)),
+        tuple(_as_needed(item, used) for item in held if isinstance(item, Secret)),
         tuple(skipped),
     )
+
+
+def _with_secret_names(tool: Tool, stored: Mapping[str, str]) -> Tool:
+    portable = tool.portable and _with_secret_names(tool.portable, stored)
+    return replace(tool, definition=tool.tool_type.with_secret_names(tool.definition, stored), portable=portable)
+
+
+def _as_needed(secret: Secret, used: Collection[str]) -> Secret:
+    """Keep the forms that tools use. A secret that none uses is declared for the console's sake, and stays plain."""
+    needed = tuple(suffix for suffix in ("", *secret.forms) if secret.stored_name + suffix in used)
+    return replace(secret, needed=needed) if needed else secret
+
+
+@cache
+def _keys_of(schema: type[ToolManifest]) -> frozenset[str]:
+    return frozenset(schema.keys())
+
+
+def _translated_by(name: str) -> frozenset[str]:
+    return platform_named(name).translates if is_platform(name) else frozenset()
 
 
 def _keeps_any(keep: object) -> bool:

@@ -10,6 +10,7 @@ from controller.documents.files import Document
 from controller.documents.parsing import is_null
 from controller.documents.schema import NamePattern, Section, Text, fault
 from controller.manifests.config import config_file
+from controller.manifests.translating import NOT_FOR_A_BLOCK
 from controller.model.errors import Problem, closest, did_you_mean
 from controller.platforms import platform_named, platform_names
 from controller.platforms.base import Platform
@@ -174,6 +175,19 @@ def manifest_schema() -> Schema:
         for field, schema in definitions[model.__name__]["properties"].items():
             if field in EITHER_TYPES_FIELDS & tool_types[tool_type].uncompared - tool_types[tool_type].defaults.keys():
                 schema["doNotSuggest"] = True
+    for platform in map(platform_named, platform_names()):
+        for tool_type in platform.translates:
+            definitions[tool_schemas[tool_type].__name__]["properties"][platform.name] = {
+                "description": f"Settings in {platform.title}'s own terms, merged over the translated tool there.",
+                "type": ["object", "null"],
+                "properties": {
+                    field: schema
+                    for name in sorted(platform.tool_types.keys() & tool_schemas.keys())
+                    for field, schema in definitions[tool_schemas[name].__name__]["properties"].items()
+                    # A block gives only part of a mapping, which the mapping's own schema would refuse.
+                    if field not in NOT_FOR_A_BLOCK and "$ref" not in str(schema)
+                },
+            }
     manifest = {"$ref": "#/$defs/Manifest"}
     definitions["Manifest"] = {
         "type": "object",

@@ -123,6 +123,7 @@ class Tool:
     code_location: Location = NOWHERE  # of its first line of code, if it has any
     accept: frozenset[str] = frozenset()  # the codes of the warnings that its author has acknowledged
     create_without: tuple[str, ...] = ()  # the entries of `ignore` that a new tool may lack
+    portable: "Tool | None" = None  # the tool as its manifest has it, if the platform translated it
 
     @property
     def name(self) -> str:
@@ -131,6 +132,10 @@ class Tool:
     @property
     def type(self) -> str:
         return str(self.definition["type"])
+
+    @property
+    def as_written(self) -> "Tool":
+        return self.portable or self
 
     def canonical(self, definition: Definition) -> Definition:
         """Return a definition in the form in which it is compared for this manifest."""
@@ -159,10 +164,17 @@ class Secret:
     version: int | None = None
     location: Location = NOWHERE
     accept: frozenset[str] = frozenset()
+    forms: Mapping[str, str] = field(default_factory=dict)  # the platform's `secret_forms`
+    needed: tuple[str, ...] = ("",)  # the suffixes of the forms to store; the plain value has none
 
     @property
     def stored_name(self) -> str:
         return self.name if self.version is None else f"{self.name}_V{self.version}"
+
+    @property
+    def stored_names(self) -> dict[str, str]:
+        """The name in the vault of each of its forms, by the name that a tool gives."""
+        return {self.name + suffix: self.stored_name + suffix for suffix in ("", *self.forms)}
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,8 @@ class Action:
     replaces: tuple[RemoteTool, ...] = ()  # the old tools of a create that stands for a rename
     takes_over: RemoteTool | None = None  # for the create of a staged rename, the tool whose fields it inherits
     successor: str | None = None  # for the delete of a staged rename, the new name
+    # For a secret:
+    made_from: tuple[str, str] | None = None  # the text that goes before a declared secret's value, and its stored name
     # For an agent:
     agent: RemoteAgent | None = None
     edits: Mapping[str, ListEdit] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from controller.model.desired import MAIN_LIST, Definition, Desired, prompt_path
 from controller.model.errors import some
@@ -45,17 +45,19 @@ def breaking_changes(action: Action) -> Iterator[Advice]:
             yield advice("response-variable-removed", f"no longer sets '{variable}'")
 
 
-def secrets_to_new_hosts(actions: Sequence[Action], observed: Observed) -> Iterator[Advice]:
+def secrets_to_new_hosts(
+    actions: Sequence[Action], observed: Observed, suffixes: Collection[str] = ()
+) -> Iterator[Advice]:
     """Warn of a secret that goes to a new host, since whoever can change a URL can have it sent there."""
-    stored = set(map(unversioned, observed.secrets))
+    stored = {unversioned(name, suffixes) for name in observed.secrets}
     hosts: dict[str, set[str]] = defaultdict(set)
     for tool in observed.tools if stored else ():
         for secret in tool.tool_type.secrets(tool.definition):
-            hosts[unversioned(secret)].add(tool.tool_type.destination(tool.definition))
+            hosts[unversioned(secret, suffixes)].add(tool.tool_type.destination(tool.definition))
     for action in actions:
         for secret in action.tool_type.secrets(action.definition) if action.definition else ():
-            host, known = action.tool_type.destination(action.definition or {}), hosts[unversioned(secret)]
-            if unversioned(secret) in stored and host not in known:
+            host, known = action.tool_type.destination(action.definition or {}), hosts[unversioned(secret, suffixes)]
+            if unversioned(secret, suffixes) in stored and host not in known:
                 so_far = f"so far it goes to {some(sorted(known), 3)}" if known else "no library tool uses it so far"
                 shown = secret if reads_as_secret_name(secret, observed.secrets) else MASK
                 message = f"'{action.name}' would send the secret {shown} to {host}; {so_far}"
@@ -193,8 +195,10 @@ def _inline_names(head: Head | None) -> list[str]:
     return [tool.name for tool in head.inline_tools] if head else []
 
 
-def unversioned(stored_name: str) -> str:
-    return re.sub(r"_V\d+$", "", stored_name)
+def unversioned(stored_name: str, suffixes: Collection[str] = ()) -> str:
+    """Return the name of the manifest that a stored secret comes from, whatever its version and form."""
+    plain = next((stored_name.removesuffix(each) for each in suffixes if stored_name.endswith(each)), stored_name)
+    return re.sub(r"_V\d+$", "", plain)
 
 
 def unused_versions(desired: Desired, observed: Observed, actions: Sequence[Action]) -> Iterator[Advice]:
@@ -209,11 +213,12 @@ def unused_versions(desired: Desired, observed: Observed, actions: Sequence[Acti
     used |= {
         secret for action in actions if action.definition for secret in action.tool_type.secrets(action.definition)
     }
-    used |= {secret.stored_name for secret in desired.secrets}
+    used |= {name for secret in desired.secrets for name in secret.stored_names.values()}
+    suffixes = {suffix for secret in desired.secrets for suffix in secret.forms}
     families = {secret.name for secret in desired.secrets}
     accepting = {secret.name for secret in desired.secrets if "unused-secret" in secret.accept}
     for name in sorted(observed.secrets):
-        if name not in used and unversioned(name) in families:
+        if name not in used and unversioned(name, suffixes) in families:
             advice = "delete it in the console, unless an agent's inline tool needs it"
             message = f"no library tool will use the old secret {name}; {advice}"
-            yield Advice("unused-secret", message, accepted=unversioned(name) in accepting)
+            yield Advice("unused-secret", message, accepted=unversioned(name, suffixes) in accepting)

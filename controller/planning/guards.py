@@ -1,7 +1,7 @@
 """Each guard blocks only its own actions, and says what holds them and how to get past."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from controller.model.desired import Policy
@@ -17,14 +17,14 @@ from controller.redaction.names import reads_as_secret_name
 from controller.tool_types.base import intended
 
 
-def guard_secrets(action: Action, secret_names: Collection[str]) -> Action:
+def guard_secrets(action: Action, secret_names: Collection[str], suffixes: Iterable[str]) -> Action:
     secrets = action.tool_type.secrets(action.definition) if action.definition else []
     for secret in secrets:
         if secret not in secret_names:
             shown = secret if reads_as_secret_name(secret) else MASK
-            return action.block(
-                f"its secret {shown} is neither declared nor in the vault; add a 'kind: Secret' manifest"
-            )
+            source = next((shown.removesuffix(suffix) for suffix in suffixes if shown.endswith(suffix)), None)
+            remedy = "add a 'kind: Secret' manifest" + (f" named {source}, from which it is made" if source else "")
+            return action.block(f"its secret {shown} is neither declared nor in the vault; {remedy}")
     return (
         replace(action, needs=(*action.needs, *(action_key("secret", each) for each in secrets))) if secrets else action
     )
@@ -53,11 +53,12 @@ def guard_incomplete_create(action: Action) -> Action:
     tool = action.declared
     if not (tool and action.previous is None and action.definition):
         return action
+    # A translated tool is judged as its author wrote it, since one of the vendor's fields may hold several of those.
+    tool, definition = (tool.portable, intended(tool.portable, None)) if tool.portable else (tool, action.definition)
     missing = [
         entry
         for entry in dict.fromkeys(tool.ignore)
-        if entry not in tool.create_without
-        and not tool.tool_type.has_value(action.definition, *entry.partition(".")[::2])
+        if entry not in tool.create_without and not tool.tool_type.has_value(definition, *entry.partition(".")[::2])
     ]
     if not missing:
         return action

@@ -31,11 +31,12 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
     agents = observed.agents.values()
     staging = Staging(desired.agents, observed, library)
     matches = staging.matches(_final_matches(matching, observed))
-    secret_names = observed.secrets | {secret.stored_name for secret in desired.secrets}
+    needed = [secret.stored_name + suffix for secret in desired.secrets for suffix in secret.needed]
+    secret_names, suffixes = observed.secrets | set(needed), environment.platform.secret_forms
 
     sources = inline_sources(desired.agents, observed)
     writes = [guards.guard_masks(with_inline_values(match.write, sources)) for match in matches if match.write]
-    writes = [guards.guard_ignored_fields(guards.guard_secrets(action, secret_names)) for action in writes]
+    writes = [guards.guard_ignored_fields(guards.guard_secrets(action, secret_names, suffixes)) for action in writes]
     # The embedded sandbox calls nothing, and a pulled project must be able to run there.
     if not environment.sandbox:
         writes = list(map(guards.guard_incomplete_create, writes))
@@ -43,9 +44,12 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
     deletes = list(matching.deletes(matches))
     actions: list[Action] = [
         *(
-            Action("secret", each.stored_name, "create")
+            Action(
+                "secret", each.stored_name + suffix, "create", made_from=(each.forms.get(suffix, ""), each.stored_name)
+            )
             for each in desired.secrets
-            if each.stored_name not in observed.secrets
+            for suffix in each.needed
+            if each.stored_name + suffix not in observed.secrets
         ),
         *staging.in_order(guards.guard_renames(sorted(writes, key=_by_name), agents), sorted(rewrites, key=_by_name)),
         *sorted(deletes, key=_by_name),
@@ -63,7 +67,7 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
     deleted = {action.remote_id for action in deletes}
     acceptance = Acceptance(desired, observed.agent_rows, policy)
     warnings = [
-        *secrets_to_new_hosts(actions, observed),
+        *secrets_to_new_hosts(actions, observed, suffixes),
         *(each for action in actions for each in breaking_changes(action)),
         *(likely_renames(actions) if environment.platform.renames_in_place else ()),
         *environment.platform.advise(desired.tools, actions, reach),

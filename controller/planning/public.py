@@ -36,9 +36,9 @@ def catalogue_entries(desired: Desired) -> list[CatalogueEntry]:
     for agent in desired.agents:
         for name in {name for names in agent.lists.values() for name in names}:
             users[name].append(agent.label)
-    secret_names = {secret.stored_name for secret in desired.secrets}
+    secret_names = {name for secret in desired.secrets for name in secret.stored_names.values()}
     entries = []
-    for tool in sorted(desired.every_tool, key=lambda tool: tool.name):
+    for tool in sorted((each.as_written for each in desired.every_tool), key=lambda tool: tool.name):
         fields = tool.tool_type.replace_credentials((), tool.tool_type.described(tool.definition), masked, secret_names)
         entries.append(CatalogueEntry(fields, tuple(users[tool.name])))
     return entries
@@ -130,5 +130,7 @@ def inventory(desired: Desired, plan: Plan) -> tuple[Holding, ...]:
         row = rows[0] if len(rows) == 1 else None
         name = declared.name or (row.name if row else declared.label)
         holdings.append(Holding("agent", name, row.workflow if row else "", tuple(uses.get(row.id, ()) if row else ())))
-    holdings += [Holding("secret", secret.stored_name, "", ()) for secret in desired.secrets]
+    holdings += [
+        Holding("secret", secret.stored_name + suffix, "", ()) for secret in desired.secrets for suffix in secret.needed
+    ]
     return tuple(holdings)

@@ -1,6 +1,6 @@
 """The registry of platforms: the only place that lists them. Each is imported when something first names it."""
 
-from functools import cache
+from functools import cache, lru_cache
 from pkgutil import resolve_name
 
 from controller.model.errors import SetupError
@@ -22,6 +22,11 @@ class UnknownPlatform(SetupError):
 
 def platform_names() -> list[str]:
     return list(dict.fromkeys([*_BUILT_IN, *_installed()]))
+
+
+@lru_cache
+def is_platform(name: str) -> bool:
+    return name in _BUILT_IN or name in _installed()
 
 
 @cache

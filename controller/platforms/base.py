@@ -6,11 +6,13 @@ A client holds no rule of safety. It reads whole lists or raises, and it sends e
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
+from controller.documents.files import Document
 from controller.documents.schema import Section
 from controller.model.desired import Definition, Environment, FieldPath, Tool
-from controller.model.errors import PlatformError, UnexpectedAnswer, some
+from controller.model.errors import PlatformError, Problem, UnexpectedAnswer, some
 from controller.model.observed import AgentRow, Draft, Head, RemoteAgent, RemoteTool
 from controller.model.plan import Action, dotted
 from controller.model.public import Advice, Diagnosis
@@ -121,6 +123,16 @@ class Client(ABC):
         """Drop idle connections. The client stays usable."""
 
 
+@dataclass(frozen=True)
+class Translation:
+    """A portable tool in a platform's own terms."""
+
+    manifest: Definition
+    """The vendor's fields, as a manifest of one of the platform's `tool_types` would give them."""
+    ignore: Mapping[str, tuple[str, ...]]
+    """For each entry of `ignore`, the entries that mean the same, with the one that holds the value first."""
+
+
 class Platform(ABC):
     """The facts about one vendor. Each default is the careful one: what is not declared is not done."""
 
@@ -132,6 +144,10 @@ class Platform(ABC):
     """The key is read from <prefix>API_KEY, and another address from <prefix>BASE_URL."""
     rate_limit: ClassVar[float] = 1
     tool_types: ClassVar[Mapping[str, ToolType]]
+    translates: ClassVar[frozenset[str]] = frozenset()
+    """The portable types that `translate` takes. Their manifests may have a block named after this platform."""
+    secret_forms: ClassVar[Mapping[str, str]] = {}
+    """Secrets that are made from a declared one: by the suffix of the name, the text that goes before the value."""
 
     settings: ClassVar[type[Section]] = Section
     """The keys that it adds to an environment."""
@@ -161,6 +177,13 @@ class Platform(ABC):
     @abstractmethod
     def open(self, connection: "Connection", environment: Environment) -> Client:
         """Return a client. Import it in here, so that a command which only reads manifests does not pay for it."""
+
+    def translate(self, tool: Tool, written: Document, problems: list[Problem]) -> Translation:
+        """Return a portable tool in the vendor's terms. Needed only on a platform that declares `translates`.
+
+        Add an error to `problems` for what cannot be translated faithfully, and `not-carried-over` for what is lost.
+        """
+        raise NotImplementedError
 
     def advise(self, tools: Sequence[Tool], actions: Sequence[Action], reach: Reach) -> Iterable[Advice]:
         """Return the warnings about a plan that only this platform has."""

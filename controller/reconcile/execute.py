@@ -125,7 +125,7 @@ class Execution:
             self._source.doubt()
 
     def _create_secret(self, batch: Sequence[Action]) -> None:
-        self._writer.create_secret(batch[0].name)
+        self._writer.create_secret(batch[0])
 
     def _write_tools(self, batch: Sequence[Action]) -> Mapping[str, object]:
         outcomes = self._writer.write_tools(batch)

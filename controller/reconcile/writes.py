@@ -120,14 +120,18 @@ class Writer:
     def overwrites(self, action: Action) -> bool:
         return action.previous is not None or bool(action.replaces) or self._creates_overwrite
 
-    def create_secret(self, name: str) -> None:
-        secrets, value = self._client.secrets, self._account.secret_value(name)
+    def create_secret(self, action: Action) -> None:
+        name = action.name
+        prefix, source = action.made_from or ("", name)
+        secrets, value = self._client.secrets, self._account.secret_value(source)
         assert secrets
         if not value:
-            raise SetupError(f"it has no value; set TOOLSYNC_SECRET_{name} for the apply that creates it")
+            raise SetupError(f"it has no value; set TOOLSYNC_SECRET_{source} for the apply that creates it")
         # The vault never gives a value back, so a stray line break would go unseen for good.
         if any(end.isspace() or not end.isprintable() for end in (value[0], value[-1])):
-            cause = f"TOOLSYNC_SECRET_{name} starts or ends with a newline, other whitespace or an invisible character"
+            cause = (
+                f"TOOLSYNC_SECRET_{source} starts or ends with a newline, other whitespace or an invisible character"
+            )
             raise SetupError(f"{cause}, so it was not stored; set the variable to the value alone")
 
         def stored() -> bool | None:
@@ -140,7 +144,7 @@ class Writer:
                 if stored():
                     return
                 try:
-                    if not secrets.create(name, value):
+                    if not secrets.create(name, prefix + value):
                         raise UnknownOutcome("the platform's answer does not show the secret")
                 except (UnknownOutcome, Rejected) as error:
                     with write_under_way():

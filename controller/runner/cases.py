@@ -48,8 +48,8 @@ def select(
 
 def _subjects(desired: Desired) -> Iterator[Subject]:
     secrets = [*desired.secrets, *(each for each in desired.skipped if isinstance(each, Secret))]
-    secret_names = frozenset(secret.stored_name for secret in secrets)
-    return (Subject(tool, secret_names) for tool in desired.every_tool)
+    secret_names = frozenset(name for secret in secrets for name in secret.stored_names.values())
+    return (Subject(tool.as_written, secret_names) for tool in desired.every_tool)
 
 
 def _declared_elsewhere(tree: SourceTree, config: Config, first: str, names: Sequence[str]) -> dict[str, set[Location]]:

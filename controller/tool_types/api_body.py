@@ -25,6 +25,12 @@ def body_data(body: Any) -> Any:
     return body if isinstance(data, str) else data
 
 
+def unquoted_name(value: Any) -> str | None:
+    """Return the name of the placeholder, if this value from `body_data` is one that stood without quotes."""
+    match = isinstance(value, str) and value.startswith(_MARK) and PLACEHOLDER.fullmatch(value, len(_MARK))
+    return match["name"] if match else None
+
+
 def body_text(data: Any) -> str:
     """Return the text to send for a manifest's mapping, or for what `body_data` gave."""
     return _MARKED.sub(lambda match: str(json.loads(f'"{match[1]}"')), json.dumps(_marked(data), ensure_ascii=False))

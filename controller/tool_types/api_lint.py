@@ -25,7 +25,7 @@ _LOOKS_LIKE_JSON = re.compile(r"""\s*(?:\{(?!\{\s*\w|%)|\[\s*(?:[\[{"']|-?\d+\s*
 _COLON = re.compile(r"\s*:")
 _REQUEST_FIELDS = ("url", "headers", "queryParams", "requestBody")
 
-_SYSTEM_VARIABLES = {
+SYSTEM_VARIABLES = {
     *("call_id", "user_number", "agent_number", "conversation_type", "agent_gender"),
     *("current_date", "current_time", "current_day", "timezone", "default_language", "supported_languages"),
 }
@@ -93,7 +93,7 @@ def _placeholders(tool: Tool, written: Document) -> Iterator[Problem]:
     parameters = {parameter["name"]: index for index, parameter in enumerate(definition["llmParameters"])}
     used = {name: field for field in _REQUEST_FIELDS for name in _PLACEHOLDER.findall(str(definition.get(field, "")))}
     unused = {name: index for name, index in parameters.items() if name not in used}
-    known = parameters.keys() | _SYSTEM_VARIABLES
+    known = parameters.keys() | SYSTEM_VARIABLES
     strangers = [(name, field) for name, field in used.items() if name not in known]
     for name, field in strangers[:_MOST_SPELLING_CHECKS]:
         meant = closest(name, parameters, cutoff=0.8)

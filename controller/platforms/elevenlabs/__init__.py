@@ -4,10 +4,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
+from controller.documents.files import Document
 from controller.documents.schema import Section, Text
-from controller.model.desired import Environment
-from controller.platforms.base import Client, Platform
+from controller.model.desired import Environment, Tool
+from controller.model.errors import Problem
+from controller.platforms.base import Client, Platform, Translation
 from controller.platforms.elevenlabs.tool_types import CLIENT, WEBHOOK
+from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, translate
 
 if TYPE_CHECKING:
     from controller.http.api import Connection
@@ -24,13 +27,19 @@ class ElevenLabs(Platform):
     variable_prefix = "ELEVENLABS_"
     rate_limit = 10
     tool_types: ClassVar = {each.name: each for each in (WEBHOOK, CLIENT)}
+    translates = frozenset({"api_call", "client_tool"})
+    # A secret is the whole value of a header.
+    secret_forms: ClassVar = {BEARER_SUFFIX: "Bearer "}
     settings = ElevenLabsSettings
     account_setting = "organizationId"
     renames_in_place = writes_agents = writes_prompts = holds_secrets = True
     creates_overwrite = False
     stand_in = "controller.sandbox.elevenlabs.platform:ElevenLabsPlatform"
 
+    def translate(self, tool: Tool, written: Document, problems: list[Problem]) -> Translation:
+        return translate(tool, written, problems)
+
     def open(self, connection: "Connection", environment: Environment) -> Client:
-        from controller.platforms.elevenlabs.client import ElevenLabsClient
+        pass
 
         return ElevenLabsClient(connection)

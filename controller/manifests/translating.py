@@ -1,0 +1,114 @@
+"""Turns a portable tool into one of a platform's own types, with the manifest's block for that platform merged in.
+
+The result goes through that type's schema, so it is checked and compared just as if it had been written by hand.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from controller.documents.files import Document
+from controller.documents.parsing import ListNode, MappingNode, free_form, is_null
+from controller.documents.schema import validate
+from controller.model.desired import Tool
+from controller.model.errors import InvalidInput, Problem
+from controller.platforms.base import Platform
+from controller.tool_types.base import ToolManifest
+
+NOT_FOR_A_BLOCK = {*ToolManifest.keys(), "type", "name"} - {"description", "extra"}
+
+
+def without_keys(document: Document, keys: Collection[str]) -> Document:
+    if not any(key in document.node for key in keys):
+        return document
+    node = MappingNode(document.node.line)
+    node.update((key, value) for key, value in document.node.items() if key not in keys)
+    node.lines.update(document.node.lines)
+    return replace(document, node=node)
+
+
+def translated(
+    portable: Tool, filled: Document, written: Document, platform: Platform, warnings: list[Problem]
+) -> Tool:
+    """Return the tool that the platform is to hold, and add what is lost to `warnings`. Raises InvalidInput."""
+    found: list[Problem] = []
+    translation = platform.translate(portable, filled, found)
+    block = _block(filled, platform.name, found)
+    _raise_errors(found)
+    tool_type = platform.tool_types[translation.manifest["type"]]
+    assert tool_type.schema
+    ignore = list(dict.fromkeys(path for paths in translation.ignore.values() for path in paths))
+    node = _as_node({**translation.manifest, "id": portable.id}, filled.node.line)
+    node["ignore"], node.lines["ignore"] = _as_node(ignore, filled.at("ignore").line), filled.at("ignore").line
+    _merge(node, block)
+    document = replace(filled, node=node)
+    manifest = validate(tool_type.schema, node, filled.path, found)
+    tool = tool_type.build(manifest, document, found) if manifest else None
+    _raise_errors(found)
+    assert tool
+    if block:
+        # Only the block is news, and it is checked as it was written, since a variable is no literal credential.
+        _merge(node, _block(written, platform.name, []))
+        known = {warning.warning_code for warning in warnings}
+        found += [each for each in tool_type.lint(tool, document) if each.warning_code not in known]
+    warnings += found
+    # A new tool does not lack an ignored field that the block gives, or one that the platform does not have.
+    settings = free_form(block)
+    needless = [
+        entry
+        for entry, paths in translation.ignore.items()
+        if not paths or (settings and tool_type.has_value(settings, *paths[0].partition(".")[::2]))
+    ]
+    return replace(
+        tool,
+        renamed_from=portable.renamed_from,
+        tests=portable.tests,
+        location=portable.location,
+        accept=portable.accept,
+        portable=replace(portable, create_without=(*portable.create_without, *needless)),
+    )
+
+
+def _raise_errors(problems: list[Problem]) -> None:
+    if errors := [problem for problem in problems if not problem.warning_code]:
+        raise InvalidInput(errors)
+
+
+def _block(document: Document, name: str, problems: list[Problem]) -> MappingNode:
+    block = document.node.get(name)
+    if isinstance(block, MappingNode):
+        for key in NOT_FOR_A_BLOCK & block.keys():
+            cause = f"'{key}' cannot be set under '{name}'"
+            problems.append(Problem(document.at(name, key), cause, "give it at the top of the manifest"))
+        return block
+    if not is_null(block):
+        remedy = "write the vendor's settings under it, as 'key: value' lines"
+        problems.append(Problem(document.at(name), f"'{name}' must be a mapping", remedy))
+    return MappingNode(document.node.line)
+
+
+def _as_node(value: Any, line: int) -> Any:
+    """Return data as if it had been parsed from this line."""
+    if isinstance(value, dict):
+        mapping = MappingNode(line)
+        mapping.update((key, _as_node(item, line)) for key, item in value.items() if item is not None)
+        mapping.lines.update(dict.fromkeys(mapping, line))
+        return mapping
+    if isinstance(value, list):
+        items = ListNode(line)
+        items.extend(_as_node(item, line) for item in value)
+        items.lines.extend([line] * len(value))
+        return items
+    return value
+
+
+def _merge(node: MappingNode, block: MappingNode) -> None:
+    """Mappings merge, and any other value replaces what was there. The block is copied, and never changed."""
+    for key, value in block.items():
+        node.lines[key] = block.lines[key]
+        if isinstance(value, MappingNode):
+            if not isinstance(node.get(key), MappingNode):
+                node[key] = MappingNode(value.line)
+            _merge(node[key], value)
+        else:
+            node[key] = value
