@@ -40,6 +40,6 @@ class ElevenLabs(Platform):
         return translate(tool, written, problems)
 
     def open(self, connection: "Connection", environment: Environment) -> Client:
-        pass
+        from controller.platforms.elevenlabs.client import ElevenLabsClient
 
         return ElevenLabsClient(connection)
