@@ -18,6 +18,7 @@ from controller.redaction.names import reads_as_secret_name
 from controller.runner.values import RunFailed, masked_request, parsed_if_json, request_credentials, url_encoded
 from controller.tool_types.api_body import PLACEHOLDER, STRING_OR_PLACEHOLDER
 from controller.tool_types.api_schema import AUTH_SECRET_FIELD
+from controller.tool_types.base import Rehearsal
 
 _JSON_START = re.compile(r"\s*(?:\[|\{(?!\{))")
 _IN_AUTHORITY = re.compile(r"\w+://[^/?#]*")
@@ -40,14 +41,19 @@ class ApiRun:
     tool: Tool
     secret_names: Collection[str]
     credentials: list[str]  # gains each one that is met, for the caller to scrub
+    rehearsal: Rehearsal | None = None  # what the tool stands for, if it is of a vendor's own type
 
     def run(self, trial: Trial, arguments: Mapping[str, Any], case: Mapping[str, Any], sender: Sender | None) -> Trial:
         definition = self.tool.definition
         absent = dict.fromkeys(parameter["name"] for parameter in self.tool.tool_type.parameters(definition))
-        renderer = Renderer({**absent, **case.get("variables", {}), **arguments})
+        rehearsed = self.rehearsal and self.rehearsal.values
+        renderer = Renderer({**absent, **case.get("variables", {}), **arguments, **(rehearsed or {})})
         request = renderer.request(definition)
         template = self.tool.tool_type.replace_credentials((), definition, masked, self.secret_names)
-        shown = masked_request(signed(renderer.request(template), self._auth, MASK))
+        shown = renderer.request(template)
+        for auth in self._auths:
+            shown = signed(shown, auth, MASK)
+        shown = masked_request(shown)
         self.credentials.extend(request_credentials(request, shown))
         trial = replace(trial, request=shown)
         unfilled = tuple(
@@ -64,14 +70,16 @@ class ApiRun:
             return replace(trial, error=str(error))
 
     @property
-    def _auth(self) -> Mapping[str, str]:
-        return self.tool.definition.get("auth") or {"type": "none"}
+    def _auths(self) -> list[Mapping[str, str]]:
+        own = self.tool.definition.get("auth") or {"type": "none"}
+        return [own, *(self.rehearsal.auths if self.rehearsal else ())]
 
     def _sent(self, trial: Trial, request: Request, sender: Sender) -> Trial:
-        if values := auth_values(self._auth, sender.secret_value, self.secret_names):
-            self.credentials.extend(values)
-            request = signed(request, self._auth, values[0])
-            check_headers(request.headers)
+        for auth in self._auths:
+            if values := auth_values(auth, sender.secret_value, self.secret_names):
+                self.credentials.extend(values)
+                request = signed(request, auth, values[0])
+                check_headers(request.headers)
         status, content = sender.exchange(request, self.tool.definition["timeout"] / 1000)
         response = parsed_if_json(content.decode("utf-8-sig", errors="replace"))
         # A live answer may also hold credentials that were not in the request.
@@ -188,7 +196,7 @@ def signed(request: Request, auth: Mapping[str, str], credential: str) -> Reques
     if auth["type"] != "api_key":
         name, value = "Authorization", f"{auth['type'].title()} {credential}"
     elif auth["location"] == "header":
-        name, value = auth["name"], credential
+        name, value = auth["name"], auth.get("prefix", "") + credential
     else:
         return replace(request, url=with_query(request.url, url_encoded(auth["name"]), url_encoded(credential)))
     others = {key: text for key, text in request.headers.items() if key.lower() != name.lower()}

@@ -8,6 +8,7 @@ from controller.documents.files import read_documents
 from controller.manifests.config import choose_environment
 from controller.manifests.loading import load_one
 from controller.manifests.resolving import environments_of
+from controller.manifests.schemas import PORTABLE_TYPES
 from controller.model.desired import Config, Desired, Secret, SourceTree, Tool
 from controller.model.errors import Location, SetupError, did_you_mean, some
 from controller.model.public import Difference, Trial
@@ -67,12 +68,15 @@ def run_case(tool: Tool, case: Mapping[str, Any], *, secret_names: Collection[st
     """Run one case and return its result, masked. Values are compared before they are masked."""
     trial = Trial(tool.name, tool.location, case.get("name"))
     credentials = list(declared_credentials(tool, case, secret_names))
+    rehearsal = tool.tool_type.rehearsal(tool.definition, case.get("input", {}), case.get("variables", {}))
+    if rehearsal:
+        tool = replace(tool, tool_type=PORTABLE_TYPES[rehearsal.definition["type"]], definition=rehearsal.definition)
     try:
         arguments = arguments_for(tool, case.get("input", {}))
         if tool.type == "code_tool":
             trial = run_code(trial, tool, arguments, case)
         elif tool.type == "api_call":
-            trial = ApiRun(tool, secret_names, credentials).run(trial, arguments, case, sender)
+            trial = ApiRun(tool, secret_names, credentials, rehearsal).run(trial, arguments, case, sender)
         elif tool.type == "client_tool":
             # The calling application carries out a client_tool, so all there is to show is what it would receive.
             trial = replace(trial, output=arguments)

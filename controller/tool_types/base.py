@@ -106,6 +106,15 @@ class Nested:
     key: str | None = None
 
 
+@dataclass(frozen=True)
+class Rehearsal:
+    """One call of a vendor's own type of tool, in the portable terms that `toolsync test` can run."""
+
+    definition: Definition  # of an api_call or a client_tool
+    values: Mapping[str, Any] | None = None  # of its placeholders, besides the case's own
+    auths: Sequence[Mapping[str, str]] = ()  # each as in `auth`; an api_key may have a `prefix` for its value
+
+
 class ToolType:
     """All that toolsync knows of one type of tool.
 
@@ -320,6 +329,12 @@ class ToolType:
     def with_secret_names(self, definition: Definition, names: Mapping[str, str]) -> Definition:
         """Return the definition with the secrets that it names renamed."""
         return definition
+
+    def rehearsal(
+        self, definition: Definition, arguments: Mapping[str, Any], variables: Mapping[str, Any]
+    ) -> Rehearsal | None:
+        """Return the call that the platform would make, or None if it cannot be run locally."""
+        return None
 
     def described(self, definition: Definition) -> Definition:
         """Return the fields that a catalogue of tools shows."""

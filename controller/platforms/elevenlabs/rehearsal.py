@@ -1,0 +1,145 @@
+"""Turns a tool in the vendor's form into a portable call, so that `toolsync test` can render and send its request."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote_plus
+
+from controller.model.desired import Definition
+from controller.model.values import EMPTY, as_text, dig, records
+from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, FORM
+from controller.tool_types.base import Rehearsal
+
+_DEFAULT_SECONDS = 20
+
+
+def rehearsal(config: Definition, arguments: Mapping[str, Any], variables: Mapping[str, Any]) -> Rehearsal:
+    api = config.get("api_schema") or {}
+    path = {"properties": api.get("path_params_schema"), "required": list(api.get("path_params_schema") or ())}
+    query, body = api.get("query_params_schema") or {}, api.get("request_body_schema")
+    parameters = [
+        {**shape, "name": name, "required": name in asked["required"]}
+        for asked in map(_asked, (path, query, body or {}, config.get("parameters") or {}))
+        for name, shape in asked["properties"].items()
+    ]
+    call = {"name": config["name"], "llmParameters": parameters}
+    if config["type"] == "client":
+        return Rehearsal({**call, "type": "client_tool"})
+    template = _Template({**(dig(config, "dynamic_variables", "dynamic_variable_placeholders") or {}), **variables})
+    in_path = template.members(path, arguments)
+    headers, auths = _headers(api)
+    call |= {
+        "type": "api_call",
+        "method": api.get("method") or "GET",
+        "url": re.sub(r"(?<!\{)\{([^{}]+)\}", lambda match: in_path.get(match[1], match[0]), api.get("url", "")),
+        "timeout": 1000 * (config.get("response_timeout_secs") or _DEFAULT_SECONDS),
+        "headers": headers,
+        "queryParams": [{"key": key, "value": value} for key, value in template.members(query, arguments).items()],
+        "responseVariables": [
+            {"variableName": each["dynamic_variable"], "jsonPath": _json_path(each["value_path"])}
+            for each in records(config.get("assignments"))
+        ],
+    }
+    if body is not None:
+        is_form = api.get("content_type") == FORM
+        if "content-type" not in map(str.lower, headers):
+            headers["Content-Type"] = FORM if is_form else "application/json"
+        call["requestBody"] = template.form(body, arguments) if is_form else template.json(body, arguments)
+    return Rehearsal(call, template.values, auths)
+
+
+def _is_fixed(schema: Definition) -> bool:
+    """Tell whether a value comes from anywhere but the model."""
+    sources = ("dynamic_variable", "is_system_provided", "is_omitted")
+    return any(map(schema.get, sources)) or schema.get("constant_value") not in EMPTY
+
+
+def _asked(schema: Definition) -> Definition:
+    """Return the part of an object's schema that the model fills in."""
+    shapes = {key: _shape(each) for key, each in (schema.get("properties") or {}).items() if not _is_fixed(each)}
+    shapes = {key: shape for key, shape in shapes.items() if shape.get("properties") != {}}
+    return {"type": "object", "properties": shapes, "required": schema.get("required") or []}
+
+
+def _shape(schema: Definition) -> Definition:
+    kind = schema.get("type") or "object"
+    if kind == "object":
+        return _asked(schema) if schema.get("properties") else {"type": kind}
+    if kind == "array":
+        return {"type": kind, "items": _shape(schema.get("items") or {"type": "string"})}
+    return {"type": kind, "enum": schema.get("enum")}
+
+
+class _Template:
+    """Writes each value as a placeholder, and gathers what the placeholders stand for."""
+
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        self.values = dict(variables)
+
+    def members(self, schema: Definition, given: Mapping[str, Any]) -> dict[str, str]:
+        """Return the text of each member of a path, a query or a form."""
+        return {
+            key: text
+            for key, each in (schema.get("properties") or {}).items()
+            if (text := self._text(key, each, given.get(key)))
+        }
+
+    def form(self, schema: Definition, given: Mapping[str, Any]) -> str:
+        return "&".join(
+            f"{quote_plus(key)}={quote_plus(text, '{}')}" for key, text in self.members(schema, given).items()
+        )
+
+    def json(self, schema: Definition, given: Any) -> str:
+        members = (
+            (key, self._json_value(key, each, dig(given, key), key in (schema.get("required") or ())))
+            for key, each in (schema.get("properties") or {}).items()
+        )
+        return "{" + ", ".join(f"{json.dumps(key, ensure_ascii=False)}: {text}" for key, text in members if text) + "}"
+
+    def _json_value(self, key: str, schema: Definition, given: Any, required: bool) -> str | None:
+        if schema.get("is_omitted"):
+            return None
+        if schema.get("constant_value") not in EMPTY:
+            return json.dumps(schema["constant_value"], ensure_ascii=False)
+        if not _is_fixed(schema) and schema.get("properties"):
+            text = self.json(schema, given)
+            return text if required or given is not None or text != "{}" else None
+        if not _is_fixed(schema) and isinstance(given, list):
+            items = (self._json_value(key, schema.get("items") or {}, item, True) for item in given)
+            return f"[{', '.join(filter(None, items))}]"
+        placeholder = self._text(key, schema, given)
+        return f'"{placeholder}"' if placeholder and schema.get("type") == "string" else placeholder
+
+    def _text(self, key: str, schema: Definition, given: Any) -> str | None:
+        if schema.get("is_omitted"):
+            return None
+        if schema.get("constant_value") not in EMPTY:
+            return as_text(schema["constant_value"])
+        if _is_fixed(schema):
+            return f"{{{{{schema.get('dynamic_variable') or key}}}}}"
+        if given is None:
+            return None
+        # Keys repeat at different depths, and may equal a variable's name.
+        name = f"argument.{len(self.values)}"
+        self.values[name] = given
+        return f"{{{{{name}}}}}"
+
+
+def _headers(api: Definition) -> tuple[dict[str, str], list[dict[str, str]]]:
+    """What only the workspace knows becomes a placeholder, so no request is sent without it."""
+    headers = {"Authorization": "{{auth_connection}}"} if api.get("auth_connection") else {}
+    auths = []
+    for name, value in (api.get("request_headers") or {}).items():
+        if not isinstance(value, dict):
+            headers[name] = as_text(value)
+        elif secret := value.get("secret"):
+            auth = {"type": "api_key", "location": "header", "name": name, "value": secret.removesuffix(BEARER_SUFFIX)}
+            auths.append({**auth, "prefix": "Bearer " if secret.endswith(BEARER_SUFFIX) else ""})
+        else:
+            headers[name] = f"{{{{{value.get('variable_name') or value.get('env_var_label') or name}}}}}"
+    return headers, auths
+
+
+def _json_path(value_path: str) -> str:
+    return "$" + "".join(f"[{step if step.isdecimal() else json.dumps(step)}]" for step in value_path.split("."))
