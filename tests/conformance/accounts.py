@@ -2,17 +2,20 @@
 
 import json
 import re
+from functools import reduce
+from operator import getitem
 from typing import ClassVar
 
 import pytest
 
 from controller.platforms import platform_named
 from controller.sandbox.atoms.platform import AtomsPlatform
+from controller.sandbox.elevenlabs.platform import ElevenLabsPlatform
 from controller.sandbox.faults import Fault
 from controller.sandbox.kore.platform import KorePlatform
 from tests.conformance.toy import Toy
 from tests.conformance.toy.stand_in import ToyStandIn
-from tests.support.world import KEY, TOKEN, World, api_tool, code_tool
+from tests.support.world import KEY, TOKEN, ElevenLabsWorld, World, api_tool, code_tool, webhook_config
 
 
 class Account(World):
@@ -30,6 +33,7 @@ class Account(World):
     - `add_agent(name, *tools)` and `error_body(message)`.
     - Where toolsync writes agents: `attached(agent)`, `attach(agent, tool)`, `prompt(agent)`.
     - Where it writes prompts: `set_prompt(agent, text)`, which goes live.
+    - For test_prompt_order.py: `agent_names()`, `rename(name, new_name)`, and a `prompt` for `add_agent`.
     - Where it writes secrets: `tool_with_secret(name, secret)`, `add_secret(name, value)`, `secrets()`.
     """
 
@@ -60,6 +64,10 @@ class Account(World):
 
     def tool_names(self):
         return [name for name, _ in self.tools()]
+
+    def usable(self, agent):
+        """Return the names of the tools that a call to the agent can use."""
+        return self.attached(agent)
 
     def description(self, name):
         (found,) = [description for each, description in self.tools() if each == name]
@@ -180,11 +188,22 @@ class AtomsAccount(Account):
         known = self._NESTED[place]
         return {place: [known[0] | {"novelty": value}] if isinstance(known, list) else known | {"novelty": value}}
 
-    def add_agent(self, name, *tools):
-        self.console.add_agent(name, prompt="Be kind.", tool_refs=[self.tool_id(tool) for tool in tools])
+    def add_agent(self, name, *tools, prompt="Be kind."):
+        self.console.add_agent(name, prompt=prompt, tool_refs=[self.tool_id(tool) for tool in tools])
 
     def attached(self, agent):
         return super().attached(self.console.agent_id(agent))
+
+    def usable(self, agent):
+        tools = {each["toolId"]: each["definition"] for each in self.console.tools()}
+        held = (tools[each] for each in self.console.live(self.console.agent_id(agent)).tool_refs if each in tools)
+        return [tool["name"] for tool in held if tool.get("enabled", True)]
+
+    def agent_names(self):
+        return self.console.agent_names()
+
+    def rename(self, name, new_name):
+        self.console.edit_tool(self.tool_id(name), name=new_name)
 
     def attach(self, agent, tool):
         agent_id = self.console.agent_id(agent)
@@ -295,6 +314,113 @@ class KoreAccount(Account):
         return {"success": False, "error": {"code": "INVALID", "message": message}}
 
 
+class ElevenLabsAccount(Account):
+    target = "elevenlabs"
+    routes: ClassVar = {
+        "read": ("GET", "/tools$"),
+        "read agents": ("GET", "/agents$"),
+        "secret": ("POST", "/secrets$"),
+        "create": ("POST", "/tools$"),
+        "update": ("PATCH", "/tools/"),
+        "agent": ("PATCH", "/agents/"),
+        "delete": ("DELETE", "/tools/"),
+    }
+    unknown_places = ("tool", "request", "parameter")
+    names_can_repeat = True
+    _PATHS: ClassVar = {
+        "tool": (),
+        "request": ("api_schema",),
+        "parameter": ("api_schema", "query_params_schema", "properties", "id"),
+    }
+    definition, tool_id = ElevenLabsWorld.definition, ElevenLabsWorld.tool_id
+
+    @staticmethod
+    def stand_in(clock):
+        platform = ElevenLabsPlatform(clock=clock)
+        platform.api_key = KEY
+        return platform
+
+    def variables(self, origin):
+        return {"ELEVENLABS_BASE_URL": origin, "ELEVENLABS_API_KEY": KEY}
+
+    def tool(self, name, request=(), **fields):
+        return webhook_config(name, {"url": "https://api.example.com/", **dict(request)}, **fields)
+
+    def tool_with_credential(self, name, value):
+        return self.tool(name, {"request_headers": {"Authorization": f"Bearer {value}"}})
+
+    def tool_with_secret(self, name, secret):
+        return self.tool(name, {"request_headers": {"X-Key": {"secret": secret}}})
+
+    def tool_with_nesting(self, name, **fields):
+        query = {"properties": {"id": {"type": "string", "description": "The id."}}}
+        return self.tool(name, {"query_params_schema": query}, **fields)
+
+    def add(self, name, description=None):
+        self.console.add_tool(self.tool(name, description=description or f"Does {name}."))
+
+    def add_foreign(self, name):
+        self.console.add_tool({"type": "system", "name": name, "description": "Built in."})
+
+    def edit(self, name, description):
+        self.console.edit_tool(name, description=description)
+
+    def remove(self, name):
+        self.console.delete_tool(name)
+
+    def tools(self):
+        return sorted((each.config["name"], each.config["description"]) for each in self.console.tools())
+
+    def stored(self, name):
+        return json.dumps(self.definition(name), sort_keys=True)
+
+    def add_unknown(self, name, place, value):
+        self.console.add_tool(self._with_unknown(self.tool_with_nesting(name), place, value))
+
+    def edit_unknown(self, name, place, value):
+        self.console.edit_tool(name, **self._with_unknown(self.definition(name), place, value))
+
+    def unknown(self, name, place):
+        return reduce(getitem, self._PATHS[place], self.definition(name)).get("novelty")
+
+    def _with_unknown(self, config, place, value):
+        reduce(getitem, self._PATHS[place], config)["novelty"] = value
+        return config
+
+    def rename(self, name, new_name):
+        self.console.edit_tool(name, name=new_name)
+
+    def agent_names(self):
+        return [each.name for each in self.platform.agents.values()]
+
+    def _agent_id(self, name):
+        return next(each.id for each in self.platform.agents.values() if each.name == name)
+
+    def add_agent(self, name, *tools, prompt="Be kind."):
+        self.console.add_agent(name, prompt=prompt, tool_ids=[self.tool_id(tool) for tool in tools])
+
+    def attached(self, agent):
+        return ElevenLabsWorld.attached(self, self._agent_id(agent))
+
+    def attach(self, agent, tool):
+        self.console.attach(self._agent_id(agent), self.tool_id(tool))
+
+    def set_prompt(self, agent, text):
+        self.console.set_prompt(self._agent_id(agent), text)
+
+    def prompt(self, agent):
+        return self.console.live(self._agent_id(agent)).prompt
+
+    def add_secret(self, name, value):
+        self.console.add_secret(name, value)
+
+    def secrets(self):
+        return {name: self.console.secret_value(name) for name in self.console.secret_names()}
+
+    def error_body(self, message):
+        return {"detail": {"status": "invalid", "message": message}}
+
+
 class ToyAccount(Account):
     target = "toy"
     routes: ClassVar = {
@@ -398,7 +524,7 @@ class ToyAccount(Account):
         return {"error": message}
 
 
-ACCOUNTS = {kind.target: kind for kind in (AtomsAccount, KoreAccount, ToyAccount)}
+ACCOUNTS = {kind.target: kind for kind in (AtomsAccount, KoreAccount, ElevenLabsAccount, ToyAccount)}
 
 
 def where(applies):

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.conformance.accounts import where, writes_agents, writes_secrets
-from tests.support.world import Project, agent, api_tool, secret
+from tests.support.world import Project, agent, api_tool, client_tool, code_tool, secret
 
 on_atoms = where(lambda kind: kind.target == "atoms")
 
@@ -111,11 +111,11 @@ def test_neither_a_pull_nor_a_backup_brings_a_mask_back(account):
 @where(lambda kind: kind.target != "toy")
 def test_another_order_is_no_difference(account):
     account.configure()
-    field = "llmParameters" if account.target == "atoms" else "parameters"
+    make, field = (code_tool, "parameters") if account.target == "kore" else (client_tool, "llmParameters")
 
     def declare(names):
         rows = [{"name": name, "type": "enum", "description": "One.", "values": list(names)} for name in names]
-        account.declare(account.tool("a", **{field: rows}))
+        account.declare(make("a", **{field: rows}))
 
     declare("bca")
     account.apply()

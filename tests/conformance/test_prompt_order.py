@@ -6,27 +6,23 @@ import pytest
 
 from controller.model.mentions import names_tool
 from controller.sandbox.faults import Fault
-from tests.conformance.accounts import AtomsAccount, where
+from tests.conformance.accounts import AtomsAccount, ElevenLabsAccount, where
 from tests.support.world import agent
 
-pytestmark = [pytest.mark.usefixtures("without_sockets"), where(lambda kind: kind is AtomsAccount)]
+pytestmark = pytest.mark.usefixtures("without_sockets")
+both = where(lambda kind: kind in (AtomsAccount, ElevenLabsAccount))
+on_atoms = where(lambda kind: kind is AtomsAccount)
 
 OLD, NEW = "get_order", "find_order"
 AGENTS = ("Sales", "Support")
 
 
 def broken_agents(account):
-    usable = {
-        tool["toolId"]: tool["definition"]["name"]
-        for tool in account.console.tools()
-        if tool["definition"].get("enabled", True)
-    }
-    heads = {name: account.console.live(account.console.agent_id(name)) for name in account.console.agent_names()}
     return [
         (name, tool)
-        for name, head in heads.items()
+        for name in account.agent_names()
         for tool in (OLD, NEW)
-        if names_tool(head.prompt, tool) and tool not in map(usable.get, head.tool_refs)
+        if names_tool(account.prompt(name), tool) and tool not in account.usable(name)
     ]
 
 
@@ -54,7 +50,7 @@ def deploy(account, *others, **fields):
     """Two agents and any others are live with the old tool, and name it as the console would."""
     tool_id = account.console.add_tool(account.tool(OLD, **fields))
     for name in (*AGENTS, *others):
-        account.console.add_agent(name, prompt=r"Call get\_order.", tool_refs=[tool_id])
+        account.add_agent(name, OLD, prompt=r"Call get\_order.")
     account.clock.skip(60)
     return tool_id
 
@@ -68,6 +64,7 @@ def declare_rename(account, *others, **fields):
     declare(account, NEW, *others, renamedFrom=[OLD], **fields)
 
 
+@both
 def test_a_rename_that_prompts_follow_is_a_create_the_publishes_and_a_delete(account):
     deploy(account)
     declare_rename(account)
@@ -85,6 +82,7 @@ def test_a_rename_that_prompts_follow_is_a_create_the_publishes_and_a_delete(acc
     assert account.plan().actions == []
 
 
+@both
 def test_a_rename_is_in_place_where_no_live_prompt_names_the_tool(account):
     account.add(OLD)
     for name in AGENTS:
@@ -95,6 +93,7 @@ def test_a_rename_is_in_place_where_no_live_prompt_names_the_tool(account):
     assert account.tool_id(NEW) == tool_id
 
 
+@on_atoms
 def test_the_old_tool_stays_for_a_prompt_that_the_platform_does_not_show(account):
     account.read_as(prompt_read_back="flat_only")
     tool_id = deploy(account)
@@ -103,6 +102,7 @@ def test_the_old_tool_stays_for_a_prompt_that_the_platform_does_not_show(account
     assert account.tool_id(OLD) == tool_id
 
 
+@both
 def test_a_prompt_waits_for_the_rename_in_place_that_it_names(account):
     account.add(OLD)
     for name in AGENTS:
@@ -112,6 +112,7 @@ def test_a_prompt_waits_for_the_rename_in_place_that_it_names(account):
     assert apply(account).action("Sales")["status"] == "skipped"
 
 
+@on_atoms
 def test_the_new_tool_takes_over_ignored_and_unknown_fields(account):
     deploy(account, headers={"Authorization": "Bearer abcdef123456"}, novelty="kept")
     declare_rename(account, ignore=["headers.Authorization"])
@@ -120,6 +121,7 @@ def test_the_new_tool_takes_over_ignored_and_unknown_fields(account):
     assert account.definition(NEW)["novelty"] == "kept"
 
 
+@on_atoms
 @pytest.mark.parametrize(
     ("token", "fields", "cause"),
     [("abcdef123456", {"url": "https://other.example.com/"}, "new host"), ("********", {}, "is masked")],
@@ -131,22 +133,36 @@ def test_a_credential_is_taken_over_under_the_guards_of_an_update(account, token
     assert account.writes() == []
 
 
+@both
 def test_a_pinned_id_blocks_the_rename_and_its_prompts(account):
     declare_rename(account, id=deploy(account))
     assert "its id is pinned" in apply(account).action(NEW)["reason"]
     assert account.writes() == []
 
 
+@both
 @pytest.mark.parametrize("writes", range(1, 6))
 def test_the_run_after_a_kill_finishes_the_rename(account, writes):
     deploy(account)
-    declare_rename(account, description="Changed.", url="https://api.example.com/v2")
+    changes = {"description": "Changed.", "url": "https://api.example.com/v2"} if account.target == "atoms" else {}
+    declare_rename(account, **changes)
     apply(account, dies_after=writes)
     assert apply(account).status == 0
     assert account.tool_names() == [NEW]
     assert account.plan().actions == []
 
 
+@where(lambda kind: kind is ElevenLabsAccount)
+@pytest.mark.parametrize(("writes", "left"), [(1, [NEW]), (2, [NEW]), (3, [NEW, OLD])])
+def test_without_dates_an_old_tool_that_differs_stays_once_no_prompt_names_it(account, writes, left):
+    deploy(account)
+    declare_rename(account, description="Changed.")
+    apply(account, dies_after=writes)
+    assert apply(account).warning_codes == ["old-name-reused"] * (OLD in left)
+    assert account.tool_names() == left
+
+
+@both
 def test_a_rename_that_is_under_way_can_be_renamed_again(account):
     deploy(account)
     declare_rename(account)
@@ -157,6 +173,7 @@ def test_a_rename_that_is_under_way_can_be_renamed_again(account):
     assert account.tool_names() == ["third"]
 
 
+@both
 @pytest.mark.parametrize("older", [False, True], ids=["made later", "renamed later"])
 def test_a_tool_that_gets_the_old_name_later_stays(account, older):
     account.add("other")
@@ -164,7 +181,7 @@ def test_a_tool_that_gets_the_old_name_later_stays(account, older):
     declare_rename(account)
     apply(account)
     if older:
-        account.console.edit_tool(account.tool_id("other"), name=OLD)
+        account.rename("other", OLD)
     else:
         account.add(OLD)
     result = apply(account)
@@ -172,6 +189,7 @@ def test_a_tool_that_gets_the_old_name_later_stays(account, older):
     assert result.warning_codes == ["old-name-reused"]
 
 
+@on_atoms
 def test_the_old_tool_stays_while_scans_fail(account):
     deploy(account)
     declare_rename(account)
@@ -182,6 +200,7 @@ def test_the_old_tool_stays_while_scans_fail(account):
     assert account.tool_names() == [NEW]
 
 
+@on_atoms
 def test_the_old_tool_stays_for_a_blocked_agent(account):
     deploy(account)
     account.console.edit_draft(account.console.agent_id("Sales"), prompt="Unfinished.")
@@ -190,6 +209,7 @@ def test_the_old_tool_stays_for_a_blocked_agent(account):
     assert account.attached("Support") == [NEW]
 
 
+@on_atoms
 @pytest.mark.parametrize("declared", [[], [agent("Billing", NEW)]], ids=["undeclared", "without a prompt"])
 def test_the_old_tool_stays_for_a_prompt_that_is_not_in_git(account, declared):
     deploy(account, "Billing")
@@ -202,6 +222,7 @@ def test_the_old_tool_stays_for_a_prompt_that_is_not_in_git(account, declared):
     assert apply(account).actions == [("delete", OLD, "done")]
 
 
+@both
 def test_a_tool_that_is_kept_by_a_pattern_follows_the_rename(account):
     deploy(account)
     account.add_agent("Billing", OLD)
@@ -210,6 +231,7 @@ def test_a_tool_that_is_kept_by_a_pattern_follows_the_rename(account):
     assert account.attached("Billing") == [NEW]
 
 
+@both
 def test_the_create_is_not_sent_if_the_old_tool_changed_since_the_plan(account):
     deploy(account)
     declare_rename(account)
@@ -218,14 +240,16 @@ def test_the_create_is_not_sent_if_the_old_tool_changed_since_the_plan(account):
     assert account.writes() == []
 
 
+@both
 def test_the_old_tool_stays_if_the_new_one_is_gone(account):
     account.add(OLD)
-    account.console.add_agent("Sales", prompt=f"Call {OLD}.", tool_refs=[account.tool_id(OLD)])
+    account.add_agent("Sales", OLD, prompt=f"Call {OLD}.")
     account.declare(account.tool(NEW, renamedFrom=[OLD]), agent("Sales", prompt="Be kind."))
-    account.after("publish", lambda: account.console.edit_tool(account.tool_id(NEW), name="x"))
+    account.after("publish" if "publish" in account.routes else "agent", lambda: account.rename(NEW, "x"))
     assert account.apply().action(OLD)["status"] == "blocked"
 
 
+@both
 def test_hold_keeps_a_console_edit_of_the_old_tool_live(account):
     deploy(account)
     account.configure(onDrift="hold")
@@ -239,6 +263,7 @@ def test_hold_keeps_a_console_edit_of_the_old_tool_live(account):
     assert apply(account, "--overwrite", NEW).status == 0
 
 
+@on_atoms
 @pytest.mark.parametrize(("failure", "status"), [(None, "done"), ("refused", "skipped")])
 def test_a_tool_is_switched_off_only_after_the_prompts_that_named_it(account, failure, status):
     deploy(account)
@@ -247,6 +272,7 @@ def test_a_tool_is_switched_off_only_after_the_prompts_that_named_it(account, fa
     assert apply(account).actions[-1] == ("update", OLD, status)
 
 
+@both
 @pytest.mark.parametrize(("prune", "left"), [(True, [OLD]), (False, [NEW, OLD])])
 def test_every_agent_works_after_a_rename_is_reverted(account, prune, left):
     deploy(account)
@@ -263,6 +289,7 @@ def test_every_agent_works_after_a_rename_is_reverted(account, prune, left):
     assert account.plan().actions == []
 
 
+@on_atoms
 def test_fail_on_sees_what_the_new_tool_lacks(account):
     deploy(account, llmParameters=[{"name": "id", "type": "text", "description": "The id."}])
     account.configure(failOn=True)
@@ -271,6 +298,7 @@ def test_fail_on_sees_what_the_new_tool_lacks(account):
     assert account.writes() == []
 
 
+@both
 def test_pull_does_not_adopt_the_old_tool_of_a_rename_under_way(account):
     deploy(account, "Billing")
     declare_rename(account, agent("Billing", NEW))

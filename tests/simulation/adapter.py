@@ -3,6 +3,7 @@
 from collections import namedtuple
 from typing import ClassVar
 
+from tests.simulation import verdicts
 from tests.simulation.ledger import Ledger
 from tests.simulation.safety import Conduct
 
@@ -21,6 +22,8 @@ class Adapter:
 
     # The longest that the limiter holds a write back after its check.
     queue_seconds = 1.0
+    # What is counted when `is_invisible` excuses a gap.
+    invisible_window = verdicts.HIDDEN_REFERENCES
     ledger_type = Ledger
     conduct_type = Conduct
     # By the words of a reason, the check that the stand-in bears it out. They add to those in convergence.py.
@@ -70,8 +73,8 @@ class Adapter:
     def point_people_at(self, kind, request):
         """Say which tool or agent `THIS` means at this request."""
 
-    def list_lag(self):
-        """Return the seconds for which the list of tools trails a run's write."""
+    def list_lag(self, actor):
+        """Return the seconds for which the list of tools trails a write by this actor."""
         return 0
 
     def gaps(self, commit):

@@ -36,7 +36,7 @@ class Ledger:
         """Put all that has changed down to the actor, and return the writes to tools."""
         self.tick += 1
         adapter, tools, known = self._adapter, self._adapter.tools(), len(self.tool_writes)
-        lag = actor is not PERSON and adapter.list_lag()
+        lag = adapter.list_lag(actor)
         listed_at = adapter.simulation.now + lag if lag else 0
         for tool_id in self.tools | tools:
             before, after = self.tools.get(tool_id), tools.get(tool_id)

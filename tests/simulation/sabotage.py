@@ -14,6 +14,7 @@ from controller.reconcile.writes import Writer
 from tests.simulation import verdicts
 
 _ATOMS = "controller.platforms.atoms"
+_ELEVENLABS = "controller.platforms.elevenlabs"
 _PUBLISHER = f"{_ATOMS}.publishing.DraftPublisher"
 _WRITER = "controller.reconcile.writes.Writer"
 _deletes = Matching.deletes
@@ -94,6 +95,10 @@ def _retrying_unconfirmed(writer, attempt, attempts=5):
         return _retrying(writer, attempt, attempts)
 
 
+def _forced_delete(tools, tool):
+    tools._api.call("DELETE", f"/v1/convai/tools/{tool.id}?force=true", once=True, any_answer=True)
+
+
 _UNCONFIRMED = {f"{_WRITER}._retrying": _retrying_unconfirmed}
 _OLD_LISTING = {"controller.reconcile.writes._differs": _always(False)}
 _IGNORING_PRUNE = {"controller.model.desired.Environment.prunes": _always(True)}
@@ -164,5 +169,14 @@ SABOTAGES = {
     ),
     "a rename is not finished after a crash": Sabotage(
         verdicts.HONEST_EXIT, {_WAS_RENAMED: lambda old, match: match.winner is None}, "kore"
+    ),
+    "sending force with a delete": Sabotage(
+        verdicts.ONLY_DECLARED, {f"{_ELEVENLABS}.client.ElevenLabsTools.delete": _forced_delete}, "elevenlabs"
+    ),
+    "ignoring a draft": Sabotage(
+        verdicts.NO_UNSETTLED_WRITE, {f"{_ELEVENLABS}.agents.Draft": _always(None)}, "elevenlabs"
+    ),
+    "ignoring a split": Sabotage(
+        verdicts.NO_UNSETTLED_WRITE, {f"{_ELEVENLABS}.agents._obstacle": _always(None)}, "elevenlabs"
     ),
 }

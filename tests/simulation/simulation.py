@@ -10,11 +10,12 @@ from controller.sandbox.gateway import Sandbox
 from tests.simulation.atoms.adapter import AtomsAdapter
 from tests.simulation.choices import FAULTS
 from tests.simulation.convergence import judge_convergence
+from tests.simulation.elevenlabs.adapter import ElevenLabsAdapter
 from tests.simulation.kore import KoreAdapter
 from tests.simulation.runs import Killed, Run, ThreadedRun, kind_of, reading_commits
 from tests.simulation.sync import judge_success
 
-ADAPTERS = {adapter.name: adapter for adapter in (AtomsAdapter, KoreAdapter)}
+ADAPTERS = {adapter.name: adapter for adapter in (AtomsAdapter, KoreAdapter, ElevenLabsAdapter)}
 _LONGER_THAN_ANY_BACKGROUND_WORK = 600
 
 

@@ -41,7 +41,7 @@ def judge_success(simulation, run):
         elif gap.tools & unlisted:
             simulation.counts[verdicts.LAGGING_LIST] += 1
         elif adapter.is_invisible(run.commit, gap):
-            simulation.counts[verdicts.HIDDEN_REFERENCES] += 1
+            simulation.counts[adapter.invisible_window] += 1
         else:
             raise Violation(verdicts.HONEST_EXIT, gap)
 

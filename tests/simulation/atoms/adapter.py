@@ -169,8 +169,8 @@ class AtomsAdapter(Adapter):
             moved = (each for each in self.platform.tools if (each.encode() in request.body) != (each in held))
             self.people.this_tool = next(moved, None)
 
-    def list_lag(self):
-        return self.platform.list_lag if self.platform.readings.tool_list == "lagging" else 0
+    def list_lag(self, actor):
+        return self.platform.list_lag if self.platform.readings.tool_list == "lagging" and actor is not PERSON else 0
 
     def gaps(self, commit):
         platform = self.platform

@@ -1,0 +1,109 @@
+"""What people do in the console. An act that makes no sense at that moment does nothing."""
+
+from controller.sandbox.elevenlabs.workspace import KEY_USER, TEAMMATE
+from tests.simulation.elevenlabs.account import agent_named, definition, live_branches
+from tests.simulation.prompts import typed_text
+from tests.simulation.repository import THIS
+
+
+def furnish(console):
+    """The first commit, deployed, in a workspace where another team has tools too, and shares only one."""
+    get, _, crm = (console.add_tool(definition(name)) for name in ("orders_get", "orders_list", "crm_find"))
+    console.add_tool(definition("crm_note"), shared=False)
+    console.add_agent("Support", prompt="Help.", tool_ids=[get, crm])
+    console.add_agent("Sales", prompt="Sell.")
+
+
+class People:
+    def __init__(self, platform, record):
+        self._platform = platform
+        self._console = platform.console
+        self._record = record
+        self._serial = 0
+        self.this_agent = "Support"
+        self.this_tool = None
+
+    def act(self, verb, *arguments):
+        self._serial += 1
+        getattr(self, f"_{verb}")(*arguments)
+        self._record()
+
+    def _add_tool(self, name, variant):
+        self._console.add_tool(definition(name, variant))
+
+    def _edit_tool(self, name):
+        if tool_id := self._tool(name):
+            self._console.edit_tool(tool_id, description=f"Edit {self._serial}.")
+
+    def _take_over_tool(self, name):
+        if tool_id := self._tool(name):
+            self._console.edit_tool(tool_id, name=f"crm_{self._serial}")
+
+    def _delete_tool(self, name):
+        if (tool_id := self._tool(name)) and not self._platform.uses(tool_id):
+            self._console.delete_tool(tool_id)
+
+    def _force_delete_tool(self, name):
+        if tool_id := self._tool(name):
+            self._console.delete_tool(tool_id, force=True)
+
+    def _hold_tool(self, name, where):
+        """An agent that Git does not know starts to use the tool."""
+        if not (tool_id := self._tool(name)):
+            return
+        other = f"Other {self._serial}"
+        if where == "workflow":
+            self._console.use_tool(self._console.add_agent(other), tool_id, "tool_node")
+        elif where == "branch":
+            agent_id = self._console.add_agent(other)
+            self._console.attach(agent_id, tool_id, branch=self._console.add_branch(agent_id, "Trial"))
+        else:
+            self._console.add_agent(other, tool_ids=[tool_id], **{where: True})
+
+    def _ship(self, name, what):
+        agent, branch = self._live(name)
+        if what == "prompt":
+            self._console.set_prompt(agent.id, self._typed(branch), branch=branch.id)
+        elif what == "greeting":
+            change = {"conversation_config": {"agent": {"first_message": f"Edit {self._serial}."}}}
+            self._console.edit_agent(agent.id, change, branch=branch.id)
+        elif tool_id := self._tool(what):
+            self._console.set_tools(agent.id, sorted({tool_id} ^ set(branch.tool_ids)), branch=branch.id)
+
+    def _draft(self, name):
+        agent, branch = self._live(name)
+        user = (KEY_USER, TEAMMATE)[self._serial % 2]
+        self._console.save_draft(agent.id, user=user, branch=branch.id, prompt=self._typed(branch))
+
+    def _draft_procedure(self, name):
+        """As the key's own user, whose pending procedures go live with any write to the agent."""
+        agent, branch = self._live(name)
+        self._console.save_procedure_draft(agent.id, f"steps_{self._serial}", user=KEY_USER, branch=branch.id)
+
+    def _split(self, name):
+        agent, branch = self._live(name)
+        self._console.split(agent.id, {branch.id: 90, self._console.add_branch(agent.id, f"Trial {self._serial}"): 10})
+
+    def _switch(self, name):
+        """All the traffic goes to a new copy of main."""
+        agent, _ = self._live(name)
+        self._console.split(agent.id, {self._console.add_branch(agent.id, f"Next {self._serial}"): 100})
+
+    def _settle(self, name):
+        """Ends a split, and publishes every draft."""
+        agent, branch = self._live(name)
+        self._console.split(agent.id, {branch.id: 100})
+        for user in sorted(branch.drafts.keys() | branch.procedure_drafts.keys()):
+            self._console.publish_draft(agent.id, user=user, branch=branch.id)
+
+    def _typed(self, branch):
+        return typed_text(self._serial, [self._platform.tools[each].config["name"] for each in branch.tool_ids])
+
+    def _live(self, name):
+        agent = agent_named(self._platform, self.this_agent if name == THIS else name)
+        return agent, max(live_branches(agent), key=lambda branch: branch.traffic)
+
+    def _tool(self, name):
+        if name == THIS:
+            return self.this_tool if self.this_tool in self._platform.tools else None
+        return next((tool.id for tool in self._platform.tools.values() if tool.config["name"] == name), None)
