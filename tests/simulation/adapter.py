@@ -24,6 +24,8 @@ class Adapter:
     queue_seconds = 1.0
     # What is counted when `is_invisible` excuses a gap.
     invisible_window = verdicts.HIDDEN_REFERENCES
+    # The number of histories that the test suite plays.
+    short_form = 80
     ledger_type = Ledger
     conduct_type = Conduct
     # By the words of a reason, the check that the stand-in bears it out. They add to those in convergence.py.

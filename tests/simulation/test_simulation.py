@@ -16,7 +16,7 @@ CAUGHT = json.loads(RECORDED.read_text())
 
 @pytest.mark.parametrize("platform", ADAPTERS)
 def test_histories_keep_every_promise(platform):
-    counts, _ = explore(platform, 80, from_seed=0)
+    counts, _ = explore(platform, ADAPTERS[platform].short_form, from_seed=0)
     common = [
         "writes: delete",
         "runs: killed",

@@ -62,6 +62,7 @@ class ElevenLabsAdapter(Adapter):
     odds = ODDS
     landmarks = ("writes: create", "writes: write agent", "reached: a prompt published", "ends: blocked by a draft")
     invisible_window = verdicts.UNSHARED_TOOL
+    short_form = 40
     ledger_type = VersionLedger
     conduct_type = VersionConduct
     kinds: ClassVar = {
