@@ -111,6 +111,9 @@ class Resolver:
             problems += hidden
             return Declaration(written, filled)
         kind = classify(filled, platform, problems)
+        if isinstance(kind, ToolType) and platform.translates and platform.name in filled.node.keys() - blocks:
+            cause, remedy = f"only a portable tool takes '{platform.name}'", "move its settings to the top level"
+            faults.append(Problem(filled.at(platform.name), cause, remedy))
         schema = kind.schema if isinstance(kind, ToolType) else kind
         manifest = validate(schema, without_keys(filled, blocks).node, filled.path, faults) if schema else None
         tool = None

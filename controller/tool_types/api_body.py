@@ -44,6 +44,14 @@ def _marked(value: Any) -> Any:
     return _MARK + value if isinstance(value, Bare) else value
 
 
+def repeats_a_key(body: str) -> bool:
+    """Tell whether a JSON body has an object with the same key twice, of which `body_data` keeps only the last."""
+    repeats: list[bool] = []
+    filled = STRING_OR_PLACEHOLDER.sub(lambda match: json.dumps(match[0]) if match["name"] else match[0], body)
+    json.loads(filled, object_pairs_hook=lambda pairs: repeats.append(len(dict(pairs)) < len(pairs)))
+    return any(repeats)
+
+
 def json_fault(body: str) -> str | None:
     """Return what keeps a body from being JSON once its placeholders are filled in."""
     filled = STRING_OR_PLACEHOLDER.sub(lambda match: "1" * len(match[0]) if match["name"] else match[0], body)

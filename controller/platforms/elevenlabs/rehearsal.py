@@ -8,6 +8,7 @@ from urllib.parse import quote_plus
 
 from controller.model.desired import Definition
 from controller.model.values import EMPTY, as_text, dig, records
+from controller.platforms.elevenlabs.schema import LITERAL_TYPES
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, FORM
 from controller.tool_types.base import Rehearsal
 
@@ -63,7 +64,9 @@ def _asked(schema: Definition) -> Definition:
 
 
 def _shape(schema: Definition) -> Definition:
-    kind = schema.get("type") or "object"
+    kind = schema.get("type") or ("array" if schema.get("items") else "object")
+    if isinstance(kind, list):
+        kind = next((each for each in kind if each in LITERAL_TYPES), "string")
     if kind == "object":
         return _asked(schema) if schema.get("properties") else {"type": kind}
     if kind == "array":

@@ -16,7 +16,7 @@ from controller.model.errors import Problem
 from controller.model.values import dig
 from controller.platforms.base import Translation
 from controller.redaction.scrubbing import quoted
-from controller.tool_types.api_body import PLACEHOLDER, body_data, unquoted_name
+from controller.tool_types.api_body import PLACEHOLDER, body_data, repeats_a_key, unquoted_name
 from controller.tool_types.api_lint import SYSTEM_VARIABLES
 from controller.tool_types.base import PLACEHOLDER as WITHHELD
 
@@ -237,6 +237,8 @@ class _Translator:
         data = body_data(text)
         if method in ("GET", "DELETE"):
             self._refuse(place, f"a {method} request cannot have a body", "move its values to 'queryParams'")
+        elif isinstance(data, dict) and repeats_a_key(text):
+            self._refuse(place, "a key of the body cannot be sent twice", "keep one")
         elif isinstance(data, dict) and (not media_type or media_type.endswith(("/json", "+json"))):
             return {"request_body_schema": self._slot(place, "requestBody", data)[0]}
         elif _FORM_BODY.match(text) and media_type in ("", FORM):
@@ -262,7 +264,7 @@ class _Translator:
                 headers[name] = {"variable_name": self._variable(place, whole["name"])}
             elif PLACEHOLDER.search(value):
                 cause = f"the header {quoted(name)} cannot mix text with a placeholder"
-                self._refuse(place, cause, "make the placeholder the whole value, use 'auth'")
+                self._refuse(place, cause, "make the placeholder the whole value")
             else:
                 headers[name] = value
         auth = self._given.get("auth", {})
