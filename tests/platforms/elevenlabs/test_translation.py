@@ -193,7 +193,7 @@ def test_bearer_auth_stores_only_the_prefixed_secret(elevenlabs, monkeypatch):
     assert "set TOOLSYNC_SECRET_KEY_V2 for" in elevenlabs.apply().action("KEY_V2__BEARER")["reason"]
     monkeypatch.setenv("TOOLSYNC_SECRET_KEY_V2", "s3cret")
     elevenlabs.apply()
-    sent = [request.json() for request in elevenlabs.writes if request.path.endswith("/secrets")]
+    sent = [each.body for each in elevenlabs.sandbox.log if each.method == "POST" and each.path.endswith("/secrets")]
     assert sent == [{"type": "new", "name": "KEY_V2__BEARER", "value": "Bearer s3cret"}]
     assert elevenlabs.plan().warning_codes == []
     elevenlabs.declare(api_tool("t", auth=BEARER), secret("KEY", version=3))
