@@ -21,8 +21,9 @@ def guard_secrets(action: Action, secret_names: Collection[str], suffixes: Itera
     secrets = action.tool_type.secrets(action.definition) if action.definition else []
     for secret in secrets:
         if secret not in secret_names:
-            shown = secret if reads_as_secret_name(secret) else MASK
-            source = next((shown.removesuffix(suffix) for suffix in suffixes if shown.endswith(suffix)), None)
+            plain = next((secret.removesuffix(suffix) for suffix in suffixes if secret.endswith(suffix)), secret)
+            shown = secret if reads_as_secret_name(plain) else MASK
+            source = plain if shown not in (plain, MASK) else None
             remedy = "add a 'kind: Secret' manifest" + (f" named {source}, from which it is made" if source else "")
             return action.block(f"its secret {shown} is neither declared nor in the vault; {remedy}")
     return (
