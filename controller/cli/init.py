@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from importlib.resources import files
 from pathlib import Path
@@ -14,10 +14,13 @@ import typer
 
 from controller.cli import options
 from controller.cli.output import say
+from controller.documents.files import MemoryTree
 from controller.manifests.config import choose_environment, load_config
 from controller.manifests.schemas import manifest_schema
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Config, Environment
 from controller.model.errors import SetupError, SourceError
+from controller.platforms import DEFAULT_PLATFORM, platform_named
+from controller.platforms.base import Platform
 from controller.sources.directory import Directory
 from controller.sources.git import git
 
@@ -48,6 +51,9 @@ class Host(StrEnum):
 
 def init(
     directory: options.Directory = options.HERE,
+    target: Annotated[
+        str | None, typer.Option(metavar="PLATFORM", help="The platform, as in toolsync.yaml. The default is atoms.")
+    ] = None,
     empty: Annotated[bool, typer.Option("--empty", help="Leave out the example, as before a pull.")] = False,
     ci: Annotated[Host | None, typer.Option(case_sensitive=False, help="Also write pipelines for this host.")] = None,
     source: Annotated[
@@ -61,21 +67,25 @@ def init(
     """Start a project. Overwrites nothing."""
     if not ci and (source, env, branch) != (None, None, "main"):
         raise SetupError("--source, --env and --branch go with --ci")
+    platform = platform_named(DEFAULT_PLATFORM if target is None else target.strip().lower())
+    is_new = not os.path.lexists(directory / CONFIG_FILE)
+    config_text = _config_text(platform)
     pipeline = None
-    if ci:
-        pipeline = Pipeline.of(ci, directory, deployed_environment(_config(directory), env), branch, source)
+    if ci or target:
+        config = load_config(MemoryTree({CONFIG_FILE: config_text.encode()}) if is_new else Directory(directory))
+        if target:
+            config = _only_on(platform, config, env)
+        if ci:
+            pipeline = Pipeline.of(ci, directory, deployed_environment(config, env), branch, source)
     contents = {
-        CONFIG_FILE: template("toolsync.yaml"),
+        CONFIG_FILE: config_text,
         "toolsync.schema.json": json.dumps(manifest_schema(), indent=2) + "\n",
         ".vscode/settings.json": template("vscode-settings.json"),
     }
-    # The example names the sandbox environment, so it fits only the configuration that comes with it.
-    with_example = not (empty or os.path.lexists(directory / CONFIG_FILE))
     folder = directory / MANIFEST_FOLDER
     if not (os.path.lexists(folder) and any(folder.glob("*"))):
-        example = (
-            {name: template(name) for name in ("example.yaml", "example.md")} if with_example else {".gitkeep": ""}
-        )
+        # The example names the sandbox environment, so it fits only the configuration that comes with it.
+        example = (_example(platform) if is_new and not empty else {}) or {".gitkeep": ""}
         contents |= {f"{MANIFEST_FOLDER}/{name}": content for name, content in example.items()}
     root = Path(os.path.realpath(directory))
     wanted = {root / path: content for path, content in contents.items()}
@@ -85,7 +95,10 @@ def init(
         else:
             say(f"kept    {os.path.relpath(path, root)}, which exists already", "dim")
     say("")
-    say("Try it:                    toolsync apply")
+    if platform.stand_in:
+        say("Try it:                    toolsync apply")
+    if is_new and platform.needs_account_id:
+        say(f"Name your account:         set {platform.account_setting} in {CONFIG_FILE}")
     say("Adopt an existing account: toolsync pull --env production")
     if pipeline:
         say("")
@@ -101,10 +114,35 @@ def template(name: str) -> str:
     return (files("controller.cli") / "templates" / name).read_text(encoding="utf-8")
 
 
-def _config(directory: Path) -> Config:
-    """Return the configuration that the project will have, before anything is written."""
-    exists = os.path.lexists(directory / CONFIG_FILE)
-    return load_config(Directory(directory if exists else Path(__file__).with_name("templates")))
+def _config_text(platform: Platform) -> str:
+    note = f": {platform.rate_note}" if platform.rate_note else ""
+    settings = f"rateLimit: {platform.rate_limit:g} # requests a second{note}"
+    if platform.needs_account_id:
+        settings = f"{platform.account_setting}: replace-me # with yours\n{settings}"
+    values = {"TARGET": platform.name, "KEY": Environment(platform).api_key_variable, "SETTINGS": settings}
+    sandbox = _fill(template("toolsync-sandbox.in"), values) if platform.stand_in else "environments:\n"
+    return f"version: 1\n{sandbox}{_fill(template('toolsync-production.in'), values)}"
+
+
+def _example(platform: Platform) -> dict[str, str]:
+    """Return the files of an example that applies to the platform's sandbox, if it has both."""
+    if not (platform.example_type and platform.stand_in):
+        return {}
+    tool = template(f"example-{platform.example_type}.yaml")
+    if not (platform.writes_agents and platform.writes_prompts):
+        return {"example.yaml": tool}
+    return {"example.yaml": f"{tool}---\n{template('example-agent.yaml')}", "example.md": template("example.md")}
+
+
+def _only_on(platform: Platform, config: Config, chosen: str | None) -> Config:
+    """Return the configuration with only this platform's environments, so that `--target` is never ignored."""
+    kept = {name: each for name, each in config.environments.items() if each.platform is platform}
+    if not kept:
+        raise SetupError(f"{CONFIG_FILE} exists, and init keeps it; add an environment with 'target: {platform.name}'")
+    if chosen in config.environments.keys() - kept.keys():
+        raise SetupError(f"the environment '{chosen}' is not on {platform.title}; leave out --target or --env")
+    default = config.default_environment
+    return replace(config, environments=kept, default_environment=default if default in kept else None)
 
 
 def _create(path: Path, content: str) -> bool:
@@ -160,9 +198,7 @@ class Pipeline:
             "SOURCE": self.source or unset_source,
             "INSTALL": template("install.sh").strip(),
         }
-        # In one pass, so that a value which looks like a slot stays as it is.
-        text = re.sub(r"( *)__([A-Z]+)__", lambda slot: _fill(slot[1], values[slot[2]]), template(f"{self.host}.yml"))
-        files = {self.repository / self.path: text}
+        files = {self.repository / self.path: _fill(template(f"{self.host}.yml"), values)}
         if self.host is Host.GITLAB:
             files[self.repository / _GITLAB_ENTRY] = f"include:\n  - local: /{self.path}\n"
         return files
@@ -214,8 +250,9 @@ def _git_url(source: str) -> str:
     return f"git+{url}"
 
 
-def _fill(indent: str, value: str) -> str:
-    return indent + value.replace("\n", f"\n{indent}")
+def _fill(text: str, values: dict[str, str]) -> str:
+    """Fill each __SLOT__ at its own indent. It takes one pass, so a value that looks like a slot stays as it is."""
+    return re.sub(r"( *)__([A-Z]+)__", lambda slot: slot[1] + values[slot[2]].replace("\n", f"\n{slot[1]}"), text)
 
 
 def _mentions(file: Path, text: str) -> bool:

@@ -7,7 +7,7 @@ A client holds no rule of safety. It reads whole lists or raises, and it sends e
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
 
 from controller.documents.files import Document
 from controller.documents.schema import Section
@@ -143,6 +143,8 @@ class Platform(ABC):
     variable_prefix: ClassVar[str]
     """The key is read from <prefix>API_KEY, and another address from <prefix>BASE_URL."""
     rate_limit: ClassVar[float] = 1
+    rate_note: ClassVar[str | None] = None
+    """What the vendor allows, for the comment that `init` writes beside `rateLimit`."""
     tool_types: ClassVar[Mapping[str, ToolType]]
     translates: ClassVar[frozenset[str]] = frozenset()
     """The portable types that `translate` takes. Their manifests may have a block named after this platform."""
@@ -171,6 +173,8 @@ class Platform(ABC):
     write_note: ClassVar[str | None] = None
     """What is still to do before callers meet a write, if anything. Every plan and result with a write says it."""
 
+    example_type: ClassVar[Literal["api_call", "code_tool"] | None] = None
+    """The type of the example tool that `init` writes."""
     stand_in: ClassVar[str | None] = None
     """Its stand-in for the sandbox, as `module:Class`."""
 

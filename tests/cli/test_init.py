@@ -1,4 +1,7 @@
+import re
+
 import pytest
+import yaml
 
 from tests.support.world import Project, client_tool
 
@@ -41,3 +44,29 @@ def test_an_unusable_directory_is_an_error(project, name, flags):
     result = project.run("init", *flags)
     assert result.status == 1
     assert "cannot create" in result.err
+
+
+@pytest.mark.parametrize("target", ["elevenlabs", "kore"])
+def test_the_example_applies_on_each_platform(project, target):
+    project.run("init", "--target", target)
+    assert project.run("validate", "--strict").status == 0
+    assert ("create", "example_order_status", "done") in project.apply().actions
+    assert project.plan().actions == []
+    environments = yaml.safe_load((project.root / "toolsync.yaml").read_text())["environments"]
+    assert {name: each["target"] for name, each in environments.items()} == {"sandbox": target, "production": target}
+
+
+@pytest.mark.parametrize("host", ["github", "gitlab"])
+@pytest.mark.parametrize(("target", "key"), [("elevenlabs", "ELEVENLABS_API_KEY"), ("kore", "KORE_API_KEY")])
+def test_a_pipeline_passes_the_key_of_its_platform(project, host, target, key):
+    project.run("init", "--target", target, "--ci", host)
+    (pipeline,) = project.root.rglob("toolsync-production.yml")
+    assert set(re.findall(r"\w+_API_KEY", pipeline.read_text())) == {key}
+
+
+@pytest.mark.parametrize(("target", "cause"), [("eleven", "no platform 'eleven'"), ("kore", "'target: kore'")])
+def test_a_target_that_cannot_be_honoured_writes_nothing(project, target, cause):
+    project.configure(sandbox=True)
+    before = files_of(project.root)
+    assert cause in project.run("init", "--target", target).err
+    assert files_of(project.root) == before

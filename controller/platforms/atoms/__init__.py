@@ -23,6 +23,7 @@ class Atoms(Platform):
     base_url = "https://api.smallest.ai/atoms/v1"
     variable_prefix = "SMALLEST_"
     rate_limit = 10
+    rate_note = "10 on the free plan, 100 on Pro"
     tool_types: ClassVar = {each.name: each for each in (API_CALL, CLIENT_TOOL)}
     settings = AtomsSettings
     account_setting = "organizationId"
@@ -30,6 +31,7 @@ class Atoms(Platform):
     most_playbook_characters = 30_000
     creates_overwrite = False
     refuses_deletes_in_use = True
+    example_type = "api_call"
     stand_in = "controller.sandbox.atoms.platform:AtomsPlatform"
 
     def open(self, connection: "Connection", environment: Environment) -> Client:

@@ -34,6 +34,7 @@ class ElevenLabs(Platform):
     account_setting = "organizationId"
     renames_in_place = writes_agents = writes_prompts = holds_secrets = True
     creates_overwrite = False
+    example_type = "api_call"
     stand_in = "controller.sandbox.elevenlabs.platform:ElevenLabsPlatform"
 
     def translate(self, tool: Tool, written: Document, problems: list[Problem]) -> Translation:

@@ -36,6 +36,7 @@ class Kore(Platform):
         "An import is not a deploy: it changes the project's working copy on Kore.ai. "
         "Callers meet these changes only after you build and deploy a new release there."
     )
+    example_type = "code_tool"
     stand_in = "controller.sandbox.kore.platform:KorePlatform"
 
     def open(self, connection: "Connection", environment: Environment) -> Client:
