@@ -2,9 +2,14 @@
 
 import sys
 
-from bench import commands, daemon
+from bench import commands, daemon, elevenlabs
 
-BENCHMARKS = {**commands.BENCHMARKS, "push_to_live": daemon.push_to_live, "growth": daemon.growth}
+BENCHMARKS = {
+    **commands.BENCHMARKS,
+    "elevenlabs": elevenlabs.against_elevenlabs_cli,
+    "push_to_live": daemon.push_to_live,
+    "growth": daemon.growth,
+}
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
