@@ -91,7 +91,7 @@ def _documents(path: str, content: bytes) -> list[Document]:
 def _splices(splicer: Splicer, manifest: Span, document: Document, edit: Edit) -> Iterator[Splice]:
     # Inside the vendor's wrapper, a key may stand in the definition, beside it, or in both.
     outer = manifest.values().get("data", manifest)
-    inner = outer.values().get("definition", outer)
+    inner = outer.values().get("tool_config") or outer.values().get("definition", outer)
     holders = [inner] if inner is outer else [inner, outer]
     if inner.kind != "mapping":
         raise Unsafe(IS_SHARED)

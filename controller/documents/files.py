@@ -11,6 +11,7 @@ from controller.redaction.scrubbing import quoted
 
 # What surrounds a definition in the vendor's answers.
 _WRAPPER_KEYS = frozenset({"definition", "_id", "toolId", "organizationId", "createdAt", "updatedAt"})
+_ANSWER_KEYS = frozenset({"access_info", "usage_stats", "response_mocks"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +64,16 @@ def file_documents(
     remedy = "write 'key: value' lines, with a space after each colon"
     strays = [line for node, line in entries if not isinstance(node, MappingNode)]
     problems += [Problem(Location(path, line), "a manifest must be a mapping", remedy) for line in strays[:10]]
-    mappings = (node for node, _ in entries if isinstance(node, MappingNode))
+    mappings = (node for node, _ in entries if isinstance(node, MappingNode) and not _is_index(node))
     return [Document(path, _unwrap(node, path, problems), index) for index, node in enumerate(mappings)]
+
+
+def _is_index(node: MappingNode) -> bool:
+    """Tell whether this is the list of files and ids that a vendor's CLI keeps beside its tools."""
+    rows = node.get("tools")
+    if node.keys() != {"tools"} or not isinstance(rows, list):
+        return False
+    return all(isinstance(row, dict) and isinstance(row.get("config"), str) for row in rows)
 
 
 def _too_many_manifests(location: Location) -> InvalidInput:
@@ -76,15 +85,20 @@ def _unwrap(node: MappingNode, path: str, problems: list[Problem]) -> MappingNod
     """Take a definition out of the vendor's request or answer, keeping toolsync's keys that stand beside it."""
     if isinstance(node.get("data"), MappingNode) and node.keys() <= {"status", "data"}:
         node = node["data"]
-    inner = node.get("definition")
+    wrapper, dropped = "definition", _WRAPPER_KEYS
+    if "tool_config" in node:
+        # The id in an answer holds in one account only. Beside a bare request, it is the user's pin.
+        is_answer = "access_info" in node or "usage_stats" in node
+        wrapper, dropped = "tool_config", _ANSWER_KEYS | {"tool_config", *(["id"] if is_answer else [])}
+    inner = node.get(wrapper)
     if not isinstance(inner, MappingNode):
         return node
     merged = MappingNode(inner.line)
-    for source, keys in ((inner, list(inner)), (node, [key for key in node if key not in _WRAPPER_KEYS])):
+    for source, keys in ((inner, list(inner)), (node, [key for key in node if key not in dropped])):
         for key in keys:
             if merged.setdefault(key, source[key]) != source[key]:
                 location = Location(path, source.lines[key])
-                cause = f"the key {quoted(key)} is also given inside 'definition'"
+                cause = f"the key {quoted(key)} is also given inside '{wrapper}'"
                 problems.append(Problem(location, cause, "keep one"))
             merged.lines.setdefault(key, source.lines[key])
     return merged

@@ -204,8 +204,11 @@ def manifest_schema() -> Schema:
     }
     entry = {"$ref": "#/$defs/Entry"}
     definitions["Entry"] = {
-        "if": {"anyOf": [{"required": ["definition"]}, {"required": ["data"]}], "type": "object"},
-        "then": {"properties": {"definition": manifest, "data": entry}},
+        "if": {
+            "anyOf": [{"required": [key]} for key in ("definition", "data", "tool_config", "tools")],
+            "type": "object",
+        },
+        "then": {"properties": {"definition": manifest, "tool_config": manifest, "data": entry}},
         "else": manifest,
     }
     return {

@@ -34,6 +34,7 @@ WARNING_CODES = BREAKING_CODES | {
     "incomplete-request",
     "invisible-character",
     "literal-credential",
+    "misspelt-key",
     "misspelt-placeholder",
     "placeholder-type",
     "unused-parameter",

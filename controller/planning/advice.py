@@ -11,6 +11,7 @@ from controller.model.mentions import ToolNames, names_tool
 from controller.model.observed import Head, Observed
 from controller.model.plan import Action
 from controller.model.public import MASK, Advice
+from controller.model.values import dig
 from controller.planning.agents import edited, manifests_by_id, rewritten
 from controller.planning.library import Library, Reach
 from controller.planning.staging import depends_on
@@ -84,8 +85,9 @@ def traits(tool_type: ToolType, definition: Definition) -> Iterator[str]:
     form = tool_type.canonical(definition)
     yield json.dumps({**form, "name": None}, sort_keys=True)
     for fields in tool_type.likeness:
-        if form.get(fields[0]):
-            yield json.dumps([form["type"], *(form.get(field) for field in fields)])
+        values = [dig(form, *field.split(".")) for field in fields]
+        if values[0]:
+            yield json.dumps([form["type"], *values])
 
 
 def prompt_advice(actions: Sequence[Action], reach: Reach, library: Library, *, sandbox: bool) -> Iterator[Advice]:

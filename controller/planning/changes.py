@@ -28,7 +28,17 @@ def describe(tool_type: ToolType, before: Definition, after: Definition) -> tupl
             changes.append(Change((field,), before.get(field, defaults[field]), after.get(field, defaults[field])))
         else:
             changes += _value_changes((field,), old, new)
-    return tuple(changes)
+    return tuple(entry for change in changes for entry in _opened(tool_type, change))
+
+
+def _opened(tool_type: ToolType, change: Change) -> list[Change]:
+    """Split the addition or removal of a mapping into one change for each of its entries, where the type wants that."""
+    path, old, new = change.path, change.before, change.after
+    whole = new if old is None else old if new is None else None
+    if not (whole and isinstance(whole, dict) and tool_type.has_entries(path)):
+        return [change]
+    entries = (Change((*path, key), old and item, new and item) for key, item in whole.items())
+    return [each for entry in entries for each in _opened(tool_type, entry)]
 
 
 def _entry_changes(tool_type: ToolType, field: str, old_value: Any, new_value: Any) -> list[Change]:

@@ -41,6 +41,7 @@ def guard_ignored_fields(action: Action) -> Action:
     if old != new:
         carried = set(tool_type.credentials(tool.canonical(action.definition)))
         carried -= set(tool_type.credentials(tool.canonical(intended(tool, None))))
+        carried |= set(tool_type.secrets(action.definition)) - set(tool_type.secrets(tool.definition))
         if carried or (set(tool_type.secret_fields) & set(tool.ignore) and tool_type.secrets(action.definition)):
             remedy = "remove the field from 'ignore' and use a vault secret, or change the host in the console first"
             host = tool_type.destination(tool_type.replace_credentials((), action.definition, masked))

@@ -127,7 +127,9 @@ def _is_unsettled(now: RemoteAgent, before: RemoteAgent) -> bool:
 
 
 def _may_name_secret(tool: Tool) -> bool:
-    return bool(tool.tool_type.secrets(tool.definition) or set(tool.tool_type.secret_fields) & set(tool.ignore))
+    pairs = ((f"{field}.", f"{entry}.") for field in tool.tool_type.secret_fields for entry in tool.ignore)
+    ignores_one = any(field.startswith(entry) or entry.startswith(field) for field, entry in pairs)
+    return ignores_one or bool(tool.tool_type.secrets(tool.definition))
 
 
 def _has_dangling_reference(matching: Matching, rows: Sequence[AgentRow], agents: dict[str, RemoteAgent]) -> bool:

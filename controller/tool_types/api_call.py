@@ -1,7 +1,6 @@
 """The tool types `api_call`, which makes an HTTP request, and `client_tool`, which the calling application runs."""
 
 import json
-import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, ClassVar
@@ -24,9 +23,7 @@ from controller.tool_types.api_schema import (
     ApiCallManifest,
     ClientToolManifest,
 )
-from controller.tool_types.base import Nested, ToolManifest, ToolType
-
-_ORIGIN = re.compile(r"(?P<scheme>[A-Za-z]+://)?(?P<authority>[^/\\?#]*)")
+from controller.tool_types.base import Nested, ToolManifest, ToolType, origin_of
 
 
 def _in_auth(path: FieldPath, value: Any, replace: Replace) -> Any:
@@ -253,9 +250,7 @@ class ApiCall(ClientTool):
         return [str(variable.get("variableName")) for variable in records(definition.get("responseVariables"))]
 
     def destination(self, definition: Definition) -> str:
-        # A placeholder may stand for the host, so no URL parser is asked.
-        match = _ORIGIN.match(str(definition.get("url") or "").strip())
-        return f"{match['scheme'] or ''}{match['authority'].rpartition('@')[2]}".lower() if match else ""
+        return origin_of(definition.get("url"))
 
     def secrets(self, definition: Definition) -> list[str]:
         # A basic username may be plain text, so it does not count.

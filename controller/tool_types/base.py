@@ -1,5 +1,6 @@
 """The `ToolType` protocol, with safe defaults, and the keys that the manifest of every tool may carry."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -26,6 +27,8 @@ from controller.redaction.scrubbing import quoted
 
 # What `pull` writes for a required field whose value it withholds.
 PLACEHOLDER = "(set on the platform)"
+
+_ORIGIN = re.compile(r"(?P<scheme>[A-Za-z]+://)?(?P<authority>[^/\\?#]*)")
 
 SecretName = Annotated[
     str,
@@ -133,7 +136,7 @@ class ToolType:
     credential_rules: ClassVar[Mapping[str, Rule]] = {}
     """By field, where credentials can be in it. A field of `defaults` that has no rule is masked whole."""
     secret_fields: ClassVar[tuple[str, ...]] = ()
-    """The fields that name vault secrets."""
+    """The fields that name vault secrets, as dotted paths."""
     partly_ignorable: ClassVar[tuple[str, ...]] = ()
     likeness: ClassVar[tuple[tuple[str, ...], ...]] = (("description",),)
     """Groups of fields whose equality suggests that two tools are one, renamed. The strongest sign comes first."""
@@ -177,7 +180,7 @@ class ToolType:
         for name, nested in self.nested.items():
             value = getattr(manifest, to_snake(name))
             parts = value if isinstance(value, list) else [value] if value else []
-            labels = _labels(getattr(part, to_snake(nested.key)) for part in parts) if nested.key else None
+            labels = record_labels(getattr(part, to_snake(nested.key)) for part in parts) if nested.key else None
             for index, part in enumerate(parts):
                 path, place = ((name, labels[index]), (name, index)) if labels else ((name,), (name,))
                 yield path, place, part.extra, nested.fields
@@ -197,13 +200,23 @@ class ToolType:
         for index, path in enumerate(manifest.ignore):
             name, _, part = path.partition(".")
             location = written.at("ignore", index)
-            if name not in self.defaults and name not in manifest.extra:
+            if name not in self.ignorable(manifest):
                 remedy = did_you_mean(name, self.defaults, f"name one of: {', '.join(list(self.defaults)[2:])}")
                 yield Problem(location, f"a {self.name} has no field {quoted(name)} to ignore", remedy)
             elif name == "type" or (name == "name" and not manifest.id):
                 yield Problem(location, f"'{name}' identifies the tool", "it cannot be ignored")
             elif part and name not in self.partly_ignorable:
                 yield Problem(location, f"'{name}' can be ignored only as a whole", f"write '{name}'")
+            elif part and (meant := self.misspelt_part(manifest, name, part)):
+                yield Problem(location, f"a {self.name} has no {quoted(path)} to ignore", f"did you mean '{meant}'?")
+
+    def ignorable(self, manifest: ToolManifest) -> Collection[str]:
+        """Return the fields that this manifest's `ignore` may name."""
+        return [*self.defaults, *manifest.extra]
+
+    def misspelt_part(self, manifest: ToolManifest, name: str, part: str) -> str | None:
+        """Return the key that was probably meant, if an ignored part of a field nearly names a known one."""
+        return None
 
     # Comparing and merging
 
@@ -294,10 +307,14 @@ class ToolType:
             value = definition.get(name)
             if nested.key:
                 rows = records(value)
-                for label, row in zip(_labels(row.get(nested.key) for row in rows), rows, strict=True):
+                for label, row in zip(record_labels(row.get(nested.key) for row in rows), rows, strict=True):
                     yield (name, label), row, nested.fields
             elif isinstance(value, dict):
                 yield (name,), value, nested.fields
+
+    def has_entries(self, path: FieldPath) -> bool:
+        """Tell whether a plan shows a mapping that is added or removed at this path entry by entry."""
+        return False
 
     def by_name(self, name: str, value: Any) -> dict[str, Any]:
         """Return a list of records as a mapping, so that a change can name a record rather than its position."""
@@ -306,7 +323,7 @@ class ToolType:
             return dict(value or {})
         rests = [{key: item for key, item in row.items() if key != nested.key} for row in value or ()]
         contents = [next(iter(rest.values())) for rest in rests] if len(nested.fields) == 2 else rests
-        return dict(zip(_labels(row[nested.key] for row in value or ()), contents, strict=True))
+        return dict(zip(record_labels(row[nested.key] for row in value or ()), contents, strict=True))
 
     # What a tool takes, gives and calls
 
@@ -459,7 +476,7 @@ def in_sync(tool: Tool, remote: RemoteTool) -> bool:
     return tool.tool_type.agree(tool.canonical(intended(tool, remote)), tool.canonical(remote.definition))
 
 
-def _labels(names: Iterable[object]) -> list[str]:
+def record_labels(names: Iterable[object]) -> list[str]:
     """Return the records' names, with its position added to each that repeats an earlier one."""
     labels: dict[str, None] = {}
     for index, name in enumerate(map(str, names)):
@@ -479,3 +496,9 @@ def _choices_aligned(record: Any, like: Any) -> Any:
         elif key != "default":
             result[key] = _choices_aligned(value, other)
     return result
+
+
+def origin_of(url: object) -> str:
+    """Return a URL's scheme, host and port. A placeholder may stand for the host, so no URL parser is asked."""
+    match = _ORIGIN.match(str(url or "").strip())
+    return f"{match['scheme'] or ''}{match['authority'].rpartition('@')[2]}".lower() if match else ""

@@ -1,6 +1,442 @@
 """The tool types `webhook` and `client`, whose definition is the vendor's `tool_config`."""
 
-from controller.tool_types.base import ToolType
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace as changed
+from itertools import islice
+from typing import Any, ClassVar
 
-WEBHOOK = ToolType("webhook")
-CLIENT = ToolType("client")
+from controller.documents.files import Document
+from controller.documents.parsing import is_null
+from controller.documents.variables import has_variable
+from controller.model.desired import MAX_PROBLEMS, Definition, FieldPath, Tool
+from controller.model.errors import Problem, closest
+from controller.model.plan import dotted
+from controller.model.values import EMPTY, as_text, comparable, dig, in_order_of, records, same
+from controller.platforms.elevenlabs.schema import (
+    INNER,
+    OWN_KEYS,
+    TWINS,
+    ApiSchema,
+    ClientConfig,
+    DynamicVariables,
+    HeaderSource,
+    Property,
+    Query,
+    Shape,
+    ToolConfig,
+    WebhookConfig,
+    defaults_of,
+    kind_of,
+    locate,
+    parts,
+    refusals,
+    setting,
+    sources_of,
+    typed_constant,
+)
+from controller.redaction.credentials import Replace, Unparsed, evident_credentials, in_data
+from controller.redaction.names import reads_as_secret_name
+from controller.redaction.scrubbing import quoted
+from controller.tool_types.base import Nested, ToolManifest, ToolType, origin_of
+
+_HEADERS = ("api_schema", "request_headers")
+_SUCCESSORS = {switch: name for name, (switch, _) in TWINS.items()}
+# Each is compared with every known key.
+_MOST_SPELLING_CHECKS = 50
+
+
+def _compared(shape: Shape, *first: str) -> Definition:
+    defaults = defaults_of(shape)
+    names = ("type", "name", "description", *first, *defaults)
+    return {name: defaults[name] for name in names if name not in _SUCCESSORS}
+
+
+def _form(shape: Shape, part: Any) -> Any:
+    """Return the known keys of a part that are not at their defaults."""
+    if not isinstance(part, dict):
+        return part
+    form = {}
+    for key, default in defaults_of(shape).items():
+        value = part.get(key)
+        how, inner = INNER.get(shape, {}).get(key, ("", shape))
+        if how == "one":
+            value = _form(inner, value)
+        elif how == "named" and isinstance(value, dict):
+            value = {name: _form(inner, item) for name, item in value.items() if item is not None}
+        elif how == "listed":
+            value = [_form(inner, row) for row in records(value) if row.get("dynamic_variable")]
+        elif key == "constant_value":
+            value = typed_constant(part.get("type"), value)
+            if value not in (None, ""):
+                form[key] = value
+        elif key == "description" and isinstance(value, str):
+            value = value.strip()
+        elif key == "type" and shape is Property:
+            value = kind_of(part)
+        elif key == "enum" and isinstance(value, list):
+            value = [as_text(choice) for choice in value]
+        else:
+            value = comparable(value)
+        if key == "method":
+            form[key] = as_text(value or default).upper()
+        elif value not in EMPTY and value != default and key != "property_kind":
+            form[key] = value
+    if "secret" in form:
+        form.pop("secret_id", None)
+    return form
+
+
+def _leaves(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield from _leaves(item, (*path, key))
+    else:
+        yield path, value
+
+
+def _steps(name: str, part: str, *sides: Definition) -> list[str]:
+    """Return the keys that an `ignore` entry names. A key may hold dots, and a header's has no letter case."""
+    steps, words = [name], part.split(".") if part else []
+    while words:
+        fold = str.lower if tuple(steps) == _HEADERS else str
+        held = [value for side in sides if isinstance(value := dig(side, *steps), dict)]
+        keys = {fold(key): key for value in reversed(held) for key in value}
+        length = next((n for n in range(len(words), 1, -1) if fold(".".join(words[:n])) in keys), 1)
+        word, words = ".".join(words[:length]), words[length:]
+        steps.append(keys.get(fold(word), word))
+    return steps
+
+
+def _covers(entries: Collection[str], path: FieldPath) -> bool:
+    return any(f"{dotted(path)}.".startswith(f"{entry}.") for entry in entries)
+
+
+def _arguments(schema: Any, prefix: str = "") -> Iterator[Definition]:
+    """Yield what the model fills in of an object's properties, those inside others under dotted names."""
+    properties, required = dig(schema, "properties"), dig(schema, "required") or ()
+    for name, each in properties.items() if isinstance(properties, dict) else ():
+        if isinstance(each, dict) and set(sources_of(each)) <= {"description"}:
+            yield from _argument(each, f"{prefix}{name}", is_required=name in required)
+
+
+def _argument(schema: Definition, name: str, *, is_required: bool) -> Iterator[Definition]:
+    inside = list(_arguments(schema, f"{name}."))
+    if isinstance(schema.get("items"), dict):
+        inside += _argument(schema["items"], f"{name}[]", is_required=False)
+    if inside or not schema.get("properties"):
+        kind = "enum" if schema.get("enum") else as_text(kind_of(schema))
+        found = {"name": name, "type": kind, "description": schema.get("description", ""), "required": is_required}
+        yield {**found, "values": schema["enum"]} if schema.get("enum") else found
+        yield from inside
+
+
+class ConfigType(ToolType):
+    """What the vendor's two types share. Unknown fields stay where the vendor has them, and need no `extra`."""
+
+    schema: ClassVar[type[ToolConfig]]
+    nested: ClassVar = {
+        "assignments": Nested(
+            ("dynamic_variable", "value_path", "source", "sanitize", "preserve_native_type"), key="dynamic_variable"
+        )
+    }
+
+    # From a manifest to a tool
+
+    def build(self, manifest: ToolManifest, written: Document, problems: list[Problem]) -> Tool:
+        tool = super().build(manifest, written, problems)
+        for path, cause, remedy in islice(refusals(self.schema, tool.definition), MAX_PROBLEMS + 1):
+            if not _covers(tool.ignore, path):
+                problems.append(Problem(written.at(*path), cause, remedy))
+        return changed(tool, extra=self.declared_fields(tool.definition))
+
+    def declared_fields(self, definition: Definition) -> dict[FieldPath, Any]:
+        """Return the fields that are compared only because a manifest gives them: unknown ones, and secrets' ids."""
+        ids = {
+            (*path, "secret_id"): part["secret_id"]
+            for path, part, shape in parts(self.schema, definition)
+            if shape is HeaderSource and part.get("secret_id")
+        }
+        return {path: value for path, value in self.unknown_fields(definition).items() if value is not None} | ids
+
+    def _extras(self, manifest: ToolManifest, definition: Definition) -> Iterator[Any]:
+        yield (), (), manifest.extra, defaults_of(self.schema)
+
+    def ignorable(self, manifest: ToolManifest) -> Collection[str]:
+        return [*self.defaults, *_SUCCESSORS, "large_result_handling", *manifest.definition()]
+
+    def misspelt_part(self, manifest: ToolManifest, name: str, part: str) -> str | None:
+        definition = manifest.definition()
+        steps = _steps(name, part, definition)
+        shape, _, rest = locate(self.schema, tuple(steps))
+        if rest and rest[0] not in defaults_of(shape) and dig(definition, *steps) is None:
+            return closest(str(rest[0]), defaults_of(shape), cutoff=0.8)
+        return None
+
+    def lint(self, tool: Tool, written: Document) -> Iterator[Problem]:
+        unknown = (
+            (path, key, shape)
+            for path, part, shape in parts(self.schema, tool.definition)
+            for key in part
+            if key not in defaults_of(shape) and key != "large_result_handling"
+        )
+        for path, key, shape in islice(unknown, _MOST_SPELLING_CHECKS):
+            if meant := closest(key, shape.keys(), cutoff=0.8):
+                cause = f"toolsync does not know the key {quoted(key)}, and sends it as it is"
+                yield Problem(written.at(*path, key), cause, f"did you mean '{meant}'?", "misspelt-key")
+        for path, value in _leaves(written.node, ()):
+            if path[0] not in OWN_KEYS and any(
+                not (isinstance(found, Unparsed) or has_variable(found) or found.endswith("$"))
+                for found in self._evident(path, value)
+            ):
+                remedy = "use a header with {secret: NAME}, or leave the field to the platform with 'ignore'"
+                cause = f"the field {quoted(str(path[-2 if path[-1] == 'constant_value' else -1]))}"
+                yield Problem(written.at(*path), f"{cause} seems to hold a credential", remedy, "literal-credential")
+
+    def _evident(self, path: FieldPath, value: Any) -> list[str]:
+        if is_null(value):
+            return []
+        if path[:2] != _HEADERS:
+            return self.credentials(value, path)
+        if len(path) == 3:
+            # Most headers are masked to be safe, but only one named like a credential is worth a warning.
+            return evident_credentials(("", path[2]), value)
+        return [found for found in self.credentials(value, path) if re.search(r"[A-Za-z0-9]{20}", found)]
+
+    # Comparing and merging
+
+    def read(self, definition: Definition, name: str) -> Any:
+        return setting(definition, name)
+
+    def canonical(self, definition: Definition, extra: Collection[FieldPath] = ()) -> Definition:
+        known = _form(self.schema, {name: setting(definition, name) for name in self.defaults})
+        form = {name: known[name] for name in self.defaults if name in known}
+        if not extra:
+            return form
+        given = self.declared_fields(definition)
+        fields = {path: comparable(given[path]) for path in extra if given.get(path) not in EMPTY}
+        for path in fields:
+            if path[:2] == _HEADERS and path[3:] == ("secret_id",):
+                dig(form, *map(str, path[:3])).pop("secret", None)
+        return self._with(form, fields, definition)
+
+    def aligned(self, definition: Definition, like: Definition) -> Definition:
+        if definition == like:
+            return dict(definition)
+        result = deepcopy(super().aligned(definition, like))
+        models = {path: part for path, part, _ in parts(self.schema, like)}
+        for path, part, shape in parts(self.schema, result):
+            for key in ("required", "enum") if shape in (Property, Query) else ():
+                ours, theirs = part.get(key), models.get(path, {}).get(key)
+                if isinstance(ours, list) and isinstance(theirs, list):
+                    part[key] = in_order_of(ours, theirs)
+        return result
+
+    def unknown_fields(self, definition: Definition) -> dict[FieldPath, Any]:
+        # Taken leaf by leaf, since the server fills in defaults inside an unknown mapping too.
+        return {
+            leaf: value
+            for path, part, shape in parts(self.schema, definition)
+            for key in part
+            if key not in defaults_of(shape)
+            for leaf, value in _leaves(part[key], (*path, key))
+        }
+
+    def with_fields(self, definition: Definition, fields: Mapping[FieldPath, Any]) -> Definition:
+        return self._with(definition, fields, {})
+
+    def _with(self, definition: Definition, fields: Mapping[FieldPath, Any], source: Definition) -> Definition:
+        """Add fields to a copy. A part that is missing is made only if `source` has it with nothing but defaults."""
+        result = deepcopy(definition)
+        if not fields:
+            return result
+        holders = {path: part for path, part, _ in parts(self.schema, result)}
+        bare = {path for path, part, shape in parts(self.schema, source) if not _form(shape, part)}
+        for path, value in fields.items():
+            depth = len(path) - len(locate(self.schema, path)[2])
+            if path[:depth] not in holders and (path[:depth] in bare or path[:depth] == ("dynamic_variables",)):
+                depth -= 1
+            holder: Any = holders.get(path[:depth])
+            for step in path[depth:-1]:
+                holder = holder.setdefault(step, {}) if isinstance(holder, dict) else None
+            if isinstance(holder, dict):
+                holder.setdefault(path[-1], value)
+        return result
+
+    def merged(self, definition: Definition, remote: Definition) -> Definition:
+        ours = {path: part for path, part, _ in parts(self.schema, definition)}
+        # What belonged to a property of another type would be refused on the new one.
+        retyped = {
+            path
+            for path, part, shape in parts(self.schema, remote)
+            if shape is Property and path in ours and kind_of(part) != kind_of(ours[path])
+        }
+        kept = {
+            path: value
+            for path, value in self.unknown_fields(remote).items()
+            if value is not None and path[: -len(locate(self.schema, path)[2])] not in retyped
+        }
+        return self._with(definition, kept, remote)
+
+    def carry(self, definition: Definition, remote: Definition, name: str, parts: Sequence[str]) -> None:
+        name = _SUCCESSORS.get(name, name)
+        if not parts:
+            for key in (name, *TWINS.get(name, ())[:1]):
+                super().carry(definition, remote, key, ())
+        for part in parts:
+            *way, key = _steps(name, part, definition, remote)
+            value = dig(remote, *_steps(name, part, remote))
+            holder: Any = definition
+            for depth, step in enumerate(way, 1):
+                # Half a property is no property: `cannot_carry` reports it.
+                if step not in holder and value is not None and not self._is_property(way[:depth]):
+                    holder[step] = {}
+                holder = holder[step] if isinstance(holder.get(step), dict) else {}
+            if value is None:
+                holder.pop(key, None)
+            else:
+                holder[key] = value
+
+    def _is_property(self, steps: Sequence[str]) -> bool:
+        shape, _, rest = locate(self.schema, tuple(steps))
+        return shape is Property and not rest
+
+    def cannot_carry(self, ignore: Sequence[str], definition: Definition, remote: Definition) -> str | None:
+        for entry in ignore:
+            name, _, part = entry.partition(".")
+            if part and self.has_value(remote, name, part) and not self.has_value(definition, name, part):
+                return f"the ignored {entry} would be lost with what holds it; declare that, or remove the entry"
+        return None
+
+    def has_value(self, definition: Definition, name: str, part: str) -> bool:
+        steps = _steps(name, part, definition)
+        shape, _, rest = locate(self.schema, tuple(steps))
+        has_default = len(rest) == 1 and defaults_of(shape).get(str(rest[0])) not in EMPTY
+        if has_default or name == "large_result_handling":
+            return True
+        return dig(definition, *steps) not in EMPTY if part else super().has_value(definition, name, part)
+
+    def has_entries(self, path: FieldPath) -> bool:
+        shape, _, rest = locate(self.schema, path)
+        return path[0] != "assignments" and (not rest or (len(rest) == 1 and rest[0] in INNER.get(shape, ())))
+
+    # What a tool takes and gives
+
+    def results(self, definition: Definition) -> list[str]:
+        return [str(row.get("dynamic_variable")) for row in records(definition.get("assignments"))]
+
+    def described(self, definition: Definition) -> Definition:
+        form = self.canonical(definition)
+        request = {key: form["api_schema"].pop(key) for key in ("url", "method") if dig(form, "api_schema", key)}
+        head = {"name": form["name"], "type": self.name, "description": form.get("description", "")}
+        fields = {**head, **request, "llmParameters": self.parameters(form), **form}
+        return {key: value for key, value in fields.items() if value != {}}
+
+    # Credentials
+
+    def replace_credentials(
+        self, path: FieldPath, value: Any, replace: Replace, secret_names: Collection[str] = ()
+    ) -> Any:
+        shape, names, rest = locate(self.schema, path)
+        key = rest[0] if rest else None
+        if key is None or key in INNER.get(shape, ()):
+            if isinstance(value, dict):
+                return {k: self.replace_credentials((*path, k), v, replace, secret_names) for k, v in value.items()}
+            if isinstance(value, list) and key:
+                return [self.replace_credentials((*path, i), v, replace, secret_names) for i, v in enumerate(value)]
+            return in_data(("headers", *names) if path[:2] == _HEADERS else names, value, replace)
+        if shape is HeaderSource and key == "secret":
+            return value if not value or reads_as_secret_name(str(value), secret_names) else replace(str(value))
+        if shape is ApiSchema and key == "url":
+            return in_data(("url",), value, replace)
+        if shape is DynamicVariables or key == "constant_value":
+            return in_data(("", *names, *rest), value, replace)
+        if key in defaults_of(shape) or path == ("llmParameters",):
+            return value
+        return in_data(("headers", *names) if shape is HeaderSource else (*names, *rest), value, replace)
+
+    def masked_fields(self, definition: Definition) -> dict[str, bool]:
+        found = super().masked_fields(definition)
+        # An unknown field may hold anything, so stars in one are never taken to be meant.
+        for path, value in self.unknown_fields(definition).items():
+            if len(path) > 1 and path[0] in self.defaults and self.masked_parts("", value):
+                found[".".join(map(str, path if path[0] in self.partly_ignorable else path[:1]))] = True
+        return found
+
+    def part_at(self, name: str, value: Any, path: FieldPath) -> tuple[str, ...]:
+        steps: list[str] = []
+        for step in path if name in self.partly_ignorable else ():
+            # A header is one value, and a constant is one source.
+            if not isinstance(step, str) or (name, *steps[:-1]) == _HEADERS or steps[-1:] == ["constant_value"]:
+                break
+            steps.append(step)
+        return tuple(steps)
+
+    def credential_parts(self, name: str, value: Any) -> list[tuple[str, ...]]:
+        found = (path for path, leaf in _leaves(value, ()) if self.credentials(leaf, (name, *path)))
+        return list(dict.fromkeys(self.part_at(name, value, path) for path in found))
+
+    # From a remote tool to a manifest
+
+    def manifest_fields(self, definition: Definition) -> Definition:
+        return {**self.canonical(definition), "description": as_text(definition.get("description"))}
+
+    def manifest(self, definition: Definition) -> Definition:
+        fields = {path: value for path, value in self.unknown_fields(definition).items() if value is not None}
+        manifest = self._with(self.manifest_fields(definition), fields, definition)
+        if clashing := {key: manifest.pop(key) for key in sorted(OWN_KEYS) if key in manifest}:
+            manifest["extra"] = clashing
+        masked = [entry for entry in self.masked_fields(definition) if self._is_ignorable(entry)]
+        return {**manifest, "ignore": masked} if masked else manifest
+
+    def edit(self, name: str, before: Any, after: Any, drafted: Any, written: Definition) -> dict[str, tuple[Any, Any]]:
+        edits = super().edit(name, before, after, drafted, written)
+        # A switch that is left on would overrule the setting's default.
+        if name in TWINS and not same(before, after) and str(written.get(TWINS[name][0])).lower() == "true":
+            edits[TWINS[name][0]] = (True, False)
+        return edits
+
+
+class Client(ConfigType):
+    schema = ClientConfig
+    defaults = _compared(ClientConfig, "parameters", "expects_response")
+    partly_ignorable = ("parameters", "dynamic_variables")
+
+    def parameters(self, definition: Definition) -> list[Definition]:
+        return list(_arguments(definition.get("parameters")))
+
+
+class Webhook(ConfigType):
+    schema = WebhookConfig
+    defaults = _compared(WebhookConfig, "api_schema")
+    secret_fields = (".".join(_HEADERS),)
+    partly_ignorable = ("api_schema", "dynamic_variables")
+    likeness = (("api_schema.url", "api_schema.method"), ("description",))
+
+    def parameters(self, definition: Definition) -> list[Definition]:
+        request = definition.get("api_schema")
+        in_path = dig(request, "path_params_schema") or {}
+        schemas = [dig(request, key) for key in ("query_params_schema", "request_body_schema")]
+        return [each for held in ({"properties": in_path, "required": in_path}, *schemas) for each in _arguments(held)]
+
+    def destination(self, definition: Definition) -> str:
+        return origin_of(dig(definition, "api_schema", "url"))
+
+    def secrets(self, definition: Definition) -> list[str]:
+        return list(dict.fromkeys(str(source["secret"]) for source in _secret_headers(definition)))
+
+    def with_secret_names(self, definition: Definition, names: Mapping[str, str]) -> Definition:
+        result = deepcopy(definition)
+        for source in _secret_headers(result):
+            source["secret"] = names.get(source["secret"], source["secret"])
+        return result
+
+
+def _secret_headers(definition: Definition) -> list[Definition]:
+    headers = dig(definition, *_HEADERS)
+    return [source for source in headers.values() if dig(source, "secret")] if isinstance(headers, dict) else []
+
+
+WEBHOOK = Webhook("webhook")
+CLIENT = Client("client")
