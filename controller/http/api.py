@@ -89,17 +89,18 @@ class Api:
         urgent: bool = False,
         hidden: Collection[str] = (),
         headers: Mapping[str, str] | None = None,
+        any_answer: bool = False,
     ) -> Any:
         """Send a request and return its JSON answer.
 
         A request that certainly had no effect is sent again, unless it is to be tried only `once` because it relies
         on a check just made. One that may have had an effect is sent again only if it is a GET or `repeatable`.
-        `hidden` are the credentials in `body`.
+        `hidden` are the credentials in `body`. With `any_answer`, a success need not be a JSON object.
         """
         retries = Retries(self.clock)
         while True:
             try:
-                return self._attempt(method, path, body, headers or {}, urgent or once, once, hidden)
+                return self._attempt(method, path, body, headers or {}, urgent or once, once, hidden, any_answer)
             except Unavailable as error:
                 if once or not (isinstance(error, Deferred) or repeatable or method == "GET"):
                     raise
@@ -131,6 +132,7 @@ class Api:
         urgent: bool,
         once: bool,
         hidden: Collection[str],
+        any_answer: bool,
     ) -> Any:
         connection = self._connection
         call = f"{method} {path.partition('?')[0]}"
@@ -164,7 +166,7 @@ class Api:
             # An answer from a cache keeps the date of the first one.
             if "age" not in answer.headers and (dated := _http_date(answer.headers.get("date"))) is not None:
                 connection.skew.note(dated, sent_at, answered_at)
-            if isinstance(payload, dict) or answer.status == 204:
+            if isinstance(payload, dict) or answer.status == 204 or any_answer:
                 return envelope
             # A proxy's page in place of the answer says nothing of whether a write landed.
             cause = "the answer is not a JSON object"

@@ -30,6 +30,9 @@ class RemoteTool:
     # Where a rename is a create and a delete, the create marks both tools, so that a later run can finish it.
     replaced_by: str | None = None
     is_replacement: bool = False
+    # Its place in a list that runs from oldest to newest, on a platform that gives no dates.
+    position: int | None = field(default=None, compare=False)
+    beside: Definition = field(default_factory=dict)  # what is stored with the definition, which a write sends back
 
     @property
     def name(self) -> str:
@@ -46,6 +49,16 @@ class Reference:
 
     target: str  # a tool's id, record id or name
     place: str  # completes "agent X uses it in …"
+
+
+@dataclass(frozen=True, slots=True)
+class Dependent:
+    """An agent, or one branch of it, that the platform itself counts as a user of a tool."""
+
+    agent_id: str
+    agent_name: str  # its id, if the key may not see it
+    place: str  # as for a Reference
+    branch_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -97,6 +110,8 @@ class RemoteAgent:
     head: Head | None = None
     draft: Draft | None = None
     elsewhere: tuple[Reference, ...] = ()  # on branches that are not live
+    branch_id: str = ""  # of its head, where a Dependent can name a branch
+    obstacle: str | None = None  # why it cannot be written now, which matters only if it has to be
 
 
 @dataclass(frozen=True)
@@ -107,3 +122,4 @@ class Observed:
     agents: Mapping[str, RemoteAgent] = field(default_factory=dict)  # by id; only those that the plan needs
     cannot_delete: str | None = None  # why this connection may not delete tools
     clock_lead: timedelta = field(default=timedelta(), compare=False)  # of the platform's clock over this machine's
+    repeated_secrets: frozenset[str] = frozenset()  # the names that several secrets have

@@ -184,6 +184,8 @@ class AgentPlanner:
         action = replace(
             bare, changes=changes, needs=needs, edits=rewrite.edits, prompts=rewrite.prompts, inline=inline
         )
+        if remote.obstacle:
+            rewrite.obstacles.append(remote.obstacle)
         if remote.draft and not is_leftover(remote.draft, action, edited(head.lists, rewrite.edits, {})):
             rewrite.obstacles.append(foreign_draft_reason(remote.draft))
         return action.block(rewrite.obstacles[0]) if rewrite.obstacles else action

@@ -17,9 +17,13 @@ from controller.redaction.names import reads_as_secret_name
 from controller.tool_types.base import intended
 
 
-def guard_secrets(action: Action, secret_names: Collection[str], suffixes: Iterable[str]) -> Action:
+def guard_secrets(
+    action: Action, secret_names: Collection[str], suffixes: Iterable[str], repeated: Collection[str]
+) -> Action:
     secrets = action.tool_type.secrets(action.definition) if action.definition else []
     for secret in secrets:
+        if secret in repeated:
+            return action.block(repeated_secret_reason(secret))
         if secret not in secret_names:
             plain = next((secret.removesuffix(suffix) for suffix in suffixes if secret.endswith(suffix)), secret)
             shown = secret if reads_as_secret_name(plain) else MASK
@@ -29,6 +33,10 @@ def guard_secrets(action: Action, secret_names: Collection[str], suffixes: Itera
     return (
         replace(action, needs=(*action.needs, *(action_key("secret", each) for each in secrets))) if secrets else action
     )
+
+
+def repeated_secret_reason(name: str) -> str:
+    return f"several secrets are named {name}, so it could get the wrong one; rename or delete all but one"
 
 
 def guard_ignored_fields(action: Action) -> Action:

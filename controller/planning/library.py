@@ -11,9 +11,13 @@ from controller.model.plan import Action, action_key
 _UNDATED = datetime.max.replace(tzinfo=UTC)
 
 
+def _age(tool: RemoteTool) -> tuple[datetime, int, str, str]:
+    return tool.created_at or _UNDATED, tool.position or 0, tool.record_id, tool.id
+
+
 class Library:
     def __init__(self, tools: Iterable[RemoteTool]) -> None:
-        self.tools = sorted(tools, key=lambda tool: (tool.created_at or _UNDATED, tool.record_id, tool.id))
+        self.tools = sorted(tools, key=_age)
         self._by_id = {key: tool for tool in self.tools for key in (tool.record_id, tool.id) if key}
         self._by_name: dict[str, list[RemoteTool]] = defaultdict(list)
         for tool in self.tools:

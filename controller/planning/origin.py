@@ -83,7 +83,10 @@ def _traced(action: Action, history: History, library: Library) -> Action:
     if action.remote:
         versions = history.tools.get(action.key, ())
         explained = action.duplicate or any(was_deployed(action, past) for past in versions)
-        if not explained:
+        if _needs_a_date(action, versions):
+            explained, unexplained = False, "unknown"
+            foreign = [dotted(change.path) for change in action.changes]
+        elif not explained:
             every_path = [dotted(change.path) for change in action.changes]
             foreign = (_never_declared(action, versions) if history.complete else None) or every_path
     elif action.agent:
@@ -92,6 +95,15 @@ def _traced(action: Action, history: History, library: Library) -> Action:
         explained = not foreign
     changes = (replace(each, origin=unexplained if dotted(each.path) in foreign else "git") for each in action.changes)
     return replace(action, changes=tuple(changes), origin="git" if explained else unexplained)
+
+
+def _needs_a_date(action: Action, versions: Sequence[PastTool]) -> bool:
+    """Tell whether an undated tool is a version from before the last, which a missed deploy or a rollback may leave."""
+    if not action.remote or action.remote.position is None or action.duplicate:
+        return False
+    found = next((index for index, past in enumerate(versions) if was_deployed(action, past)), 0)
+    wanted = replace(action.remote, definition=action.definition or {})
+    return any(not in_sync(_with_present_ignores(past.tool, action), wanted) for past in versions[:found])
 
 
 def _never_declared(action: Action, versions: Sequence[PastTool]) -> set[str]:
@@ -137,7 +149,8 @@ def _held(action: Action, history: History | None, library: Library, policy: Pol
     name = shlex.quote(action.name)
     # Without it, a pasted command would act on the default environment, and could pull a sandbox into Git.
     env = f"--env {policy.environment.name}"
-    if action.origin == "unknown":
+    undated = history is not None and _needs_a_date(action, history.tools.get(action.key, ()))
+    if action.origin == "unknown" and not undated:
         remedy = f"fetch it (git fetch --unshallow), or apply with --overwrite {name}"
         return action.block(
             f"'onDrift: hold' needs the full Git history to tell a console edit from a commit; {remedy}"
@@ -147,4 +160,6 @@ def _held(action: Action, history: History | None, library: Library, policy: Pol
     remedy = (
         f"keep that with `toolsync pull {env} {name}`, or discard it with `toolsync apply {env} --overwrite {name}`"
     )
+    if undated:
+        what = "it equals an older commit's version and has no date, so it may have been rolled back"
     return action.block(f"{what} in the console; {remedy}")

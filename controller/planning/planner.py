@@ -36,7 +36,10 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
 
     sources = inline_sources(desired.agents, observed)
     writes = [guards.guard_masks(with_inline_values(match.write, sources)) for match in matches if match.write]
-    writes = [guards.guard_ignored_fields(guards.guard_secrets(action, secret_names, suffixes)) for action in writes]
+    writes = [
+        guards.guard_ignored_fields(guards.guard_secrets(action, secret_names, suffixes, observed.repeated_secrets))
+        for action in writes
+    ]
     # The embedded sandbox calls nothing, and a pulled project must be able to run there.
     if not environment.sandbox:
         writes = list(map(guards.guard_incomplete_create, writes))

@@ -103,16 +103,19 @@ class Staging:
     def _came_before(self, old: RemoteTool, new: RemoteTool, match: Match) -> bool:
         """Tell whether `new` was made to replace `old`, rather than that someone gave a tool the old name since."""
         old_since, new_since = (tool.created_at or tool.updated_at for tool in (old, new))
-        if old.type != new.type or old.name == new.name or not (old_since and new_since):
-            return False
-        if (old_since, old.record_id) > (new_since, new.record_id):
+        if old_since and new_since:
+            older = (old_since, old.record_id) <= (new_since, new.record_id)
+        else:
+            older = old.position is not None and new.position is not None and old.position < new.position
+        if old.type != new.type or old.name == new.name or not older:
             return False
         if alike_but_for_name(match.tool, old, new):
             return True
         if any(self._holds(live, old) and names_tool(live.now.prompt, old.name) for live in self._live):
             return True
         # An older tool may have been given the name since, or be a twin of one that was renamed in place.
-        return bool(new.created_at) and all(tool.updated_at and tool.updated_at <= new_since for tool in (old, new))
+        made = new.created_at
+        return made is not None and all(tool.updated_at and tool.updated_at <= made for tool in (old, new))
 
     def _holds(self, live: _Live, tool: RemoteTool) -> bool:
         return any(not {tool.id, tool.record_id, tool.name}.isdisjoint(held) for held in live.now.lists.values())

@@ -13,7 +13,7 @@ from controller.documents.files import Document
 from controller.documents.schema import Section
 from controller.model.desired import Definition, Environment, FieldPath, Tool
 from controller.model.errors import PlatformError, Problem, UnexpectedAnswer, some
-from controller.model.observed import AgentRow, Draft, Head, RemoteAgent, RemoteTool
+from controller.model.observed import AgentRow, Dependent, Draft, Head, RemoteAgent, RemoteTool
 from controller.model.plan import Action, dotted
 from controller.model.public import Advice, Diagnosis
 from controller.planning.changes import describe
@@ -33,6 +33,10 @@ class Tools(Protocol):
     """Whether the platform refuses a write while another is under way."""
     cannot_delete: str | None
     """Why this connection may not delete tools, if it may not."""
+    reads_by_id: bool = False
+    """Whether it has `read`, which then has the last word over a list that may be late or leave tools out."""
+    lists_dependents: bool = False
+    """Whether `dependents` asks the platform."""
 
     def list(self) -> Sequence[RemoteTool]:
         """Return every tool. A failed or partial read raises PlatformError, and never passes for a short list."""
@@ -45,6 +49,14 @@ class Tools(Protocol):
 
     def delete(self, tool: RemoteTool) -> None:
         """Raise Blocked if the platform says that the tool is in use."""
+
+    def read(self, tool_id: str) -> RemoteTool | None:
+        """Return one tool as it is now, or None if there is none. Needed only with `reads_by_id`."""
+        raise PlatformError("this platform gives its tools only as a list")
+
+    def dependents(self, tool: RemoteTool) -> Sequence[Dependent]:
+        """Return the tool's users, where the platform keeps a list of them. Each one blocks a delete."""
+        return ()
 
 
 class AgentChange(Protocol):
@@ -97,6 +109,10 @@ class Secrets(Protocol):
 
     def create(self, name: str, value: str) -> bool:
         """Return whether the answer shows the new secret."""
+
+    def repeated(self) -> frozenset[str]:
+        """Return the names that several secrets had in the last listing."""
+        return frozenset()
 
 
 class Client(ABC):

@@ -4,7 +4,7 @@ import math
 import re
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import httpx
@@ -107,6 +107,7 @@ class RemoteLibrary:
         self._listed: dict[str, RemoteTool] = {}
         self._library = Library(())
         self._written: dict[str, tuple[float, RemoteTool]] = {}
+        self._unlisted: set[str] = set()  # ids that the list may lack though they exist
         # Listings are numbered as they begin.
         self._begun = self._finished = self._doubted = 0
         self._began_at = self._ended_at = -math.inf
@@ -125,12 +126,24 @@ class RemoteLibrary:
             stale = self._clock.now() > self._began_at + _FRESH_SECONDS_FOR_A_CREATE
         return self._after(self._finished if stale else self._doubted)
 
+    def look_for(self, ids: Collection[str]) -> bool:
+        """Have later listings include these tools even if the list lacks them. Return whether one of them exists."""
+        found = {each for each in ids if self._tools.reads_by_id and self._tools.read(each)}
+        with self._lock:
+            self._unlisted |= found
+        return bool(found)
+
     def doubt(self) -> None:
         """Make the next write rely on a new listing."""
         self._doubted = self._begun
 
     def note(self, tool: RemoteTool) -> None:
         self._written[tool.id] = (self._clock.now() + sum(PATIENT), tool)
+
+    def forget(self, tool_id: str) -> None:
+        """Stop standing in for the list with a tool that has been deleted."""
+        with self._lock:
+            self._written.pop(tool_id, None)
 
     def missing(self, ids: Collection[str]) -> list[str]:
         """Return the ids that the list still lacks once it has had time to catch up."""
@@ -146,7 +159,10 @@ class RemoteLibrary:
             if pause:
                 self._clock.sleep(pause)
             self.read()
-            if not (behind := [each for each in ids if (each in self._listed) != listed]):
+            behind = [each for each in ids if (each in self._listed) != listed]
+            if self._tools.reads_by_id:
+                behind = [each for each in behind if bool(self._tools.read(each)) != listed]
+            if not behind:
                 break
         return behind
 
@@ -156,14 +172,32 @@ class RemoteLibrary:
                 self._begun += 1
                 began_at = self._clock.now()
                 self._listed = {tool.id: tool for tool in self._tools.list()}
+                if self._tools.reads_by_id:
+                    self._correct_listing()
                 self._library = Library({**self._listed, **self._unlisted_writes()}.values())
                 self._finished, self._began_at, self._ended_at = self._begun, began_at, self._clock.now()
             return self._library
 
+    def _correct_listing(self) -> None:
+        """Read singly each tool of which the list may be wrong, until the list agrees with that reading."""
+        for tool_id, (expires, written) in list(self._written.items()):
+            listed = self._listed.get(tool_id)
+            # With no dates, a late list looks just like someone's newer edit.
+            if listed.definition != written.definition if listed else self._clock.now() > expires:
+                self._unlisted.add(tool_id)
+                del self._written[tool_id]
+        for tool_id in sorted(self._unlisted):
+            listed, now = self._listed.pop(tool_id, None), self._tools.read(tool_id)
+            if now:
+                self._listed[tool_id] = replace(now, position=listed.position) if listed else now
+            if now == listed:
+                self._unlisted.discard(tool_id)
+
     def _unlisted_writes(self) -> dict[str, RemoteTool]:
         for tool_id, (expires, written) in list(self._written.items()):
             listed = self._listed.get(tool_id)
-            if self._clock.now() > expires or (listed and not is_older(listed, written)):
+            expired = self._clock.now() > expires and not self._tools.reads_by_id
+            if expired or (listed and not is_older(listed, written)):
                 del self._written[tool_id]
         return {tool_id: written for tool_id, (_, written) in list(self._written.items())}
 

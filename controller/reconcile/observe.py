@@ -2,7 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -10,11 +11,11 @@ from controller.http.pacing import Clock, scan_polls
 from controller.manifests.loading import PastReader
 from controller.model.desired import Agent, Desired, Environment, Tool
 from controller.model.errors import Interrupted, SetupError, SourceError
-from controller.model.observed import AgentRow, Observed, RemoteAgent, RemoteTool
+from controller.model.observed import AgentRow, Observed, Reference, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
 from controller.model.plan import Action, History, PastTool, Plan
 from controller.planning.agents import candidate_rows, is_being_published
-from controller.planning.library import Library
+from controller.planning.library import Library, all_references
 from controller.planning.origin import undeclared_detaches, undeclared_draft_prompts, undeclared_prompts, was_deployed
 from controller.planning.tools import Matching, match_tools
 from controller.reconcile.account import Account
@@ -65,18 +66,43 @@ class Observer:
 
     def _read(self, desired: Desired) -> tuple[Matching, Observed]:
         matching = match_tools(desired, self._tools(), self._environment)
+        if self._account.library.look_for(_unlisted_pins(matching)):
+            matching = match_tools(desired, self._tools(), self._environment)
         secrets = self._secrets() if desired.secrets or any(map(_may_name_secret, desired.tools)) else frozenset()
         everyone = matching.concerns_other_agents
         rows, agents = self._agents(desired.agents, everyone=everyone)
-        if _has_dangling_reference(matching, rows, agents):
+        if dangling := set(_dangling_references(matching, rows, agents)):
+            self._account.library.look_for(sorted(dangling))
             self._clock.sleep(_SECOND_LISTING_AFTER)
             matching = match_tools(desired, self._tools(), self._environment)
             if not everyone and matching.concerns_other_agents:
                 rows, agents = self._agents(desired.agents, everyone=True)
         tools = tuple(matching.library.tools)
+        repeated = self._client.secrets.repeated() if self._client.secrets else frozenset()
+        agents = self._with_dependents(agents, matching)
         return matching, Observed(
-            tools, secrets, rows, agents, self._client.tools.cannot_delete, self._account.skew.lead
+            tools, secrets, rows, agents, self._client.tools.cannot_delete, self._account.skew.lead, repeated
         )
+
+    def _with_dependents(self, agents: dict[str, RemoteAgent], matching: Matching) -> dict[str, RemoteAgent]:
+        """Add each use of a tool that may be deleted which the platform knows of, and the agents do not show."""
+        doomed = [action.remote for action in matching.deletes(matching.matches) if action.remote]
+        doomed += [tool for match in matching.matches if match.others for tool in match.candidates]
+        doomed += [tool for match in matching.matches for tool in match.former]
+        tools = list({tool.id: tool for tool in doomed}.values())
+        if not (tools and self._client.tools.lists_dependents):
+            return agents
+        found = self._workers.map("Reading uses", self._client.tools.dependents, tools)
+        shown = {(key, each.target) for key, agent in agents.items() for each in all_references(agent)}
+        result = dict(agents)
+        for tool, dependents in zip(tools, found, strict=True):
+            for each in dependents:
+                agent = result.get(each.agent_id) or RemoteAgent(AgentRow(each.agent_id, each.agent_name))
+                reference = Reference(tool.id, each.place)
+                explained = (each.agent_id, tool.id) in shown and each.branch_id in ("", agent.branch_id)
+                if not explained and reference not in agent.elsewhere:
+                    result[each.agent_id] = replace(agent, elsewhere=(*agent.elsewhere, reference))
+        return result
 
     def _tools(self) -> tuple[RemoteTool, ...]:
         """List the tools, and refuse a key of another account. A tool may name its own, which saves a request."""
@@ -132,14 +158,18 @@ def _may_name_secret(tool: Tool) -> bool:
     return ignores_one or bool(tool.tool_type.secrets(tool.definition))
 
 
-def _has_dangling_reference(matching: Matching, rows: Sequence[AgentRow], agents: dict[str, RemoteAgent]) -> bool:
+def _unlisted_pins(matching: Matching) -> list[str]:
+    return [tool.id for tool in matching.desired.tools if tool.id and not matching.library.with_id(tool.id)]
+
+
+def _dangling_references(matching: Matching, rows: Sequence[AgentRow], agents: dict[str, RemoteAgent]) -> Iterator[str]:
     declared = matching.desired.agents
     for agent, found in zip(declared, candidate_rows(declared, rows), strict=True):
         head = agents[found[0].id].head if len(found) == 1 else None
         references = (each for name in agent.lists for each in head.lists.get(name, ())) if head else ()
-        if any(not (matching.library.resolve(each) or selects(agent.keep, exact=each)) for each in references):
-            return True
-    return False
+        yield from (
+            each for each in references if not (matching.library.resolve(each) or selects(agent.keep, exact=each))
+        )
 
 
 def read_history(

@@ -79,7 +79,7 @@ class _UseCheck:
 
     def __init__(self, account: Account, clock: Clock) -> None:
         self._agents = None if account.platform.refuses_deletes_in_use else account.client.agents
-        self._library = account.library
+        self._tools, self._library = account.client.tools, account.library
         self._clock = clock
         self._lock = threading.Lock()
         self._users: dict[str, str] = {}
@@ -89,6 +89,11 @@ class _UseCheck:
         self._doubted_at = self._clock.now()
 
     def confirm_unused(self, tool: RemoteTool, *, by_name_too: bool) -> None:
+        self._confirm_unreferenced(tool, by_name_too=by_name_too)
+        if users := [f"agent '{each.agent_name}' in {each.place}" for each in self._tools.dependents(tool)]:
+            raise Blocked(f"it is still used by {some(users, 3)}; detach it there, or declare the tool")
+
+    def _confirm_unreferenced(self, tool: RemoteTool, *, by_name_too: bool) -> None:
         if self._agents is None:
             return
         with self._lock:
@@ -187,6 +192,8 @@ class Writer:
                 self._use.confirm_unused(tool, by_name_too=not action.duplicate)
                 if not self._is_still_to_delete(action, self._confirmed(overwrites=True)):
                     return
+                if self._client.tools.reads_by_id and self._written_since(action, self._read_singly([tool])):
+                    raise Blocked(_CHANGED.format("changed it"))
                 self._backups.save(tool)
                 try:
                     self._client.tools.delete(tool)
@@ -196,6 +203,7 @@ class Writer:
                     with write_under_way():
                         if self._library.remaining([tool.id], pauses):
                             raise
+                self._library.forget(tool.id)
 
         self._retrying(attempt)
 
@@ -225,10 +233,21 @@ class Writer:
         self._source.confirm()
         return library
 
+    def _read_singly(self, tools: Sequence[RemoteTool]) -> Library:
+        """As `_confirmed`, but of these tools alone, and from answers that cannot be late."""
+        self._source.confirm()
+        library = Library(filter(None, (self._client.tools.read(tool.id) for tool in tools)))
+        self._source.confirm()
+        return library
+
     def _write_once(self, batch: Sequence[Action], outcomes: dict[str, ToolOutcome]) -> None:
         lost: UnknownOutcome | None = None
         with self._account.limiter.admitted():
-            library = self._confirmed(overwrites=any(map(self.overwrites, batch)))
+            updated = [action.remote for action in batch if action.remote]
+            if self._client.tools.reads_by_id and len(updated) == len(batch):
+                library = self._read_singly(updated)
+            else:
+                library = self._confirmed(overwrites=any(map(self.overwrites, batch)))
             going = [cleared for action in batch if (cleared := self._cleared(action, library, outcomes))]
             try:
                 answers = self._client.tools.write(going) if going else []
@@ -262,6 +281,8 @@ class Writer:
         except SetupError as error:
             outcomes[action.key] = error
             return None
+        if action.remote and (now := library.with_id(action.remote.id)):
+            action = replace(action, remote=replace(action.remote, beside=now.beside))
         unchanged = (old for old in action.replaces if (now := library.with_id(old.id)) and not _differs(now, old))
         return replace(action, replaces=tuple(unchanged))
 
@@ -270,6 +291,7 @@ class Writer:
         for pause in PATIENT if sent else ():
             if pause:
                 self._clock.sleep(pause)
+            self._library.look_for([action.remote.id for action in sent if action.remote])
             library = self._library.read()
             for action in sent:
                 if found := self._written_since(action, library):

@@ -1,0 +1,235 @@
+"""The calls to ElevenLabs' tool library and secrets, and the client that joins them with those to its agents."""
+
+import math
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from controller.http.api import Connection, need, off_contract, segment
+from controller.model.desired import Definition
+from controller.model.errors import Blocked, Rejected, UnexpectedAnswer, UnknownOutcome
+from controller.model.observed import Dependent, RemoteTool
+from controller.model.plan import Action
+from controller.model.public import Diagnosis
+from controller.model.values import dig, records
+from controller.planning.guards import repeated_secret_reason
+from controller.platforms.base import Client, Secrets, Tools
+from controller.platforms.elevenlabs import ElevenLabs
+from controller.platforms.elevenlabs.agents import ElevenLabsAgents, branch_place
+from controller.platforms.elevenlabs.api import ROOT, ElevenLabsApi
+
+MOCKS = "response_mocks"
+# The position of a tool that did not come from the list, which most often has yet to show it.
+_NEWEST = sys.maxsize
+_SHARED_SECONDS = 2.0
+
+
+class ElevenLabsClient(Client):
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._workspace_id: str | None = None
+        self.api = ElevenLabsApi(connection)
+        self.secrets: ElevenLabsSecrets = ElevenLabsSecrets(self.api)
+        self.tools: ElevenLabsTools = ElevenLabsTools(self.api, self.secrets)
+        self.agents: ElevenLabsAgents = ElevenLabsAgents(self.api)
+
+    def account_id(self) -> str:
+        if self._workspace_id is None:
+            try:
+                found = self.api.call("GET", "/v1/user").get("workspace_id")
+            except Rejected as error:
+                cause = "the key's workspace cannot be checked; give the key permission to read the user"
+                raise UnexpectedAnswer(f"{error}; {cause}", public=cause) from None
+            if not (found and isinstance(found, str)):
+                raise off_contract("the key's workspace cannot be checked, as GET /v1/user gives no workspace_id")
+            self._workspace_id = found
+        return self._workspace_id
+
+    def diagnose(self, *, account_id: str | None, write: bool) -> Diagnosis:
+        # Imported here, so that no other command pays for it.
+        from controller.platforms.elevenlabs.doctor import examine
+
+        return examine(ElevenLabsClient(self._connection), account_id=account_id, write=write)
+
+    def close(self) -> None:
+        self.secrets.forget()
+        self.api.close()
+
+
+class ElevenLabsSecrets(Secrets):
+    """The workspace's secrets. It also turns their ids into names and back, from one listing for a whole run."""
+
+    def __init__(self, api: ElevenLabsApi) -> None:
+        self._api = api
+        self._lock = threading.RLock()
+        self.forget()
+
+    def forget(self) -> None:
+        self._names: dict[str, str] = {}  # by id
+        self._ids: dict[str, str] = {}
+        self._repeated: frozenset[str] = frozenset()
+        self._dangling: set[str] = set()
+        self._shared_until = -math.inf
+
+    def list(self) -> frozenset[str]:
+        with self._lock:
+            # The listing that has just served to read the tools serves once more.
+            if self._api.clock.now() > self._shared_until:
+                self._read()
+            self._shared_until = -math.inf
+            return frozenset(self._ids)
+
+    def create(self, name: str, value: str) -> bool:
+        body = {"type": "new", "name": name, "value": value}
+        answer = self._api.call("POST", f"{ROOT}/secrets", body, once=True, hidden=[value])
+        if answer.get("name") != name or not isinstance(answer.get("secret_id"), str):
+            return False
+        with self._lock:
+            self._keep({**self._names, answer["secret_id"]: name})
+        return True
+
+    def repeated(self) -> frozenset[str]:
+        return self._repeated
+
+    def named(self, header: Definition) -> Definition:
+        """Return a header's value with its secret's name, unless that would not lead back to the same id."""
+        secret_id = header.get("secret_id")
+        if not isinstance(secret_id, str):
+            return header
+        with self._lock:
+            if secret_id not in self._names and secret_id not in self._dangling:
+                if self._api.clock.now() > self._shared_until:
+                    self._read()
+                    self._shared_until = self._api.clock.now() + _SHARED_SECONDS
+                self._dangling.add(secret_id)
+            name = self._names.get(secret_id)
+            return header if name is None or name in self._repeated else {"secret": name}
+
+    def identified(self, header: Definition) -> Definition:
+        """Return a header's value with its secret's id. Raises Blocked unless exactly one secret has the name."""
+        name = header.get("secret")
+        if not isinstance(name, str):
+            return header
+        with self._lock:
+            if name not in self._ids:
+                self._read()
+            if name in self._repeated:
+                raise Blocked(repeated_secret_reason(name))
+            if name not in self._ids:
+                raise Blocked("someone deleted its secret since the plan; plan again")
+            return {"secret_id": self._ids[name]}
+
+    def _read(self) -> None:
+        pages = self._api.pages("/secrets", "the secret list", whole_by_default=True)
+        rows = [row for page in pages for row in need(list, page, "secrets", of="the secret list")]
+        self._keep({need(str, row, "secret_id", of="a secret"): need(str, row, "name", of="a secret") for row in rows})
+
+    def _keep(self, names: dict[str, str]) -> None:
+        self._names, self._ids = names, {name: secret_id for secret_id, name in names.items()}
+        self._repeated = frozenset(name for name, times in Counter(names.values()).items() if times > 1)
+
+
+class ElevenLabsTools(Tools):
+    batch_size = 1
+    one_at_a_time = False
+    cannot_delete = None
+    reads_by_id = lists_dependents = True
+
+    def __init__(self, api: ElevenLabsApi, secrets: ElevenLabsSecrets) -> None:
+        self._api = api
+        self._secrets = secrets
+
+    def list(self) -> Sequence[RemoteTool]:
+        pages = self._api.pages("/tools", "the tool list", urgent=True, sort_by="created_at", sort_direction="asc")
+        rows = (row for page in pages for row in need(list, page, "tools", of="the tool list"))
+        # Pages can overlap while the list changes, and a tool must not pass for its own twin.
+        by_id = {need(str, row, "id", of="a tool"): row for row in rows}
+        return [self._tool(row, position) for position, row in enumerate(by_id.values())]
+
+    def read(self, tool_id: str) -> RemoteTool | None:
+        try:
+            return self._tool(self._api.call("GET", _path(tool_id), urgent=True))
+        except Rejected as error:
+            if error.status in (400, 404):
+                return None
+            if error.status != 403:
+                raise
+        # It exists, and is not shared with the key's user.
+        hidden = {"type": "hidden", "name": tool_id}
+        return RemoteTool(ElevenLabs.type_of(hidden), tool_id, hidden, position=_NEWEST)
+
+    def write(self, batch: Sequence[Action]) -> Sequence[RemoteTool]:
+        (action,) = batch
+        assert action.definition
+        return [self.send(action.remote_id if action.remote else None, action.definition, action.previous)]
+
+    def send(self, tool_id: str | None, definition: Definition, old: RemoteTool | None = None) -> RemoteTool:
+        """Update the tool of this id, or else create one. It gets the response mocks of `old`."""
+        method, path = ("PATCH", _path(tool_id)) if tool_id else ("POST", f"{ROOT}/tools")
+        beside = old.beside if old else {}
+        body = {"tool_config": _with_headers(definition, self._secrets.identified), **beside}
+        sides = (definition, old.definition if old else {})
+        hidden = [each for side in sides for each in ElevenLabs.type_of(side).credentials(side)]
+        answer = self._api.call(method, path, body, once=True, hidden=hidden)
+        try:
+            return self._tool(answer)
+        except UnexpectedAnswer as error:
+            raise UnknownOutcome(f"{method} {path}: {error}", public=error.public) from None
+
+    def delete(self, tool: RemoteTool) -> None:
+        try:
+            self._api.call("DELETE", _path(tool.id), once=True, any_answer=True)
+        except Rejected as error:
+            if error.status not in (400, 404, 409):
+                raise
+            # The same status can mean "in use" and "no such tool". The write path finds out which.
+            raise Blocked(f"{error}; an agent or a branch may still use it, so detach it in the console") from None
+
+    def dependents(self, tool: RemoteTool) -> Sequence[Dependent]:
+        what = "a tool's dependent agents"
+        try:
+            pages = [*self._api.pages(f"/tools/{segment(tool.id)}/dependent-agents", what)]
+        except Rejected as error:
+            if error.status in (400, 404) and self.read(tool.id) is None:
+                return ()
+            raise
+        agents = [_dependent_agent(row) for page in pages for row in need(list, page, "agents", of=what)]
+        branches = [_dependent_branch(row) for page in pages for row in records(page.get("branches"))]
+        return [*dict.fromkeys([*agents, *branches])]
+
+    def _tool(self, row: Any, position: int = _NEWEST) -> RemoteTool:
+        definition = _with_headers(need(dict, row, "tool_config", of="a tool"), self._secrets.named)
+        return RemoteTool(
+            tool_type=ElevenLabs.type_of(definition),
+            id=need(str, row, "id", of="a tool"),
+            definition=definition,
+            position=position,
+            beside={MOCKS: row[MOCKS]} if row.get(MOCKS) else {},
+        )
+
+
+def _path(tool_id: str) -> str:
+    return f"{ROOT}/tools/{segment(tool_id)}"
+
+
+def _with_headers(definition: Definition, turn: Callable[[Definition], Definition]) -> Definition:
+    """Return a definition in which `turn` has replaced each header's value that is not plain text."""
+    headers = dig(definition, "api_schema", "request_headers")
+    if not isinstance(headers, dict):
+        return definition
+    turned = {name: turn(value) if isinstance(value, dict) else value for name, value in headers.items()}
+    return {**definition, "api_schema": {**definition["api_schema"], "request_headers": turned}}
+
+
+def _dependent_agent(row: Any) -> Dependent:
+    agent_id, name = str(dig(row, "id") or "unknown"), dig(row, "name")
+    place = "a place that only ElevenLabs reports" if name else "a configuration that this key cannot see"
+    return Dependent(agent_id, str(name or agent_id), place)
+
+
+def _dependent_branch(row: Definition) -> Dependent:
+    agent_id, branch_id = str(row.get("agent_id") or "unknown"), str(row.get("branch_id") or "unknown")
+    place = branch_place(str(row.get("branch_name") or branch_id))
+    return Dependent(agent_id, str(row.get("agent_name") or agent_id), place, branch_id)
