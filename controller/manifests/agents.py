@@ -24,6 +24,9 @@ def agent_of(manifest: AgentManifest, document: Document, tree: SourceTree | Non
     parts |= {playbook_list(name): (part, ("playbooks", name)) for name, part in manifest.playbooks.items()}
     prompts: dict[str, Prompt] = {}
     problems: list[Problem] = []
+    remedy = "remove it, or limit the manifest to other 'environments'"
+    if manifest.playbooks and platform.lacks_playbooks:
+        problems.append(Problem(document.at("playbooks"), f"agents on {platform.title} have no playbooks", remedy))
     for name, (part, place) in parts.items():
         try:
             if prompt := _prompt(part, document, place, tree):

@@ -176,6 +176,8 @@ class Platform(ABC):
     renames_in_place: ClassVar[bool] = False
     writes_agents: ClassVar[bool] = False
     writes_prompts: ClassVar[bool] = False
+    lacks_playbooks: ClassVar[bool] = False
+    """Whether no agent there can have any, so that a manifest which counts on them is refused before any request."""
     holds_secrets: ClassVar[bool] = False
     creates_overwrite: ClassVar[bool] = True
     """Whether a create could replace a tool of the same name."""

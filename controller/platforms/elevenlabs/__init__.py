@@ -25,7 +25,8 @@ class ElevenLabs(Platform):
     title = "ElevenLabs"
     base_url = "https://api.elevenlabs.io"
     variable_prefix = "ELEVENLABS_"
-    rate_limit = 10
+    # None is published. A 429 is about concurrency, which this keeps low, and the limiter slows down at the first.
+    rate_limit = 20
     tool_types: ClassVar = {each.name: each for each in (WEBHOOK, CLIENT)}
     translates = frozenset({"api_call", "client_tool"})
     # A secret is the whole value of a header.
@@ -33,6 +34,7 @@ class ElevenLabs(Platform):
     settings = ElevenLabsSettings
     account_setting = "organizationId"
     renames_in_place = writes_agents = writes_prompts = holds_secrets = True
+    lacks_playbooks = True
     creates_overwrite = False
     example_type = "api_call"
     stand_in = "controller.sandbox.elevenlabs.platform:ElevenLabsPlatform"

@@ -1,0 +1,127 @@
+"""The ElevenLabs client, under each reading of the contract."""
+
+import pytest
+
+from controller.sandbox.elevenlabs.workspace import KEY_USER
+from tests.support.world import agent, client_config, client_tool, webhook_config
+
+TOOLS = "GET /v1/convai/tools"
+
+
+def test_an_idle_run_asks_only_for_the_pages_of_the_list(elevenlabs):
+    for number in range(101):
+        elevenlabs.console.add_tool(client_config(f"other_{number}"))
+    elevenlabs.declare(client_tool("a"))
+    elevenlabs.apply()
+    elevenlabs.requests()
+    assert elevenlabs.apply().actions == []
+    assert elevenlabs.requests() == [TOOLS, TOOLS]
+
+
+def test_secrets_are_listed_once(elevenlabs):
+    for name in "ab":
+        headers = {"X-Key": {"secret_id": elevenlabs.console.add_secret(name)}}
+        elevenlabs.console.add_tool(webhook_config(name, {"request_headers": headers}))
+    elevenlabs.declare(client_tool("c"))
+    elevenlabs.plan()
+    assert elevenlabs.requests() == [TOOLS, "GET /v1/convai/secrets"]
+
+
+@pytest.mark.parametrize("tool_list", ["whole", "lagging"])
+@pytest.mark.parametrize("mocks", ["kept", "cleared"])
+def test_an_update_keeps_response_mocks(elevenlabs, mocks, tool_list):
+    elevenlabs.console.add_tool(client_config("a", description="Old."), response_mocks=[{"mock_result": "ok"}])
+    elevenlabs.clock.skip(60)
+    elevenlabs.read_as(response_mocks=mocks, tool_list=tool_list)
+    elevenlabs.declare(client_tool("a"))
+    assert elevenlabs.apply().actions == [("update", "a", "done")]
+    assert [each["mock_result"] for each in elevenlabs.console.tool("a").response_mocks] == ["ok"]
+
+
+def test_a_tool_that_the_list_lacks_is_not_made_again(elevenlabs):
+    elevenlabs.read_as(tool_list="shared")
+    tool_id = elevenlabs.console.add_tool(client_config("a"), shared=False)
+    elevenlabs.console.add_agent("Support", tool_ids=[tool_id])
+    elevenlabs.declare(client_tool("a"), agent("Support", "a"))
+    elevenlabs.apply()
+    assert elevenlabs.tool_names() == ["a"]
+
+
+@pytest.mark.parametrize("dependents", ["all", "some"])
+@pytest.mark.parametrize("use", ["tool_node", "additional_tools", "node_config", "procedure", "voicemail", "branch"])
+def test_every_use_blocks_a_delete_in_the_plan(elevenlabs, use, dependents):
+    console = elevenlabs.console
+    elevenlabs.read_as(dependents=dependents)
+    elevenlabs.configure(prune=True, maxDeletes=1)
+    tool_id, agent_id = console.add_tool(client_config("old")), console.add_agent("Support")
+    if use == "branch":
+        console.attach(agent_id, tool_id, branch=console.add_branch(agent_id, "Trial"))
+    else:
+        console.use_tool(agent_id, tool_id, use)
+    elevenlabs.declare(client_tool("a"))
+    assert elevenlabs.plan().action("old")["status"] == "blocked"
+
+
+def test_a_hidden_agent_blocks_a_delete_in_the_plan(elevenlabs):
+    elevenlabs.configure(prune=True, maxDeletes=1)
+    elevenlabs.console.add_agent("Other", tool_ids=[elevenlabs.console.add_tool(client_config("old"))], hidden=True)
+    elevenlabs.declare(client_tool("a"))
+    assert "this key cannot see" in elevenlabs.plan().action("old")["reason"]
+
+
+@pytest.mark.parametrize("readings", [{}, {"main_traffic": 0, "missing_id": 400, "tool_list": "lagging"}])
+def test_one_run_swaps_an_agents_tool_and_deletes_the_old_one(elevenlabs, readings):
+    elevenlabs.configure(prune=True, maxDeletes=1)
+    agent_id = elevenlabs.console.add_agent("Support", tool_ids=[elevenlabs.console.add_tool(client_config("old"))])
+    elevenlabs.clock.skip(60)
+    elevenlabs.read_as(**readings)
+    elevenlabs.declare(client_tool("a"), agent("Support", "a", prompt="Help."))
+    assert [status for _, _, status in elevenlabs.apply().actions] == ["done"] * 3
+    assert elevenlabs.attached(agent_id) == ["a"]
+
+
+OBSTACLES = {
+    "unpublished": lambda console, agent_id: console.save_procedure_draft(agent_id, "refund", user=KEY_USER),
+    "draft": lambda console, agent_id: console.save_draft(agent_id, prompt="Mine."),
+    "split": lambda console, agent_id: console.split(agent_id, {"Main": 70, console.add_branch(agent_id, "B"): 30}),
+    "protected": lambda console, agent_id: console.protect(agent_id),
+}
+
+
+@pytest.mark.parametrize("word", OBSTACLES)
+def test_an_obstacle_that_comes_after_the_plan_blocks_the_agent(elevenlabs, word):
+    agent_id = elevenlabs.console.add_agent("Support")
+    elevenlabs.declare(client_tool("a"), agent("Support", "a"))
+    elevenlabs.on_request("POST", "/tools", lambda: OBSTACLES[word](elevenlabs.console, agent_id))
+    assert word in elevenlabs.apply().action("Support")["reason"]
+    assert elevenlabs.attached(agent_id) == []
+
+
+@pytest.mark.parametrize("word", OBSTACLES)
+def test_an_agent_that_needs_no_write_is_not_blocked(elevenlabs, word):
+    OBSTACLES[word](elevenlabs.console, elevenlabs.console.add_agent("Support"))
+    elevenlabs.declare(agent("Support"))
+    assert elevenlabs.plan().actions == []
+
+
+def test_playbooks_are_refused(elevenlabs):
+    elevenlabs.declare(client_tool("a"), agent("Support", playbooks={"refunds": ["a"]}))
+    assert "have no playbooks" in elevenlabs.run("validate").text
+
+
+@pytest.mark.parametrize(("commits", "status"), [(1, "pending"), (2, "blocked")])
+def test_hold_blocks_only_a_version_from_before_the_previous_one(elevenlabs, commits, status):
+    elevenlabs.configure(onDrift="hold")
+    for version in range(commits + 1):
+        elevenlabs.declare(client_tool("a", description=f"Version {version}."))
+        elevenlabs.commit()
+        if version == 0:
+            elevenlabs.apply()
+    assert elevenlabs.plan().actions == [("update", "a", status)]
+
+
+@pytest.mark.parametrize(("mocks", "said"), [("kept", "keeps them"), ("cleared", "clears them")])
+def test_doctor_settles_a_reading_and_leaves_nothing(elevenlabs, mocks, said):
+    elevenlabs.read_as(response_mocks=mocks)
+    assert said in elevenlabs.run("doctor", "--write").text
+    assert elevenlabs.tool_names() == []
