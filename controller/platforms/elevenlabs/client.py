@@ -94,7 +94,7 @@ class ElevenLabsSecrets(Secrets):
         return self._repeated
 
     def named(self, header: Definition) -> Definition:
-        """Return a header's value with its secret's name, unless that would not lead back to the same id."""
+        """Return a header's value with its secret's name added, unless that would not lead back to the same id."""
         secret_id = header.get("secret_id")
         if not isinstance(secret_id, str):
             return header
@@ -105,7 +105,7 @@ class ElevenLabsSecrets(Secrets):
                     self._shared_until = self._api.clock.now() + _SHARED_SECONDS
                 self._dangling.add(secret_id)
             name = self._names.get(secret_id)
-            return header if name is None or name in self._repeated else {"secret": name}
+            return header if name is None or name in self._repeated else {**header, "secret": name}
 
     def identified(self, header: Definition) -> Definition:
         """Return a header's value with its secret's id. Raises Blocked unless exactly one secret has the name."""
