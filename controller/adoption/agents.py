@@ -136,7 +136,11 @@ class AgentPull:
 
     def _create(self, target: AgentTarget) -> None:
         agent, keys = target.agent, self._pulled(target, AgentKeys({}))
-        homes = (self._names.homes[tool] for each in keys.lists.values() for tool in each)
+        homes = (
+            self._names.homes[tool] | self._names.unfit.get(tool, set())
+            for each in keys.lists.values()
+            for tool in each
+        )
         only_here = target.only_here or any(not each.issuperset(self._declared.others) for each in homes)
         identity = {"kind": "Agent", "name": agent.name, "id": agent.id}
         manifest = {key: value for key, value in identity.items() if value} | keys.fields()

@@ -5,12 +5,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from controller.adoption.drafts import drafted_document
 from controller.documents.files import Document, MemoryTree, path_beside, read_documents
 from controller.documents.parsing import MappingNode
 from controller.manifests.checks import neighbours
 from controller.manifests.loading import load_one
 from controller.manifests.resolving import Resolver
 from controller.model.desired import MAIN_LIST, Agent, Config, Environment, Secret, Tool, playbook_list
+from controller.model.errors import Problem
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,8 @@ class Declared:
         self.awaited = listed - {tool.name for tool in self.desired.tools}
         self.others = tuple(name for name in config.environments if name != environment.name)
         self.neighbours = neighbours(config, environment)
+        platform = environment.platform.name
+        self.foreign = tuple(name for name in self.others if config.environments[name].platform.name != platform)
         # In the order of `desired`.
         self.tools: list[Written] = []
         self.agents: list[Written] = []
@@ -53,6 +57,26 @@ class Declared:
     def read(self, document: Document) -> Tool | Agent | Secret | None:
         """Return what an edited or drafted manifest declares, or None if it is invalid."""
         return self._resolvers[self.environment.name].resolve(document, None, []).item
+
+    def served(self, document: Document) -> list[str]:
+        """Return the environments that get a manifest."""
+        return [name for name, resolver in self._resolvers.items() if resolver.applies(document)]
+
+    def refusals(self, document: Document) -> dict[str, str]:
+        """Return, for each environment on another platform in which a manifest is invalid, the first cause."""
+        causes = {}
+        for name in set(self.foreign).intersection(self.served(document)):
+            problems: list[Problem] = []
+            if self._resolvers[name].resolve(document, None, problems).item is None:
+                causes[name] = next(each.cause for each in problems if not each.warning_code)
+        return causes
+
+    def cannot_hold(self, manifest: Mapping[str, Any]) -> set[str]:
+        """Return the environments on other platforms that would skip or refuse a new manifest."""
+        document = drafted_document(manifest) if self.foreign else None
+        return {
+            name for name in self.foreign if document and not self._resolvers[name].resolve(document, None, []).held
+        }
 
     def filled(self, document: Document) -> MappingNode:
         return self._resolvers[self.environment.name].fill(document, []).node

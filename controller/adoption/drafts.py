@@ -1,7 +1,7 @@
 """Drafts a remote tool's manifest. A field that holds a credential, or that the loader refuses, is ignored instead."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -140,3 +140,11 @@ def _give_way(draft: ToolDraft, name: str, parts: list[Part], remote: RemoteTool
     else:
         draft.withhold(name, list(dict.fromkeys(parts)))
     return True
+
+
+def drafted_document(manifest: Mapping[str, Any]) -> Document | None:
+    """Return a manifest as the loader will find it once it is written, or None if it is past the loader's limits."""
+    try:
+        return Document("draft.yaml", parse("draft.yaml", manifest_text(manifest).encode())[0][0][0])
+    except InvalidInput:
+        return None

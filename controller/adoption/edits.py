@@ -1,6 +1,7 @@
 """The edits that make an existing manifest say what its remote tool or agent says."""
 
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -18,12 +19,15 @@ from controller.model.desired import MAIN_LIST, Agent, Definition, Tool, playboo
 from controller.model.observed import RemoteTool
 from controller.model.plan import Action, Plan
 from controller.model.public import PublicChange
-from controller.model.values import ABSENT, same, without_nulls
+from controller.model.values import ABSENT, as_text, dig, same, without_nulls
 from controller.planning.changes import describe
 from controller.planning.public import redact
+from controller.redaction.platform_masks import holds_mask
 from controller.tool_types.base import intended
 
 _MOST_TRIALS = 32
+_VERSION = re.compile(r"_V\d+(?=__|$)")
+EARLIER_SECRET = "the platform uses an earlier version of the secret"
 
 
 class ToolEditor:
@@ -38,9 +42,16 @@ class ToolEditor:
         self._result = tool
         self._ignore = list(tool.ignore)
         self._extra = {str(path[0]): value for path, value in tool.extra.items() if len(path) == 1}
-        draft = drafter.draft(remote) if self.differing else None
+        if self.differing:
+            self._take_differences()
+
+    def _take_differences(self) -> None:
+        tool, draft = self.tool, self._drafter.draft(self.remote)
         for name in self.differing:
-            if (name,) in tool.extra:
+            if name in tool.definition and name not in tool.tool_type.defaults and name in self.written.filled:
+                before = tool.definition[name]
+                self.revision.edits[name] = {name: (before, self._followed((name,), before))}
+            elif (name,) in tool.extra:
                 self._take_extra(name)
             elif name not in tool.tool_type.defaults:
                 self.revision.refuse([name], "it is under a nested 'extra'")
@@ -91,13 +102,18 @@ class ToolEditor:
     def _take(self, name: str, draft: ToolDraft) -> None:
         ours, theirs = self.tool.definition, self.remote.definition
         tool_type = self.tool.tool_type
-        if name in tool_type.secret_fields and name in draft.ignored and self._is_rotation(name):
-            self.revision.refuse([name], "the platform uses an earlier version of the secret")
+        names_secrets = any(each.partition(".")[0] == name for each in tool_type.secret_fields)
+        if names_secrets and self._is_rotation():
+            self.revision.refuse([name], EARLIER_SECRET)
             return
         withheld = draft.entries(name)
         standing = dict.fromkeys(entry for entry in self.tool.ignore if entry.partition(".")[0] == name)
         # What the manifest already says, such as a token from a variable, stays managed.
         target = self._carrying({"type": self.tool.type, name: draft.values.get(name)}, ours, [*withheld, *standing])
+        # An unknown field that the manifest gives in place is compared, but no draft has it.
+        given = (tuple(map(str, path)) for path in self.tool.extra if path[0] == name)
+        followed = {path: self._followed(path, value) for path in given if (value := dig(ours, *path)) is not None}
+        target = tool_type.with_fields(target, {path: each for path, each in followed.items() if each is not ABSENT})
         new = [entry for entry in withheld if entry not in standing]
         # Each trial reads the whole field, so a long list is tried in a bounded number of groups.
         size = 1 + len(new) // _MOST_TRIALS
@@ -118,7 +134,7 @@ class ToolEditor:
             return
         self.ignore(*entries)
         before, after = (
-            self._drafter.as_declared(tool_type, tool_type.canonical(side)).get(name) for side in (ours, stored)
+            self._drafter.as_declared(tool_type, self.tool.canonical(side)).get(name) for side in (ours, stored)
         )
         after = tool_type.aligned({name: after}, {name: before})[name]
         if name not in entries and not same(before, after):
@@ -133,9 +149,24 @@ class ToolEditor:
     def _has_code_file(self) -> bool:
         return not is_null(self.written.filled.get("codeFile"))
 
-    def _is_rotation(self, name: str) -> bool:
-        unversioned = self._drafter.as_declared(self.tool.tool_type, self.tool.definition)
-        return self._agree(name, unversioned, self.remote.definition)
+    def _is_rotation(self) -> bool:
+        """Tell whether the remote tool has another version of a secret whose version the project declares."""
+        ours, theirs = (set(self.tool.tool_type.secrets(each.definition)) for each in (self.tool, self.remote))
+        declared = self.tool.tool_type.secrets(self._drafter.as_declared(self.tool.tool_type, self.tool.definition))
+        versioned = set(declared) - ours
+        return any(name in versioned or _VERSION.sub("", name) in versioned for name in theirs - ours)
+
+    def _followed(self, path: tuple[str, ...], value: Any) -> Any:
+        """Return a manifest's value as the platform has it now, unless that would bring in a credential."""
+        theirs = dig(self.remote.definition, *path)
+        if isinstance(value, dict) and isinstance(theirs, dict):
+            items = {key: self._followed((*path, key), item) for key, item in value.items()}
+            return {key: item for key, item in items.items() if item is not ABSENT} or ABSENT
+        if theirs is None:
+            return ABSENT
+        tool_type = self.tool.tool_type
+        is_private = tool_type.credentials(theirs, path, self._drafter.secret_names) or holds_mask(as_text(theirs))
+        return value if same(value, theirs) or is_private or not is_writable(theirs) else without_nulls(theirs)
 
     def _take_extra(self, name: str) -> None:
         value = self.remote.definition.get(name)

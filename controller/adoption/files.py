@@ -20,8 +20,8 @@ from controller.model.errors import InvalidInput, SetupError, some
 from controller.model.public import PublicChange
 from controller.sources.directory import Directory, too_large
 
-# "left" is work that remains for the user; "skipped" needs none.
-NoteVerb = Literal["created", "updated", "left", "skipped"]
+# "left" is work that remains for the user; "limited" and "skipped" need none.
+NoteVerb = Literal["created", "updated", "limited", "left", "skipped"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,7 @@ class ToolNames:
     pulled: set[str] = field(default_factory=set)
     awaited: Collection[str] = ()  # listed by an agent before any manifest declared them, so yet to be attached
     homes: dict[str, set[str]] = field(default_factory=dict)  # the other environments that know each name
+    unfit: dict[str, set[str]] = field(default_factory=dict)  # those whose platform cannot hold a new manifest
 
     def of(self, reference: str) -> list[str]:
         return [self.by_id[tool.id] for tool in self.library.resolve(reference) if tool.id in self.by_id]

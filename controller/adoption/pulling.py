@@ -6,6 +6,7 @@ from dataclasses import replace
 from controller.adoption.agents import AgentPull, Extent
 from controller.adoption.declared import Declared
 from controller.adoption.files import ManifestFolder, Note, Outcome, Recorder
+from controller.adoption.limits import limit_environments
 from controller.adoption.tools import ToolPull
 from controller.documents.files import MemoryTree
 from controller.manifests.loading import load_one
@@ -30,6 +31,7 @@ def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, ext
         AgentPull(declared, observed, extent, tools.names, recorder).run()
     for name in sorted(declared.awaited - tools.names.pulled):
         recorder.note(Note("left", f"tool {name}", detail="an agent lists it; pull it too, or move it to 'keep'"))
+    limit_environments(declared, tools.names, recorder.outcome)
     if recorder.outcome.files:
         _check_result(replace(declared.snapshot, files={**declared.snapshot.files, **recorder.outcome.files}), declared)
     return recorder.outcome

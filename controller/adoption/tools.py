@@ -9,6 +9,7 @@ from controller.adoption.drafts import Drafter, accepts_name
 from controller.adoption.edits import ToolEditor
 from controller.adoption.files import Note, NoteVerb, Recorder
 from controller.adoption.names import ToolNames
+from controller.adoption.portable import PortableEditor, portable_manifest
 from controller.adoption.renames import console_renames
 from controller.documents.slips import invisible_in
 from controller.documents.writing import file_stem
@@ -82,7 +83,7 @@ class ToolPull:
             detail = match.blocked or "it is not on the platform, so an apply would create it"
             self._recorder.note(Note("left" if match.blocked else "skipped", f"tool {tool.name}", path, detail))
             return None
-        editor = ToolEditor(tool, written, remote, self._declared, self._drafter)
+        editor = (PortableEditor if tool.portable else ToolEditor)(tool, written, remote, self._declared, self._drafter)
         if twins and not self._declared.any_real(written.elsewhere):
             editor.pin()
         if "name" in editor.differing:
@@ -147,10 +148,14 @@ class ToolPull:
         homes = declared.homes["tool", name]
         claimed = homes or declared.homes.get(("claim", name)) or declared.homes.get(("claim", remote.id))
         only_here = bool(claimed or declared.neighbours or (pinned and declared.any_real(declared.others)))
-        self._recorder.create("tool", name, draft.manifest(name, remote.id if pinned else None), only_here=only_here)
+        manifest = portable_manifest(
+            draft.manifest(name, remote.id if pinned else None), remote, declared, self._drafter
+        )
+        self._recorder.create("tool", name, manifest, only_here=only_here)
+        unfit = self.names.unfit[name] = set() if only_here else declared.cannot_hold(manifest)
         self.names.by_id[remote.id] = name
         self.names.pulled.add(name)
-        self.names.homes[name] = homes if only_here else set(declared.others)
+        self.names.homes[name] = homes if only_here else set(declared.others) - unfit
 
     def _alias(self, name: str) -> str:
         stem = re.sub(r"\W+", "_", name).strip("_") or "unnamed"

@@ -26,7 +26,7 @@ from controller.reconcile.observe import Observer
 from controller.reports.diagnosis import Setting, diagnosis_document, diagnosis_text
 from controller.reports.json_plan import to_json
 
-_STYLES = {"created": ("green",), "updated": ("yellow",), "skipped": ("dim",), "left": ("red",)}
+_STYLES = {"created": ("green",), "limited": ("yellow",), "updated": ("yellow",), "skipped": ("dim",), "left": ("red",)}
 
 
 def pull(

@@ -7,7 +7,7 @@ A client holds no rule of safety. It reads whole lists or raises, and it sends e
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from controller.documents.files import Document
 from controller.documents.schema import Section
@@ -206,6 +206,14 @@ class Platform(ABC):
         Add an error to `problems` for what cannot be translated faithfully, and `not-carried-over` for what is lost.
         """
         raise NotImplementedError
+
+    def portable(self, manifest: Definition, like: Mapping[str, Any]) -> Definition | None:
+        """Return the portable manifest nearest to one of the platform's own types, if it translates portable tools.
+
+        `like` is the manifest that the tool has so far, if any, for the names that the platform does not keep.
+        The result need not be exact: `pull` writes only what translates back to the remote tool.
+        """
+        return None
 
     def advise(self, tools: Sequence[Tool], actions: Sequence[Action], reach: Reach) -> Iterable[Advice]:
         """Return the warnings about a plan that only this platform has."""

@@ -1,14 +1,16 @@
 """ElevenLabs Agents, written from the vendor's published contract."""
 
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
 from controller.documents.files import Document
 from controller.documents.schema import Section, Text
-from controller.model.desired import Environment, Tool
+from controller.model.desired import Definition, Environment, Tool
 from controller.model.errors import Problem
 from controller.platforms.base import Client, Platform, Translation
+from controller.platforms.elevenlabs.portable import portable
 from controller.platforms.elevenlabs.tool_types import CLIENT, WEBHOOK
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, translate
 
@@ -46,3 +48,6 @@ class ElevenLabs(Platform):
         from controller.platforms.elevenlabs.client import ElevenLabsClient
 
         return ElevenLabsClient(connection)
+
+    def portable(self, manifest: Definition, like: Mapping[str, Any]) -> Definition:
+        return portable(manifest, like)
