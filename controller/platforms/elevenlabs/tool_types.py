@@ -285,18 +285,31 @@ class ConfigType(ToolType):
             for key in (name, *TWINS.get(name, ())[:1]):
                 super().carry(definition, remote, key, ())
         for part in parts:
-            *way, key = _steps(name, part, definition, remote)
-            value = dig(remote, *_steps(name, part, remote))
-            holder: Any = definition
-            for depth, step in enumerate(way, 1):
-                # Half a property is no property: `cannot_carry` reports it.
-                if step not in holder and value is not None and not self._is_property(way[:depth]):
-                    holder[step] = {}
-                holder = holder[step] if isinstance(holder.get(step), dict) else {}
-            if value is None:
-                holder.pop(key, None)
-            else:
-                holder[key] = value
+            steps = _steps(name, part, definition, remote)
+            if (value := dig(remote, *_steps(name, part, remote))) is not None:
+                self._put(definition, remote, steps, value)
+            elif isinstance(holder := dig(definition, *steps[:-1]), dict):
+                holder.pop(steps[-1], None)
+
+    def _put(self, definition: Definition, remote: Definition, steps: list[str], value: Any) -> None:
+        """Set an ignored part, with the objects around it. A property that is added stays required if it was."""
+        holder = definition
+        for depth, step in enumerate(steps, 1):
+            is_last = depth == len(steps)
+            if step not in holder:
+                is_property = not is_last and self._is_property(steps[:depth])
+                # Half a literal is no literal: `cannot_carry` reports it.
+                if is_property and steps[depth] != "properties":
+                    return
+                holder[step] = {"type": "object"} if is_property else {}
+                around = steps[: depth - 2]
+                if depth > 2 and steps[depth - 2] == "properties" and step in (dig(remote, *around, "required") or ()):
+                    owner = dig(definition, *around)
+                    owner["required"] = list(dict.fromkeys([*owner.get("required", ()), step]))
+            if is_last:
+                holder[step] = value
+            elif not isinstance(holder := holder[step], dict):
+                return
 
     def _is_property(self, steps: Sequence[str]) -> bool:
         shape, _, rest = locate(self.schema, tuple(steps))
