@@ -24,7 +24,9 @@ sys.exit(status)
 
 def vendor_words():
     """Return a pattern for each platform's name, title, variables and settings, and for each tool type."""
-    words = {*every_tool_type()}
+    # These two types are also ordinary words of the core, so they count only as string literals.
+    ordinary = {"client", "webhook"}
+    words = {f'"{name}"' if name in ordinary else name for name in every_tool_type()}
     for platform in map(platform_named, platform_names()):
         words |= {platform.name, platform.title.split()[0], platform.variable_prefix.lower(), *platform.settings.keys()}
     spellings = (re.escape(word).replace("_", "_" if word.endswith("_") else "_?") for word in words)
