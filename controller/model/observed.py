@@ -112,6 +112,7 @@ class RemoteAgent:
     elsewhere: tuple[Reference, ...] = ()  # on branches that are not live
     branch_id: str = ""  # of its head, where a Dependent can name a branch
     obstacle: str | None = None  # why it cannot be written now, which matters only if it has to be
+    also_live: tuple[Head, ...] = ()  # the other branches that take calls; with any, there is an obstacle
 
 
 @dataclass(frozen=True)

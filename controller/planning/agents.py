@@ -154,7 +154,11 @@ class AgentPlanner:
                 obstacle = "another manifest pins this agent by its id; keep one of the two"
             if obstacle:
                 yield Action("agent", agent.label, "update").block(obstacle)
-            elif action := self._action(agent, self._remote[rows[0].id]):
+                continue
+            remote = self._remote[rows[0].id]
+            # It is in sync only if every branch that takes calls is.
+            branches = (remote, *(replace(remote, head=head) for head in remote.also_live))
+            if action := next(filter(None, (self._action(agent, each) for each in branches)), None):
                 yield action
 
     def _action(self, agent: Agent, remote: RemoteAgent) -> Action | None:

@@ -54,3 +54,13 @@ def test_a_history_without_threads_plays_the_same_every_time(platform):
     assert first.now == second.now
     assert first.counts == second.counts
     assert first.platform.dump() == second.platform.dump()
+
+
+def test_an_agent_is_not_in_sync_while_a_branch_with_a_little_traffic_differs():
+    history = [
+        ["begin", "elevenlabs", {}, [], 100, 0],
+        ["commit", [["attach", "Sales", "toolRefs", "orders_get"]]],
+        ["apply", [["write agent", 0, ["split", "this"]]]],
+        ["calm"],
+    ]
+    assert replay(history).counts["ends: blocked by a split"] == 1

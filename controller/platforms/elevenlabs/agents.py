@@ -47,6 +47,7 @@ class ElevenLabsAgents(Agents):
         assert agent.head
         serving: list[Reference] = []
         idle: list[Reference] = []
+        also_live: list[Head] = []
         for branch in branches:
             if branch.id != agent.branch_id and (every_branch or branch.traffic):
                 head = _head(self._config(row, branch.id))
@@ -54,7 +55,9 @@ class ElevenLabsAgents(Agents):
                 found = [Reference(target, branch_place(branch.name)) for target in dict.fromkeys(targets)]
                 serving += found if branch.traffic else []
                 idle += [] if branch.traffic else found
-        return replace(agent, head=replace(agent.head, fixed=(*agent.head.fixed, *serving)), elsewhere=tuple(idle))
+                also_live += [head] if branch.traffic else []
+        head = replace(agent.head, fixed=(*agent.head.fixed, *serving))
+        return replace(agent, head=head, elsewhere=tuple(idle), also_live=tuple(also_live))
 
     def publisher(self, row: AgentRow) -> Publisher:
         return _Publisher(self._api, self, row)

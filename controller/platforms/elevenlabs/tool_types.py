@@ -14,6 +14,7 @@ from controller.model.desired import MAX_PROBLEMS, Definition, FieldPath, Tool
 from controller.model.errors import Problem, closest
 from controller.model.plan import dotted
 from controller.model.values import EMPTY, as_text, comparable, dig, in_order_of, records, same
+from controller.platforms.elevenlabs.rehearsal import rehearsal
 from controller.platforms.elevenlabs.schema import (
     INNER,
     OWN_KEYS,
@@ -39,7 +40,7 @@ from controller.platforms.elevenlabs.schema import (
 from controller.redaction.credentials import Replace, Unparsed, evident_credentials, in_data
 from controller.redaction.names import reads_as_secret_name
 from controller.redaction.scrubbing import quoted
-from controller.tool_types.base import Nested, ToolManifest, ToolType, origin_of
+from controller.tool_types.base import Nested, Rehearsal, ToolManifest, ToolType, origin_of
 
 _HEADERS = ("api_schema", "request_headers")
 _SUCCESSORS = {switch: name for name, (switch, _) in TWINS.items()}
@@ -107,6 +108,24 @@ def _steps(name: str, part: str, *sides: Definition) -> list[str]:
         word, words = ".".join(words[:length]), words[length:]
         steps.append(keys.get(fold(word), word))
     return steps
+
+
+def _carry_property(ours: Definition, theirs: Any, steps: Sequence[str]) -> None:
+    """Copy a whole property, with whether it is required, and make the objects that hold it where they are missing."""
+    is_member = steps[0] == "properties"
+    key, rest = (steps[1], steps[2:]) if is_member else (steps[0], steps[1:])
+    value = dig(theirs, *steps[: len(steps) - len(rest)])
+    holder = ours.setdefault("properties", {}) if is_member else ours
+    is_new = key not in holder
+    if not rest:
+        holder.pop(key, None)
+        if value is not None:
+            holder[key] = value
+    elif not is_new or dig(value, *rest) is not None:
+        _carry_property(holder.setdefault(key, {"type": "object"} if dig(value, "type") else {}), value, rest)
+    if is_member and (is_new or not rest):
+        is_required = key in holder and key in (dig(theirs, "required") or ())
+        ours["required"] = [name for name in ours.get("required", ()) if name != key] + [key] * is_required
 
 
 def _covers(entries: Collection[str], path: FieldPath) -> bool:
@@ -339,6 +358,11 @@ class ConfigType(ToolType):
     def results(self, definition: Definition) -> list[str]:
         return [str(row.get("dynamic_variable")) for row in records(definition.get("assignments"))]
 
+    def rehearsal(
+        self, definition: Definition, arguments: Mapping[str, Any], variables: Mapping[str, Any]
+    ) -> Rehearsal:
+        return rehearsal(definition, arguments, variables)
+
     def described(self, definition: Definition) -> Definition:
         form = self.canonical(definition)
         request = {key: form["api_schema"].pop(key) for key in ("url", "method") if dig(form, "api_schema", key)}
@@ -365,7 +389,7 @@ class ConfigType(ToolType):
             return in_data(("url",), value, replace)
         if shape is DynamicVariables or key == "constant_value":
             return in_data(("", *names, *rest), value, replace)
-        if key in defaults_of(shape) or path == ("llmParameters",):
+        if key in defaults_of(shape):
             return value
         return in_data(("headers", *names) if shape is HeaderSource else (*names, *rest), value, replace)
 

@@ -69,6 +69,7 @@ class _Translator:
         self._type = "webhook" if tool.type == "api_call" else "client"
         self._parameters = {each["name"]: each for each in self._given["llmParameters"]}
         self._placed: set[str] = set()
+        self._keys_in_url: list[str] = []
 
     def translation(self) -> Translation:
         given = self._given
@@ -224,7 +225,9 @@ class _Translator:
     def _query(self, in_url: str) -> Definition | None:
         rows = enumerate(self._given["queryParams"])
         listed = [(("queryParams", index), row["key"], row["value"]) for index, row in rows]
-        slots = self._pairs([*self._decoded("url", in_url), *listed])
+        own = self._decoded("url", in_url)
+        self._keys_in_url = [key for _, key, _ in own]
+        slots = self._pairs([*own, *listed])
         return _members(slots) if slots else None
 
     def _body(self) -> Definition:
@@ -312,9 +315,10 @@ class _Translator:
         if field == "llmParameters" and self._type == "webhook":
             cause = "parameters are part of the path, query and body, so they cannot be ignored apart"
             self._refuse(place, cause, "ignore those fields")
-        if field == "url" and not self._given["queryParams"]:
-            # The url's own query is kept there.
-            return (*_PATHS[field], _QUERY)
+        if field == "url":
+            # The url's own query is kept among the query parameters.
+            keys = [f"{_QUERY}.properties.{key}" for key in self._keys_in_url]
+            return (*_PATHS[field], *(keys if self._given["queryParams"] else [_QUERY]))
         return _PATHS.get(field, ())
 
 
