@@ -232,7 +232,11 @@ def _check_property(kind: str, schema: JsonObject, at: Location, readings: Readi
         refused = kind == "array" and constant is not None and readings.array_constant == "refused"
         require(not refused, (*at, "constant_value"), "An array cannot have a constant value")
         return
-    require(schema.get("type") in _LITERAL_TYPES, (*at, "type"), f"Input should be one of {', '.join(_LITERAL_TYPES)}")
+    # A list of types, such as ["string", "null"], makes a value nullable.
+    types = schema["type"] if isinstance(schema.get("type"), list) else [schema.get("type")]
+    named = [each for each in types if each != "null"]
+    known = named and all(each in _LITERAL_TYPES for each in named)
+    require(known, (*at, "type"), f"Input should be one of {', '.join(_LITERAL_TYPES)}")
     require(not isinstance(constant, dict | list), (*at, "constant_value"), "Input should be a single value")
     choices = [] if schema["enum"] is None else schema["enum"]
     only_text = isinstance(choices, list) and all(isinstance(each, str) for each in choices)

@@ -21,6 +21,7 @@ class Readings:
     draft_exists: Literal["anyone", "own"] = "anyone"
     repeated_secret: Literal["refused", "allowed"] = "refused"
     secret_list: Literal["whole", "paged"] = "whole"
+    archived_list: Literal["only", "included"] = "only"
     main_traffic: Literal[100, 0] = 100
 
     def __post_init__(self) -> None:

@@ -152,7 +152,9 @@ def _list_dependents(workspace: Workspace, request: Request, tool: Tool) -> Json
 
 
 def _list_secrets(workspace: Workspace, request: Request) -> JsonObject:
-    secrets = [{"type": "stored", "secret_id": key, "name": name} for key, name in workspace.secrets.items()]
+    # The SDK requires this field. toolsync never deletes a secret, so its uses are not worked out.
+    rest = {"type": "stored", "used_by": {"tools": [], "agents": [], "others": []}}
+    secrets = [{"secret_id": key, "name": name, **rest} for key, name in workspace.secrets.items()]
     paged = workspace.readings.secret_list == "paged"
     if not paged and "page_size" not in request.query:
         return {"secrets": secrets, "next_cursor": None}
@@ -185,11 +187,14 @@ def _branch(workspace: Workspace, agent: Agent, branch_id: str | None) -> Branch
 
 
 def _list_agents(workspace: Workspace, request: Request) -> JsonObject:
-    archived = _is_set(request, "archived")
-    agents = [each for each in reversed(workspace.agents.values()) if not each.hidden and each.archived == archived]
+    wanted = {_is_set(request, "archived")}
+    if workspace.readings.archived_list == "included":
+        wanted.add(False)
+    agents = [each for each in reversed(workspace.agents.values()) if not each.hidden and each.archived in wanted]
     page, paging = _page(request, agents, workspace.page_cap)
-    rest = {"tags": [], "created_at_unix_secs": 0, "access_info": _ACCESS, "archived": archived}
-    return {"agents": [{"agent_id": each.id, "name": each.name, **rest} for each in page], **paging}
+    rest = {"tags": [], "created_at_unix_secs": 0, "access_info": _ACCESS}
+    summaries = [{"agent_id": each.id, "name": each.name, "archived": each.archived, **rest} for each in page]
+    return {"agents": summaries, **paging}
 
 
 def _show_agent(workspace: Workspace, agent: Agent, branch: Branch) -> JsonObject:
