@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from tests.support.elevenlabs_sdk import problems, request_problems
-from tests.support.world import KEY, client_config, webhook_config
+from tests.support.world import KEY, agent, api_tool, client_config, client_tool, secret, webhook_config
 
 TEXT = {"type": "string", "description": "Some text."}
 ORDER = webhook_config(
@@ -28,11 +28,15 @@ ORDER = webhook_config(
 def test_the_sdk_agrees_with_the_stand_in_and_with_toolsync(elevenlabs, monkeypatch, subtests):
     from elevenlabs import ElevenLabs
 
+    empty = elevenlabs.platform.dump()
     with subtests.test("the check finds what the SDK lets through"):
         check_that_mistakes_are_found()
     with subtests.test("the SDK works against the stand-in"), httpx.Client(trust_env=False) as http:
         sdk = ElevenLabs(api_key=KEY, base_url=os.environ["ELEVENLABS_BASE_URL"], httpx_client=http)
         drive_the_stand_in(elevenlabs, sdk)
+    with subtests.test("every body that toolsync sends fits the SDK's types"):
+        elevenlabs.platform.load(empty)
+        check_what_toolsync_sends(elevenlabs, monkeypatch)
 
 
 def check_that_mistakes_are_found():
@@ -92,6 +96,36 @@ def drive_the_stand_in(world, sdk):
     tools.delete(order.id, force=True)
     tools.delete(bell.id)
     assert world.tool_names() == []
-    assert misfits == []
-    world.console.delete_agent(agent_id)
-    world.console.delete_secret("KEY")
+    assert not misfits, "\n".join(misfits)
+
+
+def check_what_toolsync_sends(world, monkeypatch):
+    monkeypatch.setenv("TOOLSYNC_SECRET_KEY", "value")
+    world.configure(prune=True)
+    world.console.add_tool(webhook_config("changed"), response_mocks=[{"mock_result": "ok"}])
+    world.console.add_agent("Support", tool_ids=[world.console.add_tool(client_config("old"))])
+    parameters = [
+        {"name": "id", "type": "text", "description": "The id.", "required": True},
+        {"name": "count", "type": "number", "description": "How many."},
+        {"name": "size", "type": "enum", "description": "The size.", "values": ["S", "L"]},
+    ]
+    new = api_tool(
+        "new",
+        method="POST",
+        url="https://api.example.com/{{id}}?size={{size}}&v=2",
+        llmParameters=parameters,
+        requestBody='{"item": {"count": {{count}}, "gift": true}, "caller": "{{caller}}"}',
+        headers={"X-Caller": "{{caller}}", "Accept": "application/json"},
+        auth={"type": "bearer", "token": "KEY"},
+        responseVariables=[{"variableName": "status", "jsonPath": "$.a[0].b"}],
+    )
+    tools = [new, api_tool("changed", timeout=9000), client_tool("bell", llmParameters=parameters), ORDER]
+    world.declare(secret("KEY"), *tools, agent("Support", "new", prompt="Use new."))
+    world.requests()
+    result = world.apply()
+    assert result.status == 0, result.text
+    writes = [each for each in world.sandbox.log if each.method != "GET"]
+    kinds = {f"{each.method} {each.path.split('/')[3]}" for each in writes}
+    assert kinds == {"POST secrets", "POST tools", "PATCH tools", "PATCH agents", "DELETE tools"}
+    assert [found for each in writes for found in request_problems(each.method, each.path, each.body)] == []
+    assert [each.path for each in writes if "force" in each.query] == []
