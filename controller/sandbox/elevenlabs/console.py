@@ -12,6 +12,18 @@ from controller.sandbox.protocol import JsonObject
 
 Use = Literal["tool_node", "additional_tools", "node_config", "procedure", "voicemail"]
 
+_NODE: JsonObject = {"position": {"x": 0, "y": 0}, "edge_order": []}
+_SUBAGENT: JsonObject = {
+    **_NODE,
+    "type": "override_agent",
+    "conversation_config": {},
+    "additional_prompt": "",
+    "additional_knowledge_base": [],
+    "additional_tool_ids": [],
+    "entry_behavior": "auto",
+    "allow_interruptions_on_entry": True,
+}
+
 
 class Console:
     def __init__(self, workspace: Workspace) -> None:
@@ -91,7 +103,7 @@ class Console:
         settings = {"prompt": prompt, "tool_ids": list(tool_ids), "temperature": 0.0, "built_in_tools": {}}
         body = {
             "conversation_config": {"agent": {"first_message": "", "language": "en", "prompt": settings}},
-            "workflow": {"nodes": {}, "edges": {}},
+            "workflow": {"nodes": {}, "edges": {}, "prevent_subagent_loops": False},
             "procedures": {},
         }
         with self._editing() as workspace:
@@ -158,11 +170,10 @@ class Console:
     def use_tool(self, agent_id: str, tool_id: str, use: Use, *, branch: str | None = None) -> None:
         """Make the agent use the tool in a place other than its `tool_ids`."""
         name = f"{use}_{tool_id}"
-        subagent = {"type": "override_agent", "label": "Step"}
         nodes = {
-            "tool_node": {"type": "tool", "tools": [{"tool_id": tool_id}]},
-            "additional_tools": {**subagent, "additional_tool_ids": [tool_id]},
-            "node_config": {**subagent, **_in_prompt(tool_ids=[tool_id])},
+            "tool_node": {**_NODE, "type": "tool", "tools": [{"tool_id": tool_id}]},
+            "additional_tools": {**_SUBAGENT, "additional_tool_ids": [tool_id]},
+            "node_config": {**_SUBAGENT, **_in_prompt(tool_ids=[tool_id])},
         }
         if use == "procedure":
             change: JsonObject = {"procedures": {name: _procedure(name, [tool_id])}}

@@ -192,7 +192,13 @@ def _list_agents(workspace: Workspace, request: Request) -> JsonObject:
         wanted.add(False)
     agents = [each for each in reversed(workspace.agents.values()) if not each.hidden and each.archived in wanted]
     page, paging = _page(request, agents, workspace.page_cap)
-    rest = {"voice_id": "sandbox-voice", "tags": [], "created_at_unix_secs": 0, "access_info": _ACCESS}
+    rest = {
+        "voice_id": "sandbox-voice",
+        "tags": [],
+        "updated_at_unix_secs": 0,
+        "created_at_unix_secs": 0,
+        "access_info": _ACCESS,
+    }
     summaries = [{"agent_id": each.id, "name": each.name, "archived": each.archived, **rest} for each in page]
     return {"agents": summaries, **paging}
 
