@@ -205,7 +205,10 @@ def manifest_schema() -> Schema:
     entry = {"$ref": "#/$defs/Entry"}
     definitions["Entry"] = {
         "if": {
-            "anyOf": [{"required": [key]} for key in ("definition", "data", "tool_config", "tools")],
+            "anyOf": [
+                *({"required": [key]} for key in ("definition", "data", "tool_config")),
+                {"required": ["tools"], "maxProperties": 1},
+            ],
             "type": "object",
         },
         "then": {"properties": {"definition": manifest, "tool_config": manifest, "data": entry}},

@@ -110,24 +110,6 @@ def _steps(name: str, part: str, *sides: Definition) -> list[str]:
     return steps
 
 
-def _carry_property(ours: Definition, theirs: Any, steps: Sequence[str]) -> None:
-    """Copy a whole property, with whether it is required, and make the objects that hold it where they are missing."""
-    is_member = steps[0] == "properties"
-    key, rest = (steps[1], steps[2:]) if is_member else (steps[0], steps[1:])
-    value = dig(theirs, *steps[: len(steps) - len(rest)])
-    holder = ours.setdefault("properties", {}) if is_member else ours
-    is_new = key not in holder
-    if not rest:
-        holder.pop(key, None)
-        if value is not None:
-            holder[key] = value
-    elif not is_new or dig(value, *rest) is not None:
-        _carry_property(holder.setdefault(key, {"type": "object"} if dig(value, "type") else {}), value, rest)
-    if is_member and (is_new or not rest):
-        is_required = key in holder and key in (dig(theirs, "required") or ())
-        ours["required"] = [name for name in ours.get("required", ()) if name != key] + [key] * is_required
-
-
 def _covers(entries: Collection[str], path: FieldPath) -> bool:
     return any(f"{dotted(path)}.".startswith(f"{entry}.") for entry in entries)
 
