@@ -19,7 +19,8 @@ from controller.model.desired import Agent, Desired, Environment, Secret, Source
 from controller.model.errors import InvalidInput, Problem
 from controller.model.public import Kind
 from controller.platforms import is_platform, platform_named
-from controller.tool_types.base import ToolManifest, ToolType
+from controller.tool_types.base import ToolType
+from controller.tool_types.manifest import ToolManifest
 
 _REFERENCES = ("kind", "type", "id", "toolRefs")
 # What is on the platform may really be spelt with an invisible character, so these get only a warning.

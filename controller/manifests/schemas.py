@@ -17,8 +17,9 @@ from controller.platforms.base import Platform
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_call import API_CALL, CLIENT_TOOL
 from controller.tool_types.api_schema import EITHER_TYPES_FIELDS
-from controller.tool_types.base import Manifest, SecretName, ToolType
+from controller.tool_types.base import SecretName, ToolType
 from controller.tool_types.code_tool import CODE_TOOL
+from controller.tool_types.manifest import Manifest
 
 
 class Instructed(Section):

@@ -13,7 +13,7 @@ from controller.documents.schema import validate
 from controller.model.desired import Tool
 from controller.model.errors import InvalidInput, Problem
 from controller.platforms.base import Platform
-from controller.tool_types.base import ToolManifest
+from controller.tool_types.manifest import ToolManifest
 
 NOT_FOR_A_BLOCK = {*ToolManifest.keys(), "type", "name"} - {"description", "extra"}
 

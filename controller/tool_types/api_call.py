@@ -23,7 +23,8 @@ from controller.tool_types.api_schema import (
     ApiCallManifest,
     ClientToolManifest,
 )
-from controller.tool_types.base import Nested, ToolManifest, ToolType, origin_of
+from controller.tool_types.base import Nested, ToolType, origin_of
+from controller.tool_types.manifest import ToolManifest
 
 
 def _in_auth(path: FieldPath, value: Any, replace: Replace) -> Any:

@@ -21,7 +21,8 @@ from controller.documents.schema import (
 from controller.model.desired import Definition
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_body import PLACEHOLDER, body_text
-from controller.tool_types.base import Extensible, SecretName, ToolManifest
+from controller.tool_types.base import SecretName
+from controller.tool_types.manifest import Extensible, ToolManifest
 
 _COMMON: Definition = {"type": "", "name": "", "description": "", "enabled": True}
 FIELD_DEFAULTS: dict[str, Definition] = {

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from controller.documents.schema import FreeForm, LowerCase, Section, Text, distinct, fault, matching
 from controller.model.desired import Definition
-from controller.tool_types.base import Extensible, ToolManifest
+from controller.tool_types.manifest import Extensible, ToolManifest
 
 _MOST_PARAMETERS = 20
 _MOST_LEVELS = 5

@@ -25,7 +25,8 @@ from controller.documents.schema import (
 from controller.model.desired import Definition, FieldPath
 from controller.model.values import as_text, comparable, records
 from controller.redaction.scrubbing import quoted
-from controller.tool_types.base import ToolManifest, record_labels
+from controller.tool_types.base import record_labels
+from controller.tool_types.manifest import ToolManifest
 
 LITERAL_TYPES = ("string", "number", "integer", "boolean")
 OWN_KEYS = frozenset(ToolManifest.keys()) - {"description"}

@@ -40,7 +40,8 @@ from controller.platforms.elevenlabs.schema import (
 from controller.redaction.credentials import Replace, Unparsed, evident_credentials, in_data
 from controller.redaction.names import reads_as_secret_name
 from controller.redaction.scrubbing import quoted
-from controller.tool_types.base import Nested, Rehearsal, ToolManifest, ToolType, origin_of
+from controller.tool_types.base import Nested, Rehearsal, ToolType, origin_of
+from controller.tool_types.manifest import ToolManifest
 
 _HEADERS = ("api_schema", "request_headers")
 _SUCCESSORS = {switch: name for name, (switch, _) in TWINS.items()}

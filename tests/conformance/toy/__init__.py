@@ -7,7 +7,8 @@ from pydantic import Field
 from controller.documents.schema import Section, Text
 from controller.platforms.base import Platform
 from controller.redaction.credentials import in_prose
-from controller.tool_types.base import SecretName, ToolManifest, ToolType
+from controller.tool_types.base import SecretName, ToolType
+from controller.tool_types.manifest import ToolManifest
 
 
 class BellManifest(ToolManifest):
