@@ -103,5 +103,6 @@ def _own_stem(*names: str) -> str:
 
 def _backup_text(tool: RemoteTool) -> str:
     text = _HEADER + manifest_text(tool.tool_type.manifest(tool.definition))
-    # A file can hold what no manifest can, such as comments.
-    return text + (textwrap.indent(to_yaml({"The platform's own file": tool.text}), "# ", bool) if tool.text else "")
+    # A platform can hold more than any manifest can, such as a file's comments or a tool's mock answers.
+    rest = {**({"The platform's own file": tool.text} if tool.text else {}), **tool.beside}
+    return text + (textwrap.indent(to_yaml(rest), "# ", bool) if rest else "")

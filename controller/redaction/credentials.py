@@ -25,6 +25,7 @@ Replace = Callable[[str], str]
 Rule = Callable[[FieldPath, Any, Replace], Any]
 
 _KEY_PREFIX = re.compile(r"(?:sk|rk|gh[opsu]|github_pat|glpat|xox[abp]|whsec)[_-]|AKIA|AIza|eyJ")
+_ISSUED_KEY = re.compile(rf"(?<![\w-])(?:{_KEY_PREFIX.pattern})[\w-]{{16,}}+(?:\.[\w-]{{8,}}+)*", re.ASCII)
 
 
 class Unparsed(str):
@@ -109,7 +110,9 @@ def in_data(path: FieldPath, value: Any, replace: Replace, *, shows_labels: bool
     if not isinstance(value, str):
         return value
     spans = Reader().url(value) if path == ("url",) else Reader().spans(value, is_body=path == ("requestBody",))
-    return _replaced(value, spans, replace)
+    # Some issuers' keys can be told by their looks, whatever name they stand under.
+    keys = [Span(*found.span(), False) for found in _ISSUED_KEY.finditer(value) if _is_random(found[0])]
+    return _replaced(value, [*spans, *keys], replace)
 
 
 def _holds_only_placeholders(text: str) -> bool:

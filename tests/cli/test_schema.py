@@ -33,7 +33,8 @@ def examples():
 
 def test_every_manifest_and_config_in_the_repository_and_the_docs_fits(validator):
     manifests, configs = validator(), validator("--config")
-    documents = examples()
+    # An agent with inline tools is a seed for the sandbox, and no manifest.
+    documents = [each for each in examples() if "tools" not in each]
     assert len(documents) > 15
     for document in documents:
         (configs if "version" in document and "kind" not in document else manifests).validate(document)

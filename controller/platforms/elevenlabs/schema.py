@@ -101,6 +101,7 @@ def _property_type(value: Any) -> Any:
 
 class AllowedValues(Part):
     dynamic_variable: str = ""
+    skip_if_missing: bool = False
 
 
 class Constraints(Part):
