@@ -11,6 +11,7 @@ from controller.documents.parsing import MappingNode
 from controller.manifests.checks import neighbours
 from controller.manifests.loading import load_one
 from controller.manifests.resolving import Resolver
+from controller.manifests.templates import Templates
 from controller.model.desired import MAIN_LIST, Agent, Config, Environment, Secret, Tool, playbook_list
 from controller.model.errors import Problem
 
@@ -50,7 +51,10 @@ class Declared:
         self.code_files: list[set[str]] = []
         # For each `promptFile` key, the path that it names in each environment.
         self.prompt_files: list[dict[str, str]] = []
-        self._resolvers = {name: Resolver(each, variables) for name, each in config.environments.items()}
+        self.templates = Templates.of(snapshot)
+        self._resolvers = {
+            name: Resolver(each, variables, self.templates) for name, each in config.environments.items()
+        }
         for document in read_documents(snapshot, []):
             self._add(document)
 
@@ -96,16 +100,21 @@ class Declared:
     def _add(self, document: Document) -> None:
         resolvers = {name: resolver for name, resolver in self._resolvers.items() if resolver.applies(document)}
         elsewhere = tuple(name for name in self.others if name in resolvers)
-        if "codeFile" in document.node:
-            given = (resolver.fill(document, []).node["codeFile"] for resolver in resolvers.values())
-            self.code_files.append({path_beside(document, str(path)) for path in given})
-        if any("promptFile" in holder for holder in prompt_holders(document.node).values()):
-            paths: dict[str, dict[str, str]] = defaultdict(dict)
-            for name, resolver in resolvers.items():
-                for key, holder in prompt_holders(resolver.fill(document, []).node).items():
-                    if "promptFile" in holder and resolver.environment.platform.writes_prompts:
-                        paths[key][name] = path_beside(document, str(holder["promptFile"]))
-            self.prompt_files += paths.values()
+        code_files: set[str] = set()
+        prompt_files: dict[str, dict[str, str]] = defaultdict(dict)
+        for name, resolver in resolvers.items():
+            merged = resolver.merge(document).node
+            if "codeFile" not in merged and not any("promptFile" in each for each in prompt_holders(merged).values()):
+                continue
+            filled = resolver.fill(document, [])
+            if "codeFile" in filled.node:
+                code_files.add(path_beside(filled, str(filled.node["codeFile"]), "codeFile"))
+            for key, holder in prompt_holders(filled.node).items():
+                if "promptFile" in holder and resolver.environment.platform.writes_prompts:
+                    place = () if key == MAIN_LIST else key.split(".", 1)
+                    prompt_files[key][name] = path_beside(filled, str(holder["promptFile"]), *place, "promptFile")
+        self.code_files += [code_files] if code_files else []
+        self.prompt_files += prompt_files.values()
         for name in elsewhere:
             identity = resolvers[name].identify(document)
             self.homes[identity.kind, identity.name].add(name)

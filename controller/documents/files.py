@@ -4,7 +4,17 @@ import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from controller.documents.parsing import AliasBudget, ListNode, MappingNode, is_null, line_at, parse
+from controller.documents.parsing import (
+    AliasBudget,
+    Layer,
+    Line,
+    ListNode,
+    MappingNode,
+    is_null,
+    line_at,
+    located,
+    parse,
+)
 from controller.model.desired import MANIFEST_SUFFIXES, MAX_MANIFESTS, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.redaction.scrubbing import quoted
@@ -21,7 +31,12 @@ class Document:
     index: int = 0  # among the manifests of its file
 
     def at(self, *place: str | int) -> Location:
-        return Location(self.path, line_at(self.node, place))
+        return located(self.path, line_at(self.node, place))
+
+    def layer_at(self, *place: str | int) -> Layer:
+        """Return the layer that wrote the deepest part of `place` that a merged document has."""
+        line = line_at(self.node, place)
+        return line.layer if isinstance(line, Line) else "manifest"
 
 
 def read_documents(tree: SourceTree, problems: list[Problem]) -> Iterator[Document]:
@@ -118,8 +133,9 @@ class MemoryTree:
         return self.files[path] if path in self.files else self.code_files(path)
 
 
-def path_beside(manifest: Document, given: str) -> str:
-    return posixpath.normpath(posixpath.join(posixpath.dirname(manifest.path), given.replace("\\", "/")))
+def path_beside(manifest: Document, given: str, *place: str) -> str:
+    """Return the project's path for one that is given at `place`, relative to the file that wrote it there."""
+    return posixpath.normpath(posixpath.join(posixpath.dirname(manifest.at(*place).path), given.replace("\\", "/")))
 
 
 def stays_in_project(path: str) -> bool:

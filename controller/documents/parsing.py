@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn, Self
 
 import yaml
 
@@ -26,7 +26,7 @@ _PADDED = re.compile(r".*\.[0-9]+0")
 MAX_EXACT_INTEGER = 2**53
 
 # A long text counts as several nodes, or aliases of it could multiply the work unseen.
-_CHARACTERS_PER_NODE = 64
+CHARACTERS_PER_NODE = 64
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -75,6 +75,26 @@ class LiteralBlock(WrappedBlock):
     """A | scalar, whose lines are those of the file."""
 
     __slots__ = ()
+
+
+Layer = Literal["template", "manifest", "override"]
+
+
+class Line(int):
+    """The line of a value that was merged into a manifest. It knows the file that it came from."""
+
+    path: str
+    layer: Layer
+
+    def __new__(cls, number: int, path: str, layer: Layer) -> Self:
+        line = super().__new__(cls, number)
+        line.path, line.layer = path, layer
+        return line
+
+
+def located(path: str, line: int) -> Location:
+    """Return where a line of the manifest in `path` was written."""
+    return Location(line.path, int(line)) if isinstance(line, Line) else Location(path, line)
 
 
 class MappingNode(dict[str, Any]):
@@ -202,8 +222,8 @@ class TreeBuilder:
                 self.refuse(line, f"a key or its indentation holds {character}", _RETYPE)
             self.warn(line, f"a key holds {character}", _RETYPE, "invisible-character")
         if anchor:
-            self._anchors[anchor] = (value, 1 + len(value) // _CHARACTERS_PER_NODE, 0)
-        self._nodes += len(value) // _CHARACTERS_PER_NODE
+            self._anchors[anchor] = (value, 1 + len(value) // CHARACTERS_PER_NODE, 0)
+        self._nodes += len(value) // CHARACTERS_PER_NODE
         self._add(value, line, 0)
 
     def open(self, node: MappingNode | ListNode, anchor: str | None = None) -> None:

@@ -17,11 +17,20 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from controller.documents.parsing import ListNode, MappingNode, Wrapped, free_form, is_null, line_at, misread_number
+from controller.documents.parsing import (
+    ListNode,
+    MappingNode,
+    Wrapped,
+    free_form,
+    is_null,
+    line_at,
+    located,
+    misread_number,
+)
 from controller.documents.slips import invisible_in
 from controller.model.codes import WARNING_CODES
 from controller.model.desired import MAX_PROBLEMS
-from controller.model.errors import Location, Problem, closest, did_you_mean
+from controller.model.errors import Problem, closest, did_you_mean
 from controller.redaction.scrubbing import quoted, quoted_path
 
 T = TypeVar("T")
@@ -138,7 +147,7 @@ def validate(schema: type[S], node: MappingNode, path: str, problems: list[Probl
     for item in details:
         if not (item["type"] == "missing" and item["loc"] in misspelt):
             place = (*item["loc"], *item.get("ctx", {}).get("at", ()))
-            problems.append(Problem(Location(path, line_at(node, place)), *_explain(schema, item)))
+            problems.append(Problem(located(path, line_at(node, place)), *_explain(schema, item)))
     return None
 
 
@@ -150,7 +159,7 @@ def invisible_characters(node: Any, path: str, keys: Sequence[str], code: str = 
             for step in value if isinstance(value, dict) else range(len(value)):
                 yield from visit(value[step], value.lines[step], key)  # type: ignore[index]
         elif isinstance(value, str) and (character := invisible_in(value)):
-            yield Problem(Location(path, line), f"'{key}' holds {character}", "remove it, or type a plain space", code)
+            yield Problem(located(path, line), f"'{key}' holds {character}", "remove it, or type a plain space", code)
 
     for key in keys if isinstance(node, MappingNode) else ():
         if key in node:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from controller.documents.parsing import ListNode, MappingNode, Wrapped
+from controller.documents.parsing import ListNode, MappingNode, Wrapped, located
 from controller.model.desired import MAX_FILLED_CHARACTERS, MAX_PROBLEMS
 from controller.model.errors import InvalidInput, Location, Problem, did_you_mean
 from controller.redaction.scrubbing import quoted
@@ -36,7 +36,7 @@ class Filler:
             if _is_verbatim(place):
                 return node
             if isinstance(node, str):
-                return self._text(node, Location(path, line), problems) if "${" in node else node
+                return self._text(node, located(path, line), problems) if "${" in node else node
             if isinstance(node, ListNode):
                 items = ListNode(node.line)
                 items.extend(visit(item, at, (*place, "")) for item, at in zip(node, node.lines, strict=True))
@@ -47,7 +47,7 @@ class Filler:
                 filled_key = visit(key, node.lines[key])
                 if filled_key in mapping:
                     cause = f"with variables filled in, this key repeats the one on line {mapping.lines[filled_key]}"
-                    problems.append(Problem(Location(path, node.lines[key]), cause, "keep one"))
+                    problems.append(Problem(located(path, node.lines[key]), cause, "keep one"))
                 mapping[filled_key] = visit(value, node.lines[key], (*place, key))
                 mapping.lines[filled_key] = node.lines[key]
             return mapping

@@ -76,7 +76,7 @@ def _prompt(part: Instructed, document: Document, place: tuple[str, ...], tree: 
         )
     if not part.prompt_file:
         return None
-    path, key = path_beside(document, part.prompt_file), document.at(*place, "promptFile")
+    path, key = path_beside(document, part.prompt_file, *place, "promptFile"), document.at(*place, "promptFile")
     if not stays_in_project(path):
         cause = "'promptFile' leaves the project, or is hidden"
         raise InvalidInput([Problem(key, cause, "put the file beside the manifest")])

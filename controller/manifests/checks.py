@@ -142,12 +142,17 @@ def unknown_environments(document: Document, config: Config) -> Iterator[Problem
     if names == []:
         remedy = "name at least one, or remove the key to mean all"
         yield Problem(document.at("environments"), "an empty 'environments' could mean all or none", remedy)
-    unknown = [(index, name) for index, name in enumerate(names or ()) if name not in config.environments]
-    for index, name in unknown[: MAX_PROBLEMS + 1]:
+    named: list[tuple[tuple[str, str | int], str]] = [
+        (("environments", at), name) for at, name in enumerate(names or ())
+    ]
+    if isinstance(overrides := document.node.get("overrides"), dict):
+        named += [(("overrides", name), name) for name in overrides]
+    unknown = [(place, name) for place, name in named if name not in config.environments]
+    for place, name in unknown[: MAX_PROBLEMS + 1]:
         remedy = did_you_mean(name, config.environments, "add it to toolsync.yaml")
         if character := invisible_in(name):
             remedy = f"remove the {character} from its name"
-        yield Problem(document.at("environments", index), f"there is no environment {quoted(name)}", remedy)
+        yield Problem(document.at(*place), f"there is no environment {quoted(name)}", remedy)
 
 
 def prompt_warnings(desired: Desired) -> list[Problem]:

@@ -2,12 +2,14 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Protocol
 
 from controller.documents.files import Document, file_documents, read_documents
-from controller.documents.parsing import MappingNode
+from controller.documents.parsing import AliasBudget, MappingNode
 from controller.manifests.checks import (
     contradictions,
     neighbours,
@@ -17,6 +19,7 @@ from controller.manifests.checks import (
 )
 from controller.manifests.config import load_config
 from controller.manifests.resolving import Declaration, Identity, Resolver, desired_of
+from controller.manifests.templates import Templates, templates_in
 from controller.model.desired import CONFIG_FILE, MAX_PROBLEMS, Config, Desired, Environment, SourceTree, Tool
 from controller.model.errors import InvalidInput, Problem
 
@@ -34,28 +37,31 @@ def load(
     """Return what each environment should hold, or raise InvalidInput with every error at once."""
     file_problems: list[Problem] = []
     problems: list[Problem] = []
-    resolvers = {each.name: Resolver(each, variables) for each in environments}
+    templates = Templates.of(tree)
+    resolvers = {each.name: Resolver(each, variables, templates) for each in environments}
     declarations: dict[str, list[Declaration]] = {name: [] for name in resolvers}
     # This run's variables are not meant for a neighbour, so only what identifies its manifests is read.
-    nearby = {other.name: Resolver(other, {}) for each in environments for other in neighbours(config, each)}
+    nearby = {other.name: Resolver(other, {}, templates) for each in environments for other in neighbours(config, each)}
     claims: dict[str, list[Identity]] = {name: [] for name in nearby}
     accepted: dict[str, dict[int, frozenset[str]]] = defaultdict(dict)  # by file, and by a manifest's first line
-    errors = 0
+    errors: set[Problem] = set()
     for document in read_documents(tree, file_problems):
         accepted[document.path][document.node.line] = _accepts(document)
-        found = list(unknown_environments(document, config))
+        found = [*unknown_environments(document, config), *templates.problems(document)]
         for name, resolver in resolvers.items():
             if resolver.applies(document):
+                accepted[document.path][document.node.line] |= _accepts(resolver.merge(document))
                 declarations[name].append(_slim(resolver.resolve(document, tree, found)))
         for name, resolver in nearby.items():
             if resolver.applies(document):
                 claims[name].append(resolver.identify(document))
         problems += found
-        errors += sum(not problem.warning_code for problem in found)
-        if errors > MAX_PROBLEMS:
+        # A fault in a template is one error, however many manifests inherit it.
+        errors.update(problem for problem in found if not problem.warning_code)
+        if len(errors) > MAX_PROBLEMS:
             break
     # Any tool might be declared in a file that could not be read.
-    whole = errors <= MAX_PROBLEMS and all(problem.warning_code for problem in file_problems)
+    whole = len(errors) <= MAX_PROBLEMS and all(problem.warning_code for problem in file_problems)
     loaded = {name: desired_of(each) for name, each in declarations.items()}
     for environment in environments:
         desired = loaded[environment.name]
@@ -127,6 +133,15 @@ class _Recording:
         return self.tree.read(path)
 
 
+@dataclass(frozen=True)
+class _PastFile:
+    """What a file declared, and what that depended on."""
+
+    declarations: list[Declaration]
+    ids: Mapping[str, str | None]
+    templates: list[Document] | None  # None if it extends none
+
+
 class PastReader:
     """Reads chosen tools and agents out of old commits, and passes over whatever else was wrong with those."""
 
@@ -137,7 +152,9 @@ class PastReader:
         self._wanted = wanted
         self._environment = environment
         self._config_id: str | None = None
-        self._files: dict[str, tuple[dict[str, str | None], list[Declaration]]] = {}
+        self._all_templates: list[Document] = []
+        self._files: dict[str, _PastFile] = {}
+        self._templates: dict[str, tuple[str | None, list[Document]]] = {}  # by file, with the id of its content
 
     def read(self, tree: StoredTree) -> Desired | None:
         """Return what the commit declares of the wanted names, or None if it has no project."""
@@ -145,7 +162,25 @@ class PastReader:
         if problems and not paths:
             return None
         self._follow_config(tree)
-        return desired_of([declaration for path in paths for declaration in self._file(tree, path)])
+        templates = cache(partial(self._find_templates, tree, paths))
+        resolver = Resolver(self._environment, self._variables, Templates(templates))
+        return desired_of(
+            [declaration for path in paths for declaration in self._file(tree, path, resolver, templates)]
+        )
+
+    def _find_templates(self, tree: StoredTree, paths: Sequence[str]) -> list[Document]:
+        """Return a commit's templates. While they stay the same, so does the list object that holds them."""
+        found, before, aliases = {}, self._templates, AliasBudget()
+        for path in paths:
+            with suppress(InvalidInput):
+                blob_id = tree.blob_id(path)
+                is_known = path in before and before[path][0] == blob_id
+                found[path] = before[path] if is_known else (blob_id, templates_in(tree, path, aliases))
+        self._templates = found
+        templates = [template for _, each in found.values() for template in each]
+        if list(map(id, templates)) != list(map(id, self._all_templates)):
+            self._all_templates = templates
+        return self._all_templates
 
     def _follow_config(self, tree: StoredTree) -> None:
         try:
@@ -161,20 +196,28 @@ class PastReader:
             self._files.clear()
         self._environment = environment
 
-    def _file(self, tree: StoredTree, path: str) -> list[Declaration]:
+    def _file(
+        self, tree: StoredTree, path: str, resolver: Resolver, templates: Callable[[], list[Document]]
+    ) -> list[Declaration]:
         try:
             known = self._files.get(path)
-            if known and all(tree.blob_id(each) == blob_id for each, blob_id in known[0].items()):
-                return known[1]
-            recording, resolver = _Recording(tree), Resolver(self._environment, self._variables)
+            if (
+                known
+                and all(tree.blob_id(each) == blob_id for each, blob_id in known.ids.items())
+                and (known.templates is None or known.templates is templates())
+            ):
+                return known.declarations
+            recording = _Recording(tree)
+            documents = file_documents(recording, path, [])
             declarations = [
                 resolver.resolve(document, recording, [])
-                for document in file_documents(recording, path, [])
+                for document in documents
                 if resolver.applies(document) and self._matters(resolver.identify(document))
             ]
         except InvalidInput:
             return []
-        self._files[path] = (recording.ids, declarations)
+        inherits = any("extends" in document.node for document in documents)
+        self._files[path] = _PastFile(declarations, recording.ids, templates() if inherits else None)
         return declarations
 
     def _matters(self, identity: Identity) -> bool:

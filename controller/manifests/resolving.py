@@ -14,6 +14,7 @@ from controller.documents.schema import invisible_characters, validate
 from controller.documents.variables import Filler
 from controller.manifests.agents import agent_of, invisible_in_playbooks
 from controller.manifests.schemas import PORTABLE_TYPES, AgentManifest, SecretManifest, classify
+from controller.manifests.templates import Merger, Templates, is_template
 from controller.manifests.translating import translated, without_keys
 from controller.model.desired import Agent, Desired, Environment, Secret, SourceTree, Tool
 from controller.model.errors import InvalidInput, Problem
@@ -31,7 +32,7 @@ _REMOTE_NAMES = ("name", "renamedFrom", "keep", "ignore")
 class Declaration:
     """One manifest, resolved for one environment."""
 
-    written: Document
+    written: Document  # with its templates and its override merged in
     filled: Document  # with its variables filled in
     item: Tool | Agent | Secret | None = None  # None if the manifest is invalid
     held: bool = False  # whether the environment's platform can hold it
@@ -56,9 +57,10 @@ def environments_of(document: Document) -> list[str] | None:
 
 
 class Resolver:
-    def __init__(self, environment: Environment, variables: Mapping[str, str]) -> None:
+    def __init__(self, environment: Environment, variables: Mapping[str, str], templates: Templates) -> None:
         """`variables` come from the command line and the process, and win over the environment's own."""
         self.environment = environment
+        self._merger = Merger(templates, environment.name)
         self._filler = Filler({**environment.variables, **variables}, environment.name)
 
     @property
@@ -66,11 +68,19 @@ class Resolver:
         return self._filler.used
 
     def applies(self, document: Document) -> bool:
-        only = environments_of(document)
+        """Tell whether a document declares something in this environment. A template never does."""
+        if is_template(document):
+            return False
+        only = environments_of(self.merge(document))
         return only is None or self.environment.name in only
 
+    def merge(self, document: Document) -> Document:
+        """Return a document with its templates and its override merged in. `at` and `layer_at` tell who wrote what."""
+        return self._merger.merge(document, [])
+
     def fill(self, written: Document, problems: list[Problem]) -> Document:
-        return replace(written, node=self._filler.fill(written.node, written.path, problems))
+        """Return a document merged, and with its variables filled in."""
+        return replace(written, node=self._filler.fill(self.merge(written).node, written.path, problems))
 
     def identify(self, written: Document) -> Identity:
         node, platform = self.fill(written, []).node, self.environment.platform
@@ -102,7 +112,11 @@ class Resolver:
         platform = self.environment.platform
         unfilled: list[Problem] = []
         faults: list[Problem] = []
+        written = self._merger.merge(written, faults)
         filled = self.fill(written, unfilled)
+        if faults:
+            problems += faults
+            return Declaration(written, filled)
         blocks = self._blocks(filled)
         if foreign := blocks - {platform.name}:
             # Another platform's block may use variables that only its own environments set.

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from controller.documents.files import Document
-from controller.documents.parsing import ListNode, MappingNode, free_form, is_null
+from controller.documents.parsing import ListNode, MappingNode, free_form, is_null, line_at
 from controller.documents.schema import validate
 from controller.model.desired import Tool
 from controller.model.errors import InvalidInput, Problem
@@ -39,7 +39,8 @@ def translated(
     assert tool_type.schema
     ignore = list(dict.fromkeys(path for paths in translation.ignore.values() for path in paths))
     node = _as_node({**translation.manifest, "id": portable.id}, filled.node.line)
-    node["ignore"], node.lines["ignore"] = _as_node(ignore, filled.at("ignore").line), filled.at("ignore").line
+    line = line_at(filled.node, ["ignore"])
+    node["ignore"], node.lines["ignore"] = _as_node(ignore, line), line
     _merge(node, block)
     document = replace(filled, node=node)
     manifest = validate(tool_type.schema, node, filled.path, found)

@@ -7,6 +7,7 @@ from typing import Any
 
 from controller.documents.files import Document, read_documents
 from controller.manifests.resolving import Resolver, environments_of
+from controller.manifests.templates import Templates
 from controller.model.desired import Environment, SourceTree, Tool
 from controller.model.errors import InvalidInput, Problem, count, some
 from controller.model.public import Trial
@@ -22,7 +23,8 @@ def code_tools(
     tree: SourceTree, environments: Collection[Environment], variables: Mapping[str, str], run: Collection[Tool]
 ) -> list[Tool]:
     """Return each distinct code of these environments, but for the tools in `run`. Bad Python raises InvalidInput."""
-    resolvers = {each.name: Resolver(each, variables) for each in environments}
+    templates = Templates.of(tree)
+    resolvers = {each.name: Resolver(each, variables, templates) for each in environments}
     found: dict[object, Tool] = {}
     for document in read_documents(tree, []):
         if document.node.get("type") == CODE_TOOL.name:

@@ -137,7 +137,7 @@ def _parameter_edit(before: list[Definition], after: list[Definition], filled: D
 
 def _code_path(given: str, language: str, written: Document) -> str:
     """Return the path of a `codeFile` in the project, or raise InvalidInput."""
-    path = path_beside(written, given)
+    path = path_beside(written, given, "codeFile")
     if not stays_in_project(path):
         cause, remedy = "'codeFile' leaves the project, or is hidden", "put the file beside the manifest"
     elif not path.lower().endswith(SUFFIXES[language]):

@@ -1,0 +1,295 @@
+"""Merges a manifest with the templates that it extends and with its override for one environment.
+
+Later wins: each template with its own override, the manifest, and then its override. Mappings merge, `auth` and lists
+are replaced whole, and null removes what was inherited. Every value keeps the file and line where it was written.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NoReturn
+
+from controller.documents.files import Document, file_documents
+from controller.documents.parsing import (
+    CHARACTERS_PER_NODE,
+    AliasBudget,
+    Layer,
+    Line,
+    ListNode,
+    MappingNode,
+    decode,
+    is_null,
+)
+from controller.documents.slips import invisible_in
+from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS, SourceTree
+from controller.model.errors import InvalidInput, Location, Problem, did_you_mean
+from controller.redaction.scrubbing import quoted
+
+_LAYERING = ("extends", "overrides")
+_NOT_INHERITED = (*_LAYERING, "kind", "name", "$schema")
+NOT_FOR_AN_OVERRIDE = (*_LAYERING, "kind", "environments")
+# Stands where a null removed a value, so that it also removes that of an earlier template in an `extends` list.
+_REMOVED = object()
+
+
+class _Replacement(MappingNode):
+    """A mapping that was written over a null, and so does not merge with anything earlier."""
+
+    __slots__ = ()
+
+
+def is_template(document: Document) -> bool:
+    return str(document.node.get("kind")).strip().lower() == "template"
+
+
+def templates_in(tree: SourceTree, path: str, aliases: AliasBudget | None = None) -> list[Document]:
+    """Return the templates of one file. What is wrong with the file is reported when its manifests are read."""
+    with suppress(InvalidInput):
+        if "template" in decode(path, tree.read(path) or b"").lower():
+            return list(filter(is_template, file_documents(tree, path, [], aliases)))
+    return []
+
+
+class Templates:
+    """A project's templates. They are looked for only once one is needed, so a project without any pays nothing."""
+
+    def __init__(self, find: Callable[[], Iterable[Document]] = tuple) -> None:
+        self._find = find
+        self._heights: dict[str, int] = {}
+        self._broken: dict[str, Problem] = {}
+
+    @classmethod
+    def of(cls, tree: SourceTree) -> "Templates":
+        aliases = AliasBudget()
+        return cls(lambda: (each for path in tree.manifest_paths()[0] for each in templates_in(tree, path, aliases)))
+
+    @cached_property
+    def by_name(self) -> dict[str, Document]:
+        found: dict[str, Document] = {}
+        for template in self._find():
+            found.setdefault(_name_of(template), template)
+        return found
+
+    def problems(self, document: Document) -> Iterator[Problem]:
+        """Yield what is wrong with a document's `extends` and `overrides`, and with a template's name."""
+        if is_template(document):
+            name = _name_of(document)
+            first = self.by_name.get(name, document)
+            if not name:
+                yield Problem(document.at("name"), "a template needs a name", "add 'name', as one word")
+            elif (first.path, first.index) != (document.path, document.index):
+                cause = f"the template {quoted(name)} is declared twice, first at {first.at('name')}"
+                yield Problem(document.at("name"), cause, "rename one, or keep one")
+        yield from _override_problems(document)
+        try:
+            self.parents(document)
+        except InvalidInput as error:
+            yield from error.problems
+
+    def parents(self, document: Document) -> list[str]:
+        """Return the names that a document extends. Raises InvalidInput unless every chain from them ends."""
+        names = self._named(document)
+        for name in names:
+            self._height(name, ())
+        return names
+
+    def _named(self, document: Document) -> list[str]:
+        given = document.node.get("extends")
+        names: dict[str, None] = {}
+        for index, name in enumerate(given if isinstance(given, list) else [] if is_null(given) else [given]):
+            location = document.at("extends", index)
+            if not isinstance(name, str):
+                _refuse(location, "'extends' must name a template, or list several", "write it as a, or as [a, b]")
+            if name not in self.by_name:
+                remedy = did_you_mean(name, self.by_name, "declare it with 'kind: Template'")
+                if character := invisible_in(name):
+                    remedy = f"remove the {character} from its name"
+                _refuse(location, f"there is no template {quoted(name)}", remedy)
+            if name in names:
+                _refuse(location, f"the template {quoted(name)} is listed twice", "keep one")
+            names[name] = None
+        return list(names)
+
+    def _height(self, name: str, chain: tuple[str, ...]) -> int:
+        """Return the length of the longest chain that starts at a template."""
+        if name in self._broken:
+            raise InvalidInput([self._broken[name]])
+        if name in chain:
+            cycle = " -> ".join(map(quoted, (*chain[chain.index(name) :], name)))
+            _refuse(self.by_name[name].at("extends"), f"templates extend each other in a cycle: {cycle}", "break it")
+        if len(chain) + self._heights.get(name, 1) > MAX_DEPTH:
+            cause = f"the template {quoted(chain[0])} starts a chain of more than {MAX_DEPTH} templates"
+            _refuse(self.by_name[chain[0]].at("extends"), cause, "shorten it")
+        if name not in self._heights:
+            try:
+                parents = self._named(self.by_name[name])
+                self._heights[name] = 1 + max((self._height(each, (*chain, name)) for each in parents), default=0)
+            except InvalidInput as error:
+                self._broken[name] = error.problems[0]
+                raise
+        return self._heights[name]
+
+
+class Merger:
+    """Merges manifests for one environment, and limits how much they may inherit in all."""
+
+    def __init__(self, templates: Templates, environment: str) -> None:
+        self._templates = templates
+        self._environment = environment
+        self._flattened: dict[str, tuple[MappingNode, int]] = {}  # by name, each with its size
+        self._counted: set[tuple[str, int]] = set()
+        self._left = MAX_NODES
+        self._last: tuple[Document, Document] | None = None
+
+    def merge(self, document: Document, problems: list[Problem]) -> Document:
+        """Return the document with its layers merged. If its templates cannot be found, it goes without them."""
+        if "extends" not in document.node and "overrides" not in document.node:
+            return document
+        if self._last and self._last[0] is document:
+            return self._last[1]
+        faults: list[Problem] = []
+        try:
+            parents = self._templates.parents(document)
+        except InvalidInput as error:
+            parents, faults = [], list(error.problems)
+        problems += faults
+        own = _without(document.node, _LAYERING)
+        node = _settled(self._layered(document, parents, own, "override"), ())
+        merged = replace(document, node=node)
+        self._last = None if faults else (document, merged)
+        return merged
+
+    def _layered(self, document: Document, parents: list[str], own: MappingNode, layer: Layer) -> MappingNode:
+        inherited = [self._template(name) for name in parents]
+        if (document.path, document.index) not in self._counted:
+            self._left -= sum(size for _, size in inherited)
+            if self._left < 0:
+                cause = f"manifests inherit more than {MAX_NODES:,} nodes from templates"
+                _refuse(document.at("extends"), cause, "make the templates smaller, or split the project")
+            self._counted.add((document.path, document.index))
+        layers = [*(node for node, _ in inherited), own]
+        overrides = document.node.get("overrides")
+        if isinstance(overrides, dict) and isinstance(override := overrides.get(self._environment), MappingNode):
+            layers.append(_stamped(_without(override, NOT_FOR_AN_OVERRIDE), document.path, layer))
+        return _merged(layers, (), document.node.line)
+
+    def _template(self, name: str) -> tuple[MappingNode, int]:
+        if name not in self._flattened:
+            template = self._templates.by_name[name]
+            own = _stamped(_without(template.node, _NOT_INHERITED), template.path, "template")
+            node = self._layered(template, self._templates.parents(template), own, "template")
+            self._flattened[name] = node, _size(node)
+        return self._flattened[name]
+
+
+def _refuse(location: Location, cause: str, remedy: str) -> NoReturn:
+    raise InvalidInput([Problem(location, cause, remedy)])
+
+
+def _name_of(template: Document) -> str:
+    name = template.node.get("name")
+    return str(name) if isinstance(name, str) and not is_null(name) else ""
+
+
+def _override_problems(document: Document) -> Iterator[Problem]:
+    overrides = document.node.get("overrides")
+    remedy = "write it as overrides: {staging: {timeout: 20000}}"
+    if not isinstance(overrides, dict):
+        if not is_null(overrides):
+            yield Problem(document.at("overrides"), "'overrides' must be a mapping, by environment", remedy)
+        return
+    refused = (*NOT_FOR_AN_OVERRIDE, *(["name"] if is_template(document) else []))
+    for name, override in list(overrides.items())[: MAX_PROBLEMS + 1]:
+        if isinstance(override, dict):
+            for key in override.keys() & refused:
+                location = document.at("overrides", name, key)
+                yield Problem(location, f"'{key}' cannot be set in an override", "give it at the top of the manifest")
+        elif not is_null(override):
+            yield Problem(document.at("overrides", name), f"the override for {quoted(name)} must be a mapping", remedy)
+
+
+def _without(node: MappingNode, keys: tuple[str, ...]) -> MappingNode:
+    rest = MappingNode(node.line)
+    rest.update((key, value) for key, value in node.items() if key not in keys)
+    rest.lines = node.lines
+    return rest
+
+
+def _stamped(node: Any, path: str, layer: Layer) -> Any:
+    """Return a copy whose lines say which file and layer they belong to."""
+    if isinstance(node, MappingNode):
+        mapping = MappingNode(Line(node.line, path, layer))
+        mapping.update((key, _stamped(value, path, layer)) for key, value in node.items())
+        mapping.lines = {key: Line(node.lines[key], path, layer) for key in node}
+        return mapping
+    if isinstance(node, ListNode):
+        items = ListNode(Line(node.line, path, layer))
+        items.extend(_stamped(item, path, layer) for item in node)
+        items.lines = [Line(line, path, layer) for line in node.lines]
+        return items
+    return node
+
+
+def _size(node: Any) -> int:
+    if isinstance(node, dict):
+        return 1 + sum(len(key) // CHARACTERS_PER_NODE + _size(value) for key, value in node.items())
+    if isinstance(node, list):
+        return 1 + sum(map(_size, node))
+    return 1 + (len(node) // CHARACTERS_PER_NODE if isinstance(node, str) else 0)
+
+
+def _holds(place: tuple[str, ...], *endings: str) -> bool:
+    """Tell whether the mapping at this place is a part of a request with such a name, and no data in its body."""
+    return bool(place) and place[-1].lower().endswith(endings) and not {"requestBody", "properties"} & set(place)
+
+
+def _merged(layers: list[MappingNode], place: tuple[str, ...], line: int) -> MappingNode:
+    """Merge mappings, the later over the earlier, and change none of them."""
+    is_headers = _holds(place, "headers")
+    givers: dict[tuple[str, str], list[tuple[str, MappingNode]]] = {}
+    for layer in layers:
+        seen: set[str] = set()
+        for key in layer:
+            folded = key.lower() if is_headers else key
+            # Two spellings in one layer are both kept, for the schema to refuse.
+            givers.setdefault((folded, key if folded in seen else ""), []).append((key, layer))
+            seen.add(folded)
+    merged = MappingNode(line)
+    for each in givers.values():
+        key, layer = each[-1]
+        merged[key] = _winner([giver[spelling] for spelling, giver in each], (*place, key))
+        merged.lines[key] = layer.lines[key]
+    return merged
+
+
+def _winner(values: list[Any], place: tuple[str, ...]) -> Any:
+    """Return what becomes of the values that several layers give for one key."""
+    last = values[-1]
+    if len(values) == 1:
+        return last
+    if is_null(last):
+        return _REMOVED
+    if not isinstance(last, MappingNode) or place == ("auth",):
+        return last
+    start = len(values) - 1
+    while start and not isinstance(values[start], _Replacement) and isinstance(values[start - 1], MappingNode):
+        start -= 1
+    merged = _merged(values[start:], place, last.line)
+    if not (start or isinstance(values[start], _Replacement)):
+        return merged
+    replacement = _Replacement(merged.line)
+    replacement.update(merged)
+    replacement.lines = merged.lines
+    return replacement
+
+
+def _settled(node: MappingNode, place: tuple[str, ...]) -> MappingNode:
+    """Return a copy without what was removed. A null that removed nothing stays only where it can be a value."""
+    is_text = _holds(place, "headers", "queryparams")
+    settled = MappingNode(node.line)
+    for key, value in node.items():
+        if value is not _REMOVED and not (is_text and is_null(value)):
+            settled[key] = _settled(value, (*place, key)) if isinstance(value, MappingNode) else value
+            settled.lines[key] = node.lines[key]
+    return settled
