@@ -7,8 +7,9 @@ from typing import Any
 from controller.documents.files import read_documents
 from controller.manifests.config import choose_environment
 from controller.manifests.loading import load_one
-from controller.manifests.resolving import environments_of
+from controller.manifests.resolving import Resolver
 from controller.manifests.schemas import PORTABLE_TYPES
+from controller.manifests.templates import Templates
 from controller.model.desired import Config, Desired, Secret, SourceTree, Tool
 from controller.model.errors import Location, SetupError, did_you_mean, some
 from controller.model.public import Difference, Trial
@@ -56,11 +57,13 @@ def _subjects(desired: Desired) -> Iterator[Subject]:
 def _declared_elsewhere(tree: SourceTree, config: Config, first: str, names: Sequence[str]) -> dict[str, set[Location]]:
     """Return the manifests that the environment `first` lacks, grouped by the first environment that has each."""
     found: dict[str, set[Location]] = {}
+    templates = Templates.of(tree)
+    resolvers = {name: Resolver(each, {}, templates) for name, each in config.environments.items()}
     for document in read_documents(tree, []):
-        only = environments_of(document)
-        wanted = "type" in document.node if names else document.node.get("tests")
-        if wanted and only and first not in only:
-            found.setdefault(next(name for name in config.environments if name in only), set()).add(document.at())
+        for name, resolver in () if resolvers[first].applies(document) else resolvers.items():
+            if resolver.applies(document) and resolver.merge(document).node.get("type" if names else "tests"):
+                found.setdefault(name, set()).add(document.at())
+                break
     return found
 
 

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from controller.documents.files import Document, read_documents
-from controller.manifests.resolving import Resolver, environments_of
+from controller.documents.parsing import is_null
+from controller.manifests.resolving import Resolver
 from controller.manifests.templates import Templates
 from controller.model.desired import Environment, SourceTree, Tool
 from controller.model.errors import InvalidInput, Problem, count, some
@@ -24,13 +25,17 @@ def code_tools(
 ) -> list[Tool]:
     """Return each distinct code of these environments, but for the tools in `run`. Bad Python raises InvalidInput."""
     templates = Templates.of(tree)
-    resolvers = {each.name: Resolver(each, variables, templates) for each in environments}
+    resolvers = [Resolver(each, variables, templates) for each in environments]
     found: dict[object, Tool] = {}
     for document in read_documents(tree, []):
-        if document.node.get("type") == CODE_TOOL.name:
-            only = environments_of(document)
-            chosen = [resolver for name, resolver in resolvers.items() if not only or name in only]
-            found |= {_identity(tool): tool for tool in _versions(document, tree, chosen)} if chosen else {}
+        # The environments that get the manifest as it is written share one reading of it.
+        readers: dict[int, tuple[Document, list[Resolver]]] = {}
+        for resolver in resolvers:
+            merged = resolver.merge(document) if resolver.applies(document) else None
+            if merged and str(merged.node.get("type")).strip().lower() == CODE_TOOL.name:
+                readers.setdefault(id(merged), (merged, []))[1].append(resolver)
+        for merged, chosen in readers.values():
+            found |= {_identity(tool): tool for tool in _versions(merged, tree, chosen)}
     covered = {_identity(tool) for tool in run if tool.type == CODE_TOOL.name}
     return [tool for identity, tool in found.items() if identity not in covered]
 
@@ -43,6 +48,7 @@ def _versions(document: Document, tree: SourceTree, resolvers: Sequence[Resolver
     """Variables are filled in only if they choose the code, since another environment's may not be set here."""
     node = document.node
     language, code, code_file = str(node.get("language")).lower(), node.get("code"), node.get("codeFile")
+    code_file = None if is_null(code_file) else code_file
     if language in SUFFIXES and isinstance(code_file or code, str) and "${" not in (code_file or ""):
         code, start = read_code(language, code, code_file, document, tree)
         definition = {"type": CODE_TOOL.name, "name": str(node.get("name")), "language": language, "code": code}
