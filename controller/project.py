@@ -15,6 +15,7 @@ from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Config, Envir
 from controller.model.errors import SetupError, did_you_mean
 from controller.model.public import PublicPlan
 from controller.planning.public import redact
+from controller.planning.selection import normalized
 from controller.reconcile.execute import Progress, Workers
 from controller.reconcile.reconciler import Reconciler
 from controller.reconcile.source import DirectorySource, Selection
@@ -25,7 +26,7 @@ _VARIABLE_PREFIX = "TOOLSYNC_VAR_"
 
 
 class ReviewedPlan(Protocol):
-    """A plan that was made earlier. Only these two fields are read, since an apply always plans afresh."""
+    """A plan that was made earlier. An apply plans afresh, so it reads only these fields, and `only` if there is one."""
 
     @property
     def environment(self) -> str: ...
@@ -69,10 +70,18 @@ class Project:
         return self._reconciler.backup_folder
 
     def plan(
-        self, *, allow_deletes: int | None = None, overwrite: Collection[str] = (), accept: Collection[str] = ()
+        self,
+        *,
+        allow_deletes: int | None = None,
+        overwrite: Collection[str] = (),
+        accept: Collection[str] = (),
+        only: Collection[str] = (),
     ) -> PublicPlan:
-        """Return what an apply would change, with every credential masked. It only reads."""
-        policy = self._read(allow_deletes, overwrite, accept)
+        """Return what an apply would change, with every credential masked. It only reads.
+
+        `only` has name patterns, which narrow the plan to those names and what they need.
+        """
+        policy = self._read(allow_deletes, overwrite, accept, only)
         return redact(self._reconciler.plan(self._snapshot, policy))
 
     def apply(
@@ -82,6 +91,7 @@ class Project:
         allow_deletes: int | None = None,
         overwrite: Collection[str] = (),
         accept: Collection[str] = (),
+        only: Collection[str] = (),
         if_tip: str | None = None,
         review: Callable[[PublicPlan], bool] | None = None,
     ) -> PublicPlan:
@@ -89,9 +99,10 @@ class Project:
 
         If the files or the platform no longer give that plan, it raises PlanChanged and writes nothing. With None, it
         applies whatever it plans. `review` is shown the plan before the first write, and can raise to cancel. If it
-        returns True, as after asking a person, the plan is made again and must still be the same.
+        returns True, as after asking a person, the plan is made again and must still be the same. A plan that
+        was made with `only` brings its patterns along, and other patterns give another plan.
         """
-        policy = self._read(allow_deletes, overwrite, accept)
+        policy = self._read(allow_deletes, overwrite, accept, only or getattr(plan, "only", ()))
         self._source.if_tip = if_tip
         result = self._reconciler.apply(
             self._snapshot,
@@ -101,7 +112,9 @@ class Project:
         )
         return redact(result)
 
-    def _read(self, allow_deletes: int | None, overwrite: Collection[str], accept: Collection[str]) -> Policy:
+    def _read(
+        self, allow_deletes: int | None, overwrite: Collection[str], accept: Collection[str], only: Collection[str]
+    ) -> Policy:
         self._snapshot = self._source.read()
         names = [overwrite] if isinstance(overwrite, str) else overwrite
         codes = [accept] if isinstance(accept, str) else accept
@@ -109,7 +122,7 @@ class Project:
             if code not in WARNING_CODES:
                 remedy = did_you_mean(code, WARNING_CODES, "give the code that a plan shows with the warning")
                 raise SetupError(f"'{code}' cannot be accepted, as no warning has this code; {remedy}")
-        return Policy(self._snapshot.environment, allow_deletes, frozenset(names), frozenset(codes))
+        return Policy(self._snapshot.environment, allow_deletes, frozenset(names), frozenset(codes), normalized(only))
 
 
 @dataclass(frozen=True)

@@ -27,9 +27,11 @@ from controller.cli.output import (
 )
 from controller.model.errors import PlanChanged, SetupError, Superseded
 from controller.model.public import PublicPlan
+from controller.planning.selection import normalized
 from controller.project import Checkout, Project
 from controller.reconcile.source import confirm_tip
 from controller.reports.json_plan import FORMAT_VERSION, plan_document, superseded_document, to_json
+from controller.reports.phrases import only_flags
 from controller.sources.commit import lineage_of
 
 
@@ -47,12 +49,15 @@ def plan(
     allow_deletes: options.AllowDeletes = None,
     overwrite: options.Overwrite = None,
     accept: options.Accept = None,
+    only: options.Only = None,
 ) -> None:
     """Show what an apply would change. Only reads."""
     project = Project(Checkout.open(directory, assigned(var)), env, ProgressBar())
     warn_of_idle_flags(var, project.variables_used)
     with stopping_gently(project.clock):
-        public = project.plan(allow_deletes=allow_deletes, overwrite=overwrite or (), accept=accept or ())
+        public = project.plan(
+            allow_deletes=allow_deletes, overwrite=overwrite or (), accept=accept or (), only=only or ()
+        )
     if out:
         save_plan(out, public)
     show_plan(public, plan_format)
@@ -70,6 +75,7 @@ def apply(
     allow_deletes: options.AllowDeletes = None,
     overwrite: options.Overwrite = None,
     accept: options.Accept = None,
+    only: options.Only = None,
     if_tip: Annotated[
         str | None, typer.Option(metavar="BRANCH", help="Write nothing unless HEAD is this branch's tip on origin.")
     ] = None,
@@ -96,6 +102,7 @@ def apply(
                 allow_deletes=allow_deletes,
                 overwrite=overwrite or (),
                 accept=accept or (),
+                only=only or (),
                 if_tip=if_tip,
                 review=review,
             )
@@ -103,6 +110,9 @@ def apply(
         if saved is None:
             _stop(str(change))
         show_plan(change.plan, plan_format)
+        if change.plan.only != saved.only:
+            made = f"with {only_flags(saved.only)}" if saved.only else "without --only"
+            _stop(f"{plan_file} was planned {made}, and this run has {only_flags(change.plan.only)}")
         elsewhere = f"{plan_file} is a plan for {saved.environment}, not {environment}"
         _stop(f"{change} in {plan_file}" if saved.environment == environment else elsewhere)
     if result.superseded and not result.statuses().keys() & {"done", "failed"}:
@@ -177,6 +187,7 @@ class SavedPlan:
 
     environment: str
     digest: str
+    only: tuple[str, ...] = ()
 
 
 def save_plan(path: Path, plan: PublicPlan) -> None:
@@ -199,5 +210,7 @@ def read_saved_plan(path: Path) -> SavedPlan:
         case {"version": int(version)} if version > FORMAT_VERSION:
             raise SetupError(f"a newer toolsync saved {path}; upgrade, or plan again")
         case {"version": 1, "environment": str(environment), "digest": str(digest)}:
-            return SavedPlan(environment, digest)
+            only = document.get("only", [])
+            if isinstance(only, list) and all(isinstance(each, str) for each in only):
+                return SavedPlan(environment, digest, normalized(only))
     raise SetupError(f"{path} is not a saved plan; make one with `toolsync plan --out plan.json`")

@@ -46,6 +46,10 @@ Accept = Annotated[
     list[str] | None,
     typer.Option("--accept", metavar="CODE", help="Acknowledge a warning, so that failOn lets it by. Can be repeated."),
 ]
+Only = Annotated[
+    list[str] | None,
+    typer.Option("--only", metavar="PATTERN", help="Take only these names and what they need. Can be repeated."),
+]
 
 
 def assigned(assignments: Sequence[str] | None) -> dict[str, str]:

@@ -96,8 +96,10 @@ class Passes(Reconciler):
         self._known_agents = {key: agent for key, agent in plan.observed.agents.items() if key not in changing}
         return plan
 
-    def _plan(self, account: Account, snapshot: Snapshot, policy: Policy) -> Plan:
-        return self._failed_scans.hold_back(super()._plan(account, snapshot, policy), snapshot.version)
+    def _plan(self, account: Account, snapshot: Snapshot, policy: Policy, *, check_patterns: bool = True) -> Plan:
+        return self._failed_scans.hold_back(
+            super()._plan(account, snapshot, policy, check_patterns=check_patterns), snapshot.version
+        )
 
     def _observer(self, account: Account, snapshot: Snapshot) -> Observer:
         known, self._known_agents = self._known_agents, {}

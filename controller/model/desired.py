@@ -82,6 +82,7 @@ class Policy:
     allow_deletes: int | None = None
     overwrite: frozenset[str] = frozenset()
     accept: frozenset[str] = frozenset()
+    only: tuple[str, ...] = ()  # the patterns that narrow the plan
 
 
 def playbook_list(playbook_id: str) -> str:

@@ -111,6 +111,8 @@ class Plan:
     observed: Observed = field(default_factory=Observed)
     superseded: str | None = None  # says which commit overtook the apply, which then left the rest pending
     note: str | None = None  # what is still to do on the platform before callers meet a write
+    only: tuple[str, ...] = ()  # the patterns that narrowed it
+    left_out: int = 0  # how many actions of the whole plan they left out
 
 
 @dataclass(frozen=True, slots=True)

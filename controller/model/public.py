@@ -38,6 +38,8 @@ class PublicChange:
     before: Any
     after: Any
     origin: Origin
+    # Within one plan, changes whose real values are equal have one number. It tells apart those that are masked alike.
+    variant: int = field(default=0, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +88,8 @@ class PublicPlan:
     superseded: str | None = None
     version: int = 1
     note: str | None = None  # what is still to do on the platform before callers meet these changes
+    only: tuple[str, ...] = ()  # the patterns that narrowed it
+    left_out: int = 0  # how many actions of the whole plan they left out
 
     def statuses(self) -> Counter[Status]:
         return Counter(action.status for action in self.actions)

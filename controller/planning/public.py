@@ -1,5 +1,6 @@
 """Turns a plan into what may be shown: the masked plan, the catalogue of tools, and the daemon's inventory."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -18,15 +19,18 @@ _LONGEST_REASON = 1500
 
 def redact(plan: Plan) -> PublicPlan:
     scrubber = cache(lambda: Scrubber(_credentials(plan)))
+    variants: dict[str, int] = {}
     return PublicPlan(
         environment=plan.environment,
         digest=plan.digest,
-        actions=tuple(_public_action(action, plan, scrubber) for action in plan.actions),
+        actions=tuple(_public_action(action, plan, scrubber, variants) for action in plan.actions),
         warnings=plan.warnings,
         declared=plan.declared,
         unmanaged=plan.unmanaged,
         skipped=plan.skipped,
         superseded=plan.superseded,
+        only=plan.only,
+        left_out=plan.left_out,
         note=plan.note if any(action.status in ("pending", "done") for action in plan.actions) else None,
     )
 
@@ -44,7 +48,9 @@ def catalogue_entries(desired: Desired) -> list[CatalogueEntry]:
     return entries
 
 
-def _public_action(action: Action, plan: Plan, scrubber: Callable[[], Scrubber]) -> PublicAction:
+def _public_action(
+    action: Action, plan: Plan, scrubber: Callable[[], Scrubber], variants: dict[str, int]
+) -> PublicAction:
     reason = action.reason
     if reason and action.status == "failed":
         # Cut after scrubbing, or the first half of a credential would survive.
@@ -57,7 +63,7 @@ def _public_action(action: Action, plan: Plan, scrubber: Callable[[], Scrubber])
         id=action.remote_id,
         status=action.status,
         reason=reason,
-        changes=tuple(_public_change(action, change, plan) for change in action.changes),
+        changes=tuple(_public_change(action, change, plan, variants) for change in action.changes),
         agents=action.agents,
         origin=action.origin,
         duplicate=action.duplicate,
@@ -66,8 +72,9 @@ def _public_action(action: Action, plan: Plan, scrubber: Callable[[], Scrubber])
     )
 
 
-def _public_change(action: Action, change: Change, plan: Plan) -> PublicChange:
+def _public_change(action: Action, change: Change, plan: Plan, variants: dict[str, int]) -> PublicChange:
     before, after = change.before, change.after
+    real = json.dumps([before, after], sort_keys=True) if (action.kind, action.verb) == ("tool", "update") else ""
     if action.kind == "tool":
         nested = action.tool_type.nested.get(dotted(change.path))
         # A change to a whole list of records gives only their names, in the old order and the new.
@@ -79,7 +86,7 @@ def _public_change(action: Action, change: Change, plan: Plan) -> PublicChange:
         known = agent_credentials(action.agent.head, action.prompts.values())
         found = [each for side in (before, after) for each in credentials_in_prose(side, known)]
         before, after = (masked_prose(side, found) for side in (before, after))
-    return PublicChange(dotted(change.path), before, after, change.origin)
+    return PublicChange(dotted(change.path), before, after, change.origin, variants.setdefault(real, len(variants)))
 
 
 def agent_credentials(head: Head, new_prompts: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ from controller.model.plan import History, Plan
 from controller.planning.origin import with_committed_drafts, with_origins
 from controller.planning.planner import plan
 from controller.planning.public import redact
+from controller.planning.selection import Selector
 from controller.reconcile.account import Account
 from controller.reconcile.execute import Execution, Workers
 from controller.reconcile.observe import Observer, read_history
@@ -44,7 +45,8 @@ class Reconciler:
     ) -> Plan:
         """Plan and carry the plan out. With a `digest`, raise PlanChanged unless the plan is that one."""
         with self._workspace.lock(snapshot.environment.name), self._open(snapshot, True) as account:
-            planned = self._plan(account, snapshot, policy)
+            # If a saved plan's pattern no longer matches, that plan is stale, and the user has mistyped nothing.
+            planned = self._plan(account, snapshot, policy, check_patterns=digest is None)
             source = SourceCheck(lambda: self._source.confirm(snapshot), self._clock)
             try:
                 if planned.actions:
@@ -58,13 +60,15 @@ class Reconciler:
                 return planned
             if review and review(planned):
                 snapshot, reviewed = self._source.read(), planned.digest
-                planned = self._plan(account, snapshot, replace(policy, environment=snapshot.environment))
+                planned = self._plan(
+                    account, snapshot, replace(policy, environment=snapshot.environment), check_patterns=False
+                )
                 _expect(reviewed, planned, "the plan changed while the question was open")
             if review:
                 source.doubt()
             return self._execute(account, planned, source, policy)
 
-    def _plan(self, account: Account, snapshot: Snapshot, policy: Policy) -> Plan:
+    def _plan(self, account: Account, snapshot: Snapshot, policy: Policy, *, check_patterns: bool = True) -> Plan:
         matching, observed = self._observer(account, snapshot).observe(snapshot.desired)
         planned = plan(matching, observed, policy)
         history = self._history(snapshot, planned) if planned.actions else None
@@ -72,7 +76,16 @@ class Reconciler:
         if recognized := with_committed_drafts(planned, history):
             planned = plan(matching, recognized, policy)
             history = self._history(snapshot, planned)
-        return with_origins(_with_remarks(planned, account, policy), history, policy)
+        whole = with_origins(_with_remarks(planned, account, policy), history, policy)
+        if not policy.only:
+            return whole
+        selector = Selector(whole, snapshot.desired, policy)
+        if check_patterns:
+            selector.check()
+        # As in a whole plan, a flag that lifts a guard must not change the digest.
+        if policy.allow_deletes is not None or policy.accept:
+            planned = plan(matching, recognized or observed, Policy(policy.environment))
+        return selector.narrowed(planned)
 
     def _observer(self, account: Account, snapshot: Snapshot) -> Observer:
         return Observer(account, snapshot.environment, self._clock, self._workers)

@@ -21,13 +21,21 @@ _CONTEXT_CHARACTERS = 60
 _LEAST_IN_COMMON = 0.3
 # A paragraph is often one line. It is wrapped before a page would cut it.
 _WRAPPED = re.compile(r".{1,300}$|.{200,299} |.{300}")
+_URL = re.compile(r"[\w+.-]{1,30}://(?:\{\{[^{}\n]{0,100}\}\}|\S)+")
 # A word takes the space before it along, so that spaces alone never count as a match.
-_WORD = re.compile(r"\s*+(?:\w+|\S)|\s+")
+# A URL is one word, since marks inside it cannot be read.
+_WORD = re.compile(rf"\s*+(?:{_URL.pattern}|\w+|\S)|\s+")
 
 
 def is_prompt(action: PublicAction, change: PublicChange) -> bool:
     """Tell a prompt from an agent's other changes, which are lists of names. A playbook's id may be "prompt" too."""
     return action.kind == "agent" and (isinstance(change.before, str) or isinstance(change.after, str))
+
+
+def changes_url(change: PublicChange) -> bool:
+    """Tell whether the value is a URL, or holds one that changes. Such a value is shown whole, before and after."""
+    old, new = (_URL.findall(str(side)) for side in (change.before, change.after))
+    return change.path.lower().endswith("url") or old != new or old == [change.before]
 
 
 def reference_moves(change: PublicChange) -> tuple[list[str], list[str]]:

@@ -20,6 +20,7 @@ def plan_document(plan: PublicPlan) -> dict[str, Any]:
         ],
         "unmanaged": plan.unmanaged,
         "skipped": list(plan.skipped),
+        **({"only": list(plan.only), "leftOut": plan.left_out} if plan.only else {}),
         **({"note": plan.note} if plan.note else {}),
         **({"superseded": True} if plan.superseded else {}),
     }

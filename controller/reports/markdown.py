@@ -7,8 +7,9 @@ from typing import TypeVar
 from controller.model.errors import count, some
 from controller.model.public import Advice, PublicAction, PublicPlan
 from controller.reports import phrases
-from controller.reports.diffs import diff_lines, is_prompt
+from controller.reports.diffs import changes_url, diff_lines, is_prompt
 from controller.reports.escaping import clipped, code, fenced, html_code, prose, safe_line
+from controller.reports.grouping import Entry, entries
 
 T = TypeVar("T")
 
@@ -17,7 +18,9 @@ _ROOM = 58_000
 _MOST_DIFF_LINES = 60
 _LEAST_PROMPT_ROOM = 3_000
 _LONGEST_LINE = 400
+_LONGEST_URL = 4_000
 _LONGEST_NAME = 100
+_MOST_SHARING = 100
 
 _MOST_TOOLS = 12
 _MOST_AGENTS = 12
@@ -44,9 +47,11 @@ def plan_markdown(plan: PublicPlan) -> str:
     page.add(reach_picture(plan))
     # The prompts share most of what is left, so that one long prompt cannot push the other changes out.
     prompt_room = max(_LEAST_PROMPT_ROOM, page.room * 3 // 4 // max(1, sum(map(_has_prompt, diffs))))
-    page.section("Changes", "change", diffs, lambda action: _folded(action, page, prompt_room), share=1)
+    page.section("Changes", "change", entries(diffs), lambda entry: _folded(entry, page, prompt_room), share=1)
     if page.was_cut:
-        command = code(f"toolsync plan --env {plan.environment}")
+        command = code(
+            clipped(f"toolsync plan --env {plan.environment} {phrases.only_flags(plan.only)}".rstrip(), _LONGEST_LINE)
+        )
         footer.insert(0, f"**This comment was cut to fit.** Run {command} to see the whole plan.")
     return "\n\n".join([*page.blocks, *footer])
 
@@ -132,17 +137,28 @@ def _fitted(lines: Sequence[str], room: int) -> list[str]:
     return shown
 
 
-def _folded(action: PublicAction, page: _Page, prompt_room: int) -> str:
-    heading = f"<b>{action.action}</b> {action.kind} {html_code(clipped(action.name, _LONGEST_NAME))}"
+def _listed(names: Sequence[str], page: _Page) -> str:
+    page.was_cut |= len(names) > _MOST_SHARING
+    return some([_name(name) for name in names], _MOST_SHARING)
+
+
+def _folded(entry: Entry, page: _Page, prompt_room: int) -> str:
+    action = entry.action
+    subject = f"{action.kind} {html_code(clipped(action.name, _LONGEST_NAME))}"
+    heading = f"<b>{action.action}</b> " + (f"{count(len(entry.tools), 'tool')} alike" if entry.tools else subject)
+    heading += f" ({phrases.PARTIAL})" if entry.partial else ""
     heading += "" if action.status == "pending" else f" ({action.status})"
     heading += f" · reaches {count(len(action.agents), 'agent')}" if action.agents else ""
     heading += " · <b>undoes a console edit</b>" if action.origin == "console" else ""
-    lines = [clipped(line, _LONGEST_LINE) for line in diff_lines(action)]
+    urls = tuple(f"{sign} {each.path}: " for each in action.changes if changes_url(each) for sign in "-+")
+    lines = [clipped(line, _LONGEST_URL if line.startswith(urls) else _LONGEST_LINE) for line in diff_lines(action)]
     shown = _fitted(lines, prompt_room) if _has_prompt(action) else lines[:_MOST_DIFF_LINES]
     if len(shown) < len(lines):
         page.was_cut = True
         lines = [*shown, f"# cut: {count(len(lines) - len(shown), 'more line')}"]
-    body = [f"Reaches {_agents(action)}."] if action.agents else []
+    body = [f"Tools: {_listed(entry.tools, page)}."] if entry.tools else []
+    if action.agents:
+        body.append(f"Reaches {_listed(action.agents, page) if entry.tools else _agents(action)}.")
     body.append(fenced("diff", lines) if lines else "Its value is never shown.")
     return "\n\n".join([f"<details><summary>{heading}</summary>", *body, "</details>\n"])
 

@@ -1,16 +1,22 @@
 """The wording that the text and Markdown reports share."""
 
 import json
+import shlex
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from controller.model.errors import count, some
 from controller.model.public import PublicAction, PublicPlan, Verb
 
 PAST: dict[Verb, str] = {"create": "created", "update": "updated", "delete": "deleted"}
+PARTIAL = "besides what it shares above"
 
 
 def summary(plan: PublicPlan) -> str:
+    left_out = f"; {count(plan.left_out, 'change')} left out by --only" if plan.left_out else ""
+    if left_out and not plan.actions:
+        return f"Nothing selected needs a change in {plan.environment}{left_out}."
     if not plan.actions:
         held = [count(number, kind) for kind, number in plan.declared.items() if number]
         return f"Environment {plan.environment} is in sync: {', '.join(held) or 'nothing is declared'}."
@@ -21,11 +27,15 @@ def summary(plan: PublicPlan) -> str:
     parts += [f"{statuses[status]:,} {status}" for status in ("failed", "skipped", "blocked") if statuses[status]]
     executed = statuses["done"] or statuses["failed"] or statuses["skipped"]
     opening = "Plan for" if not executed else "Applied to" if statuses["done"] == len(plan.actions) else "Unfinished in"
-    return f"{opening} {plan.environment}: {', '.join(parts)}."
+    return f"{opening} {plan.environment}: {', '.join(parts)}{left_out}."
+
+
+def only_flags(patterns: Sequence[str]) -> str:
+    return " ".join(f"--only {shlex.quote(pattern)}" for pattern in patterns)
 
 
 def notes(plan: PublicPlan) -> list[str]:
-    lines = []
+    lines = [f"Selected, with what they need: {some(plan.only, 8)}."] if plan.only else []
     if accepted := [warning.code for warning in plan.warnings if warning.accepted]:
         lines.append(f"Accepted, and not shown: {count(len(accepted), 'warning')} ({some(sorted(set(accepted)))}).")
     if plan.unmanaged:

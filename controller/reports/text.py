@@ -1,18 +1,28 @@
 """Renders a plan, and the result of an apply, for a terminal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from controller.model.errors import some
+from controller.model.errors import count, some
 from controller.model.public import MASK, Advice, PublicAction, PublicChange, PublicPlan
 from controller.reports import phrases
-from controller.reports.diffs import MARKS, is_prompt, line_changes, prompt_changes, reference_moves, word_changes
+from controller.reports.diffs import (
+    MARKS,
+    changes_url,
+    is_prompt,
+    line_changes,
+    prompt_changes,
+    reference_moves,
+    word_changes,
+)
 from controller.reports.escaping import safe_line
+from controller.reports.grouping import Entry, entries
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "magenta": "35", "cyan": "36"}
 _VERBS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
 _SIGN_STYLES = {" ": "dim", "-": "red", "+": "green"}
 _STATUS_STYLES = {"blocked": "magenta", "failed": "red", "skipped": "yellow"}
 _LONG_TEXT = 40
+_NAMES_IN_A_LINE = 5
 
 
 class TextReport:
@@ -25,7 +35,7 @@ class TextReport:
         return f"\x1b[{';'.join(_CODES[style] for style in styles)}m{safe}\x1b[0m" if self._colour and styles else safe
 
     def plan(self, plan: PublicPlan) -> str:
-        blocks = ["\n".join(self._action(action)) for action in plan.actions]
+        blocks = ["\n".join(self._entry(entry)) for entry in entries(plan.actions)]
         warnings = [self._warning(warning) for warning in plan.warnings if not warning.accepted]
         closing = [*(self.paint(note, "dim") for note in phrases.notes(plan)), self._summary(plan)]
         return "\n\n".join(filter(None, [*blocks, "\n".join(warnings), "\n".join(closing)]))
@@ -53,10 +63,17 @@ class TextReport:
         style = "red" if statuses["failed"] else "magenta" if statuses["blocked"] else "green"
         return self.paint(phrases.summary(plan), "bold", *([] if statuses["pending"] else [style]))
 
-    def _action(self, action: PublicAction) -> Iterator[str]:
+    def _entry(self, entry: Entry) -> Iterator[str]:
+        action = entry.action
         sign, style = ("!", "magenta") if action.status == "blocked" else _VERBS[action.action]
         heading = f"{self.paint(f'{sign} {action.action} {action.kind}', style)} {self.paint(action.name, 'bold')}"
-        yield heading + "".join(self.paint(f" ({remark})", "dim") for remark in phrases.remarks(action))
+        if entry.tools:
+            subject = self.paint(count(len(entry.tools), "tool"), "bold")
+            yield f"{self.paint(f'{sign} {action.action}', style)} {subject} alike"
+            yield from self._listed("tools:", entry.tools)
+        else:
+            remarks = [*phrases.remarks(action), *([phrases.PARTIAL] if entry.partial else [])]
+            yield heading + "".join(self.paint(f" ({remark})", "dim") for remark in remarks)
         if action.reason:
             yield f"    {self.paint(f'{action.status}:', _STATUS_STYLES[action.status])} {self.paint(action.reason)}"
         for change in action.changes:
@@ -64,8 +81,17 @@ class TextReport:
             console = self.paint("  (edited in the console)", "cyan") if change.origin == "console" else ""
             yield f"    {self.paint(f'{change.path}:', 'dim')} {first}".rstrip() + console
             yield from (f"      {line}" for line in rest)
-        if action.agents:
+        if entry.tools:
+            yield from self._listed("reaches:", action.agents)
+        elif action.agents:
             yield f"    {self.paint('reaches:', 'cyan')} {self.paint(some(action.agents, 10))}"
+
+    def _listed(self, label: str, names: Sequence[str]) -> Iterator[str]:
+        """Yield all the names, a few on each line."""
+        for start in range(0, len(names), _NAMES_IN_A_LINE):
+            end = start + _NAMES_IN_A_LINE
+            margin = " " * len(label) if start else self.paint(label, "cyan")
+            yield f"    {margin} {self.paint(', '.join(names[start:end]))}{',' if end < len(names) else ''}"
 
     def _change(self, action: PublicAction, change: PublicChange) -> list[str]:
         before, after = change.before, change.after
@@ -87,6 +113,8 @@ class TextReport:
             return [f"{self.paint(MASK, 'red')} → {self.paint('(masked, changed)', 'green')}"]
         if old == new:
             return [f"{self.paint(phrases.value_text(after))} {self.paint('(the masked value changes)', 'yellow')}"]
+        if changes_url(change):
+            return ["", *self._signed([("-", old), ("+", new)])]
         if min(len(old), len(new)) > _LONG_TEXT:
             return [self._words(old, new)]
         return [f"{self.paint(old, 'red')} → {self.paint(new, 'green')}"]

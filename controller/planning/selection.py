@@ -1,0 +1,138 @@
+"""Narrows a plan to what `--only` names and what that needs.
+
+The whole plan is made and guarded first, and a selection only leaves actions out, so it cannot weaken a guard.
+"""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from controller.model.desired import Agent, Desired, Policy
+from controller.model.errors import SetupError, did_you_mean
+from controller.model.patterns import selects
+from controller.model.plan import Action, Plan, action_key
+from controller.model.public import Advice
+from controller.planning.acceptance import waivers
+from controller.planning.advice import unused_versions
+from controller.planning.agents import manifests_by_id
+from controller.planning.library import Library, Reach, all_references
+from controller.planning.planner import digest
+
+
+def normalized(patterns: Iterable[str]) -> tuple[str, ...]:
+    """Return the patterns in one order, unless an exclusion makes their order matter."""
+    given = (patterns,) if isinstance(patterns, str) else tuple(patterns)
+    return given if any(each.startswith("!") for each in given) else tuple(sorted(set(given)))
+
+
+class Selector:
+    def __init__(self, whole: Plan, desired: Desired, policy: Policy) -> None:
+        self._whole = whole
+        self._desired = desired
+        self._policy = policy
+        self._library = Library(whole.observed.tools)
+        self._agents = manifests_by_id(desired.agents, whole.observed.agent_rows)
+        self._secrets = {secret.stored_name: secret.name for secret in desired.secrets}
+        by_key = {action_key("tool", tool.name): tool.name for tool in desired.tools}
+        # The delete that ends a rename waits for the create, also when an earlier run has made that.
+        self._new_names = {
+            action.key: by_key[key]
+            for action in whole.actions
+            for key in action.needs
+            if action.verb == "delete" and key in by_key
+        }
+
+    def check(self) -> None:
+        """Refuse a pattern that matches nothing, since a typing error would ship too little or too much."""
+        desired, patterns = self._desired, self._policy.only
+        names = {name for action in self._whole.actions for name in self._names(action)}
+        manifests = (*desired.every_tool, *desired.agents, *desired.secrets, *desired.skipped)
+        names |= {each.label if isinstance(each, Agent) else each.name for each in manifests}
+        names |= {row.name for row in self._whole.observed.agent_rows if row.id in self._agents}
+        for pattern in patterns:
+            bare = pattern.removeprefix("!")
+            if not any(selects([bare], name, exact=name) for name in names):
+                remedy = did_you_mean(bare, sorted(names), "give the name of a tool, an agent or a secret")
+                raise SetupError(f"--only '{pattern}' matches nothing that is declared or planned; {remedy}")
+        if not any(selects(patterns, name, exact=name) for name in names):
+            raise SetupError(f"--only '{patterns[-1]}' leaves nothing selected; to exclude, put --only '*' before it")
+
+    def narrowed(self, unwaived: Plan) -> Plan:
+        """Return the selection. `unwaived` is the whole plan as it is without the flags that lift a guard."""
+        whole, keys = self._whole, self._keys()
+        actions = [action for action in whole.actions if action.key in keys]
+        # An agent that is left out does not gain its new tools.
+        reach = Reach(actions, whole.observed.agents.values(), self._library)
+        return replace(
+            whole,
+            digest=self._digest([action for action in unwaived.actions if action.key in keys]),
+            actions=tuple(reach.noted_on(replace(action, agents=())) for action in actions),
+            warnings=tuple(self._warnings(actions, [action for action in whole.actions if action.key not in keys])),
+            only=self._policy.only,
+            left_out=len(whole.actions) - len(actions),
+        )
+
+    def _names(self, action: Action) -> list[str]:
+        """Return the names that a user may know the subject of an action by."""
+        manifest = self._agents.get(action.remote_id or "") if action.kind == "agent" else None
+        names = [
+            action.name,
+            action.previous and action.previous.name,
+            self._new_names.get(action.key),
+            action.made_from and self._secrets.get(action.made_from[1]),
+            action.agent and action.agent.row.name,
+            manifest and manifest.label,
+        ]
+        return [name for name in names if isinstance(name, str)]
+
+    def _keys(self) -> set[str]:
+        actions, links = self._whole.actions, self._links()
+        waiting = [each.key for each in actions if selects(self._policy.only, *self._names(each), exact=each.name)]
+        keys: set[str] = set()
+        while waiting:
+            if (key := waiting.pop()) not in keys:
+                keys.add(key)
+                waiting += links.get(key, ())
+        return keys
+
+    def _links(self) -> Mapping[str, Sequence[str]]:
+        """Return, for each action's key, the keys that come along with it."""
+        actions = self._whole.actions
+        links = defaultdict(list, {action.key: list(action.needs) for action in actions})
+        giving_up = {each.remote.name: each.key for each in actions if each.remote and each.remote.name != each.name}
+        renamed = set(self._new_names.values())
+        for action in actions:
+            renames = [self._new_names.get(action.key)]
+            if action.declared:
+                renames.append(action.name if action.name in renamed else None)
+                if action.name in giving_up:
+                    links[action.key].append(giving_up[action.name])
+            for reference in all_references(action.agent) if action.agent and renamed else ():
+                held = self._library.resolve(reference.target)
+                renames += [self._new_names.get(action_key("tool", tool.name, tool.id)) for tool in held]
+            # Any part of a rename brings all of it: the create, the agents that hold the old tool, and the delete.
+            for name in filter(None, renames):
+                links[action.key].append(f"rename {name}")
+                links[f"rename {name}"].append(action.key)
+        return links
+
+    def _digest(self, actions: Sequence[Action]) -> str:
+        """Return a fingerprint in which what is left out counts only through the status of what is not."""
+        environment = self._policy.environment
+        subjects = {(action.kind, name) for action in actions for name in self._names(action)}
+        waived = [each for each in waivers(self._desired, environment.fail_on) if tuple(each[:2]) in subjects]
+        content = [self._policy.only, digest(environment, actions, waived)]
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+    def _warnings(self, selected: Sequence[Action], left_out: Sequence[Action]) -> Iterator[Advice]:
+        """Yield the warnings, but for those that only concern what is left out."""
+        tools = {each.name for each in left_out if each.kind == "tool"} - {each.name for each in selected}
+        agents = {each.remote_id for each in left_out if each.agent}
+        # A tool that is left out goes on using its old secret.
+        unused = {each.message for each in unused_versions(self._desired, self._whole.observed, selected)}
+        for warning in self._whole.warnings:
+            elsewhere = tools.issuperset(warning.tools) if warning.tools else warning.agent_id in agents
+            if not elsewhere and (warning.code != "unused-secret" or warning.message in unused):
+                yield warning
