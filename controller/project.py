@@ -26,7 +26,7 @@ _VARIABLE_PREFIX = "TOOLSYNC_VAR_"
 
 
 class ReviewedPlan(Protocol):
-    """A plan that was made earlier. An apply plans afresh, so it reads only these fields, and `only` if there is one."""
+    """A plan that was made earlier. An apply plans afresh, so it reads just these fields and any `only`."""
 
     @property
     def environment(self) -> str: ...

@@ -84,6 +84,14 @@ def test_hold_stays(account):
     assert account.apply("--only", "fix").actions == [("update", "fix", "blocked")]
 
 
+@renames.both
+def test_fail_on_stays_though_its_cause_is_left_out(account):
+    account.configure(prune=True, failOn=["likely-rename"])
+    account.add("old", "Same.")
+    account.declare(account.tool("new", description="Same."))
+    assert account.apply("--only", "new").actions == [("create", "new", "blocked")]
+
+
 def test_a_saved_plan_keeps_its_selection_whatever_happens_to_the_rest(account):
     declare(account, "fix", "later")
     saved = account.root / "plan.json"
