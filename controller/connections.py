@@ -62,6 +62,8 @@ class Connections:
                 [AgentSeed(agent.label, agent.id, _playbooks(agent)) for agent in desired.agents],
                 {tool.id: tool.definition for tool in desired.tools if tool.id},
             )
+            if desired.externals and environment.platform.writes_agents:
+                stand_in.provide_external({each.name: each.id for each in desired.externals})
             try:
                 transport = SandboxTransport(sandbox)
                 yield connect(environment, os.environ, self._clock, transport=transport, traffic=self.traffic)

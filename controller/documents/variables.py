@@ -1,11 +1,12 @@
 """Fills in ${name} variables. This happens after parsing, so a value can never change a document's structure."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from controller.documents.parsing import ListNode, MappingNode, Wrapped, located
-from controller.model.desired import MAX_FILLED_CHARACTERS, MAX_PROBLEMS
+from controller.model.desired import MAX_FILLED_CHARACTERS, MAX_PROBLEMS, Environment
 from controller.model.errors import InvalidInput, Location, Problem, did_you_mean
 from controller.redaction.scrubbing import quoted
 
@@ -20,6 +21,60 @@ def escape(text: str) -> str:
 
 def has_variable(text: str) -> bool:
     return any(match["name"] for match in _VARIABLE.finditer(text))
+
+
+class Variables:
+    """An environment's variables, each with the others that it uses filled in.
+
+    Only a value written under `vars` may use another. A `given` one may be a credential, and is taken as it is.
+    """
+
+    def __init__(self, environment: Environment, given: Mapping[str, str]) -> None:
+        self.values = {**environment.variables, **given}
+        self.problems: list[Problem] = []
+        self._environment = environment
+        self._uses = {
+            name: list(dict.fromkeys(filter(None, _VARIABLE.findall(text))))
+            for name, text in environment.variables.items()
+            if "${" in text and name not in given
+        }
+        try:
+            self._expand(list(TopologicalSorter(self._uses).static_order()))
+        except CycleError as error:
+            names = error.args[1][::-1]
+            chain = " -> ".join(names if len(names) <= 20 else [*names[:18], "…", names[-1]])
+            self._note(names[0], f"variables use each other in a cycle: {chain}", "give one of them a plain value")
+
+    def behind(self, names: Iterable[str]) -> set[str]:
+        """Return these variables, and all that they use."""
+        found = set(waiting := list(names))
+        while waiting:
+            fresh = [name for name in self._uses.get(waiting.pop(), ()) if name not in found]
+            found.update(fresh)
+            waiting += fresh
+        return found & self.values.keys()
+
+    def _expand(self, order: Iterable[str]) -> None:
+        values, budget = self.values, MAX_FILLED_CHARACTERS
+        for name in filter(self._uses.__contains__, order):
+            text = values[name]
+            parts = [values[each] for each in _VARIABLE.findall(text) if each in values]
+            budget -= sum(map(len, parts))
+            if budget < 0:
+                cause = f"the variable {quoted(name)} takes variables past {MAX_FILLED_CHARACTERS // 2**20} MiB of text"
+                self._note(name, cause, "use shorter values")
+                return
+            for missing in (each for each in self._uses[name] if each not in values):
+                cause = f"the variable {quoted(missing)} is not defined for environment '{self._environment.name}'"
+                remedy = "define it, or write $${ for a literal ${"
+                self._note(name, f"{cause}, so it stays as it is written", remedy, "undefined-variable")
+            filled = _VARIABLE.sub(lambda use: "${" if use[0] == "$${" else values.get(use["name"], use[0]), text)
+            values[name] = Wrapped(filled) if any(isinstance(each, Wrapped) for each in (text, *parts)) else filled
+
+    def _note(self, name: str, cause: str, remedy: str, code: str | None = None) -> None:
+        location = self._environment.variable_locations.get(name, self._environment.location)
+        if not code or len(self.problems) < MAX_PROBLEMS:
+            self.problems.append(Problem(location, cause, remedy, code) if code else Problem(location, cause, remedy))
 
 
 class Filler:

@@ -8,7 +8,17 @@ from controller.documents.files import Document
 from controller.documents.slips import invisible_in
 from controller.manifests.agents import list_place
 from controller.manifests.resolving import Declaration, Identity, environments_of
-from controller.model.desired import MAIN_LIST, MAX_PROBLEMS, Agent, Config, Desired, Environment, Tool, prompt_path
+from controller.model.desired import (
+    MAIN_LIST,
+    MAX_PROBLEMS,
+    Agent,
+    Config,
+    Desired,
+    Environment,
+    External,
+    Tool,
+    prompt_path,
+)
 from controller.model.errors import Location, Problem, closest, did_you_mean, some
 from controller.model.mentions import ToolNames, names_tool
 from controller.model.patterns import selects
@@ -21,20 +31,38 @@ def contradictions(desired: Desired) -> list[Problem]:
     return [*_repeats(desired), *_stored_name_clashes(desired), *_renames(desired)]
 
 
+def _named_tools(desired: Desired) -> list[Tool | External]:
+    return [*desired.tools, *desired.externals]
+
+
+def trespasses(desired: Desired, environment: Environment) -> Iterator[Problem]:
+    """Yield an error for each name that a tool has or had, and that its environment does not own."""
+    outside = f"is outside what environment '{environment.name}' owns ({some(environment.owned) or 'nothing'})"
+    for tool in desired.tools:
+        if not environment.owns(tool.name):
+            remedy = "rename it, add it to 'owns', or give only its name and 'external: true' if it is another team's"
+            yield Problem(tool.location, f"the tool '{tool.name}' {outside}", remedy)
+        for old in tool.renamed_from:
+            if not environment.owns(old):
+                remedy = "remove this entry, or add the name to 'owns'"
+                yield Problem(tool.location, f"renamedFrom names '{old}', which {outside}", remedy)
+
+
 def _repeats(desired: Desired) -> Iterator[Problem]:
     # Manifests may share a name only if each pins its own remote object.
     groups: tuple[tuple[str, list[tuple[str | None, str | None, Location]]], ...] = (
-        ("tool", [(tool.name, tool.id, tool.location) for tool in desired.tools]),
+        ("tool", [(tool.name, tool.id, tool.location) for tool in _named_tools(desired)]),
         ("agent", [(agent.name, agent.id, agent.location) for agent in desired.agents]),
         ("secret", [(secret.name, None, secret.location) for secret in desired.secrets]),
     )
+    externals = {each.name for each in desired.externals}
     for kind, entries in groups:
         by_name: dict[str, tuple[str | None, Location]] = {}
         by_id: dict[str, Location] = {}
         for name, pinned, location in entries:
             if pinned in by_id:
                 yield Problem(location, f"this id is also pinned at {by_id[pinned]}", "keep one manifest")
-            elif name in by_name and not (pinned and by_name[name][0]):
+            elif name in by_name and (not (pinned and by_name[name][0]) or (kind == "tool" and name in externals)):
                 cause = f"the {kind} {quoted(name or '')} is also declared at {by_name[name][1]}"
                 yield Problem(location, cause, "keep one, or give each its own 'environments'")
             if name:
@@ -63,7 +91,7 @@ def _stored_name_clashes(desired: Desired) -> Iterator[Problem]:
 
 
 def _renames(desired: Desired) -> Iterator[Problem]:
-    declared = {tool.name: tool.location for tool in desired.tools}
+    declared = {tool.name: tool.location for tool in _named_tools(desired)}
     claimed: dict[str, Location] = {}
     for tool in desired.tools:
         for old in tool.renamed_from:
@@ -79,7 +107,7 @@ def _renames(desired: Desired) -> Iterator[Problem]:
 def unknown_references(
     desired: Desired, declarations: Sequence[Declaration], environment: Environment
 ) -> Iterator[Problem]:
-    declared = dict.fromkeys(tool.name for tool in desired.tools)
+    declared = dict.fromkeys(tool.name for tool in _named_tools(desired))
     renamed = {old: tool.name for tool in desired.tools for old in tool.renamed_from}
     skipped = {item.name: item.type for item in desired.skipped if isinstance(item, Tool)}
     invalid = {str(each.filled.node.get("name")) for each in declarations if each.item is None}
@@ -125,8 +153,10 @@ def shared_names(
     tools = {each.name for each in claims if each.kind == "tool" and each.held}
     agents = {each.id or each.name for each in claims if each.kind == "agent" and not each.shared}
     names = {name for tool in desired.tools for name in (tool.name, *tool.renamed_from)}
-    shared = {name for name in names if name in tools or other.prunes(name)}
-    shared |= {name for name in tools if environment.prunes(name)}
+    # An environment never prunes what it declares as external.
+    ours, theirs = {each.name for each in desired.externals}, {each.name for each in claims if each.external}
+    shared = {name for name in names if name in tools or (other.prunes(name) and name not in theirs)}
+    shared |= {name for name in tools - ours if environment.prunes(name)}
     shared |= agents & {agent.id or agent.label for agent in desired.agents}
     if shared:
         first, second = sorted((environment, other), key=lambda each: each.location.line)
@@ -160,7 +190,7 @@ def prompt_warnings(desired: Desired) -> list[Problem]:
 
     They are not part of loading, since a plan makes this check itself, against what the agent really has.
     """
-    current = {name: tool.name for tool in desired.every_tool for name in (*tool.renamed_from, tool.name)}
+    current = desired.current_names
     names = ToolNames(current)
     found = (
         warning

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, create_model, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
 from controller.documents.parsing import MappingNode, is_null, line_at, parse
 from controller.documents.schema import (
@@ -27,6 +28,7 @@ from controller.model.errors import InvalidInput, Location, Problem, SetupError,
 from controller.model.values import dig
 from controller.platforms import DEFAULT_PLATFORM, UnknownPlatform, platform_named, platform_names
 from controller.platforms.base import Platform
+from controller.redaction.names import is_sensitive_name
 from controller.redaction.scrubbing import quoted
 
 _SWITCH = {"true": ["*"], "yes": ["*"], "on": ["*"], "false": [], "no": [], "off": []}
@@ -48,6 +50,20 @@ def _blocking_codes(value: Any) -> Any:
     return sorted(BREAKING_CODES) if _SWITCH[value.lower()] else []
 
 
+def _check_variable_names(names: Iterable[str]) -> None:
+    for name in names:
+        if not re.fullmatch(VARIABLE_NAME, name):
+            raise fault("this is not a variable's name", "use letters, digits, '_' and '-'", "vars", name)
+
+
+def _plain_header(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9#$%&'+.^_`|~-]+", name):
+        raise fault("this is not a header's name", "give each name in full, without a value or a pattern")
+    if is_sensitive_name(name):
+        raise fault(f"the header {quoted(name)} is named like a credential, so it cannot be plain", "remove it")
+    return name.lower()
+
+
 class EnvironmentSection(Section):
     """The keys of every environment. Its platform adds its own."""
 
@@ -58,6 +74,7 @@ class EnvironmentSection(Section):
     prune: Annotated[list[NamePattern], BeforeValidator(_prune_patterns, json_schema_input_type=bool | list[str])] = (
         Field([], description="Which undeclared tools to delete: false, true or name patterns; ! excludes.")
     )
+    owns: list[NamePattern] = Field(["*"], description="The only tool names to declare, rename or prune; ! excludes.")
     max_deletes: int | None = Field(None, ge=0, description="More deletes than this in one plan are all blocked.")
     on_drift: Annotated[Literal["revert", "hold"], LowerCase] = "revert"
     fail_on: Annotated[
@@ -75,9 +92,7 @@ class EnvironmentSection(Section):
             raise fault(f"'apiKeyEnv' must be a variable's name that starts with {prefix}", remedy, "apiKeyEnv")
         if platform.needs_account_id and not (self.sandbox or self._settings().get(platform.account_setting)):
             raise fault(f"a {platform.title} environment has no '{platform.account_setting}'", "add it", "target")
-        for name in self.vars:
-            if not re.fullmatch(VARIABLE_NAME, name):
-                raise fault("this is not a variable's name", "use letters, digits, '_' and '-'", "vars", name)
+        _check_variable_names(self.vars)
         return self
 
     def _settings(self) -> dict[str, Any]:
@@ -94,6 +109,7 @@ class EnvironmentSection(Section):
             settings=settings,
             rate_limit=self.rate_limit or platform.rate_limit,
             prune=tuple(self.prune),
+            owned=tuple(self.owns),
             max_deletes=self.max_deletes,
             on_drift=self.on_drift,
             suspend=self.suspend,
@@ -108,6 +124,10 @@ class ConfigFile(Section):
 
     version: int = 1
     default_environment: Text | None = None
+    vars: dict[str, VariableValue] = Field({}, description="Values for ${name} in every environment; its own win.")
+    plain_headers: list[Annotated[str, AfterValidator(_plain_header)]] = Field(
+        [], description="Headers that hold no credential: shown in plans, and written by pull."
+    )
     environments: dict[str, Any] = {}
 
     @model_validator(mode="after")
@@ -118,6 +138,7 @@ class ConfigFile(Section):
             # The name becomes part of file names under .toolsync/.
             if not re.fullmatch(r"\w[\w.-]{0,63}", name):
                 raise fault("this cannot name an environment", "use letters, digits, '-' and '_'", "environments", name)
+        _check_variable_names(self.vars)
         default = self.default_environment
         if default and default not in self.environments:
             remedy = did_you_mean(default, self.environments, "add it under 'environments'")
@@ -159,7 +180,7 @@ def load_config(tree: SourceTree) -> Config:
     problems += invisible_characters(node, CONFIG_FILE, ("defaultEnvironment",))
     for section in sections.values() if isinstance(sections, dict) else ():
         problems += invisible_characters(section, CONFIG_FILE, ("apiKeyEnv",))
-        warnings += invisible_characters(section, CONFIG_FILE, ("prune",), "invisible-character")
+        warnings += invisible_characters(section, CONFIG_FILE, ("prune", "owns"), "invisible-character")
     platforms = {
         name: _platform_of(section, Location(CONFIG_FILE, line_at(node, ("environments", name, "target"))))
         for name, section in (sections.items() if isinstance(sections, dict) else ())
@@ -173,8 +194,19 @@ def load_config(tree: SourceTree) -> Config:
     problems += _unpinned_accounts(list(environments.values()))
     if problems or not file:
         raise InvalidInput(problems)
-    return Config(
-        environments or {"default": _default_environment()}, file.default_environment, warnings=tuple(warnings)
+    environments = environments or {"default": _default_environment()}
+    environments = {name: _with_shared_settings(each, file, node) for name, each in environments.items()}
+    return Config(environments, file.default_environment, warnings=tuple(warnings))
+
+
+def _with_shared_settings(environment: Environment, file: ConfigFile, node: MappingNode) -> Environment:
+    places: dict[str, tuple[str, ...]] = dict.fromkeys(file.vars, ("vars",))
+    places |= dict.fromkeys(environment.variables, ("environments", environment.name, "vars"))
+    return replace(
+        environment,
+        variables={**file.vars, **environment.variables},
+        variable_locations={name: Location(CONFIG_FILE, line_at(node, (*at, name))) for name, at in places.items()},
+        plain_headers=frozenset(file.plain_headers),
     )
 
 

@@ -14,6 +14,7 @@ from controller.manifests.checks import (
     contradictions,
     neighbours,
     shared_names,
+    trespasses,
     unknown_environments,
     unknown_references,
 )
@@ -65,7 +66,8 @@ def load(
     loaded = {name: desired_of(each) for name, each in declarations.items()}
     for environment in environments:
         desired = loaded[environment.name]
-        problems += contradictions(desired)
+        problems += resolvers[environment.name].variables.problems
+        problems += [*contradictions(desired), *trespasses(desired, environment)]
         if whole and check_references:
             problems += unknown_references(desired, declarations[environment.name], environment)
         for other in neighbours(config, environment):

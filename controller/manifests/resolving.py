@@ -11,12 +11,19 @@ from functools import cache
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
 from controller.documents.schema import invisible_characters, validate
-from controller.documents.variables import Filler
+from controller.documents.variables import Filler, Variables
 from controller.manifests.agents import agent_of, invisible_in_playbooks
-from controller.manifests.schemas import PORTABLE_TYPES, AgentManifest, SecretManifest, classify
+from controller.manifests.schemas import (
+    PORTABLE_TYPES,
+    AgentManifest,
+    ExternalManifest,
+    SecretManifest,
+    classify,
+    is_external,
+)
 from controller.manifests.templates import Merger, Templates, is_template
 from controller.manifests.translating import translated, without_keys
-from controller.model.desired import Agent, Desired, Environment, Secret, SourceTree, Tool
+from controller.model.desired import Agent, Desired, Environment, External, Secret, SourceTree, Tool
 from controller.model.errors import InvalidInput, Problem
 from controller.model.public import Kind
 from controller.platforms import is_platform, platform_named
@@ -34,7 +41,7 @@ class Declaration:
 
     written: Document  # with its templates and its override merged in
     filled: Document  # with its variables filled in
-    item: Tool | Agent | Secret | None = None  # None if the manifest is invalid
+    item: Tool | External | Agent | Secret | None = None  # None if the manifest is invalid
     held: bool = False  # whether the environment's platform can hold it
 
 
@@ -48,6 +55,7 @@ class Identity:
     old_names: tuple[str, ...]
     held: bool
     shared: bool  # an agent that leaves some of its references to others
+    external: bool = False
 
 
 def environments_of(document: Document) -> list[str] | None:
@@ -61,11 +69,12 @@ class Resolver:
         """`variables` come from the command line and the process, and win over the environment's own."""
         self.environment = environment
         self._merger = Merger(templates, environment.name)
-        self._filler = Filler({**environment.variables, **variables}, environment.name)
+        self.variables = Variables(environment, variables)
+        self._filler = Filler(self.variables.values, environment.name)
 
     @property
     def variables_used(self) -> Collection[str]:
-        return self._filler.used
+        return self.variables.behind(self._filler.used)
 
     def applies(self, document: Document) -> bool:
         """Tell whether a document declares something in this environment. A template never does."""
@@ -94,6 +103,8 @@ class Resolver:
         }
         known: Kind = next((each for each in held if each == kind.strip().lower()), "tool")
         old_names = tuple(map(str, node["renamedFrom"])) if isinstance(node.get("renamedFrom"), list) else ()
+        if known == "tool" and is_external(node):
+            return Identity(known, name, pinned or None, (), held=False, shared=False, external=True)
         return Identity(known, name, pinned or None, old_names, held[known], shared=_keeps_any(node.get("keep")))
 
     def _blocks(self, document: Document) -> set[str]:
@@ -133,17 +144,19 @@ class Resolver:
         manifest = validate(schema, without_keys(filled, blocks).node, filled.path, faults) if schema else None
         tool = None
         if isinstance(kind, ToolType) and isinstance(manifest, ToolManifest):
-            tool = kind.build(manifest, written, faults)
+            tool = kind.showing(self.environment.plain_headers).build(manifest, written, faults)
         # A value that still holds its ${variable} would only be reported a second time.
         unfilled_lines = {problem.location for problem in unfilled}
         problems += unfilled + [fault for fault in faults if fault.location not in unfilled_lines]
         if manifest is None or unfilled or faults:
             return Declaration(written, filled)
         warnings = list(invisible_characters(filled.node, filled.path, _REMOTE_NAMES, "invisible-character"))
-        item: Tool | Agent | Secret
+        item: Tool | External | Agent | Secret
         try:
             if isinstance(manifest, AgentManifest):
                 item, held = agent_of(manifest, filled, tree, platform), platform.writes_agents
+            elif isinstance(manifest, ExternalManifest):
+                item, held = External(manifest.name, manifest.id, filled.at(), frozenset(manifest.accept)), True
             elif isinstance(manifest, SecretManifest):
                 item = Secret(
                     manifest.name, manifest.version, filled.at(), frozenset(manifest.accept), platform.secret_forms
@@ -174,7 +187,7 @@ def desired_of(declarations: Sequence[Declaration]) -> Desired:
         item = declaration.item
         if stored and isinstance(item, Tool):
             item = _with_secret_names(item, stored)
-        if item:
+        if item and not isinstance(item, External):
             (held if declaration.held else skipped).append(item)
     tools = tuple(item for item in held if isinstance(item, Tool))
     has_forms = any(secret.forms for secret in secrets)
@@ -184,6 +197,7 @@ def desired_of(declarations: Sequence[Declaration]) -> Desired:
         tuple(item for item in held if isinstance(item, Agent)),
         tuple(_as_needed(item, used) for item in held if isinstance(item, Secret)),
         tuple(skipped),
+        externals=tuple(each.item for each in declarations if isinstance(each.item, External)),
     )
 
 

@@ -1,6 +1,7 @@
 """Defines the schemas of agents and secrets, picks each manifest's schema, and builds JSON Schema for editors."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -81,6 +82,20 @@ class AgentManifest(Manifest, Instructed):
         return self
 
 
+class ExternalManifest(Manifest):
+    """Another team's tool. Agents may reference it, and it is never written or pruned."""
+
+    kind: Literal["Tool"] = "Tool"
+    name: Text = Field(description="The tool's name on the platform.")
+    external: bool
+    id: Text | None = Field(None, description="Pins one remote tool. Needed when two share a name.")
+
+
+def is_external(node: Mapping[str, Any]) -> bool:
+    """A value that is no boolean counts too, so that the schema reports that and nothing else."""
+    return _word(node.get("external")).lower() not in ("", "false", "no", "off", "n", "f", "0")
+
+
 class SecretManifest(Manifest):
     """A vault secret. Its value comes from TOOLSYNC_SECRET_<stored name>."""
 
@@ -116,6 +131,12 @@ def classify(document: Document, platform: Platform, problems: list[Problem]) ->
         remedy = did_you_mean(kind, ["Tool", *OTHER_SCHEMAS], "choose one of them")
         problems.append(Problem(document.at("kind"), "'kind' must be Tool, Agent or Secret", remedy))
         return None
+    if is_external(node):
+        stray = [key for key in node if key not in set(ExternalManifest.keys()) and not is_null(node[key])]
+        for key in stray:
+            cause = f"an external tool is never written, so it cannot take the key {quoted(key)}"
+            problems.append(Problem(document.at(key), cause, "remove the key, or 'external' if the tool is yours"))
+        return None if stray else ExternalManifest
     tool_type = _word(node.get("type")).lower()
     # Other platforms are imported only for a manifest that this one cannot hold.
     known = platform.tool_types.get(tool_type) or PORTABLE_TYPES.get(tool_type) or every_tool_type().get(tool_type)
@@ -169,7 +190,7 @@ class _AsPeopleType(GenerateJsonSchema):
 def manifest_schema() -> Schema:
     tool_types = every_tool_type()
     tool_schemas = {name: each.schema for name, each in tool_types.items() if each.schema}
-    models = [*tool_schemas.values(), *OTHER_SCHEMAS.values()]
+    models = [*tool_schemas.values(), ExternalManifest, *OTHER_SCHEMAS.values()]
     references, shared = models_json_schema([(each, "validation") for each in models], schema_generator=_AsPeopleType)
     definitions = shared["$defs"]
     for tool_type, model in tool_schemas.items():
@@ -203,6 +224,10 @@ def manifest_schema() -> Schema:
             for name, model in schemas.items()
         ],
     }
+    external = _has("external", {"anyOf": [{"const": True}, _in_any_case("true", "yes", "on"), _VARIABLE]})
+    definitions["Manifest"]["properties"]["external"] = definitions["ExternalManifest"]["properties"]["external"]
+    definitions["Manifest"]["anyOf"].append(external)
+    definitions["Manifest"]["allOf"].append({"if": external, "then": references[ExternalManifest, "validation"]})
     entry = {"$ref": "#/$defs/Entry"}
     definitions["Entry"] = {
         "if": {

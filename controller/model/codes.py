@@ -37,6 +37,7 @@ WARNING_CODES = BREAKING_CODES | {
     "misspelt-key",
     "misspelt-placeholder",
     "placeholder-type",
+    "undefined-variable",
     "unused-parameter",
     "zeros-dropped",
 }

@@ -52,19 +52,25 @@ class Environment:
     settings: Mapping[str, Any] = field(default_factory=dict)  # the platform's own keys in toolsync.yaml
     rate_limit: float | None = None  # in place of the platform's default
     prune: tuple[str, ...] = ()
+    owned: tuple[str, ...] = ("*",)  # the patterns of `owns`
     max_deletes: int | None = None
     on_drift: Literal["revert", "hold"] = "revert"
     suspend: bool = False
     fail_on: frozenset[str] = frozenset()  # the codes of the warnings that block
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict)  # as written, with its own over the top-level ones
+    variable_locations: Mapping[str, Location] = field(default_factory=dict, compare=False)
+    plain_headers: frozenset[str] = frozenset()  # in lower case
     location: Location = field(default=Location(CONFIG_FILE))
 
     @property
     def api_key_variable(self) -> str:
         return self.api_key_env or f"{self.platform.variable_prefix}API_KEY"
 
+    def owns(self, name: str) -> bool:
+        return selects(self.owned, name)
+
     def prunes(self, name: str) -> bool:
-        return selects(self.prune, name)
+        return selects(self.prune, name) and self.owns(name)
 
 
 @dataclass(frozen=True)
@@ -144,6 +150,16 @@ class Tool:
 
 
 @dataclass(frozen=True, slots=True)
+class External:
+    """Another team's tool. Agents may reference it, and nothing else is done with it."""
+
+    name: str
+    id: str | None = None
+    location: Location = NOWHERE
+    accept: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
 class Agent:
     name: str | None
     lists: Mapping[str, tuple[str, ...]]  # tool names; a list that is absent is left alone
@@ -186,6 +202,13 @@ class Desired:
     skipped: tuple[Tool | Agent | Secret, ...] = ()  # declared here, but the target cannot hold them
     warnings: tuple[Problem, ...] = ()
     variables_used: tuple[str, ...] = ()
+    externals: tuple[External, ...] = ()
+
+    @property
+    def current_names(self) -> dict[str, str]:
+        """Today's name of each tool that a prompt may name, by each name that it has or had."""
+        own = {name: tool.name for tool in self.every_tool for name in (*tool.renamed_from, tool.name)}
+        return own | {each.name: each.name for each in self.externals}
 
     @property
     def every_tool(self) -> tuple[Tool, ...]:

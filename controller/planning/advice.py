@@ -127,7 +127,7 @@ def declared_prompt_advice(
     declared = manifests_by_id([agent for agent in desired.agents if agent.prompts], observed.agent_rows)
     if not declared:
         return
-    known = ToolNames({name: tool.name for tool in desired.every_tool for name in (*tool.renamed_from, tool.name)})
+    known = ToolNames(desired.current_names)
     heads = _planned_heads(actions)
     new_names = {action.remote_id or action.key: action.name for action in actions if action.definition}
 

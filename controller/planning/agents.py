@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from controller.model.desired import MAIN_LIST, Agent, playbook_list, prompt_path, same_prompt
+from controller.model.desired import MAIN_LIST, Agent, External, playbook_list, prompt_path, same_prompt
 from controller.model.errors import did_you_mean, some
 from controller.model.observed import AgentRow, Draft, Head, ReferenceLists, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
@@ -134,8 +134,15 @@ class _Rewrite:
 
 
 class AgentPlanner:
-    def __init__(self, matches: Sequence[Match], library: Library, remote: Mapping[str, RemoteAgent]) -> None:
+    def __init__(
+        self,
+        matches: Sequence[Match],
+        library: Library,
+        remote: Mapping[str, RemoteAgent],
+        externals: Iterable[External] = (),
+    ) -> None:
         self._library = library
+        self._externals = {each.name: each for each in externals}
         self._remote = remote
         self._matches: dict[str, list[Match]] = defaultdict(list)
         for match in matches:
@@ -202,6 +209,14 @@ class AgentPlanner:
         staying: set[str] = set()
         attach = []
         for tool_name in wanted:
+            if external := self._externals.get(tool_name):
+                found = self._library.meant_by(external)
+                staying.update(tool.id for tool in found)
+                if len(found) != 1:
+                    rewrite.obstacles.append(_unsettled(external, found))
+                elif found[0].id not in held_ids:
+                    attach.append(Attachment(tool_name, found[0].id))
+                continue
             matches = self._matches[tool_name]
             if not matches:
                 rewrite.obstacles.append(f"no tool '{tool_name}' is declared for this environment; declare it")
@@ -292,6 +307,15 @@ def _missing(agent: Agent, listed: Sequence[AgentRow]) -> str:
         return f"no active agent has the id {agent.id}; {remedy}"
     active = (row.name for row in listed if not row.archived)
     return f"no active agent has this name; {did_you_mean(agent.label, active, remedy)}"
+
+
+def _unsettled(external: External, found: Sequence[RemoteTool]) -> str:
+    if found:
+        ids = some([tool.id for tool in found], 10)
+        return f"{len(found)} tools could be the external tool '{external.name}' ({ids}); pin one with 'id'"
+    pinned = f" ({external.id})" if external.id else ""
+    remedy = "ask its owners for it, or remove the reference"
+    return f"the external tool '{external.name}'{pinned} is not on the platform; {remedy}"
 
 
 def _missing_playbook(name: str, lists: ReferenceLists) -> str:

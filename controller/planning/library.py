@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from controller.model.desired import External
 from controller.model.observed import Reference, RemoteAgent, RemoteTool
 from controller.model.plan import Action, action_key
 
@@ -29,6 +30,12 @@ class Library:
     def named(self, name: str) -> list[RemoteTool]:
         """Return the tools of this name, oldest first."""
         return self._by_name.get(name, [])
+
+    def meant_by(self, external: External) -> list[RemoteTool]:
+        """Return the tools that an external tool's manifest can mean."""
+        if not external.id:
+            return self.named(external.name)
+        return [tool] if (tool := self.with_id(external.id)) else []
 
     def resolve(self, reference: str) -> list[RemoteTool]:
         """Return the tools that a reference can mean. It may be an id or a name, and names can repeat."""

@@ -43,7 +43,9 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
     # The embedded sandbox calls nothing, and a pulled project must be able to run there.
     if not environment.sandbox:
         writes = list(map(guards.guard_incomplete_create, writes))
-    rewrites = AgentPlanner(matches, library, observed.agents).actions(staging.agents(matches), observed.agent_rows)
+    rewrites = AgentPlanner(matches, library, observed.agents, desired.externals).actions(
+        staging.agents(matches), observed.agent_rows
+    )
     deletes = list(matching.deletes(matches))
     actions: list[Action] = [
         *(
@@ -88,7 +90,7 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
         actions=tuple(actions),
         warnings=acceptance.shown([*warnings, *unused_versions(desired, observed, actions)]),
         declared={"tool": len(desired.tools), "agent": len(desired.agents), "secret": len(desired.secrets)},
-        unmanaged=len(library.tools) - len(owned),
+        unmanaged=len(library.tools) - len(owned | matching.external_ids),
         skipped=tuple(map(_label, desired.skipped)),
         secret_names=frozenset(secret_names),
         observed=observed,
@@ -100,7 +102,7 @@ def _final_matches(matching: Matching, observed: Observed) -> Sequence[Match]:
     matches = matching.told_apart(observed.agents.values())
     if not any(match.others for match in matches):
         return matches
-    planner = AgentPlanner(matches, matching.library, observed.agents)
+    planner = AgentPlanner(matches, matching.library, observed.agents, matching.desired.externals)
     rewrites = {action.remote_id: action for action in planner.actions(matching.desired.agents, observed.agent_rows)}
     later = matching.told_apart(after_rewrite(agent, rewrites.get(agent.row.id)) for agent in observed.agents.values())
     return [then if then.by_use else now for now, then in zip(matches, later, strict=True)]

@@ -45,6 +45,9 @@ def catalogue_entries(desired: Desired) -> list[CatalogueEntry]:
     for tool in sorted((each.as_written for each in desired.every_tool), key=lambda tool: tool.name):
         fields = tool.tool_type.replace_credentials((), tool.tool_type.described(tool.definition), masked, secret_names)
         entries.append(CatalogueEntry(fields, tuple(users[tool.name])))
+    for external in sorted(desired.externals, key=lambda each: each.name):
+        fields = {"name": external.name, "type": "external", "description": "Another team manages this tool."}
+        entries.append(CatalogueEntry(fields, tuple(users[external.name])))
     return entries
 
 
@@ -132,6 +135,7 @@ def inventory(desired: Desired, plan: Plan) -> tuple[Holding, ...]:
 
     undeclared = [action.remote for action in plan.actions if action.verb == "delete" and action.remote]
     types = {tool.name: tool.type for tool in undeclared} | {tool.name: tool.type for tool in desired.tools}
+    types |= {each.name: "external" for each in desired.externals}
     holdings = [Holding("tool", name, types[name], tuple(sorted(users[name]))) for name in sorted(types)]
     for declared, rows in zip(desired.agents, candidate_rows(desired.agents, plan.observed.agent_rows), strict=True):
         row = rows[0] if len(rows) == 1 else None

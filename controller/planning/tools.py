@@ -60,6 +60,26 @@ class Matching:
     library: Library
     matches: Sequence[Match]
 
+    @cached_property
+    def external_ids(self) -> frozenset[str]:
+        """The remote tools that an external manifest pins or names."""
+        library = self.library
+        found = ((*library.meant_by(each), *library.named(each.name)) for each in self.desired.externals)
+        return frozenset(remote.id for tools in found for remote in tools)
+
+    def is_theirs(self, remote: RemoteTool) -> bool:
+        """Tell whether a tool is another team's, and so may be neither written nor deleted."""
+        return remote.id in self.external_ids or not self.environment.owns(remote.name)
+
+    def guarded(self, match: Match) -> Match:
+        """Block a match that leads to another team's tool, as a pinned id can under any name."""
+        remote = next((each for each in (match.winner, *match.former) if each and self.is_theirs(each)), None)
+        if remote is None or match.blocked:
+            return match
+        why = "is declared as external" if remote.id in self.external_ids else "is outside 'owns'"
+        reason = f"it would take over '{remote.name}' ({remote.id}), which {why}; correct the manifests or 'owns'"
+        return replace(match, blocked=reason, former=())
+
     @property
     def concerns_other_agents(self) -> bool:
         """Whether a tool is to be updated, deleted or told from its twin. Only then are undeclared agents read."""
@@ -73,7 +93,7 @@ class Matching:
         targets = {reference.target for agent in agents for reference in all_references(agent)}
         used = {remote.id for target in targets if (remote := self.library.with_id(target))}
         return [
-            replace(_match(match.tool, match.candidates, self.library, used), former=match.former)
+            self.guarded(replace(_match(match.tool, match.candidates, self.library, used), former=match.former))
             if match.others
             else match
             for match in self.matches
@@ -88,7 +108,7 @@ class Matching:
         copies = {twin.id: match for match in matches for twin in match.others if _is_copy(twin, match)}
         successors = {old.id: match for match in matches for old in match.replaces}
         for remote in library.tools:
-            if remote.id in spared:
+            if remote.id in spared or self.is_theirs(remote):
                 continue
             if remote.id in copies:
                 yield _delete_of_copy(remote, copies[remote.id])
@@ -133,7 +153,8 @@ def match_tools(desired: Desired, remote_tools: Iterable[RemoteTool], environmen
         elif former and has_prompts:
             match = replace(match, former=tuple(Library(former).tools))
         matches.append(match)
-    return Matching(desired, environment, library, matches)
+    matching = Matching(desired, environment, library, ())
+    return replace(matching, matches=list(map(matching.guarded, matches)))
 
 
 def _match(tool: Tool, candidates: tuple[RemoteTool, ...], library: Library, used: Collection[str]) -> Match:

@@ -115,7 +115,12 @@ class Observer:
                     f"the key in {environment.api_key_variable} belongs to {noun} {found}, but environment "
                     f"'{environment.name}' is for {environment.account_id}; use that {noun}'s key"
                 )
-        return tuple(tools)
+        return self._shown(tools)
+
+    def _shown(self, tools: Sequence[RemoteTool]) -> tuple[RemoteTool, ...]:
+        """Return the tools with types that know the project's plain headers."""
+        plain = self._environment.plain_headers
+        return tuple(replace(tool, tool_type=tool.tool_type.showing(plain)) if plain else tool for tool in tools)
 
     def _secrets(self) -> frozenset[str]:
         return self._client.secrets.list() if self._client.secrets else frozenset()
@@ -135,7 +140,12 @@ class Observer:
         if known and not every_branch and row.active_revision_id and known.row == row:
             return known
         assert self._client.agents
-        return self._client.agents.read(row, every_branch=every_branch)
+        agent = self._client.agents.read(row, every_branch=every_branch)
+        if not (agent.head and self._environment.plain_headers):
+            return agent
+        replaceable = {name: self._shown(tools) for name, tools in agent.head.replaceable.items()}
+        head = replace(agent.head, inline_tools=self._shown(agent.head.inline_tools), replaceable=replaceable)
+        return replace(agent, head=head)
 
 
 def _declared_rows(agents: Sequence[Agent], rows: Sequence[AgentRow]) -> list[AgentRow]:
@@ -159,7 +169,8 @@ def _may_name_secret(tool: Tool) -> bool:
 
 
 def _unlisted_pins(matching: Matching) -> list[str]:
-    return [tool.id for tool in matching.desired.tools if tool.id and not matching.library.with_id(tool.id)]
+    pins = [*(tool.id for tool in matching.desired.tools), *(each.id for each in matching.desired.externals)]
+    return [pin for pin in pins if pin and not matching.library.with_id(pin)]
 
 
 def _dangling_references(matching: Matching, rows: Sequence[AgentRow], agents: dict[str, RemoteAgent]) -> Iterator[str]:

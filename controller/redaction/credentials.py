@@ -5,7 +5,7 @@ through those rules, so they agree on what a credential is.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from controller.model.desired import FieldPath
@@ -19,6 +19,7 @@ from controller.redaction.names import (
     is_sensitive_name,
     mentions_credential,
 )
+from controller.redaction.platform_masks import is_mask
 
 Replace = Callable[[str], str]
 # Given a value's path in its tool, the value, and what to put in place of a credential, a rule returns a copy.
@@ -84,28 +85,34 @@ def in_code(path: FieldPath, value: Any, replace: Replace) -> Any:
     return _replaced(value, code_spans(value), replace) if isinstance(value, str) else in_data(path, value, replace)
 
 
-def in_pairs(path: FieldPath, value: Any, replace: Replace) -> Any:
+def in_pairs(path: FieldPath, value: Any, replace: Replace, *, plain: Collection[str] = ()) -> Any:
     """For a list of {key, value} records, whose keys are known to be names."""
-    return in_data(path, value, replace, shows_labels=True)
+    return in_data(path, value, replace, shows_labels=True, plain=plain)
 
 
-def in_data(path: FieldPath, value: Any, replace: Replace, *, shows_labels: bool = False) -> Any:
-    """For a URL, headers, a body or other free-form data: a value counts by the names that lead to it."""
+def in_data(
+    path: FieldPath, value: Any, replace: Replace, *, shows_labels: bool = False, plain: Collection[str] = ()
+) -> Any:
+    """For a URL, headers, a body or other free-form data: a value counts by the names that lead to it.
+
+    `plain` has the headers, in lower case, that the project says hold no credential.
+    """
     if isinstance(value, dict):
         label = None if path == ("headers",) else label_of(value)
         return {
             key: item
             if key == label and shows_labels
-            else in_data((*path, value[label] if label and key == "value" else key), item, replace)
+            else in_data((*path, value[label] if label and key == "value" else key), item, replace, plain=plain)
             for key, item in value.items()
         }
     if isinstance(value, list):
-        return [in_data(path, item, replace, shows_labels=shows_labels) for item in value]
+        return [in_data(path, item, replace, shows_labels=shows_labels, plain=plain) for item in value]
     if value is None or isinstance(value, bool):
         return value
     names = [step for step in path if isinstance(step, str)]
     in_header = any(map(holds_headers, names[:-1]))
-    if (in_header and is_sensitive_header(names[-1])) or any(map(is_sensitive_name, names)):
+    is_plain = in_header and names[-1].lower() in plain and not _gives_itself_away(str(value))
+    if (in_header and not is_plain and is_sensitive_header(names[-1])) or any(map(is_sensitive_name, names)):
         return replace(str(value)) if is_literal(str(value)) else value
     if not isinstance(value, str):
         return value
@@ -113,6 +120,12 @@ def in_data(path: FieldPath, value: Any, replace: Replace, *, shows_labels: bool
     # Some issuers' keys can be told by their looks, whatever name they stand under.
     keys = [Span(*found.span(), False) for found in _ISSUED_KEY.finditer(value) if _is_random(found[0])]
     return _replaced(value, [*spans, *keys], replace)
+
+
+def _gives_itself_away(text: str) -> bool:
+    """Tell whether a value is a credential under any name: by its scheme, its issuer's prefix, or a platform's mask."""
+    has_scheme = re.match(r"\s*(?:bearer|basic|token)\s+\S", text, re.IGNORECASE)
+    return bool(has_scheme) or any(map(_KEY_PREFIX.match, re.findall(r"[\w-]{12,}", text))) or is_mask(text)
 
 
 def _holds_only_placeholders(text: str) -> bool:

@@ -73,7 +73,8 @@ def run_case(tool: Tool, case: Mapping[str, Any], *, secret_names: Collection[st
     credentials = list(declared_credentials(tool, case, secret_names))
     rehearsal = tool.tool_type.rehearsal(tool.definition, case.get("input", {}), case.get("variables", {}))
     if rehearsal:
-        tool = replace(tool, tool_type=PORTABLE_TYPES[rehearsal.definition["type"]], definition=rehearsal.definition)
+        portable = PORTABLE_TYPES[rehearsal.definition["type"]].showing(tool.tool_type.plain_headers)
+        tool = replace(tool, tool_type=portable, definition=rehearsal.definition)
     try:
         arguments = arguments_for(tool, case.get("input", {}))
         if tool.type == "code_tool":

@@ -119,6 +119,9 @@ class Platform(Protocol):
     def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
         """Add the missing agents and tools (definitions by id) that someone makes by hand on a real account."""
 
+    def provide_external(self, tools: Mapping[str, str | None]) -> None:
+        """Add a placeholder for each of other teams' tools that is missing. They come by name, with any pinned id."""
+
     @property
     def lock(self) -> AbstractContextManager[object]:
         """Re-entrant; held for every read and write of the state."""

@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import unquote
 
 from pydantic.alias_generators import to_snake
@@ -19,8 +19,8 @@ from controller.model.errors import Problem, did_you_mean
 from controller.model.observed import RemoteTool
 from controller.model.plan import dotted
 from controller.model.values import ABSENT, EMPTY, comparable, dig, in_order_of, records, same, without_nulls
-from controller.redaction.credentials import Replace, Rule, credentials_in, in_data, in_everything
-from controller.redaction.names import reads_as_secret_name
+from controller.redaction.credentials import Replace, Rule, credentials_in, in_data, in_everything, in_pairs
+from controller.redaction.names import holds_headers, reads_as_secret_name
 from controller.redaction.platform_masks import is_mask, texts_with_masks
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.manifest import ToolManifest
@@ -86,6 +86,22 @@ class ToolType:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.plain_headers: frozenset[str] = frozenset()
+
+    def showing(self, plain_headers: frozenset[str]) -> Self:
+        """Return this type as it is in a project where these headers, given in lower case, hold no credential."""
+        if plain_headers == self.plain_headers:
+            return self
+        shown = copy(self)
+        shown.plain_headers = plain_headers
+        return shown
+
+    def __eq__(self, other: object) -> bool:
+        """What a type shows makes no difference to a tool."""
+        return isinstance(other, ToolType) and (type(self), self.name) == (type(other), other.name)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def __repr__(self) -> str:
         return f"ToolType({self.name!r})"
@@ -313,6 +329,8 @@ class ToolType:
             return value
         is_opaque = self.schema is not None and name not in self.defaults
         rule = self.credential_rules.get(name, in_data if is_opaque else in_everything)
+        if holds_headers(name) and rule in (in_data, in_pairs):
+            rule = partial(in_data, shows_labels=rule is in_pairs, plain=self.plain_headers)
         if name in self.secret_fields:
             return rule(path, value, lambda text: text if reads_as_secret_name(text, secret_names) else replace(text))
         return rule(path, value, replace)

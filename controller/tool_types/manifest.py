@@ -44,6 +44,7 @@ class ToolManifest(Manifest, Extensible):
     kind: Literal["Tool"] = "Tool"
     description: Text = Field(description="Tells the model what the tool does and when to call it.")
     id: Text | None = Field(None, description="Pins one remote tool.")
+    external: bool = Field(False, description="Another team's tool: give only its name.")
     renamed_from: list[Text] = Field(
         default_factory=list, description="Earlier names. Where the platform can rename a tool, it keeps its id."
     )

@@ -365,7 +365,9 @@ class ConfigType(ToolType):
                 return {k: self.replace_credentials((*path, k), v, replace, secret_names) for k, v in value.items()}
             if isinstance(value, list) and key:
                 return [self.replace_credentials((*path, i), v, replace, secret_names) for i, v in enumerate(value)]
-            return in_data(("headers", *names) if path[:2] == _HEADERS else names, value, replace)
+            if path[:2] == _HEADERS:
+                return in_data(("headers", *names), value, replace, plain=self.plain_headers)
+            return in_data(names, value, replace)
         if shape is HeaderSource and key == "secret":
             return value if not value or reads_as_secret_name(str(value), secret_names) else replace(str(value))
         if shape is ApiSchema and key == "url":

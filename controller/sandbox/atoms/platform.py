@@ -52,6 +52,18 @@ class AtomsPlatform(Organization):
             self.tools = {tool_id: tool | {"organizationId": account_id} for tool_id, tool in self.tools.items()}
             self.mark_changed()
 
+    def provide_external(self, tools: Mapping[str, str | None]) -> None:
+        with self.lock:
+            names = {tool["definition"].get("name") for tool in self.tools.values()}
+            for name, tool_id in tools.items():
+                if not (tool_id in self.tools if tool_id else name in names):
+                    placeholder = {
+                        "type": "client_tool",
+                        "name": name,
+                        "description": "Stands for another team's tool.",
+                    }
+                    self.console.add_tool(placeholder, tool_id=tool_id)
+
     def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
         with self.lock:
             for tool_id, definition in pinned_tools.items():

@@ -60,6 +60,14 @@ class ElevenLabsPlatform(Workspace):
             self.workspace_id = account_id
             self.change_count += 1
 
+    def provide_external(self, tools: Mapping[str, str | None]) -> None:
+        with self.lock:
+            names = {tool.config.get("name") for tool in self.tools.values()}
+            for name, tool_id in tools.items():
+                if not (tool_id in self.tools if tool_id else name in names):
+                    placeholder = {"type": "client", "name": name, "description": "Stands for another team's tool."}
+                    self.console.add_tool(placeholder, tool_id=tool_id)
+
     def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
         with self.lock:
             for seed in agents:

@@ -60,6 +60,9 @@ class KorePlatform(Project):
     def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
         """Add nothing: manifests for Kore.ai neither write agents nor pin ids."""
 
+    def provide_external(self, tools: Mapping[str, str | None]) -> None:
+        """Add nothing: only an agent's manifest could need one."""
+
     def handle(self, request: Request) -> Response:
         with self.lock:
             self.finish_due_operations()
