@@ -107,7 +107,7 @@ def _cases(tool: Tool, given: Mapping[str, Any] | None, case_name: str | None) -
         raise SetupError(f"the tool '{tool.name}' has no case '{case_name}'; {remedy}")
     if given is None:
         return [cases[case_name]]
-    return [{**{key: value for key, value in cases[case_name].items() if key != "expect"}, "input": given}]
+    return [{**{key: value for key, value in cases[case_name].items() if not key.startswith("expect")}, "input": given}]
 
 
 def _exchange(request: Request, seconds: float) -> tuple[int, bytes]:

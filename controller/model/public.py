@@ -165,6 +165,7 @@ class Trial:
     logs: tuple[str, ...] = ()
     flooded: bool = False  # the code was stopped for the size of its logs
     error: str | None = None
+    error_expected: bool = False  # the error holds the case's `expectError`
     frames: tuple[Frame, ...] = ()  # where the error arose, innermost first
     warnings: tuple[str, ...] = ()
     differences: tuple[Difference, ...] = ()
@@ -174,4 +175,4 @@ class Trial:
 
     @property
     def passed(self) -> bool:
-        return self.error is None and not self.differences
+        return (self.error is None or self.error_expected) and not self.differences

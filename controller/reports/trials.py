@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from controller.model.errors import count
@@ -31,7 +31,8 @@ class TrialReport:
             details = list(self._results(trial))
         else:
             details = [] if trial.passed else [*self._request(trial.request), *self._field("logs", _cut(trial.logs))]
-        return "\n".join([heading, *(f"      {line}" for line in (*details, *self._faults(trial)))])
+        faults = self._faults(replace(trial, error=None) if trial.error_expected and not in_full else trial)
+        return "\n".join([heading, *(f"      {line}" for line in (*details, *faults))])
 
     def summary(self, trials: Sequence[Trial]) -> str:
         failed = sum(not trial.passed for trial in trials)
@@ -56,7 +57,8 @@ class TrialReport:
             yield from self._field("warning", [warning], "yellow")
         if trial.error is not None:
             place = f"{trial.frames[0].location}: " if trial.frames else ""
-            yield from self._field("error", _cut(f"{place}{trial.error}".split("\n")), "red")
+            remark, style = (" (as expected)", "dim") if trial.error_expected else ("", "red")
+            yield from self._field("error", _cut(f"{place}{trial.error}{remark}".split("\n")), style)
             for index, frame in enumerate(trial.frames):
                 yield from self._field(
                     "", [f"from {frame.location}: {frame.text}" if index else f"  {frame.text}"], "dim"
@@ -107,6 +109,7 @@ def _record(trial: Trial) -> dict[str, Any]:
         "artifacts": trial.artifacts,
         "logs": trial.logs,
         "error": f"{trial.frames[0].location}: {trial.error}" if trial.frames else trial.error,
+        "errorExpected": trial.error_expected,
         "warnings": trial.warnings,
         "differences": list(map(asdict, trial.differences)),
         "memory": trial.memory,

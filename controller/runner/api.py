@@ -6,6 +6,7 @@ import re
 from base64 import b64encode
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 from urllib.parse import quote_plus
 
@@ -15,7 +16,15 @@ from controller.model.public import MASK, Request, Trial
 from controller.model.values import as_text
 from controller.redaction.credentials import credentials_in, masked
 from controller.redaction.names import reads_as_secret_name
-from controller.runner.values import RunFailed, masked_request, parsed_if_json, request_credentials, url_encoded
+from controller.runner.expectations import request_differences
+from controller.runner.values import (
+    CannotRun,
+    RunFailed,
+    masked_request,
+    parsed_if_json,
+    request_credentials,
+    url_encoded,
+)
 from controller.tool_types.api_body import PLACEHOLDER, STRING_OR_PLACEHOLDER
 from controller.tool_types.api_schema import AUTH_SECRET_FIELD
 from controller.tool_types.base import Rehearsal
@@ -56,6 +65,10 @@ class ApiRun:
         shown = masked_request(shown)
         self.credentials.extend(request_credentials(request, shown))
         trial = replace(trial, request=shown)
+        if expected := case.get("expect_request"):
+            # A vault secret's value is not at hand, so the mask stands for it here too.
+            real = reduce(lambda partly, auth: signed(partly, auth, MASK), self._auths, request)
+            trial = replace(trial, differences=tuple(request_differences(expected, real, shown)))
         unfilled = tuple(
             f"{{{{{name}}}}} has no value; give it under a case's 'variables'" for name in renderer.unfilled
         )
@@ -63,9 +76,11 @@ class ApiRun:
             trial = replace(trial, warnings=unfilled)
             return with_response(trial, definition, parsed_if_json(case["response"])) if "response" in case else trial
         if unfilled:
-            return replace(trial, error=f"nothing was sent: {'; '.join(unfilled)}")
+            raise CannotRun(f"nothing was sent: {'; '.join(unfilled)}", trial)
         try:
             return self._sent(trial, request, sender)
+        except CannotRun as error:
+            raise CannotRun(str(error), trial) from None
         except ToolsyncError as error:
             return replace(trial, error=str(error))
 
@@ -182,7 +197,7 @@ def auth_values(auth: Mapping[str, str], secret_value: SecretValue, declared: Co
     secret = secret_value(name)
     if not secret:
         shown = name if reads_as_secret_name(name, declared) else "<the name in auth>"
-        raise RunFailed(f"--send needs the secret's value; set TOOLSYNC_SECRET_{shown}")
+        raise CannotRun(f"--send needs the secret's value; set TOOLSYNC_SECRET_{shown}")
     if auth["type"] != "basic":
         return [secret.strip()]
     secret_user = secret_value(auth["username"]) if auth["username"] in declared else None

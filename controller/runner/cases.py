@@ -12,10 +12,11 @@ from controller.manifests.schemas import PORTABLE_TYPES
 from controller.manifests.templates import Templates
 from controller.model.desired import Config, Desired, Secret, SourceTree, Tool
 from controller.model.errors import Location, SetupError, did_you_mean, some
-from controller.model.public import Difference, Trial
+from controller.model.public import Trial
 from controller.runner.api import ApiRun, Sender
 from controller.runner.code import run_code
-from controller.runner.values import RunFailed, declared_credentials, equal, parsed_if_json, scrubbed
+from controller.runner.expectations import judged_by_error, output_differences
+from controller.runner.values import CannotRun, RunFailed, declared_credentials, scrubbed
 from controller.tool_types.code_schema import misfits
 
 _LONGEST_LINE_OF_A_FLOOD = 1000
@@ -85,33 +86,21 @@ def run_case(tool: Tool, case: Mapping[str, Any], *, secret_names: Collection[st
             # The calling application carries out a client_tool, so all there is to show is what it would receive.
             trial = replace(trial, output=arguments)
         else:
-            raise RunFailed(f"a tool of type {tool.type} cannot be run locally; try it on its platform")
+            raise CannotRun(f"a tool of type {tool.type} cannot be run locally; try it on its platform")
         if "expect" in case and trial.error is None:
             if tool.type == "api_call" and sender is None and "response" not in case:
-                raise RunFailed("'expect' has nothing to be compared with; give the case a 'response', or use --send")
-            trial = replace(trial, differences=_differences(trial, tool, case["expect"]))
+                raise CannotRun("'expect' has nothing to be compared with; give the case a 'response', or use --send")
+            trial = replace(trial, differences=trial.differences + output_differences(trial, tool, case["expect"]))
+    except CannotRun as error:
+        trial = replace(error.trial or trial, error=str(error))
     except RunFailed as error:
-        trial = replace(trial, error=str(error))
+        trial = judged_by_error(replace(trial, error=str(error)), case)
+    else:
+        trial = judged_by_error(trial, case)
     trial = scrubbed(trial, set(credentials))
     # Cut after scrubbing, or the first half of a credential would survive.
     return (
         replace(trial, logs=tuple(line[:_LONGEST_LINE_OF_A_FLOOD] for line in trial.logs)) if trial.flooded else trial
-    )
-
-
-def _differences(trial: Trial, tool: Tool, expected: Any) -> tuple[Difference, ...]:
-    if not (tool.definition.get("outputs") or tool.definition.get("responseVariables")):
-        got = trial.output if isinstance(expected, str) else parsed_if_json(trial.output)
-        return () if equal(expected, got) else (Difference("output", expected, got),)
-    named = {**trial.agent, **(trial.artifacts or {})}
-    known = f"the outputs are {some(list(named), 20)}"
-    if not isinstance(expected, dict):
-        raise RunFailed(f"'expect' must map the names of outputs to values; {known}")
-    for name in expected:
-        if name not in named:
-            raise RunFailed(f"'expect' names '{name}', which is no output; {did_you_mean(name, named, known)}")
-    return tuple(
-        Difference(name, value, named[name]) for name, value in expected.items() if not equal(value, named[name])
     )
 
 

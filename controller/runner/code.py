@@ -15,9 +15,9 @@ from typing import Any
 from controller.model.desired import Definition, Tool
 from controller.model.errors import count, some
 from controller.model.public import MASK, Frame, Trial
-from controller.redaction.credentials import in_code
+from controller.redaction.credentials import in_code, in_data, masked
 from controller.runner.processes import MOST_ANSWER_BYTES, MOST_LOG_BYTES, START_SECONDS, Ending, Finished, run_child
-from controller.runner.values import RunFailed, parse_json, parsed_if_json, type_name
+from controller.runner.values import CannotRun, RunFailed, parse_json, parsed_if_json, type_name
 
 _MOST_FRAMES = 10
 _MOST_LINES_OF_A_FLOOD = 20
@@ -38,6 +38,8 @@ def run_code(trial: Trial, tool: Tool, arguments: Mapping[str, Any], case: Mappi
         logs=_log_lines(finished),
         flooded=finished.ending is Ending.LOG_SIZE,
     )
+    if finished.ending is Ending.NEVER_STARTED:
+        raise CannotRun(f"the {tool.definition['language']} interpreter did not start", trial)
     if finished.ending is not Ending.ANSWERED:
         return replace(trial, error=_why_stopped(finished, tool))
     try:
@@ -49,6 +51,13 @@ def run_code(trial: Trial, tool: Tool, arguments: Mapping[str, Any], case: Mappi
             return routed(replace(trial, output=output, memory=memory), tool.definition)
         case {"error": str(cause)}:
             return replace(trial, error=cause, frames=frames_at(tool, answer.get("lines", ())))
+        case {"unanswered": str(url), "method": str(method), "lines": list(lines)}:
+            shown = in_data(("url",), url, masked)
+            cause = f"the code called {method} {shown}, and the case's 'http' has no answer to that"
+            raise CannotRun(cause, replace(trial, frames=frames_at(tool, lines)))
+        case {"connection": str(host), "lines": list(lines)}:
+            cause = f"the code tried to connect to {host}; 'http' answers only fetch, node-fetch, urllib and requests"
+            raise CannotRun(cause, replace(trial, frames=frames_at(tool, lines)))
         case {"outOfMemory": True}:
             return replace(trial, error=_why_stopped(replace(finished, ending=Ending.MEMORY), tool))
     return replace(trial, error="the result cannot be read")
@@ -65,6 +74,7 @@ def _run(tool: Tool, arguments: Mapping[str, Any], case: Mapping[str, Any]) -> F
         "arguments": arguments,
         "env": case.get("env", {}),
         "memory": case.get("memory", {}),
+        "http": _canned_answers(case["http"]) if "http" in case else None,
         "memoryBytes": memory_bytes,
     }
     command = host_command(definition["language"], definition["memoryMb"])
@@ -72,10 +82,30 @@ def _run(tool: Tool, arguments: Mapping[str, Any], case: Mapping[str, Any]) -> F
     try:
         finished = run_child(command, json.dumps(job).encode(), seconds=seconds, memory_bytes=memory_bytes)
     except OSError as error:
-        raise RunFailed(f"cannot start {command[0]}: {error.strerror}") from None
+        raise CannotRun(f"cannot start {command[0]}: {error.strerror}") from None
     if finished.ending is Ending.EXITED and (crash := _V8_OUT_OF_MEMORY.search(finished.log)):
         return replace(finished, ending=Ending.MEMORY, log=finished.log[: crash.start()])
     return finished
+
+
+def _canned_answers(http: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Return each answer complete, with its body as text, so that both interpreters give the same."""
+    canned = []
+    for url, answers in http.items():
+        for answer in answers:
+            body, status = answer.get("body", ""), answer.get("status", 200)
+            media_type = "text/plain; charset=utf-8" if isinstance(body, str) else "application/json"
+            headers = {"content-type": media_type} | {
+                name.lower(): text for name, text in answer.get("headers", {}).items()
+            }
+            # Headers pasted from a captured answer would describe other bytes than these.
+            for framing in ("content-length", "content-encoding", "transfer-encoding"):
+                headers.pop(framing, None)
+            text = "" if status in (204, 205, 304) else body if isinstance(body, str) else json.dumps(body)
+            canned.append(
+                {"url": url, "method": answer.get("method"), "status": status, "headers": headers, "body": text}
+            )
+    return canned
 
 
 def _log_lines(finished: Finished) -> tuple[str, ...]:
@@ -94,8 +124,6 @@ def _why_stopped(finished: Finished, tool: Tool) -> str:
             return f"too much output: the code printed more than {MOST_LOG_BYTES // 2**20} MiB of logs"
         case Ending.ANSWER_SIZE:
             return f"too much output: the result is larger than {MOST_ANSWER_BYTES // 2**20} MiB"
-        case Ending.NEVER_STARTED:
-            return f"the {tool.definition['language']} interpreter did not start"
     how = f"exit status {finished.status}" if finished.status >= 0 else signal.strsignal(-finished.status)
     return f"the code's process ended without a result ({how})"
 
@@ -113,7 +141,7 @@ def frames_at(tool: Tool, numbers: list[int]) -> tuple[Frame, ...]:
 
 def host_command(language: str, memory_mb: int) -> list[str]:
     if sys.platform == "win32":
-        raise RunFailed("running a code tool needs Linux or macOS; on Windows, use WSL")
+        raise CannotRun("running a code tool needs Linux or macOS; on Windows, use WSL")
     if language == "python":
         return [sys.executable, "-I", "-B", "-u", "-X", "utf8", str(HOSTS / "python.py")]
     # These make V8 collect its garbage before that counts against the limit. They do not cover Buffers.
@@ -124,7 +152,7 @@ def host_command(language: str, memory_mb: int) -> list[str]:
 def find_node() -> str:
     node = shutil.which("node")
     if node is None:
-        raise RunFailed("a JavaScript tool needs `node` on PATH; install Node.js 18 or later")
+        raise CannotRun("a JavaScript tool needs `node` on PATH; install Node.js 18 or later")
     return _behind_shim(node)
 
 
@@ -141,7 +169,7 @@ def _behind_shim(node: str) -> str:
             check=True,
         )
     except (OSError, subprocess.SubprocessError):
-        raise RunFailed(f"{node} does not run; a JavaScript tool needs Node.js 18 or later") from None
+        raise CannotRun(f"{node} does not run; a JavaScript tool needs Node.js 18 or later") from None
     return asked.stdout.strip().rpartition("\n")[2]
 
 

@@ -28,6 +28,14 @@ class RunFailed(ToolsyncError):
     """Raised when a local run cannot go on. The message becomes the trial's error."""
 
 
+class CannotRun(RunFailed):
+    """Raised when the fault is the case's or this machine's, not the tool's. No `expectError` accepts it."""
+
+    def __init__(self, message: str, trial: Trial | None = None) -> None:
+        super().__init__(message)
+        self.trial = trial  # what the run had gathered
+
+
 def parse_json(text: str | bytes) -> Any:
     """Parse strict JSON, or raise ValueError. NaN and the infinities, which Python would accept, are refused."""
     try:

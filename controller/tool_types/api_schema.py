@@ -22,7 +22,7 @@ from controller.model.desired import Definition
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_body import PLACEHOLDER, body_text
 from controller.tool_types.base import SecretName
-from controller.tool_types.manifest import Extensible, ToolManifest
+from controller.tool_types.manifest import Cases, Extensible, RequestCase, ToolManifest
 
 _COMMON: Definition = {"type": "", "name": "", "description": "", "enabled": True}
 FIELD_DEFAULTS: dict[str, Definition] = {
@@ -182,6 +182,7 @@ class ApiCallManifest(CallManifest):
     """A tool that makes an HTTP request."""
 
     type: Literal["api_call"]
+    tests: Cases[RequestCase] = Field(default_factory=list, description="Cases for `toolsync test`.")  # type: ignore[assignment]
 
 
 class ClientToolManifest(CallManifest):

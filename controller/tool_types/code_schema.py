@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from controller.documents.schema import FreeForm, LowerCase, Section, Text, distinct, fault, matching
 from controller.model.desired import Definition
-from controller.tool_types.manifest import Extensible, ToolManifest
+from controller.tool_types.manifest import Cases, CodeCase, Extensible, ToolManifest
 
 _MOST_PARAMETERS = 20
 _MOST_LEVELS = 5
@@ -152,6 +152,7 @@ class CodeToolManifest(ToolManifest):
         [], description="Leave out for the complete output."
     )
     include_in_artifacts: bool = Field(False, description="Without outputs: also put the result in artifacts.")
+    tests: Cases[CodeCase] = Field(default_factory=list, description="Cases for `toolsync test`.")  # type: ignore[assignment]
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,10 +1,22 @@
 """The keys that every manifest may carry, and those of every tool, its test cases among them."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from controller.documents.schema import FreeForm, FreeMapping, Records, Section, Text, WarningCode, distinct
+from controller.documents.schema import (
+    FreeForm,
+    FreeMapping,
+    Records,
+    Section,
+    Text,
+    UpperCase,
+    WarningCode,
+    distinct,
+    fault,
+    matching,
+)
 from controller.model.desired import Definition
 
 
@@ -28,6 +40,7 @@ class Case(Section):
     name: Text
     input: FreeMapping = Field(default_factory=dict, description="The arguments.")
     expect: FreeForm = Field(None, description="The named outputs, or else the complete output.")
+    expect_error: Text | None = Field(None, description="The run must fail, with this text in its message.")
     env: dict[str, str] = Field(default_factory=dict, description="For a code tool: what env.NAME gives.")
     memory: dict[str, FreeMapping] = Field(
         default_factory=dict, description="For a code tool: the memory stores at the start."
@@ -36,6 +49,92 @@ class Case(Section):
         default_factory=dict, description="For an api_call: values of placeholders that are no parameters."
     )
     response: FreeForm = Field(None, description="For an api_call: a sample response for responseVariables.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_keys_of_other_types(cls, data: Any) -> Any:
+        known = cls.keys()
+        for key, tools in (("expectRequest", "a tool that is an HTTP request"), ("http", "a code tool")):
+            if isinstance(data, dict) and key in data and key not in known:
+                raise fault(f"'{key}' applies only to {tools}", "remove it", key)
+        return data
+
+    @model_validator(mode="after")
+    def _expect_one_ending(self) -> Self:
+        if self.expect_error and "expect" in self.model_fields_set:
+            raise fault("a run that fails has no output for 'expect'", "keep 'expect' or 'expectError'", "expectError")
+        return self
+
+
+C = TypeVar("C", bound=Case)
+Cases = Annotated[Records[C], distinct("name", "case")]
+_Method = Annotated[str, UpperCase, matching("[A-Z]+", "this is no HTTP method", "write one such as GET or POST")]
+
+
+class ExpectedRequest(Section):
+    """Part of the rendered request. What is left out is not compared."""
+
+    method: _Method | None = None
+    url: Text | None = Field(None, description="Without a '?', the request's query is not compared.")
+    query: FreeMapping = Field({}, description="Some parameters, decoded. null means that one is absent.")
+    headers: FreeMapping = Field({}, description="Some headers, in any letter case. null means that one is absent.")
+    body: FreeForm = Field(None, description="Some fields of a JSON or form body, or the whole text.")
+
+
+class RequestCase(Case):
+    """A case for a tool that is an HTTP request."""
+
+    expect_request: ExpectedRequest | None = Field(None, description="Part of the rendered request.")
+
+    @model_validator(mode="after")
+    def _expect_something(self) -> Self:
+        part = self.expect_request
+        if part and not (part.method or part.url or part.query or part.headers or part.body is not None):
+            raise fault(
+                "'expectRequest' expects nothing", "give a method, url, query, headers or body", "expectRequest"
+            )
+        return self
+
+
+_HeaderName = Annotated[
+    str, matching(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "this is no header's name", "remove its spaces and colons")
+]
+_HeaderValue = Annotated[str, matching(r"[\t -~]*", "a header holds one line of ASCII", "remove the other characters")]
+
+
+class Answer(Section):
+    """A canned answer to a call that the code makes."""
+
+    method: _Method | None = Field(None, description="Answers only this method. Default: any.")
+    status: int = Field(200, ge=200, le=599)
+    headers: dict[_HeaderName, _HeaderValue] = Field(default_factory=dict)
+    body: FreeForm = Field(None, description="Text is sent as it is, and anything else as JSON.")
+
+
+_Answers = Annotated[
+    Records[Answer],
+    BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value or {}], json_schema_input_type=Answer | list[Answer]
+    ),
+]
+
+
+class CodeCase(Case):
+    """A case for a code tool."""
+
+    http: dict[str, _Answers] | None = Field(
+        None, description="Canned answers by URL. With this key, a call to any other URL fails the case."
+    )
+
+    @model_validator(mode="after")
+    def _answer_whole_urls(self) -> Self:
+        for url, answers in (self.http or {}).items():
+            if not re.fullmatch(r"(?i)https?://[^\s/?#]+.*", url):
+                raise fault("a key of 'http' must be a whole URL", "start it with https://", "http", url)
+            methods = [answer.method for answer in answers]
+            if None in methods[:-1] or len(set(methods)) < len(methods):
+                raise fault("one of this URL's answers would never be given", "give each its own 'method'", "http", url)
+        return self
 
 
 class ToolManifest(Manifest, Extensible):
@@ -54,9 +153,7 @@ class ToolManifest(Manifest, Extensible):
     create_without: list[Text] = Field(
         default_factory=list, description="Entries of ignore that may be missing when the tool is created."
     )
-    tests: Annotated[Records[Case], distinct("name", "case")] = Field(
-        default_factory=list, description="Cases for `toolsync test`."
-    )
+    tests: Cases[Case] = Field(default_factory=list, description="Cases for `toolsync test`.")
 
     def definition(self) -> Definition:
         """Return the tool in the vendor's field names."""

@@ -26,7 +26,7 @@ from controller.model.desired import Definition, FieldPath
 from controller.model.values import as_text, comparable, records
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.base import record_labels
-from controller.tool_types.manifest import ToolManifest
+from controller.tool_types.manifest import Cases, RequestCase, ToolManifest
 
 LITERAL_TYPES = ("string", "number", "integer", "boolean")
 OWN_KEYS = frozenset(ToolManifest.keys()) - {"description"}
@@ -248,6 +248,7 @@ class WebhookConfig(ToolConfig):
     api_schema: ApiSchema | None = None
     follow_redirects: bool = False
     follow_redirects_allowed_domains: list[str] = Field([])
+    tests: Cases[RequestCase] = Field(default_factory=list, description="Cases for `toolsync test`.")  # type: ignore[assignment]
 
 
 class ClientConfig(ToolConfig):

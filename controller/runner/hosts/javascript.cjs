@@ -57,6 +57,47 @@ function succeed(result) {
   }
 }
 
+// Two spellings of one URL give the same text.
+function comparable(text) {
+  const url = new URL(text);
+  url.searchParams.sort();
+  return `${url.origin}${url.pathname}?${url.searchParams}`;
+}
+
+// Both end the run on the spot, so that no catch in the code can hide the call.
+function cannedAnswer(method, url) {
+  const fits = (answer) => (answer.method ?? method) === method && comparable(answer.url) === comparable(url);
+  return job.http.find(fits) ?? finish({ unanswered: url, method, lines: userLines(new Error()) });
+}
+
+function refuseConnection(...given) {
+  const [target, host] = given.flat();
+  finish({ connection: String(target?.host ?? target?.path ?? (typeof host === "string" ? host : target)), lines: userLines(new Error()) });
+}
+
+async function cannedFetch(resource, options) {
+  const request = new Request(resource, options);
+  request.signal.throwIfAborted();
+  let [method, url] = [request.method.toUpperCase(), request.url];
+  for (let redirects = 0; redirects <= 20; redirects++) {
+    const { status, headers, body } = cannedAnswer(method, url);
+    if (![301, 302, 303, 307, 308].includes(status) || !headers.location || request.redirect === "manual") {
+      const statusText = require("node:http").STATUS_CODES[status];
+      const response = new Response((method !== "HEAD" && body) || null, { status, statusText, headers });
+      return Object.defineProperties(response, { url: { value: url }, redirected: { value: redirects > 0 } });
+    }
+    if (request.redirect === "error") break;
+    if (status === 303 || (status < 303 && method === "POST")) method = "GET";
+    url = new URL(headers.location, url).href;
+  }
+  throw new TypeError("fetch failed", { cause: new Error("redirected too often") });
+}
+
+if (job.http) {
+  globalThis.fetch = cannedFetch;
+  require("node:net").Socket.prototype.connect = refuseConnection;
+}
+
 function nodeFetch() {
   if (typeof fetch !== "function") throw new Error("node-fetch needs Node.js 18 or later");
   const builtIn = fetch;
