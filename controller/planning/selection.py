@@ -50,6 +50,7 @@ class Selector:
         names = {name for action in self._whole.actions for name in self._names(action)}
         manifests = (*desired.every_tool, *desired.agents, *desired.secrets, *desired.skipped)
         names |= {each.label if isinstance(each, Agent) else each.name for each in manifests}
+        names |= {each.name for each in desired.externals}
         names |= {row.name for row in self._whole.observed.agent_rows if row.id in self._agents}
         for pattern in patterns:
             bare = pattern.removeprefix("!")
