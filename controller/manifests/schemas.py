@@ -11,6 +11,7 @@ from controller.documents.files import Document
 from controller.documents.parsing import is_null
 from controller.documents.schema import NamePattern, Section, Text, fault
 from controller.manifests.config import config_file
+from controller.manifests.templates import NOT_FOR_AN_OVERRIDE
 from controller.manifests.translating import NOT_FOR_A_BLOCK
 from controller.model.errors import Problem, closest, did_you_mean
 from controller.platforms import platform_named, platform_names
@@ -106,6 +107,7 @@ class SecretManifest(Manifest):
 
 PORTABLE_TYPES: dict[str, ToolType] = {each.name: each for each in (API_CALL, CLIENT_TOOL, CODE_TOOL)}
 OTHER_SCHEMAS: dict[str, type[Manifest]] = {"Agent": AgentManifest, "Secret": SecretManifest}
+_KINDS = ["Tool", *OTHER_SCHEMAS, "Template"]
 
 Schema = dict[str, Any]
 
@@ -128,8 +130,8 @@ def classify(document: Document, platform: Platform, problems: list[Problem]) ->
     if kind in OTHER_SCHEMAS:
         return OTHER_SCHEMAS[kind]
     if kind != "Tool":
-        remedy = did_you_mean(kind, ["Tool", *OTHER_SCHEMAS], "choose one of them")
-        problems.append(Problem(document.at("kind"), "'kind' must be Tool, Agent or Secret", remedy))
+        remedy = did_you_mean(kind, _KINDS, "choose one of them")
+        problems.append(Problem(document.at("kind"), "'kind' must be Tool, Agent, Secret or Template", remedy))
         return None
     if is_external(node):
         stray = [key for key in node if key not in set(ExternalManifest.keys()) and not is_null(node[key])]
@@ -149,7 +151,7 @@ def classify(document: Document, platform: Platform, problems: list[Problem]) ->
         problems.append(Problem(document.at("type"), f"'type' must be one of {choices}", remedy))
         return None
     for key in node:
-        meant = closest(key, ["type", "kind"])
+        meant = closest(key, ["type", "kind", "extends"])
         if meant and meant != key:
             problems.append(Problem(document.at(key), f"unknown key {quoted(key)}", f"did you mean '{meant}'?"))
             return None
@@ -190,7 +192,7 @@ class _AsPeopleType(GenerateJsonSchema):
 def manifest_schema() -> Schema:
     tool_types = every_tool_type()
     tool_schemas = {name: each.schema for name, each in tool_types.items() if each.schema}
-    models = [*tool_schemas.values(), ExternalManifest, *OTHER_SCHEMAS.values()]
+    models: list[type[Manifest]] = [*tool_schemas.values(), ExternalManifest, *OTHER_SCHEMAS.values()]
     references, shared = models_json_schema([(each, "validation") for each in models], schema_generator=_AsPeopleType)
     definitions = shared["$defs"]
     for tool_type, model in tool_schemas.items():
@@ -210,24 +212,42 @@ def manifest_schema() -> Schema:
                     if field not in NOT_FOR_A_BLOCK and "$ref" not in str(schema)
                 },
             }
+    definitions |= {f"Partial{name}": _partial(schema) for name, schema in definitions.items()}
+    for each in models:
+        # A template has a kind and a name of its own.
+        definitions[f"Partial{each.__name__}"]["properties"] |= {"kind": {}, "name": {}}
+    by_type = [
+        {"if": _has(key, _in_any_case(name)), "then": references[model, "validation"]}
+        for key, schemas in (("type", tool_schemas), ("kind", OTHER_SCHEMAS))
+        for name, model in schemas.items()
+    ]
+    external = _has("external", {"anyOf": [{"const": True}, _in_any_case("true", "yes", "on"), _VARIABLE]})
+    by_type.append({"if": external, "then": references[ExternalManifest, "validation"]})
+    # The type may be inherited, so the keys need only fit one of the schemas.
+    any_layer = {"anyOf": [_partial(references[model, "validation"]) for model in models]}
+    override = {**any_layer, "properties": dict.fromkeys(NOT_FOR_AN_OVERRIDE, False)}
+    overrides = {"additionalProperties": {"anyOf": [override, {"type": "null"}]}}
     manifest = {"$ref": "#/$defs/Manifest"}
     definitions["Manifest"] = {
         "type": "object",
         "properties": {
-            "kind": {"anyOf": [{"enum": ["Tool", *OTHER_SCHEMAS]}, _in_any_case("Tool", *OTHER_SCHEMAS)]},
+            "kind": {"anyOf": [{"enum": _KINDS}, _in_any_case(*_KINDS)]},
             "type": {"anyOf": [{"enum": list(tool_schemas)}, _in_any_case(*tool_schemas), _VARIABLE]},
+            "external": definitions["ExternalManifest"]["properties"]["external"],
         },
-        "anyOf": [{"required": ["type"]}, _has("kind", _in_any_case(*OTHER_SCHEMAS))],
-        "allOf": [
-            {"if": _has(key, _in_any_case(name)), "then": references[model, "validation"]}
-            for key, schemas in (("type", tool_schemas), ("kind", OTHER_SCHEMAS))
-            for name, model in schemas.items()
-        ],
+        "if": {
+            "anyOf": [{"required": ["extends"]}, {"required": ["overrides"]}, _has("kind", _in_any_case("Template"))]
+        },
+        "then": {
+            "allOf": [*_partial(by_type), any_layer, {"properties": {"overrides": overrides}}],
+            "if": _has("kind", _in_any_case("Template")),
+            "then": {"required": ["name"]},
+        },
+        "else": {
+            "anyOf": [{"required": ["type"]}, _has("kind", _in_any_case(*OTHER_SCHEMAS)), external],
+            "allOf": by_type,
+        },
     }
-    external = _has("external", {"anyOf": [{"const": True}, _in_any_case("true", "yes", "on"), _VARIABLE]})
-    definitions["Manifest"]["properties"]["external"] = definitions["ExternalManifest"]["properties"]["external"]
-    definitions["Manifest"]["anyOf"].append(external)
-    definitions["Manifest"]["allOf"].append({"if": external, "then": references[ExternalManifest, "validation"]})
     entry = {"$ref": "#/$defs/Entry"}
     definitions["Entry"] = {
         "if": {
@@ -257,6 +277,31 @@ def config_schema() -> Schema:
         **model.model_json_schema(schema_generator=_AsPeopleType),
         "title": "toolsync.yaml",
     }
+
+
+def _partial(schema: Any) -> Any:
+    """Return the schema of one layer of a value, where any key may be left out, or be null to remove it."""
+    if isinstance(schema, list):
+        return [_partial(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    partial: Schema = {}
+    for keyword, value in schema.items():
+        if keyword == "$ref":
+            partial[keyword] = value.replace("$defs/", "$defs/Partial")
+        elif keyword == "properties":
+            partial[keyword] = {key: _or_null(_partial(each)) for key, each in value.items()}
+        elif keyword == "additionalProperties" and isinstance(value, dict):
+            partial[keyword] = _or_null(_partial(value))
+        elif keyword != "required":
+            # A list is replaced whole, so its items stay complete.
+            partial[keyword] = _partial(value) if keyword in ("anyOf", "allOf", "then") else value
+    return partial
+
+
+def _or_null(schema: Schema) -> Schema:
+    notes: Schema = {key: schema[key] for key in ("description", "doNotSuggest") if key in schema}
+    return schema if {"type": "null"} in schema.get("anyOf", ()) else {"anyOf": [schema, {"type": "null"}], **notes}
 
 
 def _has(key: str, schema: Schema) -> Schema:

@@ -269,7 +269,7 @@ def _winner(values: list[Any], place: tuple[str, ...]) -> Any:
     if len(values) == 1:
         return last
     if is_null(last):
-        return _REMOVED
+        return last if all(map(is_null, values)) else _REMOVED
     if not isinstance(last, MappingNode) or place == ("auth",):
         return last
     start = len(values) - 1

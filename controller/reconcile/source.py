@@ -165,7 +165,8 @@ class _RecordedDirectory(WorkingTree):
             if file.parent not in self.sought:
                 self.sought.update(folder for folder in file.parents if folder != self.root)
         content = super().read(path)
-        self._hashes[path] = _hash(content)
+        # A file with templates is read twice, and an edit in between must count as a change.
+        self._hashes.setdefault(path, _hash(content))
         return content
 
     def has_changed(self) -> bool:

@@ -23,6 +23,9 @@ from controller.model.desired import Definition
 class Manifest(Section):
     editor_schema: str | None = Field(None, alias="$schema", description="For editors; toolsync does not read it.")
     environments: list[Text] | None = Field(None, description="Only in these environments. Default: everywhere.")
+    # These two are merged away before validation. They are here for editors, and for "did you mean".
+    extends: str | list[str] | None = Field(None, description="Templates to inherit from. A later one wins.")
+    overrides: dict[str, Any] | None = Field(None, description="By environment: the values that differ there.")
     accept: list[WarningCode] = Field(default_factory=list, description="Codes of warnings that you acknowledge.")
 
 

@@ -39,7 +39,7 @@ TOKEN = "sk_live_9f8e7d6c5b4a"
             "---\n" + API,
             "5: the tool 'a' is also declared at tools.d/a.yaml:1; keep one, or give each its own 'environments'",
         ),
-        ("---\nkind: Agnet", "5: 'kind' must be Tool, Agent or Secret; did you mean 'Agent'?"),
+        ("---\nkind: Agnet", "5: 'kind' must be Tool, Agent, Secret or Template; did you mean 'Agent'?"),
         ("---\n{kind: Agent, toolRefs: []}", "5: an agent needs a name or an id; add 'name'"),
         (
             "renamedFrom: [b]\n---\n{kind: Agent, name: x, toolRefs: [b]}",

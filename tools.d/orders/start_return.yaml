@@ -1,15 +1,10 @@
-type: api_call
+extends: shop_api
 name: start_return
 description: Start the return of a delivered order. Confirm the order and the reason with the caller first.
-method: POST
 url: ${shop_api}/orders/{{order_id}}/returns
 timeout: 8000
-auth: {type: bearer, token: SHOP_API_TOKEN}
-headers:
-  Content-Type: application/json
-requestBody:
-  reason: "{{reason}}"
-  caller: "{{user_number}}"
+headers: {Content-Type: application/json}
+requestBody: {reason: "{{reason}}", caller: "{{user_number}}"}
 llmParameters:
   - {name: order_id, type: text, description: The order number., required: true}
   - name: reason
