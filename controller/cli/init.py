@@ -2,11 +2,7 @@
 
 import json
 import os
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from enum import StrEnum
-from importlib.resources import files
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,39 +10,15 @@ import typer
 
 from controller.cli import options
 from controller.cli.output import say
+from controller.cli.pipelines import Host, Pipeline, deployed_environment, fill, promoted_environments, template
 from controller.documents.files import MemoryTree
-from controller.manifests.config import choose_environment, load_config
+from controller.manifests.config import load_config
 from controller.manifests.schemas import manifest_schema
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Config, Environment
-from controller.model.errors import SetupError, SourceError
+from controller.model.errors import SetupError
 from controller.platforms import DEFAULT_PLATFORM, platform_named
 from controller.platforms.base import Platform
 from controller.sources.directory import Directory
-from controller.sources.git import git
-
-_GITLAB_ENTRY = ".gitlab-ci.yml"
-# The deployed branch has its own rule, or a merge request from it would stop its deploys.
-_MERGE_CHECKS = """\
-toolsync's jobs create a merge request pipeline, and GitLab takes that as the merge check.
-Your other jobs may run only in branch pipelines, so a merge request could pass while they fail.
-Put this in {entry}, and check that jobs with their own `rules` or `only` run for merge requests:
-
-workflow:
-  rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-    - if: $CI_COMMIT_BRANCH == "{branch}"
-    - if: $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS && $CI_PIPELINE_SOURCE == "push"
-      when: never
-    - when: always"""
-_PLAIN_PATH = r"[A-Za-z0-9_.][A-Za-z0-9_./-]*"
-_HOST = r"[A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?"
-_SSH_USER = r"[A-Za-z0-9_][A-Za-z0-9_.-]*@"
-_PATH_AND_REF = r"/[A-Za-z0-9_.~%+/-]+(@[A-Za-z0-9_][A-Za-z0-9_.+/-]*)?"
-
-
-class Host(StrEnum):
-    GITHUB = "github"
-    GITLAB = "gitlab"
 
 
 def init(
@@ -63,20 +35,35 @@ def init(
         str | None, typer.Option("--env", "-e", metavar="NAME", help="With --ci: the environment to deploy.")
     ] = None,
     branch: Annotated[str, typer.Option(metavar="NAME", help="With --ci: the branch that is deployed.")] = "main",
+    promote: Annotated[
+        str | None,
+        typer.Option(metavar="ENV,ENV", help="With --ci: deploy these in order, each after the first on approval."),
+    ] = None,
+    keep_backups: Annotated[
+        bool, typer.Option("--keep-backups", help="With --ci: keep backups, which hold credentials, as an artifact.")
+    ] = False,
 ) -> None:
     """Start a project. Overwrites nothing."""
-    if not ci and (source, env, branch) != (None, None, "main"):
-        raise SetupError("--source, --env and --branch go with --ci")
+    if not ci and (source, env, branch, promote, keep_backups) != (None, None, "main", None, False):
+        raise SetupError("--source, --env, --branch, --promote and --keep-backups go with --ci")
+    if env is not None and promote is not None:
+        raise SetupError("--promote names the environments, so leave out --env")
     platform = platform_named(DEFAULT_PLATFORM if target is None else target.strip().lower())
     is_new = not os.path.lexists(directory / CONFIG_FILE)
     config_text = _config_text(platform)
     pipeline = None
     if ci or target:
         config = load_config(MemoryTree({CONFIG_FILE: config_text.encode()}) if is_new else Directory(directory))
-        if target:
-            config = _only_on(platform, config, env)
+        eligible = _only_on(platform, config, env) if target else config
         if ci:
-            pipeline = Pipeline.of(ci, directory, deployed_environment(config, env), branch, source)
+            chosen = (
+                [deployed_environment(eligible, env)] if promote is None else promoted_environments(config, promote)
+            )
+            if foreign := [each.name for each in chosen if each.name not in eligible.environments]:
+                raise SetupError(f"the environment '{foreign[0]}' is not on {platform.title}; leave out --target")
+            pipeline = Pipeline.of(
+                ci, directory, config, chosen, branch=branch, source=source, keeps_backups=keep_backups
+            )
     contents = {
         CONFIG_FILE: config_text,
         "toolsync.schema.json": json.dumps(manifest_schema(), indent=2) + "\n",
@@ -89,7 +76,7 @@ def init(
         contents |= {f"{MANIFEST_FOLDER}/{name}": content for name, content in example.items()}
     root = Path(os.path.realpath(directory))
     wanted = {root / path: content for path, content in contents.items()}
-    for path, content in (wanted | (pipeline.files(template) if pipeline else {})).items():
+    for path, content in (wanted | (pipeline.files() if pipeline else {})).items():
         if _create(path, content):
             say(f"created {os.path.relpath(path, root)}")
         else:
@@ -102,16 +89,13 @@ def init(
     say("Adopt an existing account: toolsync pull --env production")
     if pipeline:
         say("")
-        say(f"Before the pipeline can deploy {pipeline.branch} to {pipeline.environment.name}:")
+        targets = ", then ".join(each.name for each in pipeline.environments)
+        say(f"Before the pipeline can deploy {pipeline.branch} to {targets}:")
         for step in pipeline.next_steps():
             say(f"- {step}")
         if pipeline.host is Host.GITLAB:
-            for line in ["", *_MERGE_CHECKS.format(entry=_GITLAB_ENTRY, branch=pipeline.branch).split("\n")]:
+            for line in ["", *pipeline.merge_checks().split("\n")]:
                 say(line)
-
-
-def template(name: str) -> str:
-    return (files("controller.cli") / "templates" / name).read_text(encoding="utf-8")
 
 
 def _config_text(platform: Platform) -> str:
@@ -120,8 +104,8 @@ def _config_text(platform: Platform) -> str:
     if platform.needs_account_id:
         settings = f"{platform.account_setting}: replace-me # with yours\n{settings}"
     values = {"TARGET": platform.name, "KEY": Environment(platform).api_key_variable, "SETTINGS": settings}
-    sandbox = _fill(template("toolsync-sandbox.in"), values) if platform.stand_in else "environments:\n"
-    return f"version: 1\n{sandbox}{_fill(template('toolsync-production.in'), values)}"
+    sandbox = fill(template("toolsync-sandbox.in"), values) if platform.stand_in else "environments:\n"
+    return f"version: 1\n{sandbox}{fill(template('toolsync-production.in'), values)}"
 
 
 def _example(platform: Platform) -> dict[str, str]:
@@ -155,108 +139,3 @@ def _create(path: Path, content: str) -> bool:
     except OSError as error:
         raise SetupError(f"cannot create {path} ({error.strerror})") from None
     return True
-
-
-@dataclass(frozen=True)
-class Pipeline:
-    host: Host
-    repository: Path
-    folder: str
-    environment: Environment
-    branch: str
-    source: str | None
-
-    @classmethod
-    def of(cls, host: Host, project: Path, environment: Environment, branch: str, source: str | None) -> "Pipeline":
-        project = Path(os.path.realpath(project))
-        repository = next((each for each in (project, *project.parents) if os.path.lexists(each / ".git")), project)
-        folder = project.relative_to(repository).as_posix()
-        if not re.fullmatch(_PLAIN_PATH, folder):
-            raise SetupError(f"a pipeline cannot name the folder '{folder}'; use letters, digits, _, . and - in it")
-        if not re.fullmatch(_PLAIN_PATH, branch) or re.search(r"\.\.|//|(^|/)\.|[./]$|\.lock$", branch):
-            raise SetupError("--branch takes a branch's name, of letters, digits, _, ., - and /")
-        return cls(host, repository, folder, environment, branch, None if source is None else _git_url(source))
-
-    @property
-    def name(self) -> str:
-        """Return a name that keeps this pipeline's files, jobs and comments apart from others in the repository."""
-        prefix = "" if self.folder == "." else f"{self.folder.replace('/', '-')}-"
-        return prefix + self.environment.name
-
-    @property
-    def path(self) -> str:
-        return f"{'.github/workflows' if self.host is Host.GITHUB else '.gitlab'}/toolsync-{self.name}.yml"
-
-    def files(self, template: Callable[[str], str]) -> dict[Path, str]:
-        unset_source = "${{ vars.TOOLSYNC_SOURCE }}" if self.host is Host.GITHUB else ""
-        values = {
-            "NAME": self.name,
-            "FOLDER": self.folder,
-            "ENVIRONMENT": self.environment.name,
-            "KEY": self.environment.api_key_variable,
-            "BRANCH": self.branch,
-            "SOURCE": self.source or unset_source,
-            "INSTALL": template("install.sh").strip(),
-        }
-        files = {self.repository / self.path: _fill(template(f"{self.host}.yml"), values)}
-        if self.host is Host.GITLAB:
-            files[self.repository / _GITLAB_ENTRY] = f"include:\n  - local: /{self.path}\n"
-        return files
-
-    def next_steps(self) -> list[str]:
-        """Return what the user has left to set up. Call it after the files are written."""
-        key = self.environment.api_key_variable
-        if self.host is Host.GITHUB:
-            steps = [f"Add the repository secret {key}."]
-        else:
-            steps = [
-                f"Add the CI/CD variables {key} and TOOLSYNC_GITLAB_TOKEN, as the top of {self.path} says.",
-                f"Add a pipeline schedule for {self.branch}, to reconcile between pushes.",
-            ]
-            if not _mentions(self.repository / _GITLAB_ENTRY, self.path):
-                steps.append(f"Add `- local: /{self.path}` under `include:` in {_GITLAB_ENTRY}.")
-        if self._lacks_branch():
-            steps.append(f"Create the branch {self.branch}, or remove {self.path} and run init again with --branch.")
-        if not self.source:
-            steps.append("Set the CI variable TOOLSYNC_SOURCE to the Git URL of toolsync; the jobs fail without it.")
-        return steps
-
-    def _lacks_branch(self) -> bool:
-        try:
-            listing = git(self.repository, "for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
-        except SourceError:
-            return False
-        return bool(listing) and f"/{self.branch}\n".encode() not in listing
-
-
-def deployed_environment(config: Config, name: str | None) -> Environment:
-    """Return the environment that the pipeline deploys. The default one is passed over if it is a sandbox."""
-    real = [each.name for each in config.environments.values() if not each.sandbox]
-    if name is None and len(real) > 1 and config.default_environment not in real:
-        raise SetupError(f"say which environment the pipeline deploys, with --env: {', '.join(real)}")
-    environment = choose_environment(config, real[0] if name is None and len(real) == 1 else name)
-    if environment.sandbox:
-        raise SetupError(f"'{environment.name}' is a sandbox, which a CI job would forget; name a real one with --env")
-    return environment
-
-
-def _git_url(source: str) -> str:
-    """Return `--source` as a Git URL. No error repeats it, because it may hold a token."""
-    url = re.sub(rf"^({_SSH_USER}[A-Za-z0-9.-]+):/?", r"ssh://\1/", source.strip().removeprefix("git+"))
-    if re.match(r"https?://[^/]*@|\w+://[^/]*:[^/]*@|.*\?", url):
-        raise SetupError("--source would be committed, so it must hold no credential or query; use the plain URL")
-    if not re.fullmatch(rf"(https://{_HOST}|ssh://({_SSH_USER})?{_HOST}|file://){_PATH_AND_REF}", url):
-        raise SetupError("--source takes an https, ssh or file URL, such as https://example.com/you/toolsync.git@v1")
-    return f"git+{url}"
-
-
-def _fill(text: str, values: dict[str, str]) -> str:
-    """Fill each __SLOT__ at its own indent. It takes one pass, so a value that looks like a slot stays as it is."""
-    return re.sub(r"( *)__([A-Z]+)__", lambda slot: slot[1] + values[slot[2]].replace("\n", f"\n{slot[1]}"), text)
-
-
-def _mentions(file: Path, text: str) -> bool:
-    try:
-        return text.encode() in file.read_bytes()
-    except OSError:
-        return False

@@ -122,7 +122,9 @@ class Filler:
             elif name not in self._variables:
                 cause = f"the variable {quoted(name)} is not defined for environment '{self._environment}'"
                 remedy = "set it under vars in toolsync.yaml, with --var, or as TOOLSYNC_VAR_<name>"
-                problems.append(Problem(location, cause, did_you_mean(name, self._variables, remedy)))
+                problems.append(
+                    Problem(location, cause, did_you_mean(name, self._variables, remedy), missing_variable=name)
+                )
             else:
                 self.used.add(name)
                 self._budget -= len(self._variables[name])

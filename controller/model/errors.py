@@ -166,6 +166,7 @@ class Problem:
     cause: str
     remedy: str
     warning_code: str = ""  # empty for an error
+    missing_variable: str = ""  # the ${name} whose value would mend it
 
     def __str__(self) -> str:
         return f"{self.location}: {self.cause}; {self.remedy}"

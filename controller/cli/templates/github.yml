@@ -9,6 +9,16 @@ on:
   schedule:
     - cron: "17 * * * *" # off the hour, when GitHub delays schedules most
   workflow_dispatch:
+    inputs:
+      allow-deletes:
+        description: "Lift maxDeletes, if this is the plan's exact number of deletes"
+        type: string
+      overwrite:
+        description: "Names whose held console edit is discarded, separated by commas"
+        type: string
+      only:
+        description: "Apply only these names or patterns, separated by commas"
+        type: string
 
 permissions:
   contents: read
@@ -23,25 +33,21 @@ env:
   ENVIRONMENT: "__ENVIRONMENT__"
   BRANCH: "__BRANCH__"
 
-# GitHub keeps one waiting run of a group, and it need not be the newest commit's. So a whole run waits its turn, and
-# then tests and deploys the tip. Re-runs wait apart, since one that skips validate cannot stand in for another run.
-concurrency:
-  group: "toolsync-__NAME__-${{ github.event_name == 'pull_request' && github.run_id || github.run_attempt == '1' && 'run' || 'rerun' }}"
-  cancel-in-progress: false
+__QUEUE__
 
 jobs:
   # Keyless, so it runs for forks too. It is the only job that runs a code tool.
   validate:
     runs-on: ubuntu-latest
     timeout-minutes: 10
+    __PUBLIC__
     outputs:
       commit: ${{ steps.checkout.outputs.commit }}
     steps:
       - uses: actions/checkout@v7
         id: checkout
         with:
-          # The branch's tip as it is now. Empty, for a pull request, means the event's own commit.
-          ref: ${{ github.event_name != 'pull_request' && 'refs/heads/__BRANCH__' || '' }}
+          __REF__
           submodules: recursive
           lfs: true
           persist-credentials: false
@@ -52,9 +58,11 @@ jobs:
         run: |
           __INSTALL__
       - name: Validate
-        run: toolsync validate -C "$PROJECT"
+        run: |
+          __VALIDATE__
       - name: Test # JavaScript tools need node, which GitHub's runners have
-        run: toolsync test -C "$PROJECT"
+        run: |
+          __TEST__
 
   # It does not wait for validate: an invalid commit must still replace the comment of the one before.
   plan:
@@ -65,6 +73,7 @@ jobs:
       github.actor != 'dependabot[bot]'
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    __SCOPE__
     permissions:
       contents: read
       pull-requests: write
@@ -88,7 +97,9 @@ jobs:
         timeout-minutes: 20 # short of the job's, so that the comment still follows
         env:
           __KEY__: ${{ secrets.__KEY__ }}
-        run: toolsync plan -C "$PROJECT" --env "$ENVIRONMENT" --format markdown > "$RUNNER_TEMP/plan.md"
+          __VALUES__
+        run: |
+          __TOOLSYNC__ plan -C "$PROJECT" --env "$ENVIRONMENT" --format markdown > "$RUNNER_TEMP/plan.md"
       - name: Comment
         if: ${{ !cancelled() }}
         env:
@@ -131,33 +142,4 @@ jobs:
               call("POST", comments, body)
           PYTHON
 
-  apply:
-    if: github.event_name != 'pull_request'
-    needs: validate
-    runs-on: ubuntu-latest
-    timeout-minutes: 60
-    # At most one run and one re-run meet here, so neither is dropped.
-    concurrency:
-      group: "toolsync-__NAME__-apply"
-      cancel-in-progress: false
-    steps:
-      - uses: actions/checkout@v7
-        with:
-          ref: ${{ needs.validate.outputs.commit }} # the tip that passed; a later push has a run waiting
-          fetch-depth: 0 # history tells a commit from a console edit
-          submodules: recursive
-          lfs: true
-          persist-credentials: true # --if-tip asks origin for the branch's tip
-      - uses: actions/setup-python@v7
-        with:
-          python-version: "3.13"
-      - name: Install toolsync
-        run: |
-          __INSTALL__
-      - name: Apply
-        env:
-          __KEY__: ${{ secrets.__KEY__ }}
-          # For deletes on Kore.ai, here and in the plan: KORE_API_TOKEN: ${{ secrets.KORE_API_TOKEN }}
-          # One line for each `kind: Secret`, by its stored name:
-          # TOOLSYNC_SECRET_ORDER_API_TOKEN: ${{ secrets.ORDER_API_TOKEN }}
-        run: toolsync apply -C "$PROJECT" --env "$ENVIRONMENT" --yes --if-tip "$BRANCH"
+  __JOBS__

@@ -1,10 +1,23 @@
 # Written by `toolsync init --ci gitlab`, and yours to edit. It reads these CI/CD variables:
-#   __KEY__: masked, with the environment scope __ENVIRONMENT__*
-#   TOOLSYNC_GITLAB_TOKEN: masked, with the scope __ENVIRONMENT__/plan; an access token with the role Reporter and `api`
-#   TOOLSYNC_SECRET_<stored name>: masked and protected, with the scope __ENVIRONMENT__; one for each `kind: Secret`
+__SETTINGS__
 #
 # These jobs create a merge request pipeline, which GitLab then takes as the merge check. To keep your other jobs in
 # that check, .gitlab-ci.yml needs the `workflow: rules` that `toolsync init --ci gitlab` prints.
+
+# The inputs of a manual run.
+variables:
+  TOOLSYNC_ALLOW_DELETES:
+    description: "Lift maxDeletes, if this is the plan's exact number of deletes"
+    value: ""
+    expand: false
+  TOOLSYNC_OVERWRITE:
+    description: "Names whose held console edit is discarded, separated by commas"
+    value: ""
+    expand: false
+  TOOLSYNC_ONLY:
+    description: "Apply only these names or patterns, separated by commas"
+    value: ""
+    expand: false
 
 ".toolsync __NAME__": &toolsync
   image: python:3.13 # not -slim, which lacks git
@@ -20,7 +33,7 @@
     - |
       # GitLab gives variables to a whole job. The subshell keeps the keys from the installer.
       install_toolsync() (
-        unset __KEY__ KORE_API_TOKEN TOOLSYNC_GITLAB_TOKEN "${!TOOLSYNC_SECRET_@}"
+        unset __KEYS__ KORE_API_TOKEN TOOLSYNC_GITLAB_TOKEN "${!TOOLSYNC_SECRET_@}" "${!TOOLSYNC_VAR_@}"
         __INSTALL__
       )
 
@@ -32,11 +45,14 @@
     - if: $CI_MERGE_REQUEST_TARGET_BRANCH_NAME == "__BRANCH__"
     - if: $CI_COMMIT_BRANCH == "__BRANCH__"
   script:
+    - unset __KEYS__ KORE_API_TOKEN TOOLSYNC_GITLAB_TOKEN "${!TOOLSYNC_SECRET_@}"
     - install_toolsync
     # JavaScript tools need node, which the python image lacks.
     - command -v node > /dev/null || (apt-get update -qq && apt-get install -qq --yes --no-install-recommends nodejs)
-    - toolsync validate -C "$TOOLSYNC_PROJECT"
-    - toolsync test -C "$TOOLSYNC_PROJECT"
+    - |
+      __VALIDATE__
+    - |
+      __TEST__
 
 # It does not wait for validate: an invalid commit must still replace the comment of the one before.
 "toolsync plan __NAME__":
@@ -51,11 +67,13 @@
   interruptible: true
   resource_group: "toolsync-__NAME__-plan-$CI_MERGE_REQUEST_IID"
   script:
+    - unset "${!TOOLSYNC_SECRET_@}"
+    __OTHERS__
     - |
       plan="$(mktemp)"
       status=0
       install_toolsync &&
-        timeout 20m toolsync plan -C "$TOOLSYNC_PROJECT" --env "$TOOLSYNC_ENVIRONMENT" --format markdown > "$plan" ||
+        (timeout 20m __TOOLSYNC__ plan -C "$TOOLSYNC_PROJECT" --env "$TOOLSYNC_ENVIRONMENT" --format markdown) > "$plan" ||
         status=$?
     - |
       python3 -I - "$plan" <<'PYTHON'
@@ -95,16 +113,4 @@
 
 # For a push, a pipeline schedule or a manual run of the branch. A resource group keeps every waiting job, and runs them
 # in any order: the tip's job deploys what its own pipeline tested, and --if-tip stops the older ones.
-"toolsync apply __NAME__":
-  <<: *toolsync
-  stage: deploy
-  needs: ["toolsync validate __NAME__"]
-  rules:
-    - if: $CI_COMMIT_BRANCH == "__BRANCH__"
-  environment:
-    name: "__ENVIRONMENT__"
-  interruptible: false
-  resource_group: "toolsync-__NAME__-apply"
-  script:
-    - install_toolsync
-    - toolsync apply -C "$TOOLSYNC_PROJECT" --env "$TOOLSYNC_ENVIRONMENT" --yes --if-tip "__BRANCH__"
+__JOBS__

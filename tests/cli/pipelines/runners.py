@@ -18,6 +18,8 @@ class Runner:
     def __init__(self, repository, forge, scratch):
         self.repository, self.forge, self.scratch = repository, forge, scratch
         self.source = ""
+        self.inputs = {}  # of a manual run
+        self.stored = {}  # by environment, the secrets that the host keeps for it
         self.programs = scratch / "bin"
         self.programs.mkdir()
         self._program("toolsync", f'exec {shlex.join(COMMAND)} "$@"')
@@ -36,8 +38,13 @@ class Runner:
         self.repository.git("-C", temporary / "clone", "checkout", "--detach", commit)
         return self._job(job, commit, temporary)
 
+    def record_calls(self):
+        """Replace toolsync with a program that prints its arguments and its keys, each ended by a NUL."""
+        self._program("toolsync", r"""printf '%s\0' "$@" "keys=$SMALLEST_A,$SMALLEST_B" """)
+
     def _program(self, name, line):
-        (self.programs / name).write_text(f"#!/bin/sh\n{line}\n")
+        # Not sh, which may drop a variable with '-' in its name.
+        (self.programs / name).write_text(f"#!/usr/bin/env bash\n{line}\n")
         (self.programs / name).chmod(0o755)
 
     def _document(self, folder):
@@ -85,6 +92,13 @@ class GitHub(Runner):
             "github.event.pull_request.number": "7",
             "github.event.pull_request.head.sha": commit,
         }
+        context |= {f"inputs.{name}": value for name, value in self.inputs.items()}
+        found = workflow["jobs"][job]
+        context |= {f"secrets.{name}": value for name, value in self.stored.get(found.get("environment"), {}).items()}
+
+        def evaluate(expression):
+            return next(filter(None, map(context.get, expression[1].split(" || "))), "")
+
         given = {
             "RUNNER_TEMP": str(temporary),
             "GITHUB_API_URL": self.forge.url,
@@ -95,11 +109,8 @@ class GitHub(Runner):
         result = Result(0, "", "")
         for step in workflow["jobs"][job]["steps"]:
             if "run" in step and (not result.status or step.get("if") == "${{ !cancelled() }}"):
-                declared = {**workflow["env"], **step.get("env", {})}
-                variables = {
-                    name: re.sub(r"\$\{\{ (\S+) }}", lambda found: context[found[1]], value)
-                    for name, value in declared.items()
-                }
+                declared = {**workflow["env"], **found.get("env", {}), **step.get("env", {})}
+                variables = {name: re.sub(r"\$\{\{ (.+?) }}", evaluate, value) for name, value in declared.items()}
                 done = self._bash(step["run"], temporary, given | variables)
                 result = Result(result.status or done.status, result.out + done.out, result.err + done.err)
         return result
@@ -107,7 +118,12 @@ class GitHub(Runner):
 
 class GitLab(Runner):
     def _job(self, job, commit, temporary):
-        (found,) = [each for name, each in self._document(".gitlab").items() if name.startswith(f"toolsync {job} ")]
+        kind, _, environment = job.partition("-")
+        (found,) = [
+            each
+            for name, each in self._document(".gitlab").items()
+            if name.startswith(f"toolsync {kind} ") and name.endswith(f" to {environment}" if environment else "")
+        ]
         variables = {
             **found["variables"],
             "CI_API_V4_URL": self.forge.url,
@@ -120,4 +136,6 @@ class GitLab(Runner):
             variables["TOOLSYNC_SOURCE"] = self.source
         if "environment" in found:
             variables |= {"SMALLEST_API_KEY": KEY, "TOOLSYNC_GITLAB_TOKEN": TOKEN}
+            variables |= self.stored.get(found["environment"]["name"].removesuffix("/plan"), {})
+        variables |= {f"TOOLSYNC_{name.upper().replace('-', '_')}": value for name, value in self.inputs.items()}
         return self._bash("\n".join(found["before_script"] + found["script"]), temporary, variables)

@@ -35,7 +35,11 @@ def test_github_gives_each_job_only_what_it_needs(project):
     assert "head.repo.full_name == github.repository" in jobs["plan"]["if"]
     steps = [step for job in jobs.values() for step in job["steps"]]
     key = {"SMALLEST_LIVE_KEY": "${{ secrets.SMALLEST_LIVE_KEY }}"}
-    assert {step["name"]: step["env"] for step in steps if "secrets." in str(step)} == {"Plan": key, "Apply": key}
+    assert {
+        step["name"]: {name: value for name, value in step["env"].items() if "secrets." in value}
+        for step in steps
+        if "secrets." in str(step)
+    } == {"Plan": key, "Apply": key}
     assert not [step for step in steps if "${{" in step.get("run", "")]
     checkout = jobs["apply"]["steps"][0]["with"]
     assert (checkout["fetch-depth"], checkout["persist-credentials"]) == (0, True)
@@ -135,7 +139,7 @@ def test_a_github_run_waits_as_a_whole_and_checks_out_everything(project):
 def test_gitlab_fetches_submodules_and_has_node_for_the_tests(project):
     project.run("init", "--ci", "gitlab")
     jobs = read(project, INCLUDED)
-    assert {job["variables"]["GIT_SUBMODULE_STRATEGY"] for job in jobs.values()} == {"recursive"}
+    assert {job["variables"]["GIT_SUBMODULE_STRATEGY"] for job in jobs.values() if "image" in job} == {"recursive"}
     assert "nodejs" in "".join(jobs["toolsync validate production"]["script"][:-1])
 
 

@@ -1,0 +1,48 @@
+"""Finds the values that an environment needs from outside the repository."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from controller.manifests.loading import load_one
+from controller.model.desired import Config, Environment, SourceTree
+from controller.model.errors import InvalidInput, Location
+
+# Tried in order, until a variable's field takes one.
+_STAND_INS = ("stand-in", "https://stand-in.invalid", "5000", "1", "true", "POST")
+
+
+@dataclass(frozen=True)
+class Needs:
+    secrets: list[str]  # by stored name
+    stand_ins: dict[str, str]  # for each variable that toolsync.yaml does not give, a value that passes validation
+    complete: bool  # false if the manifests have other errors, which can hide more
+
+
+def needs_of(tree: SourceTree, config: Config, environment: Environment) -> Needs:
+    """Load the environment, with a stand-in for each variable that the loader misses, until it is valid."""
+    if not tree.manifest_paths()[0]:
+        return Needs([], {}, complete=True)
+    tried: dict[str, int] = {}
+    places: dict[str, set[Location]] = defaultdict(set)
+    while True:
+        stand_ins = {name: _STAND_INS[index] for name, index in sorted(tried.items())}
+        try:
+            desired = load_one(tree, config, environment, stand_ins, check_references=False)
+        except InvalidInput as error:
+            problems = error.problems
+        else:
+            return Needs(sorted(secret.stored_name for secret in desired.secrets), stand_ins, complete=True)
+        for problem in problems:
+            if problem.missing_variable:
+                places[problem.missing_variable].add(problem.location)
+        faulty = {problem.location for problem in problems}
+        unfit = [name for name, index in tried.items() if places[name] & faulty and index + 1 < len(_STAND_INS)]
+        # Of the variables that share a line, as in ${base}/x?key=${key}, one moves on at a time.
+        changes = dict.fromkeys(places.keys() - tried.keys(), 0)
+        for name in [] if changes else sorted(unfit, key=tried.__getitem__):
+            if places[name] & faulty:
+                changes[name] = tried[name] + 1
+                faulty -= places[name]
+        if not changes:
+            return Needs([], stand_ins, complete=False)
+        tried |= changes
