@@ -8,7 +8,7 @@ from controller.model.desired import Config, Environment, SourceTree
 from controller.model.errors import InvalidInput, Location
 
 # Tried in order, until a variable's field takes one.
-_STAND_INS = ("stand-in", "https://stand-in.invalid", "5000", "1", "true", "POST")
+_STAND_INS = ("https://stand-in.invalid", "stand-in", "5000", "1", "true", "POST")
 
 
 @dataclass(frozen=True)
