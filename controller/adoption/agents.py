@@ -9,7 +9,7 @@ from controller.adoption.drafts import Drafter
 from controller.adoption.edits import AgentEditor, AgentKeys
 from controller.adoption.files import Note, Recorder
 from controller.adoption.inline import InlinePull, count_inline
-from controller.adoption.names import AgentTarget, ToolNames
+from controller.adoption.names import AgentTarget, ToolNames, Wanted
 from controller.adoption.prompts import PromptPull
 from controller.documents.writing import is_writable
 from controller.model.desired import MAIN_LIST, Agent
@@ -20,26 +20,33 @@ from controller.planning.agents import candidate_rows
 
 @dataclass(frozen=True)
 class Extent:
-    """What a pull takes. With no `names`, it takes every tool and agent."""
+    """What a pull takes. With no `patterns`, it takes every tool and agent."""
 
-    names: Collection[str] = ()
+    patterns: Sequence[str] = ()
     prompts: bool = False  # also those that no manifest declares
     inline: bool = False
+    secrets_as_vars: bool = False
 
 
 class AgentPull:
     def __init__(
-        self, declared: Declared, observed: Observed, extent: Extent, names: ToolNames, recorder: Recorder
+        self,
+        declared: Declared,
+        observed: Observed,
+        extent: Extent,
+        wanted: Wanted,
+        names: ToolNames,
+        drafter: Drafter,
+        recorder: Recorder,
     ) -> None:
-        self._declared, self._observed, self._extent, self._wanted = declared, observed, extent, extent.names
-        self._names, self._recorder = names, recorder
+        self._declared, self._observed, self._extent, self._wanted = declared, observed, extent, wanted
+        self._names, self._drafter, self._recorder = names, drafter, recorder
         self._candidates = candidate_rows(declared.desired.agents, observed.agent_rows)
         self._prompts = PromptPull(declared, observed, recorder, everything=extent.prompts)
 
     def run(self) -> None:
         known, new = list(self._declared_targets()), list(self._new_targets())
-        drafter = Drafter(self._declared.desired.secrets, self._observed.secrets)
-        inline = InlinePull(self._declared, self._names, drafter, self._recorder)
+        inline = InlinePull(self._declared, self._names, self._drafter, self._recorder)
         if self._extent.inline:
             inline.choose([*known, *new])
         else:
@@ -53,7 +60,7 @@ class AgentPull:
     def _declared_targets(self) -> Iterator[AgentTarget]:
         declared = self._declared
         for agent, written, rows in zip(declared.desired.agents, declared.agents, self._candidates, strict=True):
-            whole = not self._wanted or any(name in self._wanted for name in (agent.label, *(row.name for row in rows)))
+            whole = self._wanted.takes(agent.label, *(row.name for row in rows))
             remote = self._observed.agents[rows[0].id] if len(rows) == 1 else None
             obstacle = _obstacle(remote) if remote else "the platform has no such active agent"
             if len(rows) > 1:
@@ -70,7 +77,7 @@ class AgentPull:
         uses = Counter(row.name for row in active)
         declared_names = {agent.name for agent in declared.desired.agents}
         for row in sorted(active, key=lambda row: (row.name, row.id)):
-            if row.id in taken or (self._wanted and row.name not in self._wanted):
+            if row.id in taken or not self._wanted.takes(row.name):
                 continue
             remote = self._observed.agents[row.id]
             obstacle = _obstacle(remote)
@@ -78,7 +85,9 @@ class AgentPull:
                 obstacle = "another environment on this account owns it"
             if obstacle or remote.head is None:
                 self._recorder.note(
-                    Note("left" if self._wanted else "skipped", f"agent {row.name}", "", obstacle or "")
+                    Note(
+                        "left" if row.name in self._wanted.spelt else "skipped", f"agent {row.name}", "", obstacle or ""
+                    )
                 )
                 continue
             name = row.name if row.name.strip() and is_writable(row.name) else None

@@ -1,5 +1,6 @@
 """The manifests that a project has before a pull, each with its place in its file."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Any
 
 from controller.adoption.drafts import drafted_document
 from controller.documents.files import Document, MemoryTree, path_beside, read_documents
-from controller.documents.parsing import MappingNode
+from controller.documents.parsing import MappingNode, decode
 from controller.manifests.checks import neighbours
 from controller.manifests.loading import load_one
 from controller.manifests.resolving import Resolver
@@ -62,6 +63,9 @@ class Declared:
         """Return what an edited or drafted manifest declares, or None if it is invalid."""
         return self._resolvers[self.environment.name].resolve(document, None, []).item
 
+    def documents(self, tree: MemoryTree) -> list[Document]:
+        return list(read_documents(tree, []))
+
     def served(self, document: Document) -> list[str]:
         """Return the environments that get a manifest."""
         return [name for name, resolver in self._resolvers.items() if resolver.applies(document)]
@@ -84,6 +88,13 @@ class Declared:
 
     def filled(self, document: Document) -> MappingNode:
         return self._resolvers[self.environment.name].fill(document, []).node
+
+    def words(self) -> set[str]:
+        """Return every word that could name a variable or a secret in the project, in any environment."""
+        texts = [decode(path, content) for path, content in self.snapshot.files.items()]
+        for variables in (self.variables, *(each.variables for each in self.config.environments.values())):
+            texts += [*variables, *variables.values()]
+        return {word for text in texts for word in re.findall(r"\w+", text)}
 
     def any_real(self, names: Collection[str]) -> bool:
         """Tell whether any of these environments is a real account, on which a pinned id would mean nothing."""

@@ -1,15 +1,16 @@
 """Drafts a remote tool's manifest. A field that holds a credential, or that the loader refuses, is ignored instead."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import ValidationError
 
+from controller.adoption.secrets import CredentialVariables
 from controller.documents.files import Document
 from controller.documents.parsing import parse
-from controller.documents.variables import Filler
+from controller.documents.variables import STAND_IN, Filler
 from controller.documents.writing import is_writable, manifest_text
 from controller.model.desired import Definition, Secret, Tool
 from controller.model.errors import InvalidInput
@@ -56,7 +57,11 @@ class ToolDraft:
 
 
 class Drafter:
-    def __init__(self, secrets: Iterable[Secret], vault: Collection[str]) -> None:
+    def __init__(
+        self, secrets: Iterable[Secret], vault: Collection[str], variables: CredentialVariables | None = None
+    ) -> None:
+        """With `variables`, a credential is drafted as its variable wherever that gives the same tool."""
+        self.variables = variables
         self._stored = {name: stored for secret in secrets for name, stored in secret.stored_names.items()}
         self._declared = {stored: name for name, stored in self._stored.items()}
         self.secret_names = frozenset({*vault, *self._declared})
@@ -76,7 +81,34 @@ class Drafter:
         while faults := self._faults(draft, remote):
             if not all(_give_way(draft, name, parts, remote) for name, parts in faults.items()):
                 return None
+        for name in list(draft.ignored) if self.variables else ():
+            options = self._with_variables(draft, name, form.get(name), remote)
+            draft = next((each for each in options if not self._faults(each, remote)), draft)
         return draft
+
+    def _with_variables(self, draft: ToolDraft, name: str, value: Any, remote: RemoteTool) -> Iterator[ToolDraft]:
+        """Yield the drafts that have variables in place of a field's `ignore` entries, the most readable first."""
+        tool_type, variables = draft.tool_type, self.variables
+        assert variables
+        credentials = tool_type.credentials(value, (name,), self.secret_names)
+        is_telling = name == "headers" and any(map(runs_together, value or ()))
+        if not credentials or is_telling or not is_writable(value):
+            return
+        rest = {key: parts for key, parts in draft.ignored.items() if key != name}
+        option = ToolDraft(tool_type, {**draft.values, name: value}, dict(rest))
+        option.withhold(name, list(tool_type.masked_parts(name, value)))
+        left = option.values.get(name)
+        if left and variables.covers(tool_type.credentials(left, (name,), self.secret_names)):
+            left = self.as_declared(tool_type, {name: left})[name]
+            option.values[name] = variables.hidden(tool_type, name, left, self.secret_names | self._stored.keys())
+            yield option
+        # Only in a body that is written as text can a variable stand for a number.
+        text = remote.definition.get(name)
+        if isinstance(text, str) and not isinstance(value, str) and name not in option.ignored:
+            hidden = variables.hidden(tool_type, name, text)
+            is_clean = not any(each in STAND_IN.sub("", hidden) for each in credentials)
+            if is_clean and variables.covers(tool_type.credentials(text, (name,))):
+                yield ToolDraft(tool_type, {**draft.values, name: hidden}, rest)
 
     def as_declared(self, tool_type: ToolType, definition: Definition) -> Definition:
         """Return the definition with each secret under the name of its manifest, without a version."""
@@ -99,7 +131,9 @@ class Drafter:
         assert tool_type.schema
         try:
             documents, _ = parse("draft.yaml", manifest_text(draft.manifest("draft")).encode())
-            document = Document("", Filler({}, "").fill(documents[0][0], "", []))
+            document = Document(
+                "", Filler(self.variables.values if self.variables else {}, "").fill(documents[0][0], "", [])
+            )
             manifest = tool_type.schema.model_validate(document.node)
         except InvalidInput:
             # Only a body can be past the limits on depth and size.

@@ -109,7 +109,9 @@ class ToolEditor:
         withheld = draft.entries(name)
         standing = dict.fromkeys(entry for entry in self.tool.ignore if entry.partition(".")[0] == name)
         # What the manifest already says, such as a token from a variable, stays managed.
-        target = self._carrying({"type": self.tool.type, name: draft.values.get(name)}, ours, [*withheld, *standing])
+        variables = self._drafter.variables
+        drafted = variables.revealed(draft.values.get(name)) if variables else draft.values.get(name)
+        target = self._carrying({"type": self.tool.type, name: drafted}, ours, [*withheld, *standing])
         # An unknown field that the manifest gives in place is compared, but no draft has it.
         given = (tuple(map(str, path)) for path in self.tool.extra if path[0] == name)
         followed = {path: self._followed(path, value) for path in given if (value := dig(ours, *path)) is not None}
@@ -141,9 +143,18 @@ class ToolEditor:
             if name == "code" and self._has_code_file:
                 self.code_file = (self.tool.code_location.path, f"{after}\n")
             else:
-                self.revision.edits[name] = tool_type.edit(
-                    name, before, after, draft.values.get(name), self.written.filled
-                )
+                edit = tool_type.edit(name, before, after, drafted, self.written.filled)
+                self.revision.edits[name] = {key: self._hidden(key, change) for key, change in edit.items()}
+
+    def _hidden(self, key: str, change: tuple[Any, Any]) -> tuple[Any, Any]:
+        """Put variables in place of credentials. It is done on both sides, so that what is unchanged stays."""
+        if not (variables := self._drafter.variables) or key == "code":
+            return change
+        before, after = (
+            side if side is ABSENT else variables.hidden(self.tool.tool_type, key, side, self._drafter.secret_names)
+            for side in change
+        )
+        return before, after
 
     @property
     def _has_code_file(self) -> bool:

@@ -15,7 +15,7 @@ from controller.adoption.edits import AgentEditor, ToolEditor
 from controller.documents.editing import Revision, revise, rewrite
 from controller.documents.files import MemoryTree
 from controller.documents.writing import file_stem, manifest_text
-from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES
+from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES, Secret
 from controller.model.errors import InvalidInput, SetupError, some
 from controller.model.public import PublicChange
 from controller.sources.directory import Directory, too_large
@@ -40,6 +40,8 @@ class Outcome:
     unchanged: set[tuple[str, int]] = field(default_factory=set)  # manifests, by file and place in it
     new_prompts: int = 0  # of the created files
     inline_left: int = 0
+    variables: list[str] = field(default_factory=list)  # the new ones, which the user has to set
+    secrets: list[Secret] = field(default_factory=list)  # those that got a manifest
 
 
 class ManifestFolder:
@@ -96,7 +98,7 @@ class ManifestFolder:
                 staged[path].replace(self._root / path)
                 del staged[path]
         except OSError as error:
-            raise SetupError(f"cannot write {path} ({error.strerror}); fix that, and pull again") from None
+            raise SetupError(f"cannot write {path} ({error.strerror}); fix that, and run it again") from None
         finally:
             for leftover in staged.values():
                 leftover.unlink(missing_ok=True)
@@ -108,7 +110,7 @@ class ManifestFolder:
         # Asked for a path that it has not seen, the snapshot would read the disk as it is now.
         expected = None if path in self._new else self.snapshot.read(path)
         if (target.read_bytes() if target.exists() else None) != expected:
-            raise SetupError(f"{path} changed during the pull, so nothing was written; pull again")
+            raise SetupError(f"{path} changed during the pull, so nothing was written; run it again")
 
 
 class Recorder:
@@ -133,7 +135,7 @@ class Recorder:
     def create(self, kind: str, name: str, manifest: Mapping[str, Any], *, only_here: bool) -> None:
         if only_here:
             manifest = {**manifest, "environments": [self._declared.environment.name]}
-        path = self._folder.new_path(("agent-" if kind == "agent" else "") + file_stem(name))
+        path = self._folder.new_path(("" if kind == "tool" else f"{kind}-") + file_stem(name))
         self.outcome.files[path] = manifest_text(manifest).encode()
         detail = f"ignores {some(manifest['ignore'])}" if "ignore" in manifest else ""
         self.note(Note("created", f"{kind} {name}", path, detail))

@@ -35,14 +35,20 @@ def inline_manifest(tool: RemoteTool, drafter: Drafter) -> dict[str, Any]:
     draft = drafter.draft(tool)
     if draft is None:
         raise Unmovable("no manifest can describe it")
+    return whole_manifest(tool, draft, drafter)
+
+
+def whole_manifest(tool: RemoteTool, draft: ToolDraft, drafter: Drafter) -> dict[str, Any]:
+    """Return a draft's manifest with the tool's unknown fields, for a tool that is to be created. Raises Unmovable."""
     unknown = tool.tool_type.unknown_fields(tool.definition)
     if not is_writable(list(unknown)):
         raise Unmovable("no manifest can describe it")
     extra, hidden = _sort_unknown(draft, unknown, drafter)
     manifest = deepcopy(draft.manifest(tool.name))
+    headers = manifest.get("headers", {})
     # Only the list form of the headers has room for an unknown field.
     rows = tool.tool_type.manifest_fields(tool.definition).get("headersArray", ())
-    if rows := [row for row in rows if row["key"] in manifest.get("headers", ())]:
+    if rows := [{**row, "value": headers[row["key"]]} for row in rows if row["key"] in headers]:
         manifest["headersArray"] = rows
     manifest = tool.tool_type.with_extra(manifest, extra)
     return {**manifest, "ignore": [*manifest.get("ignore", ()), *hidden]} if hidden else manifest

@@ -59,3 +59,14 @@ class AgentTarget:
     @property
     def elsewhere(self) -> tuple[str, ...]:
         return self.written.elsewhere if self.written else ()
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The tools and agents that the user asked for."""
+
+    patterns: Sequence[str] = ()  # with none, all are wanted
+    spelt: Collection[str] = ()  # the names that were given in full
+
+    def takes(self, *names: str) -> bool:
+        return not self.patterns or selects(self.patterns, *names)

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from controller.adoption.declared import Declared, Written
 from controller.adoption.drafts import Drafter, accepts_name
 from controller.adoption.edits import ToolEditor
 from controller.adoption.files import Note, NoteVerb, Recorder
-from controller.adoption.names import ToolNames
+from controller.adoption.names import ToolNames, Wanted
 from controller.adoption.portable import PortableEditor, portable_manifest
 from controller.adoption.renames import console_renames
 from controller.documents.slips import invisible_in
@@ -20,9 +20,11 @@ from controller.planning.tools import Match, match_tools
 
 
 class ToolPull:
-    def __init__(self, declared: Declared, observed: Observed, wanted: Collection[str], recorder: Recorder) -> None:
+    def __init__(
+        self, declared: Declared, observed: Observed, wanted: Wanted, drafter: Drafter, recorder: Recorder
+    ) -> None:
         self._declared, self._wanted, self._recorder = declared, wanted, recorder
-        self._drafter = Drafter(declared.desired.secrets, observed.secrets)
+        self._drafter = drafter
         tools, matching = declared.desired.tools, match_tools(declared.desired, observed.tools, declared.environment)
         self._library = matching.library
         self._matches = matching.told_apart(observed.agents.values())
@@ -45,7 +47,7 @@ class ToolPull:
         ]
         missing = [match.tool for match in self._matches if not (match.winner or match.blocked or match.replaces)]
         self._renames = console_renames(missing, undeclared, declared.desired.agents, observed)
-        self._wants_agent = any(row.name in wanted for row in observed.agent_rows)
+        self._wants_agent = any(wanted.takes(row.name) for row in observed.agent_rows)
 
     def run(self) -> None:
         editors = [
@@ -58,11 +60,8 @@ class ToolPull:
             self._settle(editor)
         pulled = {editor.remote.name for editor in editors}
         for remote in self._library.tools:
-            if remote.id not in self.names.by_id and (self._is_wanted(remote.name) or remote.name in pulled):
+            if remote.id not in self.names.by_id and (self._wanted.takes(remote.name) or remote.name in pulled):
                 self._create(remote)
-
-    def _is_wanted(self, *names: str) -> bool:
-        return not self._wanted or any(name in self._wanted for name in names)
 
     def _editor(self, match: Match, written: Written) -> ToolEditor | None:
         tool, path = match.tool, written.document.path
@@ -77,7 +76,7 @@ class ToolPull:
         if remote:
             self.names.by_id[remote.id] = tool.name
             self.names.homes[tool.name] = self._declared.homes["tool", tool.name]
-        if not self._is_wanted(tool.name, remote.name if remote else tool.name):
+        if not self._wanted.takes(tool.name, remote.name if remote else tool.name):
             return None
         if remote is None or remote.type != tool.type:
             detail = match.blocked or "it is not on the platform, so an apply would create it"
@@ -95,7 +94,7 @@ class ToolPull:
         self.names.by_id |= {remote.id: old for remote in candidates}
         self.names.homes[old] = self._declared.homes["tool", old]
         names = [remote.name for remote in candidates]
-        if self._wants_agent or self._is_wanted(old, *names):
+        if self._wants_agent or self._wanted.takes(old, *names):
             detail = (
                 f"it is not on the platform, and may have been renamed to {some(names)}; if so, change its name here "
                 "and in the agents, and pull again; if not, apply it first, with the other tool in the agents' 'keep'"
@@ -137,7 +136,7 @@ class ToolPull:
             obstacle = "another environment on this account owns it"
         draft = None if obstacle else self._drafter.draft(remote)
         if draft is None:
-            verb: NoteVerb = "skipped" if obstacle and not self._wanted else "left"
+            verb: NoteVerb = "skipped" if obstacle and remote.name not in self._wanted.spelt else "left"
             self._recorder.note(Note(verb, f"tool {remote.name}", detail=obstacle or "no manifest can describe it"))
             return
         name = remote.name

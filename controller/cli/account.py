@@ -1,8 +1,10 @@
-"""The commands that look at an account without deploying to it: toolsync pull and doctor."""
+"""The commands that look at an account without deploying to it: toolsync pull, restore and doctor."""
 
 import json
+import os
 import sys
 from collections import Counter
+from pathlib import Path
 from platform import python_version
 from typing import Annotated, Any
 
@@ -13,6 +15,7 @@ from controller.adoption.agents import Extent
 from controller.adoption.declared import Declared
 from controller.adoption.files import ManifestFolder, Note, Outcome
 from controller.adoption.pulling import work_out
+from controller.adoption.restoring import Restore
 from controller.cli import options
 from controller.cli.options import ReportFormat, assigned
 from controller.cli.output import ExitStatus, ProgressBar, report_for, say, show, stopping_gently, tell
@@ -27,10 +30,13 @@ from controller.reports.diagnosis import Setting, diagnosis_document, diagnosis_
 from controller.reports.json_plan import to_json
 
 _STYLES = {"created": ("green",), "limited": ("yellow",), "updated": ("yellow",), "skipped": ("dim",), "left": ("red",)}
+SecretsAsVars = Annotated[
+    bool, typer.Option("--secrets-as-vars", help="Write a credential as a ${variable}, instead of ignoring its field.")
+]
 
 
 def pull(
-    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", hidden=True)] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="PATTERN", hidden=True)] = None,
     directory: options.Directory = options.HERE,
     env: options.Env = None,
     var: options.Variables = None,
@@ -38,10 +44,11 @@ def pull(
     inline: Annotated[
         bool, typer.Option("--inline", help="Also write manifests that move the agents' inline tools to the library.")
     ] = False,
+    secrets_as_vars: SecretsAsVars = False,
 ) -> None:
     """Write what the platform holds as manifests. Changes nothing there.
 
-    Each NAME is a tool or an agent. Without one, it takes them all.
+    Each PATTERN names tools or agents, such as 'orders_*' or '!orders_old'. Without one, it takes them all.
     """
     checkout = Checkout.open(directory, assigned(var))
     environment = checkout.environment(env)
@@ -60,14 +67,52 @@ def pull(
         observed = Observer(account, environment, clock, Workers(ProgressBar())).everything()
         for warning in account.client.take_warnings():
             tell(f"{warning.message} [{warning.code}]", "warning", "yellow")
-    outcome = work_out(folder, declared, observed, Extent(dict.fromkeys(names or ()), prompts, inline))
+    outcome = work_out(folder, declared, observed, Extent(names or (), prompts, inline, secrets_as_vars))
     folder.write(outcome.files)
+    _report(outcome, f"Pulled from {environment.name}")
+
+
+def restore(
+    name: Annotated[str, typer.Argument(metavar="NAME", hidden=True)],
+    directory: options.Directory = options.HERE,
+    env: options.Env = None,
+    var: options.Variables = None,
+    backup: Annotated[
+        Path | None,
+        typer.Option("--backup", metavar="FILE", help="A backup, or one run's folder. Default: the newest."),
+    ] = None,
+    secrets_as_vars: SecretsAsVars = False,
+) -> None:
+    """Put a backup back into tools.d/. Changes nothing on the platform.
+
+    NAME is a tool, or an agent whose prompts to restore.
+    """
+    checkout = Checkout.open(directory, assigned(var))
+    folder = ManifestFolder(checkout.tree)
+    declared = Declared(folder.snapshot, checkout.config, checkout.environment(env), checkout.variables)
+    restoring = Restore(folder, declared, name, secrets_as_vars=secrets_as_vars)
+    source, outcome = restoring.chosen(backup) if backup else restoring.newest(checkout.workspace)
+    folder.write(outcome.files)
+    if outcome.files:
+        tell("the platform is unchanged until you plan and apply", "note", "yellow")
+    _report(outcome, f"Restored from {os.path.relpath(source)}")
+
+
+def _report(outcome: Outcome, title: str) -> None:
     for note in sorted(outcome.notes, key=lambda note: list(_STYLES).index(note.verb)):
         _show(note)
     if outcome.inline_left:
         left = count(outcome.inline_left, "inline tool")
         say(f"Not pulled: {left}. To move inline tools to the library, pull with --inline.", "yellow")
-    say(_summary(outcome, environment.name), "bold")
+    if outcome.variables:
+        say("Credentials became variables. Set these wherever the project is loaded:", "yellow")
+        for name in outcome.variables:
+            say(f"  TOOLSYNC_VAR_{name}")
+    if outcome.secrets:
+        say("To create the secrets in an environment that lacks them, set:")
+        for secret in outcome.secrets:
+            say(f"  TOOLSYNC_SECRET_{secret.stored_name}")
+    say(f"{title}: {_summary(outcome)}.", "bold")
     raise typer.Exit(ExitStatus.BLOCKED if any(note.verb == "left" for note in outcome.notes) else ExitStatus.DONE)
 
 
@@ -83,7 +128,7 @@ def _value(value: Any) -> str:
     return "nothing" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def _summary(outcome: Outcome, environment: str) -> str:
+def _summary(outcome: Outcome) -> str:
     verbs = Counter(note.verb for note in outcome.notes)
     created = count(verbs["created"] - outcome.new_prompts, "manifest")
     if outcome.new_prompts:
@@ -91,7 +136,7 @@ def _summary(outcome: Outcome, environment: str) -> str:
     parts = [f"{created} created", f"{verbs['updated']:,} updated"]
     rest = {"unchanged": len(outcome.unchanged), "skipped": verbs["skipped"], "left for you": verbs["left"]}
     parts += [f"{number:,} {words}" for words, number in rest.items() if number]
-    return f"Pulled from {environment}: {', '.join(parts)}."
+    return ", ".join(parts)
 
 
 def doctor(

@@ -25,6 +25,7 @@ COMMANDS = {
     "plan": "deploy",
     "apply": "deploy",
     "pull": "account",
+    "restore": "account",
     "run": "run",
     "test": "test",
     "export": "offline",

@@ -1,5 +1,6 @@
 """Fills in ${name} variables. This happens after parsing, so a value can never change a document's structure."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
@@ -13,10 +14,18 @@ from controller.redaction.scrubbing import quoted
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
 # "${{price}}" is a dollar sign and then the platform's placeholder.
 _VARIABLE = re.compile(rf"\$\$\{{|\$\{{(?!\{{)(?:(?P<name>{VARIABLE_NAME})\}})?")
+# No text from a platform can guess this.
+_MARK = os.urandom(16).hex()
+STAND_IN = re.compile(rf"{_MARK}({VARIABLE_NAME}?){_MARK}")
+
+
+def stand_in(name: str) -> str:
+    """Return the text that stands for a variable in a value that has yet to be written. `escape` makes it ${name}."""
+    return f"{_MARK}{name}{_MARK}"
 
 
 def escape(text: str) -> str:
-    return text.replace("${", "$${")
+    return STAND_IN.sub(r"${\1}", text.replace("${", "$${"))
 
 
 def has_variable(text: str) -> bool:

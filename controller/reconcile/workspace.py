@@ -13,7 +13,8 @@ from controller.model.desired import MAIN_LIST
 from controller.model.errors import SetupError
 from controller.model.observed import AgentRow, RemoteTool
 
-_HEADER = "# A backup by toolsync, with real values. To restore it, take out any credential and copy it to tools.d/.\n"
+BACKUP_MARK = "# A backup by toolsync"
+_HEADER = f"{BACKUP_MARK}, with real values. `toolsync restore NAME` puts it back without its credentials.\n"
 
 
 class Workspace:
@@ -46,6 +47,10 @@ class Workspace:
 
     def backups(self, environment: str) -> "Backups":
         return Backups(self, environment)
+
+    def backup_runs(self, environment: str) -> list[Path]:
+        """Return the folder of each run that saved backups, newest first."""
+        return sorted((self.root / "backups" / environment).glob("[0-9]*Z"), reverse=True)
 
     @contextmanager
     def lock(self, environment: str) -> Iterator[None]:
@@ -81,7 +86,7 @@ class Backups:
         self._write(f"{_own_stem(list_name.removeprefix(MAIN_LIST), tool.name)}.yaml", _backup_text(tool), agent)
 
     def save_prompt(self, agent: AgentRow, path: str, text: str) -> None:
-        self._write(f"{_own_stem(path)}.md", text, agent)
+        self._write(prompt_backup_name(path), text, agent)
 
     def _write(self, name: str, text: str, agent: AgentRow | None = None) -> None:
         self.folder = self._workspace.folder(*self._parts)
@@ -92,6 +97,10 @@ class Backups:
                 file.write(text.encode(errors="backslashreplace"))
         except OSError as error:
             raise SetupError(f"its backup could not be written to {path} ({error.strerror})") from None
+
+
+def prompt_backup_name(path: str) -> str:
+    return f"{_own_stem(path)}.md"
 
 
 def _own_stem(*names: str) -> str:

@@ -412,6 +412,11 @@ class ConfigType(ToolType):
         masked = [entry for entry in self.masked_fields(definition) if self._is_ignorable(entry)]
         return {**manifest, "ignore": masked} if masked else manifest
 
+    def with_extra(self, manifest: Definition, fields: Mapping[FieldPath, Any]) -> Definition:
+        clashing = {path: value for path, value in fields.items() if path[0] in OWN_KEYS}
+        manifest = self.with_fields(manifest, {path: value for path, value in fields.items() if path not in clashing})
+        return {**manifest, "extra": self.with_fields({}, clashing)} if clashing else manifest
+
     def edit(self, name: str, before: Any, after: Any, drafted: Any, written: Definition) -> dict[str, tuple[Any, Any]]:
         edits = super().edit(name, before, after, drafted, written)
         # A switch that is left on would overrule the setting's default.

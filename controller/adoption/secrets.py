@@ -1,0 +1,143 @@
+"""Keeps credentials out of drafted manifests: as ${variables}, and as `Secret` manifests for names in the vault."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from controller.documents.variables import STAND_IN, stand_in
+from controller.documents.writing import file_stem, is_writable
+from controller.model.desired import Definition, FieldPath, Secret
+from controller.model.observed import RemoteTool
+from controller.redaction.credentials import label_of
+from controller.redaction.platform_masks import holds_mask, is_mask
+from controller.tool_types.base import ToolType
+
+_SCHEME = re.compile(r"(?:(?:bearer|basic|token) +(?=\S))?", re.IGNORECASE)
+_VERSIONED = re.compile(r"(?P<name>\w+?)(?:_V(?P<version>[1-9]\d{0,5}))?", re.ASCII)
+# The name in "name=value" or "name": "value", at the end of a text.
+_LABEL = re.compile(r"""([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?\Z""")
+
+
+class CredentialVariables:
+    """A variable for each credential of some tools. Equal credentials share one."""
+
+    def __init__(self, tools: Iterable[RemoteTool], given: Mapping[str, str], taken: Collection[str]) -> None:
+        """A variable in `given` is reused if it has a credential's value. No new one gets a name in `taken`."""
+        uses: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for tool in tools:
+            for name, value in tool.tool_type.canonical(tool.definition).items() if tool.tool_type.schema else ():
+                for credential, label in _labelled(tool.tool_type, name, value):
+                    uses[credential].append((tool.name, label))
+        self._names = {value: name for name, value in sorted(given.items(), reverse=True) if value in uses}
+        used = {name.casefold() for name in (*taken, *given)}
+        numbers: Counter[str] = Counter()
+        for credential, places in sorted(uses.items(), key=lambda item: min(item[1])):
+            if credential not in self._names:
+                tool_name, label = min(places)
+                is_shared = any(other != tool_name for other, _ in places)
+                stem = file_stem(label if is_shared else f"{tool_name[:30]}_{label}").replace("-", "_")
+                name = stem = f"v_{stem}" if stem[0].isdigit() else stem
+                while name in used:
+                    numbers[stem] += 1
+                    name = f"{stem}_{numbers[stem] + 1}"
+                used.add(name)
+                self._names[credential] = name
+        self.values = {name: value for value, name in self._names.items()}
+
+    def hidden(self, tool_type: ToolType, name: str, value: Any, secret_names: Collection[str] = ()) -> Any:
+        """Return a field with a stand-in for each credential that has a variable."""
+
+        def replace(text: str) -> str:
+            scheme, credential = _split(text)
+            return scheme + stand_in(self._names[credential]) if credential in self._names else text
+
+        return tool_type.replace_credentials((name,), value, replace, secret_names)
+
+    def covers(self, credentials: Iterable[str]) -> bool:
+        return all(_split(text)[1] in self._names for text in credentials)
+
+    def revealed(self, value: Any) -> Any:
+        """Undo `hidden`."""
+        if isinstance(value, dict):
+            return {key: self.revealed(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.revealed(item) for item in value]
+        return STAND_IN.sub(lambda match: self.values[match[1]], value) if isinstance(value, str) else value
+
+
+def _split(text: str) -> tuple[str, str]:
+    """Part "Bearer " from its token, which may also be used without it."""
+    match = _SCHEME.match(text)
+    return (match[0], text[match.end() :]) if match else ("", text)
+
+
+def _labelled(tool_type: ToolType, name: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Yield each credential of a field that a variable can hold, with the name of its header, parameter or key."""
+    found: list[str] = []
+
+    def note(text: str) -> str:
+        found.append(_split(text)[1])
+        return stand_in(f"n{len(found) - 1}")
+
+    for path, text in _texts(tool_type.replace_credentials((name,), value, note), (name,)):
+        key = next(step for step in reversed(path) if isinstance(step, str) and not step.endswith("_value"))
+        done = 0
+        for match in STAND_IN.finditer(text):
+            credential = found[int(match[1][1:])]
+            label = _LABEL.search(text[max(done, match.start() - 60) : match.start()])
+            done = match.end()
+            if (
+                is_writable(credential)
+                and "\0" not in credential
+                and not (is_mask(credential) or holds_mask(credential))
+            ):
+                yield credential, label[1] if label else key
+
+
+def _texts(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
+    if isinstance(value, dict):
+        label = label_of(value)
+        for key, item in value.items():
+            is_named = label and key == "value" and not STAND_IN.search(value[label])
+            yield from _texts(item, (*path, value[label] if is_named else key))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item, path)
+    elif isinstance(value, str):
+        yield path, value
+
+
+class Vault:
+    """The names in a platform's vault."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._stand_ins = {name: stand_in(f"n{name}") for name in names if _VERSIONED.fullmatch(name)}
+
+    def used_by(self, tool_type: ToolType, definition: Definition) -> list[str]:
+        """Return the names that a tool gives, also where plain text may stand instead, as in a username."""
+        marked = json.dumps(tool_type.with_secret_names(definition, self._stand_ins))
+        return [name[1:] for name in STAND_IN.findall(marked)]
+
+
+def secrets_for(stored: Iterable[str], forms: Mapping[str, str], mentioned: Collection[str]) -> list[Secret]:
+    """Return the secrets to declare for these names in a vault.
+
+    KEY_V2 is version 2 of KEY, unless another version is in use too, or the project has `mentioned` either name.
+    """
+    versions: dict[str, dict[str, int | None]] = defaultdict(dict)
+    for name in sorted(stored):
+        plain = next((name.removesuffix(each) for each in forms if name.endswith(each) and name != each), name)
+        if match := _VERSIONED.fullmatch(plain):
+            versions[match["name"]][plain] = int(match["version"]) if match["version"] else None
+    secrets = []
+    for name, found in versions.items():
+        is_free = len(found) == 1 and not any(
+            each + form in mentioned for each in (name, *found) for form in ("", *forms)
+        )
+        secrets += [
+            Secret(name, version, forms=forms) if is_free else Secret(plain, forms=forms)
+            for plain, version in found.items()
+        ]
+    return secrets
