@@ -7,19 +7,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from controller.adoption.drafts import drafted_document
+from controller.adoption.layers import Layers
 from controller.documents.files import Document, MemoryTree, path_beside, read_documents
 from controller.documents.parsing import MappingNode, decode
 from controller.manifests.checks import neighbours
 from controller.manifests.loading import load_one
 from controller.manifests.resolving import Resolver
-from controller.manifests.templates import Templates
-from controller.model.desired import MAIN_LIST, Agent, Config, Environment, Secret, Tool, playbook_list
+from controller.manifests.templates import Templates, is_template
+from controller.manifests.translating import without_keys
+from controller.model.desired import MAIN_LIST, Agent, Config, Environment, External, Secret, Tool, playbook_list
 from controller.model.errors import Problem
 
 
 @dataclass(frozen=True, slots=True)
 class Written:
     document: Document
+    merged: Document  # with its templates and its override
     filled: MappingNode
     elsewhere: tuple[str, ...]  # the other environments that get it
 
@@ -38,7 +41,10 @@ class Declared:
         # A pull is how a tool that an agent already lists gets its manifest.
         self.desired = load_one(snapshot, config, environment, variables, check_references=False)
         listed = {name for agent in self.desired.agents for names in agent.lists.values() for name in names}
-        self.awaited = listed - {tool.name for tool in self.desired.tools}
+        self.awaited = (
+            listed - {tool.name for tool in self.desired.tools} - {each.name for each in self.desired.externals}
+        )
+        self._externals = {each.name for each in self.desired.externals}
         self.others = tuple(name for name in config.environments if name != environment.name)
         self.neighbours = neighbours(config, environment)
         platform = environment.platform.name
@@ -59,12 +65,26 @@ class Declared:
         for document in read_documents(snapshot, []):
             self._add(document)
 
-    def read(self, document: Document) -> Tool | Agent | Secret | None:
+    def read(self, document: Document) -> Tool | External | Agent | Secret | None:
         """Return what an edited or drafted manifest declares, or None if it is invalid."""
-        return self._resolvers[self.environment.name].resolve(document, None, []).item
+        return (
+            None if is_template(document) else self._resolvers[self.environment.name].resolve(document, None, []).item
+        )
 
-    def documents(self, tree: MemoryTree) -> list[Document]:
-        return list(read_documents(tree, []))
+    def layers(self, written: Written) -> Layers | None:
+        """Return a manifest's layers, or None if it stands alone."""
+        document, merge = written.document, self._resolvers[self.environment.name].merge
+        if document.node.keys().isdisjoint(("extends", "overrides")):
+            return None
+        parts = (without_keys(document, keys) for keys in (document.node.keys() - {"extends"}, ["overrides"]))
+        inherited, shared = (merge(each).node for each in parts)
+        return Layers(self.environment.name, document.node, inherited, shared, written.merged.node)
+
+    def foreign_reason(self, name: str) -> str | None:
+        """Return why a tool of this name is another team's, if it is."""
+        if name in self._externals:
+            return "it is declared as external"
+        return None if self.environment.owns(name) else f"it is outside what environment '{self.environment.name}' owns"
 
     def served(self, document: Document) -> list[str]:
         """Return the environments that get a manifest."""
@@ -134,5 +154,5 @@ class Declared:
         if here := resolvers.get(self.environment.name):
             identity = here.identify(document)
             if identity.held and identity.kind != "secret":
-                written = Written(document, here.fill(document, []).node, elsewhere)
+                written = Written(document, here.merge(document), here.fill(document, []).node, elsewhere)
                 (self.tools if identity.kind == "tool" else self.agents).append(written)

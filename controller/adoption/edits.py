@@ -131,7 +131,7 @@ class ToolEditor:
             ),
             [name],
         )
-        if has_variable(json.dumps(self._carrying({}, self.written.document.node, entries))):
+        if has_variable(json.dumps(self._carrying({}, self.written.merged.node, entries))):
             self.revision.refuse([name], HOLDS_VARIABLE)
             return
         self.ignore(*entries)
@@ -188,7 +188,7 @@ class ToolEditor:
             after = {**({} if after is ABSENT else after), name: value}
             after = {key: item for key, item in after.items() if item is not None}
             self.revision.edits["extra"] = {"extra": (before, after or ABSENT)}
-        elif has_variable(json.dumps(self.written.document.node.get("extra", {}).get(name))):
+        elif has_variable(json.dumps(self.written.merged.node.get("extra", {}).get(name))):
             self.revision.refuse([name], HOLDS_VARIABLE)
         else:
             self.ignore(name)

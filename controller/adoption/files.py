@@ -18,6 +18,7 @@ from controller.documents.writing import file_stem, manifest_text
 from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES, Secret
 from controller.model.errors import InvalidInput, SetupError, some
 from controller.model.public import PublicChange
+from controller.redaction.names import is_sensitive_name
 from controller.sources.directory import Directory, too_large
 
 # "left" is work that remains for the user; "limited" and "skipped" need none.
@@ -40,6 +41,7 @@ class Outcome:
     unchanged: set[tuple[str, int]] = field(default_factory=set)  # manifests, by file and place in it
     new_prompts: int = 0  # of the created files
     inline_left: int = 0
+    harmless_headers: set[str] = field(default_factory=set)  # ignored, though not named like a credential
     variables: list[str] = field(default_factory=list)  # the new ones, which the user has to set
     secrets: list[Secret] = field(default_factory=list)  # those that got a manifest
 
@@ -139,6 +141,14 @@ class Recorder:
         self.outcome.files[path] = manifest_text(manifest).encode()
         detail = f"ignores {some(manifest['ignore'])}" if "ignore" in manifest else ""
         self.note(Note("created", f"{kind} {name}", path, detail))
+        self._note_headers(manifest.get("ignore", ()))
+
+    def _note_headers(self, ignore: Sequence[str]) -> None:
+        names = (entry.partition("headers.")[2] for entry in ignore if not entry.startswith("requestBody"))
+        plain = self._declared.environment.plain_headers
+        self.outcome.harmless_headers |= {
+            name for name in names if name and not is_sensitive_name(name) and name.lower() not in plain
+        }
 
     def is_linked(self, path: str) -> bool:
         return self._folder.is_linked(path)
@@ -163,6 +173,8 @@ class Recorder:
         by_file: dict[str, dict[int, Revision]] = defaultdict(dict)
         for _, editor in editors:
             if editor.revision.edits:
+                if layers := self._declared.layers(editor.written):
+                    editor.revision.placed = layers.placed
                 by_file[editor.written.document.path][editor.written.document.index] = editor.revision
         for path, revisions in by_file.items():
             content = self.outcome.files.get(path, self._folder.snapshot.files[path])
@@ -174,6 +186,7 @@ class Recorder:
         for subject, editor in editors:
             revision, path = editor.revision, editor.written.document.path
             wrote_code = isinstance(editor, ToolEditor) and self._write_code(subject, editor)
+            self._note_headers(revision.changes().get("ignore", ((), ()))[1])
             if revision.edits:
                 self.note(Note("updated", subject, path, ", ".join(revision.edits)))
             if revision.refused:

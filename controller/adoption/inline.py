@@ -148,6 +148,8 @@ class InlinePull:
         tool, names = uses[0].tool, self._names
         if not all(stands_in_for(tool, use.tool) and stands_in_for(use.tool, tool) for use in uses[1:]):
             raise Unmovable("they differ, if only in a credential; make them equal, or rename one, in the console")
+        if reason := self._declared.foreign_reason(name):
+            raise Unmovable(reason)
         if self._declared.is_neighbours("tool", name):
             raise Unmovable("another environment on this account owns that name")
         if held := names.library.named(name):

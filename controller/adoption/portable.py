@@ -93,7 +93,7 @@ class PortableEditor(ToolEditor):
         for entry in new.get("ignore", ()):
             standing = self._made.get(("ignore",), self._given.get("ignore") or [])
             # What comes from a variable stays managed.
-            written = json.dumps(self.written.document.node.get(entry.partition(".")[0]))
+            written = json.dumps(self.written.merged.node.get(entry.partition(".")[0]))
             if entry not in standing and not (entry in old.get("ignore", ()) and has_variable(written)):
                 self._try({("ignore",): [*standing, entry]})
 
@@ -105,12 +105,12 @@ class PortableEditor(ToolEditor):
         values = drafted_document({"name": "draft"} | {key: each for key, each in fields.items() if each is not ABSENT})
         if values is None:
             return
-        old = self.written.document.node
+        old = self.written.merged.node
         node = MappingNode(old.line)
         node.update({key: value for key, value in old.items() if key not in fields})
         node.update({key: value for key, value in values.node.items() if key in fields})
         node.lines.update(values.node.lines | old.lines)
-        tool = self._declared.read(replace(self.written.document, node=node))
+        tool = self._declared.read(replace(self.written.merged, node=node))
         if isinstance(tool, Tool):
             tool = self._drafter.as_stored(tool)
             altered = _differences(self._form(self._now), self._form(tool))

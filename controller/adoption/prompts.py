@@ -9,8 +9,7 @@ from controller.adoption.declared import Declared
 from controller.adoption.edits import PromptKeys
 from controller.adoption.files import Note, Recorder
 from controller.adoption.names import AgentTarget
-from controller.documents.splicing import Verbatim
-from controller.documents.writing import file_stem, is_writable
+from controller.documents.writing import Verbatim, file_stem, is_writable
 from controller.model.desired import MAIN_LIST, MANIFEST_FOLDER, playbook_list, prompt_path, same_prompt
 from controller.model.errors import some
 from controller.model.observed import Observed

@@ -14,7 +14,7 @@ from controller.adoption.limits import limit_environments
 from controller.adoption.names import ToolNames, Wanted
 from controller.adoption.secrets import CredentialVariables, Vault, secrets_for
 from controller.adoption.tools import ToolPull
-from controller.documents.files import MemoryTree
+from controller.documents.files import MemoryTree, read_documents
 from controller.documents.parsing import decode
 from controller.manifests.loading import load_one
 from controller.model.desired import Environment, Secret, Tool
@@ -34,7 +34,9 @@ def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, ext
         load_one(declared.snapshot, declared.config, declared.environment, declared.variables)
     remotes = [*observed.tools, *(tool for head in heads for tool in head.inline_tools if tool.name in inline)]
     given = declared.variables
-    declared, variables = with_variables(declared, remotes) if extent.secrets_as_vars else (declared, None)
+    declared, variables = (
+        with_variables(declared, remotes, observed.secrets) if extent.secrets_as_vars else (declared, None)
+    )
     secrets = _undeclared_secrets(declared, remotes, observed)
     drafter = Drafter([*secrets, *declared.desired.secrets], observed.secrets, variables)
     recorder = Recorder(folder, declared)
@@ -48,9 +50,11 @@ def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, ext
     return finished(declared, tools.names, recorder.outcome, given)
 
 
-def with_variables(declared: Declared, tools: Sequence[RemoteTool]) -> tuple[Declared, CredentialVariables]:
+def with_variables(
+    declared: Declared, tools: Sequence[RemoteTool], vault: Collection[str]
+) -> tuple[Declared, CredentialVariables]:
     """Name a variable for each credential of these tools, and return the project as it reads once they are set."""
-    variables = CredentialVariables(tools, declared.variables, declared.words())
+    variables = CredentialVariables(tools, vault, declared.variables, declared.words())
     values = {**declared.variables, **variables.values}
     return Declared(declared.snapshot, declared.config, declared.environment, values), variables
 
@@ -86,7 +90,7 @@ def _declare_secrets(
         return
     by_name = {name: secret for secret in secrets for name in secret.stored_names}
     vault, users = Vault(by_name), defaultdict(set)
-    for document in declared.documents(_result(declared, recorder.outcome)):
+    for document in read_documents(_result(declared, recorder.outcome), []):
         served = declared.served(document)
         tool = declared.read(document) if declared.environment.name in served else None
         if isinstance(tool, Tool) and tool.name in pulled:
@@ -119,6 +123,14 @@ def _wanted(entries: Sequence[str], declared: Declared, observed: Observed) -> W
                 if agent.head and any(tool.name == name for tool in agent.head.inline_tools):
                     remedy = f"that is an inline tool, so name its agent, '{agent.row.name}', with --inline"
             raise SetupError(f"environment '{declared.environment.name}' has no tool or agent '{name}'; {remedy}")
+    labels = {*(row.name for row in observed.agent_rows), *(agent.label for agent in declared.desired.agents)}
+    ours = [name for name in known if name in labels or not declared.foreign_reason(name)]
+    for name, pattern in zip(entries, patterns, strict=True):
+        if not (pattern.startswith("!") or any(selects([pattern], each) for each in ours)):
+            first = next(each for each in known if selects([pattern], each))
+            raise SetupError(
+                f"'{name}' selects only other teams' tools, such as '{first}': {declared.foreign_reason(first)}"
+            )
     wanted = Wanted(patterns, known.keys() & entries)
     if patterns and not any(map(wanted.takes, known)):
         raise SetupError(f"{some(entries)} leaves nothing to pull; to take all but some names, start with '*'")

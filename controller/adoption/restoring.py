@@ -111,17 +111,20 @@ class Restore:
         ]:
             if isinstance(holder.get("extra"), dict):
                 holder.update(holder.pop("extra"))
-        return RemoteTool(tool_type, _id_of(path), definition)
+        return RemoteTool(tool_type.showing(self._declared.environment.plain_headers), _id_of(path), definition)
 
     def _tool(self, remote: RemoteTool) -> Outcome:
         declared, given = self._declared, self._declared.variables
+        if reason := declared.foreign_reason(self._name):
+            raise SetupError(f"'{self._name}' is another team's tool: {reason}")
         pinned = [tool for tool in self._tools if tool.id and file_stem(tool.id) == remote.id]
         if len(self._tools) > 1 and not pinned:
             raise SetupError(f"several manifests have the name '{self._name}', and none pins the backup's tool")
         tool = next(iter(pinned or self._tools), None)
         at = declared.desired.tools.index(tool) if tool else None
-        declared, variables = with_variables(declared, [remote]) if self._secrets_as_vars else (declared, None)
         vault = {name for each in declared.desired.tools for name in each.tool_type.secrets(each.definition)}
+        vault |= self._forms(remote)
+        declared, variables = with_variables(declared, [remote], vault) if self._secrets_as_vars else (declared, None)
         drafter = Drafter(declared.desired.secrets, vault, variables)
         recorder, names = Recorder(self._folder, declared), ToolNames(Library(()))
         remote = replace(
@@ -132,6 +135,11 @@ class Restore:
         else:
             self._create(remote, declared, drafter, recorder)
         return finished(declared, names, recorder.outcome, given)
+
+    def _forms(self, remote: RemoteTool) -> set[str]:
+        """Return the backup's secrets that have one of the platform's own suffixes, and so are surely names."""
+        suffixes = tuple(self._declared.environment.platform.secret_forms)
+        return {name for name in remote.tool_type.secrets(remote.definition) if name.endswith(suffixes)}
 
     def _rotated(self, remote: RemoteTool) -> Iterator[tuple[str, str]]:
         """Yield each secret of the backup with the version that is declared now, since a rotation is never undone."""

@@ -23,12 +23,14 @@ _LABEL = re.compile(r"""([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?\Z""")
 class CredentialVariables:
     """A variable for each credential of some tools. Equal credentials share one."""
 
-    def __init__(self, tools: Iterable[RemoteTool], given: Mapping[str, str], taken: Collection[str]) -> None:
+    def __init__(
+        self, tools: Iterable[RemoteTool], vault: Collection[str], given: Mapping[str, str], taken: Collection[str]
+    ) -> None:
         """A variable in `given` is reused if it has a credential's value. No new one gets a name in `taken`."""
         uses: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for tool in tools:
             for name, value in tool.tool_type.canonical(tool.definition).items() if tool.tool_type.schema else ():
-                for credential, label in _labelled(tool.tool_type, name, value):
+                for credential, label in _labelled(tool.tool_type, name, value, vault):
                     uses[credential].append((tool.name, label))
         self._names = {value: name for name, value in sorted(given.items(), reverse=True) if value in uses}
         used = {name.casefold() for name in (*taken, *given)}
@@ -73,7 +75,7 @@ def _split(text: str) -> tuple[str, str]:
     return (match[0], text[match.end() :]) if match else ("", text)
 
 
-def _labelled(tool_type: ToolType, name: str, value: Any) -> Iterator[tuple[str, str]]:
+def _labelled(tool_type: ToolType, name: str, value: Any, vault: Collection[str]) -> Iterator[tuple[str, str]]:
     """Yield each credential of a field that a variable can hold, with the name of its header, parameter or key."""
     found: list[str] = []
 
@@ -81,7 +83,7 @@ def _labelled(tool_type: ToolType, name: str, value: Any) -> Iterator[tuple[str,
         found.append(_split(text)[1])
         return stand_in(f"n{len(found) - 1}")
 
-    for path, text in _texts(tool_type.replace_credentials((name,), value, note), (name,)):
+    for path, text in _texts(tool_type.replace_credentials((name,), value, note, vault), (name,)):
         key = next(step for step in reversed(path) if isinstance(step, str) and not step.endswith("_value"))
         done = 0
         for match in STAND_IN.finditer(text):

@@ -38,12 +38,25 @@ class ToolPull:
         self.names.by_id |= {
             old.id: each.tool.name for each in staged if each.staged and each.winner for old in each.replaces
         }
+        for external in declared.desired.externals:
+            self.names.by_id |= {remote.id: external.name for remote in self._library.meant_by(external)}
+            self.names.homes[external.name] = declared.homes["tool", external.name]
+        self._theirs = {
+            each.id
+            for each in self._library.tools
+            if each.id in matching.external_ids or declared.foreign_reason(each.name)
+        }
         claimed = self._declared_names | self._old_names | declared.awaited
         matched = {match.winner.id for match in self._matches if match.winner}
         undeclared = [
             remote
             for remote in self._library.tools
-            if not (remote.id in matched or remote.name in claimed or declared.is_neighbours("tool", remote.name))
+            if not (
+                remote.id in matched
+                or remote.id in self._theirs
+                or remote.name in claimed
+                or declared.is_neighbours("tool", remote.name)
+            )
         ]
         missing = [match.tool for match in self._matches if not (match.winner or match.blocked or match.replaces)]
         self._renames = console_renames(missing, undeclared, declared.desired.agents, observed)
@@ -60,7 +73,11 @@ class ToolPull:
             self._settle(editor)
         pulled = {editor.remote.name for editor in editors}
         for remote in self._library.tools:
-            if remote.id not in self.names.by_id and (self._wanted.takes(remote.name) or remote.name in pulled):
+            if (
+                remote.id not in self.names.by_id
+                and remote.id not in self._theirs
+                and (self._wanted.takes(remote.name) or remote.name in pulled)
+            ):
                 self._create(remote)
 
     def _editor(self, match: Match, written: Written) -> ToolEditor | None:
@@ -106,6 +123,8 @@ class ToolPull:
         claimed = name in self._declared_names or (name in self._old_names and name not in tool.renamed_from)
         if claimed or self._declared.homes.get(("tool", name)):
             editor.revision.refuse(["name"], "another manifest has that name")
+        elif reason := self._declared.foreign_reason(name):
+            editor.revision.refuse(["name"], reason)
         elif accepts_name(editor.remote):
             editor.rename()
             self._declared_names.add(name)
@@ -143,6 +162,11 @@ class ToolPull:
         if not accepts_name(remote) or name in self._unpinned or name in self._old_names:
             name = self._alias(name)
             draft.withhold("name")
+            if reason := declared.foreign_reason(name):
+                self._recorder.note(
+                    Note("left", f"tool {remote.name}", detail=f"it would be named {name}, but {reason}")
+                )
+                return
         pinned = name != remote.name or name in self._declared_names or len(self._library.named(name)) > 1
         homes = declared.homes["tool", name]
         claimed = homes or declared.homes.get(("claim", name)) or declared.homes.get(("claim", remote.id))

@@ -22,7 +22,7 @@ from controller.cli.output import ExitStatus, ProgressBar, report_for, say, show
 from controller.connections import Connections
 from controller.http.pacing import Clock
 from controller.model.desired import Desired
-from controller.model.errors import SetupError, count
+from controller.model.errors import SetupError, count, some
 from controller.project import Checkout
 from controller.reconcile.execute import Workers
 from controller.reconcile.observe import Observer
@@ -104,6 +104,12 @@ def _report(outcome: Outcome, title: str) -> None:
     if outcome.inline_left:
         left = count(outcome.inline_left, "inline tool")
         say(f"Not pulled: {left}. To move inline tools to the library, pull with --inline.", "yellow")
+    if outcome.harmless_headers:
+        say(
+            f"Some ignored headers look harmless: {some(sorted(outcome.harmless_headers))}. To manage those that hold "
+            "no credential, list them under plainHeaders in toolsync.yaml, remove their ignore entries, and pull again.",
+            "yellow",
+        )
     if outcome.variables:
         say("Credentials became variables. Set these wherever the project is loaded:", "yellow")
         for name in outcome.variables:

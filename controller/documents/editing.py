@@ -30,6 +30,7 @@ class Revision:
     proves: Callable[[Document, Collection[str]], bool]  # given the result and the labels of the edits in it
     edits: dict[str, Edit] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
+    placed: Callable[[Edit], Edit] = dict  # from an edit of what the manifest means to one of its own keys
 
     def refuse(self, labels: Iterable[str], reason: str) -> None:
         for label in list(labels):
@@ -50,14 +51,14 @@ def revise(path: str, content: bytes, revisions: Mapping[int, Revision]) -> byte
     for index, revision in revisions.items():
         for label, edit in list(revision.edits.items()):
             try:
-                list(_splices(splicer, layout.manifests[index], old[index], edit))
+                list(_splices(splicer, layout.manifests[index], old[index], revision.placed(edit)))
             except Unsafe as reason:
                 revision.refuse([label], str(reason))
     while pending := {index: revision for index, revision in revisions.items() if revision.edits}:
         splices = [
             splice
             for index, revision in pending.items()
-            for splice in _splices(splicer, layout.manifests[index], old[index], revision.changes())
+            for splice in _splices(splicer, layout.manifests[index], old[index], revision.placed(revision.changes()))
         ]
         result = mark + _spliced(layout.text, splices, newline).removesuffix(borrowed).encode(encoding)
         failed = _unproven(old, _documents(path, result), pending)
@@ -121,7 +122,7 @@ def _unproven(old: list[Document], new: list[Document], pending: Mapping[int, Re
 
     def holds(index: int, revision: Revision) -> bool:
         before, after = old[index].node, new[index].node
-        untouched = {*before, *after} - revision.changes().keys()
+        untouched = {*before, *after} - revision.placed(revision.changes()).keys()
         return all(before.get(key) == after.get(key) for key in untouched) and revision.proves(
             new[index], revision.edits
         )

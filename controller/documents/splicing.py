@@ -12,7 +12,7 @@ import yaml
 
 from controller.documents.parsing import NULLS
 from controller.documents.variables import escape, has_variable
-from controller.documents.writing import escaped, to_inline, to_yaml
+from controller.documents.writing import Verbatim, escaped, to_inline, to_yaml
 from controller.model.values import ABSENT
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]"]+')
@@ -146,12 +146,6 @@ def _comments(text: str, scalars: list[Span]) -> Iterator[tuple[int, str]]:
         content = lead.end() if lead else scalar.start
         yield from ((match.start(), match[0]) for match in _COMMENT.finditer(text, done, content))
         done = scalar.end
-
-
-class Verbatim(str):
-    """A new value for a key in which variables are never filled in."""
-
-    __slots__ = ()
 
 
 class Unsafe(Exception):

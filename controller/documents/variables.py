@@ -24,6 +24,17 @@ def stand_in(name: str) -> str:
     return f"{_MARK}{name}{_MARK}"
 
 
+def with_stand_ins(value: Any) -> Any:
+    """Return a value from a manifest in the form that is written back just as it was."""
+    if isinstance(value, dict):
+        return {with_stand_ins(key): with_stand_ins(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_stand_ins(item) for item in value]
+    if isinstance(value, str):
+        return _VARIABLE.sub(lambda match: stand_in(match["name"]) if match["name"] else "${", value)
+    return value
+
+
 def escape(text: str) -> str:
     return STAND_IN.sub(r"${\1}", text.replace("${", "$${"))
 

@@ -24,6 +24,12 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
+class Verbatim(str):
+    """A new value for a key in which variables are never filled in."""
+
+    __slots__ = ()
+
+
 class _OneLine(str):
     """Text that is written with its line breaks escaped."""
 
@@ -69,6 +75,8 @@ def escaped(value: Any) -> Any:
         return {escape(key): escaped(item) for key, item in value.items()}
     if isinstance(value, list):
         return [escaped(item) for item in value]
+    if isinstance(value, Verbatim):
+        return str(value)
     return escape(value) if isinstance(value, str) else value
 
 

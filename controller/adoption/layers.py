@@ -1,0 +1,96 @@
+"""Decides where an edit goes in a manifest that extends templates or has overrides. A template is never edited."""
+
+import json
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from controller.documents.editing import Edit
+from controller.documents.parsing import MappingNode, free_form, is_null
+from controller.documents.splicing import HOLDS_VARIABLE, Unsafe
+from controller.documents.variables import has_variable, with_stand_ins
+from controller.documents.writing import Verbatim
+from controller.model.values import ABSENT
+
+Place = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Layers:
+    """One manifest in one environment, before variables are filled in."""
+
+    environment: str
+    own: MappingNode  # as it stands in its file
+    inherited: MappingNode  # its templates
+    shared: MappingNode  # those, and the manifest without its override
+    merged: MappingNode
+
+    def placed(self, edit: Edit) -> Edit:
+        """Turn an edit of the merged manifest into one of its own text. Raises Unsafe."""
+        old = with_stand_ins(free_form(self.own))
+        new = deepcopy(old)
+        for key, change in edit.items():
+            for place, before, after in self._changes((key,), *change):
+                is_override = self._is_overridden(place)
+                target = ("overrides", self.environment, *place) if is_override else place
+                below = _at(self.shared if is_override else self.inherited, place)
+                if _at(self.own, target) is not ABSENT:
+                    _put(old, target, None if before is ABSENT else before)
+                elif below is not ABSENT and after is not ABSENT and _holds_variable(place, below):
+                    # A copy would have this environment's value, which may be a credential, in every environment.
+                    raise Unsafe(HOLDS_VARIABLE)
+                if after is ABSENT and below is not ABSENT:
+                    after = None
+                _put(new, target, Verbatim(after) if place == ("code",) and isinstance(after, str) else after)
+        keys = [key for key in (*edit, "overrides") if old.get(key, ABSENT) != new.get(key, ABSENT)]
+        return {key: (old.get(key, ABSENT), new.get(key, ABSENT)) for key in keys}
+
+    def _changes(self, place: Place, before: Any, after: Any) -> Iterator[tuple[Place, Any, Any]]:
+        """Yield the changes key by key, as deep as the layers merge."""
+        is_layered = isinstance(_at(self.inherited, place), dict) or isinstance(self._override(place), dict)
+        merges = is_layered and place != ("auth",) and isinstance(_at(self.merged, place), dict)
+        if not (merges and all(side is ABSENT or isinstance(side, dict) for side in (before, after))) or (
+            after is ABSENT and not place[-1].endswith("headers")
+        ):
+            yield place, before, after
+        else:
+            old: dict[str, Any] = {} if before is ABSENT else before
+            new: dict[str, Any] = {} if after is ABSENT else after
+            for key in {**old, **new}:
+                sides = [side.get(key, ABSENT) for side in (old, new)]
+                if key not in old or key not in new or json.dumps(sides[0]) != json.dumps(sides[1]):
+                    yield from self._changes((*place, key), *sides)
+
+    def _override(self, place: Place) -> Any:
+        return _at(self.own, ("overrides", self.environment, *place))
+
+    def _is_overridden(self, place: Place) -> bool:
+        """Tell whether the override gives this value, or is alone in giving a mapping that holds it."""
+        holders = (place[:depth] for depth in range(1, len(place)))
+        return self._override(place) is not ABSENT or any(
+            self._override(each) is not ABSENT and not isinstance(_at(self.shared, each), dict) for each in holders
+        )
+
+
+def _holds_variable(place: Place, value: Any) -> bool:
+    return place[-1] not in ("code", "prompt") and not is_null(value) and has_variable(json.dumps(value))
+
+
+def _at(node: Any, place: Place) -> Any:
+    for key in place:
+        node = node.get(key, ABSENT) if isinstance(node, dict) else ABSENT
+    return node
+
+
+def _put(node: dict[str, Any], place: Place, value: Any) -> None:
+    """Set a value, or remove it together with the mappings that this leaves empty."""
+    key = place[0]
+    if place[1:]:
+        inner = node[key] if isinstance(node.get(key), dict) else {}
+        _put(inner, place[1:], value)
+        value = inner or ABSENT
+    if value is ABSENT:
+        node.pop(key, None)
+    else:
+        node[key] = value
