@@ -107,7 +107,7 @@ def _report(outcome: Outcome, title: str) -> None:
     if outcome.harmless_headers:
         say(
             f"Some ignored headers look harmless: {some(sorted(outcome.harmless_headers))}. To manage those that hold "
-            "no credential, list them under plainHeaders in toolsync.yaml, remove their ignore entries, and pull again.",
+            "no credential, list them under plainHeaders in toolsync.yaml, remove them from ignore, and pull again.",
             "yellow",
         )
     if outcome.variables:

@@ -1,9 +1,9 @@
 """Fills in ${name} variables. This happens after parsing, so a value can never change a document's structure."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
+from secrets import token_hex
 from typing import Any
 
 from controller.documents.parsing import ListNode, MappingNode, Wrapped, located
@@ -15,7 +15,7 @@ VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
 # "${{price}}" is a dollar sign and then the platform's placeholder.
 _VARIABLE = re.compile(rf"\$\$\{{|\$\{{(?!\{{)(?:(?P<name>{VARIABLE_NAME})\}})?")
 # No text from a platform can guess this.
-_MARK = os.urandom(16).hex()
+_MARK = token_hex(16)
 STAND_IN = re.compile(rf"{_MARK}({VARIABLE_NAME}?){_MARK}")
 
 

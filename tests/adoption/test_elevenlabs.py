@@ -88,7 +88,7 @@ def test_the_plan_is_empty_after_a_pull(elevenlabs, defaults):
     pull(elevenlabs)
     texts = [path.read_text() for path in (elevenlabs.root / "tools.d").iterdir()]
     assert len(texts) == 20 + len(secrets)
-    assert {"api_call", "webhook"} <= {yaml.safe_load(text)["type"] for text in texts}
+    assert {"api_call", "webhook"} <= {yaml.safe_load(text).get("type") for text in texts}
     assert TOKEN not in "".join(texts)
     assert "null" not in "".join(texts)
     assert elevenlabs.plan().actions == []
