@@ -14,6 +14,8 @@ from controller.model.codes import WARNING_CODES
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Config, Environment, Policy
 from controller.model.errors import SetupError, did_you_mean
 from controller.model.public import PublicPlan
+from controller.model.views import ListedTool
+from controller.planning.listing import listed_tools
 from controller.planning.public import redact
 from controller.planning.selection import normalized
 from controller.reconcile.execute import Progress, Workers
@@ -83,6 +85,12 @@ class Project:
         """
         policy = self._read(allow_deletes, overwrite, accept, only)
         return redact(self._reconciler.plan(self._snapshot, policy))
+
+    def tools(self) -> list[ListedTool]:
+        """Return the declared and the remote tools, each with its state and the agents that use it. It only reads."""
+        snapshot = self._snapshot = self._source.read()
+        planned = self._reconciler.survey(snapshot, Policy(snapshot.environment))
+        return listed_tools(snapshot.desired, snapshot.environment, planned)
 
     def apply(
         self,

@@ -18,7 +18,7 @@ from controller import __version__
 from controller.cli.output import ExitStatus, say, silence, tell, tell_problems, telling_of_waits
 from controller.model.errors import InvalidInput, SetupError, ToolsyncError, count
 
-# Each command, with the module that holds it.
+# Each command, with the module that holds it, and its function where that has another name.
 COMMANDS = {
     "init": "init",
     "validate": "offline",
@@ -26,6 +26,10 @@ COMMANDS = {
     "apply": "deploy",
     "pull": "account",
     "restore": "account",
+    "list": "views:list_tools",
+    "show": "views",
+    "log": "views",
+    "diff": "views",
     "run": "run",
     "test": "test",
     "export": "offline",
@@ -44,7 +48,8 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(_toolsync)
     for name in commands:
-        app.command(name)(getattr(import_module(f"controller.cli.{COMMANDS[name]}"), name))
+        module, _, function = COMMANDS[name].partition(":")
+        app.command(name)(getattr(import_module(f"controller.cli.{module}"), function or name))
     return app
 
 

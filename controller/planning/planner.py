@@ -30,7 +30,7 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
     desired, library, environment = matching.desired, matching.library, policy.environment
     agents = observed.agents.values()
     staging = Staging(desired.agents, observed, library)
-    matches = staging.matches(_final_matches(matching, observed))
+    matches = staging.matches(final_matches(matching, observed))
     needed = [secret.stored_name + suffix for secret in desired.secrets for suffix in secret.needed]
     secret_names, suffixes = observed.secrets | set(needed), environment.platform.secret_forms
 
@@ -97,7 +97,7 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
     )
 
 
-def _final_matches(matching: Matching, observed: Observed) -> Sequence[Match]:
+def final_matches(matching: Matching, observed: Observed) -> Sequence[Match]:
     """Choose between twins by who uses them once this plan is done, so that the next plan chooses alike."""
     matches = matching.told_apart(observed.agents.values())
     if not any(match.others for match in matches):

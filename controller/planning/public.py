@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 
 from controller.model.desired import Desired
@@ -13,6 +13,7 @@ from controller.planning.agents import candidate_rows, edited
 from controller.planning.library import Library
 from controller.redaction.credentials import credentials_in_prose, masked, masked_prose
 from controller.redaction.scrubbing import Scrubber
+from controller.tool_types.base import ToolType
 
 _LONGEST_REASON = 1500
 
@@ -79,17 +80,23 @@ def _public_change(action: Action, change: Change, plan: Plan, variants: dict[st
     before, after = change.before, change.after
     real = json.dumps([before, after], sort_keys=True) if (action.kind, action.verb) == ("tool", "update") else ""
     if action.kind == "tool":
-        nested = action.tool_type.nested.get(dotted(change.path))
-        # A change to a whole list of records gives only their names, in the old order and the new.
-        if not (nested and nested.key):
-            mask = action.tool_type.replace_credentials
-            before, after = (mask(change.path, side, masked, plan.secret_names) for side in (before, after))
-    elif dotted(change.path) in action.prompts and action.agent and action.agent.head:
+        return masked_change(action.tool_type, change, plan.secret_names)
+    if dotted(change.path) in action.prompts and action.agent and action.agent.head:
         # What one side gives away as a credential is one on the other side too.
         known = agent_credentials(action.agent.head, action.prompts.values())
         found = [each for side in (before, after) for each in credentials_in_prose(side, known)]
         before, after = (masked_prose(side, found) for side in (before, after))
     return PublicChange(dotted(change.path), before, after, change.origin, variants.setdefault(real, len(variants)))
+
+
+def masked_change(tool_type: ToolType, change: Change, secret_names: Collection[str]) -> PublicChange:
+    before, after = change.before, change.after
+    nested = tool_type.nested.get(dotted(change.path))
+    # A change to a whole list of records gives only their names, in the old order and the new.
+    if not (nested and nested.key):
+        mask = tool_type.replace_credentials
+        before, after = (mask(change.path, side, masked, secret_names) for side in (before, after))
+    return PublicChange(dotted(change.path), before, after, change.origin)
 
 
 def agent_credentials(head: Head, new_prompts: Iterable[str]) -> list[str]:

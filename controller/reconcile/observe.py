@@ -59,17 +59,21 @@ class Observer:
         # A draft that was discarded leaves nothing to wait for, but that shows only once the time is up.
         return self._read(desired) if scanning else (matching, observed)
 
+    def survey(self, desired: Desired) -> tuple[Matching, Observed]:
+        """Read what a plan needs and every agent besides, as they are now."""
+        return self._read(desired, everyone=True)
+
     def everything(self) -> Observed:
         tools = self._tools()
         rows, agents = self._agents((), everyone=True)
         return Observed(tools, self._secrets(), rows, agents, self._client.tools.cannot_delete, self._account.skew.lead)
 
-    def _read(self, desired: Desired) -> tuple[Matching, Observed]:
+    def _read(self, desired: Desired, *, everyone: bool = False) -> tuple[Matching, Observed]:
         matching = match_tools(desired, self._tools(), self._environment)
         if self._account.library.look_for(_unlisted_pins(matching)):
             matching = match_tools(desired, self._tools(), self._environment)
         secrets = self._secrets() if desired.secrets or any(map(_may_name_secret, desired.tools)) else frozenset()
-        everyone = matching.concerns_other_agents
+        everyone = everyone or matching.concerns_other_agents
         rows, agents = self._agents(desired.agents, everyone=everyone)
         if dangling := set(_dangling_references(matching, rows, agents)):
             self._account.library.look_for(sorted(dangling))

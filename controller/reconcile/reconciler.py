@@ -40,6 +40,13 @@ class Reconciler:
         with self._open(snapshot, False) as account:
             return self._plan(account, snapshot, policy)
 
+    def survey(self, snapshot: Snapshot, policy: Policy) -> Plan:
+        """Plan with every agent read, and without waiting for a publish that is under way."""
+        with self._open(snapshot, False) as account:
+            matching, observed = self._observer(account, snapshot).survey(snapshot.desired)
+            whole = plan(matching, observed, policy)
+            return with_origins(whole, self._history(snapshot, whole) if whole.actions else None, policy)
+
     def apply(
         self, snapshot: Snapshot, policy: Policy, *, digest: str | None = None, review: Review | None = None
     ) -> Plan:

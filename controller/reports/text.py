@@ -76,11 +76,7 @@ class TextReport:
             yield heading + "".join(self.paint(f" ({remark})", "dim") for remark in remarks)
         if action.reason:
             yield f"    {self.paint(f'{action.status}:', _STATUS_STYLES[action.status])} {self.paint(action.reason)}"
-        for change in action.changes:
-            first, *rest = self._change(action, change)
-            console = self.paint("  (edited in the console)", "cyan") if change.origin == "console" else ""
-            yield f"    {self.paint(f'{change.path}:', 'dim')} {first}".rstrip() + console
-            yield from (f"      {line}" for line in rest)
+        yield from self.changes(action)
         if entry.tools:
             yield from self._listed("reaches:", action.agents)
         elif action.agents:
@@ -92,6 +88,13 @@ class TextReport:
             end = start + _NAMES_IN_A_LINE
             margin = " " * len(label) if start else self.paint(label, "cyan")
             yield f"    {margin} {self.paint(', '.join(names[start:end]))}{',' if end < len(names) else ''}"
+
+    def changes(self, action: PublicAction) -> Iterator[str]:
+        for change in action.changes:
+            first, *rest = self._change(action, change)
+            console = self.paint("  (edited in the console)", "cyan") if change.origin == "console" else ""
+            yield f"    {self.paint(f'{change.path}:', 'dim')} {first}".rstrip() + console
+            yield from (f"      {line}" for line in rest)
 
     def _change(self, action: PublicAction, change: PublicChange) -> list[str]:
         before, after = change.before, change.after

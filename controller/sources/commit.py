@@ -10,6 +10,7 @@ from pathlib import Path
 
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_FILE_BYTES
 from controller.model.errors import InvalidInput, Location, Problem, SourceError
+from controller.model.views import Authorship
 from controller.sources.directory import (
     broken_link,
     is_private,
@@ -108,6 +109,13 @@ class Commit:
         for name in project_path.split("/"):
             if name not in ("", "."):
                 self._root = self._child(self._root, name)
+
+    def authorship(self) -> Authorship:
+        """Return who wrote the commit, its subject, and when it was committed."""
+        header, _, message = (self._objects.read(self.id) or b"").decode(errors="replace").partition("\n\n")
+        fields = dict(line.partition(" ")[::2] for line in header.split("\n"))
+        date = datetime.fromtimestamp(int(fields["committer"].split()[-2]), UTC)
+        return Authorship(self.id, date, fields["author"].partition("<")[0].strip(), message.strip().partition("\n")[0])
 
     def manifest_paths(self) -> tuple[list[str], list[Problem]]:
         self._listed = {}

@@ -1,0 +1,119 @@
+"""Shows and compares resolved manifests, with no platform involved, and masks them as a plan does."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from controller.model.desired import Agent, Definition, Desired, External, Secret, Tool, same_prompt
+from controller.model.plan import Change, dotted
+from controller.model.public import Kind, PublicChange
+from controller.model.values import same
+from controller.model.views import Disparity
+from controller.planning.changes import describe
+from controller.planning.public import masked_change
+from controller.redaction.credentials import credentials_in_prose, masked, masked_prose
+from controller.tool_types.base import intended
+
+Item = Tool | External | Agent | Secret
+
+
+def secret_names(*sides: Desired) -> frozenset[str]:
+    items = (item for desired in sides for item in (*desired.secrets, *desired.skipped))
+    return frozenset(name for item in items if isinstance(item, Secret) for name in item.stored_names.values())
+
+
+def masked_definition(tool: Tool, secrets: Collection[str]) -> Definition:
+    definition: Definition = tool.tool_type.replace_credentials((), intended(tool, None), masked, secrets)
+    return definition
+
+
+def tool_changes(old: Tool | None, new: Tool, secrets: Collection[str]) -> tuple[PublicChange, ...]:
+    """Return how two versions of a tool differ. The real values are compared, so a masked one can differ too."""
+    if old and old.type != new.type:
+        old, new = old.as_written, new.as_written
+    if old and old.type != new.type:
+        changes = list(_across_types(old, new, secrets))
+    else:
+        found = describe(new.tool_type, _form(old) if old else {}, _form(new))
+        changes = [masked_change(new.tool_type, change, secrets) for change in found]
+    return (*changes, *_differing(_settings(old) if old else {}, _settings(new)))
+
+
+def _form(tool: Tool) -> Definition:
+    return tool.canonical(intended(tool, None))
+
+
+def _across_types(old: Tool, new: Tool, secrets: Collection[str]) -> Iterator[PublicChange]:
+    """Only a tool's own type knows where its credentials are, so each side is masked by itself."""
+
+    def fields(tool: Tool) -> dict[str, tuple[Any, Any]]:
+        changes = [Change(("name",), None, tool.name), *describe(tool.tool_type, {}, _form(tool))]
+        return {dotted(each.path): (each.after, masked_change(tool.tool_type, each, secrets).after) for each in changes}
+
+    left, right = fields(old), fields(new)
+    for path in dict.fromkeys([*left, *right]):
+        (before, shown_before), (after, shown_after) = (side.get(path, (None, None)) for side in (left, right))
+        if not same(before, after):
+            yield PublicChange(path, shown_before, shown_after, "git")
+
+
+def _settings(item: Item) -> dict[str, Any]:
+    """Return the keys that are toolsync's own and bear on what the platform ends up with. None holds a credential."""
+    if isinstance(item, Secret):
+        return {"version": item.version}
+    if isinstance(item, External):
+        return {"external": True, "id": item.id}
+    if isinstance(item, Tool):
+        return {"id": item.id, "ignore": sorted(item.ignore) or None}
+    lists = {name: sorted(tools) for name, tools in item.lists.items()}
+    return {"id": item.id, **lists, "keep": list(item.keep) or None, "replaceInline": item.replace_inline or None}
+
+
+def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[PublicChange]:
+    keys = dict.fromkeys([*old, *new])
+    return [PublicChange(key, old.get(key), new.get(key), "git") for key in keys if old.get(key) != new.get(key)]
+
+
+def _prompt_changes(old: Agent, new: Agent) -> Iterator[PublicChange]:
+    for path in dict.fromkeys([*old.prompts, *new.prompts]):
+        texts = [agent.prompts[path].text if path in agent.prompts else None for agent in (old, new)]
+        if texts[0] is None or texts[1] is None or not same_prompt(texts[0], texts[1]):
+            # What one side gives away as a credential is one on the other side too.
+            found = [each for text in texts for each in credentials_in_prose(text or "")]
+            before, after = (text and masked_prose(text, found) for text in texts)
+            yield PublicChange(path, before, after, "git")
+
+
+def disparities(names: tuple[str, str], left: Desired, right: Desired, *, as_written: bool) -> Iterator[Disparity]:
+    """Yield what differs between two environments. With `as_written`, tools are compared before any translation."""
+    secrets = secret_names(left, right)
+    ours, theirs = _by_name(left), _by_name(right)
+    for kind, name in sorted({*ours, *theirs}, key=lambda key: (("tool", "agent", "secret").index(key[0]), key[1])):
+        old, new = ours.get((kind, name)), theirs.get((kind, name))
+        if old is None or new is None:
+            yield Disparity(kind, name, only_in=names[old is None])
+            continue
+        if isinstance(old, Tool) and isinstance(new, Tool):
+            changes = tool_changes(*((old.as_written, new.as_written) if as_written else (old, new)), secrets)
+        else:
+            prompts = _prompt_changes(old, new) if isinstance(old, Agent) and isinstance(new, Agent) else ()
+            changes = (*_differing(_settings(old), _settings(new)), *prompts)
+        if changes:
+            yield Disparity(kind, name, changes=changes)
+
+
+def _by_name(desired: Desired) -> dict[tuple[Kind, str], Item]:
+    """Pinned manifests may share a name, and are then told apart by their ids."""
+    items: Iterable[Item] = (*desired.tools, *desired.externals, *desired.agents, *desired.secrets, *desired.skipped)
+    keyed = [(_key(item), item) for item in items]
+    uses = Counter(key for key, _ in keyed)
+    return {
+        key if uses[key] == 1 or isinstance(item, Secret) else (key[0], f"{key[1]} ({item.id})"): item
+        for key, item in keyed
+    }
+
+
+def _key(item: Item) -> tuple[Kind, str]:
+    if isinstance(item, Agent):
+        return "agent", item.label
+    return "secret" if isinstance(item, Secret) else "tool", item.name
