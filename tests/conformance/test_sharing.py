@@ -13,7 +13,7 @@ def test_a_name_outside_owns_cannot_be_declared_or_renamed_from(account, name, o
     account.configure(owns=["my_*", "!my_b"])
     account.add("theirs", "By hand.")
     account.declare(account.tool(name) | {"renamedFrom": old})
-    result = account.run("apply", "--auto-approve")
+    result = account.apply()
     assert result.status == 1
     assert "outside what environment 'production' owns" in result.text
     assert account.writes() == []
@@ -49,10 +49,10 @@ def test_a_pinned_id_does_not_reach_another_teams_tool(account, protection):
 def test_an_agent_gets_an_external_tool(account):
     account.configure(owns=["my_*"])
     account.add("crm_lookup", "Theirs.")
-    support = account.add_agent("Support")
+    account.add_agent("Support")
     account.declare(CRM, agent("Support", "crm_lookup"))
     assert account.apply().actions == [("update", "Support", "done")]
-    assert account.attached(support) == ["crm_lookup"]
+    assert account.attached("Support") == ["crm_lookup"]
     assert account.apply().actions == []
 
 

@@ -16,6 +16,11 @@ def box(tmp_path):
     return Project(tmp_path)
 
 
+def exported(box):
+    box.run("export", "--format", "markdown", "--out", box.root / "out")
+    return "".join(path.read_text() for path in (box.root / "out").iterdir())
+
+
 def configure(box, own=(), **shared):
     box.write("toolsync.yaml", json.dumps({**shared, "environments": {"dev": {"sandbox": True, **dict(own)}}}))
 
@@ -79,7 +84,7 @@ ROWS = [{"key": key, "value": value} for key, value in HEADERS.items()]
 def test_only_a_plain_header_is_shown(box, target, tool, command):
     configure(box, {"target": target}, plainHeaders=["X-CLIENT", "X-Via"])
     box.declare(tool)
-    text = box.run(*command).text
+    text = exported(box) if command == ["export"] else box.run(*command).text
     assert [value for value in ("storefront", "unlisted-value", "hunter2") if value in text] == ["storefront"]
 
 
@@ -100,7 +105,7 @@ def test_the_sandbox_provides_an_external_tool(box, target):
     box.declare(CRM, agent("Support", "crm_lookup", prompt="Call crm_lookup."))
     assert box.apply().actions == [("update", "Support", "done")]
     assert box.apply().actions == []
-    assert "crm_lookup" in box.run("export").text
+    assert "crm_lookup" in exported(box)
 
 
 @pytest.mark.parametrize(
