@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from controller.adoption.declared import Declared, Written, prompt_holders
@@ -145,6 +146,15 @@ class ToolEditor:
             else:
                 edit = tool_type.edit(name, before, after, drafted, self.written.filled)
                 self.revision.edits[name] = {key: self._hidden(key, change) for key, change in edit.items()}
+                if any(self._exposes(key, *change) for key, change in edit.items()):
+                    self.revision.refuse([name], "no variable can hold its credential; pull without --secrets-as-vars")
+
+    def _exposes(self, key: str, before: Any, after: Any) -> bool:
+        """Tell whether a change brings in a credential that has no variable, as one spelt with escapes in a text."""
+        if not (variables := self._drafter.variables) or key == "code" or after is ABSENT:
+            return False
+        find = partial(self.tool.tool_type.credentials, path=(key,), secret_names=self._drafter.secret_names)
+        return not variables.covers(set(find(after)).difference(() if before is ABSENT else find(before)))
 
     def _hidden(self, key: str, change: tuple[Any, Any]) -> tuple[Any, Any]:
         """Put variables in place of credentials. It is done on both sides, so that what is unchanged stays."""

@@ -88,6 +88,7 @@ def _labelled(tool_type: ToolType, name: str, value: Any, vault: Collection[str]
         done = 0
         for match in STAND_IN.finditer(text):
             credential = found[int(match[1][1:])]
+            is_password = text.startswith("@", match.end())  # as in https://user:password@host
             label = _LABEL.search(text[max(done, match.start() - 60) : match.start()])
             done = match.end()
             if (
@@ -95,7 +96,7 @@ def _labelled(tool_type: ToolType, name: str, value: Any, vault: Collection[str]
                 and "\0" not in credential
                 and not (is_mask(credential) or holds_mask(credential))
             ):
-                yield credential, label[1] if label else key
+                yield credential, "password" if is_password else label[1] if label else key
 
 
 def _texts(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:

@@ -1,7 +1,6 @@
 """The commands that look at an account without deploying to it: toolsync pull, restore and doctor."""
 
 import json
-import os
 import sys
 from collections import Counter
 from pathlib import Path
@@ -93,9 +92,10 @@ def restore(
     restoring = Restore(folder, declared, name, secrets_as_vars=secrets_as_vars)
     source, outcome = restoring.chosen(backup) if backup else restoring.newest(checkout.workspace)
     folder.write(outcome.files)
+    here = Path.cwd()
     if outcome.files:
         tell("the platform is unchanged until you plan and apply", "note", "yellow")
-    _report(outcome, f"Restored from {os.path.relpath(source)}")
+    _report(outcome, f"Restored from {source.relative_to(here) if source.is_relative_to(here) else source}")
 
 
 def _report(outcome: Outcome, title: str) -> None:

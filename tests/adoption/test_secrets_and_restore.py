@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -130,3 +131,12 @@ def test_a_missing_or_foreign_backup_is_an_error(world, content, message):
     if content:
         world.write("x.yaml", content)
     assert message in world.run("restore", "a", "--backup", world.root / "x.yaml").err
+
+
+@pytest.mark.parametrize(
+    "body", [{"a": {"name": "token", "value": MARK}}, {"auth": {"x": [MARK]}}, {"pin": f'{MARK}"é'}]
+)
+def test_a_body_written_as_text_gains_no_credential(world, body):
+    world.declare(api_tool("a", method="POST", requestBody='{"b": 1}'))
+    world.console.add_tool(api_tool("a", method="POST", requestBody=json.dumps(body)))
+    assert MARK not in world.run("pull", "--secrets-as-vars").text + text(world)
