@@ -12,7 +12,6 @@ from urllib.parse import unquote
 from controller.documents.data import load_data
 from controller.documents.files import stays_in_project
 from controller.model.errors import InvalidInput
-from controller.redaction.scrubbing import quoted
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 Node = dict[str, Any]
@@ -78,11 +77,11 @@ class Operation:
         for holder in (self.path_item, self.node):
             listed = self.resolve(holder.get("parameters")) or []
             if not isinstance(listed, list):
-                raise Refused(f"the parameters of {quoted(self.route)} are not a list", _MEND)
+                raise Refused(f"the parameters of {_quoted(self.route)} are not a list", _MEND)
             for parameter in map(self.resolve, listed):
                 name, place = (parameter.get("name"), parameter.get("in")) if isinstance(parameter, dict) else ("", "")
                 if type(name) not in (str, int) or name == "" or not isinstance(place, str):
-                    raise Refused(f"a parameter of {quoted(self.route)} lacks its 'name' or its 'in'", _MEND)
+                    raise Refused(f"a parameter of {_quoted(self.route)} lacks its 'name' or its 'in'", _MEND)
                 name = str(name)
                 merged[place, name.lower() if place == "header" else name] = {**parameter, "name": name}
         return list(merged.values())
@@ -92,7 +91,7 @@ class Operation:
         """OpenAPI 3's body. Swagger's is among the parameters."""
         body = self.resolve(self.node.get("requestBody"))
         if body is not None and not isinstance(body, dict):
-            raise Refused(f"the requestBody of {quoted(self.route)} is not a mapping", _MEND)
+            raise Refused(f"the requestBody of {_quoted(self.route)} is not a mapping", _MEND)
         return body
 
     @property
@@ -123,11 +122,11 @@ class Spec:
         self._sections_open = 0
         root = self._file(path)
         if not isinstance(root, dict) or not root.keys() & {"openapi", "swagger"}:
-            cause = f"{quoted(path)} is not an OpenAPI or Swagger spec"
+            cause = f"{_quoted(path)} is not an OpenAPI or Swagger spec"
             raise Refused(cause, "name the file that has 'openapi' or 'swagger' at its top")
         key, major = ("swagger", "2") if "swagger" in root else ("openapi", "3")
         if not isinstance(root[key], str | int | float) or str(root[key]).partition(".")[0] != major:
-            cause = f"{quoted(path)} gives a version in '{key}' that toolsync does not read"
+            cause = f"{_quoted(path)} gives a version in '{key}' that toolsync does not read"
             raise Refused(cause, "convert it to OpenAPI 3.0, 3.1 or Swagger 2")
         self.root: Node = root
 
@@ -148,17 +147,17 @@ class Spec:
         if len(found) == 1:
             return found[0]
         if found:
-            routes = ", ".join(quoted(each.route) for each in found[:10])
-            raise Refused(f"{len(found)} operations have the id {quoted(text)}", f"name one by its route: {routes}")
+            routes = ", ".join(_quoted(each.route) for each in found[:10])
+            raise Refused(f"{len(found)} operations have the id {_quoted(text)}", f"name one by its route: {routes}")
         unreadable = self.unreadable_paths()
         if refusal := unreadable.get(_route(text)[1]):
             raise refusal
-        cause = f"{quoted(self.path)} has no operation {quoted(text)}"
+        cause = f"{_quoted(self.path)} has no operation {_quoted(text)}"
         names = {_folded(name): name for name in self._by_name}
         if close := difflib.get_close_matches(_folded(text)[:200], names, n=1, cutoff=0.7):
-            raise Refused(cause, f"did you mean {quoted(names[close[0]])}?")
+            raise Refused(cause, f"did you mean {_quoted(names[close[0]])}?")
         for path, refusal in unreadable.items():
-            raise Refused(f"{cause}, unless under {quoted(path)}, where {refusal.cause}", refusal.remedy)
+            raise Refused(f"{cause}, unless under {_quoted(path)}, where {refusal.cause}", refusal.remedy)
         raise Refused(cause, "list its operations with `toolsync import FILE --list`")
 
     def resolve(self, node: Any) -> Any:
@@ -176,7 +175,7 @@ class Spec:
                 if not _is_reference(target):
                     break
             else:
-                raise Refused(f"the $ref {quoted(node['$ref'])} leads only to a cycle of other references", _MEND)
+                raise Refused(f"the $ref {_quoted(node['$ref'])} leads only to a cycle of other references", _MEND)
             if beside and (target is True or isinstance(target, dict)):
                 target = beside if target is True else target | beside
             # The node is kept so that its id is never reused.
@@ -187,7 +186,7 @@ class Spec:
     def _index(self) -> tuple[list[Operation], dict[str, Refused]]:
         paths = self.resolve(self.root.get("paths")) or {}
         if not isinstance(paths, dict):
-            raise Refused(f"the 'paths' of {quoted(self.path)} are not a mapping", _MEND)
+            raise Refused(f"the 'paths' of {_quoted(self.path)} are not a mapping", _MEND)
         operations, unreadable = [], {}
         for path, written in paths.items():
             if path.startswith("x-"):
@@ -215,11 +214,11 @@ class Spec:
 
     def _target(self, reference: str) -> Any:
         address, _, pointer = reference.partition("#")
-        named = f"the $ref {quoted(reference)}"
+        named = f"the $ref {_quoted(reference)}"
         if _REMOTE.match(address):
             # The rest of a URL may hold a credential.
             shown = re.sub(r"(?<=//).*@|\?.*", "", address)
-            raise Refused(f"the $ref {quoted(shown)} is remote, and nothing is fetched", "copy it into the project")
+            raise Refused(f"the $ref {_quoted(shown)} is remote, and nothing is fetched", "copy it into the project")
         path = reference.file if isinstance(reference, _Reference) else self.path
         if address:
             path = posixpath.normpath(posixpath.join(posixpath.dirname(path), unquote(address).replace("\\", "/")))
@@ -242,7 +241,7 @@ class Spec:
             elif isinstance(node, list) and _INDEX.fullmatch(key) and int(key) < len(node):
                 node = node[int(key)]
             else:
-                raise Refused(f"{named} is broken: there is no {quoted(key)}", _MEND)
+                raise Refused(f"{named} is broken: there is no {_quoted(key)}", _MEND)
         return node
 
     def _section(self, node: Node, named: str) -> Any:
@@ -259,7 +258,9 @@ class Spec:
             try:
                 content = self._read(path)
                 if content is None:
-                    self._files[path] = Refused(f"there is no file {quoted(path)}", "correct the path, or add the file")
+                    self._files[path] = Refused(
+                        f"there is no file {_quoted(path)}", "correct the path, or add the file"
+                    )
                 else:
                     self._files[path] = load_data(path, content, None if path == self.path else _marker(path))
             except InvalidInput as error:
@@ -283,6 +284,11 @@ def _marker(path: str) -> Callable[[Node], Node]:
 def _is_reference(node: object) -> bool:
     # A schema may have a property that is called $ref.
     return isinstance(node, dict) and isinstance(node.get("$ref"), str)
+
+
+def _quoted(text: str) -> str:
+    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text[:200])
+    return f"'{shown}…'" if len(text) > 200 else f"'{shown}'"
 
 
 def _route(text: str) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_FILE_BYTES
+from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES
 from controller.model.errors import InvalidInput, Location, Problem, SourceError
 from controller.model.views import Authorship
 from controller.sources.directory import (
@@ -17,6 +17,7 @@ from controller.sources.directory import (
     leaves_project,
     missing_folder,
     not_a_file,
+    size_limit,
     too_large,
     unless_pointer,
 )
@@ -161,7 +162,7 @@ class Commit:
             return None
         if entry.mode in (FOLDER, SUBMODULE):
             raise InvalidInput([not_a_file(path)])
-        content = self._objects.read(entry.id, most_bytes=MAX_FILE_BYTES)
+        content = self._objects.read(entry.id, most_bytes=size_limit(path))
         if content is None:
             raise InvalidInput([too_large(path)])
         return unless_pointer(path, content, "take it out of LFS with `git lfs untrack`, and commit it again")

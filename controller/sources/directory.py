@@ -5,7 +5,7 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
-from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_FILE_BYTES
+from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_FILE_BYTES, MAX_SPEC_BYTES
 from controller.model.errors import InvalidInput, Location, Problem
 
 
@@ -66,7 +66,7 @@ class Directory:
             # Opening a pipe would wait for ever.
             if not stat.S_ISREG(status.st_mode):
                 raise InvalidInput([not_a_file(path)])
-            if status.st_size > MAX_FILE_BYTES:
+            if status.st_size > size_limit(path):
                 raise InvalidInput([too_large(path)])
             return unless_pointer(path, real.read_bytes(), "run `git lfs install` and `git lfs pull`")
         except FileNotFoundError:
@@ -104,8 +104,14 @@ def missing_folder(remedy: str) -> Problem:
     return Problem(Location(MANIFEST_FOLDER), "there is no such folder", remedy)
 
 
+def size_limit(path: str) -> int:
+    """Return the most bytes that are read of a file. YAML or JSON outside the manifests' folder may be a spec."""
+    may_be_spec = path.lower().endswith(MANIFEST_SUFFIXES) and not path.startswith(f"{MANIFEST_FOLDER}/")
+    return MAX_SPEC_BYTES if may_be_spec else MAX_FILE_BYTES
+
+
 def too_large(path: str) -> Problem:
-    return Problem(Location(path), f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB", "split it")
+    return Problem(Location(path), f"the file is larger than {size_limit(path) // 2**20} MiB", "split it")
 
 
 def not_a_file(path: str) -> Problem:
