@@ -2,10 +2,11 @@
 
 import sys
 
-from bench import commands, daemon, elevenlabs
+from bench import commands, daemon, elevenlabs, specs
 
 BENCHMARKS = {
     **commands.BENCHMARKS,
+    "large_spec": specs.large_spec,
     "elevenlabs": elevenlabs.against_elevenlabs_cli,
     "push_to_live": daemon.push_to_live,
     "growth": daemon.growth,

@@ -43,7 +43,7 @@ def test_the_core_names_no_vendor_and_no_tool_type(package):
 
 
 @pytest.mark.parametrize(("fixture", "name"), [("world", "atoms"), ("kore", "kore")])
-def test_a_run_imports_no_other_platform_and_no_sandbox(request, fixture, name):
+def test_a_run_imports_nothing_that_it_does_not_use(request, fixture, name):
     world = request.getfixturevalue(fixture)
     world.declare(code_tool("a") if name == "kore" else api_tool("a"))
     done = subprocess.run([sys.executable, "-c", RUN_AND_LIST_MODULES], cwd=world.root, capture_output=True, text=True)
@@ -51,6 +51,7 @@ def test_a_run_imports_no_other_platform_and_no_sandbox(request, fixture, name):
     modules = set(done.stderr.split())
     assert [each for each in platform_names() if f"controller.platforms.{each}" in modules] == [name]
     assert "controller.sandbox" not in modules
+    assert "controller.importing" not in modules
 
 
 def test_no_module_is_much_past_500_lines():

@@ -21,7 +21,7 @@ _TOO_DEEP = (f"nested deeper than {MAX_DATA_DEPTH} levels", "flatten it")
 _MAY_BE_TYPED = frozenset("0123456789+-.~nNtTfF") | {""}
 _TYPED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w)|.)")
+_ESCAPE = re.compile(r"\\(?:u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})|(u(?i:d[89a-f][0-9a-f]{2}))|.)")
 # Text that was once decoded wrongly leaves these in descriptions, and libyaml would refuse the whole file.
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 
@@ -30,11 +30,9 @@ def load_data(path: str, content: bytes, on_mapping: Hook | None = None) -> Any:
     """Return a file's value, or raise InvalidInput. Keys are always text, and the last of a repeated key wins."""
     if len(content) > MAX_SPEC_BYTES:
         _refuse(path, None, f"the file is larger than {MAX_SPEC_BYTES // 2**20} MiB", "split it")
-    text = decode(path, content)
+    text = _without_lone_surrogates(decode(path, content))
     try:
-        return json.loads(
-            _without_lone_surrogates(text), object_hook=on_mapping, parse_constant=str, parse_float=_float, strict=False
-        )
+        return json.loads(text, object_hook=on_mapping, parse_constant=str, parse_float=_float, strict=False)
     except RecursionError:
         _refuse(path, None, *_TOO_DEEP)
     except json.JSONDecodeError as error:
@@ -43,10 +41,12 @@ def load_data(path: str, content: bytes, on_mapping: Hook | None = None) -> Any:
     except ValueError:
         _refuse(path, None, "a number has thousands of digits", "quote it")
     try:
-        return _load_yaml(path, _CONTROL.sub("\ufffd", text), on_mapping)
+        return _load_yaml(path, _for_libyaml(text), on_mapping)
     except yaml.MarkedYAMLError as error:
         # Only the parser's own words are used: its full message quotes the line, which may hold a credential.
         line = error.problem_mark.line + 1 if error.problem_mark else None
+        if "nesting depth" in str(error.problem):
+            _refuse(path, line, *_TOO_DEEP)
         _refuse(path, line, f"not valid YAML: {error.problem}", "correct it, or export the file again")
 
 
@@ -63,6 +63,14 @@ def _without_lone_surrogates(text: str) -> str:
     if not _ESCAPED_SURROGATE.search(text):
         return text
     return _ESCAPE.sub(lambda match: "\\ufffd" if match[1] else match[0], text)
+
+
+def _for_libyaml(text: str) -> str:
+    """Rewrite what YAML 1.2 or a spec's generator allows, and libyaml does not."""
+    if _ESCAPED_SURROGATE.search(text):
+        text = _ESCAPE.sub(lambda match: json.loads(f'"{match[0]}"') if len(match[0]) == 12 else match[0], text)
+    # To libyaml, Unicode's line and paragraph separators end a line.
+    return _CONTROL.sub("\ufffd", text).replace("\u2028", " ").replace("\u2029", " ")
 
 
 def _load_yaml(path: str, text: str, on_mapping: Hook | None) -> Any:

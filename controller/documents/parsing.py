@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn, Self
 import yaml
 
 from controller.documents.slips import invisible_in, invisible_in_structure, is_cut
-from controller.model.desired import MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES, MAX_PROBLEMS
+from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.redaction.scrubbing import quoted
 
@@ -313,9 +313,6 @@ def parse(path: str, content: bytes, aliases: AliasBudget | None = None) -> tupl
     """Return a file's documents with their lines, and the errors and warnings that did not stop the parsing."""
     text = decode(path, content)
     builder = TreeBuilder(path, aliases or AliasBudget())
-    # A source lets a larger file through wherever it could be a spec.
-    if len(content) > MAX_FILE_BYTES:
-        builder.refuse(1, f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB", "split it")
     if text.strip():
         (_parse_json if path.lower().endswith(".json") else _parse_yaml)(text, builder)
     return builder.documents, builder.problems + builder.warnings

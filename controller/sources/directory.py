@@ -5,7 +5,7 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
-from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_FILE_BYTES, MAX_SPEC_BYTES
+from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_FILE_BYTES, MAX_SPEC_BYTES
 from controller.model.errors import InvalidInput, Location, Problem
 
 
@@ -106,8 +106,8 @@ def missing_folder(remedy: str) -> Problem:
 
 def size_limit(path: str) -> int:
     """Return the most bytes that are read of a file. YAML or JSON outside the manifests' folder may be a spec."""
-    may_be_spec = path.lower().endswith(MANIFEST_SUFFIXES) and not path.startswith(f"{MANIFEST_FOLDER}/")
-    return MAX_SPEC_BYTES if may_be_spec else MAX_FILE_BYTES
+    is_own = path == CONFIG_FILE or path.startswith(f"{MANIFEST_FOLDER}/")
+    return MAX_SPEC_BYTES if path.lower().endswith(MANIFEST_SUFFIXES) and not is_own else MAX_FILE_BYTES
 
 
 def too_large(path: str) -> Problem:
