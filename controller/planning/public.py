@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 
 from controller.model.desired import Desired
@@ -78,15 +79,16 @@ def _public_action(
 
 def _public_change(action: Action, change: Change, plan: Plan, variants: dict[str, int]) -> PublicChange:
     before, after = change.before, change.after
-    real = json.dumps([before, after], sort_keys=True) if (action.kind, action.verb) == ("tool", "update") else ""
     if action.kind == "tool":
-        return masked_change(action.tool_type, change, plan.secret_names)
+        real = json.dumps([before, after], sort_keys=True) if action.verb == "update" else ""
+        variant = variants.setdefault(real, len(variants))
+        return replace(masked_change(action.tool_type, change, plan.secret_names), variant=variant)
     if dotted(change.path) in action.prompts and action.agent and action.agent.head:
         # What one side gives away as a credential is one on the other side too.
         known = agent_credentials(action.agent.head, action.prompts.values())
         found = [each for side in (before, after) for each in credentials_in_prose(side, known)]
         before, after = (masked_prose(side, found) for side in (before, after))
-    return PublicChange(dotted(change.path), before, after, change.origin, variants.setdefault(real, len(variants)))
+    return PublicChange(dotted(change.path), before, after, change.origin)
 
 
 def masked_change(tool_type: ToolType, change: Change, secret_names: Collection[str]) -> PublicChange:
