@@ -29,6 +29,8 @@ WARNING_CODES = BREAKING_CODES | {
     "broken-json",
     "capitals-in-name",
     "cut-by-comment",
+    "deprecated-operation",
+    "empty-body",
     "empty-file",
     "field-without-effect",
     "incomplete-request",

@@ -1,0 +1,96 @@
+"""Where an operation is sent, and how it is signed."""
+
+import re
+from typing import Any
+
+from controller.importing.spec import Node, Operation, Refused
+
+_ABSOLUTE = re.compile(r"https?://[^\s/?#:][^\s/?#]*(?:/[^\s?#]*)?", re.IGNORECASE)
+_NAME_IT = "give the API's address as 'server', or with --server"
+
+
+def base_url(operation: Operation, server: str | None) -> str:
+    if server is not None:
+        url = server.strip()
+        if not _ABSOLUTE.fullmatch(url) and not url.startswith(("${", "{{")):
+            raise Refused("'server' is not an absolute URL without a query", "write it like https://api.example.com/v1")
+        return url.rstrip("/")
+    url = _swagger_server(operation) if operation.is_swagger else _first_server(operation)
+    if not url:
+        raise Refused("the spec names no server", _NAME_IT)
+    if not _ABSOLUTE.fullmatch(url):
+        raise Refused("the spec's server is relative, or no HTTP address", _NAME_IT)
+    if re.search("[{}]", url):
+        raise Refused("the spec's server has a variable without a default", _NAME_IT)
+    if "@" in url.split("/")[2]:
+        raise Refused("the spec's server holds a credential", _NAME_IT)
+    return url.rstrip("/")
+
+
+def _swagger_server(operation: Operation) -> str:
+    host, base = (operation.spec.root.get(key) for key in ("host", "basePath"))
+    if not isinstance(host, str) or not host.strip():
+        return ""
+    schemes = operation.inherited("schemes")
+    listed = schemes if isinstance(schemes, list) else [schemes]
+    scheme = "http" if "http" in listed and "https" not in listed else "https"
+    origin = host.strip() if "://" in host else f"{scheme}://{host.strip()}"
+    return f"{origin.rstrip('/')}/{base.lstrip('/') if isinstance(base, str) else ''}"
+
+
+def _first_server(operation: Operation) -> str:
+    server = operation.resolve(operation.servers[0]) if operation.servers else None
+    if not isinstance(server, dict) or not isinstance(server.get("url"), str):
+        return ""
+
+    def default(match: re.Match[str]) -> str:
+        value: Any = server
+        for step in ("variables", match[1], "default"):
+            value = value.get(step) if isinstance(value, dict) else None
+        return str(value) if isinstance(value, str | int | float) else match[0]
+
+    return re.sub(r"\{([^{}]*)\}", default, server["url"].strip())
+
+
+def secret_prefix(url: str) -> str:
+    """Return the start of the names of a host's secrets, such as API_SHOP_COM."""
+    host = re.split("[/?#]", url.split("://", 1)[-1])[0].rpartition("@")[2]
+    return re.sub(r"[^A-Z0-9]+", "_", re.sub(r":\d*$", "", host).upper()).strip("_") or "API"
+
+
+def auth_of(operation: Operation, url: str, *, has_auth: bool) -> Node | None:
+    """Return the `auth` of the first security alternative that fits one."""
+    alternatives = operation.inherited("security") or []
+    reason = None
+    for alternative in alternatives if isinstance(alternatives, list) else [alternatives]:
+        try:
+            names = list(alternative) if isinstance(alternative, dict) else [str(alternative)]
+            auths = [_auth(operation, name, secret_prefix(url)) for name in names]
+            if all(each == auths[0] for each in auths):
+                return auths[0] if auths else None
+            reason = reason or f"it needs {' and '.join(map(repr, names))} together"
+        except Refused as refusal:
+            reason = reason or refusal.cause
+    if reason and not has_auth:
+        raise Refused(f"the operation's security fits no 'auth': {reason}", "give the manifest its own 'auth'")
+    return None
+
+
+def bearer(prefix: str) -> Node:
+    return {"type": "bearer", "token": f"{prefix}_TOKEN"}
+
+
+def _auth(operation: Operation, name: str, prefix: str) -> Node:
+    scheme = operation.security_scheme(name)
+    if scheme is None:
+        raise Refused(f"the scheme '{name}' is not defined", "define it")
+    kind, place, key = str(scheme.get("type")).lower(), str(scheme.get("in")).lower(), scheme.get("name")
+    kind = str(scheme.get("scheme")).lower() if kind == "http" else kind
+    if kind in ("bearer", "oauth2", "openidconnect"):
+        return bearer(prefix)
+    if kind == "basic":
+        return {"type": "basic", "username": f"{prefix}_USERNAME", "password": f"{prefix}_PASSWORD"}
+    if kind == "apikey" and place in ("header", "query") and isinstance(key, str) and re.fullmatch(r"[!-z|~]+", key):
+        return {"type": "api_key", "name": key, "location": place, "value": f"{prefix}_KEY"}
+    what = "a cookie" if place == "cookie" else "a key without a usable name" if kind == "apikey" else f"of type {kind}"
+    raise Refused(f"the scheme '{name}' is {what}", "use another")
