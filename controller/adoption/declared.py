@@ -22,7 +22,7 @@ from controller.model.errors import Problem
 @dataclass(frozen=True, slots=True)
 class Written:
     document: Document
-    merged: Document  # with its templates and its override
+    merged: Document  # with its spec, its templates and its override
     filled: MappingNode
     elsewhere: tuple[str, ...]  # the other environments that get it
 
@@ -73,11 +73,11 @@ class Declared:
 
     def layers(self, written: Written) -> Layers | None:
         """Return a manifest's layers, or None if it stands alone."""
-        document, merge = written.document, self._resolvers[self.environment.name].merge
-        if document.node.keys().isdisjoint(("extends", "overrides")):
+        document, resolver = written.document, self._resolvers[self.environment.name]
+        if document.node.keys().isdisjoint(("extends", "overrides", "from")):
             return None
         parts = (without_keys(document, keys) for keys in (document.node.keys() - {"extends"}, ["overrides"]))
-        inherited, shared = (merge(each).node for each in parts)
+        inherited, shared = (resolver.merge_part(document, each) for each in parts)
         return Layers(self.environment.name, document.node, inherited, shared, written.merged.node)
 
     def foreign_reason(self, name: str) -> str | None:
@@ -134,7 +134,7 @@ class Declared:
         code_files: set[str] = set()
         prompt_files: dict[str, dict[str, str]] = defaultdict(dict)
         for name, resolver in resolvers.items():
-            merged = resolver.merge(document).node
+            merged = resolver.outline(document).node
             if "codeFile" not in merged and not any("promptFile" in each for each in prompt_holders(merged).values()):
                 continue
             filled = resolver.fill(document, [])

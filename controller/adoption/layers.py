@@ -1,4 +1,4 @@
-"""Decides where an edit goes in a manifest that extends templates or has overrides. A template is never edited."""
+"""Decides where an edit goes in a manifest that has layers. A template or a spec is never edited."""
 
 import json
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from controller.documents.parsing import MappingNode, free_form, is_null
 from controller.documents.splicing import HOLDS_VARIABLE, Unsafe
 from controller.documents.variables import has_variable, with_stand_ins
 from controller.documents.writing import Verbatim
+from controller.manifests.deriving import REQUEST_KEYS
 from controller.model.values import ABSENT
 
 Place = tuple[str, ...]
@@ -22,7 +23,7 @@ class Layers:
 
     environment: str
     own: MappingNode  # as it stands in its file
-    inherited: MappingNode  # its templates
+    inherited: MappingNode  # its spec and its templates
     shared: MappingNode  # those, and the manifest without its override
     merged: MappingNode
 
@@ -67,6 +68,12 @@ class Layers:
 
     def _is_overridden(self, place: Place) -> bool:
         """Tell whether the override gives this value, or is alone in giving a mapping that holds it."""
+        source = self._override(("from",))
+        if isinstance(source, dict) and _at(self.own, place) is ABSENT:
+            # What the spec gives for this environment alone must not be copied to the others.
+            is_whole = not source.keys() <= {"server", "fixed"}
+            if is_whole or place[0] in (REQUEST_KEYS if "fixed" in source else ("url",)):
+                return True
         holders = (place[:depth] for depth in range(1, len(place)))
         return self._override(place) is not ABSENT or any(
             self._override(each) is not ABSENT and not isinstance(_at(self.shared, each), dict) for each in holders

@@ -39,6 +39,10 @@ def escape(text: str) -> str:
     return STAND_IN.sub(r"${\1}", text.replace("${", "$${"))
 
 
+def variables_in(text: str) -> list[str]:
+    return list(filter(None, _VARIABLE.findall(text)))
+
+
 def has_variable(text: str) -> bool:
     return any(match["name"] for match in _VARIABLE.finditer(text))
 
@@ -100,7 +104,7 @@ class Variables:
 class Filler:
     def __init__(self, variables: Mapping[str, str], environment: str) -> None:
         self.used: set[str] = set()
-        self._variables = variables
+        self.variables = variables
         self._environment = environment
         self._budget = MAX_FILLED_CHARACTERS
 
@@ -139,23 +143,23 @@ class Filler:
                 return match[0]
             if name is None:
                 problems.append(Problem(location, "'${' starts no variable", "write ${name}, or $${ for a literal ${"))
-            elif name not in self._variables:
+            elif name not in self.variables:
                 cause = f"the variable {quoted(name)} is not defined for environment '{self._environment}'"
                 remedy = "set it under vars in toolsync.yaml, with --var, or as TOOLSYNC_VAR_<name>"
                 problems.append(
-                    Problem(location, cause, did_you_mean(name, self._variables, remedy), missing_variable=name)
+                    Problem(location, cause, did_you_mean(name, self.variables, remedy), missing_variable=name)
                 )
             else:
                 self.used.add(name)
-                self._budget -= len(self._variables[name])
+                self._budget -= len(self.variables[name])
                 if self._budget < 0:
                     cause = f"variables fill in more than {MAX_FILLED_CHARACTERS // 2**20} MiB of text"
                     raise InvalidInput([Problem(location, cause, "use shorter values")])
-                return self._variables[name]
+                return self.variables[name]
             return match[0]
 
         filled = _VARIABLE.sub(value_of, text)
-        sources = [text, *(self._variables.get(name) for name in _VARIABLE.findall(text))]
+        sources = [text, *(self.variables.get(name) for name in _VARIABLE.findall(text))]
         return Wrapped(filled) if any(isinstance(source, Wrapped) for source in sources) else filled
 
 

@@ -19,6 +19,7 @@ from controller.manifests.checks import (
     unknown_references,
 )
 from controller.manifests.config import load_config
+from controller.manifests.deriving import Specs
 from controller.manifests.resolving import Declaration, Identity, Resolver, desired_of
 from controller.manifests.templates import Templates, templates_in
 from controller.model.desired import CONFIG_FILE, MAX_PROBLEMS, Config, Desired, Environment, SourceTree, Tool
@@ -51,7 +52,7 @@ def load(
         found = [*unknown_environments(document, config), *templates.problems(document)]
         for name, resolver in resolvers.items():
             if resolver.applies(document):
-                accepted[document.path][document.node.line] |= _accepts(resolver.merge(document))
+                accepted[document.path][document.node.line] |= _accepts(resolver.outline(document))
                 declarations[name].append(_slim(resolver.resolve(document, tree, found)))
         for name, resolver in nearby.items():
             if resolver.applies(document):
@@ -165,9 +166,10 @@ class PastReader:
             return None
         self._follow_config(tree)
         templates = cache(partial(self._find_templates, tree, paths))
-        resolver = Resolver(self._environment, self._variables, Templates(templates))
+        specs = Specs(tree)
+        resolver = Resolver(self._environment, self._variables, Templates(templates, specs))
         return desired_of(
-            [declaration for path in paths for declaration in self._file(tree, path, resolver, templates)]
+            [declaration for path in paths for declaration in self._file(tree, path, resolver, templates, specs)]
         )
 
     def _find_templates(self, tree: StoredTree, paths: Sequence[str]) -> list[Document]:
@@ -199,7 +201,7 @@ class PastReader:
         self._environment = environment
 
     def _file(
-        self, tree: StoredTree, path: str, resolver: Resolver, templates: Callable[[], list[Document]]
+        self, tree: StoredTree, path: str, resolver: Resolver, templates: Callable[[], list[Document]], specs: Specs
     ) -> list[Declaration]:
         try:
             known = self._files.get(path)
@@ -209,13 +211,15 @@ class PastReader:
                 and (known.templates is None or known.templates is templates())
             ):
                 return known.declarations
-            recording = _Recording(tree)
+            recording, uses = _Recording(tree), specs.uses
             documents = file_documents(recording, path, [])
             declarations = [
                 resolver.resolve(document, recording, [])
                 for document in documents
                 if resolver.applies(document) and self._matters(resolver.identify(document))
             ]
+            if specs.uses != uses:
+                recording.ids |= {each: tree.blob_id(each) for each in specs.files}
         except InvalidInput:
             return []
         inherits = any("extends" in document.node for document in documents)

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from controller.documents.files import Document
-from controller.documents.parsing import is_null
+from controller.documents.parsing import MappingNode, is_null
 from controller.documents.schema import invisible_characters, validate
 from controller.documents.variables import Filler, Variables
 from controller.manifests.agents import agent_of, invisible_in_playbooks
+from controller.manifests.deriving import derived, implied
 from controller.manifests.schemas import (
     PORTABLE_TYPES,
     AgentManifest,
@@ -39,7 +40,7 @@ _REMOTE_NAMES = ("name", "renamedFrom", "keep", "ignore")
 class Declaration:
     """One manifest, resolved for one environment."""
 
-    written: Document  # with its templates and its override merged in
+    written: Document  # with its spec, its templates and its override merged in
     filled: Document  # with its variables filled in
     item: Tool | External | Agent | Secret | None = None  # None if the manifest is invalid
     held: bool = False  # whether the environment's platform can hold it
@@ -69,6 +70,7 @@ class Resolver:
         """`variables` come from the command line and the process, and win over the environment's own."""
         self.environment = environment
         self._merger = Merger(templates, environment.name)
+        self._specs = templates.specs
         self.variables = Variables(environment, variables)
         self._filler = Filler(self.variables.values, environment.name)
 
@@ -80,19 +82,37 @@ class Resolver:
         """Tell whether a document declares something in this environment. A template never does."""
         if is_template(document):
             return False
-        only = environments_of(self.merge(document))
+        only = environments_of(self._merger.merge(document, []))
         return only is None or self.environment.name in only
 
     def merge(self, document: Document) -> Document:
-        """Return a document with its templates and its override merged in. `at` and `layer_at` tell who wrote what."""
-        return self._merger.merge(document, [])
+        """Return a document with its spec, templates and override merged in. `at` tells who wrote what."""
+        return self._merge(document, [])
+
+    def outline(self, document: Document) -> Document:
+        """Return a document merged without reading its spec, which gives neither a name nor tests."""
+        merged = self._merger.merge(document, [])
+        return self._merger.over(implied(merged), document) if _derives(merged) else merged
+
+    def merge_part(self, document: Document, part: Document) -> MappingNode:
+        """Return some of a document's keys, merged over what the whole document takes from its spec."""
+        merged = self._merger.merge(document, [])
+        if not _derives(merged):
+            return self._merger.merge(part, []).node
+        return self._merger.over(derived(merged, self._specs, self._filler, []), part).node
+
+    def _merge(self, document: Document, problems: list[Problem]) -> Document:
+        merged = self._merger.merge(document, problems)
+        if problems or not _derives(merged):
+            return merged
+        return self._merger.over(derived(merged, self._specs, self._filler, problems), document)
 
     def fill(self, written: Document, problems: list[Problem]) -> Document:
         """Return a document merged, and with its variables filled in."""
         return replace(written, node=self._filler.fill(self.merge(written).node, written.path, problems))
 
     def identify(self, written: Document) -> Identity:
-        node, platform = self.fill(written, []).node, self.environment.platform
+        node, platform = self.fill(self.outline(written), []).node, self.environment.platform
         name, pinned, kind, tool_type = (
             "" if is_null(node.get(key)) else str(node[key]) for key in ("name", "id", "kind", "type")
         )
@@ -123,10 +143,11 @@ class Resolver:
         platform = self.environment.platform
         unfilled: list[Problem] = []
         faults: list[Problem] = []
-        written = self._merger.merge(written, faults)
+        notes: list[Problem] = []
+        written = self._merge(written, notes)
         filled = self.fill(written, unfilled)
-        if faults:
-            problems += faults
+        if errors := [note for note in notes if not note.warning_code]:
+            problems += errors
             return Declaration(written, filled)
         blocks = self._blocks(filled)
         if foreign := blocks - {platform.name}:
@@ -150,7 +171,7 @@ class Resolver:
         problems += unfilled + [fault for fault in faults if fault.location not in unfilled_lines]
         if manifest is None or unfilled or faults:
             return Declaration(written, filled)
-        warnings = list(invisible_characters(filled.node, filled.path, _REMOTE_NAMES, "invisible-character"))
+        warnings = [*notes, *invisible_characters(filled.node, filled.path, _REMOTE_NAMES, "invisible-character")]
         item: Tool | External | Agent | Secret
         try:
             if isinstance(manifest, AgentManifest):
@@ -199,6 +220,14 @@ def desired_of(declarations: Sequence[Declaration]) -> Desired:
         tuple(skipped),
         externals=tuple(each.item for each in declarations if isinstance(each.item, External)),
     )
+
+
+def _derives(merged: Document) -> bool:
+    """Tell whether this is a tool with a `from`. On anything else, the schema refuses that key."""
+    node = merged.node
+    if is_null(node.get("from")):
+        return False
+    return (is_null(node.get("kind")) or str(node["kind"]).strip().lower() == "tool") and not is_external(node)
 
 
 def _with_secret_names(tool: Tool, stored: Mapping[str, str]) -> Tool:

@@ -151,7 +151,7 @@ def classify(document: Document, platform: Platform, problems: list[Problem]) ->
         problems.append(Problem(document.at("type"), f"'type' must be one of {choices}", remedy))
         return None
     for key in node:
-        meant = closest(key, ["type", "kind", "extends"])
+        meant = closest(key, ["type", "kind", "extends", "from"])
         if meant and meant != key:
             problems.append(Problem(document.at(key), f"unknown key {quoted(key)}", f"did you mean '{meant}'?"))
             return None
@@ -228,6 +228,7 @@ def manifest_schema() -> Schema:
     override = {**any_layer, "properties": dict.fromkeys(NOT_FOR_AN_OVERRIDE, False)}
     overrides = {"additionalProperties": {"anyOf": [override, {"type": "null"}]}}
     manifest = {"$ref": "#/$defs/Manifest"}
+    layered = [{"required": ["extends"]}, {"required": ["overrides"]}, _has("kind", _in_any_case("Template"))]
     definitions["Manifest"] = {
         "type": "object",
         "properties": {
@@ -235,13 +236,12 @@ def manifest_schema() -> Schema:
             "type": {"anyOf": [{"enum": list(tool_schemas)}, _in_any_case(*tool_schemas), _VARIABLE]},
             "external": definitions["ExternalManifest"]["properties"]["external"],
         },
-        "if": {
-            "anyOf": [{"required": ["extends"]}, {"required": ["overrides"]}, _has("kind", _in_any_case("Template"))]
-        },
+        "if": {"anyOf": [*layered, _has("from", {"not": {"type": "null"}})]},
         "then": {
             "allOf": [*_partial(by_type), any_layer, {"properties": {"overrides": overrides}}],
             "if": _has("kind", _in_any_case("Template")),
             "then": {"required": ["name"]},
+            "else": {"anyOf": [*layered, {"required": ["name"], "properties": {"from": {"$ref": "#/$defs/FromSpec"}}}]},
         },
         "else": {
             "anyOf": [{"required": ["type"]}, _has("kind", _in_any_case(*OTHER_SCHEMAS)), external],

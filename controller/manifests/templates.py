@@ -1,7 +1,8 @@
 """Merges a manifest with the templates that it extends and with its override for one environment.
 
-Later wins: each template with its own override, the manifest, and then its override. Mappings merge, `auth` and lists
-are replaced whole, and null removes what was inherited. Every value keeps the file and line where it was written.
+Later wins: what `from` gives, each template with its own override, the manifest, and then its override. Mappings merge,
+`auth` and lists are replaced whole, and null removes what was inherited. Every value keeps the file and line where it
+was written.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -22,6 +23,7 @@ from controller.documents.parsing import (
     is_null,
 )
 from controller.documents.slips import invisible_in
+from controller.manifests.deriving import Specs
 from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem, did_you_mean
 from controller.redaction.scrubbing import quoted
@@ -52,9 +54,10 @@ def templates_in(tree: SourceTree, path: str, aliases: AliasBudget | None = None
 
 
 class Templates:
-    """A project's templates. They are looked for only once one is needed, so a project without any pays nothing."""
+    """A project's templates and specs. They are read only once one is needed, so a project without any pays nothing."""
 
-    def __init__(self, find: Callable[[], Iterable[Document]] = tuple) -> None:
+    def __init__(self, find: Callable[[], Iterable[Document]], specs: Specs) -> None:
+        self.specs = specs
         self._find = find
         self._heights: dict[str, int] = {}
         self._broken: dict[str, Problem] = {}
@@ -62,7 +65,10 @@ class Templates:
     @classmethod
     def of(cls, tree: SourceTree) -> "Templates":
         aliases = AliasBudget()
-        return cls(lambda: (each for path in tree.manifest_paths()[0] for each in templates_in(tree, path, aliases)))
+        return cls(
+            lambda: (each for path in tree.manifest_paths()[0] for each in templates_in(tree, path, aliases)),
+            Specs(tree),
+        )
 
     @cached_property
     def by_name(self) -> dict[str, Document]:
@@ -159,6 +165,14 @@ class Merger:
         merged = replace(document, node=node)
         self._last = None if faults else (document, merged)
         return merged
+
+    def over(self, lowest: MappingNode, document: Document) -> Document:
+        """Return the document merged over the layer that its `from` gives, and without that key."""
+        parents: list[str] = []
+        with suppress(InvalidInput):  # `merge` reports it
+            parents = self._templates.parents(document)
+        upper = self._layered(document, parents, _without(document.node, _LAYERING), "override")
+        return replace(document, node=_settled(_merged([lowest, _without(upper, ("from",))], (), upper.line), ()))
 
     def _layered(self, document: Document, parents: list[str], own: MappingNode, layer: Layer) -> MappingNode:
         inherited = [self._template(name) for name in parents]

@@ -62,7 +62,7 @@ def _declared_elsewhere(tree: SourceTree, config: Config, first: str, names: Seq
     resolvers = {name: Resolver(each, {}, templates) for name, each in config.environments.items()}
     for document in read_documents(tree, []):
         for name, resolver in () if resolvers[first].applies(document) else resolvers.items():
-            if resolver.applies(document) and resolver.merge(document).node.get("type" if names else "tests"):
+            if resolver.applies(document) and resolver.outline(document).node.get("type" if names else "tests"):
                 found.setdefault(name, set()).add(document.at())
                 break
     return found

@@ -31,7 +31,7 @@ def code_tools(
         # The environments that get the manifest as it is written share one reading of it.
         readers: dict[int, tuple[Document, list[Resolver]]] = {}
         for resolver in resolvers:
-            merged = resolver.merge(document) if resolver.applies(document) else None
+            merged = resolver.outline(document) if resolver.applies(document) else None
             if merged and str(merged.node.get("type")).strip().lower() == CODE_TOOL.name:
                 readers.setdefault(id(merged), (merged, []))[1].append(resolver)
         for merged, chosen in readers.values():

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from controller.documents.schema import (
     FreeForm,
     FreeMapping,
+    LowerCase,
     Records,
     Section,
     Text,
@@ -140,11 +141,30 @@ class CodeCase(Case):
         return self
 
 
+class FromSpec(Section):
+    """An operation in an OpenAPI or Swagger file, from which the tool takes every key that it does not give."""
+
+    openapi: Text = Field(description="The spec: a file in the project, relative to this one.")
+    operation: Text = Field(description="An operationId, or a method and path such as POST /orders.")
+    server: Text | None = Field(None, description="The base URL. Default: the spec's first server.")
+    inputs: list[Text] = Field(default_factory=list, description="Optional inputs to ask of the model.")
+    fixed: FreeMapping = Field({}, description="By input: a constant or a {{variable}}, never asked of the model.")
+
+
+class Derivation(Section):
+    """The keys that are read before the spec is."""
+
+    source: FromSpec = Field(alias="from")
+    type: Annotated[str, LowerCase] | None = None
+
+
 class ToolManifest(Manifest, Extensible):
     """The keys of a tool that are toolsync's own. A tool type's schema adds the vendor's fields."""
 
     kind: Literal["Tool"] = "Tool"
     description: Text = Field(description="Tells the model what the tool does and when to call it.")
+    # This is merged away before validation too.
+    from_spec: FromSpec | None = Field(None, alias="from", description="Derives an api_call from an OpenAPI spec.")
     id: Text | None = Field(None, description="Pins one remote tool.")
     external: bool = Field(False, description="Another team's tool: give only its name.")
     renamed_from: list[Text] = Field(

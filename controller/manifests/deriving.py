@@ -1,0 +1,185 @@
+"""Turns a manifest's `from` into the keys that it stands for, which become the manifest's lowest layer."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from controller.documents.files import Document, path_beside, stays_in_project
+from controller.documents.parsing import ListNode, MappingNode, Typed, is_null
+from controller.documents.schema import validate
+from controller.documents.variables import Filler, variables_in
+from controller.model.desired import SourceTree
+from controller.model.errors import InvalidInput, Location, Problem
+from controller.redaction.scrubbing import quoted
+from controller.tool_types.api_call import API_CALL
+from controller.tool_types.manifest import Derivation, FromSpec
+
+if TYPE_CHECKING:
+    from controller.importing.operations import Derived
+    from controller.importing.spec import Spec
+
+# The keys in which `server` and `fixed` end up.
+REQUEST_KEYS = ("url", "queryParams", "headers", "requestBody")
+_MOST_KEPT = 8
+
+
+@dataclass
+class _Parsed:
+    """A spec, or why it is refused, with the content of every file that it has read."""
+
+    reader: "Specs"
+    files: dict[str, bytes | InvalidInput | None] = field(default_factory=dict)
+    spec: "Spec | Exception | None" = None
+
+    def read(self, path: str) -> bytes | None:
+        content = self.files[path] = self.reader.content(path)
+        if isinstance(content, InvalidInput):
+            raise content.with_traceback(None)
+        return content
+
+
+# One run loads a project several times, as a pull does, and from many commits. Parsing is by far the slowest step.
+_kept: dict[str, _Parsed] = {}
+_lock = Lock()
+
+
+class Specs:
+    """The specs of one tree. Each is read when a manifest first needs it, and parsed only if its content is new."""
+
+    def __init__(self, tree: SourceTree) -> None:
+        self.files: dict[str, bytes | InvalidInput | None] = {}
+        self.uses = 0
+        self._tree = tree
+        self._parsed: dict[str, _Parsed] = {}
+
+    def content(self, path: str) -> bytes | InvalidInput | None:
+        if path not in self.files:
+            try:
+                self.files[path] = self._tree.read(path) if stays_in_project(path) else None
+            except InvalidInput as error:
+                self.files[path] = error
+        return self.files[path]
+
+    def derive(self, path: str, source: FromSpec, at: Location, *, has_auth: bool) -> "Derived":
+        """Return what an operation gives, or raise InvalidInput with the reason placed `at` the manifest's `from`."""
+        from controller.importing.operations import derive
+        from controller.importing.spec import Refused, Spec
+
+        self.uses += 1
+        if self.content(path) is None:
+            _refuse(at, f"there is no file {path}", "give 'openapi' relative to the file that names it")
+        with _lock:
+            parsed = self._current(path)
+            try:
+                if parsed.spec is None:
+                    try:
+                        parsed.spec = Spec(path, parsed.read)
+                    except (Refused, InvalidInput) as error:
+                        parsed.spec = error
+                if isinstance(parsed.spec, Exception):
+                    raise parsed.spec.with_traceback(None)
+                operation = parsed.spec.find(source.operation)
+                return derive(
+                    operation, server=source.server, inputs=source.inputs, fixed=source.fixed, has_auth=has_auth
+                )
+            except Refused as refusal:
+                _refuse(at, refusal.cause, refusal.remedy)
+            except InvalidInput as error:
+                first = error.problems[0]
+                _refuse(at, f"{first.location}: {first.cause}", first.remedy)
+
+    def _current(self, path: str) -> _Parsed:
+        """Return the last parse of a spec if this tree has the same files, and otherwise one that is yet to be made."""
+        parsed = self._parsed.get(path) or _kept.get(path)
+        if parsed is None or any(self.content(each) != content for each, content in parsed.files.items()):
+            parsed = _Parsed(self)
+        # Sharing this tree's copies frees the others, and makes the next comparison one of identity.
+        parsed.reader, parsed.files = self, {each: self.files[each] for each in parsed.files}
+        _kept.pop(path, None)
+        _kept[path] = self._parsed[path] = parsed
+        if len(_kept) > _MOST_KEPT:
+            del _kept[next(iter(_kept))]
+        return parsed
+
+
+def implied(merged: Document) -> MappingNode:
+    """Return the part of the lowest layer that is known without reading the spec."""
+    layer: MappingNode = _node({"type": API_CALL.name}, merged.node.lines["from"], {})
+    return layer
+
+
+def derived(merged: Document, specs: Specs, filler: Filler, problems: list[Problem]) -> MappingNode:
+    """Return the lowest layer of a manifest whose other layers are merged. Each value has the line of `from`."""
+    node, line, at = merged.node, merged.node.lines["from"], merged.at("from")
+    given = MappingNode(node.line)
+    given.update((key, node[key]) for key in ("from", "type") if key in node)
+    given.lines = node.lines
+    faults: list[Problem] = []
+    filled = filler.fill(given, merged.path, faults)
+    manifest = None if faults else validate(Derivation, filled, merged.path, faults)
+    problems += faults
+    if manifest is None:
+        return implied(merged)
+    source = manifest.source
+    try:
+        if manifest.type not in (None, API_CALL.name):
+            _refuse(at, f"only a tool of type {API_CALL.name} can take 'from'", "remove 'type', or 'from'")
+        result = specs.derive(_spec_path(merged, source.openapi), source, at, has_auth="auth" in node)
+    except InvalidInput as error:
+        problems += error.problems
+        return implied(merged)
+    has_body = not is_null(node.get("requestBody"))
+    problems += [
+        Problem(at, cause, remedy, code)
+        for code, cause, remedy in result.warnings
+        if not (code == "empty-body" and has_body)
+    ]
+    used = variables_in(json.dumps([node["from"].get(key) for key in ("server", "fixed")]))
+    names = {value: name for name in used if (value := filler.variables.get(name))}
+    layer = implied(merged)
+    for key, value in result.fields.items():
+        layer[key], layer.lines[key] = _node(value, line, names if key in REQUEST_KEYS else {}), line
+    return layer
+
+
+def _spec_path(merged: Document, given: str) -> str:
+    path, at = path_beside(merged, given, "from", "openapi"), merged.at("from")
+    if "://" in given:
+        _refuse(at, "'openapi' is a URL, and toolsync fetches nothing", "save the spec in the project, and name that")
+    if not stays_in_project(path):
+        _refuse(at, f"the spec {quoted(given)} is outside the project, or hidden", "copy it into a folder like specs/")
+    return path
+
+
+def _refuse(location: Location, cause: str, remedy: str) -> NoReturn:
+    raise InvalidInput([Problem(location, cause, remedy)])
+
+
+def _node(value: Any, line: int, names: Mapping[str, str]) -> Any:
+    """Return a value as the parser would give it, had someone written it on this line."""
+    if isinstance(value, dict):
+        mapping = MappingNode(line)
+        mapping.update((_written(key, {}), _node(item, line, names)) for key, item in value.items())
+        mapping.lines = dict.fromkeys(mapping, line)
+        return mapping
+    if isinstance(value, list | tuple):
+        items = ListNode(line)
+        items.extend(_node(item, line, names) for item in value)
+        items.lines = [line] * len(items)
+        return items
+    return _written(value, names) if isinstance(value, str) else Typed(json.dumps(value))
+
+
+def _written(text: str, names: Mapping[str, str]) -> str:
+    """Return what filling in variables turns into `text`.
+
+    A value in `names` becomes its variable again, so that it is neither taken for a literal credential nor pulled.
+    """
+    values = (rf"(?<!\$){re.escape(value)}" for value in sorted(names, key=len, reverse=True))
+    written = re.sub(
+        "|".join([*values, r"\$\{"]), lambda found: f"${{{names[found[0]]}}}" if found[0] in names else "$${", text
+    )
+    return text if written == text else written
