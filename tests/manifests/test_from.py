@@ -1,10 +1,12 @@
 import json
 
+import jsonschema
 import pytest
 import yaml
 
 from controller.importing import spec as specs
 from controller.manifests import deriving
+from controller.manifests.schemas import manifest_schema
 from controller.model.errors import SourceChanged
 from controller.reconcile.source import DirectorySource, Selection
 from tests.support.world import agent
@@ -134,7 +136,7 @@ def test_a_lost_operation_prunes_nothing(world):
 
 def test_a_spec_edit_warns_of_what_it_breaks(world):
     declare(world)
-    world.sandbox.add_agent("Support")
+    world.console.add_agent("Support")
     world.declare(agent("Support", "cancel"))
     world.apply()
     world.write("specs/shop.json", shop("number"))
@@ -165,3 +167,20 @@ def test_a_source_follows_its_spec(project):
     project.write("specs/shop.json", shop("number"))
     with pytest.raises(SourceChanged):
         source.confirm(snapshot)
+
+
+def test_restore_edits_the_manifest(world):
+    declare(world, summary="Old.")
+    world.apply()
+    world.write("specs/shop.json", shop())
+    world.apply()
+    world.run("restore", "cancel")
+    assert yaml.safe_load((world.root / PATH).read_text()) == yaml.safe_load(TOOL) | {"description": "Old."}
+
+
+def test_the_editor_schema_knows_from():
+    is_valid = jsonschema.Draft202012Validator(manifest_schema()).is_valid
+    assert is_valid(yaml.safe_load(TOOL))
+    assert is_valid({"name": "a", "extends": "shop", "from": {"operation": "a"}})
+    assert not is_valid({"name": "a", "from": {"operation": "a"}})
+    assert not is_valid(yaml.safe_load(TOOL.replace("}", ", input: [a]}")))
