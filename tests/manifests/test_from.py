@@ -130,7 +130,7 @@ def test_a_lost_operation_prunes_nothing(world):
     declare(world)
     world.apply()
     world.write("specs/shop.json", shop(operationId="other"))
-    assert world.run("apply").status == 1
+    assert world.run("apply", "--yes").status == 1
     assert list(world.tool_names()) == ["cancel"]
 
 
@@ -155,7 +155,7 @@ def test_a_derived_tool_is_applied_and_pulled_on_elevenlabs(elevenlabs):
 
 def test_a_derived_tool_is_skipped_on_kore(kore):
     declare(kore)
-    assert kore.run("apply").status == 0
+    assert kore.run("apply", "--yes").status == 0
     assert not kore.tool_names()
 
 
