@@ -47,5 +47,5 @@ def large_spec():
         pairs = [(measure(derived, [TOOLSYNC, "plan"]), measure(plain, [TOOLSYNC, "plan"])) for _ in range(5)]
     added = statistics.median(ours.seconds - theirs.seconds for ours, theirs in pairs)
     megabytes = max(run.megabytes for run, _ in pairs)
-    work = f"Plan, ten tools from a spec of {len(spec) / 1e6:.0f} MB and {OPERATIONS:,} operations"
+    work = f"Plan, ten tools from a spec of {len(spec) / 1e6:.1f} MB and {OPERATIONS:,} operations"
     yield work, f"{added:.2f} s more than ten plain tools; {megabytes:.0f} MB", added <= 0.5 and megabytes <= 200
