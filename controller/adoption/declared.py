@@ -78,7 +78,9 @@ class Declared:
             return None
         parts = (without_keys(document, keys) for keys in (document.node.keys() - {"extends"}, ["overrides"]))
         inherited, shared = (resolver.merge_part(document, each) for each in parts)
-        return Layers(self.environment.name, document.node, inherited, shared, written.merged.node)
+        return Layers(
+            self.environment.name, document.node, inherited, shared, written.merged.node, resolver.source_of(document)
+        )
 
     def foreign_reason(self, name: str) -> str | None:
         """Return why a tool of this name is another team's, if it is."""

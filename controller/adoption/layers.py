@@ -9,7 +9,7 @@ from typing import Any
 from controller.documents.editing import Edit
 from controller.documents.parsing import MappingNode, free_form, is_null
 from controller.documents.splicing import HOLDS_VARIABLE, Unsafe
-from controller.documents.variables import has_variable, with_stand_ins
+from controller.documents.variables import has_variable, variables_in, with_stand_ins
 from controller.documents.writing import Verbatim
 from controller.manifests.deriving import REQUEST_KEYS
 from controller.model.values import ABSENT
@@ -26,6 +26,7 @@ class Layers:
     inherited: MappingNode  # its spec and its templates
     shared: MappingNode  # those, and the manifest without its override
     merged: MappingNode
+    source: object  # its `from`, which the layers above no longer have
 
     def placed(self, edit: Edit) -> Edit:
         """Turn an edit of the merged manifest into one of its own text. Raises Unsafe."""
@@ -38,7 +39,7 @@ class Layers:
                 below = _at(self.shared if is_override else self.inherited, place)
                 if _at(self.own, target) is not ABSENT:
                     _put(old, target, None if before is ABSENT else before)
-                elif below is not ABSENT and after is not ABSENT and _holds_variable(place, below):
+                elif below is not ABSENT and after is not ABSENT and self._varies(place, below):
                     # A copy would have this environment's value, which may be a credential, in every environment.
                     raise Unsafe(HOLDS_VARIABLE)
                 if after is ABSENT and below is not ABSENT:
@@ -62,6 +63,14 @@ class Layers:
                 sides = [side.get(key, ABSENT) for side in (old, new)]
                 if key not in old or key not in new or json.dumps(sides[0]) != json.dumps(sides[1]):
                     yield from self._changes((*place, key), *sides)
+
+    def _varies(self, place: Place, below: Any) -> bool:
+        """Tell whether an inherited value holds a variable, or may hold one from `from` that was encoded on the way."""
+        if place[0] in REQUEST_KEYS and self.source:
+            request = json.dumps([self.shared.get(key) for key in REQUEST_KEYS])
+            if not set(variables_in(json.dumps(self.source))) <= set(variables_in(request)):
+                return True
+        return _holds_variable(place, below)
 
     def _override(self, place: Place) -> Any:
         return _at(self.own, ("overrides", self.environment, *place))

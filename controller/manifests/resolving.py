@@ -101,6 +101,10 @@ class Resolver:
             return self._merger.merge(part, []).node
         return self._merger.over(derived(merged, self._specs, self._filler, []), part).node
 
+    def source_of(self, document: Document) -> object:
+        """Return a document's `from`, merged through its templates and its override."""
+        return self._merger.merge(document, []).node.get("from")
+
     def _merge(self, document: Document, problems: list[Problem]) -> Document:
         merged = self._merger.merge(document, problems)
         if problems or not _derives(merged):

@@ -184,3 +184,20 @@ def test_the_editor_schema_knows_from():
     assert is_valid({"name": "a", "extends": "shop", "from": {"operation": "a"}})
     assert not is_valid({"name": "a", "from": {"operation": "a"}})
     assert not is_valid(yaml.safe_load(TOOL.replace("}", ", input: [a]}")))
+
+
+def test_pull_does_not_replace_a_variable_that_was_encoded(world):
+    text = TOOL.replace("}", ", fixed: {id: '${order}'}}")
+    declare(world, text)
+    world.apply("--var", "order=a b")
+    world.run("pull", "--var", "order=c d")
+    assert (world.root / PATH).read_text() == text
+
+
+def test_pull_keeps_one_environments_server_in_its_override(world):
+    declare(world)
+    world.apply()
+    world.write(PATH, TOOL + "overrides:\n  production:\n    from: {server: 'https://b.example.com'}\n")
+    world.run("pull")
+    pulled = yaml.safe_load((world.root / PATH).read_text())
+    assert pulled["overrides"]["production"]["url"] == "https://shop.example.com/orders/{{id}}"
