@@ -1,0 +1,218 @@
+"""Turns the function definitions of OpenAI, Anthropic, MCP and Vapi into tools."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from controller.importing.candidates import Candidate
+from controller.importing.operations import derive
+from controller.importing.requests import literal_request, operation_of, secrets_of
+from controller.importing.schemas import MOST_PARAMETERS, Schemas, Shape, parameter
+from controller.importing.spec import Node, Refused
+from controller.model.desired import Definition
+from controller.model.values import as_text, dig
+from controller.redaction.scrubbing import quoted
+from controller.tool_types.api_body import PLACEHOLDER
+from controller.tool_types.api_lint import SYSTEM_VARIABLES
+
+_SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
+# What is carried over, and the bookkeeping of an export. Any other key is reported as lost.
+_ACCOUNTED_FOR = {
+    *("type", "name", "description", "function", "server", "url", "method", "body", "headers", "timeoutSeconds"),
+    *("id", "orgId", "createdAt", "updatedAt", *_SCHEMA_KEYS),
+}
+_VAPI_VARIABLES = {"customer.number": "user_number", "phoneNumber.number": "agent_number", "call.id": "call_id"}
+_VAPI_SECONDS = 20
+_SCALARS = ("text", "number", "boolean")
+_DERIVED = ("queryParams", "requestBody", "llmParameters")
+_MEND = "correct the definition, or write this tool by hand"
+
+
+def entries(data: Any) -> list[Any]:
+    places = (dig(data, "result", "tools"), dig(data, "tools"), dig(data, "model", "tools"), data, [data])
+    return next(each for each in places if isinstance(each, list))
+
+
+def candidates(data: Any) -> Iterator[Candidate]:
+    """Yield a candidate for each definition, whether it is alone, in a list, or under `tools` or `result.tools`."""
+    for number, entry in enumerate(entries(data), 1):
+        names = (dig(entry, "function", "name"), dig(entry, "name"))
+        names = names[::-1] if dig(entry, "type") == "apiRequest" else names
+        name = next((each for each in names if isinstance(each, str) and each.strip()), None)
+        lost: list[str] = []
+        try:
+            fields = _fields(entry, name, lost)
+        except Refused as refusal:
+            yield Candidate(name or f"tool_{number}", reason=str(refusal))
+        except RecursionError:
+            yield Candidate(name or f"tool_{number}", reason=f"the definition is nested too deeply; {_MEND}")
+        else:
+            yield Candidate(str(name), fields, list(dict.fromkeys(lost)), secrets_of(fields))
+
+
+def _fields(entry: Any, name: str | None, lost: list[str]) -> Definition:
+    if not isinstance(entry, dict):
+        raise Refused("the definition is not a mapping", _MEND)
+    kind = entry.get("type")
+    if kind not in (None, "function", "custom", "apiRequest"):
+        raise Refused(f"the type {quoted(str(kind))} is its vendor's own, not a function", "write this tool by hand")
+    if name is None:
+        raise Refused("the definition has no name", "give it one")
+    if "format" in entry:
+        raise Refused("the tool takes free text, not parameters", "write this tool by hand")
+    function, server = _mapping(entry, "function"), _mapping(entry, "server")
+    for holder in (entry, function, server):
+        lost += [
+            f"the setting {quoted(str(key))}" for key, value in holder.items() if value and key not in _ACCOUNTED_FOR
+        ]
+    texts = (entry.get("description"), function.get("description"), entry.get("title"), name)
+    description = next(each.strip() for each in texts if isinstance(each, str) and each.strip())
+    has_statics = kind == "apiRequest" or (function and isinstance(entry.get("parameters"), list))
+    statics = (entry.get("parameters") or []) if has_statics else []
+
+    if kind == "apiRequest":
+        headers = _mapping(_mapping(entry, "headers"), "properties")
+        fields = _api_call(entry, entry.get("method"), _mapping(entry, "body"), headers, statics, lost)
+    else:
+        holder = function or entry
+        schema = _mapping(holder, next((key for key in _SCHEMA_KEYS if key in holder), "parameters"))
+        if server.get("url"):
+            headers = {key: {"value": value} for key, value in _mapping(server, "headers").items()}
+            fields = _api_call(server, "POST", schema, headers, statics, lost)
+            lost.append("Vapi's envelope: the server gets the arguments alone, as JSON, and answers without 'results'")
+        else:
+            lost += ["the static parameters"] if statics else []
+            lost += ["the setting 'server'"] if server else []
+            parameters = _client_parameters(schema, lost)
+            fields = {"type": "client_tool", **({"llmParameters": parameters} if parameters else {})}
+    return {"type": fields["type"], "description": description, **fields}
+
+
+def _mapping(holder: Node, key: str) -> Node:
+    value = holder.get(key) or {}
+    if not isinstance(value, dict):
+        raise Refused(f"its {quoted(key)} is not a mapping", _MEND)
+    return value
+
+
+def _client_parameters(schema: Node, lost: list[str]) -> list[Node]:
+    schemas = Schemas(operation_of(schema, "POST", "/", {}).resolve)
+    whole = next(schemas.shapes([schema]))
+    if isinstance(whole, Refused):
+        raise whole
+    if schema.get("type") and whole.kind != "object":
+        raise Refused("its parameters are not an object's properties", _MEND)
+    if whole.is_free_form and whole.keywords.get("additionalProperties"):
+        lost.append("the parameters that the schema does not name")
+    if schema.keys() & {"oneOf", "anyOf"}:
+        lost.append("every branch of its parameters but the first")
+    found = []
+    for name, nodes in (whole.properties or {name: [] for name in sorted(whole.required)}).items():
+        shapes = list(schemas.shapes(nodes))
+        shape = next((each for each in shapes if isinstance(each, Shape) and each.kind in _SCALARS), None)
+        if shape:
+            found.append(parameter(name, shape, name, required=name in whole.required))
+            continue
+        first = shapes[0]
+        what = f"cannot be read: {first.cause}" if isinstance(first, Refused) else f"is of type {first.kind}"
+        if name in whole.required:
+            remedy = "a client tool takes text, numbers and booleans, so make it one of those, or optional"
+            raise Refused(f"the required parameter {quoted(name)} {what}", remedy)
+        lost.append(f"the optional parameter {quoted(name)}, which {what}")
+    if len(found) > MOST_PARAMETERS:
+        raise Refused(f"it has over {MOST_PARAMETERS} parameters", "remove some")
+    return found
+
+
+def _api_call(target: Node, method: Any, schema: Node, headers: Node, statics: Any, lost: list[str]) -> Definition:
+    """Derive the inputs as an operation's are, and put them in the request that Vapi has written out."""
+    if not isinstance(target.get("url"), str) or not isinstance(method, str):
+        raise Refused("it lacks a 'url' or a 'method'", _MEND)
+    if not isinstance(statics, list) or not all(isinstance(dig(each, "key"), str) for each in statics):
+        raise Refused("its static parameters are not a list of {key, value}", _MEND)
+    values = {
+        key: dig(each, "value") if dig(each, "value") is not None else dig(each, "default") or None
+        for key, each in headers.items()
+    }
+    written = [(str(key), as_text(_translated(value))) for key, value in values.items() if value is not None]
+    request = literal_request(method, _translated(target["url"]), written, lost)
+    method = request["method"]
+
+    properties = dict(_mapping(schema, "properties"))
+    required = schema["required"] if isinstance(schema.get("required"), list) else []
+    fixed = dict(_values_in(properties))
+    for each in statics:
+        properties.setdefault(each["key"], {})
+        fixed[each["key"]] = each.get("value")
+    fixed = _translated(fixed)
+    # A placeholder in the URL or a header is filled from the argument of the same name.
+    used = [name for name in _placeholders(request) if name in properties]
+    for name in used:
+        if name in fixed:
+            raise Refused(f"the fixed input {quoted(name)} is also a placeholder", "write its value in its place")
+    asked = dig(target, "headers", "required")
+    node: Node = {"parameters": []}
+    for key, each in headers.items():
+        if values[key] is None:
+            is_required = isinstance(asked, list) and key in asked
+            node["parameters"].append({"name": key, "in": "header", "required": is_required, "schema": each})
+    if method == "GET":
+        for key, each in properties.items():
+            place = "path" if key in used else "query"
+            node["parameters"].append({"name": key, "in": place, "required": key in (*used, *required), "schema": each})
+    elif properties or schema.keys() - {"type", "properties", "required", "additionalProperties", "description"}:
+        body = {**schema, "properties": properties, "required": [*required, *used]}
+        node["requestBody"] = {"content": {"application/json": {"schema": body}}}
+    path = "/" + "/".join(f"{{{name}}}" for name in used if method == "GET")
+    operation = operation_of(schema, method, path, node)
+    try:
+        derived = derive(operation, server="https://api.invalid", fixed=fixed, has_auth=True)
+    except Refused as refusal:
+        # A plain manifest has no 'inputs' or 'fixed', of which the usual remedies speak.
+        raise Refused(refusal.cause, "make it a static parameter, or write this tool by hand") from None
+
+    fields = {**request, **{key: derived.fields[key] for key in _DERIVED if derived.fields.get(key)}}
+    own = request.get("headers", {})
+    added = {
+        key: value for key, value in derived.fields.get("headers", {}).items() if key.lower() not in map(str.lower, own)
+    }
+    if own or added:
+        fields["headers"] = {**own, **added}
+    lost += [f"the optional input {quoted(name)}" for name in derived.optional_inputs]
+    lost += ["the body: a GET has none, so its inputs go in the query"] if "queryParams" in fields else []
+    known = {*SYSTEM_VARIABLES, *(each["name"] for each in fields.get("llmParameters", ()))}
+    lost += [
+        f"Vapi's value for {quoted(name)}: give the agent that variable"
+        for name in _placeholders(fields)
+        if name not in known
+    ]
+    seconds = target["timeoutSeconds"] if type(target.get("timeoutSeconds")) in (int, float) else _VAPI_SECONDS
+    lost += [] if 1 <= seconds <= 30 else ["its timeout: a tool waits from 1 to 30 seconds"]
+    return {**fields, "timeout": round(max(1, min(seconds, 30)) * 1000)}
+
+
+def _values_in(properties: Node, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the properties to which Vapi's dashboard has given a `value`, by their dotted names."""
+    for key, each in properties.items():
+        if dig(each, "value") not in (None, ""):
+            yield f"{prefix}{key}", each["value"]
+        elif isinstance(dig(each, "properties"), dict):
+            yield from _values_in(each["properties"], f"{prefix}{key}.")
+
+
+def _placeholders(fields: Definition) -> list[str]:
+    text = " ".join(str(fields.get(key, "")) for key in ("url", "headers", "queryParams", "requestBody"))
+    return list(dict.fromkeys(PLACEHOLDER.findall(text)))
+
+
+def _translated(value: Any) -> Any:
+    """Return a value with system variables in place of Vapi's. The rest of Liquid has no counterpart."""
+    if isinstance(value, dict):
+        return {key: _translated(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_translated(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    if "{%" in value or re.search(r"\{\{[^{}|]*+\|", value):
+        raise Refused("a value uses a Liquid tag or filter", "replace it with a constant or a plain {{variable}}")
+    return PLACEHOLDER.sub(lambda match: "{{" + _VAPI_VARIABLES.get(match["name"], match["name"]) + "}}", value)
