@@ -16,6 +16,7 @@ from controller.importing.spec import Node, Operation, Refused
 from controller.model.errors import some
 from controller.tool_types.api_body import PLACEHOLDER, body_text, json_fault
 from controller.tool_types.api_lint import SYSTEM_VARIABLES
+from controller.tool_types.api_schema import runs_together
 
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
@@ -206,6 +207,9 @@ class _Request:
                 prefix = {"label": ".", "matrix": f";{quote(name)}="}.get(str(node.get("style")), "")
                 in_path[name] = prefix + _encoded(texts[0], safe=",")
             elif place == "query":
+                if "" in texts and runs_together(name):
+                    cause = f"the input '{name}' is always empty, so its name would be read as a name and a value"
+                    raise Refused(cause, "give it a value under 'fixed'")
                 query += [{"key": name, "value": text} for text in texts]
             elif not _HEADER_NAME.fullmatch(name) or re.search(r"[\x00-\x08\n-\x1f]", texts[0]):
                 raise Refused(f"the header {name!r} has a name or a value that HTTP does not allow", "correct it")
