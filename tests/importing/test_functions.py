@@ -57,7 +57,7 @@ def test_an_api_request_keeps_its_static_parameters():
     (found,) = candidates(REQUEST)
     assert found.fields["requestBody"] == '{"id": {{id}}, "phone": "{{user_number}}", "notify": true}'
     assert found.fields["auth"] == {"type": "bearer", "token": "API_SHOP_COM_TOKEN"}
-    assert found.lost == ["the optional input 'note'"]
+    assert found.lost == ["lost: the optional input 'note'"]
 
 
 def test_a_get_takes_its_placeholders_from_the_arguments():
