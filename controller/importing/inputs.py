@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from controller.documents.parsing import Bare
@@ -16,6 +17,7 @@ from controller.tool_types.api_body import PLACEHOLDER
 Path = tuple[str, ...]
 
 _MOST_DEPTH = 24
+_KIND_OF = {bool: "boolean", int: "number", float: "number", dict: "object", list: "array"}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,99})?(?:[eE][+-]?[0-9]{1,2})?")
 
 
@@ -113,36 +115,31 @@ class Selection:
             return root.path if name == own or (root.path[0] == "header" and name.lower() == own.lower()) else None
         return self._search(root.path, root.schemas, name, free=free) or (root.path if name == own else None)
 
-    def _objects(self, nodes: Sequence[Any], depth: int = 0) -> Iterator[Shape]:
-        for shape in self._schemas.shapes(nodes):
-            if isinstance(shape, Shape) and shape.kind == "object":
-                yield shape
-            elif isinstance(shape, Shape) and shape.kind == "array" and depth < 3:
-                yield from self._objects(shape.items, depth + 1)
-
     def _search(self, path: Path, nodes: Sequence[Any], name: str, *, free: bool) -> Path | None:
-        for shape in self._objects(nodes) if len(path) < _MOST_DEPTH else ():
-            if name in shape.properties:
-                return (*path, name)
-            if free and shape.is_free_form and name.count(".") < _MOST_DEPTH:
-                return (*path, *name.split("."))
-            for dot in re.finditer(r"\.", name):
-                key, rest = name[: dot.start()], name[dot.end() :]
-                if key in shape.properties and (
-                    found := self._search((*path, key), shape.properties[key], rest, free=free)
-                ):
-                    return found
-        return None
+        self._schemas.spend()
+        members = self._schemas.members(nodes)
+        if name in members.properties:
+            return (*path, name)
+        for dot in re.finditer(r"\.", name) if len(path) < _MOST_DEPTH else ():
+            key, rest = name[: dot.start()], name[dot.end() :]
+            if key in members.properties and (
+                found := self._search((*path, key), members.properties[key], rest, free=free)
+            ):
+                return found
+        if free and members.fault and not members.properties:
+            raise Refused(f"the input '{label(path)}' cannot be read: {members.fault.cause}", members.fault.remedy)
+        is_open = free and members.is_free_form and not members.properties
+        return (*path, *name.split(".")) if is_open and name.count(".") < _MOST_DEPTH else None
 
     def _all(self, path: Path, nodes: Sequence[Any]) -> list[Path]:
         """Return the first few hundred inputs here, the shallowest first, to suggest from."""
         found = [(path, nodes)]
-        try:
-            for at, schemas in found:
-                if at[0] == "body" and len(found) < 300 and len(at) < 4:
-                    found += [((*at, key), each) for s in self._objects(schemas) for key, each in s.properties.items()]
-        except Refused:
-            pass
+        for at, schemas in found:
+            if at[0] == "body" and len(found) < 300 and len(at) < 4:
+                members = self._schemas.members(schemas)
+                if members.fault and at == path:
+                    raise Refused(f"the body cannot be read: {members.fault.cause}", members.fault.remedy)
+                found += [((*at, key), each) for key, each in members.properties.items()]
         return [at for at, _ in found if at != ("body",) or len(found) == 1]
 
     def send(self, root: Input) -> Sent:
@@ -155,7 +152,12 @@ class Selection:
         if depth > _MOST_DEPTH:
             raise Refused(f"the input '{label(path)}' is nested too deeply", "give its value under 'fixed'")
         refusals = []
-        for shape in self._schemas.shapes(nodes):
+        shapes = self._schemas.shapes(nodes)
+        if path in self.fixed:
+            first = list(islice(shapes, 20))
+            kind = _KIND_OF.get(type(self.fixed[path]), "text")
+            shapes = iter(sorted(first, key=lambda each: not isinstance(each, Shape) or each.kind != kind))
+        for shape in shapes:
             try:
                 if isinstance(shape, Refused):
                     raise Refused(f"the input '{label(path)}' cannot be read: {shape.cause}", shape.remedy)
@@ -223,16 +225,22 @@ class Selection:
             raise Refused(cause, f"name those to send, such as '{label(sent.omitted[0])}'")
         return sent
 
+    def _typed_by(self, path: Path, value: Any, nodes: Sequence[Any]) -> Any:
+        """Return a member or an item of a constant, typed as its own schema says."""
+        shape = next(self._schemas.shapes(nodes))
+        if isinstance(shape, Refused) or (shape.kind == "array" and not isinstance(value, list)):
+            return value
+        return self._typed(path, value, shape)
+
     def _typed(self, path: Path, value: Any, shape: Shape) -> Any:
         """Return a constant or a {{variable}} as the input's type needs it."""
         is_variable = isinstance(value, str) and PLACEHOLDER.fullmatch(value)
-        if value is None or isinstance(value, dict):
+        if value is None:
             return value
+        if isinstance(value, dict) and shape.kind != "array":
+            return {key: self._typed_by(path, each, shape.properties.get(key, ())) for key, each in value.items()}
         if shape.kind == "array":
-            item = next((each for each in self._schemas.shapes(shape.items) if isinstance(each, Shape)), None)
-            if item is None or item.kind == "array" or not shape.items:
-                return value if isinstance(value, list) else [value]
-            return [self._typed(path, each, item) for each in (value if isinstance(value, list) else [value])]
+            return [self._typed_by(path, each, shape.items) for each in (value if isinstance(value, list) else [value])]
         if isinstance(value, list):
             return value
         text = str(text_of(value))

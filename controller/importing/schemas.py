@@ -39,12 +39,20 @@ class Shape:
         return self.kind == "object" and not self.properties and not is_empty
 
 
+@dataclass
+class Members:
+    properties: dict[str, list[Any]] = field(default_factory=dict)
+    is_free_form: bool = False
+    fault: Refused | None = None  # why some may be missing
+
+
 class Schemas:
     """Reads the schemas of one tool, within a fixed amount of work. `resolve` follows a $ref."""
 
     def __init__(self, resolve: Callable[[Any], Any] = lambda node: node) -> None:
         self._resolve = resolve
         self._steps = 0
+        self._members: dict[tuple[int, ...], Members] = {}
 
     def spend(self, steps: int = 1) -> None:
         self._steps += steps
@@ -69,6 +77,34 @@ class Schemas:
             raise
         except Refused:
             return None
+
+    def members(self, nodes: Sequence[Any]) -> Members:
+        """Return what any branch of these schemas, or of their items, may hold. Each schema is visited once."""
+        key = tuple(map(id, nodes))
+        if key not in self._members:
+            found = self._members[key] = Members()
+            seen: set[int] = set()
+            waiting = list(nodes)
+            for written in waiting:
+                self.spend()
+                try:
+                    node = self._resolve(written)
+                    own = self._resolve(node.get("properties")) if isinstance(node, dict) else None
+                except Refused as refusal:
+                    found.fault = found.fault or refusal
+                    continue
+                if not isinstance(node, dict) or id(node) in seen:
+                    continue
+                seen.add(id(node))
+                for name, schema in own.items() if isinstance(own, dict) else ():
+                    found.properties.setdefault(str(name), []).append(schema)
+                for name in _listed(node.get("required")) if own else ():
+                    found.properties.setdefault(str(name), [])
+                is_bare = not own and not node.keys() & {"allOf", "oneOf", "anyOf"}
+                found.is_free_form |= is_bare and Shape(_kind(node, ()), node).is_free_form
+                waiting += [each for word in ("allOf", "oneOf", "anyOf") for each in _listed(node.get(word))]
+                waiting.append(node.get("items"))
+        return self._members[key]
 
     def _parts(self, nodes: Sequence[Any], known: dict[int, Node]) -> dict[int, Node]:
         parts: dict[int, Node] = {}
