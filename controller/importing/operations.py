@@ -103,7 +103,8 @@ class _Request:
         self._declared = {(each["in"].lower(), each["name"]): each for each in operation.parameters}
         self._inputs = self._parameters()
         body = self._swagger_body() or self._request_body()
-        self._media_type, self._body = (body[0], body[1]) if body else ("", None)
+        self._media_type = body[0] if body else ""
+        self._body: Input | None = body[1] if body else None
         self.selection = Selection(self._schemas, [*self._inputs, *filter(None, [self._body])], inputs, fixed)
         self._asked: dict[str, Node] = {}
         self.omitted: list[Path] = []
