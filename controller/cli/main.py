@@ -25,6 +25,7 @@ COMMANDS = {
     "plan": "deploy",
     "apply": "deploy",
     "pull": "account",
+    "import": "importing:import_tools",
     "restore": "account",
     "list": "views:list_tools",
     "show": "views",

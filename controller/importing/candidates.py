@@ -18,3 +18,5 @@ class Candidate:
     lost: Sequence[str] = ()  # phrases for the user, each about something that the manifest does not carry over
     secrets: Sequence[str] = ()  # the names that `auth` refers to
     reason: str | None = None  # why it cannot be imported, with the remedy
+    optional_inputs: Sequence[str] = ()  # those of an operation that are not sent
+    warnings: Sequence[str] = ()

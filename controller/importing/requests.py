@@ -45,14 +45,14 @@ def literal_request(
             name = spellings.setdefault(name.lower(), name)
             kept[name] = f"{kept[name]}, {value}" if kept.get(name, value) != value else value
     query = parts["query"].split("&") if parts and parts["query"] else []
-    auth = _take_auth(host, kept, query, user is not None or bool(parts and parts["user"]))
+    auth = take_auth(host, kept, query, user is not None or bool(parts and parts["user"]))
     if parts:
         url = parts["scheme"].lower() + host + parts["path"] + ("?" + "&".join(query) if query else "")
     fields = {"type": "api_call", "method": method.upper(), "url": url, "auth": auth, "headers": kept}
     return {key: value for key, value in fields.items() if value}
 
 
-def _take_auth(host: str, headers: dict[str, str], query: list[str], has_user: bool) -> dict[str, str] | None:
+def take_auth(host: str, headers: dict[str, str], query: list[str], has_user: bool) -> dict[str, str] | None:
     """Remove the credential that `auth` will send. As in curl, an Authorization header wins over a user."""
     stem = secret_prefix(host)
     basic = {"type": "basic", "username": f"{stem}_USERNAME", "password": f"{stem}_PASSWORD"}

@@ -37,6 +37,23 @@ def load(
     check_references: bool = True,
 ) -> dict[str, Desired]:
     """Return what each environment should hold, or raise InvalidInput with every error at once."""
+    try:
+        return _load(tree, config, environments, variables, check_references=check_references)
+    except InvalidInput as error:
+        # Imported here, so that a project which loads never pays for it.
+        from controller.importing.formats import naming_foreign_files
+
+        raise InvalidInput(list(naming_foreign_files(error.problems, tree.read))) from None
+
+
+def _load(
+    tree: SourceTree,
+    config: Config,
+    environments: Sequence[Environment],
+    variables: Mapping[str, str],
+    *,
+    check_references: bool,
+) -> dict[str, Desired]:
     file_problems: list[Problem] = []
     problems: list[Problem] = []
     templates = Templates.of(tree)

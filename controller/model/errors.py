@@ -26,7 +26,7 @@ ToolsyncError
         └── UnknownOutcome
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
@@ -49,6 +49,14 @@ class InvalidInput(ToolsyncError):
     def __init__(self, problems: Sequence["Problem"]) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = tuple(problems)
+
+
+class TooLarge(InvalidInput):
+    """A file past its size limit. `start` reads as much of it as a spec may have, to tell what it is."""
+
+    def __init__(self, problem: "Problem", start: Callable[[], bytes]) -> None:
+        super().__init__([problem])
+        self.start = start
 
 
 class SetupError(ToolsyncError):

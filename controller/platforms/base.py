@@ -191,6 +191,11 @@ class Platform(ABC):
     write_note: ClassVar[str | None] = None
     """What is still to do before callers meet a write, if anything. Every plan and result with a write says it."""
 
+    export_title: ClassVar[str] = "a platform's export"
+    """What to call a file that `exported_tools` knows."""
+    export_keys: ClassVar[frozenset[str]] = frozenset()
+    """Keys that only such a file has, by which it is known even when it is too large to parse."""
+
     example_type: ClassVar[Literal["api_call", "code_tool"] | None] = None
     """The type of the example tool that `init` writes."""
     stand_in: ClassVar[str | None] = None
@@ -213,6 +218,10 @@ class Platform(ABC):
         `like` is the manifest that the tool has so far, if any, for the names that the platform does not keep.
         The result need not be exact: `pull` writes only what translates back to the remote tool.
         """
+        return None
+
+    def exported_tools(self, data: Any) -> Sequence[Definition] | None:
+        """Return the definitions in a file that this platform wrote, for `import`, or None if it is no such file."""
         return None
 
     def advise(self, tools: Sequence[Tool], actions: Sequence[Action], reach: Reach) -> Iterable[Advice]:

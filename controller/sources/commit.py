@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES
-from controller.model.errors import InvalidInput, Location, Problem, SourceError
+from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_SPEC_BYTES
+from controller.model.errors import InvalidInput, Location, Problem, SourceError, TooLarge
 from controller.model.views import Authorship
 from controller.sources.directory import (
     broken_link,
@@ -164,7 +164,7 @@ class Commit:
             raise InvalidInput([not_a_file(path)])
         content = self._objects.read(entry.id, most_bytes=size_limit(path))
         if content is None:
-            raise InvalidInput([too_large(path)])
+            raise TooLarge(too_large(path), lambda: self._objects.read(entry.id, most_bytes=MAX_SPEC_BYTES) or b"")
         return unless_pointer(path, content, "take it out of LFS with `git lfs untrack`, and commit it again")
 
     def _entry(self, path: str) -> TreeEntry | None:

@@ -3,10 +3,11 @@
 import os
 import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_FILE_BYTES, MAX_SPEC_BYTES
-from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.errors import InvalidInput, Location, Problem, TooLarge
 
 
 class Directory:
@@ -67,7 +68,7 @@ class Directory:
             if not stat.S_ISREG(status.st_mode):
                 raise InvalidInput([not_a_file(path)])
             if status.st_size > size_limit(path):
-                raise InvalidInput([too_large(path)])
+                raise TooLarge(too_large(path), lambda: _start_of(real))
             return unless_pointer(path, real.read_bytes(), "run `git lfs install` and `git lfs pull`")
         except FileNotFoundError:
             return None
@@ -87,6 +88,12 @@ class Directory:
             problem = _unreadable(path, error) if isinstance(error, PermissionError) else broken_link(path)
             raise InvalidInput([problem]) from None
         return real
+
+
+def _start_of(file: Path) -> bytes:
+    with suppress(OSError), file.open("rb") as stream:
+        return stream.read(MAX_SPEC_BYTES)
+    return b""
 
 
 def unless_pointer(path: str, content: bytes, remedy: str) -> bytes:

@@ -1,11 +1,11 @@
 """Smallest.ai Atoms, written from the vendor's published contract."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
 from controller.documents.schema import Section, Text
-from controller.model.desired import Environment
+from controller.model.desired import Definition, Environment
 from controller.platforms.base import Client, Platform
 from controller.tool_types.api_call import API_CALL, CLIENT_TOOL
 
@@ -31,6 +31,8 @@ class Atoms(Platform):
     most_playbook_characters = 30_000
     creates_overwrite = False
     refuses_deletes_in_use = True
+    export_title = "an Atoms agent export"
+    export_keys = frozenset({"workflowType", "singlePromptConfig", "workflow_tools", "workflow_prompt"})
     example_type = "api_call"
     stand_in = "controller.sandbox.atoms.platform:AtomsPlatform"
 
@@ -38,3 +40,17 @@ class Atoms(Platform):
         from controller.platforms.atoms.client import AtomsClient
 
         return AtomsClient(connection)
+
+    def exported_tools(self, data: Any) -> list[Definition] | None:
+        # Each kind of agent keeps its tools in another place, so every depth is searched.
+        tools, is_agent, waiting = [], False, [data]
+        while waiting:
+            value = waiting.pop()
+            if isinstance(value, list):
+                waiting += reversed(value)
+            elif isinstance(value, dict) and str(value.get("type")) in self.tool_types and "name" in value:
+                tools.append(value)
+            elif isinstance(value, dict):
+                is_agent = is_agent or not self.export_keys.isdisjoint(value)
+                waiting += reversed(value.values())
+        return tools if tools or is_agent else None

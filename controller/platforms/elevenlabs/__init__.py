@@ -9,6 +9,7 @@ from controller.documents.files import Document
 from controller.documents.schema import Section, Text
 from controller.model.desired import Definition, Environment, Tool
 from controller.model.errors import Problem
+from controller.model.values import dig, records
 from controller.platforms.base import Client, Platform, Translation
 from controller.platforms.elevenlabs.portable import portable
 from controller.platforms.elevenlabs.tool_types import CLIENT, WEBHOOK
@@ -38,6 +39,7 @@ class ElevenLabs(Platform):
     renames_in_place = writes_agents = writes_prompts = holds_secrets = True
     lacks_playbooks = True
     creates_overwrite = False
+    export_title = "an ElevenLabs export"
     example_type = "api_call"
     stand_in = "controller.sandbox.elevenlabs.platform:ElevenLabsPlatform"
 
@@ -51,3 +53,11 @@ class ElevenLabs(Platform):
 
     def portable(self, manifest: Definition, like: Mapping[str, Any]) -> Definition:
         return portable(manifest, like)
+
+    def exported_tools(self, data: Any) -> list[Definition] | None:
+        inline = dig(data, "conversation_config", "agent", "prompt", "tools")
+        places = (inline, dig(data, "result", "tools"), dig(data, "tools"), data, [data])
+        rows = records(next(each for each in places if isinstance(each, list)))
+        tools = records([row.get("tool_config", row) for row in rows])
+        is_ours = any("tool_config" in row or str(row.get("type")) in self.tool_types for row in rows)
+        return list(tools) if is_ours else None
