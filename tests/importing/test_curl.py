@@ -74,3 +74,13 @@ def test_a_refusal_names_its_cause_and_no_credential(words, cause):
 
 def test_a_tool_is_named_by_method_and_path():
     assert candidate(f"curl '{URL}/{{{{id}}}}?a=1'").name == "get_orders_id"
+
+
+def test_the_command_writes_literal_data_and_no_credential(project):
+    data = f'{{"note": "${{x}}", "password": "{SECRET}2"}}'
+    file = project.write("order.sh", f"$ curl {URL} \\\r\n -u me:{SECRET} \\\r\n --json '{data}'\r\n")
+    result = project.run("import", file, "order")
+    written = (project.root / "tools.d/order.yaml").read_text()
+    assert "$${x}" in written
+    assert SECRET not in written + result.text
+    assert "API_SHOP_COM_PASSWORD" in result.text

@@ -79,3 +79,11 @@ def test_any_shape_gives_a_tool_or_a_reason(definition):
     for data in damaged(definition):
         for found in candidates(data):
             assert bool(found.fields) != bool(found.reason)
+
+
+@pytest.mark.parametrize("definition", [FUNCTION, SERVED, REQUEST])
+def test_the_command_writes_a_valid_manifest_and_lists_what_is_lost(project, definition):
+    result = project.run("import", project.write("tools.json", json.dumps(definition)))
+    assert result.status == 0
+    assert "lost: the optional" in result.text
+    assert project.run("validate").status == 0
