@@ -61,7 +61,7 @@ def candidate(text: str, name: str | None = None) -> Candidate:
     path = "/" + url.partition("?")[0].split("://")[-1].partition("/")[2].replace("{{", "{").replace("}}", "}")
     fields = {"type": "api_call", "description": f"{fields['method']} {path}", **fields}
     name = name or tool_name(operation_of({}, fields["method"], path, {}))
-    return Candidate(name, fields, [f"lost: {each}" for each in dict.fromkeys(lost)], secrets_of(fields))
+    return Candidate(name, fields, list(dict.fromkeys(lost)), secrets_of(fields))
 
 
 def _with_parameters(fields: Definition) -> Definition:

@@ -47,7 +47,7 @@ def candidates(data: Any) -> Iterator[Candidate]:
         except RecursionError:
             yield Candidate(name or f"tool_{number}", reason=f"the definition is nested too deeply; {_MEND}")
         else:
-            yield Candidate(str(name), fields, [f"lost: {each}" for each in dict.fromkeys(lost)], secrets_of(fields))
+            yield Candidate(str(name), fields, list(dict.fromkeys(lost)), secrets_of(fields))
 
 
 def _fields(entry: Any, name: str | None, lost: list[str]) -> Definition:

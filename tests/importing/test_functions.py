@@ -57,7 +57,7 @@ def test_an_api_request_keeps_its_static_parameters():
     (found,) = candidates(REQUEST)
     assert found.fields["requestBody"] == '{"id": {{id}}, "phone": "{{user_number}}", "notify": true}'
     assert found.fields["auth"] == {"type": "bearer", "token": "API_SHOP_COM_TOKEN"}
-    assert found.lost == ["lost: the optional input 'note'"]
+    assert found.lost == ["the optional input 'note'"]
 
 
 def test_a_get_takes_its_placeholders_from_the_arguments():
@@ -85,5 +85,5 @@ def test_any_shape_gives_a_tool_or_a_reason(definition):
 def test_the_command_writes_a_valid_manifest_and_lists_what_is_lost(project, definition):
     result = project.run("import", project.write("tools.json", json.dumps(definition)))
     assert result.status == 0
-    assert "lost: the optional" in result.text
+    assert "  lost: the optional" in result.text
     assert project.run("validate").status == 0
