@@ -180,7 +180,8 @@ def _show_written(results: Sequence[Imported]) -> None:
     if secrets := sorted({name for each in written for name in each.secrets}):
         say("Create these secrets on the platform, or declare each with `kind: Secret`:")
         for name in secrets:
-            say(f"  {name}")
+            note = " (may be sent as written: if it is no secret, put the username itself in 'auth')"
+            say(f"  {name}{note if name.endswith('_USERNAME') else ''}")
     if variables := sorted({name for each in written for name in each.variables}):
         say("Set these variables wherever the project is loaded:")
         for name in variables:
