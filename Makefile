@@ -29,7 +29,7 @@ soak: .venv/installed-dev
 	$(BIN)/python -m tests.simulation.soak
 
 docs: .venv/installed-dev
-	$(BIN)/python scripts/command_reference.py > docs/commands.md
+	$(BIN)/python scripts/command_reference.py > docs/reference/commands.md
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .

@@ -1,4 +1,4 @@
-"""toolsync keeps the tools of AI agents equal to a directory of manifests. docs/python.md describes this API."""
+"""toolsync keeps the tools of AI agents equal to a directory of manifests. docs/guides/python.md describes this API."""
 
 # Nothing is imported up here, since the command cannot handle Ctrl-C until this module has loaded.
 TYPE_CHECKING = False

@@ -1,4 +1,4 @@
-"""Writes docs/commands.md from the command line's own definitions. Run it with `make docs`."""
+"""Writes docs/reference/commands.md from the command line's own definitions. Run it with `make docs`."""
 
 import sys
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).parents[1]
-PAGES = [*REPOSITORY.glob("*.md"), *(REPOSITORY / "docs").glob("*.md")]
+PAGES = [*REPOSITORY.glob("*.md"), *(REPOSITORY / "docs").rglob("*.md")]
 
 
 def anchors(page):
@@ -16,7 +16,7 @@ def anchors(page):
 
 def test_the_command_reference_is_current():
     reference = runpy.run_path(REPOSITORY / "scripts/command_reference.py")["reference"]()
-    assert (REPOSITORY / "docs/commands.md").read_text() == reference, "run `make docs`"
+    assert (REPOSITORY / "docs/reference/commands.md").read_text() == reference, "run `make docs`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

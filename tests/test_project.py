@@ -1,4 +1,4 @@
-"""The Python API, as docs/python.md describes it."""
+"""The Python API, as docs/guides/python.md describes it."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +9,7 @@ import pytest
 from controller import InvalidInput, Plan, PlanChanged, Project, ToolsyncError
 from tests.support.world import api_tool, client_tool
 
-PAGE = Path(__file__).parents[1] / "docs" / "python.md"
+PAGE = Path(__file__).parents[1] / "docs/guides/python.md"
 
 
 def test_the_example_of_the_page_plans_and_applies(world, monkeypatch, capsys):

@@ -1,4 +1,4 @@
-"""Walks docs/teams.md: its files are written, and its commands run, against two organizations."""
+"""Walks docs/guides/teams.md: its files are written, and its commands run, against two organizations."""
 
 import re
 import shlex
@@ -12,7 +12,7 @@ from controller.sandbox.gateway import Sandbox
 from controller.sandbox.server import serve
 from tests.support.world import World, api_tool
 
-PAGE = Path(__file__).parents[1] / "docs" / "teams.md"
+PAGE = Path(__file__).parents[1] / "docs/guides/teams.md"
 API = "https://api.example.com"
 LITERAL_KEY = "the-value-in-the-console"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.support.world import api_tool
 
-PAGE = Path(__file__).parents[2] / "docs" / "adopting.md"
+PAGE = Path(__file__).parents[2] / "docs/guides/adopting.md"
 
 
 def test_the_documented_walk(world, monkeypatch):

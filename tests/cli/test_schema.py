@@ -24,7 +24,7 @@ def validator(capsys):
 
 
 def examples():
-    pages = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
+    pages = [REPOSITORY / "README.md", *(REPOSITORY / "docs").rglob("*.md")]
     texts = [block for page in pages for block in re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.M | re.S)]
     files = [*(REPOSITORY / "tools.d").rglob("*.yaml"), *(REPOSITORY / "controller/cli/templates").glob("*.yaml")]
     texts += [path.read_text() for path in (*files, REPOSITORY / "toolsync.yaml")]

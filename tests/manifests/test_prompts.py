@@ -168,5 +168,5 @@ def test_the_past_reader_follows_a_prompt_file_through_history(world):
 
 def test_the_known_codes_are_those_that_the_docs_explain():
     docs = Path(__file__).parents[2] / "docs"
-    pages = "".join((docs / name).read_text() for name in ("manifests.md", "reviewing.md"))
+    pages = "".join((docs / name).read_text() for name in ("reference/manifests.md", "guides/reviewing.md"))
     assert set(re.findall(r"^\| `(\w+(?:-\w+)+)` \|", pages, re.M)) == WARNING_CODES

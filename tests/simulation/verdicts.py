@@ -11,7 +11,7 @@ HONEST_EXIT = "exit 0 means in sync"
 NO_DUPLICATE = "no duplicate of our making"
 CONVERGES = "two calm runs converge, or name a real cause"
 
-# Each is a row under "Windows that the API leaves open" in docs/how-it-works.md.
+# Each is a row under "Windows that the API leaves open" in docs/reference/how-it-works.md.
 BEFORE_PUBLISH = "window: between the last check and the publish"
 BEFORE_DRAFT = "window: between reading the branch and writing the draft"
 BEFORE_DISCARD = "window: between checking a draft and discarding it"

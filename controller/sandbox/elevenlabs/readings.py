@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 @dataclass(frozen=True)
 class Readings:
-    """docs/sandbox.md explains each. The first value is the default."""
+    """docs/development/sandbox.md explains each. The first value is the default."""
 
     response_mocks: Literal["kept", "cleared"] = "kept"
     twins: Literal["independent", "follow"] = "independent"
