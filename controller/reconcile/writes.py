@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from controller.http.pacing import PATIENT, Clock, Retries, watch, write_under_way
-from controller.model.desired import MAIN_LIST, same_prompt
+from controller.model.desired import same_prompt
 from controller.model.errors import (
     Blocked,
     Deferred,
@@ -359,6 +359,12 @@ class _AgentChange:
         self._check_inline_tools(intent)
         if not unlike(head, intent):
             return None
+        # A new prompt may name any tool that the plan left attached, and a library tool may stand in for an inline one.
+        planned = edited(self._planned.lists, action.edits, self._created)
+        if (action.prompts or action.inline) and any(
+            set(planned[name]) - set(intent.lists.get(name, ())) for name in planned
+        ):
+            raise Blocked(_CHANGED.format("detached one of its tools"))
         # A prompt that was as declared at the plan may now name a tool that this write detaches.
         for path in action.declared_prompts:
             if path not in action.prompts and not same_prompt(head.prompts.get(path, ""), self._planned.prompts[path]):
@@ -386,13 +392,10 @@ class _AgentChange:
         return {path: text for path, text in live.items() if text}
 
     def _check_inline_tools(self, intent: Head) -> None:
-        """Raise Blocked if an inline tool that is to go has changed, or if what stands in for it may be gone."""
-        planned = edited(self._planned.lists, self._action.edits, self._created)
+        """Raise Blocked if an inline tool that is to go has changed."""
         for name, tools in self._action.inline.items():
             if changed := {tool.name for tool in tools} & {tool.name for tool in intent.replaceable[name]}:
                 raise Blocked(_CHANGED.format(f"changed its inline tool {some(sorted(changed))}"))
-            if any(set(planned[each]) - set(intent.lists.get(each, ())) for each in (name, MAIN_LIST)):
-                raise Blocked(_CHANGED.format("detached one of its tools"))
 
     def confirm(self) -> None:
         edits = self._action.edits.values()

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import sys
 import time
 import traceback
@@ -85,6 +86,8 @@ def main():
     parser.add_argument("--record", action="store_true", help=f"save what catches each sabotage in {RECORDED.name}")
     options = parser.parse_args()
     platforms = [options.platform] if options.platform else list(ADAPTERS)
+    # Each wait of each history would be announced.
+    logging.getLogger("toolsync").disabled = True
     began = time.monotonic()
     with ProcessPoolExecutor() as pool:
         soaked = [] if options.only == "sabotage" else platforms

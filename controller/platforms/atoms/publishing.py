@@ -220,6 +220,9 @@ class DraftPublisher:
                     "someone may have discarded it, so run again"
                 )
             raise PlatformError("someone edited its draft during the scan, so nothing was published")
+        # The head may be of someone's publish just before ours, with ours and their next edit still on the way.
+        if self._trails(branch):
+            branch = self._reader.reread(branch)
         live = self._reader.config(branch)
         others = configs.differences(head, live, multi=self._multi) + unlike(self._head(live, branch), intent)
         if others:
