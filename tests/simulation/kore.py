@@ -158,7 +158,9 @@ class _RenameConduct(Conduct):
             return
         # Where no mark tells them apart, an exact copy goes, since nothing is lost with it.
         forms = [new, *(each.before for each in self._ledger.writes_to(new.name) if each.actor is self._run)]
-        if not any(form and form.essence == old.essence and not self._adapter.mark(form) for form in forms):
+        # An edit that landed after the run's last listing is judged as any other lost edit is.
+        seen = next((each.before for each in since if basis.window(each)), old)
+        if not any(form and form.essence == seen.essence and not self._adapter.mark(form) for form in forms):
             # One that is made again just as the plan saw it cannot be told from the first.
             window = verdicts.BEFORE_TOOL_WRITE
             self._excuse(window, born.tick > self._planned_tick, verdicts.ONLY_DECLARED, f"their {old.name} is gone")

@@ -64,3 +64,22 @@ def test_an_agent_is_not_in_sync_while_a_branch_with_a_little_traffic_differs():
         ["calm"],
     ]
     assert replay(history).counts["ends: blocked by a split"] == 1
+
+
+RARE = {
+    "a second publish behind a trailing head": [
+        ["begin", "atoms", {"head": "trails"}, ["orders_*"], 100, 0],
+        ["commit", [["attach", "Bank", "playbooks.fraud", "greet"]]],
+        ["apply", [["any write", 2, ["publish", "this"]], ["any write", 2, ["draft", "this", "crm_find"]]]],
+    ],
+    "a tool detached just before the prompt that names it": [
+        ["begin", "atoms", {}, [], 100, 0],
+        ["commit", [["word", "Support", "toolRefs"]]],
+        ["apply", [["write draft", 0, ["ship", "this", "orders_get"]]]],
+    ],
+}
+
+
+@pytest.mark.parametrize("name", RARE)
+def test_a_rare_history_keeps_every_promise(name):
+    assert broken_promise(RARE[name]) is None

@@ -120,6 +120,9 @@ class PublishConduct(Conduct):
             unseen = [edit for edit in edits if edit.tick > checked]
             seen = self._just_read.config
             differs = differ(seen, new) or references_of(seen) != references_of(new)
+            if differs and not differ(seen, new) and self._platform.readings.references == "hidden":
+                self._counts[verdicts.HIDDEN_REFERENCES] += 1
+                return
             if differs and any(edit.actor is PERSON for edit in unseen):
                 self._owed_reports.append((agent, draft.latest))
             return
