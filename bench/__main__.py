@@ -2,13 +2,15 @@
 
 import sys
 
-from bench import commands, daemon, elevenlabs, specs
+from bench import commands, daemon, elevenlabs, history, specs
 
 BENCHMARKS = {
     **commands.BENCHMARKS,
     "large_spec": specs.large_spec,
     "elevenlabs": elevenlabs.against_elevenlabs_cli,
     "push_to_live": daemon.push_to_live,
+    "long_history": history.long_history,
+    "slow_uploads": daemon.slow_uploads,
     "growth": daemon.growth,
 }
 

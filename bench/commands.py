@@ -14,13 +14,15 @@ BASELINE = [sys.executable, str(Path(__file__).with_name("baseline.py"))]
 _MEASURED = (
     "import resource, subprocess, sys, time; start = time.perf_counter();"
     "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
-    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+    "print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"
 )
 
 
 @dataclass
 class Run:
     seconds: float
+    cpu_seconds: float
     megabytes: float
     requests: list
 

@@ -4,10 +4,11 @@ import hashlib
 import hmac
 import json
 import re
+import socket
 import statistics
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -94,3 +95,26 @@ def growth():
     figures = "; ".join(f"{memory:.1f} MB, {files} files" for memory, files in samples)
     flat = samples[-1][0] <= 1.05 * samples[0][0] and samples[-1][1] <= samples[0][1]
     yield "The daemon after 100, 600 and 1,100 passes", figures, flat
+
+
+def slow_uploads():
+    seconds = []
+    start = f"POST /webhook HTTP/1.1\r\nHost: localhost\r\nX-Hub-Signature-256: sha256={'0' * 64}\r\n"
+    with stage(latency=0, scan_seconds=0) as place:
+        place.populate(1)
+        with daemon(place, interval=3600) as (_, client), ExitStack() as stack:
+            address = (client.base_url.host, client.base_url.port)
+            uploads = [stack.enter_context(socket.create_connection(address, timeout=5)) for _ in range(150)]
+            for upload in uploads:
+                upload.sendall(f"{start}Content-Length: 1000\r\n\r\n".encode())
+            for _ in range(20):
+                for upload in uploads:
+                    upload.sendall(b" ")
+                started = time.monotonic()
+                # Like a Kubernetes probe, it opens a connection of its own and waits for a second.
+                with suppress(httpx.HTTPError):
+                    client.get("/healthz", headers={"Connection": "close"}, timeout=1).raise_for_status()
+                    seconds.append(time.monotonic() - started)
+                time.sleep(0.1)
+    figures = f"{len(seconds)} of 20 probes answered, the slowest in {max(seconds, default=0) * 1000:.0f} ms"
+    yield "`/healthz`, while 150 clients upload a webhook slowly", figures, len(seconds) == 20

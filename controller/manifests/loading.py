@@ -21,7 +21,7 @@ from controller.manifests.checks import (
 from controller.manifests.config import load_config
 from controller.manifests.deriving import Specs
 from controller.manifests.resolving import Declaration, Identity, Resolver, desired_of
-from controller.manifests.templates import Templates, templates_in
+from controller.manifests.templates import Templates, is_template, templates_in
 from controller.model.desired import CONFIG_FILE, MAX_PROBLEMS, Config, Desired, Environment, SourceTree, Tool
 from controller.model.errors import InvalidInput, Problem
 
@@ -133,6 +133,11 @@ def load_one(
 
 
 class StoredTree(SourceTree, Protocol):
+    id: str
+
+    def changed_since(self, commit_id: str) -> set[str] | None:
+        """Return which of the paths listed or looked up so far may differ from that commit's. None if any may."""
+
     def blob_id(self, path: str) -> str | None:
         """Return the id of a file's content, or None if there is no such file. Equal ids mean equal content."""
 
@@ -159,7 +164,14 @@ class _PastFile:
 
     declarations: list[Declaration]
     ids: Mapping[str, str | None]
-    templates: list[Document] | None  # None if it extends none
+    templates: list[Document] | None  # None if they make no difference
+
+
+def _identifies(template: Document) -> bool:
+    """Tell whether a template can change the name or the id of a manifest that extends it."""
+    overrides = template.node.get("overrides")
+    layers = [each for each in overrides.values() if isinstance(each, dict)] if isinstance(overrides, dict) else []
+    return "id" in template.node or any("id" in each or "name" in each for each in layers)
 
 
 class PastReader:
@@ -175,6 +187,14 @@ class PastReader:
         self._all_templates: list[Document] = []
         self._files: dict[str, _PastFile] = {}
         self._templates: dict[str, tuple[str | None, list[Document]]] = {}  # by file, with the id of its content
+        self._last_commit = ""
+        self._declared: dict[str, list[Declaration]] = {}  # only the files that declare something wanted
+        self._readers: dict[str, set[str]] = defaultdict(set)  # for each file, the manifests that have read it
+        self._heirs: set[str] = set()
+        # Heirs that declare nothing wanted, and will not unless a template comes to identify them.
+        self._bystanders: set[str] = set()
+        self._refused: set[str] = set()
+        self._unsearched: set[str] = set()  # the files that may have changed since templates were looked for
 
     def read(self, tree: StoredTree) -> Desired | None:
         """Return what the commit declares of the wanted names, or None if it has no project."""
@@ -185,20 +205,44 @@ class PastReader:
         templates = cache(partial(self._find_templates, tree, paths))
         specs = Specs(tree)
         resolver = Resolver(self._environment, self._variables, Templates(templates, specs))
-        return desired_of(
-            [declaration for path in paths for declaration in self._file(tree, path, resolver, templates, specs)]
-        )
+        listed = set(paths)
+        for path in sorted(self._stale(tree, listed, templates)):
+            self._refused.discard(path)
+            self._declared.pop(path, None)
+            if path in listed and (declarations := self._file(tree, path, resolver, templates, specs)):
+                self._declared[path] = declarations
+        self._last_commit = tree.id
+        return desired_of([each for path in sorted(self._declared) for each in self._declared[path]])
+
+    def _stale(self, tree: StoredTree, listed: set[str], templates: Callable[[], list[Document]]) -> set[str]:
+        """Return the manifests that may declare something else than in the commit that was read last."""
+        changed = tree.changed_since(self._last_commit)
+        self._unsearched |= listed | self._templates.keys() if changed is None else changed
+        before = self._all_templates
+        if self._bystanders and any(map(_identifies, templates())):
+            self._files.clear()
+            self._bystanders.clear()
+            changed = None
+        if changed is None:
+            return listed | self._declared.keys()
+        stale = changed.union(self._refused, *(self._readers.get(path, ()) for path in changed))
+        return stale | self._heirs if self._heirs and templates() is not before else stale
 
     def _find_templates(self, tree: StoredTree, paths: Sequence[str]) -> list[Document]:
         """Return a commit's templates. While they stay the same, so does the list object that holds them."""
-        found, before, aliases = {}, self._templates, AliasBudget()
-        for path in paths:
+        listed, aliases = set(paths), AliasBudget()
+        for path in sorted(self._unsearched):
+            known = self._templates.pop(path, None)
             with suppress(InvalidInput):
-                blob_id = tree.blob_id(path)
-                is_known = path in before and before[path][0] == blob_id
-                found[path] = before[path] if is_known else (blob_id, templates_in(tree, path, aliases))
-        self._templates = found
-        templates = [template for _, each in found.values() for template in each]
+                if path in listed:
+                    blob_id = tree.blob_id(path)
+                    is_known = known and known[0] == blob_id
+                    self._templates[path] = (
+                        known if known and is_known else (blob_id, templates_in(tree, path, aliases))
+                    )
+                self._unsearched.remove(path)
+        holders = sorted(path for path, (_, found) in self._templates.items() if found)
+        templates = [template for path in holders for template in self._templates[path][1]]
         if list(map(id, templates)) != list(map(id, self._all_templates)):
             self._all_templates = templates
         return self._all_templates
@@ -215,6 +259,7 @@ class PastReader:
             return
         if (environment.variables, environment.platform) != (self._environment.variables, self._environment.platform):
             self._files.clear()
+            self._last_commit = ""
         self._environment = environment
 
     def _file(
@@ -230,17 +275,24 @@ class PastReader:
                 return known.declarations
             recording, uses = _Recording(tree), specs.uses
             documents = file_documents(recording, path, [])
-            declarations = [
-                resolver.resolve(document, recording, [])
-                for document in documents
-                if resolver.applies(document) and self._matters(resolver.identify(document))
-            ]
+            wanted = [each for each in documents if not is_template(each) and self._matters(resolver.identify(each))]
+            declarations = [resolver.resolve(each, recording, []) for each in wanted if resolver.applies(each)]
             if specs.uses != uses:
                 recording.ids |= {each: tree.blob_id(each) for each in specs.files}
         except InvalidInput:
+            self._refused.add(path)
             return []
         inherits = any("extends" in document.node for document in documents)
+        if inherits and not wanted and not any(map(_identifies, templates())):
+            self._bystanders.add(path)
+            inherits = False
         self._files[path] = _PastFile(declarations, recording.ids, templates() if inherits else None)
+        for each in recording.ids:
+            self._readers[each].add(path)
+        if inherits:
+            self._heirs.add(path)
+        if "" in recording.ids.values():
+            self._refused.add(path)
         return declarations
 
     def _matters(self, identity: Identity) -> bool:

@@ -2,11 +2,15 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+import tempfile
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_SPEC_BYTES
 from controller.model.errors import InvalidInput, Location, Problem, SourceError, TooLarge
@@ -25,14 +29,23 @@ from controller.sources.git import THIS_REPOSITORY, git, git_environment
 
 FOLDER, LINK, SUBMODULE = "40000", "120000", "160000"
 
+_ABSENT = ""
 _MOST_LINKS = 40
+_MOST_CACHED_ENTRIES = 100_000
 Parts = tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class TreeEntry:
+class TreeEntry(NamedTuple):
     mode: str
     id: str
+
+
+class _Change(NamedTuple):
+    """An entry that differs between a commit and the older one that is read next."""
+
+    path: Parts
+    newer: TreeEntry
+    older: TreeEntry
 
 
 class Objects:
@@ -40,14 +53,33 @@ class Objects:
         self._git_dir = git_dir
         self._process: subprocess.Popen[bytes] | None = None
         self._trees: dict[str, dict[str, TreeEntry]] = {}
+        self._cached_entries = 0
 
     def tree(self, tree_id: str) -> dict[str, TreeEntry]:
         if tree_id not in self._trees:
             # Neighbouring commits share most of their trees, and distant ones are not read again.
-            if len(self._trees) > 5000:
+            if self._cached_entries > _MOST_CACHED_ENTRIES:
                 self._trees.clear()
+                self._cached_entries = 0
             self._trees[tree_id] = _entries(self.read(tree_id) or b"", id_bytes=len(tree_id) // 2)
+            self._cached_entries += len(self._trees[tree_id])
         return self._trees[tree_id]
+
+    def rewind(self, newer_id: str, older_id: str, changes: Sequence[_Change]) -> None:
+        """Turn a cached tree into its older version, which spares parsing that and keeping both."""
+        entries = self._trees.pop(newer_id, None)
+        if entries is None:
+            return
+        # Removals go first, since a file that becomes a folder is a removal and an addition of one name.
+        for change in sorted(changes, key=lambda each: each.older.mode != _ABSENT):
+            if change.older.mode == _ABSENT:
+                entries.pop(change.path[-1], None)
+            else:
+                entries[change.path[-1]] = change.older
+        if any(change.newer.mode == _ABSENT for change in changes):
+            # Git's order decides under which name a file is listed when a link leads to it too.
+            entries = dict(sorted(entries.items(), key=lambda each: each[0] + "/" * (each[1].mode == FOLDER)))
+        self._trees[older_id] = entries
 
     def root_of(self, commit: str) -> TreeEntry:
         return TreeEntry(FOLDER, (self.read(commit) or b"").split(maxsplit=2)[1].decode())
@@ -101,11 +133,44 @@ def _submodule(path: str) -> Problem:
     return Problem(Location(path), "a submodule is not read", "put its files here")
 
 
+def _is_manifest(name: str) -> bool:
+    return not name.startswith(".") and name.lower().endswith(MANIFEST_SUFFIXES)
+
+
+@dataclass
+class _Listing:
+    """A commit's manifests, and how they were reached."""
+
+    entries: dict[str, TreeEntry] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    files: dict[Parts, str] = field(default_factory=dict)  # the listed path, by the real one
+    folders: dict[Parts, str] = field(default_factory=dict)
+    links: set[str] = field(default_factory=lambda: {MANIFEST_FOLDER})
+
+    def after(self, changes: Sequence[_Change], passing: dict[Parts, set[str]]) -> "_Listing | None":
+        """Return the older commit's listing, or None if a folder or a link changed, so that it must be made anew."""
+        listing = replace(self, entries=self.entries.copy(), files=self.files.copy())
+        for real, newer, older in changes:
+            modes = {newer.mode, older.mode}
+            if modes & {FOLDER, LINK, SUBMODULE} or (_ABSENT in modes and self.links & passing.get(real, set())):
+                return None
+            if real[:-1] in self.folders and _is_manifest(real[-1]):
+                listing.files.setdefault(real, f"{self.folders[real[:-1]]}/{real[-1]}")
+            if real in listing.files and older.mode == _ABSENT:
+                del listing.entries[listing.files.pop(real)]
+            elif real in listing.files:
+                listing.entries[listing.files[real]] = older
+        return listing
+
+
 class Commit:
     def __init__(self, objects: Objects, commit_id: str, project_path: str = "") -> None:
         self.id = commit_id
         self._objects = objects
-        self._listed: dict[str, TreeEntry] = {}
+        self._listing: _Listing | None = None
+        # For each real path, the paths that were looked up by way of it.
+        self._passing: dict[Parts, set[str]] = defaultdict(set)
+        self._changed: dict[str, set[str]] = {}  # by the id of the commit that it was compared with
         self._root: TreeEntry | None = objects.root_of(commit_id)
         for name in project_path.split("/"):
             if name not in ("", "."):
@@ -118,39 +183,63 @@ class Commit:
         date = datetime.fromtimestamp(int(fields["committer"].split()[-2]), UTC)
         return Authorship(self.id, date, fields["author"].partition("<")[0].strip(), message.strip().partition("\n")[0])
 
+    def follow(self, newer: "Commit", changes: Sequence[_Change]) -> None:
+        """Take over what was read of the newer commit, so that only the changes cost anything."""
+        if not (self._root and newer._root and newer._listing and self._root.mode == newer._root.mode == FOLDER):
+            return
+        by_folder = defaultdict(list)
+        for change in changes:
+            by_folder[change.path[:-1]].append(change)
+        for path, before, after in (_Change((), newer._root, self._root), *changes):
+            if before.mode == after.mode == FOLDER:
+                self._objects.rewind(before.id, after.id, by_folder[path])
+        changes = [each for each in changes if not each.newer.mode == each.older.mode == FOLDER]
+        self._passing = newer._passing
+        self._listing = newer._listing.after(changes, self._passing) or self._list()
+        changed = {path for path, _ in self._listing.entries.items() ^ newer._listing.entries.items()}
+        self._changed[newer.id] = changed.union(*(self._passing.get(each.path, ()) for each in changes))
+
+    def changed_since(self, commit_id: str) -> set[str] | None:
+        return self._changed.get(commit_id)
+
     def manifest_paths(self) -> tuple[list[str], list[Problem]]:
-        self._listed = {}
-        problems: list[Problem] = []
+        self._listing = self._listing or self._list()
+        return sorted(self._listing.entries), list(self._listing.problems)
+
+    def _list(self) -> _Listing:
         try:
             top = self._resolve(MANIFEST_FOLDER)
         except InvalidInput as error:
-            return [], list(error.problems)
+            return _Listing(problems=list(error.problems))
         if top and top[1].mode == SUBMODULE:
-            return [], [_submodule(MANIFEST_FOLDER)]
+            return _Listing(problems=[_submodule(MANIFEST_FOLDER)])
         if top is None or top[1].mode != FOLDER:
-            return [], [missing_folder("commit it, or name the folder that holds it with --path")]
+            return _Listing(problems=[missing_folder("commit it, or name the folder that holds it with --path")])
+        listing = _Listing(folders={top[0]: MANIFEST_FOLDER})
         folders = [(MANIFEST_FOLDER, *top)]
-        seen = {top[0]}
         while folders:
             folder, real_folder, tree = folders.pop()
             for name, entry in self._objects.tree(tree.id).items():
                 if name.startswith("."):
                     continue
                 path, real = f"{folder}/{name}", (*real_folder, name)
-                try:
-                    real, entry = (self._resolve(path) if entry.mode == LINK else None) or (real, entry)
-                except InvalidInput as error:
-                    problems += error.problems
-                    continue
+                if entry.mode == LINK:
+                    listing.links.add(path)
+                    try:
+                        real, entry = self._resolve(path) or (real, entry)
+                    except InvalidInput as error:
+                        listing.problems += error.problems
+                        continue
                 if entry.mode == SUBMODULE:
-                    problems.append(_submodule(path))
-                elif real not in seen and entry.mode == FOLDER:
-                    folders.append((path, real, entry))
-                    seen.add(real)
-                elif real not in seen and name.lower().endswith(MANIFEST_SUFFIXES):
-                    self._listed[path] = entry
-                    seen.add(real)
-        return sorted(self._listed), problems
+                    listing.problems.append(_submodule(path))
+                elif entry.mode == FOLDER:
+                    if real not in listing.folders:
+                        folders.append((path, real, entry))
+                        listing.folders[real] = path
+                elif real not in listing.files and _is_manifest(name):
+                    listing.entries[path] = entry
+                    listing.files[real] = path
+        return listing
 
     def blob_id(self, path: str) -> str | None:
         entry = self._entry(path)
@@ -168,8 +257,8 @@ class Commit:
         return unless_pointer(path, content, "take it out of LFS with `git lfs untrack`, and commit it again")
 
     def _entry(self, path: str) -> TreeEntry | None:
-        if path in self._listed:
-            return self._listed[path]
+        if self._listing and path in self._listing.entries:
+            return self._listing.entries[path]
         found = self._resolve(path)
         return found[1] if found else None
 
@@ -191,6 +280,7 @@ class Commit:
                 folder = trail[-1][1] if trail else self._root
                 if folder and folder.mode == SUBMODULE:
                     raise InvalidInput([_submodule(path)])
+                self._passing[(*(each for each, _ in trail), name)].add(path)
                 entry = self._child(folder, name)
                 if entry is None and not links:
                     return None
@@ -226,10 +316,61 @@ class Lineage:
         folder = "/".join(name for name in self.project_path.split("/") if name not in ("", "."))
         only = [f":(top,literal){folder}"] if folder else []
         listing = git(self.git_dir, THIS_REPOSITORY, "rev-list", "--first-parent", "--timestamp", self.tip, "--", *only)
-        with closing(Objects(self.git_dir)) as objects:
-            for line in listing.decode().splitlines():
-                seconds, commit_id = line.split()
-                yield Commit(objects, commit_id, self.project_path), datetime.fromtimestamp(int(seconds), UTC)
+        times = {commit_id: int(seconds) for seconds, commit_id in map(str.split, listing.decode().splitlines())}
+        newer: Commit | None = None
+        with closing(Objects(self.git_dir)) as objects, closing(_changes(self.git_dir, list(times), folder)) as steps:
+            for commit_id, seconds in times.items():
+                commit = Commit(objects, commit_id, self.project_path)
+                if newer and (changes := next(steps, None)) is not None:
+                    commit.follow(newer, changes)
+                yield commit, datetime.fromtimestamp(seconds, UTC)
+                newer = commit
+
+
+def _changes(git_dir: Path, commits: Sequence[str], folder: str) -> Generator[list[_Change], None, None]:
+    """Yield what differs in the folder between each commit and the next. It ends early if git cannot tell."""
+    # Unlike `git log`, diff-tree prints the same whatever the user has configured.
+    command = ["git", THIS_REPOSITORY, "diff-tree", "--stdin", "--always", "-r", "-t", "-z", "--ignore-submodules=none"]
+    prefix = tuple(folder.split("/")) if folder else ()
+    with tempfile.TemporaryFile() as pairs:
+        pairs.writelines(f"{older} {newer}\n".encode() for newer, older in pairwise(commits))
+        pairs.seek(0)
+        process = subprocess.Popen(
+            [*command, "--", *([f":(top,literal){folder}"] if folder else [])],
+            cwd=git_dir,
+            env=git_environment(),
+            stdin=pairs,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    with process:
+        try:
+            fields = _fields(process)
+            next(fields, None)  # a commit's id comes before its changes
+            changes: list[_Change] = []
+            for text in fields:
+                if not text.startswith(":"):
+                    yield changes
+                    changes = []
+                    continue
+                newer_mode, older_mode, newer_id, older_id, _ = text[1:].split()
+                path = tuple(next(fields, "").split("/"))
+                if len(path) > len(prefix) and path[: len(prefix)] == prefix:
+                    newer = TreeEntry(newer_mode.lstrip("0"), newer_id)
+                    changes.append(_Change(path[len(prefix) :], newer, TreeEntry(older_mode.lstrip("0"), older_id)))
+            if process.wait() == 0:
+                yield changes
+        finally:
+            process.kill()
+
+
+def _fields(process: subprocess.Popen[bytes]) -> Iterator[str]:
+    assert process.stdout
+    rest = b""
+    while chunk := process.stdout.read(16_384):
+        *fields, rest = (rest + chunk).split(b"\0")
+        yield from (each.decode(errors="backslashreplace") for each in fields)
 
 
 def lineage_of(directory: Path) -> Lineage | None:
