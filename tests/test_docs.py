@@ -1,17 +1,52 @@
+"""Holds the README and the manual to the product: their links, their commands and their examples."""
+
 import re
 import runpy
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
+import typer
 
-REPOSITORY = Path(__file__).parents[1]
-PAGES = [*REPOSITORY.glob("*.md"), *(REPOSITORY / "docs").rglob("*.md")]
+from controller.cli.main import build_app
+from tests.support.world import api_tool, webhook_config
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+README = REPOSITORY / "README.md"
+INDEX = REPOSITORY / "docs/index.md"
+PAGES = sorted([*REPOSITORY.glob("*.md"), *(REPOSITORY / "docs").rglob("*.md")])
+BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY)))
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text())
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / target).resolve() if target else page, anchor) for target, anchor in found]
+
+
+def commands(script):
+    """The arguments of each toolsync command in some lines of shell, up to a pipe, a redirection or a comment."""
+    start = r"(?:^ *(?:\$ |\w+=\S+ )*|&& |\| )(?:\.venv/bin/)?toolsync +(\S.*)"
+    for line in re.findall(start, script.replace("\\\n", " "), re.MULTILINE):
+        words = shlex.split(re.sub(r"\$\([^)]*\)", "1", line), comments=True)
+        ends = [index for index, word in enumerate(words) if re.match(r"[|&;]|\d?[<>]", word)]
+        yield words[: min(ends, default=len(words))]
+
+
+@pytest.fixture(scope="module")
+def command_line():
+    return typer.main.get_command(build_app())
 
 
 def test_the_command_reference_is_current():
@@ -19,13 +54,34 @@ def test_the_command_reference_is_current():
     assert (REPOSITORY / "docs/reference/commands.md").read_text() == reference, "run `make docs`"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_the_readme_has_every_page(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        linked = page.parent / target if target else page
-        assert linked.exists(), target
-        assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
-    assert page.name == "README.md" or f"{page.name})" in (REPOSITORY / "README.md").read_text()
+def test_the_readme_links_the_index():
+    assert INDEX in dict(links(README))
+
+
+def test_the_index_links_every_page():
+    assert set(PAGES) - {README, INDEX} - dict(links(INDEX)).keys() == set()
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    broken = [(to, anchor) for to, anchor in links(page) if not to.exists() or (anchor and anchor not in anchors(to))]
+    assert broken == []
+
+
+@every_page
+def test_commands_parse(page, command_line):
+    """A command in a block must be whole. One in a sentence may leave out its arguments."""
+    blocks = [text for language, text in BLOCK.findall(page.read_text()) if language in ("sh", "bash", "console")]
+    mentions = [each.replace("\n", " ") for each in re.findall(r"`(toolsync [-a-z][^`]*)`", prose(page))]
+    for scripts, whole in ((blocks, True), (mentions, False)):
+        for words in commands("\n".join(scripts)):
+            command = command_line if words[0].startswith("-") else command_line.commands[words.pop(0)]
+            context = typer.Context(command)
+            if whole and "--help" not in words and command is not command_line:
+                command.parse_args(context, words)
+            else:
+                known = {flag for each in command.get_params(context) for flag in (*each.opts, *each.secondary_opts)}
+                assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known
 
 
 def test_every_warning_code_is_explained():
@@ -36,10 +92,58 @@ def test_every_warning_code_is_explained():
     assert {code for code in codes if f"`{code}`" not in explained} == set()
 
 
+def follow(text, project):
+    """Does what a reader would: saves each file that names its path, and runs each command."""
+    for language, block in BLOCK.findall(text):
+        if path := re.match(r"# (tools\.d/\S+)\n", block):
+            project.write(path[1], block)
+        for words in commands(block):
+            result = project.run(*words, *(["--yes"] if words[0] == "apply" and "--plan" not in words else []))
+            assert result.status == 0, f"{words}: {result.text}"
+            if language == "console":
+                assert block.partition("\n")[2] == result.out
+            if words[0] == "init":
+                config = (project.root / "toolsync.yaml").read_text().replace("replace-me", "project-1")
+                project.write("toolsync.yaml", re.sub(r"rateLimit: \d+", "rateLimit: 1000", config))
+
+
+def get_started(name, account):
+    (account.root / "toolsync.yaml").unlink()
+    tutorial, _ = (REPOSITORY / f"docs/getting-started/{name}.md").read_text().split("## Next steps")
+    follow(tutorial, account)
+
+
+@pytest.mark.parametrize(
+    ("name", "fixture", "tool"), [("atoms", "world", api_tool), ("elevenlabs", "elevenlabs", webhook_config)]
+)
+def test_getting_started_puts_a_tool_on_a_live_agent(name, fixture, tool, request):
+    account = request.getfixturevalue(fixture)
+    account.console.add_tool(tool("from_the_console"))
+    agent_id = account.console.add_agent("Support line")
+    get_started(name, account)
+    assert account.tool_names() == ["find_store", "from_the_console"]
+    assert account.attached(agent_id) == ["find_store"]
+
+
+def test_getting_started_on_kore_puts_a_tool_in_the_project(kore):
+    get_started("kore", kore)
+    assert kore.tool_names() == ["late_fee"]
+
+
 def test_the_readme_shows_a_real_plan(project):
     shutil.copytree(REPOSITORY / "tools.d", project.root / "tools.d", dirs_exist_ok=True)
     shutil.copy(REPOSITORY / "toolsync.yaml", project.root)
     project.apply()
-    manifest = project.root / "tools.d/orders/start_return.yaml"
-    manifest.write_text(manifest.read_text().replace("timeout: 8000", "timeout: 12000"))
-    assert f"$ toolsync plan\n{project.run('plan').out}" in (REPOSITORY / "README.md").read_text()
+    blocks = dict(BLOCK.findall(README.read_text()))
+    for edit in re.split(r"(?m)^--- ", blocks["diff"])[1:]:
+        path, *lines = edit.splitlines()
+        old, new = ("\n".join(line[1:] for line in lines if line[0] != other) for other in "+-")
+        project.write(path, (project.root / path).read_text().replace(old, new))
+    assert blocks["console"] == f"$ toolsync plan\n{project.run('plan').out}"
+
+
+def test_the_readme_adopts_an_account(world):
+    world.console.add_tool(api_tool("from_the_console"))
+    (world.root / "toolsync.yaml").unlink()
+    follow(README.read_text().split("## Use it on your account")[1], world)
+    assert [path.name for path in world.root.glob("tools.d/**/*.yaml")] == ["from_the_console.yaml"]
