@@ -116,7 +116,9 @@ class Export:
         except Unmovable as reason:
             return Candidate(name, reason=str(reason))
         lost = [f"the value of {entry}, which is under 'ignore'" for entry in manifest.get("ignore", ())]
-        secrets = list(tool.tool_type.secrets(tool.definition))
+        # What stands in place of a secret's name may be the credential itself.
+        credentials = tool.tool_type.credentials(tool.definition)
+        secrets = [each for each in tool.tool_type.secrets(tool.definition) if each not in credentials]
         if drafter.variables and (moved := _with_auth(manifest, drafter.variables)):
             manifest, secrets = moved, [*secrets, *secrets_of(moved)]
         return Candidate(name, {key: value for key, value in manifest.items() if key != "name"}, lost, secrets)

@@ -76,3 +76,10 @@ def test_no_credential_is_written_or_shown(project, text):
     assert TOKEN not in manifest + result.text
     assert "type: bearer" in manifest
     assert "TOOLSYNC_VAR_" in result.out
+
+
+@pytest.mark.parametrize(("token", "is_shown"), [(TOKEN, False), ("SHOP_TOKEN", True)])
+def test_only_a_name_is_listed_as_a_secret_to_create(project, token, is_shown):
+    export = {"nodes": [api_tool("a", auth={"type": "bearer", "token": token})]}
+    result = project.run("import", project.write("agent.json", json.dumps(export)))
+    assert (token in result.text) == is_shown
