@@ -12,16 +12,24 @@ def _leave(*_: object) -> None:
 
 def main() -> None:
     try:
+        import gc
         import signal
 
+        # Imports make many objects and next to no garbage, so collecting starts after them and passes over them.
+        gc.disable()
         usual = signal.getsignal(signal.SIGINT)
         # An import can swallow a KeyboardInterrupt or turn it into another error, and there is nothing to undo yet.
         if usual is signal.default_int_handler:
             signal.signal(signal.SIGINT, _leave)
         from controller.cli import main as command
 
+        def on_loaded() -> None:
+            gc.freeze()
+            gc.enable()
+            signal.signal(signal.SIGINT, usual)
+
         try:
-            command.main(on_loaded=lambda: signal.signal(signal.SIGINT, usual))
+            command.main(on_loaded=on_loaded)
         finally:
             # The status is settled, and a signal must not spoil the interpreter's way out.
             signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -17,7 +17,6 @@ from controller.model.desired import MAX_PROBLEMS
 from controller.model.errors import Problem, SetupError, did_you_mean
 from controller.model.public import PublicPlan
 from controller.reports.json_plan import plan_document, to_json
-from controller.reports.markdown import plan_markdown
 from controller.reports.text import TextReport
 
 
@@ -104,6 +103,9 @@ def show_plan(plan: PublicPlan, plan_format: PlanFormat) -> None:
     if plan_format is PlanFormat.JSON:
         show(to_json(plan_document(plan)))
     elif plan_format is PlanFormat.MARKDOWN:
+        # Imported here, so that a run which prints text never pays for it.
+        from controller.reports.markdown import plan_markdown
+
         show(plan_markdown(plan))
     else:
         show(report_for(sys.stdout).plan(plan))

@@ -39,7 +39,7 @@ class WorkingTree(Directory):
 
     def __init__(self, root: Path) -> None:
         super().__init__(root)
-        self._repositories: dict[Path, _Repository | None] = {}
+        self._repositories: dict[Path, list[_Repository]] = {}
 
     def manifest_paths(self) -> tuple[list[str], list[Problem]]:
         paths, problems = super().manifest_paths()
@@ -73,17 +73,16 @@ class WorkingTree(Directory):
         fault = repository.fault_at(path)
         return [Problem(Location(Path(os.path.relpath(path, self.root)).as_posix()), *fault)] if fault else []
 
-    def _repositories_over(self, folder: Path) -> Iterator["_Repository"]:
-        """Yield the project's own repository, and then each that is nested in it on the way to the folder."""
-        if folder.is_relative_to(self.root) and folder != self.root:
-            yield from self._repositories_over(folder.parent)
-        else:
-            folder = self.root
+    def _repositories_over(self, folder: Path) -> list["_Repository"]:
+        """Return the project's own repository, and then each that is nested in it on the way to the folder."""
         if folder not in self._repositories:
+            if not folder.is_relative_to(self.root):
+                return self._repositories_over(self.root)
+            above = [] if folder == self.root else self._repositories_over(folder.parent)
             top = next(filter(_is_repository, _searched_from(folder) if folder == self.root else [folder]), None)
-            self._repositories[folder] = _Repository(top, folder, self.root) if top and shutil.which("git") else None
-        if repository := self._repositories[folder]:
-            yield repository
+            own = [_Repository(top, folder, self.root)] if top and shutil.which("git") else []
+            self._repositories[folder] = above + own
+        return self._repositories[folder]
 
 
 def _searched_from(folder: Path) -> Iterator[Path]:
