@@ -2,12 +2,14 @@
 
 import sys
 
-from bench import commands, daemon, elevenlabs, history, specs
+from bench import accounts, commands, daemon, elevenlabs, history, specs
 
 BENCHMARKS = {
     **commands.BENCHMARKS,
     "large_spec": specs.large_spec,
     "elevenlabs": elevenlabs.against_elevenlabs_cli,
+    "second_plan": accounts.second_plan,
+    "lasting_drift": accounts.lasting_drift,
     "push_to_live": daemon.push_to_live,
     "long_history": history.long_history,
     "slow_uploads": daemon.slow_uploads,

@@ -8,12 +8,12 @@ from typing import Literal
 from controller.http.pacing import Clock
 from controller.model.desired import Policy
 from controller.model.errors import SourceChanged, Superseded
-from controller.model.observed import RemoteAgent
 from controller.model.plan import Action, History, Plan
 from controller.model.public import Holding, PublicPlan
+from controller.planning.agents import is_being_published
 from controller.reconcile.account import Account
 from controller.reconcile.execute import Workers
-from controller.reconcile.observe import Observer
+from controller.reconcile.observe import AgentMemory, Observer
 from controller.reconcile.reconciler import Opener, Reconciler
 from controller.reconcile.source import DirectorySource, Snapshot, Source
 from controller.reconcile.workspace import Workspace
@@ -74,7 +74,8 @@ class Passes(Reconciler):
         super().__init__(source, opener, workspace, clock, Workers())
         self._writes = writes
         self._failed_scans = FailedScans()
-        self._known_agents: dict[str, RemoteAgent] = {}
+        self._known_agents = AgentMemory()
+        self._observer_in_use: Observer | None = None
         self._last: Snapshot | None = None
         self._since_full_check = 0
         self._began_at = 0.0
@@ -85,25 +86,32 @@ class Passes(Reconciler):
         last, self._last, self._began_at = self._last, snapshot, self._clock.now()
         self._since_full_check += 1
         if last is None or snapshot.version != last.version or self._since_full_check >= _FULL_CHECK_EVERY:
-            self._known_agents, self._since_full_check = {}, 0
+            self._known_agents, self._since_full_check = AgentMemory(), 0
         if last and last.environment != snapshot.environment:
             self._reconfigured_at = self._began_at
         policy = Policy(snapshot.environment)
         plan = self.apply(snapshot, policy, review=self._let_settle) if self._writes else self.plan(snapshot, policy)
         self._failed_scans.learn(plan, snapshot.version)
-        # An agent with an action is read again, as it was written or its draft may have closed.
-        changing = {action.remote_id for action in plan.actions}
-        self._known_agents = {key: agent for key, agent in plan.observed.agents.items() if key not in changing}
+        self._known_agents = (
+            _worth_keeping(self._observer_in_use.seen, plan) if self._observer_in_use else AgentMemory()
+        )
         return plan
 
-    def _plan(self, account: Account, snapshot: Snapshot, policy: Policy, *, check_patterns: bool = True) -> Plan:
-        return self._failed_scans.hold_back(
-            super()._plan(account, snapshot, policy, check_patterns=check_patterns), snapshot.version
-        )
+    def _plan(
+        self, account: Account, snapshot: Snapshot, policy: Policy, *, check_patterns: bool = True, cached: bool = False
+    ) -> Plan:
+        """Plan from memory instead of the cache on disk. A plan that would write is made again, without either."""
+        known = self._known_agents
+        planned = super()._plan(account, snapshot, policy, check_patterns=check_patterns)
+        planned = self._failed_scans.hold_back(planned, snapshot.version)
+        if self._writes and known.was_used and any(action.status == "pending" for action in planned.actions):
+            return self._plan(account, snapshot, policy, check_patterns=check_patterns)
+        return planned
 
     def _observer(self, account: Account, snapshot: Snapshot) -> Observer:
-        known, self._known_agents = self._known_agents, {}
-        return Observer(account, snapshot.environment, self._clock, self._workers, known)
+        known, self._known_agents = self._known_agents, AgentMemory()
+        self._observer_in_use = Observer(account, snapshot.environment, self._clock, self._workers, known)
+        return self._observer_in_use
 
     def _history(self, snapshot: Snapshot, planned: Plan) -> History | None:
         # Drift that is held or only detected would otherwise have the whole history read on every pass.
@@ -142,6 +150,17 @@ class FailedScans:
 
     def learn(self, plan: Plan, version: str) -> None:
         self._reasons = {_attempt(action, version): action.reason for action in plan.actions if action.final}
+
+
+def _worth_keeping(seen: AgentMemory, plan: Plan) -> AgentMemory:
+    """Leave out each agent that may have been written, or whose draft matters, as a listing does not show it close."""
+    doubted = {
+        action.remote_id
+        for action in plan.actions
+        if action.agent and (action.agent.draft or action.agent.obstacle or action.status not in ("pending", "blocked"))
+    }
+    kept = {key: agent for key, agent in seen.agents.items() if key not in doubted and not is_being_published(agent)}
+    return AgentMemory(kept, seen.with_every_branch)
 
 
 def _attempt(action: Action, version: str) -> tuple[str, str]:

@@ -75,6 +75,9 @@ class Head:
     # Those of them that a reference can stand in for, by the name of the list that would hold the reference.
     replaceable: Mapping[str, tuple[RemoteTool, ...]] = field(default_factory=dict)
     signatures: Mapping[str, Signature] = field(default_factory=dict)  # where an agent repeats those of its tools
+    # An outline comes from the revision cache. It may lack prompts, and has only the names of its inline tools.
+    is_outline: bool = False
+    outlined_secrets: frozenset[str] = frozenset()  # the vault's secrets that an outline's inline tools name
 
 
 @dataclass(frozen=True)

@@ -215,6 +215,7 @@ def unused_versions(desired: Desired, observed: Observed, actions: Sequence[Acti
     used |= {
         secret for action in actions if action.definition for secret in action.tool_type.secrets(action.definition)
     }
+    used |= {name for agent in observed.agents.values() if agent.head for name in agent.head.outlined_secrets}
     used |= {name for secret in desired.secrets for name in secret.stored_names.values()}
     suffixes = {suffix for secret in desired.secrets for suffix in secret.forms}
     families = {secret.name for secret in desired.secrets}

@@ -91,11 +91,19 @@ class Publisher(Protocol):
         """
 
 
+# Given a key that names one immutable revision, a way to read it, and whether it is live, it returns the revision.
+Recall = Callable[[str, Callable[[], Head], bool], Head]
+
+
 class Agents(Protocol):
     def list(self, *, archived_too: bool) -> Sequence[AgentRow]:
         """Return every agent. It is called after `Tools.list`, so it may come from the same answer."""
 
     def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent: ...
+
+    def read_recalling(self, row: AgentRow, recall: Recall) -> RemoteAgent:
+        """Read every branch, and get through `recall` each revision that can never change."""
+        return self.read(row, every_branch=True)
 
     def publisher(self, row: AgentRow) -> Publisher:
         """Needed only on a platform that declares `writes_agents`."""

@@ -1,10 +1,11 @@
 """Opens an environment's account. Addresses and keys come from the process's variables, never from the repository."""
 
+import hmac
 import math
 import re
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import httpx
@@ -36,6 +37,7 @@ class Account:
     skew: Skew
     library: "RemoteLibrary"
     secret_value: Callable[[str], str | None]
+    seal: bytes = field(default=b"", repr=False)  # made from the key and the address, to sign what is cached
 
 
 def connect(
@@ -71,7 +73,9 @@ def connect(
     )
     client = platform.open(connection, environment)
     values = (lambda _: _STAND_IN_VALUE) if transport else partial(secret_value, variables)
-    return Account(platform, client, connection.limiter, connection.skew, RemoteLibrary(client.tools, clock), values)
+    seal = hmac.digest(connection.key.encode(), f"toolsync cache {platform.name} {base_url}".encode(), "sha256")
+    library = RemoteLibrary(client.tools, clock)
+    return Account(platform, client, connection.limiter, connection.skew, library, values, seal)
 
 
 def secret_value(variables: Mapping[str, str], stored_name: str) -> str | None:

@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
@@ -14,12 +14,13 @@ from controller.model.errors import Interrupted, SetupError, SourceError
 from controller.model.observed import AgentRow, Observed, Reference, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
 from controller.model.plan import Action, History, PastTool, Plan
-from controller.planning.agents import candidate_rows, is_being_published
+from controller.planning.agents import AgentPlanner, candidate_rows, is_being_published
 from controller.planning.library import Library, all_references
 from controller.planning.origin import undeclared_detaches, undeclared_draft_prompts, undeclared_prompts, was_deployed
 from controller.planning.tools import Matching, match_tools
 from controller.reconcile.account import Account
 from controller.reconcile.execute import Workers
+from controller.reconcile.workspace import Workspace
 from controller.sources.commit import Lineage
 
 # Long enough for a listing that trails a write to catch up.
@@ -29,8 +30,24 @@ _SECOND_LISTING_AFTER = 3.0
 _MOST_COMMITS_WITHOUT_HOLD = 1000
 
 
+@dataclass
+class AgentMemory:
+    """Agents that were read before, by id. Each is taken for unchanged while it is listed as it was then."""
+
+    agents: dict[str, RemoteAgent] = field(default_factory=dict)
+    with_every_branch: set[str] = field(default_factory=set)
+    was_used: bool = False
+
+    def recall(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent | None:
+        agent = self.agents.get(row.id)
+        if not agent or agent.row != row or (every_branch and row.id not in self.with_every_branch):
+            return None
+        self.was_used = True
+        return agent
+
+
 class Observer:
-    """Reads one account. An agent in `known` is taken for unchanged while it is listed with the same revision."""
+    """Reads one account. It takes what it can from `known`, and notes each agent in `seen` for a later observer."""
 
     def __init__(
         self,
@@ -38,17 +55,18 @@ class Observer:
         environment: Environment,
         clock: Clock,
         workers: Workers,
-        known: Mapping[str, RemoteAgent] | None = None,
+        known: AgentMemory | None = None,
     ) -> None:
         self._account, self._client = account, account.client
         self._environment = environment
         self._clock = clock
         self._workers = workers
-        self._known = known or {}
+        self._known = known or AgentMemory()
+        self.seen = AgentMemory()
 
-    def observe(self, desired: Desired) -> tuple[Matching, Observed]:
+    def observe(self, desired: Desired, cache_in: Workspace | None = None) -> tuple[Matching, Observed]:
         """Wait out a declared agent's publish, since a plan against the head that it replaces would be stale."""
-        matching, observed = self._read(desired)
+        matching, observed = self._read(desired, cache_in=cache_in)
         scanning = _being_published(desired, observed)
         for _ in scan_polls(self._clock) if scanning else ():
             agents = self._workers.map("Waiting for scans", partial(self._agent, every_branch=False), scanning)
@@ -68,18 +86,24 @@ class Observer:
         rows, agents = self._agents((), everyone=True)
         return Observed(tools, self._secrets(), rows, agents, self._client.tools.cannot_delete, self._account.skew.lead)
 
-    def _read(self, desired: Desired, *, everyone: bool = False) -> tuple[Matching, Observed]:
+    def _read(
+        self, desired: Desired, *, everyone: bool = False, cache_in: Workspace | None = None
+    ) -> tuple[Matching, Observed]:
         matching = match_tools(desired, self._tools(), self._environment)
         if self._account.library.look_for(_unlisted_pins(matching)):
             matching = match_tools(desired, self._tools(), self._environment)
         secrets = self._secrets() if desired.secrets or any(map(_may_name_secret, desired.tools)) else frozenset()
         everyone = everyone or matching.concerns_other_agents
-        rows, agents = self._agents(desired.agents, everyone=everyone)
+        if cache_in and everyone and _only_edits(matching):
+            rows, agents = self._outlined_agents(matching, secrets, cache_in)
+        else:
+            rows, agents = self._agents(desired.agents, everyone=everyone)
         if dangling := set(_dangling_references(matching, rows, agents)):
             self._account.library.look_for(sorted(dangling))
             self._clock.sleep(_SECOND_LISTING_AFTER)
             matching = match_tools(desired, self._tools(), self._environment)
-            if not everyone and matching.concerns_other_agents:
+            # The new listing may call for more of an agent than its outline.
+            if any(map(_is_outline, agents.values())) or (not everyone and matching.concerns_other_agents):
                 rows, agents = self._agents(desired.agents, everyone=True)
         tools = tuple(matching.library.tools)
         repeated = self._client.secrets.repeated() if self._client.secrets else frozenset()
@@ -136,20 +160,75 @@ class Observer:
             return (), {}
         rows = self._client.agents.list(archived_too=everyone)
         wanted = rows if everyone else _declared_rows(declared, rows)
-        agents = self._workers.map("Reading agents", partial(self._agent, every_branch=everyone), wanted)
+        own = {row.id for row in _declared_rows(declared, rows)}
+
+        def recall_or_read(row: AgentRow) -> RemoteAgent:
+            # Without a revision in the listing no change would show, which only an undeclared agent can afford.
+            may_recall = row.active_revision_id or (row.id not in own and self._account.platform.writes_agents)
+            known = self._known.recall(row, every_branch=everyone) if may_recall else None
+            self.seen.agents[row.id] = agent = known or self._agent(row, every_branch=everyone)
+            if everyone:
+                self.seen.with_every_branch.add(row.id)
+            else:
+                self.seen.with_every_branch.discard(row.id)
+            return agent
+
+        agents = self._workers.map("Reading agents", recall_or_read, wanted)
         return tuple(rows), {agent.row.id: agent for agent in agents}
 
+    def _outlined_agents(
+        self, matching: Matching, secrets: frozenset[str], workspace: Workspace
+    ) -> tuple[tuple[AgentRow, ...], dict[str, RemoteAgent]]:
+        """Read every agent, with cached revisions for those that the plan leaves alone."""
+        # Imported here, so that an idle run does not pay for it.
+        from controller.reconcile.revisions import RevisionCache
+
+        reader, desired = self._client.agents, matching.desired
+        if not reader:
+            return (), {}
+        rows = tuple(reader.list(archived_too=True))
+        prompts = (prompt.text for agent in desired.agents for prompt in agent.prompts.values())
+        cache = RevisionCache(workspace, self._account.seal, [*secrets, *prompts])
+        prompted = {row.id for row in _declared_rows([agent for agent in desired.agents if agent.prompts], rows)}
+        moving = {row.id for row in _declared_rows([agent for agent in desired.agents if agent.replace_inline], rows)}
+
+        def read(row: AgentRow) -> RemoteAgent:
+            agent = reader.read_recalling(row, partial(cache.head, needs_prompts=row.id in prompted))
+            if row.id in moving and agent.head and agent.head.is_outline and agent.head.inline_tools:
+                return self._agent(row, every_branch=True)
+            return self._shown_agent(agent)
+
+        agents = {agent.row.id: agent for agent in self._workers.map("Reading agents", read, rows)}
+        cache.save()
+        actions = AgentPlanner(matching.matches, matching.library, agents, desired.externals).actions(
+            desired.agents, rows
+        )
+        changing = [action.agent.row for action in actions if action.agent and _is_outline(action.agent)]
+        whole = self._workers.map("Reading agents", partial(self._agent, every_branch=True), changing)
+        return rows, agents | {agent.row.id: agent for agent in whole}
+
     def _agent(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
-        known = self._known.get(row.id)
-        if known and not every_branch and row.active_revision_id and known.row == row:
-            return known
         assert self._client.agents
-        agent = self._client.agents.read(row, every_branch=every_branch)
+        return self._shown_agent(self._client.agents.read(row, every_branch=every_branch))
+
+    def _shown_agent(self, agent: RemoteAgent) -> RemoteAgent:
         if not (agent.head and self._environment.plain_headers):
             return agent
         replaceable = {name: self._shown(tools) for name, tools in agent.head.replaceable.items()}
         head = replace(agent.head, inline_tools=self._shown(agent.head.inline_tools), replaceable=replaceable)
         return replace(agent, head=head)
+
+
+def _only_edits(matching: Matching) -> bool:
+    """Tell whether no tool is deleted, renamed or told from a twin, each of which is judged by agents' prompts too."""
+    return not any(matching.deletes(matching.matches)) and not any(
+        match.others or match.former or match.replaces or (match.winner and match.winner.name != match.tool.name)
+        for match in matching.matches
+    )
+
+
+def _is_outline(agent: RemoteAgent) -> bool:
+    return bool(agent.head and agent.head.is_outline)
 
 
 def _declared_rows(agents: Sequence[Agent], rows: Sequence[AgentRow]) -> list[AgentRow]:
@@ -167,8 +246,8 @@ def _is_unsettled(now: RemoteAgent, before: RemoteAgent) -> bool:
 
 
 def _may_name_secret(tool: Tool) -> bool:
-    pairs = ((f"{field}.", f"{entry}.") for field in tool.tool_type.secret_fields for entry in tool.ignore)
-    ignores_one = any(field.startswith(entry) or entry.startswith(field) for field, entry in pairs)
+    pairs = ((f"{name}.", f"{entry}.") for name in tool.tool_type.secret_fields for entry in tool.ignore)
+    ignores_one = any(name.startswith(entry) or entry.startswith(name) for name, entry in pairs)
     return ignores_one or bool(tool.tool_type.secrets(tool.definition))
 
 

@@ -38,7 +38,7 @@ class Reconciler:
 
     def plan(self, snapshot: Snapshot, policy: Policy) -> Plan:
         with self._open(snapshot, False) as account:
-            return self._plan(account, snapshot, policy)
+            return self._plan(account, snapshot, policy, cached=not snapshot.environment.sandbox)
 
     def survey(self, snapshot: Snapshot, policy: Policy) -> Plan:
         """Plan with every agent read, and without waiting for a publish that is under way."""
@@ -75,8 +75,12 @@ class Reconciler:
                 source.doubt()
             return self._execute(account, planned, source, policy)
 
-    def _plan(self, account: Account, snapshot: Snapshot, policy: Policy, *, check_patterns: bool = True) -> Plan:
-        matching, observed = self._observer(account, snapshot).observe(snapshot.desired)
+    def _plan(
+        self, account: Account, snapshot: Snapshot, policy: Policy, *, check_patterns: bool = True, cached: bool = False
+    ) -> Plan:
+        matching, observed = self._observer(account, snapshot).observe(
+            snapshot.desired, self._workspace if cached else None
+        )
         planned = plan(matching, observed, policy)
         history = self._history(snapshot, planned) if planned.actions else None
         # Only Git's history shows that a draft with another prompt is the leftover of an earlier commit's run.

@@ -1,4 +1,4 @@
-"""The .toolsync/ folder: backups, locks and the sandbox's data. No plan ever depends on it."""
+"""The .toolsync/ folder: backups, locks, caches and the sandbox's data. No plan ever depends on it."""
 
 import os
 import textwrap

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import dropwhile
 from typing import Any
 
@@ -12,6 +13,7 @@ from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAg
 from controller.model.values import dig, records
 from controller.platforms.atoms import configs
 from controller.platforms.atoms.configs import Config
+from controller.platforms.base import Recall
 
 _PAGE_SIZE = 50
 _LISTING_ATTEMPTS = 3
@@ -108,13 +110,13 @@ class AgentReader:
             if len(rows) >= total:
                 return list(rows.values())
 
-    def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
+    def read(self, row: AgentRow, *, every_branch: bool, recall: Recall | None = None) -> RemoteAgent:
         for _ in range(_READ_ATTEMPTS):
-            if agent := self._read(row, every_branch):
+            if agent := self._read(row, every_branch, recall):
                 return agent
         raise UnexpectedAnswer(f"the draft of agent '{row.name}' is listed, but closed at each read; run again")
 
-    def _read(self, row: AgentRow, every_branch: bool) -> RemoteAgent | None:
+    def _read(self, row: AgentRow, every_branch: bool, recall: Recall | None) -> RemoteAgent | None:
         """Return None if the head moved, or a draft closed, while it was read."""
         head = draft = None
         elsewhere: list[Reference] = []
@@ -124,17 +126,23 @@ class AgentReader:
                 continue
             if branch.counts_past_head and self.await_head(branch):
                 return None
-            config = self.config(branch)
+            read = partial(self._head, branch, multi=multi)
+            key = f"{row.id} {branch.id} {branch.head_id} {row.workflow}"
+            # A draft is known only by its difference from the whole revision.
+            revision = recall(key, read, branch.live) if recall and not branch.has_draft else read()
             state = self.draft_state(branch) if branch.has_draft else None
             edits = self.draft(branch, state, multi=multi) if state else None
             if branch.has_draft and not edits:
                 return None
             if branch.live:
-                head, draft = configs.head_of(branch.head_id, config, multi=multi), edits
+                head, draft = revision, edits
                 continue
-            elsewhere += _held(configs.head_of(branch.head_id, config, multi=multi), f"branch '{branch.name}'")
+            elsewhere += _held(revision, f"branch '{branch.name}'")
             elsewhere += _held(edits, f"a draft on branch '{branch.name}'") if edits else []
         return RemoteAgent(row, head, draft, tuple(elsewhere))
+
+    def _head(self, branch: Branch, *, multi: bool) -> Head:
+        return configs.head_of(branch.head_id or "", self.config(branch), multi=multi)
 
     def branches(self, row: AgentRow) -> list[Branch]:
         try:

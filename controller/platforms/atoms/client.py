@@ -14,7 +14,7 @@ from controller.model.values import dig, without_nulls
 from controller.platforms.atoms import Atoms
 from controller.platforms.atoms.agents import AgentReader
 from controller.platforms.atoms.publishing import CONFIG_FREEZE, DraftPublisher
-from controller.platforms.base import Agents, Client, Publisher, Secrets, Tools
+from controller.platforms.base import Agents, Client, Publisher, Recall, Secrets, Tools
 
 
 class AtomsApi(Api):
@@ -63,6 +63,9 @@ class AtomsAgents(Agents):
 
     def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
         return self._reader.read(row, every_branch=every_branch)
+
+    def read_recalling(self, row: AgentRow, recall: Recall) -> RemoteAgent:
+        return self._reader.read(row, every_branch=True, recall=recall)
 
     def publisher(self, row: AgentRow) -> Publisher:
         return DraftPublisher(self._api, self._reader, row)
