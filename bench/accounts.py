@@ -18,7 +18,7 @@ AGENTS = 1000
 def drifted_account():
     """One committed tool, which every agent uses, and which has been edited in the console."""
     with stage(latency=0, rate_limit=None, scan_seconds=0) as place:
-        place.configure(rateLimit=10_000, onDrift="hold")
+        place.configure(rateLimit=10_000)
         place.populate(1)
         place.git("init")
         commit(place)
@@ -47,6 +47,9 @@ def lasting_drift():
         account = connect(source.read().environment, place.env, clock)
         with closing(account.client):
             for how, status in (("detected", "pending"), ("held", "blocked")):
+                if how == "held":
+                    place.configure(rateLimit=10_000, onDrift="hold")
+                    commit(place)
                 workspace = Workspace(place.root / ".toolsync")
                 passes = Passes(source, lambda *_: nullcontext(account), workspace, clock, writes=how == "held")
                 passes.run(source.read())
