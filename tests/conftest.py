@@ -48,7 +48,7 @@ def clock(monkeypatch):
     return skipping
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def program():
     """Finds a program that some machines lack. In CI, its absence is a failure."""
 

@@ -79,7 +79,7 @@ def run(
     if notify_url := os.environ.get("TOOLSYNC_NOTIFY_URL"):
         observers.append(Notifier(notify_url))
     passes = Passes(source, connections.for_snapshot, workspace, clock, writes=mode is Mode.APPLY)
-    loop = Loop(source, passes, clock, interval=interval, observers=observers)
+    loop = Loop(source, passes, clock, interval=interval, observers=observers, on_activity=board.show_activity)
 
     start_logging(as_json=log_format is options.ReportFormat.JSON)
     with stopping_gently(clock), ExitStack() as stack:

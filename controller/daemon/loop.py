@@ -5,19 +5,20 @@ import logging
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import watchfiles
 
-from controller.daemon.passes import Passes, PassRecord
+from controller.daemon.passes import Activity, FollowedDirectory, Passes, PassRecord
+from controller.daemon.uncommitted import without_blame
 from controller.http.pacing import Clock
 from controller.manifests.config import choose_environment, load_config
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Desired, Environment, SourceTree
 from controller.model.errors import Interrupted, InvalidInput, SetupError, SourceError, ToolsyncError, Unavailable
-from controller.planning.public import inventory, redact
+from controller.planning.public import inventory, redact, unread_agents
 from controller.reconcile.source import Selection, Snapshot, Source
 
 log = logging.getLogger("toolsync")
@@ -64,12 +65,14 @@ class Loop:
         *,
         interval: float,
         observers: Sequence[Callable[[PassRecord], None]],
+        on_activity: Callable[[Activity], None] = lambda _: None,
     ) -> None:
         self._source = source
         self._passes = passes
         self._clock = clock
         self._interval = interval
         self._observers = observers
+        self._on_activity = on_activity
         self._hurried = threading.Event()
         self._failures = 0
         self._failed_version: str | None = None
@@ -90,6 +93,15 @@ class Loop:
 
     def step(self) -> PassRecord | None:
         """Run a pass if one is due. It never raises."""
+        self._on_activity(Activity(True, datetime.now(UTC), self._interval))
+        try:
+            return self._pass()
+        finally:
+            backing_off = self._retry_at - self._clock.now() if self._failed_version else 0
+            wait = timedelta(seconds=backing_off if backing_off > 0 else self._interval)
+            self._on_activity(Activity(False, datetime.now(UTC) + wait, self._interval))
+
+    def _pass(self) -> PassRecord | None:
         self._hurried.clear()
         started = self._clock.now()
         record = PassRecord(datetime.now(UTC), 0, None)
@@ -98,7 +110,8 @@ class Loop:
             snapshot = self._source.read()
             if snapshot.version == self._failed_version and started < self._retry_at:
                 return None
-            plan = self._passes.run(snapshot)
+            record = replace(record, uncommitted=self._uncommitted(), suspended=snapshot.environment.suspend)
+            plan = self._passes.run(snapshot, uncommitted=bool(record.uncommitted))
             if plan.superseded:
                 self.hurry()
                 # What was left undone belongs to the next pass.
@@ -106,12 +119,17 @@ class Loop:
                 if not any(action.status == "done" for action in tried):
                     return None
                 plan = replace(plan, actions=tried)
-            record = replace(record, plan=redact(plan), inventory=inventory(snapshot.desired, plan))
+            public = without_blame(redact(plan)) if record.uncommitted else redact(plan)
+            holdings = inventory(snapshot.desired, plan)
+            record = replace(record, plan=public, inventory=holdings, unread_agents=unread_agents(plan))
             worth_retrying = any(action.status == "failed" and not action.final for action in plan.actions)
         except Interrupted:
             return None
         except Exception as error:
             record = replace(record, error=_describe(error), error_kind=_kind(error))
+            if snapshot is None:
+                with suppress(SourceError):
+                    record = replace(record, uncommitted=self._uncommitted())
             worth_retrying = True
             self.gave_up = isinstance(error, CannotStart)
         if snapshot:
@@ -124,6 +142,9 @@ class Loop:
             except Exception as error:
                 log.error("A pass could not be reported: %s", _describe(error))
         return record
+
+    def _uncommitted(self) -> tuple[str, ...]:
+        return self._source.uncommitted() if isinstance(self._source, FollowedDirectory) else ()
 
     def _schedule(self, snapshot: Snapshot, *, failed: bool) -> None:
         """Set when a failed pass is retried.
@@ -148,7 +169,9 @@ class Loop:
 
 def _kind(error: Exception) -> str:
     """Name the broad kind of an error, since one outage shows itself in several ways."""
-    return next(kind for kind in (Unavailable, SourceError, type(error)) if isinstance(error, kind)).__name__
+    return next(
+        kind for kind in (Unavailable, SourceError, InvalidInput, type(error)) if isinstance(error, kind)
+    ).__name__
 
 
 def _describe(error: Exception) -> str:

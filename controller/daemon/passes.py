@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
+from controller.daemon.uncommitted import UncommittedWrites, uncommitted_files
 from controller.http.pacing import Clock
 from controller.model.desired import Policy
 from controller.model.errors import SourceChanged, Superseded
@@ -32,6 +33,7 @@ _RESULTS: dict[str, Result] = {
 # The revision that an agent is listed with may lag, so it is not trusted for longer than this.
 _FULL_CHECK_EVERY = 10
 _SETTLING_SECONDS = 2.0
+_LEAST_PATIENCE_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class PassRecord:
     inventory: tuple[Holding, ...] = ()
     error: str | None = None
     error_kind: str | None = None
+    uncommitted: tuple[str, ...] = ()  # the files of a followed directory that differ from the commit
+    suspended: bool = False
+    unread_agents: int | None = None  # None if no agent was listed
 
     @property
     def result(self) -> Result:
@@ -57,8 +62,24 @@ class PassRecord:
         return summary(self.plan) if self.plan else self.error or ""
 
 
+@dataclass(frozen=True)
+class Activity:
+    """What the daemon is doing: running a pass that began at a time, or waiting for one that is due then."""
+
+    running: bool
+    at: datetime
+    interval: float
+
+    def is_overdue(self, now: datetime) -> bool:
+        return (now - self.at).total_seconds() > max(self.interval, _LEAST_PATIENCE_SECONDS)
+
+
 class FollowedDirectory(DirectorySource):
     """A directory that people edit while the daemon runs. A change to it supersedes the pass under way."""
+
+    def uncommitted(self) -> tuple[str, ...]:
+        lineage = self._lineage()
+        return uncommitted_files(self._root, lineage.project_path, self.depends_on) if lineage else ()
 
     def confirm(self, snapshot: Snapshot) -> None:
         try:
@@ -74,6 +95,7 @@ class Passes(Reconciler):
         super().__init__(source, opener, workspace, clock, Workers())
         self._writes = writes
         self._failed_scans = FailedScans()
+        self._uncommitted_writes = UncommittedWrites()
         self._known_agents = AgentMemory()
         self._observer_in_use: Observer | None = None
         self._last: Snapshot | None = None
@@ -82,7 +104,7 @@ class Passes(Reconciler):
         self._reconfigured_at = -math.inf
         self._past: tuple[object, History | None] = (None, None)
 
-    def run(self, snapshot: Snapshot) -> Plan:
+    def run(self, snapshot: Snapshot, *, uncommitted: bool = False) -> Plan:
         last, self._last, self._began_at = self._last, snapshot, self._clock.now()
         self._since_full_check += 1
         if last is None or snapshot.version != last.version or self._since_full_check >= _FULL_CHECK_EVERY:
@@ -92,6 +114,7 @@ class Passes(Reconciler):
         policy = Policy(snapshot.environment)
         plan = self.apply(snapshot, policy, review=self._let_settle) if self._writes else self.plan(snapshot, policy)
         self._failed_scans.learn(plan, snapshot.version)
+        self._uncommitted_writes.learn(plan, uncommitted=uncommitted)
         self._known_agents = (
             _worth_keeping(self._observer_in_use.seen, plan) if self._observer_in_use else AgentMemory()
         )
@@ -124,7 +147,7 @@ class Passes(Reconciler):
             if history and history.damaged:
                 self._past = (None, history)
                 self._source.start_afresh()
-        return self._past[1]
+        return self._uncommitted_writes.added_to(self._past[1], planned)
 
     def _let_settle(self, plan: Plan) -> bool:
         """Wait for a checkout or a save to finish, since a half-written project looks like deliberate removals."""

@@ -1,28 +1,30 @@
-"""What the daemon shows of itself: its status, the rows of its page, and its Prometheus metrics."""
+"""What the daemon shows of itself: its status, its history, and its Prometheus metrics."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import islice
 from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
-from controller.daemon.passes import PassRecord, Result
+from controller.daemon.cards import Card, card_of, state_of
+from controller.daemon.passes import Activity, PassRecord, Result
 from controller.http.api import Traffic
-from controller.model.public import Holding, PublicAction
-from controller.reports.diffs import diff_lines
+from controller.model.public import PublicAction
 from controller.reports.escaping import clipped
 from controller.reports.json_plan import plan_document
-from controller.reports.phrases import PAST
 
 _PASSES_KEPT = 20
 
-_MOST_DIFF_LINES = 60
-_URGENCY = ("failed", "blocked", "skipped", "pending", "done", "in_sync")
+# Counted apart, so that a platform which comes and goes cannot push the writes out of the history.
+_WRITES_KEPT = 50
+_OTHER_EVENTS_KEPT = 20
+_CARDS_OF_AN_EVENT = 20
+_NAMES_OF_AN_EVENT = 200
+_DIFF_CHARACTERS = 4000
+_URGENCY = ("failed", "blocked", "skipped", "pending", "done")
 
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
 
@@ -38,6 +40,33 @@ class PassSummary:
 
 
 @dataclass(frozen=True)
+class Event:
+    """A pass that wrote something, or that found something other than the pass before it did."""
+
+    started_at: datetime
+    commit: str | None
+    uncommitted: bool
+    result: Result
+    summary: str
+    wrote: bool
+    note: str | None
+    actions: int
+    cards: tuple[Card, ...]
+    others: tuple[str, ...]  # the actions for whose diffs there is no room
+
+    def document(self) -> dict[str, Any]:
+        return {
+            "startedAt": self.started_at.isoformat(),
+            "commit": self.commit,
+            "uncommitted": self.uncommitted,
+            "result": self.result,
+            "summary": self.summary,
+            "actionCount": self.actions,
+            "actions": [{"kind": card.kind, "name": card.name, "state": card.state} for card in self.cards],
+        }
+
+
+@dataclass(frozen=True)
 class Status:
     mode: str
     last: PassRecord | None = None
@@ -45,6 +74,7 @@ class Status:
     last_success: datetime | None = None
     recent: tuple[PassSummary, ...] = ()
     passes: int = 0
+    history: tuple[Event, ...] = ()  # newest first
 
     def document(self) -> dict[str, Any]:
         plan = self.last_planned.plan if self.last_planned else None
@@ -70,6 +100,9 @@ class Status:
                 }
                 for each in self.recent
             ],
+            "uncommitted": list(self.last.uncommitted) if self.last else [],
+            "suspended": bool(self.last and self.last.suspended),
+            "history": [event.document() for event in self.history],
         }
 
 
@@ -77,17 +110,19 @@ class StatusBoard:
     def __init__(self, mode: str) -> None:
         # Replaced whole, so that a reader never sees half of a pass.
         self.status = Status(mode)
+        self.activity: Activity | None = None
+
+    def show_activity(self, activity: Activity) -> None:
+        self.activity = activity
 
     def __call__(self, record: PassRecord) -> None:
         old = self.status
         entry = PassSummary(record.started_at, record.seconds, record.commit, record.result, record.summary)
-        earlier = old.recent
-        if (
-            earlier
-            and record.result != "applied"
-            and (earlier[0].commit, earlier[0].summary) == (entry.commit, entry.summary)
-        ):
+        earlier, history = old.recent, old.history
+        if old.last and not _wrote(record) and _findings(record) == _findings(old.last):
             entry, earlier = replace(entry, times=earlier[0].times + 1), earlier[1:]
+        else:
+            history = _bounded((_event(record), *history))
         self.status = Status(
             mode=old.mode,
             last=record,
@@ -95,40 +130,52 @@ class StatusBoard:
             last_success=old.last_success if record.result == "failed" else record.started_at,
             recent=(entry, *earlier[: _PASSES_KEPT - 1]),
             passes=old.passes + 1,
+            history=history,
         )
 
 
-@dataclass(frozen=True)
-class Row:
-    holding: Holding
-    status: str = "in_sync"
-    state: str = "in sync"
-    reason: str | None = None
-    diff: tuple[str, ...] = ()
+def by_urgency(actions: Iterable[PublicAction]) -> list[PublicAction]:
+    return sorted(actions, key=lambda action: _URGENCY.index(action.status))
 
 
-def rows_of(record: PassRecord | None, kind: str) -> list[Row]:
-    """Return the status page's rows for one kind of object, with those that need attention first."""
-    if record is None or record.plan is None:
-        return []
-    actions = defaultdict(list)
-    for action in record.plan.actions:
-        actions[action.kind, action.name].append(action)
-    rows: list[Row] = []
-    for holding in record.inventory:
-        if holding.kind == kind:
-            rows += [_row(holding, action) for action in actions.pop((holding.kind, holding.name), ())] or [
-                Row(holding)
-            ]
-    return sorted(rows, key=lambda row: _URGENCY.index(row.status))
+def _wrote(record: PassRecord) -> bool:
+    return bool(record.plan and record.plan.statuses()["done"])
 
 
-def _row(holding: Holding, action: PublicAction) -> Row:
-    states = {"done": PAST[action.action], "pending": f"to {action.action}"}
-    lines = [clipped(line, 400) for line in islice(diff_lines(action), _MOST_DIFF_LINES + 1)]
-    lines[_MOST_DIFF_LINES:] = ["# cut; /status has the rest"] if len(lines) > _MOST_DIFF_LINES else []
-    state = states.get(action.status, f"{action.action} {action.status}")
-    return Row(holding, action.status, state, action.reason, tuple(lines))
+def _findings(record: PassRecord) -> object:
+    """Return what two passes share if they went alike. A failure's words are left out, as they hold request ids."""
+    plan = record.plan
+    found = (plan.digest, [action.status for action in plan.actions]) if plan else record.error_kind
+    problems = record.error if record.error_kind != "Unavailable" else None
+    return record.commit, record.version, record.uncommitted, found, problems
+
+
+def _event(record: PassRecord) -> Event:
+    plan = record.plan
+    actions = sorted(by_urgency(plan.actions if plan else ()), key=lambda action: action.status != "done")
+    shown, others = actions[:_CARDS_OF_AN_EVENT], actions[_CARDS_OF_AN_EVENT:][:_NAMES_OF_AN_EVENT]
+    return Event(
+        started_at=record.started_at,
+        commit=record.commit,
+        uncommitted=bool(record.uncommitted),
+        result=record.result,
+        summary=clipped(record.summary, _DIFF_CHARACTERS),
+        wrote=_wrote(record),
+        note=plan.note if plan else None,
+        actions=len(actions),
+        cards=tuple(card_of(action, record, most_characters=_DIFF_CHARACTERS) for action in shown),
+        others=tuple(f"{action.name} ({state_of(action)})" for action in others),
+    )
+
+
+def _bounded(history: tuple[Event, ...]) -> tuple[Event, ...]:
+    room = {True: _WRITES_KEPT, False: _OTHER_EVENTS_KEPT}
+    kept = []
+    for event in history:
+        room[event.wrote] -= 1
+        if room[event.wrote] >= 0:
+            kept.append(event)
+    return tuple(kept)
 
 
 class Metrics:

@@ -6,10 +6,8 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import cast
 
-import jinja2
 import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
@@ -18,11 +16,11 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from controller.daemon.status import Metrics, StatusBoard, rows_of
+from controller.daemon.page import Page
+from controller.daemon.status import Metrics, StatusBoard
 from controller.daemon.webhook import authenticate
 from controller.model.errors import SetupError
 from controller.reports.json_plan import to_json
-from controller.reports.phrases import notes
 
 # With the backlog, it leaves a pass enough of the usual 1,024 file descriptors.
 MAX_CONNECTIONS = 400
@@ -32,8 +30,7 @@ _BACKLOG = 200
 
 def build_app(board: StatusBoard, metrics: Metrics, *, webhook_secret: str, hurry: Callable[[], None]) -> Starlette:
     """Return the routes. The plain functions run in a thread pool, so that a large page holds up no probe."""
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    view = Page(board)
 
     async def health(_: Request) -> Response:
         return _text("ok")
@@ -48,13 +45,11 @@ def build_app(board: StatusBoard, metrics: Metrics, *, webhook_secret: str, hurr
     def status(_: Request) -> Response:
         return Response(to_json(board.status.document()), media_type="application/json")
 
-    def page(_: Request) -> Response:
-        now, nonce = board.status, secrets.token_urlsafe()
-        record = now.last_planned
-        tables = {f"{kind}s": rows_of(record, kind) for kind in ("tool", "agent", "secret")}
-        remarks = notes(record.plan) if record and record.plan else []
-        html = templates.get_template("page.html").render(status=now, nonce=nonce, notes=remarks, **tables)
-        policy = f"default-src 'none'; style-src 'nonce-{nonce}'; script-src 'nonce-{nonce}'; img-src data:"
+    def page(request: Request) -> Response:
+        nonce = secrets.token_urlsafe()
+        html = view.render(nonce, request.query_params.get("since"))
+        own = f"style-src 'nonce-{nonce}'; script-src 'nonce-{nonce}'"
+        policy = f"default-src 'none'; {own}; img-src data:; connect-src 'self'"
         return HTMLResponse(html.encode(errors="replace"), headers={"Content-Security-Policy": policy})
 
     async def webhook(delivery: Request) -> Response:

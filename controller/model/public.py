@@ -66,6 +66,7 @@ class Holding:
     name: str
     type: str
     related: tuple[str, ...]  # a tool's agents, or an agent's tools
+    awaited: tuple[str, ...] = ()  # the agents whose manifests list a tool that they do not hold yet
 
 
 @dataclass(frozen=True, slots=True)

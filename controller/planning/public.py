@@ -145,12 +145,24 @@ def inventory(desired: Desired, plan: Plan) -> tuple[Holding, ...]:
     undeclared = [action.remote for action in plan.actions if action.verb == "delete" and action.remote]
     types = {tool.name: tool.type for tool in undeclared} | {tool.name: tool.type for tool in desired.tools}
     types |= {each.name: "external" for each in desired.externals}
-    holdings = [Holding("tool", name, types[name], tuple(sorted(users[name]))) for name in sorted(types)]
+    holdings = []
+    awaited: dict[str, list[str]] = defaultdict(list)
     for declared, rows in zip(desired.agents, candidate_rows(desired.agents, plan.observed.agent_rows), strict=True):
         row = rows[0] if len(rows) == 1 else None
         name = declared.name or (row.name if row else declared.label)
         holdings.append(Holding("agent", name, row.workflow if row else "", tuple(uses.get(row.id, ()) if row else ())))
+        for tool_name in {each for names in declared.lists.values() for each in names} - set(holdings[-1].related):
+            awaited[tool_name].append(name)
+    holdings[:0] = [
+        Holding("tool", name, types[name], tuple(sorted(users[name])), tuple(awaited[name])) for name in sorted(types)
+    ]
     holdings += [
         Holding("secret", secret.stored_name + suffix, "", ()) for secret in desired.secrets for suffix in secret.needed
     ]
     return tuple(holdings)
+
+
+def unread_agents(plan: Plan) -> int | None:
+    """Return how many active agents the plan did not read, or None if it listed no agent."""
+    rows = plan.observed.agent_rows
+    return sum(not row.archived and row.id not in plan.observed.agents for row in rows) if rows else None

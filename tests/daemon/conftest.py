@@ -34,7 +34,9 @@ class Daemon:
 
         observers = [self.board, self.metrics, *([Notifier(notify)] if notify else [])]
         passes = Passes(source, connections.for_snapshot, workspace, clock, writes=writes)
-        self.loop = Loop(source, passes, clock, interval=INTERVAL, observers=observers)
+        self.loop = Loop(
+            source, passes, clock, interval=INTERVAL, observers=observers, on_activity=self.board.show_activity
+        )
         self.hurried = 0
 
     def tick(self):

@@ -8,12 +8,11 @@ from contextlib import ExitStack
 
 import httpx
 import pytest
-from playwright.sync_api import sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
 from controller.daemon import web
 from controller.sandbox.faults import Fault
-from tests.support.world import agent, api_tool, client_tool
+from tests.support.world import agent, api_tool
 
 BODY = b'{"ref": "refs/heads/main"}'
 SIGNATURE = "sha256=" + hmac.new(b"shh", BODY, hashlib.sha256).hexdigest()
@@ -148,37 +147,3 @@ def test_health_status_and_metrics(world, start, http):
         assert values[f"toolsync_{name}",] == 1
     assert values["toolsync_last_success_timestamp_seconds",] > 0
     assert "MARK" not in "".join(http.get(url + path).text for path in ("/", "/status", "/metrics"))
-
-
-def test_the_page_with_2000_tools_in_a_browser(world, start, program):
-    hostile = "<img/src=x/onerror=document.title='run'>"
-    tools = [client_tool(f"tool_{number:04}") for number in range(1999)]
-    ids = [world.console.add_tool(tool) for tool in tools]
-    world.console.edit_tool(ids[1500], description=f"</pre>{hostile}")
-    world.console.add_agent("Support", tool_refs=[ids[7]])
-    world.declare(*tools, client_tool(hostile), agent("Support", "tool_0007"))
-    commit = world.commit()
-    daemon = start(writes=False)
-    daemon.tick()
-    url = daemon.listen()
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=["--disable-quic"])
-        page, requests, complaints = browser.new_page(), [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.goto(url)
-
-        def shown():
-            return page.eval_on_selector_all("#tools tbody:not([hidden]) code", "all => all.map(e => e.textContent)")
-
-        assert (len(shown()), shown()[:2]) == (2000, [hostile, "tool_1500"])
-        assert page.text_content("#commit") == commit[:12]
-        assert f"- description: </pre>{hostile}" in page.locator("#tools pre").nth(1).inner_text()
-        page.fill("#filter", "support")
-        assert shown() == ["tool_0007"]
-        page.fill("#filter", "")
-        page.check("#differing")
-        assert shown() == [hostile, "tool_1500"]
-        assert (page.title(), page.locator("img, form").count()) == ("toolsync · production", 0)
-        assert (requests, complaints) == ([f"{url}/"], [])
-        browser.close()

@@ -1,0 +1,178 @@
+"""Describes one action for the daemon's page: what it is, how the two sides differ, and what to do about it."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from rapidfuzz.distance import Postfix, Prefix
+
+from controller.daemon.passes import PassRecord
+from controller.model.public import PublicAction, PublicChange
+from controller.reports.diffs import Sign, is_prompt, line_changes, reference_moves, word_changes
+from controller.reports.phrases import PAST, entry_text, pair_text, remarks
+
+_CONTEXT = 60
+_LONGEST_PIECE = 1500
+_MOST_AGENTS = 20
+
+Piece = tuple[bool, str]  # whether the other side lacks this text, and the text
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    sign: Sign  # "-" is the platform's side, and "+" the project's
+    pieces: tuple[Piece, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    path: str
+    from_console: bool
+    lines: tuple[Line, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    key: str
+    kind: str
+    name: str
+    status: str
+    state: str
+    remarks: tuple[str, ...]
+    reason: str | None
+    agents: tuple[str, ...]
+    more_agents: int
+    fields: tuple[Field, ...]
+    cut: bool
+    steps: tuple[tuple[str, str], ...]  # a purpose, and its command
+
+
+def card_of(action: PublicAction, record: PassRecord, *, most_characters: int) -> Card:
+    found = remarks(action)
+    if action.duplicate:
+        found = [f"an exact copy with the id {action.id}; the tool itself stays"]
+    elif action.origin == "console" and action.changes:
+        found.append("edited in the console")
+    fields, cut = _fields(action, most_characters)
+    return Card(
+        key=f"{action.kind} {action.id or action.name}",
+        kind=f"copy of {action.kind}" if action.duplicate else action.kind,
+        name=action.name,
+        status=action.status,
+        state=state_of(action),
+        remarks=tuple(found),
+        reason=action.reason,
+        agents=action.agents[:_MOST_AGENTS],
+        more_agents=len(action.agents[_MOST_AGENTS:]),
+        fields=fields,
+        cut=cut,
+        steps=tuple(_steps(action, record)),
+    )
+
+
+def state_of(action: PublicAction) -> str:
+    verb, past = ("remove", "removed") if action.duplicate else (action.action, PAST[action.action])
+    state = {"done": past, "pending": f"to {verb}"}.get(action.status, f"{verb} {action.status}")
+    return f"copy: {state}" if action.duplicate else state
+
+
+def _steps(action: PublicAction, record: PassRecord) -> Iterator[tuple[str, str]]:
+    # Any other action that is held up says in its reason what to do.
+    if record.plan is None or not (action.status == "pending" or (action.status == "blocked" and record.suspended)):
+        return
+    env, name = f"--env {shlex.quote(record.plan.environment)}", shlex.quote(action.name)
+    if action.origin != "git" and action.action != "create" and not action.duplicate:
+        yield "To keep what is live, run this and commit", f"toolsync pull {env} {'-- ' * name.startswith('-')}{name}"
+        if not record.suspended:
+            yield "To discard it", f"toolsync apply {env} --overwrite {name} --only {name}"
+    elif not record.suspended:
+        yield "To apply this alone", f"toolsync apply {env} --only {name}"
+
+
+def _fields(action: PublicAction, room: int) -> tuple[tuple[Field, ...], bool]:
+    """Return as much of the diff as fits in so many characters, and whether some was left out."""
+    fields: list[Field] = []
+    # Prompts come last, so that a diff which is cut still shows the tools.
+    for change in () if action.duplicate else sorted(action.changes, key=lambda each: is_prompt(action, each)):
+        lines: list[Line] = []
+        for line in _lines(action, change):
+            if room <= 0:
+                return (*fields, Field(change.path, change.origin == "console", tuple(lines))), True
+            lines.append(line)
+            room -= _CONTEXT + sum(len(text) for _, text in line.pieces)
+        fields.append(Field(change.path, change.origin == "console", tuple(lines)))
+    return tuple(fields), False
+
+
+def _lines(action: PublicAction, change: PublicChange) -> Iterator[Line]:
+    before, after = change.before, change.after
+    if action.kind == "agent" and not is_prompt(action, change):
+        lost, gained = reference_moves(change)
+        yield from (_whole("-", name) for name in lost)
+        yield from (_whole("+", name) for name in gained)
+    elif before == after and type(before) is type(after):
+        yield _whole(" ", "A masked value differs.")
+    elif before is None or after is None:
+        if action.action == "update" or before is not None:
+            yield Line("-", ((False, "(not set)"),)) if before is None else _whole("-", entry_text(change.path, before))
+        if action.action == "update" or after is not None:
+            yield Line("+", ((False, "(not set)"),)) if after is None else _whole("+", entry_text(change.path, after))
+    elif is_prompt(action, change):
+        yield from _text_lines(*(side.replace("\r\n", "\n").strip() for side in (before, after)))
+    elif isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
+        yield from _text_lines(before, after)
+    else:
+        yield from _compared(*pair_text(before, after))
+
+
+def _text_lines(before: str, after: str) -> Iterator[Line]:
+    for unchanged, group in groupby(line_changes(before, after), key=lambda each: each[0] == " "):
+        lines = list(group)
+        old, new = ([text for sign, text in lines if sign == side] for side in "-+")
+        if unchanged:
+            yield from (Line(" ", ((False, _shortened(text, 4 * _CONTEXT)),)) for _, text in lines)
+        elif len(old) == len(new):
+            for pair in zip(old, new, strict=True):
+                yield from _compared(*pair)
+        elif old and new:
+            yield from _compared("\n".join(old), "\n".join(new))
+        else:
+            yield from (_whole(sign, text) for sign, text in lines)
+
+
+def _compared(before: str, after: str) -> Iterator[Line]:
+    """Yield both sides with what differs marked, and with long stretches that they share folded."""
+    runs = word_changes(before, after)
+    for index in reversed(range(len(runs) - 1)):
+        (sign, old), (following, new) = runs[index : index + 2]
+        # A URL or a blob is one word, however long, and its change may be anywhere in it.
+        if (sign, following) == ("-", "+") and min(len(old), len(new)) > _CONTEXT:
+            start = old[: Prefix.similarity(old, new)]
+            old, new = old[len(start) :], new[len(start) :]
+            end = old[len(old) - Postfix.similarity(old, new) :]
+            runs[index : index + 2] = [
+                (" ", _shortened(start, 3 * _CONTEXT)),
+                ("-", old.removesuffix(end)),
+                ("+", new.removesuffix(end)),
+                (" ", _shortened(end, 3 * _CONTEXT)),
+            ]
+    sides: tuple[Sign, Sign] = ("-", "+")
+    for side in sides:
+        pieces, room = [], 2 * _LONGEST_PIECE
+        for sign, text in runs:
+            if text and sign in (" ", side):
+                if room <= 0:
+                    pieces.append((False, " … (more changes follow)"))
+                    break
+                pieces.append((sign == side, _shortened(text, _LONGEST_PIECE)))
+                room -= len(pieces[-1][1])
+        yield Line(side, tuple(pieces))
+
+
+def _whole(sign: Sign, text: str) -> Line:
+    return Line(sign, ((False, _shortened(text, _LONGEST_PIECE)),))
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
