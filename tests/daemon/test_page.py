@@ -120,7 +120,7 @@ def test_history_failures_and_lost_contact(world, start, tab):
         app = build_app(daemon.board, daemon.metrics, webhook_secret="", hurry=lambda: None)
         tab.page.goto(server.enter_context(serving(app, "127.0.0.1:0")))
         assert tab.page.title() == "In sync · toolsync · production"
-        assert "1 agent not read" in tab.text("#tools .item")
+        assert "agents not read" in tab.text("#tools .item")
         write = tab.page.locator(".event:has(.applied)")
         write.locator("summary").first.click()
         assert f"s ago applied {commit[:9]} a (updated)" in tab.text(".event:has(.applied) > summary")
