@@ -4,14 +4,16 @@ PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constra
 # Without cached bytecode, every process that a test or a benchmark starts would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format programs bench soak docs
+.PHONY: run test pytest lint format programs bench soak docs
 
 run: .venv/installed
 	@$(BIN)/toolsync apply --env sandbox --yes
 
 test:
-	@$(MAKE) --no-print-directory -j2 lint programs
-	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest -q -n auto
+	@$(MAKE) --no-print-directory -j2 lint pytest
+
+pytest: .venv/installed-dev programs
+	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest -q -n auto --dist worksteal
 
 programs:
 	@scripts/install-test-programs

@@ -1,9 +1,13 @@
+import gc
 import os
 import shutil
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
+from typer.main import get_command
 
+from controller.cli.main import build_app
 from controller.http.pacing import Clock
 from controller.model.errors import Interrupted
 from controller.sandbox.atoms.platform import AtomsPlatform
@@ -17,6 +21,25 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Collects garbage as rarely as the command does in a process of its own."""
+    gc.set_threshold(100_000, 10, 100)
+
+
+def pytest_collection_finish():
+    """Modules and tests live to the end, so no collection, such as the daemon's after a pass, need walk them."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def parsers_built_once():
+    """A command's parser holds no state, and building it is a quarter of a run in this process."""
+    parser = cache(lambda commands: get_command(build_app(commands)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("controller.cli.main.build_app", lambda commands: parser(tuple(commands)))
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -27,6 +27,9 @@ def serve(sandbox: Sandbox, *, host: str = "127.0.0.1", port: int = 0) -> Iterat
         try:
             yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}"
         finally:
+            # This wakes the listener before its next poll, on systems that allow it.
+            with suppress(OSError):
+                server.socket.shutdown(socket.SHUT_RDWR)
             server.shutdown()
             server.hang_up()
             thread.join()

@@ -1,6 +1,5 @@
 """Every rule of safety, through the real command, on every platform."""
 
-import gc
 import io
 import os
 import sys
@@ -28,18 +27,9 @@ def toy_installed():
         yield
 
 
-@pytest.fixture(scope="module", autouse=True)
-def rare_collections():
-    """Collects garbage as rarely as the command does in a process of its own."""
-    usual = gc.get_threshold()
-    gc.set_threshold(100_000, 10, 100)
-    yield
-    gc.set_threshold(*usual)
-
-
 @pytest.fixture(scope="module")
 def server():
-    """One listener for many tests, since stopping one takes as long as a test. Each puts its own sandbox behind it."""
+    """One listener for many tests. Each puts its own sandbox behind it."""
     front = SimpleNamespace()
     with serve(front) as front.origin:
         yield front

@@ -139,7 +139,8 @@ class Project:
 
     def git(self, *arguments, **env):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"]
-        command = ["git", *identity, *map(str, arguments)]
+        # Otherwise each commit starts a second process, to look for housekeeping.
+        command = ["git", *identity, "-c", "maintenance.auto=false", *map(str, arguments)]
         done = subprocess.run(command, cwd=self.root, env={**os.environ, **env}, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
