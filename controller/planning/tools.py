@@ -73,12 +73,13 @@ class Matching:
 
     def guarded(self, match: Match) -> Match:
         """Block a match that leads to another team's tool, as a pinned id can under any name."""
-        remote = next((each for each in (match.winner, *match.former) if each and self.is_theirs(each)), None)
+        reached = (match.winner, *match.former, *match.replaces)
+        remote = next((each for each in reached if each and self.is_theirs(each)), None)
         if remote is None or match.blocked:
             return match
         why = "is declared as external" if remote.id in self.external_ids else "is outside 'owns'"
         reason = f"it would take over '{remote.name}' ({remote.id}), which {why}; correct the manifests or 'owns'"
-        return replace(match, blocked=reason, former=())
+        return replace(match, blocked=reason, former=(), replaces=())
 
     @property
     def concerns_other_agents(self) -> bool:

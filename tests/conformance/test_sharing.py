@@ -83,3 +83,11 @@ def test_an_external_tool_is_not_pulled(account):
     assert account.run("pull").status == 0
     assert list(account.root.glob("tools.d/**/crm_lookup*")) == []
     assert account.plan().actions == []
+
+
+def test_a_rename_does_not_reach_an_external_tool_that_is_pinned_under_another_name(account):
+    account.add("theirs")
+    (listed,) = account.run("list", "--format", "json").json["tools"]
+    account.declare(account.tool("ours", renamedFrom=["theirs"]), {"name": "crm", "external": True, "id": listed["id"]})
+    assert account.apply().status == 3
+    assert account.writes() == []
