@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from controller.model.desired import Agent, Definition, Desired, External, Secret, Tool, same_prompt
@@ -34,7 +35,9 @@ def tool_changes(old: Tool | None, new: Tool, secrets: Collection[str]) -> tuple
     if old and old.type != new.type:
         changes = list(_across_types(old, new, secrets))
     else:
-        found = describe(new.tool_type, _form(old) if old else {}, _form(new))
+        # Two platforms may each normalize one type in their own way, which is no difference between the manifests.
+        before = _form(replace(old, tool_type=new.tool_type)) if old else {}
+        found = describe(new.tool_type, before, _form(new))
         changes = [masked_change(new.tool_type, change, secrets) for change in found]
     return (*changes, *_differing(_settings(old) if old else {}, _settings(new)))
 

@@ -168,6 +168,15 @@ def test_diff_across_platforms_compares_what_was_written(project):
     assert list(map(changes, found)) == [[("timeout", 6000, 9000)]]
 
 
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_diff_across_platforms_ignores_how_one_of_them_normalizes(project, order):
+    environments(project, a={}, b={"target": "kore", "sandbox": True})
+    optional = {"name": "state", "type": "enum", "values": ["new", "used"], "default": "new", "description": "State."}
+    project.declare(code_tool("same", parameters=[optional]), code_tool("slow", overrides={"b": {"timeout": 9000}}))
+    found = project.run("diff", *order, "--format", "json").json["differences"]
+    assert [(each["name"], change[0]) for each in found for change in changes(each)] == [("slow", "timeout")]
+
+
 def test_external_tools_in_every_view(world):
     world.console.add_tool(api_tool("crm"))
     world.declare(api_tool("crm"))
