@@ -116,7 +116,9 @@ def apply(
         elsewhere = f"{plan_file} is a plan for {saved.environment}, not {environment}"
         _stop(f"{change} in {plan_file}" if saved.environment == environment else elsewhere)
     if result.superseded and not result.statuses().keys() & {"done", "failed"}:
-        _end_unwritten(result.superseded, environment, plan_format)
+        # An agent's draft is written before the last look at the branch.
+        drafted = review.passed and any(each.kind == "agent" and each.status == "pending" for each in result.actions)
+        _end_unwritten(result.superseded, environment, plan_format, drafted=drafted)
     if plan_format is PlanFormat.TEXT and review.shown:
         show(report_for(sys.stdout).outcome(result, review.shown))
     else:
@@ -135,6 +137,7 @@ class _Review:
         if asks and not (sys.stdin and sys.stdin.isatty()):
             raise SetupError("there is no terminal to ask on; pass --yes, or --plan with a saved plan")
         self.shown: PublicPlan | None = None
+        self.passed = False
         self._format = plan_format
         self._asks = asks
 
@@ -146,6 +149,7 @@ class _Review:
         if self._asks:
             with handling_signals(signal.default_int_handler, signal.SIG_DFL):
                 _ask(plan)
+        self.passed = True
         return self._asks
 
 
@@ -153,8 +157,9 @@ def _say_superseded(detail: str, plan_format: PlanFormat) -> None:
     (tell if plan_format is PlanFormat.JSON else say)(f"This run is superseded: {detail}")
 
 
-def _end_unwritten(cause: str, environment: str, plan_format: PlanFormat) -> NoReturn:
-    _say_superseded(f"{cause}. Nothing was written.", plan_format)
+def _end_unwritten(cause: str, environment: str, plan_format: PlanFormat, *, drafted: bool = False) -> NoReturn:
+    outcome = "Nothing went live, though an agent's draft may have been written" if drafted else "Nothing was written"
+    _say_superseded(f"{cause}. {outcome}.", plan_format)
     if plan_format is PlanFormat.JSON:
         show(to_json(superseded_document(environment)))
     raise typer.Exit(ExitStatus.DONE)

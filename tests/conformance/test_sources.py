@@ -3,7 +3,7 @@
 import pytest
 
 from tests.conformance.accounts import for_each
-from tests.support.world import Project
+from tests.support.world import Project, agent
 
 pytestmark = pytest.mark.usefixtures("without_sockets")
 
@@ -50,6 +50,20 @@ def test_a_job_overtaken_while_it_reads_says_so_in_text(account, job):
     result = job.run("apply", "--yes", "--if-tip", "main")
     assert result.status == 0
     assert "superseded" in result.out
+    assert "Nothing was written" in result.out
+
+
+@pytest.mark.parametrize("account", ["atoms"], indirect=True)
+def test_a_job_overtaken_after_it_wrote_a_draft_says_so(account, tmp_path):
+    account.add("a")
+    account.add_agent("Support")
+    account.declare(account.tool("a"), agent("Support", "a"))
+    account.commit()
+    account.git("clone", account.root.as_uri(), tmp_path / "job")
+    stop_at(account, "agent", account.commit)
+    result = Project(tmp_path / "job").run("apply", "--yes", "--if-tip", "main")
+    assert "Nothing went live, though an agent's draft may have been written" in result.out
+    assert account.attached("Support") == []
 
 
 def test_a_job_that_reads_what_a_later_commit_made_does_not_undo_it(account, job):
