@@ -213,7 +213,7 @@ def _never_named(agent: Agent) -> Iterator[Problem]:
             continue
         for tool in tools if prompts else ():
             if not any(names_tool(prompt.text, tool) for prompt in prompts):
-                cause = f"{subject} {quoted(tool)}, so it may not call it"
+                cause = f"{subject} {quoted(tool, 'one of its tools')}, so it may not call it"
                 yield Problem(
                     prompts[0].location, cause, "say when to call it, or detach it", "prompt-never-names-tool"
                 )
@@ -238,8 +238,8 @@ def _not_attached(agent: Agent, names: ToolNames, current: Mapping[str, str]) ->
         for name in missing:
             fact, remedy = "is not attached", "add it to 'toolRefs', or take it out of the prompt"
             if current[name] != name:
-                fact, remedy = "was renamed", f"write {quoted(current[name])}"
-            cause = f"{_prompt_label(agent, list_name)} names {quoted(name)}, which {fact}"
+                fact, remedy = "was renamed", f"write {quoted(current[name], 'its new name')}"
+            cause = f"{_prompt_label(agent, list_name)} names {quoted(name, 'a tool')}, which {fact}"
             yield Problem(prompt.location_of(lines.get(name, 0)), cause, remedy, "prompt-names-removed-tool")
 
 

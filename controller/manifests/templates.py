@@ -220,7 +220,11 @@ def _override_problems(document: Document) -> Iterator[Problem]:
                 location = document.at("overrides", name, key)
                 yield Problem(location, f"'{key}' cannot be set in an override", "give it at the top of the manifest")
         elif not is_null(override):
-            yield Problem(document.at("overrides", name), f"the override for {quoted(name)} must be a mapping", remedy)
+            yield Problem(
+                document.at("overrides", name),
+                f"the override for {quoted(name, 'an environment')} must be a mapping",
+                remedy,
+            )
 
 
 def _without(node: MappingNode, keys: tuple[str, ...]) -> MappingNode:

@@ -16,7 +16,7 @@ _SHORTEST = 4
 # A longer value is sought piece by piece, which bounds the work per character and catches an echo that was cut short.
 _LONGEST = 32
 
-_NAME = re.compile(r"[\w$ .-]{1,64}")
+_NAME = re.compile(r"(?=.{1,64}\Z)@?[\w$ .-]+(?:\[[\w.-]*\])*")
 # Three digits in a long word, or letter case that changes more often than in camelCase.
 _RANDOM_LOOKING = re.compile(r"(?=[^\W_]{8})(?:[^\W\d_]*\d){3}|(?:[A-Z]+[a-z]{1,2}){4}|[^\W_]{28}|(?i:bearer|basic) ")
 
@@ -70,9 +70,9 @@ def _is_showable(word: str) -> bool:
     return bool(_NAME.fullmatch(word)) and not _RANDOM_LOOKING.search(word)
 
 
-def quoted(word: str) -> str:
+def quoted(word: str, otherwise: str = "on this line") -> str:
     """Return a user's word for a message, unless it may be part of a credential that a stray colon made a key."""
-    return f"'{word}'" if _is_showable(word) else "on this line"
+    return f"'{word}'" if _is_showable(word) else otherwise
 
 
 def quoted_path(place: Sequence[str | int]) -> str:

@@ -155,7 +155,9 @@ class ToolType:
         for index, path in enumerate(manifest.create_without):
             if path not in manifest.ignore:
                 remedy = "list it there too, or remove it here"
-                yield Problem(written.at("createWithout", index), f"{quoted(path)} is not in 'ignore'", remedy)
+                yield Problem(
+                    written.at("createWithout", index), f"{quoted(path, 'this entry')} is not in 'ignore'", remedy
+                )
         for index, path in enumerate(manifest.ignore):
             name, _, part = path.partition(".")
             location = written.at("ignore", index)

@@ -396,7 +396,11 @@ def _url_refusals(request: Definition) -> Iterator[Refusal]:
         for name in used:
             if name not in declared:
                 place = ("api_schema", "path_params_schema", name)
-                yield place, f"the URL's {quoted(name)} is not in 'path_params_schema'", "describe it there"
+                yield (
+                    place,
+                    f"the URL's {quoted(name, 'placeholder')} is not in 'path_params_schema'",
+                    "describe it there",
+                )
         for name in declared:
             if name not in used:
                 place = ("api_schema", "path_params_schema", name)

@@ -85,7 +85,11 @@ class _Translator:
         for path in self._tool.extra:
             field = ".".join(map(str, path))
             place = ("extra", *path) if len(path) == 1 else path[:1]
-            self._lose(place, f"{quoted(field)} under 'extra' is not sent", "put its own settings under 'elevenlabs'")
+            self._lose(
+                place,
+                f"{quoted(field, 'a field')} under 'extra' is not sent",
+                "put its own settings under 'elevenlabs'",
+            )
         fields = self._webhook() if self._type == "webhook" else self._client()
         config = {"type": self._type, "name": given["name"], "description": given["description"], **fields}
         return Translation(config, {each: self._paths(index, each) for index, each in enumerate(self._tool.ignore)})
@@ -157,14 +161,14 @@ class _Translator:
             cause = f"the parameter {quoted(name)} cannot be in two places, as the model would fill in each apart"
             self._refuse(place, cause, "use it once")
         elif key != name:
-            cause = f"the model sees the parameter {quoted(name)} as {quoted(key)}"
+            cause = f"the model sees the parameter {quoted(name)} as {quoted(key, 'its key')}"
             self._lose(place, cause, "name the parameter after its key")
         self._placed.add(name)
         literal, required = _parameter_slot(self._parameters[name])
         return {**literal, "type": "string"} if as_text else literal, required
 
     def _slot(self, place: FieldPath, key: str, value: Any, *, in_json: bool = False, depth: int = 0) -> _Slot:
-        label = f"the value of {quoted(key)}"
+        label = f"the value of {quoted(key, 'a key on this line')}"
         if PLACEHOLDER.search(key):
             self._refuse(place, "a key cannot hold a placeholder", "give it a fixed name")
         elif isinstance(value, dict) and depth < MAX_DEPTH // 4:

@@ -138,6 +138,21 @@ def test_what_is_lost_is_a_warning_that_can_be_accepted(manifest, key):
     assert lost({**manifest, "accept": ["not-carried-over"]}) == []
 
 
+@pytest.mark.parametrize(
+    ("key", "shown"),
+    [
+        ("page[size]", "'page[size]'"),
+        ("ids[]", "'ids[]'"),
+        ("@type", "'@type'"),
+        ("a/b", "its key"),
+        ("k[a1b2c3d4e5]", "its key"),
+    ],
+)
+def test_a_parameter_under_another_key_is_warned_of_in_a_whole_sentence(key, shown):
+    (warning,) = loaded(post({key: "{{p}}"}, llmParameters=[parameter("p")])).warnings
+    assert f"the model sees the parameter 'p' as {shown};" in str(warning)
+
+
 def test_the_block_is_merged_over_the_translation():
     block = {"response_timeout_secs": 90, "api_schema": {"request_headers": {"B": "2"}}}
     definition = config(api_tool("t", headers={"A": "1"}, elevenlabs=block))
