@@ -65,6 +65,13 @@ def test_the_embedded_sandbox_keeps_its_state(account):
     assert account.requests() == []
 
 
+def test_the_embedded_sandbox_provides_an_external_tool(account):
+    account.configure(sandbox=True)
+    account.declare({"name": "crm", "external": True}, agent("Support", "crm"))
+    assert account.apply().actions == [("update", "Support", "done")]
+    assert account.plan().actions == []
+
+
 def test_the_sandbox_command_serves_its_stand_in(account):
     process = account.spawn("sandbox", "--target", "toy", "--port", 0, "--agent", "Support")
     try:

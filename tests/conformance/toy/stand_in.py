@@ -50,6 +50,12 @@ class ToyStandIn:
         for tool_id in pinned_tools.keys() - self.tools.keys():
             self.put(self.tools, {"definition": pinned_tools[tool_id]}, tool_id)
 
+    def provide_external(self, tools):
+        names = {row["definition"]["name"] for row in self.tools.values()}
+        for name, tool_id in tools.items():
+            if not (tool_id in self.tools if tool_id else name in names):
+                self.put(self.tools, {"definition": {"type": "placeholder", "name": name}}, tool_id)
+
     def handle(self, request):
         if self.api_key and request.headers.get("x-key") != self.api_key:
             return self.failure(401, "Unknown key")
