@@ -54,6 +54,8 @@ def card_of(action: PublicAction, record: PassRecord, *, most_characters: int) -
         found = [f"an exact copy with the id {action.id}; the tool itself stays"]
     elif action.origin == "console" and action.changes:
         found.append("edited in the console")
+    elif action.origin == "unknown" and record.uncommitted and action.action != "create":
+        found.append("no commit explains the value that was live, which may come from an earlier uncommitted edit")
     fields, cut = _fields(action, most_characters)
     return Card(
         key=f"{action.kind} {action.id or action.name}",
@@ -109,8 +111,10 @@ def _lines(action: PublicAction, change: PublicChange) -> Iterator[Line]:
     before, after = change.before, change.after
     if action.kind == "agent" and not is_prompt(action, change):
         lost, gained = reference_moves(change)
-        yield from (_whole("-", name) for name in lost)
-        yield from (_whole("+", name) for name in gained)
+        for names, live, wanted in ((lost, "with", "without"), (gained, "without", "with")):
+            if names:
+                yield _whole("-", f"{live} {', '.join(names)}")
+                yield _whole("+", f"{wanted} {', '.join(names)}")
     elif before == after and type(before) is type(after):
         yield _whole(" ", "A masked value differs.")
     elif before is None or after is None:

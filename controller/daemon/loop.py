@@ -5,7 +5,7 @@ import logging
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -128,8 +128,7 @@ class Loop:
         except Exception as error:
             record = replace(record, error=_describe(error), error_kind=_kind(error))
             if snapshot is None:
-                with suppress(SourceError):
-                    record = replace(record, uncommitted=self._uncommitted())
+                record = replace(record, uncommitted=self._uncommitted())
             worth_retrying = True
             self.gave_up = isinstance(error, CannotStart)
         if snapshot:

@@ -22,7 +22,7 @@ _DIFF_CHARACTERS = 20_000
 _CAUSES = {
     "Unavailable": ("The platform cannot be reached", "Check the platform's status and this machine's network."),
     "Unauthorized": ("The platform refuses the key", "Give the daemon a valid key, and restart it."),
-    "InvalidInput": ("The manifests are invalid", "Mend the files named here; `toolsync validate` checks them."),
+    "InvalidInput": ("A manifest needs mending", "Mend the files named here; `toolsync validate` checks them."),
     "SourceError": ("The source cannot be read", "Check the repository, and the daemon's access to it."),
 }
 

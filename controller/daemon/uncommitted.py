@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES
+from controller.model.errors import SourceError
 from controller.model.plan import Action, History, PastTool, Plan
 from controller.model.public import PublicAction, PublicPlan
 from controller.sources.git import git
@@ -23,7 +24,11 @@ def uncommitted_files(root: Path, prefix: str, depends_on: Callable[[Path], bool
         is_hidden = any(part.startswith(".") for part in path.parts)
         return not path.parts or depends_on(real / path) or (is_manifest and not is_hidden)
 
-    entries = os.fsdecode(git(root, *_STATUS, "--", ".")).split("\0")[:-1]
+    try:
+        entries = os.fsdecode(git(root, *_STATUS, "--", ".")).split("\0")[:-1]
+    except SourceError:
+        # The files can still be deployed, but none of them is known to be committed.
+        return (".",)
     paths = (Path(entry[3:].removeprefix(prefix) if entry[3:].startswith(prefix) else ".") for entry in entries)
     return tuple(sorted({path.as_posix() for path in paths if matters(path)}))
 

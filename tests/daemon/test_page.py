@@ -64,7 +64,7 @@ def test_2000_tools_stay_text_and_keep_the_filter_and_the_scroll(world, start, t
     tab.requests.clear()
     tab.complaints.clear()
     tab.open(daemon)
-    assert len(tab.texts("#tools .item")) == 2000
+    assert tab.page.evaluate("document.querySelectorAll('#tools .item').length") == 2000
     assert tab.texts("#differences h3 code") == [HOSTILE]
     tab.page.fill("#filter", "no such thing")
     assert tab.text("#nothing") == "Nothing matches “no such thing”."
@@ -96,6 +96,10 @@ def test_drift_names_both_sides_and_commands_that_work(world, start, tab):
     tab.open(start(writes=False))
     card = "#differences article:has(h3 code:text-is('a'))"
     assert tab.texts(f"{card} .line :is(b, mark)") == ["Live", "type", "Git", "ol"]
+    assert tab.texts("#differences article:has(h3 code:text-is('Support')) .line") == [
+        "Live without new",
+        "Git with new",
+    ]
     assert copy in tab.text("#differences article:has-text('copy of tool')")
     assert tab.texts("#tools .item") == [
         "a to update api_call Undeclared",
