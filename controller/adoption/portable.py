@@ -18,11 +18,13 @@ from controller.documents.variables import has_variable
 from controller.model.desired import Definition, Tool
 from controller.model.observed import RemoteTool
 from controller.model.values import ABSENT, records, same
+from controller.redaction.credentials import masked
 from controller.tool_types.api_call import API_CALL
 from controller.tool_types.base import intended
 
 _MOST_KEYS_AT_ONCE = 4
 _NOT_PORTABLE = "the portable form cannot say this; undo it in the console, or delete the manifest and pull again"
+_ONLY_A_CREDENTIAL = "a credential differs, and none is written to Git; set its variable, or list it under 'ignore'"
 _NAMES = ("name", "key", "variableName")
 
 # A key of a manifest, or a key of its platform's block.
@@ -68,7 +70,13 @@ class PortableEditor(ToolEditor):
             self.revision.edits[", ".join(changes)] = changes
         self._ignore = list(fields.get("ignore", self._given.get("ignore", ())))
         if left := sorted({str(path[0]) for path in self._distance(self._now)}):
-            self.revision.refuse([", ".join(left) + " on the platform"], _NOT_PORTABLE)
+            reason = _ONLY_A_CREDENTIAL if self._differs_only_in_credentials() else _NOT_PORTABLE
+            self.revision.refuse([", ".join(left) + " on the platform"], reason)
+
+    def _differs_only_in_credentials(self) -> bool:
+        tool = self._now
+        forms = (self._form(tool), tool.canonical(self.remote.definition))
+        return _differences(*(tool.tool_type.replace_credentials((), form, masked) for form in forms)) <= {("name",)}
 
     def _propose(self, definition: Definition) -> Definition | None:
         draft = self._drafter.draft(replace(self.remote, definition=definition))

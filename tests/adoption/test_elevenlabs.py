@@ -174,6 +174,14 @@ def test_a_new_parameter_and_a_new_credential_are_taken_in(elevenlabs, applied):
     assert elevenlabs.plan().actions == []
 
 
+def test_a_changed_credential_from_a_variable_is_not_called_unportable(elevenlabs):
+    elevenlabs.declare(api_tool("orders", queryParams=[{"key": "api_key", "value": "${key}"}]))
+    elevenlabs.apply("--var", f"key={TOKEN}")
+    result = pull(elevenlabs, "--var", "key=another", status=3)
+    assert "a credential differs" in result.text
+    assert TOKEN not in result.text
+
+
 def test_an_edit_that_is_not_portable_is_named_and_left(elevenlabs, applied):
     elevenlabs.console.edit_tool("orders", description="Finds.", api_schema={"url": URL, **query(q=asked("integer"))})
     result = elevenlabs.run("pull")
