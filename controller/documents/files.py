@@ -4,17 +4,7 @@ import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from controller.documents.parsing import (
-    AliasBudget,
-    Layer,
-    Line,
-    ListNode,
-    MappingNode,
-    is_null,
-    line_at,
-    located,
-    parse,
-)
+from controller.documents.parsing import AliasBudget, ListNode, MappingNode, is_null, line_at, located, parse
 from controller.model.desired import MANIFEST_SUFFIXES, MAX_MANIFESTS, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.redaction.scrubbing import quoted
@@ -32,11 +22,6 @@ class Document:
 
     def at(self, *place: str | int) -> Location:
         return located(self.path, line_at(self.node, place))
-
-    def layer_at(self, *place: str | int) -> Layer:
-        """Return the layer that wrote the deepest part of `place` that a merged document has."""
-        line = line_at(self.node, place)
-        return line.layer if isinstance(line, Line) else "manifest"
 
 
 def read_documents(tree: SourceTree, problems: list[Problem]) -> Iterator[Document]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Literal, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import yaml
 
@@ -77,18 +77,14 @@ class LiteralBlock(WrappedBlock):
     __slots__ = ()
 
 
-Layer = Literal["template", "manifest", "override"]
-
-
 class Line(int):
     """The line of a value that was merged into a manifest. It knows the file that it came from."""
 
     path: str
-    layer: Layer
 
-    def __new__(cls, number: int, path: str, layer: Layer) -> Self:
+    def __new__(cls, number: int, path: str) -> Self:
         line = super().__new__(cls, number)
-        line.path, line.layer = path, layer
+        line.path = path
         return line
 
 

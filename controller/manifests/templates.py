@@ -12,16 +12,7 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 from controller.documents.files import Document, file_documents
-from controller.documents.parsing import (
-    CHARACTERS_PER_NODE,
-    AliasBudget,
-    Layer,
-    Line,
-    ListNode,
-    MappingNode,
-    decode,
-    is_null,
-)
+from controller.documents.parsing import CHARACTERS_PER_NODE, AliasBudget, Line, ListNode, MappingNode, decode, is_null
 from controller.documents.slips import invisible_in
 from controller.manifests.deriving import Specs
 from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS, SourceTree
@@ -161,7 +152,7 @@ class Merger:
             parents, faults = [], list(error.problems)
         problems += faults
         own = _without(document.node, _LAYERING)
-        node = _settled(self._layered(document, parents, own, "override"), ())
+        node = _settled(self._layered(document, parents, own), ())
         merged = replace(document, node=node)
         self._last = None if faults else (document, merged)
         return merged
@@ -171,10 +162,10 @@ class Merger:
         parents: list[str] = []
         with suppress(InvalidInput):  # `merge` reports it
             parents = self._templates.parents(document)
-        upper = self._layered(document, parents, _without(document.node, _LAYERING), "override")
+        upper = self._layered(document, parents, _without(document.node, _LAYERING))
         return replace(document, node=_settled(_merged([lowest, _without(upper, ("from",))], (), upper.line), ()))
 
-    def _layered(self, document: Document, parents: list[str], own: MappingNode, layer: Layer) -> MappingNode:
+    def _layered(self, document: Document, parents: list[str], own: MappingNode) -> MappingNode:
         inherited = [self._template(name) for name in parents]
         if (document.path, document.index) not in self._counted:
             self._left -= sum(size for _, size in inherited)
@@ -185,14 +176,14 @@ class Merger:
         layers = [*(node for node, _ in inherited), own]
         overrides = document.node.get("overrides")
         if isinstance(overrides, dict) and isinstance(override := overrides.get(self._environment), MappingNode):
-            layers.append(_stamped(_without(override, NOT_FOR_AN_OVERRIDE), document.path, layer))
+            layers.append(_stamped(_without(override, NOT_FOR_AN_OVERRIDE), document.path))
         return _merged(layers, (), document.node.line)
 
     def _template(self, name: str) -> tuple[MappingNode, int]:
         if name not in self._flattened:
             template = self._templates.by_name[name]
-            own = _stamped(_without(template.node, _NOT_INHERITED), template.path, "template")
-            node = self._layered(template, self._templates.parents(template), own, "template")
+            own = _stamped(_without(template.node, _NOT_INHERITED), template.path)
+            node = self._layered(template, self._templates.parents(template), own)
             self._flattened[name] = node, _size(node)
         return self._flattened[name]
 
@@ -234,17 +225,17 @@ def _without(node: MappingNode, keys: tuple[str, ...]) -> MappingNode:
     return rest
 
 
-def _stamped(node: Any, path: str, layer: Layer) -> Any:
-    """Return a copy whose lines say which file and layer they belong to."""
+def _stamped(node: Any, path: str) -> Any:
+    """Return a copy whose lines say which file they belong to."""
     if isinstance(node, MappingNode):
-        mapping = MappingNode(Line(node.line, path, layer))
-        mapping.update((key, _stamped(value, path, layer)) for key, value in node.items())
-        mapping.lines = {key: Line(node.lines[key], path, layer) for key in node}
+        mapping = MappingNode(Line(node.line, path))
+        mapping.update((key, _stamped(value, path)) for key, value in node.items())
+        mapping.lines = {key: Line(node.lines[key], path) for key in node}
         return mapping
     if isinstance(node, ListNode):
-        items = ListNode(Line(node.line, path, layer))
-        items.extend(_stamped(item, path, layer) for item in node)
-        items.lines = [Line(line, path, layer) for line in node.lines]
+        items = ListNode(Line(node.line, path))
+        items.extend(_stamped(item, path) for item in node)
+        items.lines = [Line(line, path) for line in node.lines]
         return items
     return node
 
