@@ -146,7 +146,9 @@ def depends_on(head: Head, name: str) -> bool:
 def _live_agents(agents: Sequence[Agent], observed: Observed) -> Iterator[_Live]:
     # An agent that cannot be written today counts too, since its prompt stays as it is.
     for agent, rows in zip(agents, candidate_rows(agents, observed.agent_rows), strict=True):
-        if len(rows) == 1 and (head := observed.agents[rows[0].id].head):
+        remote = observed.agents[rows[0].id] if len(rows) == 1 else None
+        # Callers meet every branch that has traffic. The head comes last, as its lists are the ones to be written.
+        for head in (*remote.also_live, remote.head) if remote and remote.head else ():
             texts = {
                 path: prompt.text
                 for path, prompt in agent.prompts.items()

@@ -67,6 +67,18 @@ def test_an_agent_is_not_in_sync_while_a_branch_with_a_little_traffic_differs():
 
 
 RARE = {
+    "a rename under a prompt on a branch with part of the traffic": [
+        ["begin", "elevenlabs", {}, [], 100, 0],
+        [
+            "commit",
+            [["remove", "orders_get"], ["attach", "Sales", "toolRefs", "orders_cancel"], ["word", "Sales", "toolRefs"]],
+        ],
+        ["apply", []],
+        ["commit", [["rename", "orders_cancel", "orders_get"]]],
+        ["apply", [["write agent", 0, ["split", "this"]]]],
+        ["apply", [["dependents", 0, ["force_delete_tool", "this"]]]],
+        ["calm"],
+    ],
     "a second publish behind a trailing head": [
         ["begin", "atoms", {"head": "trails"}, ["orders_*"], 100, 0],
         ["commit", [["attach", "Bank", "playbooks.fraud", "greet"]]],
