@@ -51,6 +51,10 @@ def _twins_that_differ(simulation, run, action):
     return any(tool.essence != twins[0].essence for tool in twins)
 
 
+def _twins_under_the_old_name(simulation, run, action):
+    return len(simulation.adapter.named(run.commit.old_names.get(action.name))) > 1
+
+
 def _another_action(simulation, run, action):
     awaited = re.search(r"waits for (\w+) '(\w+)'", action.reason).groups()
     return any((each.kind, each.name) == awaited and each.status != "done" for each in run.result.actions)
@@ -69,6 +73,7 @@ def _the_delete_limit(simulation, run, action):
 _CAUSES = {
     "still used by": _a_user_of_the_tool,
     "different tools could be it": _twins_that_differ,
+    "also has an old name": _twins_under_the_old_name,
     "it waits for": _another_action,
     "and the limit is": _the_delete_limit,
 }
