@@ -38,7 +38,9 @@ def parsers_built_once():
     """A command's parser holds no state, and building it is a quarter of a run in this process."""
     parser = cache(lambda commands: get_command(build_app(commands)))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("controller.cli.main.build_app", lambda commands: parser(tuple(commands)))
+        patch.setattr(
+            "controller.cli.main.build_app", lambda commands=None: parser(tuple(commands)) if commands else build_app()
+        )
         yield
 
 

@@ -1,5 +1,6 @@
 """The registry of platforms: the only place that lists them. Each is imported when something first names it."""
 
+import sys
 from functools import cache, lru_cache
 from pkgutil import resolve_name
 
@@ -21,17 +22,17 @@ class UnknownPlatform(SetupError):
 
 
 def platform_names() -> list[str]:
-    return list(dict.fromkeys([*_BUILT_IN, *_installed()]))
+    return list(dict.fromkeys([*_BUILT_IN, *_installed(tuple(sys.path))]))
 
 
 @lru_cache
 def is_platform(name: str) -> bool:
-    return name in _BUILT_IN or name in _installed()
+    return name in _BUILT_IN or name in _installed(tuple(sys.path))
 
 
 @cache
 def platform_named(name: str) -> Platform:
-    path = _BUILT_IN.get(name) or _installed().get(name)
+    path = _BUILT_IN.get(name) or _installed(tuple(sys.path)).get(name)
     if path is None:
         raise UnknownPlatform(f"there is no platform '{name}'; choose from {', '.join(platform_names())}")
     try:
@@ -43,7 +44,9 @@ def platform_named(name: str) -> Platform:
     return platform
 
 
-def _installed() -> dict[str, str]:
+@cache
+def _installed(search_path: tuple[str, ...]) -> dict[str, str]:
+    """Return the platforms that packages offer. The search is made once for each value of `sys.path`."""
     # Imported here because the search is slow, and a run on a built-in platform never needs it.
     from importlib.metadata import entry_points
 

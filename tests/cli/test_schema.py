@@ -1,5 +1,6 @@
 import json
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -12,13 +13,18 @@ from tests.support.world import agent, api_tool, client_tool
 REPOSITORY = Path(__file__).parents[2]
 
 
+@cache
+def _checked(text):
+    schema = json.loads(text)
+    Draft202012Validator.check_schema(schema)
+    return Draft202012Validator(schema)
+
+
 @pytest.fixture
 def validator(capsys):
     def build(*flags):
         assert run(["schema", *flags]) == 0
-        schema = json.loads(capsys.readouterr().out)
-        Draft202012Validator.check_schema(schema)
-        return Draft202012Validator(schema)
+        return _checked(capsys.readouterr().out)
 
     return build
 
