@@ -136,14 +136,10 @@ class Api:
     ) -> Any:
         connection = self._connection
         call = f"{method} {path.partition('?')[0]}"
-        pauses = connection.limiter.pauses
-        paused = connection.limiter.paused()
-        departure = None if self._refusal else connection.limiter.wait(urgent=urgent)
+        departure = None if self._refusal else connection.limiter.wait(urgent=urgent, checked=once)
         # The refusal may have come while this request waited.
         if departure is None or self._refusal:
             raise Unauthorized(str(self._refusal), public=_KEY_REFUSED)
-        if once and (paused or connection.limiter.pauses != pauses):
-            raise RateLimited(f"{call}: the platform asked for a pause")
         content = None if body is None else json.dumps(body).encode()
         sent = {**self._headers, **headers, **({"content-type": "application/json"} if content else {})}
         sent_at = self.clock.wall()

@@ -103,7 +103,7 @@ class Limiter:
         self._admission = threading.Condition()
         self._admitted = 0
         self._shut_out = (-math.inf, "")  # until when, and the words for it
-        self.pauses = 0
+        self._pauses = 0
 
     @contextmanager
     def admitted(self) -> Iterator[None]:
@@ -119,14 +119,22 @@ class Limiter:
                 self._admitted -= 1
                 self._admission.notify()
 
-    def wait(self, *, urgent: bool = False) -> Departure:
-        """Wait for a request's turn. An urgent one passes the queue, to keep a check close to its write."""
+    def wait(self, *, urgent: bool = False, checked: bool = False) -> Departure:
+        """Wait for a request's turn. An urgent one passes the queue, to keep a check close to its write.
+
+        A `checked` one relies on a check that a pause would outdate, so it raises RateLimited and takes no turn.
+        """
+        pauses = self._pauses - self.paused()
         with nullcontext() if urgent else self._queue, self._turn:
             self._check_welcome()
             slot = self._clock.now()
             while (due := max(self._next_slot, self._paused_until, self._window_opens())) > (now := self._clock.now()):
+                if checked and self._pauses != pauses:
+                    break
                 self._nap(due - now)
                 slot = due
+            if checked and self._pauses != pauses:
+                raise RateLimited("the platform asked for a pause")
             interval = 1 / (self._rate * _HEADROOM)
             # Counted from the slot, so that oversleeping a little does not add up.
             self._next_slot = max(slot, now - interval / 2) + interval
@@ -198,7 +206,7 @@ class Limiter:
                 got_through = sum(moment >= now - 1 for moment in self._accepted) or self._rate / 2
                 slower = min(max(got_through, self._rate / 12), self._rate * 0.8)
                 self._rate = max(slower, min(_SLOWEST_RATE, self._ceiling))
-            self.pauses += 1
+            self._pauses += 1
             self._paused_until = max(self._paused_until, now + seconds)
             self._calm_needed = max(_SHORTEST_CALM, 5 * seconds)
             self._calm_at = self._paused_until + self._calm_needed

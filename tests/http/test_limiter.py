@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from controller.http.pacing import Clock, Limiter
-from controller.model.errors import LongPause
+from controller.model.errors import LongPause, RateLimited
 
 
 class StillClock:
@@ -70,3 +70,13 @@ def test_a_long_pause_refuses_every_request_until_it_has_passed(clock, asked, ke
         limiter.wait()
     clock.skip(60)
     assert limiter.wait()
+
+
+def test_a_checked_write_gives_up_during_a_pause_without_using_a_turn(clock):
+    limiter = Limiter(1, Clock())
+    limiter.refused(60)
+    began = clock.now()
+    with pytest.raises(RateLimited):
+        limiter.wait(checked=True)
+    assert limiter.paused()
+    assert limiter.wait().left_at == pytest.approx(began + 60, abs=1)
