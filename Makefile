@@ -10,9 +10,9 @@ run: .venv/installed
 	@$(BIN)/toolsync apply --env sandbox --yes
 
 test:
-	@$(MAKE) --no-print-directory -j2 lint pytest
+	@$(MAKE) --no-print-directory -j3 programs lint pytest
 
-pytest: .venv/installed-dev programs
+pytest: .venv/installed-dev
 	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest -q -n auto --dist worksteal
 
 programs:

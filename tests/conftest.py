@@ -1,7 +1,9 @@
+import fcntl
 import gc
 import os
 import shutil
 from functools import cache
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -76,6 +78,9 @@ def clock(monkeypatch):
 @pytest.fixture(scope="session")
 def program():
     """Finds a program that some machines lack. In CI, its absence is a failure."""
+    # `make test` installs the programs while the other tests run.
+    with (Path(__file__).parents[1] / "scripts/install-test-programs").open() as installer:
+        fcntl.flock(installer, fcntl.LOCK_SH)
 
     def find(name):
         path = shutil.which(name)
@@ -124,3 +129,8 @@ def world(tmp_path, monkeypatch, clock):
         monkeypatch.setenv("SMALLEST_BASE_URL", f"{origin}/atoms/v1")
         monkeypatch.setenv("SMALLEST_API_KEY", KEY)
         yield World(tmp_path / "project", sandbox, clock)
+
+
+def pytest_collection_modifyitems(items):
+    """Put last the tests that may have to wait for a program to be installed."""
+    items.sort(key=lambda item: "program" in item.fixturenames)
