@@ -67,6 +67,20 @@ def test_an_agent_is_not_in_sync_while_a_branch_with_a_little_traffic_differs():
 
 
 RARE = {
+    "a last-instant edit that a later publish takes back": [
+        ["begin", "atoms", {"head": "trails"}, ["*"], 100, 1],
+        ["apply", [["branches", 0, ["start_afresh", "Sales", "orders_list"]]]],
+        ["race", 2, [3, 2, 2, 1, 11, 1], [], [["diff", 0, ["submit", "this", "prompt"]]]],
+        ["commit", [["word", "Sales", "toolRefs"]]],
+        [
+            "apply",
+            [
+                ["any write", 2, ["draft", "this", "orders_get"]],
+                ["any", 36, ["submit", "this", "orders_get"]],
+                ["branch", 2, ["submit", "this", "inline"]],
+            ],
+        ],
+    ],
     "a rename under a prompt on a branch with part of the traffic": [
         ["begin", "elevenlabs", {}, [], 100, 0],
         [

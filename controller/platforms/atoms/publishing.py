@@ -220,9 +220,17 @@ class DraftPublisher:
                     "someone may have discarded it, so run again"
                 )
             raise PlatformError("someone edited its draft during the scan, so nothing was published")
-        # The head may be of someone's publish just before ours, with ours and their next edit still on the way.
+        live = self._checked_revision(branch, old, head, intent)
+        # That may have been someone's publish just before ours, with ours and their next edit still on the way.
         if self._trails(branch):
             branch = self._reader.reread(branch)
+            live = self._checked_revision(branch, old, head, intent)
+        if not branch.live:
+            raise _StartOver("its live branch keeps changing")
+        return self._head(live, branch)
+
+    def _checked_revision(self, branch: Branch, old: Branch, head: Config, intent: Head) -> Config:
+        """Return the configuration of the branch's new head, or raise if it is not what was intended."""
         live = self._reader.config(branch)
         others = configs.differences(head, live, multi=self._multi) + unlike(self._head(live, branch), intent)
         if others:
@@ -230,9 +238,7 @@ class DraftPublisher:
                 f"the published revision {branch.head_id} differs from what was intended in {some(others)}: "
                 f"someone may have edited at the last instant; review it, or restore revision {old.head_id}"
             )
-        if not branch.live:
-            raise _StartOver("its live branch keeps changing")
-        return self._head(live, branch)
+        return live
 
     def _head(self, config: Config, branch: Branch) -> Head:
         return configs.head_of(branch.head_id or "", config, multi=self._multi)
