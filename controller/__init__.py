@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from controller.project import Project
 
 __all__ = ["Action", "InvalidInput", "Plan", "PlanChanged", "PlatformError", "Project", "ToolsyncError"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Project": ("project", "Project"),
