@@ -10,7 +10,16 @@ from functools import cache
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
-from controller.redaction.formats import BACKSLASH_ESCAPE, MOST_LEVELS, Reader, Span, Unparsable, decoded, unescaped
+from controller.redaction.formats import (
+    BACKSLASH_ESCAPE,
+    MOST_LEVELS,
+    Reader,
+    Span,
+    Unparsable,
+    Unparsed,
+    decoded,
+    unescaped,
+)
 from controller.redaction.names import is_literal, is_sensitive_name
 
 _HOLE = "{{x}}"
@@ -70,7 +79,7 @@ def code_spans(code: str) -> list[Span]:
     try:
         return list(_scan(code, is_python=_is_python(code), hidden=False, level=0))
     except (Unparsable, tokenize.TokenError, SyntaxError):
-        return [Span(0, len(code), unparsed=True)]
+        return [Span(0, len(code), Unparsed)]
 
 
 def _is_python(code: str) -> bool:
@@ -192,7 +201,7 @@ def _scan(code: str, *, is_python: bool, hidden: bool, level: int) -> Iterator[S
     tokens = list((_python_tokens if is_python else _javascript_tokens)(code))
     for comment in (token for token in tokens if token.kind == "comment"):
         for span in Reader(in_code=True).plain(comment.text):
-            yield Span(comment.start + span.start, comment.start + span.end, span.unparsed)
+            yield Span(comment.start + span.start, comment.start + span.end, span.kind)
     tokens = [token for token in tokens if token.kind != "comment"]
     for pieces, is_credential in _literals(tokens if is_python else _statements(tokens), is_python, hidden):
         yield from _in_literal(pieces, is_credential)
@@ -200,7 +209,7 @@ def _scan(code: str, *, is_python: bool, hidden: bool, level: int) -> Iterator[S
             start = code.index("{", start)
             if re.search(r"""["'`]""", inner := code[start + 1 : end - 1]):
                 for span in _scan(f"({inner})", is_python=is_python, hidden=is_credential, level=level + 1):
-                    yield Span(start + span.start, start + span.end, span.unparsed)
+                    yield Span(start + span.start, start + span.end, span.kind)
 
 
 def _literals(tokens: list[_Token], is_python: bool, hidden: bool) -> Iterator[tuple[list[_Token], bool]]:
@@ -329,7 +338,7 @@ def _in_literal(pieces: list[_Token], is_credential: bool) -> Iterator[Span]:
             indexes = list(group)
             first, final = places[indexes[0]], places[indexes[-1]]
             if source is not None and first and final and not _NO_SECRET.fullmatch(text, indexes[0], indexes[-1] + 1):
-                yield Span(first[1], final[2], span.unparsed)
+                yield Span(first[1], final[2], span.kind)
 
 
 def _template_unescaped(escape: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from controller.model.desired import FieldPath
 from controller.model.public import MASK
-from controller.redaction.formats import Reader, Span
+from controller.redaction.formats import Reader, Span, Suspect, Unparsed
 from controller.redaction.names import (
     PLACEHOLDER,
     holds_headers,
@@ -18,6 +18,7 @@ from controller.redaction.names import (
     is_sensitive_header,
     is_sensitive_name,
     mentions_credential,
+    reads_as_secret_name,
 )
 from controller.redaction.platform_masks import is_mask
 
@@ -26,13 +27,8 @@ Replace = Callable[[str], str]
 Rule = Callable[[FieldPath, Any, Replace], Any]
 
 _KEY_PREFIX = re.compile(r"(?:sk|rk|gh[opsu]|github_pat|glpat|xox[abp]|whsec)[_-]|AKIA|AIza|eyJ")
+_SCHEME = re.compile(r"\s*+(?:bearer|basic|token)\s++\S", re.IGNORECASE)
 _ISSUED_KEY = re.compile(rf"(?<![\w-])(?:{_KEY_PREFIX.pattern})[\w-]{{16,}}+(?:\.[\w-]{{8,}}+)*", re.ASCII)
-
-
-class Unparsed(str):
-    """A text that is masked whole because it could not be parsed. It may well hold no credential."""
-
-    __slots__ = ()
 
 
 def label_of(record: dict[str, Any]) -> str | None:
@@ -42,15 +38,15 @@ def label_of(record: dict[str, Any]) -> str | None:
 
 def _replaced(text: str, spans: Iterable[Span], replace: Replace) -> str:
     merged: list[Span] = []
-    for span in sorted(spans):
+    for span in sorted(spans, key=lambda span: (span.start, -span.end, span.kind is not str)):
         if merged and span.start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(merged[-1].end, span.end))
         elif span.start < span.end:
             merged.append(span)
     pieces: list[str] = []
     done = 0
-    for start, end, unparsed in merged:
-        pieces += [text[done:start], replace(Unparsed(text[start:end]) if unparsed else text[start:end])]
+    for start, end, kind in merged:
+        pieces += [text[done:start], replace(kind(text[start:end]))]
         done = end
     return "".join(pieces) + text[done:]
 
@@ -72,10 +68,12 @@ def in_prose(path: FieldPath, value: Any, replace: Replace) -> Any:
 def in_everything(path: FieldPath, value: Any, replace: Replace) -> Any:
     """For a field of which nothing is known: every value in it counts as a credential."""
     if isinstance(value, dict):
-        return {key: in_everything(path, item, replace) for key, item in value.items()}
+        return {key: in_everything((*path, key), item, replace) for key, item in value.items()}
     if isinstance(value, list):
         return [in_everything(path, item, replace) for item in value]
-    return value if value is None or isinstance(value, bool) else replace(str(value))
+    if value is None or isinstance(value, bool):
+        return value
+    return replace(str(value) if evident_credentials(path, value) else Suspect(value))
 
 
 def in_code(path: FieldPath, value: Any, replace: Replace) -> Any:
@@ -112,20 +110,20 @@ def in_data(
     names = [step for step in path if isinstance(step, str)]
     in_header = any(map(holds_headers, names[:-1]))
     is_plain = in_header and names[-1].lower() in plain and not _gives_itself_away(str(value))
-    if (in_header and not is_plain and is_sensitive_header(names[-1])) or any(map(is_sensitive_name, names)):
-        return replace(str(value)) if is_literal(str(value)) else value
+    is_named = any(map(is_sensitive_name, names))
+    if is_named or (in_header and not is_plain and is_sensitive_header(names[-1])):
+        return replace(str(value) if is_named else Suspect(value)) if is_literal(str(value)) else value
     if not isinstance(value, str):
         return value
     spans = Reader().url(value) if path == ("url",) else Reader().spans(value, is_body=path == ("requestBody",))
     # Some issuers' keys can be told by their looks, whatever name they stand under.
-    keys = [Span(*found.span(), False) for found in _ISSUED_KEY.finditer(value) if _is_random(found[0])]
+    keys = [Span(*found.span()) for found in _ISSUED_KEY.finditer(value) if _is_random(found[0])]
     return _replaced(value, [*spans, *keys], replace)
 
 
 def _gives_itself_away(text: str) -> bool:
     """Tell whether a value is a credential under any name: by its scheme, its issuer's prefix, or a platform's mask."""
-    has_scheme = re.match(r"\s*(?:bearer|basic|token)\s+\S", text, re.IGNORECASE)
-    return bool(has_scheme) or any(map(_KEY_PREFIX.match, re.findall(r"[\w-]{12,}", text))) or is_mask(text)
+    return bool(_SCHEME.match(text)) or any(map(_KEY_PREFIX.match, re.findall(r"[\w-]{12,}", text))) or is_mask(text)
 
 
 def _holds_only_placeholders(text: str) -> bool:
@@ -150,8 +148,21 @@ def credentials_in(path: FieldPath, value: Any, rule: Rule = in_data) -> list[st
 
 
 def evident_credentials(path: FieldPath, value: Any, rule: Rule = in_data) -> list[str]:
-    """Return the credentials that deserve a warning, which a text does not merely for being unparsable."""
-    return [found for found in credentials_in(path, value, rule) if not isinstance(found, Unparsed)]
+    """Return what a rule finds that is surely a credential, and not what it masks only to be careful."""
+    evident: list[str] = []
+    for found in credentials_in(path, value, rule):
+        if not isinstance(found, Suspect) or (_SCHEME.match(found) and is_literal(found)):
+            evident.append(found)
+        else:
+            evident += filter(_is_random, _ISSUED_KEY.findall(found))
+    return evident
+
+
+def in_secret_name(value: Any, replace: Replace, known: Collection[str]) -> Any:
+    """For the name of a vault secret, in whose place people paste the token itself."""
+    if not value or reads_as_secret_name(str(value), known):
+        return value
+    return replace(str(value) if re.search(r"[A-Za-z0-9]{20}", str(value)) else Suspect(value))
 
 
 def credentials_in_prose(text: str, known: Iterable[str] = ()) -> list[str]:
@@ -176,7 +187,7 @@ def credentials_in_prose(text: str, known: Iterable[str] = ()) -> list[str]:
 def masked_prose(text: str, credentials: Iterable[str]) -> str:
     """Mask what `credentials_in_prose` found, also where Markdown's escapes or emphasis break it up."""
     patterns = (r"[\\*`]*+".join(map(re.escape, each)) for each in set(credentials))
-    spans = (Span(*found.span(), False) for pattern in patterns for found in re.finditer(pattern, text))
+    spans = (Span(*found.span()) for pattern in patterns for found in re.finditer(pattern, text))
     return _replaced(text, spans, masked)
 
 

@@ -24,11 +24,23 @@ from controller.redaction.names import (
 )
 
 
+class Suspect(str):
+    """A text that is masked only to be careful, such as the value of an unknown header. It may hold no credential."""
+
+    __slots__ = ()
+
+
+class Unparsed(Suspect):
+    """A text that is masked whole because it could not be parsed."""
+
+    __slots__ = ()
+
+
 class Span(NamedTuple):
     start: int
     end: int
-    unparsed: bool = False
-    """It is masked because it could not be read, and may well hold no credential."""
+    kind: type[str] = str
+    """`str` for what is evidently a credential, or else a `Suspect`."""
 
 
 class Unparsable(ValueError):
@@ -114,9 +126,9 @@ def _filled(text: str, filler: Callable[[int], str] = lambda size: "0".ljust(siz
     return _HOLE.sub(lambda match: filler(len(match[0])), text)
 
 
-def _literal(text: str, start: int, end: int) -> Iterator[Span]:
+def _literal(text: str, start: int, end: int, kind: type[str] = str) -> Iterator[Span]:
     if is_literal(text[start:end]):
-        yield Span(start, end)
+        yield Span(start, end, kind)
 
 
 @dataclass
@@ -127,7 +139,7 @@ class _Node:
     name: str = ""
     label: str = ""
     is_object: bool = False
-    hidden: bool = False
+    hidden: type[str] | None = None
     in_headers: bool = False
     texts: list[tuple[int, int, str]] = field(default_factory=list)
 
@@ -137,7 +149,7 @@ class _Node:
             name = parent.label if parent.label and is_value else self.name
             self.in_headers = parent.in_headers or holds_headers(name)
             is_header = parent.in_headers and bool(self.texts) and is_sensitive_header(name or parent.name)
-            self.hidden = parent.hidden or is_header or is_sensitive_name(name)
+            self.hidden = str if is_sensitive_name(name) else parent.hidden or (Suspect if is_header else None)
 
 
 @dataclass(frozen=True)
@@ -153,7 +165,7 @@ class Reader:
         if not is_body and not re.search(r"[:=<{\[]", text):
             return []
         if self.level > MOST_LEVELS:
-            return [Span(0, len(text), unparsed=True)]
+            return [Span(0, len(text), Unparsed)]
         shape = _filled(text).replace("\ufeff", " ")
         try:
             if _JSON_START.match(shape):
@@ -165,7 +177,7 @@ class Reader:
         except Unparsable:
             # A short value such as "{name} is here" only happens to start like a format.
             if is_body or mentions_credential(text):
-                return [Span(0, len(text), unparsed=True)]
+                return [Span(0, len(text), Unparsed)]
         if _SCHEME.match(shape) and len(shape.split()) == 1:
             return list(self.url(text))
         if _PARAMETER.match(shape) and not (self.in_code and "\n" in shape.strip()):
@@ -178,7 +190,7 @@ class Reader:
         if encoding:
             inner, offsets = decoded(inner, *_ENCODINGS[encoding])
         for span in Reader(self.in_code, self.level + 1).spans(inner):
-            yield Span(start + offsets[span.start], start + offsets[span.end], span.unparsed)
+            yield Span(start + offsets[span.start], start + offsets[span.end], span.kind)
 
     def url(self, text: str) -> Iterator[Span]:
         shape = _filled(text)
@@ -280,7 +292,10 @@ class Reader:
         for node in nodes:
             node.judge()
             for start, end, encoding in node.texts:
-                yield from _literal(text, start, end) if node.hidden else self._nested(text, start, end, encoding)
+                if node.hidden:
+                    yield from _literal(text, start, end, node.hidden)
+                else:
+                    yield from self._nested(text, start, end, encoding)
 
     def _multipart(self, text: str) -> Iterator[Span]:
         from email.parser import HeaderParser
@@ -312,7 +327,7 @@ class Reader:
         """Search a text of no format. Nothing says where an unquoted value ends, so it may be taken to the end."""
         for url in _URL_IN_TEXT.finditer(text):
             for span in self.url(url[0].rstrip("'),.\\")):
-                yield Span(url.start() + span.start, url.start() + span.end, span.unparsed)
+                yield Span(url.start() + span.start, url.start() + span.end, span.kind)
         variables = set(re.findall(r"(\$\w++):", text))  # As GraphQL declares them.
         done = 0
         for label in _NAME_AND_SIGN.finditer(text):

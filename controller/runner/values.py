@@ -11,7 +11,8 @@ from controller.model.desired import Tool
 from controller.model.errors import ToolsyncError
 from controller.model.public import MASK, Difference, Frame, Request, Trial
 from controller.model.values import as_text
-from controller.redaction.credentials import Unparsed, credentials_in, in_data
+from controller.redaction.credentials import credentials_in, in_data
+from controller.redaction.formats import Unparsed
 from controller.redaction.names import is_literal, is_sensitive_name
 from controller.redaction.scrubbing import Scrubber
 

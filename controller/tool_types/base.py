@@ -19,8 +19,17 @@ from controller.model.errors import Problem, did_you_mean
 from controller.model.observed import RemoteTool
 from controller.model.plan import dotted
 from controller.model.values import ABSENT, EMPTY, comparable, dig, in_order_of, records, same, without_nulls
-from controller.redaction.credentials import Replace, Rule, credentials_in, in_data, in_everything, in_pairs
-from controller.redaction.names import holds_headers, reads_as_secret_name
+from controller.redaction.credentials import (
+    Replace,
+    Rule,
+    credentials_in,
+    evident_credentials,
+    in_data,
+    in_everything,
+    in_pairs,
+    in_secret_name,
+)
+from controller.redaction.names import holds_headers
 from controller.redaction.platform_masks import is_mask, texts_with_masks
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.manifest import ToolManifest
@@ -334,12 +343,19 @@ class ToolType:
         if holds_headers(name) and rule in (in_data, in_pairs):
             rule = partial(in_data, shows_labels=rule is in_pairs, plain=self.plain_headers)
         if name in self.secret_fields:
-            return rule(path, value, lambda text: text if reads_as_secret_name(text, secret_names) else replace(text))
+            return rule(path, value, partial(in_secret_name, replace=replace, known=secret_names))
         return rule(path, value, replace)
 
     def credentials(self, value: Any, path: FieldPath = (), secret_names: Collection[str] = ()) -> list[str]:
         """Return the credentials in a definition, or in the value at this path of one."""
         return credentials_in(path, value, partial(self.replace_credentials, secret_names=secret_names))
+
+    def evident_credentials(self, path: FieldPath, value: Any) -> list[str]:
+        """Return only what is surely a credential in the value at this path, or in a definition if the path is empty.
+
+        That leaves out what is masked to be careful: an unknown header, an unparsable body, or a random-looking id.
+        """
+        return evident_credentials(path, value, self.replace_credentials) if value is not None else []
 
     def masked_parts(self, name: str, value: Any) -> dict[tuple[str, ...], bool]:
         """Return the parts of a field that show a platform's mask, each with whether it is in a credential's place."""

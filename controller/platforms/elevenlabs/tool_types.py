@@ -1,6 +1,5 @@
 """The tool types `webhook` and `client`, whose definition is the vendor's `tool_config`."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace as changed
@@ -37,8 +36,7 @@ from controller.platforms.elevenlabs.schema import (
     sources_of,
     typed_constant,
 )
-from controller.redaction.credentials import Replace, Unparsed, evident_credentials, in_data
-from controller.redaction.names import reads_as_secret_name
+from controller.redaction.credentials import Replace, in_data, in_secret_name
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.base import Nested, Rehearsal, ToolType, origin_of
 from controller.tool_types.manifest import ToolManifest
@@ -188,23 +186,11 @@ class ConfigType(ToolType):
                 cause = f"toolsync does not know the key {quoted(key)}, and sends it as it is"
                 yield Problem(written.at(*path, key), cause, f"did you mean '{meant}'?", "misspelt-key")
         for path, value in _leaves(written.node, ()):
-            if path[0] not in OWN_KEYS and any(
-                not (isinstance(found, Unparsed) or has_variable(found) or found.endswith("$"))
-                for found in self._evident(path, value)
-            ):
+            found = [] if path[0] in OWN_KEYS or is_null(value) else self.evident_credentials(path, value)
+            if any(not (has_variable(each) or each.endswith("$")) for each in found):
                 remedy = "use a header with {secret: NAME}, or leave the field to the platform with 'ignore'"
                 cause = f"the field {quoted(str(path[-2 if path[-1] == 'constant_value' else -1]))}"
                 yield Problem(written.at(*path), f"{cause} seems to hold a credential", remedy, "literal-credential")
-
-    def _evident(self, path: FieldPath, value: Any) -> list[str]:
-        if is_null(value):
-            return []
-        if path[:2] != _HEADERS:
-            return self.credentials(value, path)
-        if len(path) == 3:
-            # Most headers are masked to be safe, but only one named like a credential is worth a warning.
-            return evident_credentials(("", path[2]), value)
-        return [found for found in self.credentials(value, path) if re.search(r"[A-Za-z0-9]{20}", found)]
 
     # Comparing and merging
 
@@ -369,7 +355,7 @@ class ConfigType(ToolType):
                 return in_data(("headers", *names), value, replace, plain=self.plain_headers)
             return in_data(names, value, replace)
         if shape is HeaderSource and key == "secret":
-            return value if not value or reads_as_secret_name(str(value), secret_names) else replace(str(value))
+            return in_secret_name(value, replace, secret_names)
         if shape is ApiSchema and key == "url":
             return in_data(("url",), value, replace)
         if shape is DynamicVariables or key == "constant_value":
