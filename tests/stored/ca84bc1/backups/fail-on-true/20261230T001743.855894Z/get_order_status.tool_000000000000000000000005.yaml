@@ -1,0 +1,24 @@
+# A backup by toolsync, with real values. `toolsync restore NAME` puts it back without its credentials.
+type: api_call
+name: get_order_status
+description: Look up an order.
+method: GET
+url: https://shop.example.com/v1/orders/{{order_id}}
+timeout: 8000
+auth:
+  type: bearer
+  token: SHOP_API_TOKEN
+queryParams:
+  - key: locale
+    value: '{{locale}}'
+llmParameters:
+  - name: order_id
+    type: text
+    description: The order number.
+    required: true
+  - name: locale
+    type: enum
+    description: The caller's language.
+    values: [en, fr]
+extra:
+  schemaVersion: 1
