@@ -193,14 +193,31 @@ class TreeBuilder:
         self._aliases = aliases
         self._open: list[_Open] = []
         self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._cut_anchors: dict[str, int] = {}
         self._nodes = 0
 
     def refuse(self, line: int, cause: str, remedy: str) -> NoReturn:
         raise InvalidInput([*self.problems, Problem(Location(self._path, line), cause, remedy)])
 
     def warn(self, line: int, cause: str, remedy: str, code: str) -> None:
-        if len(self.warnings) < MAX_PROBLEMS:
-            self.warnings.append(Problem(Location(self._path, line), cause, remedy, code))
+        # Each is kept, however many there are, since a warning may block its value from going live.
+        self.warnings.append(Problem(Location(self._path, line), cause, remedy, code))
+
+    def reject(self, line: int, cause: str, remedy: str) -> None:
+        """Note an error after which the rest of the file can still be read."""
+        if len(self.problems) >= MAX_PROBLEMS:
+            self.refuse(line, cause, remedy)
+        self.problems.append(Problem(Location(self._path, line), cause, remedy))
+
+    def cut(self, line: int, sign_line: int, anchor: str | None = None) -> None:
+        """Warn that a '#' on `sign_line` cuts short the next value, which starts on `line`."""
+        if self._open and self._open[-1].key is not None:
+            line = self._open[-1].key_line
+        if anchor:
+            self._cut_anchors[anchor] = sign_line
+        where = "" if sign_line == line else f" on line {sign_line}"
+        remedy = "quote the whole value; if it is a comment, put two spaces before the '#'"
+        self.warn(line, f"' #'{where} starts a comment, which cuts this value short", remedy, "cut-by-comment")
 
     @property
     def awaits_key(self) -> bool:
@@ -243,6 +260,8 @@ class TreeBuilder:
         self._count(size, line)
         if height:
             self._check_place(line, height)
+        elif anchor in self._cut_anchors:
+            self.cut(line, self._cut_anchors[anchor])
         self._add(value, line, height)
 
     def _count(self, nodes: int, line: int) -> None:
@@ -276,10 +295,7 @@ class TreeBuilder:
             parent.merge = value
         elif key in node:
             cause = f"the key {quoted(key)} is repeated, first on line {node.lines[key]}"
-            remedy = "keep one, or put '---' between two manifests"
-            if len(self.problems) >= MAX_PROBLEMS:
-                self.refuse(parent.key_line, cause, remedy)
-            self.problems.append(Problem(Location(self._path, parent.key_line), cause, remedy))
+            self.reject(parent.key_line, cause, "keep one, or put '---' between two manifests")
         else:
             key = str(key)
             node[key] = value
@@ -383,9 +399,8 @@ def _check_unquoted(text: str, event: Any, builder: TreeBuilder) -> None:
     character = invisible_in(event.value[:1])
     if character and not text[start.index - start.column : start.index].strip():
         builder.refuse(start.line + 1, f"the indentation holds {character}", _RETYPE)
-    if is_cut(text, start.index, end.index, next(reversed(builder.keys), None)):
-        remedy = "quote the whole value; if it is a comment, put two spaces before the '#' and one after"
-        builder.warn(end.line + 1, "' #' starts a comment, which cuts this value short", remedy, "cut-by-comment")
+    if is_cut(event.value, text, start.index, end.index, builder.keys):
+        builder.cut(start.line + 1, end.line + 1 + (text[end.index : end.index + 2] != " #"), event.anchor)
 
 
 def _bare_placeholder(text: str, event: Any, builder: TreeBuilder) -> Bare | None:

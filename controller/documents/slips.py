@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 _INVISIBLE = re.compile(
     "[\x85\xa0\xad\u034f\u061c\u115f\u1160\u1680\u17b4\u17b5\u180e\u2000-\u200b\u200e\u200f\u2028-\u202f"
@@ -12,18 +13,24 @@ _INVISIBLE = re.compile(
 # The parts of a line where YAML needs a plain space: the indentation, a key, and the place after a colon or a dash.
 _STRUCTURE = re.compile(r"[^:#]*(?::.?)?")
 
-_COMMENT = re.compile(r"(?P<gap>[ \t]+)#(?P<text>.*)|[ \t]*\n(?P<indent> +)#\d")
-_REMARK = re.compile(r"[#!-]|\s*(?:TODO|FIXME|NOTE|XXX|noqa|nosec|yamllint|pragma|gitleaks)\b", re.IGNORECASE)
-# Their values are single words, so whatever follows one is a comment.
-_WORD_KEYS = frozenset(
-    {"type", "kind", "method", "name", "id", "location", "runtime", "target", "onDrift", "version", "enabled"}
-    | {"required", "timeout", "timeoutMs", "toolRefs", "renamedFrom", "ignore", "keep", "prune", "environments"}
+# One space and a '#', or a line of its own that starts like "#12".
+_COMMENT = re.compile(r" #(?P<next>.?)|[ \t]*\n(?P<indent> +)#\d")
+_LETTERS = r"[A-Za-z\x80-\U0010ffff]++"
+_WORD = re.compile(rf"""[("']?{_LETTERS}(?:'{_LETTERS})?[)"',;:.!?]*""")
+_SENTENCE_END = re.compile(r"""[.!?…。！？।؟][)"'”’»]*\Z""")  # noqa: RUF001
+_ABBREVIATION = re.compile(r"\b(?:e\.g\.|i\.e\.) #|\b(?:no|nr|ex|ref)\. #\d", re.IGNORECASE)
+_CREDENTIAL = re.compile(r"(?:Bearer|Basic|Token) \S+")
+# Callers are told to use the key that has this sign.
+_KEYPAD_VERBS = ("Press", "Dial", "Enter", "Hit")
+
+_PROSE_KEYS = frozenset({"description", "prompt", "fillerPhrases"})
+# These hold names, choices and paths, which may have spaces and still are no free text.
+_NAME_KEYS = frozenset(
+    {"name", "renamedFrom", "extends", "keep", "ignore", "createWithout", "owns", "prune", "values", "enum"}
+    | {"operation", "openapi", "promptFile", "codeFile", "jsonPath", "key"}
 )
-_LITERAL = re.compile(r"true|false|null|[\d.]+", re.IGNORECASE)
-_UNFINISHED = re.compile(
-    r"\b(?:the|an?|by|with|of|to|and|or|then|its|their|your|press(?:es)?|dial|enter|hit)\Z", re.IGNORECASE
-)
-_CONTINUATION = re.compile(r" (?:\d+\b(?! ?(?:m?s|sec|min|char))|(?:of|for|and|or|to|from|by|is|key|sign|symbol)\b)")
+# Below these the user chooses the keys, so a key says nothing of its value.
+_DATA_KEYS = frozenset({"vars", "requestBody", "headers", "fixed", "default", "value", "input", "expect", "response"})
 
 
 def invisible_in(text: str) -> str | None:
@@ -37,26 +44,39 @@ def invisible_in_structure(line: str) -> str | None:
     return invisible_in(match[0]) if match else None
 
 
-def is_cut(text: str, start: int, end: int, key: str | None) -> bool:
-    """Tell whether the comment after the unquoted value `text[start:end]` reads like the rest of that value."""
+def is_cut(value: str, text: str, start: int, end: int, keys: Sequence[str]) -> bool:
+    """Tell whether a '#' cuts short an unquoted value, which stands between `start` and `end` in a file's text.
+
+    Only free text is cut. After a number, a choice, a name, a path, a URL, a whole sentence or two spaces, a '#' starts
+    a comment. `keys` lead to the value.
+    """
     comment = _COMMENT.match(text, end)
     if not comment:
         return False
-    value, rest = text[start:end], comment["text"]
-    is_words = " " in value
+    after = comment["next"] or ""
     if comment["indent"]:
         line = text[text.rfind("\n", 0, start) + 1 : start]
-        return is_words and len(comment["indent"]) > len(line) - len(line.lstrip(" -"))
-    if (value and not is_words and key in _WORD_KEYS) or _REMARK.match(rest):
+        if " " not in value or len(comment["indent"]) <= len(line) - len(line.lstrip(" -")):
+            return False
+        after = "1"
+    if _SENTENCE_END.search(value[-8:]) and not _ABBREVIATION.search(text, max(start, end - 4), end + 3):
         return False
-    if rest[:1].isdigit():
+    return _is_free_text(value, after, keys)
+
+
+def _is_free_text(value: str, after: str, keys: Sequence[str]) -> bool:
+    """`after` is the character that follows the '#'."""
+    key = keys[-1] if keys else ""
+    is_data = not _DATA_KEYS.isdisjoint(keys)
+    if not value:
+        # As in "channel: #general". Elsewhere, as in "timeout: #5000", a value was commented out.
+        return after.isalnum() and (is_data or key in _PROSE_KEYS)
+    parts = value.split()
+    if not any(map(_WORD.fullmatch, parts)) or _CREDENTIAL.fullmatch(value):
+        return False
+    if key in _PROSE_KEYS:
         return True
-    if _LITERAL.fullmatch(value):
-        return False
-    is_set_apart = comment["gap"] != " "
-    if rest[:1].strip():
-        return not (is_set_apart and value.endswith((".", "!", "?")))
-    # "# " is how a comment starts, so only a sentence that plainly runs through it counts.
-    if is_set_apart or not value[-1:].isalpha():
-        return False
-    return bool(_UNFINISHED.search(value[-20:]) or (is_words and (not rest or _CONTINUATION.match(rest))))
+    if len(parts) > 1 and (is_data or key not in _NAME_KEYS):
+        return True
+    # What looks like a name is cut only if it runs on, as "Desk #2" does.
+    return value in _KEYPAD_VERBS or (after.isdigit() and (is_data or len(parts) > 1 or value.istitle()))

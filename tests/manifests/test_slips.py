@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from controller.documents.parsing import parse
 from controller.documents.writing import manifest_text
 
 HEAD = "type: api_call\nname: a\nmethod: POST\n"
@@ -42,7 +43,7 @@ def test_warning(load, tail, code):
     [
         "timeout: 2000 #ms",
         "tests: [{name: t, input: {price: 10.50}}]",
-        "requestBody: #later\n  a: Find an order # shown to callers\n  b: Find it  # for now\n  c: 'a #1' #x",
+        "requestBody: #later\n  a: Find an order. # shown to callers\n  b: Find it  # for now\n  c: 'a #1' #x",
         "requestBody: a={{b}}&c=d",
         "requestBody: <a>{{b}}</a>",
         "requestBody: '[urgent] {{b}}'",
@@ -54,6 +55,88 @@ def test_warning(load, tail, code):
 )
 def test_quiet(load, tail):
     assert codes(load(API + tail)) == []
+
+
+def cuts(text):
+    return [(each.location.line, each.cause) for each in parse("a.yaml", text.encode())[1]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "description: Look up an order # given by the caller",
+        "description: Look up order #123",
+        "description: Look up an order # TODO",
+        "description: Ask them to press #",
+        "description: Order # of the caller",
+        "description: Its number, e.g. #123",
+        "description: Finds order no. #123",
+        "description: Wait for 30 # of them",
+        "description: #1 tool",
+        "description: ऑर्डर खोजें # कॉलर का",
+        "description: 查询订单 #123",
+        "name: Support line #2",
+        "fillerPhrases:\n- One moment # please",
+        "playbooks:\n  a:\n    prompt: Ask for the order # first",
+        "requestBody:\n  name: Order for {{id}} # of today",
+        "requestBody:\n  color: #ff0000",
+        "headers:\n  X-Note: order #12",
+        "vars:\n  greeting: Hello {{name}} # and welcome",
+        "elevenlabs:\n  first_message: Ask for the # key",
+    ],
+)
+def test_free_text_is_cut(text):
+    assert len(cuts(text)) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "timeout: 5000 #5 seconds",
+        "timeout: #5000",
+        "enabled: false # for now",
+        "method: POST #1 choice",
+        "name: get_order #1 in use",
+        "name: Support line # the main one",
+        "values:\n- in transit # not yet delivered",
+        "toolRefs:\n- refund # rarely",
+        "promptFile: my prompts/support line.md # ours",
+        "url: https://a.test/orders #12 in the tracker",
+        "from:\n  operation: POST /orders # the new one",
+        "description: Look up an order. # given by the caller",
+        "description: Look up an order. #123",
+        "description: Say yes or no. # short",
+        'description: Ask "which one?" # short',
+        "description: 查询订单。 # 备注",
+        "description: Look up an order  # two spaces",
+        "description: Look up an order  #123",
+        "description: Look up an order\t# a tab",
+        "description: Look up an order\n  # more below",
+        "description: Look up an order\n#2 is next",
+        "description: # later",
+        "description: ${text} # from vars",
+        "headers:\n  Authorization: Bearer ${token} # from CI",
+        "headers:\n  Content-Type: application/json; charset=utf-8 # needed",
+        "requestBody:\n  city: Paris # the default\n  source: voice #ours\n  n: 3 #4 is too many",
+        "vars:\n  host: api.example.com #1\n  tenant: acme-eu # ours",
+    ],
+)
+def test_a_comment_is_a_comment(text):
+    assert cuts(text) == []
+
+
+def test_a_cut_is_reported_on_the_line_of_its_key_or_item():
+    text = "description: &d\n  Find an\n  order #1\nb:\n- x\n- Find an order\n    #2\nc: *d\nd: Find it #3"
+    assert [(line, cause.partition(" starts")[0]) for line, cause in cuts(text)] == [
+        (1, "' #' on line 3"),
+        (6, "' #' on line 7"),
+        (8, "' #' on line 3"),
+        (9, "' #'"),
+    ]
+
+
+def test_no_cut_goes_unreported_in_a_long_file():
+    assert len(cuts("- Find order #1\n" * 1_200)) == 1_200
 
 
 def test_a_cut_variable_is_reported(project, load):
