@@ -2,6 +2,7 @@ import fcntl
 import gc
 import os
 import shutil
+import signal
 from functools import cache
 from pathlib import Path
 
@@ -26,8 +27,11 @@ settings.load_profile("seeded")
 
 
 def pytest_configure():
-    """Collects garbage as rarely as the command does in a process of its own."""
+    # Garbage is collected as rarely as the command does it in a process of its own.
     gc.set_threshold(100_000, 10, 100)
+    # A shell script's background job ignores SIGINT. Children inherit that, but not a handler that does nothing.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: None)
 
 
 def pytest_collection_finish():
