@@ -81,6 +81,7 @@ def init(
             say(f"created {os.path.relpath(path, root)}")
         else:
             say(f"kept    {os.path.relpath(path, root)}, which exists already", "dim")
+    _ignore_saved_plan(root / ".gitignore")
     say("")
     if platform.stand_in:
         say("Try it:                    toolsync apply")
@@ -127,6 +128,25 @@ def _only_on(platform: Platform, config: Config, chosen: str | None) -> Config:
         raise SetupError(f"the environment '{chosen}' is not on {platform.title}; leave out --target or --env")
     default = config.default_environment
     return replace(config, environments=kept, default_environment=default if default in kept else None)
+
+
+def _ignore_saved_plan(gitignore: Path) -> None:
+    """Have Git ignore the plan that the manual's commands save, and keep any rules that the file has."""
+    rule = "/plan.json"  # anchored, because a manifest may have that name too
+    if _create(gitignore, f"{rule}\n"):
+        say("created .gitignore")
+        return
+    try:
+        # Git reads no .gitignore that is a link, or that is in UTF-16.
+        if gitignore.is_symlink() or b"\0" in (rules := gitignore.read_bytes()):
+            say(f"kept    .gitignore, which Git cannot read; mend it, and add {rule}")
+        elif not any(line.strip().lstrip(b"!*/") == b"plan.json" for line in rules.splitlines()):
+            newline = b"\r\n" if b"\r\n" in rules else b"\n"
+            with gitignore.open("ab") as file:
+                file.write((newline if rules and not rules.endswith(b"\n") else b"") + rule.encode() + newline)
+            say(f"added   {rule} to .gitignore")
+    except OSError as error:
+        say(f"kept    .gitignore ({error.strerror}); add {rule} to it")
 
 
 def _create(path: Path, content: str) -> bool:

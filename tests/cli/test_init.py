@@ -33,7 +33,32 @@ def test_it_overwrites_nothing_and_adds_no_example_to_a_project(project):
     assert project.run("init").status == 0
     after = files_of(project.root)
     assert after.pop(project.root / "toolsync.schema.json")
+    assert after.pop(project.root / ".gitignore")
     assert after == before
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (None, b"/plan.json\n"),
+        (b"", b"/plan.json\n"),
+        (b"caf\xe9/", b"caf\xe9/\n/plan.json\n"),
+        (b".env\r\n# plan.json\r\n", b".env\r\n# plan.json\r\n/plan.json\r\n"),
+    ],
+)
+def test_git_ignores_a_saved_plan_but_no_manifest_of_that_name(project, before, after):
+    if before is not None:
+        project.write(".gitignore", before)
+    project.git("init")
+    assert [project.run("init").status for _ in range(2)] == [0, 0]
+    assert (project.root / ".gitignore").read_bytes() == after
+    assert project.git("check-ignore", "plan.json", "tools.d/plan.json") == "plan.json"
+
+
+@pytest.mark.parametrize("rules", [b"plan.json", b"!/plan.json\n", ".env\n".encode("utf-16")])
+def test_a_gitignore_that_has_its_own_rule_or_is_no_plain_text_stays(project, rules):
+    file = project.write(".gitignore", rules)
+    assert (project.run("init").status, file.read_bytes()) == (0, rules)
 
 
 @pytest.mark.parametrize("name", ["loop", "x" * 300], ids=["loop", "long"])
