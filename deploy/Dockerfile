@@ -18,6 +18,7 @@ ENV PATH=/opt/toolsync/bin:$PATH \
 # A number, so that Kubernetes can check runAsNonRoot.
 USER 10001:10001
 WORKDIR /project
+# The page and /status need TOOLSYNC_STATUS_TOKEN here. Pass it when you run the image; never build it in.
 EXPOSE 8080
 # tini reaps the helpers that a killed git leaves behind.
 ENTRYPOINT ["tini", "--", "toolsync"]

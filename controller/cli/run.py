@@ -19,12 +19,14 @@ from controller.cli import options
 from controller.cli.options import assigned
 from controller.cli.output import ExitStatus, exit_status, report_for, stopping_gently
 from controller.connections import Connections
+from controller.daemon.access import TOKEN_VARIABLE
 from controller.daemon.loop import CheckedSelection, Loop, watching
 from controller.daemon.notices import Logbook, Notifier
 from controller.daemon.passes import FollowedDirectory, Passes, PassRecord
 from controller.daemon.status import Metrics, StatusBoard
 from controller.daemon.web import build_app, serving
 from controller.http.pacing import Clock
+from controller.http.wire import is_loopback
 from controller.model.desired import Desired, Environment
 from controller.model.errors import SetupError
 from controller.project import with_process_variables, workspace_in
@@ -52,7 +54,12 @@ def run(
     interval: Annotated[float, typer.Option(metavar="SECONDS", min=0.01, max=86400, help="Between passes.")] = 60,
     mode: Annotated[Mode, typer.Option(case_sensitive=False, help="detect only reports.")] = Mode.APPLY,
     listen: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Serve the page, health, metrics and the webhook.")
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT",
+            help="Serve the page, health, metrics and the webhook. "
+            f"Beyond loopback, the page and /status need {TOKEN_VARIABLE}.",
+        ),
     ] = None,
     log_format: Annotated[
         options.ReportFormat, typer.Option(case_sensitive=False, help="The form of the log.")
@@ -85,10 +92,12 @@ def run(
     with stopping_gently(clock), ExitStack() as stack:
         if listen:
             secret = os.environ.get("TOOLSYNC_WEBHOOK_SECRET", "").strip()
-            url = stack.enter_context(
-                serving(build_app(board, metrics, webhook_secret=secret, hurry=loop.hurry), listen)
-            )
+            token = os.environ.get(TOKEN_VARIABLE, "").strip()
+            app = build_app(board, metrics, webhook_secret=secret, hurry=loop.hurry, status_token=token)
+            url = stack.enter_context(serving(app, listen))
             log.info("Listening on %s", url, extra={"fields": {"event": "listening", "url": url}})
+            if not (token or is_loopback(app.state.listener)):
+                log.warning("%s is not set, so the page and /status refuse every request.", TOKEN_VARIABLE)
         if once:
             raise typer.Exit(_one_pass(loop, clock))
         if not git:

@@ -72,7 +72,9 @@ function showContact(inContact) {
 
 async function refresh() {
   try {
-    const answer = await fetch(`?since=${state.revision}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    // A relative address would inherit a password typed into the page's own, and fetch refuses that.
+    const address = `${location.origin}${location.pathname}?since=${state.revision}`;
+    const answer = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
     const template = document.createElement("template");
     template.innerHTML = await answer.text();
     // A proxy may answer in the daemon's place.

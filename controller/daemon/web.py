@@ -16,6 +16,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from controller.daemon.access import authorize
 from controller.daemon.page import Page
 from controller.daemon.status import Metrics, StatusBoard
 from controller.daemon.webhook import authenticate
@@ -28,7 +29,9 @@ IDLE_SECONDS = 30.0
 _BACKLOG = 200
 
 
-def build_app(board: StatusBoard, metrics: Metrics, *, webhook_secret: str, hurry: Callable[[], None]) -> Starlette:
+def build_app(
+    board: StatusBoard, metrics: Metrics, *, webhook_secret: str, hurry: Callable[[], None], status_token: str = ""
+) -> Starlette:
     """Return the routes. The plain functions run in a thread pool, so that a large page holds up no probe."""
     view = Page(board)
 
@@ -42,10 +45,12 @@ def build_app(board: StatusBoard, metrics: Metrics, *, webhook_secret: str, hurr
     def prometheus(_: Request) -> Response:
         return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
 
-    def status(_: Request) -> Response:
+    def status(request: Request) -> Response:
+        authorize(request, status_token, listener=request.app.state.listener)
         return Response(to_json(board.status.document()), media_type="application/json")
 
     def page(request: Request) -> Response:
+        authorize(request, status_token, listener=request.app.state.listener)
         nonce = secrets.token_urlsafe()
         html = view.render(nonce, request.query_params.get("since"))
         own = f"style-src 'nonce-{nonce}'; script-src 'nonce-{nonce}'"
@@ -113,6 +118,8 @@ def serving(app: Starlette, address: str) -> Iterator[str]:
     except OSError as error:
         cause = str(error.strerror).partition(" (while")[0]
         raise SetupError(f"cannot listen on {address} ({cause}); choose another with --listen") from None
+    # A request tells only the address that it reached, which can be loopback on a listener for every address.
+    app.state.listener = listener.getsockname()[0]
     config = uvicorn.Config(
         app,
         loop="asyncio",

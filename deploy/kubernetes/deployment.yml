@@ -37,7 +37,8 @@ spec:
           env:
             - {name: TOOLSYNC_STATE_DIR, value: /var/lib/toolsync}
           envFrom:
-            - secretRef: {name: toolsync} # SMALLEST_API_KEY, and any TOOLSYNC_SECRET_*
+            # SMALLEST_API_KEY, any TOOLSYNC_SECRET_*, and TOOLSYNC_STATUS_TOKEN, which opens the page and /status.
+            - secretRef: {name: toolsync}
           volumeMounts:
             - {name: state, mountPath: /var/lib/toolsync}
             - {name: tmp, mountPath: /tmp}

@@ -45,11 +45,11 @@ class Daemon:
         self.record = self.loop.step()
         return self.record and self.record.result
 
-    def listen(self, secret=""):
+    def listen(self, secret="", *, token=""):
         def hurry():
             self.hurried += 1
 
-        app = build_app(self.board, self.metrics, webhook_secret=secret, hurry=hurry)
+        app = build_app(self.board, self.metrics, webhook_secret=secret, hurry=hurry, status_token=token)
         return self._stack.enter_context(serving(app, "127.0.0.1:0"))
 
 

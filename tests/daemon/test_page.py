@@ -3,6 +3,7 @@
 import shlex
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -149,6 +150,27 @@ def test_history_failures_and_lost_contact(world, start, tab):
     tab.poll()
     assert tab.page.title() == "Lost contact · toolsync · production"
     assert tab.page.is_visible("#lost")
+
+
+@pytest.mark.parametrize("password_in_address", [False, True])
+def test_the_page_refreshes_with_its_password(world, start, browser, password_in_address):
+    world.declare(client_tool("a"))
+    daemon, token = start(writes=False), "pass:wörd"
+    daemon.tick()
+    url = daemon.listen(token=token)
+    options = {"extra_http_headers": {"X-Forwarded-For": "192.0.2.1"}}
+    if password_in_address:
+        url = url.replace("//", f"//me:{quote(token, safe='')}@")
+    else:
+        options["http_credentials"] = {"username": "me", "password": token}
+    with browser.context.browser.new_context(**options) as context:
+        tab = Tab(context.new_page())
+        tab.page.goto(url)
+        world.declare(client_tool("a"), client_tool("b"))
+        daemon.tick()
+        tab.poll()
+        assert tab.texts("#differences h3 code") == ["a", "b"]
+        assert not tab.page.is_visible("#lost")
 
 
 def test_uncommitted_changes_and_suspend_are_said(world, start, tab):

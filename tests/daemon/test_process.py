@@ -5,6 +5,7 @@ import signal
 from contextlib import contextmanager
 
 import httpx
+import pytest
 
 from tests.support.world import client_tool, finish
 
@@ -39,6 +40,17 @@ def test_a_signed_push_goes_live(world):
         httpx.post(f"{url}/webhook", headers={"X-Gitlab-Token": "shh"}, trust_env=False).raise_for_status()
         assert logged(event="pass", result="applied")["commit"] == commit
     assert world.tool_names() == ["a"]
+
+
+@pytest.mark.parametrize(("token", "statuses"), [("MARK-token\n", [401, 200]), (" ", [403, 403])], ids=["set", "empty"])
+def test_a_listener_on_every_address_trusts_no_local_request(world, token, statuses):
+    world.declare(client_tool("a"))
+    with running(world, "--listen", "0.0.0.0:0", env={"TOOLSYNC_STATUS_TOKEN": token}) as logged:
+        url = logged(event="listening")["url"].replace("0.0.0.0", "127.0.0.1")
+        assert ("TOOLSYNC_STATUS_TOKEN is not set" in logged()["message"]) == (403 in statuses)
+        with httpx.Client(trust_env=False, verify=False) as http:
+            answers = [http.get(f"{url}/status", auth=("", password)) for password in ("", "MARK-token")]
+    assert [answer.status_code for answer in answers] == statuses
 
 
 def test_saves_by_rename_and_a_configmap_swap_are_seen(world):
