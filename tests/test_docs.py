@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -98,7 +99,8 @@ def follow(text, project):
         if path := re.match(r"# (tools\.d/\S+)\n", block):
             project.write(path[1], block)
         for words in commands(block):
-            result = project.run(*words, *(["--yes"] if words[0] == "apply" and "--plan" not in words else []))
+            with chdir(project.root):
+                result = project.run(*words, *(["--yes"] if words[0] == "apply" and "--plan" not in words else []))
             assert result.status == 0, f"{words}: {result.text}"
             if language == "console":
                 assert block.partition("\n")[2] == result.out
