@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from controller.model.desired import Definition, FieldPath, Policy, Tool
@@ -13,6 +13,7 @@ from controller.model.plan import Action, History, PastTool, Plan, dotted
 from controller.model.public import Origin
 from controller.model.values import same
 from controller.planning.agents import is_among
+from controller.planning.changes import describe
 from controller.planning.guards import block_dependents
 from controller.planning.library import Library
 from controller.tool_types.base import ToolType, in_sync, intended
@@ -35,11 +36,36 @@ def with_origins(plan: Plan, history: History | None, policy: Policy) -> Plan:
 def was_deployed(action: Action, past: PastTool) -> bool:
     """Tell whether the remote tool is this version, left as a deploy wrote it."""
     assert action.remote
-    written = action.remote.updated_at
-    # Commits are dated to the second.
-    if written and past.replaced_at and written - past.replaced_at >= timedelta(seconds=1):
+    if _was_outdated(past, action.remote.updated_at):
         return False
     return in_sync(_with_present_ignores(past.tool, action), action.remote)
+
+
+def _was_outdated(past: PastTool, written: datetime | None) -> bool:
+    """Tell whether a commit had replaced this version by the time of a write. Commits are dated to the second."""
+    return bool(written and past.replaced_at and written - past.replaced_at >= timedelta(seconds=1))
+
+
+def explaining_versions(action: Action, versions: Sequence[PastTool]) -> Sequence[PastTool]:
+    """Return the versions from which a deploy may have left values in the remote tool.
+
+    A write that brought no new value went back to an old one, so the versions that were outdated by then do not count.
+    """
+    assert action.remote
+    current = [past for past in versions if not _was_outdated(past, action.remote.updated_at)]
+    # The oldest of these was the newest version when the tool was written.
+    known_then = versions[max(len(current) - 1, 0) :]
+    return versions if _has_new_value(action, known_then) else current
+
+
+def _has_new_value(action: Action, versions: Sequence[PastTool]) -> bool:
+    """Tell whether the remote tool has a value, in any field, that none of these versions declared."""
+    assert action.remote
+    if not versions:
+        return True
+    tool = _with_present_ignores(versions[0].tool, action)
+    sides = (tool.canonical(each) for each in (action.remote.definition, intended(tool, action.remote)))
+    return bool(_never_declared(replace(action, changes=describe(action.tool_type, *sides)), versions))
 
 
 def undeclared_detaches(action: Action, declared: Collection[str], library: Library) -> dict[str, list[str]]:
@@ -86,9 +112,12 @@ def _traced(action: Action, history: History, library: Library) -> Action:
         if _needs_a_date(action, versions):
             explained, unexplained = False, "unknown"
             foreign = [dotted(change.path) for change in action.changes]
+        elif not explained and history.complete and action.verb == "update" and action.changes:
+            # Once a console edit is pulled, the tool may equal no commit, though each value that is left came from one.
+            foreign = _never_declared(action, explaining_versions(action, versions))
+            explained = not foreign
         elif not explained:
-            every_path = [dotted(change.path) for change in action.changes]
-            foreign = (_never_declared(action, versions) if history.complete else None) or every_path
+            foreign = [dotted(change.path) for change in action.changes]
     elif action.agent:
         detaches = undeclared_detaches(action, history.references.get(action.key, ()), library)
         foreign = [*detaches, *undeclared_prompts(action, history.prompts.get(action.key, ()))]
@@ -98,10 +127,14 @@ def _traced(action: Action, history: History, library: Library) -> Action:
 
 
 def _needs_a_date(action: Action, versions: Sequence[PastTool]) -> bool:
-    """Tell whether an undated tool is a version from before the last, which a missed deploy or a rollback may leave."""
-    if not action.remote or action.remote.position is None or action.duplicate:
+    """Tell whether an undated tool has values from before the last version, as a missed deploy or a rollback leaves."""
+    if not action.remote or action.remote.updated_at or action.duplicate:
         return False
-    found = next((index for index, past in enumerate(versions) if was_deployed(action, past)), 0)
+    found = next((index for index, past in enumerate(versions) if was_deployed(action, past)), None)
+    if found is None:
+        return action.verb == "update" and not _has_new_value(action, versions)
+    if action.remote.position is None:
+        return False
     wanted = replace(action.remote, definition=action.definition or {})
     return any(not in_sync(_with_present_ignores(past.tool, action), wanted) for past in versions[:found])
 
@@ -157,9 +190,10 @@ def _held(action: Action, history: History | None, library: Library, policy: Pol
         )
     edits = [f"{some(found)} was {verb}" for found, verb in ((tools, "attached"), (prompts, "written")) if found]
     what = " and ".join(edits) or "it was written"
-    remedy = (
-        f"keep that with `toolsync pull {env} {name}`, or discard it with `toolsync apply {env} --overwrite {name}`"
-    )
+    keep = f"toolsync pull {env} {name}"
     if undated:
-        what = "it equals an older commit's version and has no date, so it may have been rolled back"
+        what = "it has an older commit's values and no date, so it may have been rolled back"
+        # A plain pull would take it for a missed deploy, and keep the manifest.
+        keep += f" --overwrite {name}"
+    remedy = f"keep that with `{keep}`, or discard it with `toolsync apply {env} --overwrite {name}`"
     return action.block(f"{what} in the console; {remedy}")

@@ -2,10 +2,11 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
+from typing import Protocol
 
 from controller.http.pacing import Clock, scan_polls
 from controller.manifests.loading import PastReader
@@ -273,6 +274,36 @@ def read_history(
     if lineage is None:
         return None
     search = _Search(plan)
+    history = search_history(lineage, search, environment, variables, plan.observed.clock_lead, stop)
+    references = {key: frozenset(names) for key, names in search.references.items()}
+    prompts = {key: frozenset(texts) for key, texts in search.prompts.items()}
+    return history and replace(history, tools=search.tools, references=references, prompts=prompts)
+
+
+class Search(Protocol):
+    """Looks through commits for what they declared."""
+
+    @property
+    def wanted(self) -> Collection[str]:
+        """The names and ids of the tools and agents to read."""
+
+    @property
+    def unexplained(self) -> Collection[object]:
+        """What still needs an older commit."""
+
+    def consider(self, declared: Desired, replaced_at: datetime | None) -> None:
+        """Take note of one commit. `replaced_at` is the time of the next one, and None for HEAD."""
+
+
+def search_history(
+    lineage: Lineage,
+    search: Search,
+    environment: Environment,
+    variables: Mapping[str, str],
+    clock_lead: timedelta,
+    stop: threading.Event,
+) -> History | None:
+    """Show `search` the commits, newest first. The result says only how far they reach; None if none has a project."""
     reader = PastReader(environment, variables, search.wanted)
     found = damaged = False
     complete = not lineage.shallow
@@ -288,14 +319,12 @@ def read_history(
             found = found or declared is not None
             search.consider(declared or Desired(), replaced_at)
             # On the platform's clock, since it is compared with the times of the platform's writes.
-            replaced_at = committed_at + plan.observed.clock_lead
+            replaced_at = committed_at + clock_lead
             if found and not search.unexplained:
                 break
     except SourceError:
         complete, damaged = False, True
-    references = {key: frozenset(names) for key, names in search.references.items()}
-    prompts = {key: frozenset(texts) for key, texts in search.prompts.items()}
-    return History(search.tools, references, prompts, complete, damaged) if found or damaged else None
+    return History(complete=complete, damaged=damaged) if found or damaged else None
 
 
 class _Search:
