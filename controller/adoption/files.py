@@ -10,6 +10,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any, Literal
 
+from controller.adoption.copies import save_uncommitted
 from controller.adoption.declared import Declared
 from controller.adoption.edits import AgentEditor, ToolEditor
 from controller.documents.editing import Revision, revise, rewrite
@@ -18,11 +19,12 @@ from controller.documents.writing import file_stem, manifest_text
 from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES, Secret
 from controller.model.errors import InvalidInput, SetupError, some
 from controller.model.public import PublicChange
+from controller.reconcile.workspace import Workspace
 from controller.redaction.names import is_sensitive_name
 from controller.sources.directory import Directory, too_large
 
-# "left" is work that remains for the user; "limited" and "skipped" need none.
-NoteVerb = Literal["created", "updated", "limited", "left", "skipped"]
+# "left" is work that remains for the user; the others need none.
+NoteVerb = Literal["created", "updated", "pinned", "limited", "kept", "left", "skipped"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,21 +83,27 @@ class ManifestFolder:
     def is_linked(self, path: str) -> bool:
         return self.real_path(path) != self._root / path
 
-    def write(self, files: Mapping[str, bytes]) -> None:
-        """Write the files. All are staged before any is replaced, so a full disk leaves the project as it was."""
+    def write(self, files: Mapping[str, bytes], workspace: Workspace, environment: str) -> Path | None:
+        """Write the files, and return the folder with copies of those whose old content Git does not hold, if any.
+
+        All are staged before any is replaced, so a full disk leaves the project as it was.
+        """
         if oversized := [too_large(path) for path, content in files.items() if len(content) > MAX_FILE_BYTES]:
             raise InvalidInput(oversized)
         staged: dict[str, Path] = {}
+        old: dict[str, bytes] = {}
         path = MANIFEST_FOLDER
         try:
             self._folder.mkdir(exist_ok=True)
             for path, content in files.items():
-                self._check_untouched(path)
+                if (found := self._untouched(path)) is not None:
+                    old[path] = found
                 staged[path] = (self._root / path).with_name(f".pull-{token_hex(8)}")
                 with staged[path].open("xb") as file:
-                    if path not in self._new:
+                    if path in old:
                         shutil.copymode(self._root / path, staged[path])
                     file.write(content)
+            copies = save_uncommitted(self._root, old, workspace, environment)
             for path in files:
                 staged[path].replace(self._root / path)
                 del staged[path]
@@ -104,8 +112,10 @@ class ManifestFolder:
         finally:
             for leftover in staged.values():
                 leftover.unlink(missing_ok=True)
+        return copies
 
-    def _check_untouched(self, path: str) -> None:
+    def _untouched(self, path: str) -> bytes | None:
+        """Return what a file holds, or None if there is none. Raise unless that is what the pull started from."""
         if self.is_linked(path):
             raise SetupError(f"{path} goes through a link, so nothing was written; replace the link")
         target = self._root / path
@@ -113,6 +123,7 @@ class ManifestFolder:
         expected = None if path in self._new else self.snapshot.read(path)
         if (target.read_bytes() if target.exists() else None) != expected:
             raise SetupError(f"{path} changed during the pull, so nothing was written; run it again")
+        return expected
 
 
 class Recorder:

@@ -13,6 +13,7 @@ from controller import __version__
 from controller.adoption.agents import Extent
 from controller.adoption.declared import Declared
 from controller.adoption.files import ManifestFolder, Note, Outcome
+from controller.adoption.pinning import pin_account, unpinned_account
 from controller.adoption.pulling import work_out
 from controller.adoption.restoring import Restore
 from controller.cli import options
@@ -28,7 +29,15 @@ from controller.reconcile.observe import Observer
 from controller.reports.diagnosis import Setting, diagnosis_document, diagnosis_text
 from controller.reports.json_plan import to_json
 
-_STYLES = {"created": ("green",), "limited": ("yellow",), "updated": ("yellow",), "skipped": ("dim",), "left": ("red",)}
+_STYLES = {
+    "created": "green",
+    "limited": "yellow",
+    "updated": "yellow",
+    "pinned": "yellow",
+    "kept": "yellow",
+    "skipped": "dim",
+    "left": "red",
+}
 SecretsAsVars = Annotated[
     bool, typer.Option("--secrets-as-vars", help="Write a credential as a ${variable}, instead of ignoring its field.")
 ]
@@ -64,11 +73,14 @@ def pull(
         stopping_gently(clock),
     ):
         observed = Observer(account, environment, clock, Workers(ProgressBar())).everything()
+        account_id = unpinned_account(environment, observed, account.client)
         for warning in account.client.take_warnings():
             tell(f"{warning.message} [{warning.code}]", "warning", "yellow")
     outcome = work_out(folder, declared, observed, Extent(names or (), prompts, inline, secrets_as_vars))
-    folder.write(outcome.files)
-    _report(outcome, f"Pulled from {environment.name}")
+    if account_id:
+        pin_account(account_id, environment, folder, outcome)
+    copies = folder.write(outcome.files, checkout.workspace, environment.name)
+    _report(outcome, copies, f"Pulled from {environment.name}")
 
 
 def restore(
@@ -91,14 +103,18 @@ def restore(
     declared = Declared(folder.snapshot, checkout.config, checkout.environment(env), checkout.variables)
     restoring = Restore(folder, declared, name, secrets_as_vars=secrets_as_vars)
     source, outcome = restoring.chosen(backup) if backup else restoring.newest(checkout.workspace)
-    folder.write(outcome.files)
-    here = Path.cwd()
+    copies = folder.write(outcome.files, checkout.workspace, declared.environment.name)
     if outcome.files:
         tell("the platform is unchanged until you plan and apply", "note", "yellow")
-    _report(outcome, f"Restored from {source.relative_to(here) if source.is_relative_to(here) else source}")
+    _report(outcome, copies, f"Restored from {_short(source)}")
 
 
-def _report(outcome: Outcome, title: str) -> None:
+def _short(path: Path) -> Path:
+    here = Path.cwd()
+    return path.relative_to(here) if path.is_relative_to(here) else path
+
+
+def _report(outcome: Outcome, copies: Path | None, title: str) -> None:
     for note in sorted(outcome.notes, key=lambda note: list(_STYLES).index(note.verb)):
         _show(note)
     if outcome.inline_left:
@@ -118,6 +134,8 @@ def _report(outcome: Outcome, title: str) -> None:
         say("To create the secrets in an environment that lacks them, set:")
         for secret in outcome.secrets:
             say(f"  TOOLSYNC_SECRET_{secret.stored_name}")
+    if copies:
+        say(f"Git did not hold some of the files that changed. Copies of them are in {_short(copies)}")
     say(f"{title}: {_summary(outcome)}.", "bold")
     raise typer.Exit(ExitStatus.BLOCKED if any(note.verb == "left" for note in outcome.notes) else ExitStatus.DONE)
 
@@ -125,7 +143,7 @@ def _report(outcome: Outcome, title: str) -> None:
 def _show(note: Note) -> None:
     place = f" in {note.place}" if note.place else ""
     detail = f" ({note.detail})" if note.detail else ""
-    say(f"{note.verb:7} {note.subject}{place}{detail}", *_STYLES[note.verb])
+    say(f"{note.verb:7} {note.subject}{place}{detail}", _STYLES[note.verb])
     for change in note.changes:
         say(f"        change {change.path} from {_value(change.before)} to {_value(change.after)}")
 
@@ -140,7 +158,12 @@ def _summary(outcome: Outcome) -> str:
     if outcome.new_prompts:
         created += f" and {count(outcome.new_prompts, 'prompt file')}"
     parts = [f"{created} created", f"{verbs['updated']:,} updated"]
-    rest = {"unchanged": len(outcome.unchanged), "skipped": verbs["skipped"], "left for you": verbs["left"]}
+    rest = {
+        "unchanged": len(outcome.unchanged),
+        "kept": verbs["kept"],
+        "skipped": verbs["skipped"],
+        "left for you": verbs["left"],
+    }
     parts += [f"{number:,} {words}" for words, number in rest.items() if number]
     return ", ".join(parts)
 

@@ -180,6 +180,8 @@ class Platform(ABC):
     account_setting: ClassVar[str]
     """Which of those keys names the account."""
     needs_account_id: ClassVar[bool] = False
+    account_permission: ClassVar[str | None] = None
+    """What a key needs before `Client.account_id` answers, where not every key has it."""
 
     renames_in_place: ClassVar[bool] = False
     writes_agents: ClassVar[bool] = False

@@ -36,6 +36,7 @@ class ElevenLabs(Platform):
     secret_forms: ClassVar = {BEARER_SUFFIX: "Bearer "}
     settings = ElevenLabsSettings
     account_setting = "organizationId"
+    account_permission = "permission to read the user"
     renames_in_place = writes_agents = writes_prompts = holds_secrets = True
     lacks_playbooks = True
     creates_overwrite = False
