@@ -16,7 +16,7 @@ from controller.model.patterns import selects
 from controller.model.plan import Action, action_key
 from controller.planning.agents import candidate_rows, rewritten
 from controller.planning.library import Library
-from controller.planning.tools import Match, alike_but_for_name
+from controller.planning.tools import Match, are_copies
 
 _REMOVED = "prompt-names-removed-tool"
 
@@ -109,7 +109,7 @@ class Staging:
             older = old.position is not None and new.position is not None and old.position < new.position
         if old.type != new.type or old.name == new.name or not older:
             return False
-        if alike_but_for_name(match.tool, old, new):
+        if are_copies(old, new):
             return True
         if any(self._holds(live, old) and names_tool(live.now.prompt, old.name) for live in self._live):
             return True
@@ -172,7 +172,7 @@ def _begun(match: Match, old: RemoteTool, namers: Sequence[str]) -> Match:
     if match.tool.id:
         remedy = f"remove 'id' and give 'renamedFrom: [{old.name}]', or first ship prompts without the old name"
         return replace(match, blocked=f"{why}, but its id is pinned; {remedy}")
-    if different := [twin.id for twin in match.others if not alike_but_for_name(match.tool, twin, old)]:
+    if different := [twin.id for twin in match.others if not are_copies(twin, old)]:
         # The run after a crash could not tell which of them was renamed.
         return replace(match, blocked=f"{why}, but {some(different)} also has an old name; rename or delete that first")
     return Match(match.tool, replaces=(*match.others, old), staged=True)

@@ -1,5 +1,6 @@
 """Decides which remote tool each manifest means, and the creates, updates and deletes that follow."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,9 +10,10 @@ from controller.model.errors import some
 from controller.model.observed import RemoteAgent, RemoteTool
 from controller.model.plan import Action, action_key
 from controller.model.public import Advice
+from controller.model.values import same
 from controller.planning.changes import describe
 from controller.planning.library import Library, all_references
-from controller.tool_types.base import in_sync, intended
+from controller.tool_types.base import ToolType, in_sync, intended
 
 
 @dataclass(frozen=True)
@@ -181,14 +183,28 @@ def _choose(tool: Tool, candidates: Sequence[RemoteTool], used: Collection[str])
     in_use = [remote for remote in candidates if remote.id in used]
     if len(in_use) == 1:
         return in_use[0]
-    all_equal = all(_alike(tool, candidates[0].definition, remote.definition) for remote in candidates)
+    all_equal = all(_alike(tool.tool_type, candidates[0].definition, remote.definition) for remote in candidates)
     return next((remote for remote in candidates if in_sync(tool, remote)), candidates[0] if all_equal else None)
 
 
-def _alike(tool: Tool, left: Definition, right: Definition) -> bool:
+def _alike(tool_type: ToolType, left: Definition, right: Definition) -> bool:
     """Tell whether two definitions are equal, also in the fields that toolsync does not know."""
-    paths = {*tool.tool_type.unknown_fields(left), *tool.tool_type.unknown_fields(right), *tool.extra}
-    return tool.tool_type.agree(tool.tool_type.canonical(left, paths), tool.tool_type.canonical(right, paths))
+    paths = {*tool_type.unknown_fields(left), *tool_type.unknown_fields(right)}
+    return tool_type.agree(tool_type.canonical(left, paths), tool_type.canonical(right, paths))
+
+
+def same_attachments(left: RemoteTool, right: RemoteTool) -> bool:
+    """Tell whether the platform stores the same beside two definitions, such as mock answers or a file's comments."""
+    # A file spells its tool's name, which is no difference.
+    names = re.compile(rf"\b(?:{re.escape(left.name)}|{re.escape(right.name)})\b")
+    texts = {names.sub("", tool.text) for tool in (left, right)}
+    return len(texts) == 1 and same(left.beside, right.beside)
+
+
+def are_copies(left: RemoteTool, right: RemoteTool) -> bool:
+    """Tell whether two tools are equal in all that the platform stores of them, their names aside."""
+    renamed = {**left.definition, "name": right.name}
+    return _alike(right.tool_type, renamed, right.definition) and same_attachments(left, right)
 
 
 def _is_copy(twin: RemoteTool, match: Match) -> bool:
@@ -196,17 +212,18 @@ def _is_copy(twin: RemoteTool, match: Match) -> bool:
     # Behind equal masks there may be different values.
     if match.winner is None or match.blocked or twin.tool_type.masked_fields(twin.definition):
         return False
+    if not same_attachments(twin, match.winner):
+        return False
     forms = (match.winner.definition, match.write.definition if match.write else None)
-    return any(form and _alike(match.tool, twin.definition, form) for form in forms)
+    return any(form and _alike(match.tool.tool_type, twin.definition, form) for form in forms)
 
 
 def _delete_of_copy(twin: RemoteTool, match: Match) -> Action:
     winner = match.winner
     assert winner
     # A twin of what the winner is to become is no copy until that update has landed.
-    needs = (
-        () if _alike(match.tool, twin.definition, winner.definition) else (action_key("tool", winner.name, winner.id),)
-    )
+    is_copy_now = _alike(match.tool.tool_type, twin.definition, winner.definition)
+    needs = () if is_copy_now else (action_key("tool", winner.name, winner.id),)
     return Action("tool", twin.name, "delete", twin.id, needs=needs, remote=twin, copy_of=winner.id)
 
 
@@ -214,10 +231,6 @@ def _delete_of_renamed(old: RemoteTool, match: Match) -> Action:
     name = match.tool.name
     needs = (action_key("tool", name),)
     return Action("tool", old.name, "delete", old.id, needs=needs, remote=old, successor=name if match.staged else None)
-
-
-def alike_but_for_name(tool: Tool, left: RemoteTool, right: RemoteTool) -> bool:
-    return _alike(tool, {**left.definition, "name": right.name}, right.definition)
 
 
 def _was_renamed(old: RemoteTool, match: Match) -> bool:
@@ -228,4 +241,4 @@ def _was_renamed(old: RemoteTool, match: Match) -> bool:
     if new is None or old.replaced_by in (tool.name, *tool.renamed_from):
         return True
     # If the new tool has no mark either, the platform may not keep marks. An exact copy can still go without loss.
-    return not new.is_replacement and alike_but_for_name(tool, old, new)
+    return not new.is_replacement and are_copies(old, new)

@@ -12,7 +12,7 @@ import httpx
 
 from controller.http.api import Connection, Traffic
 from controller.http.pacing import PATIENT, Clock, Limiter, Skew
-from controller.http.wire import checked_address
+from controller.http.wire import checked_address, is_loopback
 from controller.model.desired import Environment
 from controller.model.errors import SetupError
 from controller.model.observed import RemoteTool
@@ -38,6 +38,7 @@ class Account:
     library: "RemoteLibrary"
     secret_value: Callable[[str], str | None]
     seal: bytes = field(default=b"", repr=False)  # made from the key and the address, to sign what is cached
+    is_local: bool = False  # its address is on this machine
 
 
 def connect(
@@ -75,7 +76,9 @@ def connect(
     values = (lambda _: _STAND_IN_VALUE) if transport else partial(secret_value, variables)
     seal = hmac.digest(connection.key.encode(), f"toolsync cache {platform.name} {base_url}".encode(), "sha256")
     library = RemoteLibrary(client.tools, clock)
-    return Account(platform, client, connection.limiter, connection.skew, library, values, seal)
+    return Account(
+        platform, client, connection.limiter, connection.skew, library, values, seal, is_loopback(base_url.host)
+    )
 
 
 def secret_value(variables: Mapping[str, str], stored_name: str) -> str | None:

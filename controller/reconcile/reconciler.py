@@ -15,6 +15,7 @@ from controller.planning.public import redact
 from controller.planning.selection import Selector
 from controller.reconcile.account import Account
 from controller.reconcile.execute import Execution, Workers
+from controller.reconcile.known_accounts import KnownAccount
 from controller.reconcile.observe import Observer, read_history
 from controller.reconcile.source import Snapshot, Source
 from controller.reconcile.workspace import Workspace
@@ -106,10 +107,14 @@ class Reconciler:
 
     def _execute(self, account: Account, planned: Plan, source: SourceCheck, policy: Policy) -> Plan:
         label = f"toolsync {self._source.commit}" if self._source.commit else "toolsync"
+        known = KnownAccount(self._workspace, policy.environment, account)
+        known.confirm(planned.observed.tools)
         backups = self._workspace.backups(planned.environment)
         execution = Execution(account, planned, source, self._clock, self._workers, label=label, backups=backups)
         result = _with_remarks(execution.run(), account, policy)
         self.backup_folder = backups.folder
+        if not any(action.status == "done" for action in result.actions):
+            known.forget_if_new()
         return result
 
 

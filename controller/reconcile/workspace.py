@@ -1,5 +1,6 @@
-"""The .toolsync/ folder: backups, locks, caches and the sandbox's data. No plan ever depends on it."""
+"""The .toolsync/ folder: backups, locks, caches, known accounts and the sandbox's data. No plan ever depends on it."""
 
+import json
 import os
 import textwrap
 import zlib
@@ -9,12 +10,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from controller.documents.writing import file_stem, manifest_text, to_yaml
-from controller.model.desired import MAIN_LIST
+from controller.model.desired import MAIN_LIST, Definition
 from controller.model.errors import SetupError
 from controller.model.observed import AgentRow, RemoteTool
+from controller.reconcile.references import SavedReferences
 
 BACKUP_MARK = "# A backup by toolsync"
 _HEADER = f"{BACKUP_MARK}, with real values. `toolsync restore NAME` puts it back without its credentials.\n"
+# Later manifests say nothing about what such a write took away, so a restore has to look at the platform.
+DELETED_MARK = "# The apply deleted this tool.\n"
+UNKNOWN_FIELDS_MARK = "# The apply changed fields that toolsync does not know.\n"
+BESIDE_MARK = "# The platform also held this, which no manifest can:\n"
+REFERENCES_FILE = "references.json"
 
 
 class Workspace:
@@ -72,15 +79,24 @@ class Workspace:
 
 
 class Backups:
-    """One run's backups: each tool as a manifest and each prompt as text, saved before it is overwritten or deleted."""
+    """One run's backups: each tool, prompt and agent's references, saved before it is overwritten or deleted."""
 
     def __init__(self, workspace: Workspace, environment: str) -> None:
         self._workspace = workspace
         self._parts = ("backups", environment, datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ"))
         self.folder: Path | None = None
 
-    def save(self, tool: RemoteTool) -> None:
-        self._write(f"{file_stem(tool.name)}.{file_stem(tool.id)}.yaml", _backup_text(tool))
+    def save(self, tool: RemoteTool, successor: Definition | None) -> None:
+        """`successor` is what the tool is about to become, or None if it is to be deleted."""
+        unknown = tool.tool_type.unknown_fields
+        if successor is None:
+            mark = DELETED_MARK
+        else:
+            mark = "" if unknown(tool.definition) == unknown(successor) else UNKNOWN_FIELDS_MARK
+        self._write(f"{file_stem(tool.name)}.{file_stem(tool.id)}.yaml", _backup_text(tool, mark))
+
+    def save_references(self, agent: AgentRow, references: SavedReferences) -> None:
+        self._write(REFERENCES_FILE, f"{json.dumps(references.model_dump(exclude_defaults=True), indent=2)}\n", agent)
 
     def save_inline(self, agent: AgentRow, list_name: str, tool: RemoteTool) -> None:
         self._write(f"{_own_stem(list_name.removeprefix(MAIN_LIST), tool.name)}.yaml", _backup_text(tool), agent)
@@ -110,8 +126,11 @@ def _own_stem(*names: str) -> str:
     return stem if stem == name else f"{stem}.{zlib.crc32(name.encode(errors='backslashreplace')):08x}"
 
 
-def _backup_text(tool: RemoteTool) -> str:
-    text = _HEADER + manifest_text(tool.tool_type.manifest(tool.definition))
+def _backup_text(tool: RemoteTool, mark: str = "") -> str:
+    text = _HEADER + mark + manifest_text(tool.tool_type.manifest(tool.definition))
     # A platform can hold more than any manifest can, such as a file's comments or a tool's mock answers.
-    rest = {**({"The platform's own file": tool.text} if tool.text else {}), **tool.beside}
-    return text + (textwrap.indent(to_yaml(rest), "# ", bool) if rest else "")
+    if tool.text:
+        text += textwrap.indent(to_yaml({"The platform's own file": tool.text}), "# ", bool)
+    if tool.beside:
+        text += BESIDE_MARK + textwrap.indent(to_yaml(tool.beside), "# ", bool)
+    return text

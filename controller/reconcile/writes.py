@@ -30,11 +30,21 @@ from controller.model.errors import (
 from controller.model.observed import Draft, Head, RemoteTool
 from controller.model.plan import Action, Plan
 from controller.model.values import same
-from controller.planning.agents import edited, foreign_draft_reason, holds_only_ours, is_leftover, rewritten, unlike
+from controller.planning.agents import (
+    edited,
+    foreign_draft_reason,
+    holds_only_ours,
+    is_leftover,
+    rewritten,
+    same_lists,
+    unlike,
+)
 from controller.planning.library import Library, all_references
 from controller.planning.public import agent_credentials
+from controller.planning.tools import same_attachments
 from controller.platforms.base import mismatch
 from controller.reconcile.account import Account, RemoteLibrary, is_older
+from controller.reconcile.references import ReferenceNames
 from controller.reconcile.workspace import Backups
 
 T = TypeVar("T")
@@ -119,6 +129,7 @@ class Writer:
         self._clock = clock
         self._backups = backups
         self._planned_ids = {tool.id for tool in plan.observed.tools}
+        self._names = ReferenceNames(plan)
         self._creates_overwrite = account.platform.creates_overwrite
         self._use = _UseCheck(account, clock)
 
@@ -174,7 +185,7 @@ class Writer:
     def write_agent(self, action: Action, created: Mapping[str, str], label: str) -> None:
         """`created` gives the ids of the tools that this run made, by name."""
         assert action.agent and self._client.agents
-        change = _AgentChange(action, created, label, self._source, self._library, self._backups)
+        change = _AgentChange(action, created, label, self._source, self._library, self._backups, self._names)
         publisher = self._client.agents.publisher(action.agent.row)
 
         live = self._retrying(lambda: publisher.attempt(change), _AGENT_ATTEMPTS)
@@ -190,11 +201,13 @@ class Writer:
             with self._account.limiter.admitted():
                 # A duplicate's name goes on meaning the tool that stays.
                 self._use.confirm_unused(tool, by_name_too=not action.duplicate)
-                if not self._is_still_to_delete(action, self._confirmed(overwrites=True)):
+                library = self._confirmed(overwrites=True)
+                if not self._is_still_to_delete(action, library):
                     return
-                if self._client.tools.reads_by_id and self._written_since(action, self._read_singly([tool])):
-                    raise Blocked(_CHANGED.format("changed it"))
-                self._backups.save(tool)
+                if self._client.tools.reads_by_id:
+                    library = self._read_singly([tool.id, *filter(None, [action.copy_of])])
+                self._check_nothing_is_lost(action, library)
+                self._backups.save(tool, None)
                 try:
                     self._client.tools.delete(tool)
                 except (UnknownOutcome, Rejected, Blocked, UnexpectedAnswer) as error:
@@ -233,17 +246,17 @@ class Writer:
         self._source.confirm()
         return library
 
-    def _read_singly(self, tools: Sequence[RemoteTool]) -> Library:
+    def _read_singly(self, ids: Sequence[str]) -> Library:
         """As `_confirmed`, but of these tools alone, and from answers that cannot be late."""
         self._source.confirm()
-        library = Library(filter(None, (self._client.tools.read(tool.id) for tool in tools)))
+        library = Library(filter(None, map(self._client.tools.read, ids)))
         self._source.confirm()
         return library
 
     def _write_once(self, batch: Sequence[Action], outcomes: dict[str, ToolOutcome]) -> None:
         lost: UnknownOutcome | None = None
         with self._account.limiter.admitted():
-            updated = [action.remote for action in batch if action.remote]
+            updated = [action.remote.id for action in batch if action.remote]
             if self._client.tools.reads_by_id and len(updated) == len(batch):
                 library = self._read_singly(updated)
             else:
@@ -275,14 +288,14 @@ class Writer:
         if (old := action.takes_over) and ((now := library.with_id(old.id)) is None or _differs(now, old)):
             outcomes[action.key] = Blocked(_CHANGED.format(f"changed '{old.name}', whose fields it takes over,"))
             return None
+        if action.remote and (now := library.with_id(action.remote.id)):
+            action = replace(action, remote=replace(action.remote, beside=now.beside))
         try:
             if action.remote:
-                self._backups.save(action.remote)
+                self._backups.save(action.remote, action.definition)
         except SetupError as error:
             outcomes[action.key] = error
             return None
-        if action.remote and (now := library.with_id(action.remote.id)):
-            action = replace(action, remote=replace(action.remote, beside=now.beside))
         unchanged = (old for old in action.replaces if (now := library.with_id(old.id)) and not _differs(now, old))
         return replace(action, replaces=tuple(unchanged))
 
@@ -324,9 +337,22 @@ class Writer:
             return False
         if action.successor and not library.named(action.successor):
             raise Blocked(_CHANGED.format(f"took away '{action.successor}', which replaces it,"))
-        if action.copy_of and library.with_id(action.copy_of) is None:
-            raise Blocked(_CHANGED.format("deleted the tool that it is a copy of"))
         return True
+
+    def _check_nothing_is_lost(self, action: Action, library: Library) -> None:
+        """Raise Blocked if a tool that is to be deleted now holds something of which the plan did not know."""
+        assert action.remote
+        now = library.with_id(action.remote.id)
+        if now is None:
+            return
+        if _differs(now, action.remote) or not same(now.beside, action.remote.beside):
+            raise Blocked(_CHANGED.format("changed it"))
+        if action.copy_of:
+            original = library.with_id(action.copy_of)
+            if original is None:
+                raise Blocked(_CHANGED.format("deleted the tool that it is a copy of"))
+            if not same_attachments(now, original):
+                raise Blocked(_CHANGED.format("changed the tool that it is a copy of"))
 
 
 class _AgentChange:
@@ -340,6 +366,7 @@ class _AgentChange:
         source: SourceCheck,
         library: RemoteLibrary,
         backups: Backups,
+        names: ReferenceNames,
     ) -> None:
         assert action.agent and action.agent.head
         self.label = label
@@ -349,6 +376,7 @@ class _AgentChange:
         self._source = source
         self._library = library
         self._backups = backups
+        self._names = names
 
     def intent(self, head: Head, draft: Callable[[], Draft | None]) -> Head | None:
         action = self._action
@@ -372,6 +400,10 @@ class _AgentChange:
         if (unpublished := draft()) and not is_leftover(unpublished, action, intent.lists):
             raise Blocked(foreign_draft_reason(unpublished))
         self._source.confirm()
+        # An old prompt is put back with the tools that it had. A write that only attaches loses nothing.
+        detaches = any(set(held) - set(intent.lists[name]) for name, held in head.lists.items())
+        if detaches or (overwritten and not same_lists(head.lists, intent.lists)):
+            self._backups.save_references(self._row, self._names.saved(head, action))
         for path, text in overwritten.items():
             self._backups.save_prompt(self._row, path, text)
         for name, tools in action.inline.items():

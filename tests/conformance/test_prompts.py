@@ -25,7 +25,8 @@ def declare(account, prompt):
 
 
 def saved(account):
-    return "".join(file.read_text() for file in (account.root / ".toolsync/backups").rglob("*") if file.is_file())
+    files = (account.root / ".toolsync/backups").rglob("*")
+    return "".join(file.read_text() for file in files if file.suffix in (".md", ".yaml"))
 
 
 def support(account):

@@ -19,6 +19,19 @@ class Unchanging:
         pass
 
 
+class _EmptyFolder:
+    """It holds nothing, and drops what is written to it."""
+
+    def __truediv__(self, name):
+        return self
+
+    def with_name(self, name):
+        return self
+
+    name = ""
+    is_symlink = exists = unlink = write_text = replace = lambda *_, **__: False
+
+
 def _drop(*backup):
     pass
 
@@ -30,7 +43,10 @@ class InMemory(Reconciler):
         account = connect(environment, {}, clock, transport=transport)
         workspace = SimpleNamespace(
             lock=nullcontext,
-            backups=lambda _: SimpleNamespace(save=_drop, save_prompt=_drop, save_inline=_drop, folder=None),
+            folder=lambda _: _EmptyFolder(),
+            backups=lambda _: SimpleNamespace(
+                save=_drop, save_prompt=_drop, save_inline=_drop, save_references=_drop, folder=None
+            ),
         )
         super().__init__(Unchanging(), lambda *_: nullcontext(account), workspace, clock, Workers(parallel=parallel))
         self._environment = environment

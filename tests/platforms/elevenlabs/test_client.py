@@ -125,3 +125,27 @@ def test_doctor_settles_a_reading_and_leaves_nothing(elevenlabs, mocks, said):
     elevenlabs.read_as(response_mocks=mocks)
     assert said in elevenlabs.run("doctor", "--write").text
     assert elevenlabs.tool_names() == []
+
+
+@pytest.mark.parametrize("mocked", [(0,), (1,), (0, 1)])
+def test_twins_are_copies_only_with_the_same_response_mocks(elevenlabs, mocked):
+    for number in range(2):
+        mocks = [{"mock_result": "ok"}] if number in mocked else []
+        elevenlabs.console.add_tool(client_config("a"), response_mocks=mocks)
+    elevenlabs.declare(client_config("a"))
+    result = elevenlabs.apply()
+    expected = ([("delete", "a", "done")], []) if len(mocked) == 2 else ([], ["duplicate-name"])
+    assert (result.actions, result.warning_codes) == expected
+
+
+@pytest.mark.parametrize("mocked", [0, 1])
+def test_mocks_that_are_added_after_the_plan_stop_the_delete_of_a_copy(elevenlabs, mocked):
+    ids = [elevenlabs.console.add_tool(client_config("a")) for _ in range(2)]
+    elevenlabs.declare(client_config("a"), client_config("b"))
+
+    def mock(request, _):
+        if request.method == "POST":
+            elevenlabs.platform.tools[ids[mocked]].response_mocks = [{"mock_result": "ok"}]
+
+    elevenlabs.sandbox.after = mock
+    assert elevenlabs.apply().actions == [("create", "b", "done"), ("delete", "a", "blocked")]
