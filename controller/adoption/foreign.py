@@ -90,7 +90,7 @@ class Export:
         self._config = replace(config, environments={home.name: self._environment})
         self._tools: dict[str, list[RemoteTool]] = {}
         for each in definitions:
-            tool = RemoteTool(platform.type_of(each).showing(home.plain_headers), "", each)
+            tool = RemoteTool(platform.type_of(each).showing(home.harmless), "", each)
             self._tools.setdefault(str(each.get("name") or tool.type), []).append(tool)
 
     @property

@@ -21,8 +21,6 @@ from controller.manifests.templates import Templates, is_template
 from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES, Config
 from controller.model.errors import InvalidInput, Problem, SetupError
 from controller.model.observed import RemoteTool
-from controller.redaction.credentials import credentials_in_prose
-from controller.redaction.names import is_sensitive_name
 from controller.sources.directory import Directory
 
 # Stands for a server whose variable has no value yet. The name is reserved, so it leads nowhere.
@@ -49,6 +47,7 @@ class Importer:
 
     def __init__(self, tree: Directory, config: Config, variables: Mapping[str, str]) -> None:
         self._tree, self._config, self._given = tree, config, variables
+        self.harmless = next(iter(config.environments.values())).harmless
         self._folder = tree.root / MANIFEST_FOLDER
         paths, problems = tree.manifest_paths() if os.path.lexists(self._folder) else ([], [])
         if problems:
@@ -96,12 +95,7 @@ class Importer:
         tool_type = PORTABLE_TYPES.get(candidate.fields.get("type", ""))
         if tool_type is None:
             return None
-        plain = {
-            name.lower()
-            for name, value in candidate.fields.get("headers", {}).items()
-            if not (is_sensitive_name(name) or credentials_in_prose(f"{name}: {value}"))
-        }
-        return RemoteTool(tool_type.showing(frozenset(plain)), "", {"name": candidate.name, **candidate.fields})
+        return RemoteTool(tool_type.showing(self.harmless), "", {"name": candidate.name, **candidate.fields})
 
     def _prepare(self, candidate: Candidate, tool: RemoteTool | None, variables: CredentialVariables) -> Imported:
         name, fields = candidate.name, dict(candidate.fields)

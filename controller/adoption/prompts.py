@@ -13,7 +13,8 @@ from controller.documents.writing import Verbatim, file_stem, is_writable
 from controller.model.desired import MAIN_LIST, MANIFEST_FOLDER, playbook_list, prompt_path, same_prompt
 from controller.model.errors import some
 from controller.model.observed import Observed
-from controller.redaction.credentials import credentials_in_prose
+from controller.redaction.prose import credentials_in_prose
+from controller.redaction.spans import Suspect
 
 
 class PromptPull:
@@ -85,9 +86,13 @@ class PromptPull:
         if not is_writable(text) or "\0" in text:
             return "it holds a character that a text file cannot"
         # What the manifest says is in Git already.
-        if found := [each for each in credentials_in_prose(text, self._credentials()) if each not in old]:
+        held = credentials_in_prose(text, self._credentials(), self._declared.environment.harmless)
+        if found := [each for each in held if each not in old]:
             line = text.count("\n", 0, max(text.find(found[0]), 0)) + 1
-            return f"line {line} seems to hold a credential; take it out in the console, or copy the prompt by hand"
+            remedy = "take it out in the console, or copy the prompt by hand"
+            if isinstance(found[0], Suspect):
+                remedy = "take it out in the console, or list it under plainValues in toolsync.yaml if it is only an id"
+            return f"line {line} seems to hold a credential; {remedy}"
         return None
 
     def _credentials(self) -> set[str]:

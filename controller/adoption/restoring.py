@@ -111,7 +111,7 @@ class Restore:
         ]:
             if isinstance(holder.get("extra"), dict):
                 holder.update(holder.pop("extra"))
-        return RemoteTool(tool_type.showing(self._declared.environment.plain_headers), _id_of(path), definition)
+        return RemoteTool(tool_type.showing(self._declared.environment.harmless), _id_of(path), definition)
 
     def _tool(self, remote: RemoteTool) -> Outcome:
         declared, given = self._declared, self._declared.variables

@@ -10,7 +10,7 @@ from controller.documents.variables import STAND_IN, stand_in
 from controller.documents.writing import file_stem, is_writable
 from controller.model.desired import Definition, FieldPath, Secret
 from controller.model.observed import RemoteTool
-from controller.redaction.credentials import label_of
+from controller.redaction.credentials import is_value_field, label_of
 from controller.redaction.platform_masks import holds_mask, is_mask
 from controller.tool_types.base import ToolType
 
@@ -103,7 +103,7 @@ def _texts(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
     if isinstance(value, dict):
         label = label_of(value)
         for key, item in value.items():
-            is_named = label and key == "value" and not STAND_IN.search(value[label])
+            is_named = label and is_value_field(key) and not STAND_IN.search(value[label])
             yield from _texts(item, (*path, value[label] if is_named else key))
     elif isinstance(value, list):
         for item in value:

@@ -124,8 +124,12 @@ def _server(given: str | None, checkout: Checkout) -> Server | None:
     for environment in reversed(list(checkout.config.environments.values())):
         values |= Variables(environment, checkout.variables).values
     marked = with_stand_ins(given)
-    if API_CALL.credentials(STAND_IN.sub("{{x}}", marked), ("url",)):
-        raise SetupError("--server holds a credential; give the address without it, and use 'auth'")
+    harmless = next(iter(checkout.config.environments.values())).harmless
+    if API_CALL.showing(harmless).credentials(STAND_IN.sub("{{x}}", marked), ("url",)):
+        raise SetupError(
+            "--server holds a credential; give the address without it, and use 'auth', or list an id that only looks "
+            "random under plainValues in toolsync.yaml"
+        )
     return Server(given, STAND_IN.sub(lambda match: values.get(match[1], UNSET_SERVER), marked))
 
 

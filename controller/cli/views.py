@@ -120,7 +120,7 @@ def diff(
     loaded = load(checkout.tree, checkout.config, [left, right], checkout.variables)
     warn_of_idle_flags(var, {name for desired in loaded.values() for name in desired.variables_used})
     names, across = (left.name, right.name), left.platform.name != right.platform.name
-    found = list(disparities(names, loaded[left.name], loaded[right.name], as_written=across))
+    found = list(disparities(names, loaded[left.name], loaded[right.name], left.harmless, as_written=across))
     if form is ReportFormat.JSON:
         output.show(to_json(views.diff_document(names, found)))
     else:

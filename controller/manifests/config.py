@@ -28,6 +28,7 @@ from controller.model.errors import InvalidInput, Location, Problem, SetupError,
 from controller.model.values import dig
 from controller.platforms import DEFAULT_PLATFORM, UnknownPlatform, platform_named, platform_names
 from controller.platforms.base import Platform
+from controller.redaction.looks import issued_keys
 from controller.redaction.names import is_sensitive_name
 from controller.redaction.scrubbing import quoted
 
@@ -62,6 +63,12 @@ def _plain_header(name: str) -> str:
     if is_sensitive_name(name):
         raise fault(f"the header {quoted(name)} is named like a credential, so it cannot be plain", "remove it")
     return name.lower()
+
+
+def _plain_value(value: str) -> str:
+    if any(issued_keys(value)):
+        raise fault("this is a key, by its issuer's prefix, so it cannot be plain", "remove it, and replace the key")
+    return value
 
 
 class EnvironmentSection(Section):
@@ -127,6 +134,10 @@ class ConfigFile(Section):
     vars: dict[str, VariableValue] = Field({}, description="Values for ${name} in every environment; its own win.")
     plain_headers: list[Annotated[str, AfterValidator(_plain_header)]] = Field(
         [], description="Headers that hold no credential: shown in plans, and written by pull."
+    )
+    plain_values: list[Annotated[Text, AfterValidator(_plain_value)]] = Field(
+        [],
+        description="Ids and other values that only look random: shown in plans, and written by pull.",
     )
     environments: dict[str, Any] = {}
 
@@ -207,6 +218,7 @@ def _with_shared_settings(environment: Environment, file: ConfigFile, node: Mapp
         variables={**file.vars, **environment.variables},
         variable_locations={name: Location(CONFIG_FILE, line_at(node, (*at, name))) for name, at in places.items()},
         plain_headers=frozenset(file.plain_headers),
+        plain_values=frozenset(file.plain_values),
     )
 
 

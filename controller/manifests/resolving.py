@@ -169,7 +169,7 @@ class Resolver:
         manifest = validate(schema, without_keys(filled, blocks).node, filled.path, faults) if schema else None
         tool = None
         if isinstance(kind, ToolType) and isinstance(manifest, ToolManifest):
-            tool = kind.showing(self.environment.plain_headers).build(manifest, written, faults)
+            tool = kind.showing(self.environment.harmless).build(manifest, written, faults)
         # A value that still holds its ${variable} would only be reported a second time.
         unfilled_lines = {problem.location for problem in unfilled}
         problems += unfilled + [fault for fault in faults if fault.location not in unfilled_lines]

@@ -35,7 +35,7 @@ def translated(
     translation = platform.translate(portable, filled, found)
     block = _block(filled, platform.name, found)
     _raise_errors(found)
-    tool_type = platform.tool_types[translation.manifest["type"]].showing(portable.tool_type.plain_headers)
+    tool_type = platform.tool_types[translation.manifest["type"]].showing(portable.tool_type.harmless)
     assert tool_type.schema
     ignore = list(dict.fromkeys(path for paths in translation.ignore.values() for path in paths))
     node = _as_node({**translation.manifest, "id": portable.id}, filled.node.line)

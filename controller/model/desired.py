@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from controller.model.errors import Location, Problem
 from controller.model.patterns import selects
@@ -43,6 +43,16 @@ class SourceTree(Protocol):
         """A file's content, or None if there is none. Raises InvalidInput if it may not or cannot be read."""
 
 
+class Harmless(NamedTuple):
+    """What a project says holds no credential, though it would be masked to be careful."""
+
+    headers: frozenset[str] = frozenset()  # their names, in lower case
+    values: frozenset[str] = frozenset()
+
+
+NONE_HARMLESS = Harmless()
+
+
 @dataclass(frozen=True)
 class Environment:
     platform: "Platform"
@@ -61,11 +71,16 @@ class Environment:
     variables: Mapping[str, str] = field(default_factory=dict)  # as written, with its own over the top-level ones
     variable_locations: Mapping[str, Location] = field(default_factory=dict, compare=False)
     plain_headers: frozenset[str] = frozenset()  # in lower case
+    plain_values: frozenset[str] = frozenset()
     location: Location = field(default=Location(CONFIG_FILE))
 
     @property
     def api_key_variable(self) -> str:
         return self.api_key_env or f"{self.platform.variable_prefix}API_KEY"
+
+    @property
+    def harmless(self) -> Harmless:
+        return Harmless(self.plain_headers, self.plain_values)
 
     def owns(self, name: str) -> bool:
         return selects(self.owned, name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from controller.model.desired import Definition, FieldPath, Tool
+from controller.model.desired import Definition, FieldPath, Harmless, Tool
 from controller.model.observed import Observed, PromptTexts, RemoteAgent, RemoteTool
 from controller.model.public import Advice, Kind, Origin, Status, Verb
 
@@ -108,6 +108,7 @@ class Plan:
     unmanaged: int = 0
     skipped: tuple[str, ...] = ()
     secret_names: frozenset[str] = frozenset()  # known to be names, so safe to show
+    harmless: Harmless = field(default_factory=Harmless)
     observed: Observed = field(default_factory=Observed)
     superseded: str | None = None  # says which commit overtook the apply, which then left the rest pending
     note: str | None = None  # what is still to do on the platform before callers meet a write

@@ -6,7 +6,6 @@ from typing import Any
 from controller.model.desired import Definition, FieldPath
 from controller.model.plan import Change
 from controller.model.values import same
-from controller.redaction.credentials import label_of
 from controller.tool_types.base import ToolType
 
 
@@ -23,11 +22,11 @@ def describe(tool_type: ToolType, before: Definition, after: Definition) -> tupl
         if (nested and nested.key) or defaults.get(field) == {}:
             changes += _entry_changes(tool_type, field, old, new)
         elif nested and old and new:
-            changes += _field_changes((field,), old, new)
+            changes += _field_changes(tool_type, (field,), old, new)
         elif before and isinstance(defaults.get(field), int):
             changes.append(Change((field,), before.get(field, defaults[field]), after.get(field, defaults[field])))
         else:
-            changes += _value_changes((field,), old, new)
+            changes += _value_changes(tool_type, (field,), old, new)
     return tuple(entry for change in changes for entry in _opened(tool_type, change))
 
 
@@ -35,7 +34,7 @@ def _opened(tool_type: ToolType, change: Change) -> list[Change]:
     """Split the addition or removal of a mapping into one change for each of its entries, where the type wants that."""
     path, old, new = change.path, change.before, change.after
     whole = new if old is None else old if new is None else None
-    if not (whole and isinstance(whole, dict) and tool_type.has_entries(path)):
+    if not (whole and _have_fields(tool_type, whole) and tool_type.has_entries(path)):
         return [change]
     entries = (Change((*path, key), old and item, new and item) for key, item in whole.items())
     return [each for entry in entries for each in _opened(tool_type, entry)]
@@ -46,7 +45,7 @@ def _entry_changes(tool_type: ToolType, field: str, old_value: Any, new_value: A
     changes = [
         change
         for name in dict.fromkeys([*old, *new])
-        for change in _value_changes((field, name), old.get(name), new.get(name))
+        for change in _value_changes(tool_type, (field, name), old.get(name), new.get(name))
     ]
     if not changes:
         old_order, new_order = ([row[tool_type.nested[field].key] for row in rows] for rows in (old_value, new_value))
@@ -57,17 +56,17 @@ def _entry_changes(tool_type: ToolType, field: str, old_value: Any, new_value: A
     ]
 
 
-def _value_changes(path: FieldPath, old: Any, new: Any) -> list[Change]:
+def _value_changes(tool_type: ToolType, path: FieldPath, old: Any, new: Any) -> list[Change]:
     if same(old, new):
         return []
-    return _field_changes(path, old, new) if _has_fields(old) and _has_fields(new) else [Change(path, old, new)]
+    return _field_changes(tool_type, path, old, new) if _have_fields(tool_type, old, new) else [Change(path, old, new)]
 
 
-def _field_changes(path: FieldPath, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
+def _field_changes(tool_type: ToolType, path: FieldPath, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
     # Imported here because it takes longer than a whole idle run.
     from deepdiff import DeepDiff
 
-    outlines = _outline(old, new), _outline(new, old)
+    outlines = _outline(tool_type, old, new), _outline(tool_type, new, old)
     report = DeepDiff(*outlines, view="tree", ignore_private_variables=False, threshold_to_diff_deeper=0)
     changes = []
     for level in (level for levels in report.values() for level in levels):
@@ -77,18 +76,20 @@ def _field_changes(path: FieldPath, old: dict[str, Any], new: dict[str, Any]) ->
     return sorted(changes, key=lambda change: str(change.path))
 
 
-def _has_fields(value: Any) -> bool:
+def _have_fields(tool_type: ToolType, *values: Any) -> bool:
     """Tell whether to compare field by field. A labelled value stays whole: its label says if it is a credential."""
-    return isinstance(value, dict) and not label_of(value)
+    return all(isinstance(value, dict) and not tool_type.stays_whole(value) for value in values)
 
 
-def _outline(value: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+def _outline(tool_type: ToolType, value: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
     """Return the fields that differ, each as one line of JSON.
 
     A list reads better whole than index by index, and deepdiff takes quadratic time over a text of many lines.
     """
     return {
-        key: _outline(item, other[key]) if _has_fields(item) and _has_fields(other.get(key)) else json.dumps(item)
+        key: _outline(tool_type, item, other[key])
+        if _have_fields(tool_type, item, other.get(key))
+        else json.dumps(item)
         for key, item in value.items()
         if key not in other or not same(item, other[key])
     }

@@ -1,18 +1,19 @@
 """Shows and compares resolved manifests, with no platform involved, and masks them as a plan does."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
-from controller.model.desired import Agent, Definition, Desired, External, Secret, Tool, same_prompt
+from controller.model.desired import Agent, Definition, Desired, External, Harmless, Secret, Tool, same_prompt
 from controller.model.plan import Change, dotted
 from controller.model.public import Kind, PublicChange
 from controller.model.values import same
 from controller.model.views import Disparity
 from controller.planning.changes import describe
-from controller.planning.public import masked_change
-from controller.redaction.credentials import credentials_in_prose, masked, masked_prose
+from controller.planning.public import masked_change, masked_prompts
+from controller.redaction.credentials import masked
 from controller.tool_types.base import intended
 
 Item = Tool | External | Agent | Secret
@@ -77,19 +78,23 @@ def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[PublicCha
     return [PublicChange(key, old.get(key), new.get(key), "git") for key in keys if old.get(key) != new.get(key)]
 
 
-def _prompt_changes(old: Agent, new: Agent) -> Iterator[PublicChange]:
+def _prompt_changes(
+    old: Agent, new: Agent, known: Callable[[], set[str]], harmless: Harmless
+) -> Iterator[PublicChange]:
     for path in dict.fromkeys([*old.prompts, *new.prompts]):
         texts = [agent.prompts[path].text if path in agent.prompts else None for agent in (old, new)]
         if texts[0] is None or texts[1] is None or not same_prompt(texts[0], texts[1]):
-            # What one side gives away as a credential is one on the other side too.
-            found = [each for text in texts for each in credentials_in_prose(text or "")]
-            before, after = (text and masked_prose(text, found) for text in texts)
-            yield PublicChange(path, before, after, "git")
+            before, after = masked_prompts([text or "" for text in texts], known(), harmless)
+            yield PublicChange(path, texts[0] and before, texts[1] and after, "git")
 
 
-def disparities(names: tuple[str, str], left: Desired, right: Desired, *, as_written: bool) -> Iterator[Disparity]:
+def disparities(
+    names: tuple[str, str], left: Desired, right: Desired, harmless: Harmless, *, as_written: bool
+) -> Iterator[Disparity]:
     """Yield what differs between two environments. With `as_written`, tools are compared before any translation."""
     secrets = secret_names(left, right)
+    tools = (*left.every_tool, *right.every_tool)
+    known = cache(lambda: {each for tool in tools for each in tool.tool_type.credentials(tool.definition, (), secrets)})
     ours, theirs = _by_name(left), _by_name(right)
     for kind, name in sorted({*ours, *theirs}, key=lambda key: (("tool", "agent", "secret").index(key[0]), key[1])):
         old, new = ours.get((kind, name)), theirs.get((kind, name))
@@ -99,8 +104,9 @@ def disparities(names: tuple[str, str], left: Desired, right: Desired, *, as_wri
         if isinstance(old, Tool) and isinstance(new, Tool):
             changes = tool_changes(*((old.as_written, new.as_written) if as_written else (old, new)), secrets)
         else:
-            prompts = _prompt_changes(old, new) if isinstance(old, Agent) and isinstance(new, Agent) else ()
-            changes = (*_differing(_settings(old), _settings(new)), *prompts)
+            changes = tuple(_differing(_settings(old), _settings(new)))
+            if isinstance(old, Agent) and isinstance(new, Agent):
+                changes += tuple(_prompt_changes(old, new, known, harmless))
         if changes:
             yield Disparity(kind, name, changes=changes)
 

@@ -93,6 +93,7 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
         unmanaged=len(library.tools) - len(owned | matching.external_ids),
         skipped=tuple(map(_label, desired.skipped)),
         secret_names=frozenset(secret_names),
+        harmless=environment.harmless,
         observed=observed,
     )
 

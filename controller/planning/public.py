@@ -2,31 +2,67 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 
-from controller.model.desired import Desired
+from controller.model.desired import NONE_HARMLESS, Desired, Harmless
 from controller.model.observed import Head
 from controller.model.plan import Action, Change, Plan, action_key, dotted
-from controller.model.public import CatalogueEntry, Holding, PublicAction, PublicChange, PublicPlan
+from controller.model.public import MASK, CatalogueEntry, Holding, PublicAction, PublicChange, PublicPlan
 from controller.planning.agents import candidate_rows, edited
 from controller.planning.library import Library
-from controller.redaction.credentials import credentials_in_prose, masked, masked_prose
+from controller.redaction.credentials import masked
+from controller.redaction.looks import telling_spans
+from controller.redaction.prose import credentials_in_prose, masked_prose
 from controller.redaction.scrubbing import Scrubber
+from controller.redaction.spans import RandomLooking, replaced
 from controller.tool_types.base import ToolType
 
 _LONGEST_REASON = 1500
 
 
+class _Hidden:
+    """What a plan masks in its changes, to keep it out of the rest too. It is gathered only once a text needs it."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+
+    @cached_property
+    def in_actions(self) -> set[str]:
+        return set(_credentials(self._plan))
+
+    @cached_property
+    def in_any_tool(self) -> set[str]:
+        names = self._plan.secret_names
+        tools = (tool for tool in self._plan.observed.tools if tool.tool_type.schema)
+        return self.in_actions.union(*(tool.tool_type.credentials(tool.definition, (), names) for tool in tools))
+
+    @cached_property
+    def scrubber(self) -> Scrubber:
+        return Scrubber(self.in_actions)
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return {each[span.start : span.end] for each in self.in_actions for span in telling_spans(each)}
+
+    def masked_message(self, text: str) -> str:
+        """Mask a warning or a reason. A random-looking word that no change holds is an id or a commit, and stays."""
+
+        def mask(word: str) -> str:
+            return word if isinstance(word, RandomLooking) and word not in self._words else MASK
+
+        return replaced(text, telling_spans(text), mask)
+
+
 def redact(plan: Plan) -> PublicPlan:
-    scrubber = cache(lambda: Scrubber(_credentials(plan)))
+    hidden = _Hidden(plan)
     variants: dict[str, int] = {}
     return PublicPlan(
         environment=plan.environment,
         digest=plan.digest,
-        actions=tuple(_public_action(action, plan, scrubber, variants) for action in plan.actions),
-        warnings=plan.warnings,
+        actions=tuple(_public_action(action, plan, hidden, variants) for action in plan.actions),
+        warnings=tuple(replace(each, message=hidden.masked_message(each.message)) for each in plan.warnings),
         declared=plan.declared,
         unmanaged=plan.unmanaged,
         skipped=plan.skipped,
@@ -53,13 +89,11 @@ def catalogue_entries(desired: Desired) -> list[CatalogueEntry]:
     return entries
 
 
-def _public_action(
-    action: Action, plan: Plan, scrubber: Callable[[], Scrubber], variants: dict[str, int]
-) -> PublicAction:
-    reason = action.reason
+def _public_action(action: Action, plan: Plan, hidden: _Hidden, variants: dict[str, int]) -> PublicAction:
+    reason = action.reason and hidden.masked_message(action.reason)
     if reason and action.status == "failed":
         # Cut after scrubbing, or the first half of a credential would survive.
-        reason = scrubber().scrub(reason)
+        reason = hidden.scrubber.scrub(reason)
         reason = reason if len(reason) <= _LONGEST_REASON else f"{reason[: _LONGEST_REASON - 200]} … {reason[-200:]}"
     return PublicAction(
         kind=action.kind,
@@ -68,7 +102,7 @@ def _public_action(
         id=action.remote_id,
         status=action.status,
         reason=reason,
-        changes=tuple(_public_change(action, change, plan, variants) for change in action.changes),
+        changes=tuple(_public_change(action, change, plan, hidden, variants) for change in action.changes),
         agents=action.agents,
         origin=action.origin,
         duplicate=action.duplicate,
@@ -77,18 +111,23 @@ def _public_action(
     )
 
 
-def _public_change(action: Action, change: Change, plan: Plan, variants: dict[str, int]) -> PublicChange:
+def _public_change(
+    action: Action, change: Change, plan: Plan, hidden: _Hidden, variants: dict[str, int]
+) -> PublicChange:
     before, after = change.before, change.after
     if action.kind == "tool":
         real = json.dumps([before, after], sort_keys=True) if action.verb == "update" else ""
         variant = variants.setdefault(real, len(variants))
         return replace(masked_change(action.tool_type, change, plan.secret_names), variant=variant)
     if dotted(change.path) in action.prompts and action.agent and action.agent.head:
-        # What one side gives away as a credential is one on the other side too.
-        known = agent_credentials(action.agent.head, action.prompts.values())
-        found = [each for side in (before, after) for each in credentials_in_prose(side, known)]
-        before, after = (masked_prose(side, found) for side in (before, after))
+        before, after = masked_prompts((before, after), hidden.in_any_tool, plan.harmless)
     return PublicChange(dotted(change.path), before, after, change.origin)
+
+
+def masked_prompts(texts: Sequence[str], known: Collection[str], harmless: Harmless) -> list[str]:
+    """Mask the versions of a prompt. What one of them gives away as a credential is one in the others too."""
+    found = [each for text in texts for each in credentials_in_prose(text, known, harmless)]
+    return [masked_prose(text, found) for text in texts]
 
 
 def masked_change(tool_type: ToolType, change: Change, secret_names: Collection[str]) -> PublicChange:
@@ -101,20 +140,23 @@ def masked_change(tool_type: ToolType, change: Change, secret_names: Collection[
     return PublicChange(dotted(change.path), before, after, change.origin)
 
 
-def agent_credentials(head: Head, new_prompts: Iterable[str]) -> list[str]:
+def agent_credentials(head: Head, new_prompts: Iterable[str], harmless: Harmless = NONE_HARMLESS) -> list[str]:
     """Return the credentials that a write to this agent could carry, and so that an error could echo."""
     prose = "\n".join([head.prompt, *new_prompts])
     return [
-        *credentials_in_prose(prose),
+        *credentials_in_prose(prose, (), harmless),
         *(each for tool in head.inline_tools for each in tool.tool_type.credentials(tool.definition)),
     ]
 
 
 def _credentials(plan: Plan) -> Iterator[str]:
     for action in plan.actions:
-        if action.status == "failed" and action.agent and action.agent.head:
-            yield from agent_credentials(action.agent.head, action.prompts.values())
-        for definition in (action.definition, action.remote.definition if action.remote else None):
+        if action.agent and action.agent.head:
+            yield from agent_credentials(action.agent.head, action.prompts.values(), plan.harmless)
+        for definition in (
+            action.definition,
+            *(each.definition for each in (action.remote, action.takes_over) if each),
+        ):
             if definition:
                 form = action.tool_type.canonical(definition, action.tool_type.unknown_fields(definition))
                 yield from action.tool_type.credentials(form, (), plan.secret_names)

@@ -11,7 +11,7 @@ from controller.model.public import PublicChange
 from controller.model.views import Authorship, LogEntry
 from controller.planning.comparing import secret_names, tool_changes
 from controller.reconcile.source import Selection
-from controller.redaction.credentials import credentials_in_prose, masked_prose
+from controller.redaction.prose import credentials_in_prose, masked_prose
 from controller.sources.commit import Commit, Lineage, Objects
 
 
@@ -67,9 +67,9 @@ def _versions(
 
 
 def _masked_as_today(tool: Tool, environment: Environment) -> Tool:
-    """A header may have been taken out of `plainHeaders` because it did hold a credential."""
+    """A header or a value may no longer be listed as plain because it did hold a credential."""
     portable = tool.portable and _masked_as_today(tool.portable, environment)
-    return replace(tool, tool_type=tool.tool_type.showing(environment.plain_headers), portable=portable)
+    return replace(tool, tool_type=tool.tool_type.showing(environment.harmless), portable=portable)
 
 
 def _disappearance(commit: Commit, last: Tool, environment: Environment, variables: Mapping[str, str]) -> LogEntry:

@@ -147,9 +147,9 @@ class Observer:
         return self._shown(tools)
 
     def _shown(self, tools: Sequence[RemoteTool]) -> tuple[RemoteTool, ...]:
-        """Return the tools with types that know the project's plain headers."""
-        plain = self._environment.plain_headers
-        return tuple(replace(tool, tool_type=tool.tool_type.showing(plain)) if plain else tool for tool in tools)
+        """Return the tools with types that know the project's plain headers and values."""
+        plain = self._environment.harmless
+        return tuple(replace(tool, tool_type=tool.tool_type.showing(plain)) if any(plain) else tool for tool in tools)
 
     def _secrets(self) -> frozenset[str]:
         return self._client.secrets.list() if self._client.secrets else frozenset()
@@ -213,7 +213,7 @@ class Observer:
         return self._shown_agent(self._client.agents.read(row, every_branch=every_branch))
 
     def _shown_agent(self, agent: RemoteAgent) -> RemoteAgent:
-        if not (agent.head and self._environment.plain_headers):
+        if not (agent.head and any(self._environment.harmless)):
             return agent
         replaceable = {name: self._shown(tools) for name, tools in agent.head.replaceable.items()}
         head = replace(agent.head, inline_tools=self._shown(agent.head.inline_tools), replaceable=replaceable)

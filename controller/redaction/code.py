@@ -10,17 +10,10 @@ from functools import cache
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
-from controller.redaction.formats import (
-    BACKSLASH_ESCAPE,
-    MOST_LEVELS,
-    Reader,
-    Span,
-    Unparsable,
-    Unparsed,
-    decoded,
-    unescaped,
-)
+from controller.redaction.formats import BACKSLASH_ESCAPE, MOST_LEVELS, Reader, Unparsable, decoded, unescaped
+from controller.redaction.looks import telling_spans
 from controller.redaction.names import is_literal, is_sensitive_name
+from controller.redaction.spans import Span, Unparsed
 
 _HOLE = "{{x}}"
 _OPENING = {")": "(", "]": "[", "}": "{"}
@@ -200,7 +193,7 @@ def _scan(code: str, *, is_python: bool, hidden: bool, level: int) -> Iterator[S
         raise Unparsable
     tokens = list((_python_tokens if is_python else _javascript_tokens)(code))
     for comment in (token for token in tokens if token.kind == "comment"):
-        for span in Reader(in_code=True).plain(comment.text):
+        for span in (*Reader(in_code=True).plain(comment.text), *telling_spans(comment.text, in_code=True)):
             yield Span(comment.start + span.start, comment.start + span.end, span.kind)
     tokens = [token for token in tokens if token.kind != "comment"]
     for pieces, is_credential in _literals(tokens if is_python else _statements(tokens), is_python, hidden):

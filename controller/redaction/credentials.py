@@ -1,68 +1,73 @@
 """Finds the credentials in a value, and replaces them.
 
-A tool type chooses one of the `in_…` rules below for each of its fields. Masking, scrubbing, lint and `pull` all go
-through those rules, so they agree on what a credential is.
+A tool type chooses one of the `in_…` rules, below or in `prose`, for each of its fields. Masking, scrubbing, lint and
+`pull` all go through those rules, so they agree on what a credential is.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
+from functools import reduce
 from typing import Any
+from urllib.parse import unquote
 
-from controller.model.desired import FieldPath
+from controller.model.desired import FieldPath, Harmless
 from controller.model.public import MASK
-from controller.redaction.formats import Reader, Span, Suspect, Unparsed
+from controller.redaction.formats import Reader
+from controller.redaction.looks import KEY_PREFIX, issued_keys, telling_spans
 from controller.redaction.names import (
+    LABELS,
     PLACEHOLDER,
+    VALUES,
     holds_headers,
     is_literal,
     is_sensitive_header,
     is_sensitive_name,
-    mentions_credential,
     reads_as_secret_name,
 )
 from controller.redaction.platform_masks import is_mask
+from controller.redaction.spans import RandomLooking, Replace, Suspect, Unparsed, replaced
 
-Replace = Callable[[str], str]
 # Given a value's path in its tool, the value, and what to put in place of a credential, a rule returns a copy.
 Rule = Callable[[FieldPath, Any, Replace], Any]
 
-_KEY_PREFIX = re.compile(r"(?:sk|rk|gh[opsu]|github_pat|glpat|xox[abp]|whsec)[_-]|AKIA|AIza|eyJ")
 _SCHEME = re.compile(r"\s*+(?:bearer|basic|token)\s++\S", re.IGNORECASE)
-_ISSUED_KEY = re.compile(rf"(?<![\w-])(?:{_KEY_PREFIX.pattern})[\w-]{{16,}}+(?:\.[\w-]{{8,}}+)*", re.ASCII)
 
 
 def label_of(record: dict[str, Any]) -> str | None:
     """Return the field that names the value in a record such as {key: api_key, value: …}."""
-    return next((field for field in ("key", "name") if "value" in record and isinstance(record.get(field), str)), None)
+    labels = [field for field, item in record.items() if str(field).lower() in LABELS and isinstance(item, str)]
+    if not (labels and any(map(is_value_field, record))):
+        return None
+    return min(labels, key=lambda field: (not is_sensitive_name(record[field]), field))
 
 
-def _replaced(text: str, spans: Iterable[Span], replace: Replace) -> str:
-    merged: list[Span] = []
-    for span in sorted(spans, key=lambda span: (span.start, -span.end, span.kind is not str)):
-        if merged and span.start < merged[-1].end:
-            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, span.end))
-        elif span.start < span.end:
-            merged.append(span)
-    pieces: list[str] = []
-    done = 0
-    for start, end, kind in merged:
-        pieces += [text[done:start], replace(kind(text[start:end]))]
-        done = end
-    return "".join(pieces) + text[done:]
+def is_value_field(field: object) -> bool:
+    return str(field).lower() in VALUES
+
+
+def is_harmless(found: str, harmless: Harmless) -> bool:
+    """Tell whether a text that would be masked only to be careful is one that the project lists as plain."""
+    if not (harmless.values and isinstance(found, Suspect)) or isinstance(found, Unparsed):
+        return False
+    if found in harmless.values or unquote(found) in harmless.values:
+        return True
+    # An id may be joined to a title or a prefix, as in My-page-<id>.
+    rest = reduce(lambda text, value: text.replace(value, " "), harmless.values, str(found))
+    return isinstance(found, RandomLooking) and rest != found and not any(telling_spans(rest))
 
 
 def replace_in_message(text: str, replace: Replace) -> str:
     """Replace what looks like a credential in a message, which has no format and may quote a part of any."""
-    return _replaced(text, Reader().plain(text), replace)
+    return replaced(text, [*Reader().plain(text), *issued_keys(text)], replace)
 
 
 def masked(_: str) -> str:
     return MASK
 
 
-def in_prose(path: FieldPath, value: Any, replace: Replace) -> Any:
-    """For a field that holds no credential, such as a description."""
-    return value
+def masked_unless_random(text: str) -> str:
+    """For the values of a test's case, where an id is usual and is no part of the tool."""
+    return text if isinstance(text, RandomLooking) else MASK
 
 
 def in_everything(path: FieldPath, value: Any, replace: Replace) -> Any:
@@ -80,7 +85,7 @@ def in_code(path: FieldPath, value: Any, replace: Replace) -> Any:
     """For source code."""
     from controller.redaction.code import code_spans
 
-    return _replaced(value, code_spans(value), replace) if isinstance(value, str) else in_data(path, value, replace)
+    return replaced(value, code_spans(value), replace) if isinstance(value, str) else in_data(path, value, replace)
 
 
 def in_pairs(path: FieldPath, value: Any, replace: Replace, *, plain: Collection[str] = ()) -> Any:
@@ -100,7 +105,7 @@ def in_data(
         return {
             key: item
             if key == label and shows_labels
-            else in_data((*path, value[label] if label and key == "value" else key), item, replace, plain=plain)
+            else in_data((*path, value[label] if label and is_value_field(key) else key), item, replace, plain=plain)
             for key, item in value.items()
         }
     if isinstance(value, list):
@@ -109,21 +114,23 @@ def in_data(
         return value
     names = [step for step in path if isinstance(step, str)]
     in_header = any(map(holds_headers, names[:-1]))
-    is_plain = in_header and names[-1].lower() in plain and not _gives_itself_away(str(value))
+    is_plain = in_header and names[-1].lower() in plain
     is_named = any(map(is_sensitive_name, names))
-    if is_named or (in_header and not is_plain and is_sensitive_header(names[-1])):
+    is_suspect = in_header and (_gives_itself_away(str(value)) or (not is_plain and is_sensitive_header(names[-1])))
+    if is_named or is_suspect:
         return replace(str(value) if is_named else Suspect(value)) if is_literal(str(value)) else value
     if not isinstance(value, str):
         return value
-    spans = Reader().url(value) if path == ("url",) else Reader().spans(value, is_body=path == ("requestBody",))
-    # Some issuers' keys can be told by their looks, whatever name they stand under.
-    keys = [Span(*found.span()) for found in _ISSUED_KEY.finditer(value) if _is_random(found[0])]
-    return _replaced(value, [*spans, *keys], replace)
+    if path == ("url",):
+        spans = [*Reader().url(value), *telling_spans(value)]
+    else:
+        spans = Reader().spans(value, is_body=path == ("requestBody",))
+    return replaced(value, (span for span in spans if not (is_plain and span.kind is RandomLooking)), replace)
 
 
 def _gives_itself_away(text: str) -> bool:
     """Tell whether a value is a credential under any name: by its scheme, its issuer's prefix, or a platform's mask."""
-    return bool(_SCHEME.match(text)) or any(map(_KEY_PREFIX.match, re.findall(r"[\w-]{12,}", text))) or is_mask(text)
+    return bool(_SCHEME.match(text)) or any(map(KEY_PREFIX.match, re.findall(r"[\w-]{12,}", text))) or is_mask(text)
 
 
 def _holds_only_placeholders(text: str) -> bool:
@@ -154,7 +161,7 @@ def evident_credentials(path: FieldPath, value: Any, rule: Rule = in_data) -> li
         if not isinstance(found, Suspect) or (_SCHEME.match(found) and is_literal(found)):
             evident.append(found)
         else:
-            evident += filter(_is_random, _ISSUED_KEY.findall(found))
+            evident += (found[key.start : key.end] for key in issued_keys(found))
     return evident
 
 
@@ -163,38 +170,3 @@ def in_secret_name(value: Any, replace: Replace, known: Collection[str]) -> Any:
     if not value or reads_as_secret_name(str(value), known):
         return value
     return replace(str(value) if re.search(r"[A-Za-z0-9]{20}", str(value)) else Suspect(value))
-
-
-def credentials_in_prose(text: str, known: Iterable[str] = ()) -> list[str]:
-    """Return the credentials in a text for people or models, where "PIN: ask for it" is an instruction.
-
-    `known` are credentials from elsewhere, which count wherever they stand.
-    """
-    # Markdown's escapes and emphasis would come between a name and its value.
-    plain = re.sub(r"\\(?=[^\w\s]|_)|[*`]", "", text)
-    labelled = (plain[span.start : span.end].rstrip(".)") for span in Reader().plain(plain))
-    found = [each for each in labelled if len(each) >= 4 and is_literal(each)]
-    found = [each for each in found if _is_opaque(each) or (each.isalpha() and f'"{each}"' in plain)]
-    words = (word for each in known for word in each.split()[-1:])
-    found += [word for word in words if len(word) >= 8 and word in plain and _is_opaque(word)]
-    for line in plain.splitlines():
-        tokens = [word for word in re.findall(r"[\w+=-]{16,}", line, re.ASCII) if _is_random(word)]
-        is_announced = bool(tokens) and mentions_credential(line)
-        found += [word for word in tokens if is_announced or _KEY_PREFIX.match(word)]
-    return found
-
-
-def masked_prose(text: str, credentials: Iterable[str]) -> str:
-    """Mask what `credentials_in_prose` found, also where Markdown's escapes or emphasis break it up."""
-    patterns = (r"[\\*`]*+".join(map(re.escape, each)) for each in set(credentials))
-    spans = (Span(*found.span()) for pattern in patterns for found in re.finditer(pattern, text))
-    return _replaced(text, spans, masked)
-
-
-def _is_opaque(text: str) -> bool:
-    """Tell whether the text is neither a phrase nor a word, such as "required", "4-digit" or "verify_pin"."""
-    return not re.search(r"\s", text) and not re.fullmatch(r"(?:\d{1,2}-)?(?:[^\W\d_][^\W\dA-Z_]*+[-_/']?)++", text)
-
-
-def _is_random(word: str) -> bool:
-    return any(len(run) >= 8 and re.search(r"\d", run) for run in re.split(r"[_-]", word))

@@ -10,37 +10,21 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
 from urllib.parse import unquote
 
 from controller.model.public import MASK
+from controller.redaction.looks import telling_spans
 from controller.redaction.names import (
+    LABELS,
     PLACEHOLDER,
+    VALUES,
     holds_headers,
     is_literal,
     is_sensitive_header,
     is_sensitive_name,
     mentions_credential,
 )
-
-
-class Suspect(str):
-    """A text that is masked only to be careful, such as the value of an unknown header. It may hold no credential."""
-
-    __slots__ = ()
-
-
-class Unparsed(Suspect):
-    """A text that is masked whole because it could not be parsed."""
-
-    __slots__ = ()
-
-
-class Span(NamedTuple):
-    start: int
-    end: int
-    kind: type[str] = str
-    """`str` for what is evidently a credential, or else a `Suspect`."""
+from controller.redaction.spans import Span, Suspect, Unparsed
 
 
 class Unparsable(ValueError):
@@ -145,7 +129,7 @@ class _Node:
 
     def judge(self) -> None:
         if parent := self.parent:
-            is_value = self.name.lower() in ("value", "string")
+            is_value = self.name.lower() in VALUES
             name = parent.label if parent.label and is_value else self.name
             self.in_headers = parent.in_headers or holds_headers(name)
             is_header = parent.in_headers and bool(self.texts) and is_sensitive_header(name or parent.name)
@@ -162,6 +146,9 @@ class Reader:
 
     def spans(self, text: str, *, is_body: bool = False) -> list[Span]:
         """Locate the credentials in a text of any format. A body that breaks its format's rules is masked whole."""
+        return [*self._by_name(text, is_body), *telling_spans(text, in_code=self.in_code)]
+
+    def _by_name(self, text: str, is_body: bool) -> list[Span]:
         if not is_body and not re.search(r"[:=<{\[]", text):
             return []
         if self.level > MOST_LEVELS:
@@ -248,7 +235,7 @@ class Reader:
             elif word in ("}", "]"):
                 holder = holder.parent or holder
             elif kind:
-                if name in ("key", "name") and not is_sensitive_name(holder.label):
+                if name.lower() in LABELS and not is_sensitive_name(holder.label):
                     holder.label = content
                 if word not in ("true", "false", "null"):
                     quote = kind == "string"
@@ -284,7 +271,7 @@ class Reader:
                 holder = holder.parent or holder
             else:
                 holder.texts.append((*token.span(kind), "xml" if kind == "text" else ""))
-                if holder.parent and holder.name.lower() in ("name", "key") and is_sensitive_name(token[kind]):
+                if holder.parent and holder.name.lower() in LABELS and is_sensitive_name(token[kind]):
                     holder.parent.label = token[kind]
         return self._judged(text, nodes)
 

@@ -7,6 +7,9 @@ from urllib.parse import unquote
 
 PLACEHOLDER = re.compile(r"""\{\{[^{}"]*+\}\}""")
 TOKEN_SHAPE = re.compile(r"(?=.*\d)[\w+/=-]{20,}")
+# The fields of a record such as {name: api_key, value: …}, in lower case.
+LABELS = ("key", "name")
+VALUES = ("value", "string")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # No ordinary word ends in one of the first group, so anything may be joined to its front. "monkey" and "bypass" are
@@ -40,18 +43,31 @@ _QUANTITIES = frozenset(
         "output",
     ]
 )
-_ABOUT_A_CREDENTIAL = frozenset({"type", "count", "length", "limit", "ttl", "expiry"})
-_HARMLESS_HEADERS = frozenset(
-    {"accept", "accept-charset", "accept-encoding", "accept-language", "cache-control", "content-type", "user-agent"}
+_ABOUT_A_CREDENTIAL = frozenset(
+    {"type", "count", "length", "limit", "ttl", "expiry", "version", "method", "mode", "format", "algorithm"}
+)
+# These keys and tokens find or order data, and open nothing.
+_ABOUT_DATA = re.compile(
+    r"\b(?:(?:sort|sorting|order|ordering|group|partition|range|row|shard|primary|foreign|unique|index|lookup|cache"
+    r"|idempotency|idempotence|dedup|dedupe|deduplication|object|field|meta|issue|project|translation) ?keys?"
+    r"|(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|idempotency) ?(?:key|token))\b"
+)
+_HARMLESS_HEADER = re.compile(
+    r"accept(?:-charset|-encoding|-language)?|content-(?:type|language)|cache-control|user-agent|origin|referer"
+    r"|pragma|prefer|priority|dnt|x-requested-with|sec-(?:fetch|ch)-[a-z-]++|.*(?:version|revision)"
 )
 _NO_LITERAL = re.compile(rf"(?:(?:bearer|basic|token) ++)?(?:{PLACEHOLDER.pattern}[\s:]*+)++", re.IGNORECASE)
 _CONVENTIONAL_NAME = re.compile(r"[A-Z]{1,16}\d{0,2}(?:_(?:[A-Z]{1,16}\d{0,2}|\d{1,4}))*")
 
 
+def _spelt_out(name: str) -> str:
+    return " ".join(_WORD.findall(unquote(name))).lower()
+
+
 @lru_cache(maxsize=4096)
 def is_sensitive_name(name: str) -> bool:
     """Judge by whole words, so that `apiKey` and `accesstoken` count, and `keyword` and `max_tokens` do not."""
-    words = [word.lower() for word in _WORD.findall(unquote(name))]
+    words = _ABOUT_DATA.sub("item", _spelt_out(name)).split()
     if not words or words[-1] in _ABOUT_A_CREDENTIAL:
         return False
     if _QUANTITIES.intersection(words):
@@ -66,8 +82,12 @@ def mentions_credential(text: str) -> bool:
     return any(map(is_sensitive_name, set(re.findall(r"[\w%-]+", text))))
 
 
+@lru_cache(maxsize=4096)
 def is_sensitive_header(name: str) -> bool:
-    return name.lower() not in _HARMLESS_HEADERS
+    """Any header may carry a credential, except the standard ones, a version, and a key that only finds data."""
+    return is_sensitive_name(name) or not (
+        _HARMLESS_HEADER.fullmatch(name.lower()) or _ABOUT_DATA.search(_spelt_out(name))
+    )
 
 
 def holds_headers(name: str) -> bool:

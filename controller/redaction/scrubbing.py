@@ -10,6 +10,7 @@ from urllib.parse import quote, quote_plus, unquote
 from controller.model.plan import dotted
 from controller.model.public import MASK
 from controller.redaction.credentials import masked, replace_in_message
+from controller.redaction.looks import telling_spans
 
 # Masking shorter values would shred ordinary words, and they are too short to be credentials.
 _SHORTEST = 4
@@ -67,7 +68,7 @@ def _spellings(value: str) -> set[str]:
 
 
 def _is_showable(word: str) -> bool:
-    return bool(_NAME.fullmatch(word)) and not _RANDOM_LOOKING.search(word)
+    return bool(_NAME.fullmatch(word)) and not _RANDOM_LOOKING.search(word) and not any(telling_spans(word))
 
 
 def quoted(word: str, otherwise: str = "on this line") -> str:

@@ -14,13 +14,14 @@ from controller.model.desired import Definition, Tool
 from controller.model.errors import ToolsyncError
 from controller.model.public import MASK, Request, Trial
 from controller.model.values import as_text
-from controller.redaction.credentials import credentials_in, masked
+from controller.redaction.credentials import masked
 from controller.redaction.names import reads_as_secret_name
 from controller.runner.expectations import request_differences
 from controller.runner.values import (
     CannotRun,
     RunFailed,
     masked_request,
+    named_credentials,
     parsed_if_json,
     request_credentials,
     url_encoded,
@@ -98,7 +99,7 @@ class ApiRun:
         status, content = sender.exchange(request, self.tool.definition["timeout"] / 1000)
         response = parsed_if_json(content.decode("utf-8-sig", errors="replace"))
         # A live answer may also hold credentials that were not in the request.
-        self.credentials.extend(credentials_in(("requestBody",), response))
+        self.credentials.extend(named_credentials("requestBody", response))
         trial = replace(trial, status=status, output=response)
         if not 200 <= status < 300:
             remark = "; redirects are not followed" if 300 <= status < 400 else ""

@@ -74,7 +74,7 @@ def run_case(tool: Tool, case: Mapping[str, Any], *, secret_names: Collection[st
     credentials = list(declared_credentials(tool, case, secret_names))
     rehearsal = tool.tool_type.rehearsal(tool.definition, case.get("input", {}), case.get("variables", {}))
     if rehearsal:
-        portable = PORTABLE_TYPES[rehearsal.definition["type"]].showing(tool.tool_type.plain_headers)
+        portable = PORTABLE_TYPES[rehearsal.definition["type"]].showing(tool.tool_type.harmless)
         tool = replace(tool, tool_type=portable, definition=rehearsal.definition)
     try:
         arguments = arguments_for(tool, case.get("input", {}))

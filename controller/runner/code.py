@@ -15,7 +15,7 @@ from typing import Any
 from controller.model.desired import Definition, Tool
 from controller.model.errors import count, some
 from controller.model.public import MASK, Frame, Trial
-from controller.redaction.credentials import in_code, in_data, masked
+from controller.redaction.credentials import in_data, masked_unless_random
 from controller.runner.processes import MOST_ANSWER_BYTES, MOST_LOG_BYTES, START_SECONDS, Ending, Finished, run_child
 from controller.runner.values import CannotRun, RunFailed, parse_json, parsed_if_json, type_name
 
@@ -52,7 +52,7 @@ def run_code(trial: Trial, tool: Tool, arguments: Mapping[str, Any], case: Mappi
         case {"error": str(cause)}:
             return replace(trial, error=cause, frames=frames_at(tool, answer.get("lines", ())))
         case {"unanswered": str(url), "method": str(method), "lines": list(lines)}:
-            shown = in_data(("url",), url, masked)
+            shown = in_data(("url",), url, masked_unless_random)
             cause = f"the code called {method} {shown}, and the case's 'http' has no answer to that"
             raise CannotRun(cause, replace(trial, frames=frames_at(tool, lines)))
         case {"connection": str(host), "lines": list(lines)}:
@@ -131,7 +131,9 @@ def _why_stopped(finished: Finished, tool: Tool) -> str:
 def frames_at(tool: Tool, numbers: list[int]) -> tuple[Frame, ...]:
     start = tool.code_location
     # Each line is masked by itself, so that the lines keep their numbers.
-    shown = in_code(("code",), tool.definition["code"], lambda text: re.sub(r"[^\r\n]+", MASK, text))
+    shown = tool.tool_type.replace_credentials(
+        ("code",), tool.definition["code"], lambda text: re.sub(r"[^\r\n]+", MASK, text)
+    )
     lines = re.split(r"\r\n?|\n", shown.rstrip())
     # An unclosed bracket is noticed only past the last line.
     indexes = dict.fromkeys(min(max(number - start.line, 0), len(lines) - 1) for number in numbers)

@@ -9,7 +9,7 @@ from controller.model.desired import Tool
 from controller.model.errors import did_you_mean, some
 from controller.model.public import MASK, Difference, Request, Trial
 from controller.model.values import as_text
-from controller.redaction.credentials import in_data, masked
+from controller.redaction.credentials import in_data, masked, masked_unless_random
 from controller.redaction.names import is_sensitive_name
 from controller.runner.values import CannotRun, equal, parsed_if_json
 
@@ -49,7 +49,7 @@ def request_differences(expected: Mapping[str, Any], real: Request, shown: Reque
     if expected.get("method", real.method) != real.method:
         yield Difference("request.method", expected["method"], real.method)
     if "url" in expected and not _is_url(expected["url"].strip(), real.url):
-        yield Difference("request.url", in_data(("url",), expected["url"], masked), shown.url)
+        yield Difference("request.url", _masked_beside(shown.url, "url", expected["url"]), shown.url)
     yield from _in_texts("query", expected.get("query", {}), _query(real.url), _query(shown.url))
     yield from _in_texts(
         "headers", _lowered(expected.get("headers", {})), _lowered(real.headers), _lowered(shown.headers)
@@ -97,7 +97,7 @@ def _in_body(expected: Any, real: Request, shown: Request) -> Iterator[Differenc
     data = parsed_if_json(text)
     if isinstance(expected, str):
         if expected.strip() != text.strip() and not equal(parsed_if_json(expected), data):
-            yield Difference("request.body", in_data(("requestBody",), expected, masked), shown.body)
+            yield Difference("request.body", _masked_beside(shown.body, "requestBody", expected), shown.body)
     elif (
         expected
         and isinstance(expected, dict)
@@ -122,8 +122,13 @@ def _in_json(path: tuple[str, ...], expected: Any, real: Any, shown: Any) -> Ite
         yield _difference(path, expected, real, shown)
 
 
+def _masked_beside(shown: Any, field: str, expected: Any) -> Any:
+    """Mask an expected value. A random-looking one is only an id unless the request has a masked part as well."""
+    return in_data((field,), expected, masked if MASK in as_text(shown) else masked_unless_random)
+
+
 def _difference(path: tuple[str, ...], expected: Any, real: Any, shown: Any) -> Difference:
     # A wrong guess at a credential is likely another one.
     is_secret = (real != shown and not isinstance(expected, dict)) or any(map(is_sensitive_name, path[1:]))
-    safe = MASK if is_secret and expected != _ABSENT else in_data(("requestBody",), expected, masked)
+    safe = MASK if is_secret and expected != _ABSENT else _masked_beside(shown, "requestBody", expected)
     return Difference(".".join(("request", *path)), safe, shown)

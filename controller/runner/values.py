@@ -11,10 +11,10 @@ from controller.model.desired import Tool
 from controller.model.errors import ToolsyncError
 from controller.model.public import MASK, Difference, Frame, Request, Trial
 from controller.model.values import as_text
-from controller.redaction.credentials import credentials_in, in_data
-from controller.redaction.formats import Unparsed
+from controller.redaction.credentials import credentials_in, in_data, masked_unless_random
 from controller.redaction.names import is_literal, is_sensitive_name
 from controller.redaction.scrubbing import Scrubber
+from controller.redaction.spans import RandomLooking, Unparsed
 
 # Reports and comparisons recurse.
 _MOST_LEVELS = 100
@@ -92,9 +92,14 @@ def declared_credentials(tool: Tool, case: Mapping[str, Any], secret_names: Coll
                 yield as_text(value)
 
 
+def named_credentials(field: str, value: Any) -> list[str]:
+    """Return the credentials in a call's own values. Those are full of ids, so a random look alone does not count."""
+    return [found for found in credentials_in((field,), value) if not isinstance(found, RandomLooking)]
+
+
 def request_credentials(request: Request, shown: Request) -> list[str]:
     """Return the real values of what is masked in `shown`, so that they can be removed from a server's answer."""
-    found = credentials_in(("url",), request.url) + credentials_in(("requestBody",), request.body)
+    found = named_credentials("url", request.url) + named_credentials("requestBody", request.body)
     for name, text in request.headers.items():
         if MASK in shown.headers.get(name, "") and (is_sensitive_name(name) or len(text) >= _SHORTEST_SUSPECT):
             found.append(text)
@@ -105,7 +110,7 @@ def masked_request(request: Request) -> Request:
     """Return the request with the values masked that placeholders have put under sensitive names."""
 
     def hide(text: str) -> str:
-        return text if text in (f"Bearer {MASK}", f"Basic {MASK}") else MASK
+        return text if text in (f"Bearer {MASK}", f"Basic {MASK}") else masked_unless_random(text)
 
     return Request(
         request.method,

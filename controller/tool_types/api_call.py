@@ -10,9 +10,11 @@ from controller.documents.parsing import is_null
 from controller.model.desired import Definition, FieldPath, Tool
 from controller.model.errors import Problem
 from controller.model.values import ABSENT, EMPTY, as_text, comparable, dig, parsed_body, records, same
-from controller.redaction.credentials import Replace, Rule, in_data, in_everything, in_pairs, in_prose
+from controller.redaction.credentials import Rule, in_data, in_everything, in_pairs
 from controller.redaction.names import TOKEN_SHAPE
 from controller.redaction.platform_masks import holds_mask
+from controller.redaction.prose import in_prose
+from controller.redaction.spans import Replace
 from controller.tool_types.api_body import body_data, body_text
 from controller.tool_types.api_lint import lint_call
 from controller.tool_types.api_schema import (

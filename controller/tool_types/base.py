@@ -14,13 +14,12 @@ from pydantic.alias_generators import to_snake
 
 from controller.documents.files import Document
 from controller.documents.schema import matching
-from controller.model.desired import Definition, FieldPath, SourceTree, Tool
+from controller.model.desired import Definition, FieldPath, Harmless, SourceTree, Tool
 from controller.model.errors import Problem, did_you_mean
 from controller.model.observed import RemoteTool
 from controller.model.plan import dotted
 from controller.model.values import ABSENT, EMPTY, comparable, dig, in_order_of, records, same, without_nulls
 from controller.redaction.credentials import (
-    Replace,
     Rule,
     credentials_in,
     evident_credentials,
@@ -28,15 +27,19 @@ from controller.redaction.credentials import (
     in_everything,
     in_pairs,
     in_secret_name,
+    is_harmless,
+    label_of,
 )
 from controller.redaction.names import holds_headers
 from controller.redaction.platform_masks import is_mask, texts_with_masks
 from controller.redaction.scrubbing import quoted
+from controller.redaction.spans import RandomLooking, Replace
 from controller.tool_types.manifest import ToolManifest
 
 # What `pull` writes for a required field whose value it withholds.
 PLACEHOLDER = "(set on the platform)"
 
+_ID_FIELD = re.compile(r"(?:^id|_id|Id)s?$")
 _ORIGIN = re.compile(r"(?P<scheme>[A-Za-z]+://)?(?P<authority>[^/\\?#]*)")
 
 SecretName = Annotated[
@@ -95,14 +98,14 @@ class ToolType:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.plain_headers: frozenset[str] = frozenset()
+        self.harmless = Harmless()
 
-    def showing(self, plain_headers: frozenset[str]) -> Self:
-        """Return this type as it is in a project where these headers, given in lower case, hold no credential."""
-        if plain_headers == self.plain_headers:
+    def showing(self, harmless: Harmless) -> Self:
+        """Return this type as it is in a project where these headers and values hold no credential."""
+        if harmless == self.harmless:
             return self
         shown = copy(self)
-        shown.plain_headers = plain_headers
+        shown.harmless = harmless
         return shown
 
     def __eq__(self, other: object) -> bool:
@@ -286,6 +289,10 @@ class ToolType:
         """Tell whether a plan shows a mapping that is added or removed at this path entry by entry."""
         return False
 
+    def stays_whole(self, value: Definition) -> bool:
+        """Tell whether a plan shows a mapping in one piece, since one entry says if another is a credential."""
+        return bool(label_of(value))
+
     def by_name(self, name: str, value: Any) -> dict[str, Any]:
         """Return a list of records as a mapping, so that a change can name a record rather than its position."""
         nested = self.nested.get(name)
@@ -333,15 +340,22 @@ class ToolType:
         self, path: FieldPath, value: Any, replace: Replace, secret_names: Collection[str] = ()
     ) -> Any:
         """Return a copy of the value at this path of a tool, with each credential in it replaced."""
+
+        def unless_harmless(text: str) -> str:
+            return text if is_harmless(text, self.harmless) else replace(text)
+
+        return self._replaced(path, value, unless_harmless, secret_names)
+
+    def _replaced(self, path: FieldPath, value: Any, replace: Replace, secret_names: Collection[str]) -> Any:
         if not path:
-            return {key: self.replace_credentials((key,), item, replace, secret_names) for key, item in value.items()}
+            return {key: self._replaced((key,), item, replace, secret_names) for key, item in value.items()}
         name = str(path[0])
         if name in ("type", "name"):
             return value
         is_opaque = self.schema is not None and name not in self.defaults
-        rule = self.credential_rules.get(name, in_data if is_opaque else in_everything)
-        if holds_headers(name) and rule in (in_data, in_pairs):
-            rule = partial(in_data, shows_labels=rule is in_pairs, plain=self.plain_headers)
+        rule = self.credential_rules.get(name, in_unknown_field if is_opaque else in_everything)
+        if holds_headers(name) and rule in (in_data, in_pairs, in_unknown_field):
+            rule = partial(in_data, shows_labels=rule is in_pairs, plain=self.harmless.headers)
         if name in self.secret_fields:
             return rule(path, value, partial(in_secret_name, replace=replace, known=secret_names))
         return rule(path, value, replace)
@@ -436,6 +450,16 @@ class ToolType:
         # A switch or a number that returns to its default stays in the file, beside its comment.
         absent = default if isinstance(default, int) else ABSENT
         return {name: (absent if before is None else before, absent if after is None else after)}
+
+
+def in_unknown_field(path: FieldPath, value: Any, replace: Replace) -> Any:
+    """For a vendor's field that toolsync does not know. What the vendor calls an id there is not masked by its look."""
+    if isinstance(value, dict) and not label_of(value):
+        return {key: in_unknown_field((*path, key), item, replace) for key, item in value.items()}
+    if isinstance(value, list):
+        return [in_unknown_field(path, item, replace) for item in value]
+    is_id = bool(path and _ID_FIELD.search(str(path[-1])))
+    return in_data(path, value, lambda text: text if is_id and isinstance(text, RandomLooking) else replace(text))
 
 
 def intended(tool: Tool, remote: RemoteTool | None) -> Definition:

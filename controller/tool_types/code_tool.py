@@ -11,8 +11,11 @@ from controller.documents.parsing import Block, decode
 from controller.model.desired import Definition, FieldPath, SourceTree, Tool
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.model.values import ABSENT, dig, records
-from controller.redaction.credentials import Replace, evident_credentials, in_code, in_data, in_prose
+from controller.redaction.credentials import in_code, in_data
+from controller.redaction.looks import issued_keys
 from controller.redaction.names import mentions_credential
+from controller.redaction.prose import in_prose
+from controller.redaction.spans import Replace
 from controller.tool_types.base import Nested, ToolType
 from controller.tool_types.code_schema import CodeToolManifest
 
@@ -27,13 +30,13 @@ SUFFIXES = {"python": (".py",), "javascript": (".js", ".cjs", ".mjs")}
 
 
 def _in_parameters(path: FieldPath, value: Any, replace: Replace) -> Any:
-    """Of a parameter, only the default and the fields that toolsync does not know can hold a credential."""
+    """Of a parameter, only the default and the fields that toolsync does not know are judged by its name."""
     if len(path) == 1 and isinstance(value, list):
         return [_in_parameters((*path, str(dig(each, "name"))), each, replace) for each in value]
     if len(path) == 2 and isinstance(value, dict):
         return {key: _in_parameters((*path, key), item, replace) for key, item in value.items()}
     is_prose = len(path) > 2 and path[2] != "default" and path[2] in _PARAMETER_FIELDS
-    return value if is_prose else in_data(path[1:], value, replace)
+    return value if path[2:] == ("name",) else (in_prose if is_prose else in_data)(path[1:], value, replace)
 
 
 class CodeTool(ToolType):
@@ -65,8 +68,8 @@ class CodeTool(ToolType):
             yield Problem(written.at("name"), cause, "use snake_case", "capitals-in-name")
         code = tool.definition["code"]
         # Lint runs on every apply, so code that cannot hold a credential is not parsed.
-        suspect = "://" in code or mentions_credential(code)
-        for credential in evident_credentials(("code",), code, in_code)[:1] if suspect else ():
+        suspect = "://" in code or mentions_credential(code) or any(issued_keys(code))
+        for credential in self.evident_credentials(("code",), code)[:1] if suspect else ():
             location = _within(tool.code_location, code.count("\n", 0, code.find(credential)) + 1)
             yield Problem(
                 location, "the code seems to hold a credential", "pass it in as a parameter", "literal-credential"

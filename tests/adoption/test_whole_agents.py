@@ -3,7 +3,7 @@ import codecs
 import pytest
 import yaml
 
-from controller.redaction.credentials import credentials_in_prose
+from controller.redaction.prose import credentials_in_prose
 from tests.adoption.test_pull import MARK, files, manifest, pull, pull_to_empty_plan
 from tests.support.world import agent, api_tool, client_tool
 

@@ -36,13 +36,18 @@ from controller.platforms.elevenlabs.schema import (
     sources_of,
     typed_constant,
 )
-from controller.redaction.credentials import Replace, in_data, in_secret_name
+from controller.redaction.credentials import in_data, in_secret_name, is_value_field, label_of
+from controller.redaction.names import is_sensitive_name
+from controller.redaction.prose import in_prose
 from controller.redaction.scrubbing import quoted
-from controller.tool_types.base import Nested, Rehearsal, ToolType, origin_of
+from controller.redaction.spans import Replace
+from controller.tool_types.base import Nested, Rehearsal, ToolType, in_unknown_field, origin_of
 from controller.tool_types.manifest import ToolManifest
 
 _HEADERS = ("api_schema", "request_headers")
 _SUCCESSORS = {switch: name for name, (switch, _) in TWINS.items()}
+# These hold names and the platform's own ids.
+_NAMING_KEYS = ("name", "required", "dynamic_variable", "variable_name", "secret_id", "auth_connection_id")
 # Each is compared with every known key.
 _MOST_SPELLING_CHECKS = 50
 
@@ -111,6 +116,13 @@ def _steps(name: str, part: str, *sides: Definition) -> list[str]:
 
 def _covers(entries: Collection[str], path: FieldPath) -> bool:
     return any(f"{dotted(path)}.".startswith(f"{entry}.") for entry in entries)
+
+
+def _credential_label(properties: Definition) -> str | None:
+    """Return "api_key" for the properties that send {name: api_key, value: …}, and None for ordinary ones."""
+    constants = {name: dig(each, "constant_value") for name, each in properties.items()}
+    label = label_of(constants)
+    return constants[label] if label and is_sensitive_name(constants[label]) else None
 
 
 def _arguments(schema: Any, prefix: str = "") -> Iterator[Definition]:
@@ -322,6 +334,9 @@ class ConfigType(ToolType):
         shape, _, rest = locate(self.schema, path)
         return path[0] != "assignments" and (not rest or (len(rest) == 1 and rest[0] in INNER.get(shape, ())))
 
+    def stays_whole(self, value: Definition) -> bool:
+        return super().stays_whole(value) or bool(_credential_label(value))
+
     # What a tool takes and gives
 
     def results(self, definition: Definition) -> list[str]:
@@ -341,18 +356,18 @@ class ConfigType(ToolType):
 
     # Credentials
 
-    def replace_credentials(
-        self, path: FieldPath, value: Any, replace: Replace, secret_names: Collection[str] = ()
-    ) -> Any:
+    def _replaced(self, path: FieldPath, value: Any, replace: Replace, secret_names: Collection[str]) -> Any:
         shape, names, rest = locate(self.schema, path)
         key = rest[0] if rest else None
         if key is None or key in INNER.get(shape, ()):
             if isinstance(value, dict):
-                return {k: self.replace_credentials((*path, k), v, replace, secret_names) for k, v in value.items()}
+                label = _credential_label(value) if key == "properties" else None
+                steps = {k: label if label and is_value_field(k) else k for k in value}
+                return {k: self._replaced((*path, steps[k]), v, replace, secret_names) for k, v in value.items()}
             if isinstance(value, list) and key:
-                return [self.replace_credentials((*path, i), v, replace, secret_names) for i, v in enumerate(value)]
+                return [self._replaced((*path, i), v, replace, secret_names) for i, v in enumerate(value)]
             if path[:2] == _HEADERS:
-                return in_data(("headers", *names), value, replace, plain=self.plain_headers)
+                return in_data(("headers", *names), value, replace, plain=self.harmless.headers)
             return in_data(names, value, replace)
         if shape is HeaderSource and key == "secret":
             return in_secret_name(value, replace, secret_names)
@@ -361,8 +376,8 @@ class ConfigType(ToolType):
         if shape is DynamicVariables or key == "constant_value":
             return in_data(("", *names, *rest), value, replace)
         if key in defaults_of(shape):
-            return value
-        return in_data(("headers", *names) if shape is HeaderSource else (*names, *rest), value, replace)
+            return value if key in _NAMING_KEYS else in_prose(path, value, replace)
+        return in_unknown_field(("headers", *names) if shape is HeaderSource else (*names, *rest), value, replace)
 
     def masked_fields(self, definition: Definition) -> dict[str, bool]:
         found = super().masked_fields(definition)
@@ -382,7 +397,8 @@ class ConfigType(ToolType):
         return tuple(steps)
 
     def credential_parts(self, name: str, value: Any) -> list[tuple[str, ...]]:
-        found = (path for path, leaf in _leaves(value, ()) if self.credentials(leaf, (name, *path)))
+        marked = dict(_leaves(self.replace_credentials((name,), value, lambda text: f"{text}*"), ()))
+        found = (path for path, leaf in _leaves(value, ()) if marked[path] != leaf)
         return list(dict.fromkeys(self.part_at(name, value, path) for path in found))
 
     # From a remote tool to a manifest

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from controller.documents.schema import Section, Text
 from controller.platforms.base import Platform
-from controller.redaction.credentials import in_prose
+from controller.redaction.prose import in_prose
 from controller.tool_types.base import SecretName, ToolType
 from controller.tool_types.manifest import ToolManifest
 
