@@ -1,5 +1,6 @@
 """Decides which manifest each remote agent belongs in, and what that manifest says."""
 
+import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +9,16 @@ from controller.adoption.declared import Declared
 from controller.adoption.drafts import Drafter
 from controller.adoption.edits import AgentEditor, AgentKeys
 from controller.adoption.files import Note, Recorder
+from controller.adoption.history import Past
 from controller.adoption.inline import InlinePull, count_inline
+from controller.adoption.merging import attached_here, detached_here, is_as_committed
 from controller.adoption.names import AgentTarget, ToolNames, Wanted
 from controller.adoption.prompts import PromptPull
 from controller.documents.writing import is_writable
 from controller.model.desired import MAIN_LIST, Agent
 from controller.model.errors import some
 from controller.model.observed import Observed, ReferenceLists, RemoteAgent
-from controller.planning.agents import candidate_rows
+from controller.planning.agents import INLINE_TOOLS, candidate_rows, unlike
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Extent:
     prompts: bool = False  # also those that no manifest declares
     inline: bool = False
     secrets_as_vars: bool = False
+    overwrite: Sequence[str] = ()  # the names for which the platform's side is taken throughout
 
 
 class AgentPull:
@@ -33,6 +37,7 @@ class AgentPull:
         self,
         declared: Declared,
         observed: Observed,
+        past: Past,
         extent: Extent,
         wanted: Wanted,
         names: ToolNames,
@@ -41,6 +46,7 @@ class AgentPull:
     ) -> None:
         self._declared, self._observed, self._extent, self._wanted = declared, observed, extent, wanted
         self._names, self._drafter, self._recorder = names, drafter, recorder
+        self._past, self._current_names = past, declared.desired.current_names
         self._candidates = candidate_rows(declared.desired.agents, observed.agent_rows)
         self._prompts = PromptPull(declared, observed, recorder, everything=extent.prompts)
 
@@ -62,13 +68,20 @@ class AgentPull:
         for agent, written, rows in zip(declared.desired.agents, declared.agents, self._candidates, strict=True):
             whole = self._wanted.takes(agent.label, *(row.name for row in rows))
             remote = self._observed.agents[rows[0].id] if len(rows) == 1 else None
-            obstacle = _obstacle(remote) if remote else "the platform has no such active agent"
+            obstacle = (
+                (_obstacle(remote) or self._split(remote, agent)) if remote else "the platform has no such active agent"
+            )
             if len(rows) > 1:
                 obstacle = f"{len(rows)} agents have this name ({some([row.id for row in rows])}); pin one with 'id'"
             if obstacle and whole:
                 self._recorder.note(Note("left", f"agent {agent.label}", written.document.path, obstacle))
             # Even an agent that cannot be read must follow a tool's new name.
-            yield AgentTarget(agent, remote.head if remote and not obstacle else None, written, whole and not obstacle)
+            target = AgentTarget(agent, None, written, whole=False)
+            if remote and not obstacle:
+                target.head, target.whole = remote.head, whole
+                if not self._wanted.overwrites(agent.label, remote.row.name):
+                    target.past = self._past.agents.get(remote.row.id)
+            yield target
 
     def _new_targets(self) -> Iterator[AgentTarget]:
         declared = self._declared
@@ -90,6 +103,13 @@ class AgentPull:
                     )
                 )
                 continue
+            if (past := self._past.agents.get(row.id)) and past.versions and not self._wanted.brings_back(row.name):
+                detail = f"its manifest was removed here; to get it back, pull with --overwrite {shlex.quote(row.name)}"
+                self._recorder.note(Note("kept", f"agent {row.name}", detail=detail))
+                continue
+            if split := self._split(remote, Agent(row.name, {MAIN_LIST: ()})):
+                self._recorder.note(Note("left", f"agent {row.name}", detail=split))
+                continue
             name = row.name if row.name.strip() and is_writable(row.name) else None
             pinned = uses[row.name] > 1 or row.name in declared_names or name is None
             only_here = bool(
@@ -101,6 +121,63 @@ class AgentPull:
             agent = Agent(name, dict.fromkeys(remote.head.lists, ()), id=row.id if pinned else None)
             yield AgentTarget(agent, remote.head, only_here=only_here)
 
+    def _split(self, remote: RemoteAgent, agent: Agent) -> str | None:
+        """Return why no one manifest describes the agent, if its live branches differ in what that would declare."""
+        assert remote.head
+        owned = {*agent.prompts, *(remote.head.prompts if self._extent.prompts else ())}
+        if agent.lists or self._extent.inline:
+            owned.add(MAIN_LIST)
+        if agent.replace_inline or self._extent.inline:
+            owned.add(INLINE_TOOLS)
+        if parts := sorted({part for head in remote.also_live for part in unlike(remote.head, head)} & owned):
+            remedy = "send all of it to one branch, and pull again"
+            return f"its traffic is split between branches that differ in {some(parts)}; {remedy}"
+        return None
+
+    def _own_changes(self, target: AgentTarget) -> tuple[ReferenceLists, dict[str, list[str]]]:
+        """Return the live lists without what was detached only here, and by list, what was attached only here."""
+        agent, names = target.agent, self._names
+        live, attached = dict(target.head.lists if target.head else {}), {}
+        if not (target.past and target.written):
+            return live, {}
+
+        def current(name: str) -> str:
+            name = self._current_names.get(name, name)
+            return names.renamed.get(name, name)
+
+        labels = []
+        for key in filter(live.__contains__, agent.lists):
+            listed = [*map(current, agent.lists[key])]
+            known = {
+                each: [*names.of(each), *(tool.name for tool in names.library.resolve(each))] for each in live[key]
+            }
+            held = {name for each in live[key] for name in names.of(each)}
+            unlisted = {
+                each: found
+                for each, found in known.items()
+                if set(listed).isdisjoint(names.of(each)) and not names.is_kept(each, agent.keep, listed)
+            }
+            attached[key] = attached_here(key, (name for name in listed if name not in held), target.past, current)
+            detached = detached_here(key, unlisted, target.past, current)
+            live[key] = tuple(each for each in live[key] if each not in detached)
+            changes = [("with", name) for name in attached[key]]
+            changes += [("without", next(iter(known[each]), each)) for each in detached]
+            labels += [f"{key} {word} {name}" for word, name in changes if target.whole or name in names.pulled]
+        self._recorder.keep("agent", agent.label, target.written, labels)
+        return live, attached
+
+    def _orphans(self, target: AgentTarget, before: AgentKeys) -> list[str]:
+        """Return the playbooks that the platform lacks, and that stay because Git does not hold them as they are."""
+        agent, head = target.agent, target.head
+        if not (target.whole and head and target.past and target.written):
+            return []
+        gone = [key for key in {**agent.lists, **before.prompts} if key not in head.lists]
+        orphans = [key for key in gone if not is_as_committed(key, agent, target.past)]
+        if orphans:
+            detail = f"{some(orphans)}: changed here, but not on the platform's agent; add it there, or remove it here"
+            self._recorder.note(Note("left", f"agent {agent.label}", target.written.document.path, detail))
+        return orphans
+
     def _pulled(self, target: AgentTarget, before: AgentKeys) -> AgentKeys:
         """Return what the agent's manifest should say."""
         agent, head = target.agent, target.head
@@ -110,19 +187,22 @@ class AgentPull:
         inline = {key: {tool.name for tool in tools} for key, tools in replaceable.items()}
         # The main list's references serve every playbook.
         inline[MAIN_LIST] = set().union(*inline.values())
+        live, attached = self._own_changes(target)
         lists, keep = pulled_references(
             agent,
-            head.lists if head else {},
+            live,
             self._names,
             elsewhere=target.elsewhere,
             whole=target.whole,
-            inline=inline,
+            coming={key: {*inline.get(key, ()), *attached.get(key, ())} for key in live},
         )
+        orphans = self._orphans(target, before)
+        lists |= {key: list(agent.lists[key]) for key in orphans if key in agent.lists}
         for key, names in target.moved.items():
             lists[key] = list(dict.fromkeys([*lists[key], *names]))
         prompts = self._prompts.keys(target, before.prompts)
         if head and target.whole:
-            prompts = {key: given for key, given in prompts.items() if key in head.lists}
+            prompts = {key: given for key, given in prompts.items() if key in head.lists or key in orphans}
         return AgentKeys(lists, keep, prompts, agent.replace_inline or bool(target.moved), before.mappings)
 
     def _edit(self, targets: Sequence[AgentTarget]) -> None:
@@ -130,7 +210,9 @@ class AgentPull:
         for target in targets:
             assert target.written
             before = AgentKeys.of(target.agent, target.written.filled)
-            editor = AgentEditor(target.written, before, self._pulled(target, before), self._declared)
+            editor = AgentEditor(
+                target.written, before, self._pulled(target, before), self._declared, self._names.renamed
+            )
             if target.whole or editor.revision.edits:
                 editors.append((target, editor))
         self._recorder.edit([(f"agent {target.agent.label}", editor) for target, editor in editors])
@@ -168,11 +250,11 @@ def pulled_references(
     *,
     elsewhere: Collection[str] = (),
     whole: bool = True,
-    inline: Mapping[str, Collection[str]],
+    coming: Mapping[str, Collection[str]],
 ) -> tuple[dict[str, list[str]], list[str]]:
     """Return the agent's lists and its `keep`. Unless `whole`, only references to the pulled tools change.
 
-    `inline` names, by list, the inline tools that count as attached, since a reference is about to take their place.
+    `coming` names, by list, the tools that count as attached, since the next apply is meant to attach them.
     """
     lists, keep = {}, list(agent.keep)
     for key, written in agent.lists.items():
@@ -181,7 +263,7 @@ def pulled_references(
             if not whole:
                 lists[key] = listed
             continue
-        held = {name for reference in live[key] for name in names.of(reference)} | {*inline.get(key, ())}
+        held = {name for reference in live[key] for name in names.of(reference)} | {*coming.get(key, ())}
         # A tool that the platform lacks is yet to be created, and attached.
         settled = names.homes if whole else names.pulled
         result = dict.fromkeys(name for name in listed if name in held or name not in settled or name in names.awaited)

@@ -54,8 +54,8 @@ class Declared:
         self.agents: list[Written] = []
         # The other environments that declare each kind and name. An old name or a pinned id is a "claim".
         self.homes: dict[tuple[str, str], set[str]] = defaultdict(set)
-        # For each manifest with a `codeFile`, the paths that it names in any environment.
-        self.code_files: list[set[str]] = []
+        # For each manifest with a `codeFile`, the path that it names in each environment.
+        self.code_files: list[dict[str, str]] = []
         # For each `promptFile` key, the path that it names in each environment.
         self.prompt_files: list[dict[str, str]] = []
         self.templates = Templates.of(snapshot)
@@ -71,11 +71,8 @@ class Declared:
             None if is_template(document) else self._resolvers[self.environment.name].resolve(document, None, []).item
         )
 
-    def layers(self, written: Written) -> Layers | None:
-        """Return a manifest's layers, or None if it stands alone."""
+    def layers(self, written: Written) -> Layers:
         document, resolver = written.document, self._resolvers[self.environment.name]
-        if document.node.keys().isdisjoint(("extends", "overrides", "from")):
-            return None
         parts = (without_keys(document, keys) for keys in (document.node.keys() - {"extends"}, ["overrides"]))
         inherited, shared = (resolver.merge_part(document, each) for each in parts)
         return Layers(
@@ -91,6 +88,25 @@ class Declared:
     def served(self, document: Document) -> list[str]:
         """Return the environments that get a manifest."""
         return [name for name, resolver in self._resolvers.items() if resolver.applies(document)]
+
+    def real_holders(self, document: Document) -> list[str]:
+        """Return the other real environments that get a manifest, and whose platform has its kind and type."""
+        resolvers = {name: self._resolvers[name] for name in self.others if self.any_real([name])}
+        return [name for name, each in resolvers.items() if each.applies(document) and each.identify(document).held]
+
+    def as_seen_from(self, name: str, document: Document) -> MappingNode:
+        """Return a manifest merged for another environment, without what is meant for this one's platform alone."""
+        merged = self._resolvers[name].merge(document)
+        return without_keys(merged, [self.environment.platform.name] if name in self.foreign else []).node
+
+    def faults(self, document: Document, names: Collection[str]) -> set[tuple[str, str]]:
+        """Return each of these environments with each cause for which it refuses a manifest, or loses a part of it."""
+        found: set[tuple[str, str]] = set()
+        for name in names:
+            problems: list[Problem] = []
+            self._resolvers[name].resolve(document, None, problems)
+            found.update((name, each.cause) for each in problems if each.warning_code in ("", "not-carried-over"))
+        return found
 
     def refusals(self, document: Document) -> dict[str, str]:
         """Return, for each environment on another platform in which a manifest is invalid, the first cause."""
@@ -133,7 +149,7 @@ class Declared:
     def _add(self, document: Document) -> None:
         resolvers = {name: resolver for name, resolver in self._resolvers.items() if resolver.applies(document)}
         elsewhere = tuple(name for name in self.others if name in resolvers)
-        code_files: set[str] = set()
+        code_files: dict[str, str] = {}
         prompt_files: dict[str, dict[str, str]] = defaultdict(dict)
         for name, resolver in resolvers.items():
             merged = resolver.outline(document).node
@@ -141,7 +157,7 @@ class Declared:
                 continue
             filled = resolver.fill(document, [])
             if "codeFile" in filled.node:
-                code_files.add(path_beside(filled, str(filled.node["codeFile"]), "codeFile"))
+                code_files[name] = path_beside(filled, str(filled.node["codeFile"]), "codeFile")
             for key, holder in prompt_holders(filled.node).items():
                 if "promptFile" in holder and resolver.environment.platform.writes_prompts:
                     place = () if key == MAIN_LIST else key.split(".", 1)

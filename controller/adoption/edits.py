@@ -10,15 +10,16 @@ from typing import Any
 
 from controller.adoption.declared import Declared, Written, prompt_holders
 from controller.adoption.drafts import Drafter, ToolDraft, differing_fields
+from controller.adoption.layers import with_renames
 from controller.documents.editing import Edit, Revision
 from controller.documents.files import Document
-from controller.documents.parsing import is_null
+from controller.documents.parsing import free_form, is_null
 from controller.documents.splicing import HOLDS_VARIABLE
 from controller.documents.variables import has_variable
 from controller.documents.writing import is_writable
 from controller.model.desired import MAIN_LIST, Agent, Definition, Tool, playbook_list
 from controller.model.observed import RemoteTool
-from controller.model.plan import Action, Plan
+from controller.model.plan import Action, Change, Plan
 from controller.model.public import PublicChange
 from controller.model.values import ABSENT, as_text, dig, same, without_nulls
 from controller.planning.changes import describe
@@ -29,6 +30,12 @@ from controller.tool_types.base import intended
 _MOST_TRIALS = 32
 _VERSION = re.compile(r"_V\d+(?=__|$)")
 EARLIER_SECRET = "the platform uses an earlier version of the secret"
+
+
+def masked_changes(tool: Tool, changes: tuple[Change, ...], secret_names: frozenset[str]) -> tuple[PublicChange, ...]:
+    """Return a tool's changes as a plan would show them."""
+    action = Action("tool", tool.name, "update", changes=changes, declared=tool)
+    return redact(Plan("", "", (action,), secret_names=secret_names)).actions[0].changes
 
 
 class ToolEditor:
@@ -89,8 +96,7 @@ class ToolEditor:
             code = self.code_file[1] if self.code_file else self.tool.definition["code"]
             tool = replace(tool, definition={**tool.definition, "code": code})
         sides = map(tool.canonical, (intended(tool, self.remote), self.remote.definition))
-        action = Action("tool", tool.name, "update", changes=describe(tool.tool_type, *sides), declared=tool)
-        return redact(Plan("", "", (action,), secret_names=self._drafter.secret_names)).actions[0].changes
+        return masked_changes(tool, describe(tool.tool_type, *sides), self._drafter.secret_names)
 
     def _proves(self, document: Document, labels: Collection[str]) -> bool:
         tool = self._declared.read(document)
@@ -257,8 +263,15 @@ class AgentKeys:
 
 
 class AgentEditor:
-    def __init__(self, written: Written, old: AgentKeys, new: AgentKeys, declared: Declared) -> None:
-        self.written = written
+    def __init__(
+        self,
+        written: Written,
+        old: AgentKeys,
+        new: AgentKeys,
+        declared: Declared,
+        renamed: Mapping[str, str] | None = None,
+    ) -> None:
+        self.written, self.renamed = written, renamed or {}
         self.revision = Revision(self._proves)
         self._declared = declared
         before, after = old.fields(), new.fields()
@@ -272,6 +285,10 @@ class AgentEditor:
             self.revision.edits = {", ".join(self._changes): self._changes}
         else:
             self.revision.edits = {key: {key: change} for key, change in self._changes.items()}
+        own = written.document.node
+        if renamed and not self._changes and with_renames(free_form(own), renamed) != free_form(own):
+            # Only another environment's list has the renamed tool.
+            self.revision.edits = {"toolRefs": {}}
 
     def changes_left(self) -> tuple[PublicChange, ...]:
         made = self.revision.changes()

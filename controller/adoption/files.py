@@ -1,6 +1,7 @@
 """Gathers a pull's new and edited files, with a note for each, and writes them once everything is worked out."""
 
 import os
+import shlex
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,14 +12,16 @@ from secrets import token_hex
 from typing import Any, Literal
 
 from controller.adoption.copies import save_uncommitted
-from controller.adoption.declared import Declared
+from controller.adoption.declared import Declared, Written
 from controller.adoption.edits import AgentEditor, ToolEditor
-from controller.documents.editing import Revision, revise, rewrite
+from controller.adoption.reach import placement
+from controller.documents.editing import Edit, Revision, revise, rewrite
 from controller.documents.files import MemoryTree
 from controller.documents.writing import file_stem, manifest_text
 from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES, Secret
 from controller.model.errors import InvalidInput, SetupError, some
 from controller.model.public import PublicChange
+from controller.model.values import dig
 from controller.reconcile.workspace import Workspace
 from controller.redaction.names import is_sensitive_name
 from controller.sources.directory import Directory, too_large
@@ -46,6 +49,7 @@ class Outcome:
     harmless_headers: set[str] = field(default_factory=set)  # ignored, though not named like a credential
     variables: list[str] = field(default_factory=list)  # the new ones, which the user has to set
     secrets: list[Secret] = field(default_factory=list)  # those that got a manifest
+    reached: dict[str, list[str]] = field(default_factory=dict)  # the changed files, by other real environment
 
 
 class ManifestFolder:
@@ -131,10 +135,11 @@ class Recorder:
         self.outcome = Outcome()
         self._folder = folder
         self._declared = declared
+        self._diverging: set[tuple[str, int]] = set()  # the manifests that still differ, by file and place in it
         self._code_users = Counter(
             file
             for paths in declared.code_files
-            for file in {folder.real_path(path) for path in paths if path.isprintable()}
+            for file in {folder.real_path(path) for path in paths.values() if path.isprintable()}
         )
         self._prompt_users: dict[Path, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
         for key, paths in enumerate(declared.prompt_files):
@@ -144,6 +149,25 @@ class Recorder:
 
     def note(self, note: Note) -> None:
         self.outcome.notes.append(note)
+
+    def keep(self, kind: str, name: str, written: Written, labels: Sequence[str]) -> None:
+        """Note the values of a manifest that stay because only the project changed them."""
+        if labels:
+            self._diverging.add((written.document.path, written.document.index))
+            detail = f"{some(labels, 10)}: changed here, and not deployed yet"
+            self.note(Note("kept", f"{kind} {name}", written.document.path, detail))
+
+    def conflict(
+        self, kind: str, name: str, written: Written, labels: Sequence[str], changes: tuple[PublicChange, ...] = ()
+    ) -> None:
+        """Note the values of a manifest that stay because both sides changed them."""
+        if labels:
+            self._diverging.add((written.document.path, written.document.index))
+            detail = (
+                f"{some(labels, 10)}: changed both here and on the platform; settle it by hand, or take the "
+                f"platform's side with --overwrite {shlex.quote(name)}"
+            )
+            self.note(Note("left", f"{kind} {name}", written.document.path, detail, changes))
 
     def create(self, kind: str, name: str, manifest: Mapping[str, Any], *, only_here: bool) -> None:
         if only_here:
@@ -184,7 +208,8 @@ class Recorder:
         by_file: dict[str, dict[int, Revision]] = defaultdict(dict)
         for _, editor in editors:
             if editor.revision.edits:
-                if layers := self._declared.layers(editor.written):
+                renamed = editor.renamed if isinstance(editor, AgentEditor) else {}
+                if layers := placement(self._declared, editor.written, editor.revision, renamed):
                     editor.revision.placed = layers.placed
                 by_file[editor.written.document.path][editor.written.document.index] = editor.revision
         for path, revisions in by_file.items():
@@ -199,12 +224,25 @@ class Recorder:
             wrote_code = isinstance(editor, ToolEditor) and self._write_code(subject, editor)
             self._note_headers(revision.changes().get("ignore", ((), ()))[1])
             if revision.edits:
-                self.note(Note("updated", subject, path, ", ".join(revision.edits)))
+                self.note(Note("updated", subject, path, self._edited(revision)))
             if revision.refused:
                 reasons = "; ".join(f"{label}: {reason}" for label, reason in revision.refused.items())
                 self.note(Note("left", subject, path, reasons, editor.changes_left()))
-            if not (revision.edits or revision.refused or wrote_code):
-                self.outcome.unchanged.add((path, editor.written.document.index))
+            place = (path, editor.written.document.index)
+            if not (revision.edits or revision.refused or wrote_code or place in self._diverging):
+                self.outcome.unchanged.add(place)
+
+    def _edited(self, revision: Revision) -> str:
+        """Return the labels of the edits that were made, with a word on those that are for this environment alone."""
+        name = self._declared.environment.name
+
+        def is_override(edit: Edit) -> bool:
+            before, after = revision.placed(edit).get("overrides", (None, None))
+            return bool(dig(before, name) != dig(after, name))
+
+        return ", ".join(
+            f"{label} under overrides.{name}" if is_override(edit) else label for label, edit in revision.edits.items()
+        )
 
     def _write_code(self, subject: str, editor: ToolEditor) -> bool:
         if editor.code_file is None:

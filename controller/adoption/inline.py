@@ -174,8 +174,11 @@ class InlinePull:
             raise Unmovable("a different tool's manifest has that name; rename one")
         else:
             self._manifests[name] = inline_manifest(tool, self._drafter)
-            others = self._declared.homes["tool", name] if self._is_only_here(name) else self._declared.others
-            names.homes[name] = set(others)
+            if self._is_only_here(name):
+                names.homes[name] = set(self._declared.homes["tool", name])
+            else:
+                names.unfit[name] = self._declared.cannot_hold(self._manifests[name])
+                names.homes[name] = set(self._declared.others) - names.unfit[name]
 
     def _is_only_here(self, name: str) -> bool:
         declared = self._declared

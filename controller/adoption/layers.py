@@ -1,9 +1,9 @@
 """Decides where an edit goes in a manifest that has layers. A template or a spec is never edited."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from controller.documents.editing import Edit
@@ -13,8 +13,11 @@ from controller.documents.variables import has_variable, variables_in, with_stan
 from controller.documents.writing import Verbatim
 from controller.manifests.deriving import REQUEST_KEYS
 from controller.model.values import ABSENT
+from controller.tool_types.base import origin_of
 
 Place = tuple[str, ...]
+# The keys of an agent's manifest under which it lists tools.
+_LISTS = ("toolRefs", "playbooks")
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,23 @@ class Layers:
     shared: MappingNode  # those, and the manifest without its override
     merged: MappingNode
     source: object  # its `from`, which the layers above no longer have
+    is_shared: bool = False  # another real environment gets the manifest
+    local: frozenset[str] = frozenset()  # the keys whose edits such an environment cannot hold
+    renamed: Mapping[str, str] = field(default_factory=dict)  # the new names of an agent's tools, by the old ones
 
     def placed(self, edit: Edit) -> Edit:
         """Turn an edit of the merged manifest into one of its own text. Raises Unsafe."""
+        old, new = self.edited(edit)
+        sides = {key: (old.get(key, ABSENT), new.get(key, ABSENT)) for key in (*edit, *_LISTS, "overrides")}
+        return {key: (before, after) for key, (before, after) in sides.items() if before != after}
+
+    def edited(self, edit: Edit) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the manifest's own keys before and after an edit. Raises Unsafe."""
         old = with_stand_ins(free_form(self.own))
-        new = deepcopy(old)
+        new = with_renames(deepcopy(old), self.renamed)
         for key, change in edit.items():
             for place, before, after in self._changes((key,), *change):
-                is_override = self._is_overridden(place)
+                is_override = self._is_overridden(place) or self._stays_here(place, before, after)
                 target = ("overrides", self.environment, *place) if is_override else place
                 below = _at(self.shared if is_override else self.inherited, place)
                 if _at(self.own, target) is not ABSENT:
@@ -45,12 +57,29 @@ class Layers:
                 if after is ABSENT and below is not ABSENT:
                     after = None
                 _put(new, target, Verbatim(after) if place == ("code",) and isinstance(after, str) else after)
-        keys = [key for key in (*edit, "overrides") if old.get(key, ABSENT) != new.get(key, ABSENT)]
-        return {key: (old.get(key, ABSENT), new.get(key, ABSENT)) for key in keys}
+        return old, new
+
+    def _stays_here(self, place: Place, before: Any, after: Any) -> bool:
+        """Tell whether a change, or a part of it, must not reach the other environments."""
+        if not self.is_shared:
+            return False
+        if place[0] in self.local:
+            return True
+        if isinstance(before, dict) and isinstance(after, dict):
+            return any(
+                self._stays_here((*place, key), before.get(key, ABSENT), after.get(key, ABSENT))
+                for key in {**before, **after}
+            )
+        if place[0] in _LISTS:
+            return not {self.renamed.get(name, name) for name in _references(before)} <= set(_references(after))
+        if place[-1] == "url" and isinstance(after, str):
+            return origin_of("" if before is ABSENT else before) != origin_of(after)
+        return place == ("enabled",) and after is False
 
     def _changes(self, place: Place, before: Any, after: Any) -> Iterator[tuple[Place, Any, Any]]:
         """Yield the changes key by key, as deep as the layers merge."""
         is_layered = isinstance(_at(self.inherited, place), dict) or isinstance(self._override(place), dict)
+        is_layered = is_layered or self._stays_here(place, before, after)
         merges = is_layered and place != ("auth",) and isinstance(_at(self.merged, place), dict)
         if not (merges and all(side is ABSENT or isinstance(side, dict) for side in (before, after))) or (
             after is ABSENT and not place[-1].endswith("headers")
@@ -87,6 +116,28 @@ class Layers:
         return self._override(place) is not ABSENT or any(
             self._override(each) is not ABSENT and not isinstance(_at(self.shared, each), dict) for each in holders
         )
+
+
+def with_renames(manifest: dict[str, Any], renamed: Mapping[str, str]) -> dict[str, Any]:
+    """Rename tools in an agent's lists, those of its overrides too, and return the manifest."""
+    overrides = manifest.get("overrides")
+    for layer in (manifest, *(overrides.values() if isinstance(overrides, dict) else ())):
+        for key in _LISTS:
+            for names in _lists(_at(layer, (key,))):
+                names[:] = [renamed.get(name, name) if isinstance(name, str) else name for name in names]
+    return manifest
+
+
+def _lists(value: Any) -> Iterator[list[Any]]:
+    if isinstance(value, list):
+        yield value
+    elif isinstance(value, dict):
+        for item in value.values():
+            yield from _lists(item)
+
+
+def _references(value: Any) -> Iterator[str]:
+    return (name for names in _lists(value) for name in names)
 
 
 def _holds_variable(place: Place, value: Any) -> bool:

@@ -11,11 +11,15 @@ from controller.documents.editing import Revision, revise
 from controller.documents.files import Document, read_documents
 from controller.manifests.resolving import environments_of
 from controller.model.desired import Agent, Tool
+from controller.model.errors import SetupError
 from controller.model.values import ABSENT
 
 
 def limit_environments(declared: Declared, names: ToolNames, outcome: Outcome) -> None:
-    """Give `environments` to each tool that no longer translates somewhere, and to each agent that lists one."""
+    """Give `environments` to each tool that no longer translates somewhere, and to each agent that lists one.
+
+    An existing manifest is taken only from a sandbox. For a real environment, the edit has gone under `overrides`.
+    """
     if not (outcome.files and declared.foreign):
         return
     files = {**declared.snapshot.files, **outcome.files}
@@ -50,14 +54,17 @@ def _write(
 ) -> None:
     revisions: dict[str, dict[int, Revision]] = defaultdict(dict)
     for document, subject, causes in limits:
+        is_old = document.path in declared.snapshot.files
+        if is_old and declared.any_real(causes):
+            raise SetupError(
+                f"nothing was written, as {', '.join(sorted(causes))} would lose {subject}: {min(causes.values())}"
+            )
         staying = [name for name in declared.served(document) if name not in causes]
         edit = {"environments": (environments_of(document) or ABSENT, staying)}
         revisions[document.path][document.index] = Revision(lambda *_: True, {"environments": edit})
         detail = (
             f"limited to {', '.join(staying)}, as {', '.join(sorted(causes))} cannot hold it: {min(causes.values())}"
         )
-        if document.path in declared.snapshot.files:
-            detail += "; it is no longer managed there, so read that plan before you apply it"
         outcome.unchanged.discard((document.path, document.index))
         outcome.notes.append(Note("limited", subject, document.path, detail))
     for path, each in revisions.items():

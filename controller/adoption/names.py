@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from controller.adoption.declared import Written
+from controller.adoption.merging import PastAgent
 from controller.documents.writing import is_writable
 from controller.model.desired import Agent
 from controller.model.observed import Head
@@ -55,6 +56,7 @@ class AgentTarget:
     whole: bool = True  # false if only its references to the pulled tools may change
     only_here: bool = False  # a new manifest that no other environment may get
     moved: dict[str, list[str]] = field(default_factory=dict)  # the inline tools that it gives up, by list
+    past: PastAgent | None = None  # None if the platform's side is taken throughout
 
     @property
     def elsewhere(self) -> tuple[str, ...]:
@@ -67,6 +69,14 @@ class Wanted:
 
     patterns: Sequence[str] = ()  # with none, all are wanted
     spelt: Collection[str] = ()  # the names that were given in full
+    overwritten: Sequence[str] = ()  # the patterns for which the platform's side is taken throughout
 
     def takes(self, *names: str) -> bool:
         return not self.patterns or selects(self.patterns, *names)
+
+    def overwrites(self, *names: str) -> bool:
+        return selects(self.overwritten, *names)
+
+    def brings_back(self, name: str) -> bool:
+        """Tell whether a manifest that was removed here is to be written again."""
+        return name in self.spelt or self.overwrites(name)

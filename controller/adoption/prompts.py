@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from controller.adoption.declared import Declared
 from controller.adoption.edits import PromptKeys
 from controller.adoption.files import Note, Recorder
+from controller.adoption.merging import prompt_side
 from controller.adoption.names import AgentTarget
 from controller.documents.writing import Verbatim, file_stem, is_writable
 from controller.model.desired import MAIN_LIST, MANIFEST_FOLDER, playbook_list, prompt_path, same_prompt
@@ -35,6 +36,12 @@ class PromptPull:
             path = prompt_path(list_name)
             old, live = target.agent.prompts.get(path), target.head.prompts.get(path)
             if live is None or (same_prompt(old.text, live) if old else not (self._everything and live.strip())):
+                continue
+            side = prompt_side(path, old.text, live, target.past) if old and target.past else "platform"
+            if side != "platform":
+                assert target.written
+                note = self._recorder.keep if side == "here" else self._recorder.conflict
+                note("agent", target.agent.label, target.written, [path])
                 continue
             text = re.sub(r"\r\n?", "\n", live).rstrip("\n")
             self._touched.append(target)

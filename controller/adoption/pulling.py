@@ -10,8 +10,10 @@ from controller.adoption.agents import AgentPull, Extent
 from controller.adoption.declared import Declared
 from controller.adoption.drafts import Drafter
 from controller.adoption.files import ManifestFolder, Note, Outcome, Recorder
+from controller.adoption.history import Past
 from controller.adoption.limits import limit_environments
 from controller.adoption.names import ToolNames, Wanted
+from controller.adoption.reach import reached
 from controller.adoption.secrets import CredentialVariables, Vault, secrets_for
 from controller.adoption.tools import ToolPull
 from controller.documents.files import MemoryTree, read_documents
@@ -23,9 +25,10 @@ from controller.model.observed import Observed, RemoteTool
 from controller.model.patterns import selects
 
 
-def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, extent: Extent) -> Outcome:
+def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, past: Past, extent: Extent) -> Outcome:
     """Return the files and notes of a pull, without writing anything."""
-    wanted = _wanted(extent.patterns, declared, observed)
+    wanted = _wanted([*extent.patterns, *extent.overwrite] if extent.patterns else (), declared, observed)
+    wanted = replace(wanted, overwritten=_wanted(extent.overwrite, declared, observed).patterns)
     old_names = {old for tool in declared.desired.tools for old in tool.renamed_from}
     heads = [agent.head for agent in observed.agents.values() if agent.head]
     inline = {tool.name for head in heads for tools in head.replaceable.values() for tool in tools if extent.inline}
@@ -40,10 +43,10 @@ def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, ext
     secrets = _undeclared_secrets(declared, remotes, observed)
     drafter = Drafter([*secrets, *declared.desired.secrets], observed.secrets, variables)
     recorder = Recorder(folder, declared)
-    tools = ToolPull(declared, observed, wanted, drafter, recorder)
+    tools = ToolPull(declared, observed, past, wanted, drafter, recorder)
     tools.run()
     if declared.environment.platform.writes_agents:
-        AgentPull(declared, observed, extent, wanted, tools.names, drafter, recorder).run()
+        AgentPull(declared, observed, past, extent, wanted, tools.names, drafter, recorder).run()
     for name in sorted(declared.awaited - tools.names.pulled):
         recorder.note(Note("left", f"tool {name}", detail="an agent lists it; pull it too, or move it to 'keep'"))
     _declare_secrets(secrets, tools.names.pulled, declared, recorder)
@@ -63,7 +66,8 @@ def finished(declared: Declared, names: ToolNames, outcome: Outcome, given: Coll
     """Check that the project loads with the outcome's files. `given` are the variables that the user has set."""
     limit_environments(declared, names, outcome)
     if outcome.files:
-        _check_result(_result(declared, outcome), declared)
+        _check_result(result := _result(declared, outcome), declared)
+        outcome.reached = reached(declared, result, outcome.files)
     texts = (decode(path, content) for path, content in outcome.files.items())
     used = {name for text in texts for name in re.findall(r"\$\{(\w+)\}", text)}
     outcome.variables = sorted(used.intersection(declared.variables).difference(given))

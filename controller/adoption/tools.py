@@ -1,30 +1,36 @@
 """Decides which manifest each remote tool belongs in, and under which name."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 
 from controller.adoption.declared import Declared, Written
 from controller.adoption.drafts import Drafter, accepts_name
-from controller.adoption.edits import ToolEditor
+from controller.adoption.edits import ToolEditor, masked_changes
 from controller.adoption.files import Note, NoteVerb, Recorder
+from controller.adoption.history import Past
+from controller.adoption.merging import Side, merge_tool
 from controller.adoption.names import ToolNames, Wanted
 from controller.adoption.portable import PortableEditor, portable_manifest
 from controller.adoption.renames import console_renames
 from controller.documents.slips import invisible_in
 from controller.documents.writing import file_stem
+from controller.model.desired import Tool
 from controller.model.errors import some
 from controller.model.observed import Observed, RemoteTool
+from controller.model.plan import Action
+from controller.planning.origin import was_deployed
 from controller.planning.staging import Staging
 from controller.planning.tools import Match, match_tools
 
 
 class ToolPull:
     def __init__(
-        self, declared: Declared, observed: Observed, wanted: Wanted, drafter: Drafter, recorder: Recorder
+        self, declared: Declared, observed: Observed, past: Past, wanted: Wanted, drafter: Drafter, recorder: Recorder
     ) -> None:
         self._declared, self._wanted, self._recorder = declared, wanted, recorder
-        self._drafter = drafter
+        self._drafter, self._past = drafter, past
         tools, matching = declared.desired.tools, match_tools(declared.desired, observed.tools, declared.environment)
         self._library = matching.library
         self._matches = matching.told_apart(observed.agents.values())
@@ -47,6 +53,7 @@ class ToolPull:
             if each.id in matching.external_ids or declared.foreign_reason(each.name)
         }
         claimed = self._declared_names | self._old_names | declared.awaited
+        self._replaced = {old.id for match in self._matches for old in match.replaces}
         matched = {match.winner.id for match in self._matches if match.winner}
         undeclared = [
             remote
@@ -56,10 +63,13 @@ class ToolPull:
                 or remote.id in self._theirs
                 or remote.name in claimed
                 or declared.is_neighbours("tool", remote.name)
+                or self._removal(remote) == "here"
             )
         ]
         missing = [match.tool for match in self._matches if not (match.winner or match.blocked or match.replaces)]
-        self._renames = console_renames(missing, undeclared, declared.desired.agents, observed)
+        renames = console_renames(missing, undeclared, declared.desired.agents, observed)
+        # That the platform lacks a tool which no commit has yet is no sign of a rename.
+        self._renames = {name: each for name, each in renames.items() if each.certain or name not in past.uncommitted}
         self._wants_agent = any(wanted.takes(row.name) for row in observed.agent_rows)
 
     def run(self) -> None:
@@ -86,7 +96,8 @@ class ToolPull:
         twins = () if tool.id else match.others
         remote = match.winner or next((twin for twin in twins if twin.type == tool.type), None)
         if remote is None and (rename := self._renames.get(tool.name)):
-            if not rename.certain:
+            is_new = tool.name in self._past.uncommitted and not self._wanted.overwrites(tool.name)
+            if is_new or not rename.certain:
                 self._leave_rename(tool.name, path, rename.candidates)
                 return None
             remote = rename.candidates[0]
@@ -99,12 +110,41 @@ class ToolPull:
             detail = match.blocked or "it is not on the platform, so an apply would create it"
             self._recorder.note(Note("left" if match.blocked else "skipped", f"tool {tool.name}", path, detail))
             return None
+        if remote.id in self._past.tools and tool.name not in self._renames:
+            remote = self._merged(tool, written, remote)
         editor = (PortableEditor if tool.portable else ToolEditor)(tool, written, remote, self._declared, self._drafter)
         if twins and not self._declared.any_real(written.elsewhere):
             editor.pin()
         if "name" in editor.differing:
             self._take_name(editor)
         return editor
+
+    def _merged(self, tool: Tool, written: Written, remote: RemoteTool) -> RemoteTool:
+        """Return the remote tool with the manifest's own changes made to it, and note those."""
+        if self._wanted.overwrites(tool.name, remote.name):
+            return remote
+        merge = merge_tool(tool, remote, self._past.tools[remote.id])
+        kept, conflicts = (
+            masked_changes(tool, changes, self._drafter.secret_names) for changes in (merge.kept, merge.conflicts)
+        )
+        self._recorder.keep("tool", tool.name, written, [change.path for change in kept])
+        self._recorder.conflict("tool", tool.name, written, [change.path for change in conflicts], conflicts)
+        return merge.target
+
+    def _removal(self, remote: RemoteTool) -> Side:
+        """Return which side is the cause that a remote tool has no manifest."""
+        versions = self._past.tools.get(remote.id)
+        if not versions or self._wanted.brings_back(remote.name) or remote.name in self._declared.awaited:
+            return "platform"
+        removed_at = versions[0].replaced_at
+        action = Action("tool", remote.name, "delete", remote.id, remote=remote)
+        if any(was_deployed(action, past) for past in versions):
+            return "here"
+        if removed_at is None:
+            return "both"
+        is_made_anew = remote.created_at is not None and remote.created_at > removed_at
+        is_doomed = remote.id in self._replaced or self._declared.environment.prunes(remote.name)
+        return "both" if is_doomed and not is_made_anew else "platform"
 
     def _leave_rename(self, old: str, path: str, candidates: Sequence[RemoteTool]) -> None:
         """Leave a possible rename to the user. The old name stands for the candidates, so no agent gets both."""
@@ -153,6 +193,11 @@ class ToolPull:
             obstacle = f"toolsync does not manage tools of type {remote.type}"
         elif declared.is_neighbours("tool", remote.name):
             obstacle = "another environment on this account owns it"
+        elif (side := self._removal(remote)) != "platform":
+            cause = "its manifest was removed here" + (", and it was changed on the platform" if side == "both" else "")
+            detail = f"{cause}; to get it back, pull with --overwrite {shlex.quote(remote.name)}"
+            self._recorder.note(Note("left" if side == "both" else "kept", f"tool {remote.name}", detail=detail))
+            return
         draft = None if obstacle else self._drafter.draft(remote)
         if draft is None:
             verb: NoteVerb = "skipped" if obstacle and remote.name not in self._wanted.spelt else "left"

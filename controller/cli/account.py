@@ -13,6 +13,7 @@ from controller import __version__
 from controller.adoption.agents import Extent
 from controller.adoption.declared import Declared
 from controller.adoption.files import ManifestFolder, Note, Outcome
+from controller.adoption.history import read_past
 from controller.adoption.pinning import pin_account, unpinned_account
 from controller.adoption.pulling import work_out
 from controller.adoption.restoring import Restore
@@ -53,8 +54,12 @@ def pull(
         bool, typer.Option("--inline", help="Also write manifests that move the agents' inline tools to the library.")
     ] = False,
     secrets_as_vars: SecretsAsVars = False,
+    overwrite: Annotated[
+        list[str] | None,
+        typer.Option("--overwrite", metavar="NAME", help="Discard your own changes to this name. Can be repeated."),
+    ] = None,
 ) -> None:
-    """Write what the platform holds as manifests. Changes nothing there.
+    """Merge what the platform holds into the manifests. Changes nothing there.
 
     Each PATTERN names tools or agents, such as 'orders_*' or '!orders_old'. Without one, it takes them all.
     """
@@ -76,7 +81,16 @@ def pull(
         account_id = unpinned_account(environment, observed, account.client)
         for warning in account.client.take_warnings():
             tell(f"{warning.message} [{warning.code}]", "warning", "yellow")
-    outcome = work_out(folder, declared, observed, Extent(names or (), prompts, inline, secrets_as_vars))
+        past = read_past(checkout.tree.root, declared, observed, clock.stop)
+    extent = Extent(names or (), prompts, inline, secrets_as_vars, overwrite or ())
+    outcome = work_out(folder, declared, observed, past, extent)
+    if not past.complete and any(note.verb == "updated" for note in outcome.notes):
+        tell(
+            "only a part of Git's history could be read, so a commit that is not deployed yet may have been taken for "
+            "a console edit; read `git diff` before you commit",
+            "warning",
+            "yellow",
+        )
     if account_id:
         pin_account(account_id, environment, folder, outcome)
     copies = folder.write(outcome.files, checkout.workspace, environment.name)
@@ -134,6 +148,11 @@ def _report(outcome: Outcome, copies: Path | None, title: str) -> None:
         say("To create the secrets in an environment that lacks them, set:")
         for secret in outcome.secrets:
             say(f"  TOOLSYNC_SECRET_{secret.stored_name}")
+    for name, paths in outcome.reached.items():
+        if paths:
+            say(f"This also changes environment {name}, through {some(paths)}. Read its plan too.", "yellow")
+        else:
+            say(f"Environment {name} gets the same manifests, and stays as it is.")
     if copies:
         say(f"Git did not hold some of the files that changed. Copies of them are in {_short(copies)}")
     say(f"{title}: {_summary(outcome)}.", "bold")

@@ -273,10 +273,21 @@ class TestMovingHouse:
         assert pulled(world, "agent-support")["environments"] == ["old"]
         assert world.run("validate").status == 0
 
-    def test_an_edit_that_does_not_translate_limits_its_manifest(self, world):
+    @pytest.mark.parametrize("edit", [{"enabled": False}, {"timeout": 1000}, {"url": "https://{{tenant}}.example/"}])
+    def test_an_edit_that_does_not_translate_stays_here(self, world, elevenlabs, edit):
+        elevenlabs.console.add_agent("Support")
         world.console.add_agent("Support", tool_refs=[world.console.add_tool(api_tool("orders"))])
         pull(world, "--env", "old")
-        world.console.edit_tool(world.tool_id("orders"), enabled=False)
-        assert "no longer managed there" in pull(world, "--env", "old").text
-        assert pulled(world)["environments"] == ["old"]
-        assert world.run("validate").status == 0
+        world.apply("--env", "new")
+        world.console.edit_tool(world.tool_id("orders"), description="Finds.", **edit)
+        assert "also changes environment new" in pull(world, "--env", "old").text
+        assert pulled(world) == api_tool("orders", description="Finds.", overrides={"old": edit})
+        assert world.plan("--env", "old").actions == []
+        assert world.plan("--env", "new").actions == [("update", "orders", "pending")]
+
+    def test_a_name_that_does_not_translate_is_left(self, world):
+        world.console.add_tool(api_tool("orders"))
+        pull(world, "--env", "old")
+        world.console.edit_tool(world.tool_id("orders"), name="o" * 70)
+        assert "new cannot hold that name" in pull(world, "--env", "old", status=3).text
+        assert pulled(world) == api_tool("orders")
