@@ -134,7 +134,7 @@ class ToolPull:
     def _removal(self, remote: RemoteTool) -> Side:
         """Return which side is the cause that a remote tool has no manifest."""
         versions = self._past.tools.get(remote.id)
-        if not versions or self._wanted.brings_back(remote.name) or remote.name in self._declared.awaited:
+        if not versions or remote.name in self._declared.awaited:
             return "platform"
         removed_at = versions[0].replaced_at
         action = Action("tool", remote.name, "delete", remote.id, remote=remote)
@@ -193,7 +193,7 @@ class ToolPull:
             obstacle = f"toolsync does not manage tools of type {remote.type}"
         elif declared.is_neighbours("tool", remote.name):
             obstacle = "another environment on this account owns it"
-        elif (side := self._removal(remote)) != "platform":
+        elif (side := self._removal(remote)) != "platform" and not self._wanted.brings_back(remote.name):
             cause = "its manifest was removed here" + (", and it was changed on the platform" if side == "both" else "")
             detail = f"{cause}; to get it back, pull with --overwrite {shlex.quote(remote.name)}"
             self._recorder.note(Note("left" if side == "both" else "kept", f"tool {remote.name}", detail=detail))
