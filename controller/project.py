@@ -40,9 +40,11 @@ class ReviewedPlan(Protocol):
 class Project:
     """One environment of a project on disk. Each call reads the files and the platform as they are then."""
 
-    def __init__(self, checkout: "Checkout", environment: str | None, progress: Progress | None = None) -> None:
+    def __init__(
+        self, checkout: "Checkout", environment: str | None, progress: Progress | None = None, *, deploys: bool = True
+    ) -> None:
         self.clock = Clock()
-        self._source = DirectorySource(checkout.tree.root, Selection(environment, checkout.variables))
+        self._source = DirectorySource(checkout.tree.root, Selection(environment, checkout.variables, deploys=deploys))
         self._snapshot = self._source.read()
         opener = Connections(checkout.workspace, self.clock).for_snapshot
         self._reconciler = Reconciler(self._source, opener, checkout.workspace, self.clock, Workers(progress))
@@ -174,7 +176,8 @@ def workspace_in(root: Path) -> Workspace:
 
 def with_process_variables(given: Mapping[str, str]) -> dict[str, str]:
     """Return the values of TOOLSYNC_VAR_<name>, with the given ones over them."""
-    inherited = (each for each in os.environ.items() if each[0].startswith(_VARIABLE_PREFIX))
+    # An empty one counts as unset, since that is how CI passes on a secret that is missing.
+    inherited = ((key, text) for key, text in os.environ.items() if text and key.startswith(_VARIABLE_PREFIX))
     variables = {key.removeprefix(_VARIABLE_PREFIX): text for key, text in inherited} | dict(given)
     for name, value in variables.items():
         # Python stands these in for bytes that it could not decode.

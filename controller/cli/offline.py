@@ -32,7 +32,7 @@ def validate(
     """Check the manifests for every environment. Offline, and without a key."""
     checkout = Checkout.open(directory, assigned(var))
     environments = [checkout.environment(env)] if env else list(checkout.config.environments.values())
-    loaded = load(checkout.tree, checkout.config, environments, checkout.variables)
+    loaded = load(checkout.tree, checkout.config, environments, checkout.variables, check_targets=True)
     warnings = sorted(
         {warning for desired in loaded.values() for warning in (*desired.warnings, *prompt_warnings(desired))}
     )

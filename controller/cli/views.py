@@ -30,7 +30,7 @@ def list_tools(
     form: Format = ReportFormat.TEXT,
 ) -> None:
     """List the declared and remote tools, and the agents that use each. Only reads."""
-    project = Project(Checkout.open(directory, assigned(var)), env, ProgressBar())
+    project = Project(Checkout.open(directory, assigned(var)), env, ProgressBar(), deploys=False)
     warn_of_idle_flags(var, project.variables_used)
     with stopping_gently(project.clock):
         tools = project.tools()

@@ -1,6 +1,7 @@
 """Finds the manifests in a project's files, each with its file and its place in it."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from controller.redaction.scrubbing import quoted
 # What surrounds a definition in the vendor's answers.
 _WRAPPER_KEYS = frozenset({"definition", "_id", "toolId", "organizationId", "createdAt", "updatedAt"})
 _ANSWER_KEYS = frozenset({"access_info", "usage_stats", "response_mocks"})
+_FILE_NAME = re.compile(r".{1,200}\.\w{1,10}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,3 +128,23 @@ def path_beside(manifest: Document, given: str, *place: str) -> str:
 def stays_in_project(path: str) -> bool:
     """Tell whether a manifest may name this file. Otherwise a pull request could have any file sent to the platform."""
     return not path.startswith("/") and path.isprintable() and not any(part.startswith(".") for part in path.split("/"))
+
+
+def refuse_file_name(manifest: Document, text: str, tree: SourceTree, *place: str) -> None:
+    """Raise InvalidInput if the text at `place` only names a file, which the key that ends in `File` is for."""
+    given = text.strip()
+    if not _FILE_NAME.fullmatch(given):
+        return
+    for path in dict.fromkeys((path_beside(manifest, given, *place), posixpath.normpath(given.replace("\\", "/")))):
+        if stays_in_project(path) and has_file(tree, path):
+            key = place[-1]
+            cause = f"'{key}' names the file {path}, so that name would go live and not the file's text"
+            raise InvalidInput([Problem(manifest.at(*place), cause, f"write '{key}File' in its place")])
+
+
+def has_file(tree: SourceTree, path: str) -> bool:
+    """Tell whether there is anything at this path, whether or not it may be read."""
+    try:
+        return tree.read(path) is not None
+    except InvalidInput:
+        return True

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, Self
 
 import yaml
 
-from controller.documents.slips import invisible_in, invisible_in_structure, is_cut
+from controller.documents.slips import conflict_line, invisible_in, invisible_in_structure, is_cut
 from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.redaction.scrubbing import quoted
@@ -32,8 +32,11 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CORE_TAG = re.compile(r"tag:yaml\.org,2002:(?:int|float|bool|null|map|seq)")
 _BARE_PLACEHOLDER = re.compile(r"\{\{ *\w[\w.-]* *\}\}")
+_ENDS_ENTRY = re.compile(r"(?:\s|#.*+)*+[,}]")
+_NO_COLON = "inside {…}, a key needs its colon"
 _TAG = ("YAML reads a leading '!' as a tag, and toolsync has none", "quote the value")
 _TEXT_TAGS = ("tag:yaml.org,2002:str",)
+_FINISH_MERGE = "finish the Git merge that left this marker"
 _RETYPE = "remove it, or type a plain space in its place"
 
 
@@ -321,9 +324,22 @@ def decode(path: str, content: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def conflict_at(location: Location) -> Problem:
+    return Problem(location, "this line marks a Git conflict", _FINISH_MERGE)
+
+
+def without_echoes(errors: Sequence[Problem]) -> list[Problem]:
+    """Leave out a missing colon on a line where a schema, which knows the field, has an error of its own."""
+    explained = {error.location for error in errors if error.cause != _NO_COLON}
+    return [error for error in errors if error.cause != _NO_COLON or error.location not in explained]
+
+
 def parse(path: str, content: bytes, aliases: AliasBudget | None = None) -> tuple[list[tuple[Any, int]], list[Problem]]:
     """Return a file's documents with their lines, and the errors and warnings that did not stop the parsing."""
     text = decode(path, content)
+    # Inside quotes or brackets, YAML would take the markers for text.
+    if (index := conflict_line(text)) is not None:
+        raise InvalidInput([conflict_at(Location(path, index + 1))])
     builder = TreeBuilder(path, aliases or AliasBudget())
     if text.strip():
         (_parse_json if path.lower().endswith(".json") else _parse_yaml)(text, builder)
@@ -333,6 +349,7 @@ def parse(path: str, content: bytes, aliases: AliasBudget | None = None) -> tupl
 def _parse_yaml(text: str, builder: TreeBuilder) -> None:
     next_event: Any = yaml.CSafeLoader(text).get_event
     may_slip = "#" in text or not text.isascii()
+    has_braces = "{" in text
     try:
         while event := next_event():
             kind = type(event)
@@ -346,6 +363,10 @@ def _parse_yaml(text: str, builder: TreeBuilder) -> None:
             if kind is yaml.ScalarEvent:
                 if may_slip and not event.style:
                     _check_unquoted(text, event, builder)
+                if has_braces and builder.awaits_key and _ENDS_ENTRY.match(text, event.end_mark.index):
+                    # The key is not named, as it may be the rest of a credential.
+                    remedy = "quote a value that holds a comma or braces, or write 'key: value' with its space"
+                    builder.reject(line, _NO_COLON, remedy)
                 builder.scalar(_scalar_type(text, event)(event.value), line, event.anchor)
             elif kind is yaml.MappingStartEvent and (bare := _bare_placeholder(text, event, builder)):
                 # YAML sees a mapping whose only key is a mapping, which makes six more events.
@@ -409,8 +430,8 @@ def _bare_placeholder(text: str, event: Any, builder: TreeBuilder) -> Bare | Non
 
 
 def _leftover_remedy(line: str) -> str | None:
-    if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
-        return "finish the Git merge that left this marker"
+    if line.startswith("======="):
+        return _FINISH_MERGE
     return "remove the Markdown fence" if line.startswith("```") else None
 
 

@@ -1,4 +1,4 @@
-"""Recognizes text that YAML accepts but reads otherwise than it looks: invisible characters, and a '#' in a value."""
+"""Recognizes text that is valid but not what was meant: invisible characters, a '#' in a value, a Git conflict."""
 
 import re
 import unicodedata
@@ -31,6 +31,15 @@ _NAME_KEYS = frozenset(
 )
 # Below these the user chooses the keys, so a key says nothing of its value.
 _DATA_KEYS = frozenset({"vars", "requestBody", "headers", "fixed", "default", "value", "input", "expect", "response"})
+
+# "=======" alone also underlines a Markdown heading, and a line with arrows both ways is a banner.
+_CONFLICT = re.compile(r"^(?:<{7}(?!.*>>>)|>{7}(?!.*<<<))(?: |$)", re.MULTILINE)
+
+
+def conflict_line(text: str) -> int | None:
+    """Return the index of the first line with which Git opened or closed a conflict."""
+    match = _CONFLICT.search(text) if "<<<<<<<" in text or ">>>>>>>" in text else None
+    return text.count("\n", 0, match.start()) if match else None
 
 
 def invisible_in(text: str) -> str | None:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from controller.documents.files import Document, path_beside, stays_in_project
-from controller.documents.parsing import Block, LiteralBlock, MappingNode, decode
+from controller.documents.files import Document, path_beside, refuse_file_name, stays_in_project
+from controller.documents.parsing import Block, LiteralBlock, MappingNode, conflict_at, decode
 from controller.documents.schema import invisible_characters
+from controller.documents.slips import conflict_line
 from controller.manifests.schemas import AgentManifest, Instructed
 from controller.model.desired import MAIN_LIST, Agent, Prompt, SourceTree, playbook_list, prompt_path
 from controller.model.errors import InvalidInput, Location, Problem
@@ -68,6 +69,8 @@ def invisible_in_playbooks(document: Document) -> Iterator[Problem]:
 
 def _prompt(part: Instructed, document: Document, place: tuple[str, ...], tree: SourceTree | None) -> Prompt | None:
     if part.prompt:
+        if tree:
+            refuse_file_name(document, part.prompt, tree, *place, "prompt")
         key = document.at(*place, "prompt")
         scalar = dig(document.node, *place, "prompt")
         start = replace(key, line=key.line + isinstance(scalar, Block))
@@ -105,6 +108,8 @@ def _faults(prompt: Prompt, key: Location, platform: Platform, *, in_playbook: b
         cause = f"the prompt is not text: it holds the control character U+{ord(control[0]):04X}"
         location = prompt.location_of(text.count("\n", 0, control.start()))
         yield Problem(location, cause, "save it as plain text, in UTF-8")
+    elif (index := conflict_line(text)) is not None:
+        yield conflict_at(prompt.location_of(index))
     elif limit and len(text) > limit:
         yield Problem(
             key, f"{subject} has {len(text):,} characters, and {platform.title} takes {limit:,}", "shorten it"

@@ -9,6 +9,7 @@ from controller.documents.slips import invisible_in
 from controller.manifests.agents import list_place
 from controller.manifests.resolving import Declaration, Identity, environments_of
 from controller.model.desired import (
+    CONFIG_FILE,
     MAIN_LIST,
     MAX_PROBLEMS,
     Agent,
@@ -23,6 +24,8 @@ from controller.model.errors import Location, Problem, closest, did_you_mean, so
 from controller.model.mentions import ToolNames, names_tool
 from controller.model.patterns import selects
 from controller.model.values import dig
+from controller.platforms import platform_named, platform_names
+from controller.platforms.base import Platform
 from controller.redaction.scrubbing import quoted
 
 
@@ -135,6 +138,28 @@ def _references(declaration: Declaration) -> Iterator[tuple[str, Location]]:
     for name in declaration.item.lists if isinstance(declaration.item, Agent) else ():
         place = list_place(document, name)
         yield from ((tool, document.at(*place, index)) for index, tool in enumerate(dig(document.node, *place)))
+
+
+def lacking_target(declaration: Declaration, config: Config) -> Iterator[Problem]:
+    """Yield an error for a tool that each of its environments would skip, so that it could never go live."""
+    tool = declaration.item
+    if declaration.held or not isinstance(tool, Tool):
+        return
+    holders = [name for name, each in config.environments.items() if _takes(each.platform, tool)]
+    only = environments_of(declaration.written)
+    if any(only is None or name in only for name in holders):
+        return
+    if holders:
+        remedy = f"add '{holders[0]}' to its 'environments'"
+    else:
+        target = next(name for name in platform_names() if _takes(platform_named(name), tool))
+        remedy = f"add one to {CONFIG_FILE}, which may be a sandbox: `{target}: {{target: {target}, sandbox: true}}`"
+    cause = f"{quoted(tool.name, 'this tool')} is a {tool.type}, which none of its environments can hold"
+    yield Problem(declaration.written.at("type"), cause, remedy)
+
+
+def _takes(platform: Platform, tool: Tool) -> bool:
+    return tool.type in platform.tool_types or tool.type in platform.translates
 
 
 def neighbours(config: Config, environment: Environment) -> list[Environment]:

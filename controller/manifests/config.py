@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
+from controller.documents.misnamed import refuse_misnamed_config
 from controller.documents.parsing import MappingNode, is_null, line_at, parse
 from controller.documents.schema import (
     LowerCase,
@@ -173,9 +174,7 @@ def config_file(*platforms: Platform) -> type[ConfigFile]:
 
 def load_config(tree: SourceTree) -> Config:
     content = tree.read(CONFIG_FILE)
-    if content is None and tree.read("toolsync.yml") is not None:
-        # Going on without it would quietly aim at a real account.
-        raise InvalidInput([Problem(Location("toolsync.yml"), "this file is not read", f"rename it to {CONFIG_FILE}")])
+    refuse_misnamed_config(tree, has_config=content is not None)
     documents, found = parse(CONFIG_FILE, content or b"")
     problems = [problem for problem in found if not problem.warning_code]
     warnings = [problem for problem in found if problem.warning_code]

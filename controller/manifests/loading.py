@@ -9,9 +9,10 @@ from functools import cache, partial
 from typing import Protocol
 
 from controller.documents.files import Document, file_documents, read_documents
-from controller.documents.parsing import AliasBudget, MappingNode
+from controller.documents.parsing import AliasBudget, MappingNode, without_echoes
 from controller.manifests.checks import (
     contradictions,
+    lacking_target,
     neighbours,
     shared_names,
     trespasses,
@@ -35,10 +36,16 @@ def load(
     variables: Mapping[str, str],
     *,
     check_references: bool = True,
+    check_targets: bool = False,
 ) -> dict[str, Desired]:
-    """Return what each environment should hold, or raise InvalidInput with every error at once."""
+    """Return what each environment should hold, or raise InvalidInput with every error at once.
+
+    With `check_targets`, a tool that no environment can hold is an error.
+    """
     try:
-        return _load(tree, config, environments, variables, check_references=check_references)
+        return _load(
+            tree, config, environments, variables, check_references=check_references, check_targets=check_targets
+        )
     except InvalidInput as error:
         # Imported here, so that a project which loads never pays for it.
         from controller.importing.formats import naming_foreign_files
@@ -53,6 +60,7 @@ def _load(
     variables: Mapping[str, str],
     *,
     check_references: bool,
+    check_targets: bool,
 ) -> dict[str, Desired]:
     file_problems: list[Problem] = []
     problems: list[Problem] = []
@@ -70,7 +78,10 @@ def _load(
         for name, resolver in resolvers.items():
             if resolver.applies(document):
                 accepted[document.path][document.node.line] |= _accepts(resolver.outline(document))
-                declarations[name].append(_slim(resolver.resolve(document, tree, found)))
+                declaration = resolver.resolve(document, tree, found)
+                if check_targets:
+                    found += lacking_target(declaration, config)
+                declarations[name].append(_slim(declaration))
         for name, resolver in nearby.items():
             if resolver.applies(document):
                 claims[name].append(resolver.identify(document))
@@ -92,7 +103,7 @@ def _load(
             problems += shared_names(environment, desired, other, claims[other.name])
     found = sorted({*config.warnings, *_unaccepted(file_problems, accepted), *problems})
     if any(not problem.warning_code for problem in found):
-        raise InvalidInput([problem for problem in found if not problem.warning_code])
+        raise InvalidInput(without_echoes([problem for problem in found if not problem.warning_code]))
     return {
         name: replace(desired, warnings=tuple(found), variables_used=tuple(sorted(resolvers[name].variables_used)))
         for name, desired in loaded.items()
@@ -128,8 +139,12 @@ def load_one(
     variables: Mapping[str, str],
     *,
     check_references: bool = True,
+    check_targets: bool = False,
 ) -> Desired:
-    return load(tree, config, [environment], variables, check_references=check_references)[environment.name]
+    loaded = load(
+        tree, config, [environment], variables, check_references=check_references, check_targets=check_targets
+    )
+    return loaded[environment.name]
 
 
 class StoredTree(SourceTree, Protocol):

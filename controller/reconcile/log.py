@@ -76,7 +76,7 @@ def _disappearance(commit: Commit, last: Tool, environment: Environment, variabl
     """Tell a removal from a rename, and from a mistake that only keeps the manifest from being read."""
     entry = LogEntry(_authorship(commit), last.name, "delete")
     try:
-        _, desired = Selection(environment.name, variables).load(commit)
+        _, desired = Selection(environment.name, variables, deploys=False).load(commit)
     except (InvalidInput, SetupError):
         return replace(entry, action="invalid") if _still_written(commit, last) else entry
     if any(each.name == last.name for each in desired.externals):

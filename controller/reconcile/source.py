@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
@@ -49,11 +49,12 @@ class Selection:
 
     environment: str | None
     variables: Mapping[str, str]
+    deploys: bool = field(default=True, kw_only=True)  # false for a run that only looks at the project
 
     def load(self, tree: SourceTree) -> tuple[Environment, Desired]:
         config = load_config(tree)
         environment = choose_environment(config, self.environment)
-        return environment, load_one(tree, config, environment, self.variables)
+        return environment, load_one(tree, config, environment, self.variables, check_targets=self.deploys)
 
 
 class GitSource:

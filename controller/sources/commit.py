@@ -12,6 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from controller.documents.misnamed import misnamed_manifest
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_SPEC_BYTES
 from controller.model.errors import InvalidInput, Location, Problem, SourceError, TooLarge
 from controller.model.views import Authorship
@@ -148,11 +149,13 @@ class _Listing:
     links: set[str] = field(default_factory=lambda: {MANIFEST_FOLDER})
 
     def after(self, changes: Sequence[_Change], passing: dict[Parts, set[str]]) -> "_Listing | None":
-        """Return the older commit's listing, or None if a folder or a link changed, so that it must be made anew."""
+        """Return the older commit's listing, or None if more than plain files changed, so that it must be made anew."""
         listing = replace(self, entries=self.entries.copy(), files=self.files.copy())
         for real, newer, older in changes:
             modes = {newer.mode, older.mode}
             if modes & {FOLDER, LINK, SUBMODULE} or (_ABSENT in modes and self.links & passing.get(real, set())):
+                return None
+            if real[:-1] in self.folders and misnamed_manifest(real[-1]):
                 return None
             if real[:-1] in self.folders and _is_manifest(real[-1]):
                 listing.files.setdefault(real, f"{self.folders[real[:-1]]}/{real[-1]}")
@@ -239,6 +242,8 @@ class Commit:
                 elif real not in listing.files and _is_manifest(name):
                     listing.entries[path] = entry
                     listing.files[real] = path
+                elif problem := misnamed_manifest(path):
+                    listing.problems.append(problem)
         return listing
 
     def blob_id(self, path: str) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from controller.documents.misnamed import misnamed_manifest
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_FILE_BYTES, MAX_SPEC_BYTES
 from controller.model.errors import InvalidInput, Location, Problem, TooLarge
 
@@ -56,6 +57,8 @@ class Directory:
                 elif entry.name.lower().endswith(MANIFEST_SUFFIXES):
                     self._listed[path] = real
                     seen.add(real)
+                elif problem := misnamed_manifest(path):
+                    problems.append(problem)
         return sorted(self._listed), problems
 
     def read(self, path: str) -> bytes | None:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from controller.documents.files import Document, path_beside, stays_in_project
-from controller.documents.parsing import Block, decode
+from controller.documents.files import Document, path_beside, refuse_file_name, stays_in_project
+from controller.documents.parsing import Block, conflict_at, decode
+from controller.documents.slips import conflict_line
 from controller.model.desired import Definition, FieldPath, SourceTree, Tool
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.model.values import ABSENT, dig, records
@@ -114,14 +115,14 @@ def read_code(
             raise InvalidInput([Problem(written.at("codeFile"), f"there is no file {path}", remedy)])
         code, start = decode(path, content), Location(path)
     else:
+        refuse_file_name(written, code or "", tree, "code")
         key = written.at("code")
         code, start = code or "", replace(key, line=key.line + isinstance(written.node["code"], Block))
     if not code.strip():
         raise InvalidInput([Problem(start, "there is no code", "write the tool's body")])
     if len(code.encode()) > MAX_CODE_BYTES:
         raise InvalidInput([Problem(start, "the code is larger than 1 MB, the platform's limit", "shorten it")])
-    if language == "python":
-        _check_python(code, start)
+    _check(language, code, start)
     return code, start
 
 
@@ -152,11 +153,17 @@ def _code_path(given: str, language: str, written: Document) -> str:
 
 def _compiles(language: object, code: str) -> bool:
     try:
-        if language == "python":
-            _check_python(code, Location(""))
+        _check(language, code, Location(""))
     except InvalidInput:
         return False
     return True
+
+
+def _check(language: object, code: str, start: Location) -> None:
+    if (index := conflict_line(code)) is not None:
+        raise InvalidInput([conflict_at(_within(start, index + 1))])
+    if language == "python":
+        _check_python(code, start)
 
 
 def _check_python(code: str, start: Location) -> None:

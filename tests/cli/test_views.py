@@ -56,6 +56,7 @@ def test_list_on_elevenlabs(elevenlabs):
 
 def test_list_on_kore(kore):
     kore.declare(code_tool("script"), api_tool("call"))
+    kore.add_sandbox("atoms")
     kore.apply()
     assert states(kore.run("list", "--format", "json")) == [("call", "skipped"), ("script", "in-sync")]
 

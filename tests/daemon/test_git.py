@@ -54,6 +54,15 @@ def test_an_invalid_tip_changes_nothing_not_even_drift_until_its_fix(world, daem
     assert daemon.record.plan.actions[0].origin == "console"
 
 
+@pytest.mark.parametrize("name", ["tools.d/b.yaml", "toolsync.yaml"])
+def test_a_file_saved_as_text_prunes_nothing(world, daemon, name):
+    world.git("mv", name, f"{name}.txt")
+    world.commit()
+    assert daemon.tick() == "failed"
+    assert f"{name}.txt:1: this file is not read" in daemon.record.error
+    assert world.tool_names() == ["a", "b"]
+
+
 def test_a_deleted_branch_prunes_nothing(world, daemon):
     world.git("branch", "-m", "main", "trunk")
     assert daemon.tick() == "failed"

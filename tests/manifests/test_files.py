@@ -27,7 +27,20 @@ def test_layout(load, name, text):
     assert names(load(text, name=name)) == ["a", "b"]
 
 
-@pytest.mark.parametrize("name", [".a.yaml", ".old/a.yaml", "a.yaml~", "README.md"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        ".a.yaml",
+        ".old/a.yaml",
+        "a.yaml~",
+        "README.md",
+        "prompt.txt",
+        "a.yaml.bak",
+        ".a.yaml.swp",
+        "#a.yaml#",
+        "a.yaml.orig",
+    ],
+)
 def test_skipped(load, name):
     assert load(A, name=name).tools == ()
 

@@ -155,6 +155,7 @@ def test_a_derived_tool_is_applied_and_pulled_on_elevenlabs(elevenlabs):
 
 def test_a_derived_tool_is_skipped_on_kore(kore):
     declare(kore)
+    kore.add_sandbox("atoms")
     assert kore.run("apply", "--yes").status == 0
     assert not kore.tool_names()
 

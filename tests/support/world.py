@@ -115,6 +115,12 @@ class Project:
         config = {"version": 1, "environments": {"production": {"rateLimit": 1000, **settings}}}
         self.write("toolsync.yaml", yaml.safe_dump(config))
 
+    def add_sandbox(self, target):
+        """A second environment, for the tools that production cannot hold."""
+        config = yaml.safe_load((self.root / "toolsync.yaml").read_text())
+        config["environments"][target] = {"target": target, "sandbox": True}
+        self.write("toolsync.yaml", yaml.safe_dump({**config, "defaultEnvironment": "production"}))
+
     def run(self, command, *arguments):
         """The command in this process."""
         out, err = io.StringIO(), io.StringIO()

@@ -80,6 +80,7 @@ def test_validate_needs_no_key(world, runner):
 
 
 def test_a_failing_case_fails_the_keyless_job(world, runner):
+    world.add_sandbox("kore")
     world.declare(code_tool("a", tests=[{"name": "wrong", "expect": 2}]))
     push(runner)
     result = runner.run("validate")

@@ -59,6 +59,7 @@ def test_everything_in_the_vendors_form_can_be_said(project):
         {"name": "urgent", "type": "boolean", "default": False},
     ]
     outputs = [{"name": "Status", "type": "string", "path": "tool.output.items[0].message", "routing": "both"}]
+    project.configure(target="kore", sandbox=True)
     project.declare(code_tool("a", parameters=declared, outputs=outputs), code_tool("b", includeInArtifacts=True))
     assert project.run("validate", "--strict").status == 0
 
@@ -75,6 +76,7 @@ def test_a_syntax_error_is_reported_at_its_own_line_and_nothing_runs(project, tm
 
 
 def test_warnings(project):
+    project.configure(target="kore", sandbox=True)
     project.declare(code_tool("Loud", code="token = 'abcd1234'", **having(type="number", default=1.5)))
     codes = re.findall(r"\[([a-z-]+)\]", project.run("validate").err)
     assert sorted(codes) == ["capitals-in-name", "literal-credential"]

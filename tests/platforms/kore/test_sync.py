@@ -26,6 +26,7 @@ def test_all_changes_go_in_one_import_that_touches_nothing_else(kore, reading):
     kore.console.put_agent("Desk", ["crm() -> object"])
     desk = kore.console.agent_text("Desk")
     kore.configure(prune=True)
+    kore.add_sandbox("atoms")
     kore.declare(code_tool("a"), code_tool("b"), api_tool("elsewhere"), agent("Support", "elsewhere"))
     result = kore.apply()
     assert (result.status, result.json["skipped"]) == (0, ["elsewhere", "agent Support"])

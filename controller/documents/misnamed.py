@@ -1,0 +1,41 @@
+"""Recognizes a file that was meant for toolsync, but was saved under a name that it does not read."""
+
+import re
+
+from controller.documents.files import has_file
+from controller.model.desired import CONFIG_FILE, SourceTree
+from controller.model.errors import InvalidInput, Location, Problem
+
+# Notepad and TextEdit add these. An ending such as .bak, .orig or ~ marks a file that was set aside on purpose.
+_ADDED = (".txt", ".TXT", ".rtf", ".txt.txt")
+_MANIFEST = re.compile(
+    r"(?P<meant>.+\.(?:ya?ml|json))(?:(?:\.(?:txt|rtf))+|[ .]+)|(?P<stem>.+)\.(?:ymal|yalm|yam|jsonc|json5)",
+    re.IGNORECASE,
+)
+_CONFIG_SAVED_AS_TEXT = [f"{CONFIG_FILE}{added}" for added in _ADDED]
+_CONFIG_LOOKALIKES = [
+    *(f"toolsync.yml{added}" for added in ("", *_ADDED)),
+    *(f"toolsync.{ending}" for ending in ("YAML", "yaml.yaml", "yaml.yml", "yaml ", "ymal", "json", "txt")),
+    *(f"{stem}.{ending}" for stem in ("Toolsync", "ToolSync", ".toolsync") for ending in ("yaml", "yml", "yaml.txt")),
+]
+
+
+def misnamed_manifest(path: str) -> Problem | None:
+    """Return an error if this file would be passed over for its ending, which would read as a deleted manifest."""
+    match = _MANIFEST.fullmatch(path.rpartition("/")[2])
+    if not match:
+        return None
+    meant = match["meant"] or f"{match['stem']}.{'json' if 'json' in path[-5:].lower() else 'yaml'}"
+    return _misnamed(path, meant)
+
+
+def refuse_misnamed_config(tree: SourceTree, *, has_config: bool) -> None:
+    """Raise InvalidInput if a file was meant as toolsync.yaml. Going on without it could aim at a real account."""
+    names = _CONFIG_SAVED_AS_TEXT if has_config else _CONFIG_SAVED_AS_TEXT + _CONFIG_LOOKALIKES
+    for name in names:
+        if has_file(tree, name):
+            raise InvalidInput([_misnamed(name, CONFIG_FILE)])
+
+
+def _misnamed(path: str, meant: str) -> Problem:
+    return Problem(Location(path), "this file is not read", f"rename it to {meant}")
