@@ -3,6 +3,7 @@
 import json
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from platform import python_version
 from typing import Annotated, Any
@@ -22,8 +23,10 @@ from controller.cli.options import ReportFormat, assigned
 from controller.cli.output import ExitStatus, ProgressBar, report_for, say, show, stopping_gently, tell
 from controller.connections import Connections
 from controller.http.pacing import Clock
-from controller.model.desired import Desired
+from controller.model.desired import Desired, Tool
 from controller.model.errors import SetupError, count, some
+from controller.model.observed import RemoteTool
+from controller.planning.planner import final_matches
 from controller.project import Checkout
 from controller.reconcile.execute import Workers
 from controller.reconcile.observe import Observer
@@ -110,13 +113,24 @@ def restore(
 ) -> None:
     """Put a backup back into tools.d/. Changes nothing on the platform.
 
-    NAME is a tool, or an agent whose prompts to restore.
+    NAME is a tool, or an agent whose prompts and references to restore. After exit 0, an apply makes the backup live.
     """
     checkout = Checkout.open(directory, assigned(var))
     folder = ManifestFolder(checkout.tree)
     declared = Declared(folder.snapshot, checkout.config, checkout.environment(env), checkout.variables)
-    restoring = Restore(folder, declared, name, secrets_as_vars=secrets_as_vars)
-    source, outcome = restoring.chosen(backup) if backup else restoring.newest(checkout.workspace)
+
+    def look_up(tool: Tool) -> RemoteTool | None:
+        environment, desired, clock = declared.environment, Desired(tools=(tool,)), Clock()
+        with (
+            Connections(checkout.workspace, clock).open(environment, declared.desired, writes=False) as account,
+            stopping_gently(clock),
+        ):
+            # With nothing to prune, no agent is read unless the tool needs it.
+            observer = Observer(account, replace(environment, prune=()), clock, Workers())
+            return final_matches(*observer.observe(desired))[0].winner
+
+    restoring = Restore(folder, declared, name, checkout.workspace, look_up, secrets_as_vars=secrets_as_vars)
+    source, outcome = restoring.chosen(backup) if backup else restoring.newest()
     copies = folder.write(outcome.files, checkout.workspace, declared.environment.name)
     if outcome.files:
         tell("the platform is unchanged until you plan and apply", "note", "yellow")

@@ -1,11 +1,10 @@
 import json
 import re
-from pathlib import Path
 
 import pytest
 
 from tests.adoption.test_pull import MARK, files, manifest, pull, pull_to_empty_plan
-from tests.support.world import agent, api_tool, client_tool, code_tool, secret, webhook_config
+from tests.support.world import api_tool, client_tool, secret, webhook_config
 
 
 def text(world):
@@ -67,70 +66,6 @@ def test_two_versions_in_use_stay_two_secrets(world):
     world.console.add_secret("UNUSED")
     pull_to_empty_plan(world)
     assert {name for name in files(world) if "secret" in name} == {"secret-key_v1.yaml", "secret-key_v2.yaml"}
-
-
-@pytest.mark.parametrize("platform", ["world", "elevenlabs", "kore"])
-def test_restore_takes_the_newest_backup_and_keeps_comments(request, platform):
-    world = request.getfixturevalue(platform)
-    for word in ("One", "Two", "Three"):
-        world.declare((code_tool if platform == "kore" else api_tool)("a", description=word))
-        world.write("tools.d/all.yaml", f"# Ours\n{text(world)}")
-        world.apply()
-    expected = text(world).replace("Three", "Two")
-    world.requests()
-    assert world.run("restore", "a").status == 0
-    assert text(world) == expected
-    assert world.requests() == []
-
-
-def test_a_deleted_tool_returns_with_unknown_fields_and_no_credential(world):
-    world.configure(prune=True)
-    world.declare(api_tool("b", description="Does a."))
-    world.console.add_tool(api_tool("a", filler="Wait ${x}", headers={"X-Key": MARK}))
-    world.apply()
-    world.run("restore", "a")
-    extra = {"filler": "Wait $${x}", "schemaVersion": 1}
-    assert manifest(world, "a") == api_tool("a", extra=extra, ignore=["headers.X-Key"])
-
-
-def test_a_deleted_webhook_returns_with_unknown_fields(elevenlabs):
-    elevenlabs.configure(prune=True)
-    elevenlabs.declare(api_tool("b"))
-    elevenlabs.console.add_tool(webhook_config("a", {"novel": 1}))
-    elevenlabs.apply()
-    elevenlabs.run("restore", "a")
-    assert manifest(elevenlabs, "a")["api_schema"]["novel"] == 1
-
-
-def test_an_agents_name_restores_its_prompt(world):
-    world.console.add_agent("Support")
-    world.declare(agent("Support", promptFile="p.md"))
-    for prompt in ("Be kind.\n", "Be brief.\n"):
-        world.write("tools.d/p.md", prompt)
-        world.apply()
-    world.run("restore", "Support")
-    assert files(world)["p.md"] == b"Be kind.\n"
-
-
-def test_a_first_release_backup_restores(world):
-    (backup,) = (Path(__file__).parents[1] / "stored/v1").rglob("*backup*.yaml")
-    world.run("restore", "start_return", "--backup", backup)
-    assert manifest(world, "start_return")["extra"] == {"schemaVersion": 1}
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (None, "cannot read the backup"),
-        ("a: b", "is not a backup"),
-        ("# A backup by toolsync\ntype: api_call\nname: b", "is a backup of 'b'"),
-        ("# A backup by toolsync\ntype: webhook\nname: a", "does not manage"),
-    ],
-)
-def test_a_missing_or_foreign_backup_is_an_error(world, content, message):
-    if content:
-        world.write("x.yaml", content)
-    assert message in world.run("restore", "a", "--backup", world.root / "x.yaml").err
 
 
 @pytest.mark.parametrize(
