@@ -23,7 +23,7 @@ from controller.tool_types.api_call import API_CALL
 from controller.tool_types.base import intended
 
 _MOST_KEYS_AT_ONCE = 4
-_NOT_PORTABLE = "the portable form cannot say this; undo it in the console, or delete the manifest and pull again"
+_NOT_PORTABLE = "the portable form cannot say this; undo it in the console, or delete the manifest and pull it by name"
 _ONLY_A_CREDENTIAL = "a credential differs, and none is written to Git; set its variable, or list it under 'ignore'"
 _NAMES = ("name", "key", "variableName")
 
