@@ -12,6 +12,7 @@ from controller.documents.splicing import HOLDS_VARIABLE, Unsafe
 from controller.documents.variables import has_variable, variables_in, with_stand_ins
 from controller.documents.writing import Verbatim
 from controller.manifests.deriving import REQUEST_KEYS
+from controller.model.numerals import json_text
 from controller.model.values import ABSENT
 from controller.tool_types.base import origin_of
 
@@ -42,7 +43,7 @@ class Layers:
 
     def edited(self, edit: Edit) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the manifest's own keys before and after an edit. Raises Unsafe."""
-        old = with_stand_ins(free_form(self.own))
+        old = with_stand_ins(free_form(self.own, as_spelt=True))
         new = with_renames(deepcopy(old), self.renamed)
         for key, change in edit.items():
             for place, before, after in self._changes((key,), *change):
@@ -90,7 +91,7 @@ class Layers:
             new: dict[str, Any] = {} if after is ABSENT else after
             for key in {**old, **new}:
                 sides = [side.get(key, ABSENT) for side in (old, new)]
-                if key not in old or key not in new or json.dumps(sides[0]) != json.dumps(sides[1]):
+                if key not in old or key not in new or json_text(sides[0]) != json_text(sides[1]):
                     yield from self._changes((*place, key), *sides)
 
     def _varies(self, place: Place, below: Any) -> bool:

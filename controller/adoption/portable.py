@@ -55,7 +55,7 @@ class PortableEditor(ToolEditor):
 
     def _take_differences(self) -> None:
         self._block = self._declared.environment.platform.name
-        self._given = free_form(self.written.filled)
+        self._given = free_form(self.written.filled, as_spelt=True)
         self._made: dict[Key, Any] = {}
         self._now = self.tool
         if self._is_rotation():

@@ -11,6 +11,7 @@ from typing import Any, NoReturn, Self
 import yaml
 
 from controller.documents.slips import conflict_line, invisible_in, invisible_in_structure, is_cut
+from controller.model import numerals
 from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.redaction.scrubbing import quoted
@@ -21,7 +22,6 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
 _PREFIXED_INTEGER = re.compile(r"0o[0-7]{1,300}|0x[0-9a-fA-F]{1,200}")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
-_PADDED = re.compile(r".*\.[0-9]+0")
 # A platform written in JavaScript rounds a larger one.
 MAX_EXACT_INTEGER = 2**53
 
@@ -125,12 +125,15 @@ def line_at(node: Any, path: Sequence[str | int]) -> int:
     return line
 
 
-def free_form(value: Any) -> Any:
-    """Return a value that no schema describes, with its scalars typed by YAML 1.2's core rules."""
+def free_form(value: Any, *, as_spelt: bool = False) -> Any:
+    """Return a value that no schema describes, with its scalars typed by YAML 1.2's core rules.
+
+    With `as_spelt`, a number such as 1.10 keeps its spelling.
+    """
     if isinstance(value, dict):
-        return {str(key): free_form(item) for key, item in value.items()}
+        return {str(key): free_form(item, as_spelt=as_spelt) for key, item in value.items()}
     if isinstance(value, list):
-        return [free_form(item) for item in value]
+        return [free_form(item, as_spelt=as_spelt) for item in value]
     if not isinstance(value, Plain):
         return value
     if value in NULLS:
@@ -143,7 +146,7 @@ def free_form(value: Any) -> Any:
         return int(value, 0)
     # JSON has no infinity, so a number too large for a float stays text.
     if _FLOAT.fullmatch(value) and math.isfinite(float(value)):
-        return float(value)
+        return numerals.number(value) if as_spelt and _DECIMAL.fullmatch(value) else float(value)
     return str(value)
 
 
@@ -161,7 +164,7 @@ def misread_number(value: Any, *, padded_too: bool = False) -> tuple[str | int, 
     if type(number) is int:
         return None if str(number) == value and abs(number) <= MAX_EXACT_INTEGER else ()
     if type(number) is float:
-        if padded_too and _PADDED.fullmatch(value):
+        if padded_too and numerals.is_padded(free_form(value, as_spelt=True)):
             return ()
         is_exact = _DECIMAL.fullmatch(value) and Decimal(value) == Decimal(repr(number))
         # PyYAML, and so a backup, writes 1e-07 as 1.0e-07.

@@ -103,6 +103,9 @@ VariableValue = Annotated[
 Records = Annotated[list[T], Field(max_length=10_000)]
 FreeForm = Annotated[Any, BeforeValidator(free_form), BeforeValidator(numbers_as_typed)]
 FreeMapping = Annotated[dict[str, Any], BeforeValidator(free_form), BeforeValidator(numbers_as_typed)]
+SpeltMapping = Annotated[
+    dict[str, Any], BeforeValidator(lambda value: free_form(numbers_as_typed(value), as_spelt=True))
+]
 
 
 def distinct(attribute: str, what: str) -> AfterValidator:

@@ -13,6 +13,7 @@ import yaml
 from controller.documents.parsing import NULLS
 from controller.documents.variables import escape, has_variable
 from controller.documents.writing import Verbatim, escaped, to_inline, to_yaml
+from controller.model.numerals import json_text
 from controller.model.values import ABSENT
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]"]+')
@@ -323,7 +324,7 @@ class Splicer:
     def _inline(self, value: Any, beside: Entry, quote: str = "", *, in_flow: bool) -> str:
         if not self._layout.is_json:
             return to_inline(value, quote, in_flow=in_flow)
-        text = json.dumps(value, ensure_ascii=False, indent=2 if self._starts_line(beside) else None)
+        text = json_text(value, indent=2 if self._starts_line(beside) else None)
         return text.replace("\n", f"\n{self._indent(beside.start)}") if "\n" in text else text
 
     def _block(self, value: Any, column: int, at: int) -> str:
@@ -369,7 +370,7 @@ def _fits_block(text: str) -> bool:
 
 
 def _spelling(value: Any) -> str:
-    return "" if value is ABSENT else json.dumps(value, sort_keys=True)
+    return "" if value is ABSENT else json_text(value, sort_keys=True)
 
 
 def _identity(item: Any) -> str:

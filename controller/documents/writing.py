@@ -11,6 +11,7 @@ import yaml
 from controller.documents.parsing import MAX_EXACT_INTEGER, Plain, free_form
 from controller.documents.slips import invisible_in
 from controller.documents.variables import escape
+from controller.model.numerals import Numeral
 
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -42,6 +43,10 @@ def _represent_integer(dumper: yaml.representer.SafeRepresenter, number: int) ->
     return dumper.represent_scalar("tag:yaml.org,2002:int", str(number), style)
 
 
+def _represent_numeral(dumper: yaml.representer.SafeRepresenter, number: Numeral) -> yaml.ScalarNode:
+    return dumper.represent_scalar("tag:yaml.org,2002:float", number.text)
+
+
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     style = None
     if isinstance(text, _OneLine) or not text.replace("\n", "").isprintable() or invisible_in(text):
@@ -62,6 +67,7 @@ def _represent_list(dumper: _Dumper, items: list[Any]) -> yaml.SequenceNode:
 _Dumper.add_representer(str, _represent_text)
 _Dumper.add_representer(_OneLine, _represent_text)
 _Dumper.add_representer(int, _represent_integer)
+_Dumper.add_representer(Numeral, _represent_numeral)
 _Dumper.add_representer(list, _represent_list)
 
 
@@ -99,7 +105,13 @@ def to_inline(value: Any, quote: str = "", *, in_flow: bool = False) -> str:
         is_odd = not value.isprintable() or invisible_in(value)
         style = '"' if is_odd else quote or ("'" if free_form(Plain(value)) != value else None)
     representer = yaml.representer.SafeRepresenter(default_style=style)
-    node = _represent_integer(representer, value) if type(value) is int else representer.represent_data(value)
+    node: yaml.Node
+    if type(value) is int:
+        node = _represent_integer(representer, value)
+    elif isinstance(value, Numeral):
+        node = _represent_numeral(representer, value)
+    else:
+        node = representer.represent_data(value)
     holder = yaml.SequenceNode("tag:yaml.org,2002:seq", [node], flow_style=in_flow)
     text: str = yaml.serialize(holder, Dumper=_Dumper, allow_unicode=True, width=2**30)
     return text[1:-2] if in_flow else text[2:-1]

@@ -11,13 +11,14 @@ from controller.documents.parsing import Bare
 from controller.importing.schemas import BY_HAND, MOST_PARAMETERS, Schemas, Shape, TooComplex, prose, text_of
 from controller.importing.spec import Refused
 from controller.model.errors import did_you_mean, some
+from controller.model.numerals import Numeral, number
 from controller.tool_types.api_body import PLACEHOLDER
 
 # A place, then the names that lead to an input there. An array's item has the path of the array.
 Path = tuple[str, ...]
 
 _MOST_DEPTH = 24
-_KIND_OF = {bool: "boolean", int: "number", float: "number", dict: "object", list: "array"}
+_KIND_OF = {bool: "boolean", int: "number", float: "number", Numeral: "number", dict: "object", list: "array"}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,99})?(?:[eE][+-]?[0-9]{1,2})?")
 
 
@@ -249,7 +250,7 @@ class Selection:
         if is_variable:
             return Bare(value)
         if shape.kind == "number" and _NUMBER.fullmatch(text):
-            return json.loads(text)
+            return json.loads(text, parse_float=number)
         if shape.kind == "boolean" and text.lower() in ("true", "false"):
             return text.lower() == "true"
         if path not in self.fixed or "${" in text:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from controller.importing.spec import Node, Refused
+from controller.model.numerals import Numeral
 
 MOST_PARAMETERS = 100
 BY_HAND = "write this tool by hand"
@@ -219,6 +220,8 @@ def _kind(keywords: Node, values: Sequence[Any]) -> str:
 
 
 def text_of(value: Any) -> str:
+    if isinstance(value, Numeral):
+        return value.text
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 

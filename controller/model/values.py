@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 from controller.model.desired import MAX_DEPTH
+from controller.model.numerals import is_padded, json_text, number
 
 EMPTY: tuple[Any, ...] = (None, "", [], {})
 # In an edit to a manifest, the value of a key that is not there.
@@ -36,11 +37,17 @@ def same(left: Any, right: Any) -> bool:
     return bool(left == right) and json.dumps(left, sort_keys=True) == json.dumps(right, sort_keys=True)
 
 
-def parsed_body(body: Any) -> Any:
-    """Return a JSON object or array as data, and any other body as it is."""
+def parsed_body(body: Any, *, as_spelt: bool = False) -> Any:
+    """Return a JSON object or array as data, and any other body as it is.
+
+    Its numbers are in the form in which they are compared, or with `as_spelt` in the one in which they are sent.
+    """
     try:
-        value = json.loads(body, parse_constant=_refuse) if isinstance(body, str) else body
-        return _whole_numbers(value) if isinstance(value, dict | list) else body
+        value = json.loads(body, parse_constant=_refuse, parse_float=number) if isinstance(body, str) else body
+        if not isinstance(value, dict | list):
+            return body
+        compared = _whole_numbers(value)
+        return value if as_spelt else compared
     except (ValueError, RecursionError):
         return body
 
@@ -65,14 +72,16 @@ def _whole_numbers(value: Any, depth: int = 0) -> Any:
         return {key: _whole_numbers(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
         return [_whole_numbers(item, depth + 1) for item in value]
-    if isinstance(value, float) and abs(value) == float("inf"):
+    if not isinstance(value, float) or is_padded(value):
+        return value
+    if abs(value) == float("inf"):
         raise ValueError("too large to compare as data")
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return int(value) if value.is_integer() else float(value)
 
 
 def as_text(value: Any) -> str:
     """Return text as it is, None as empty text, and any other value as JSON."""
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return "" if value is None else value if isinstance(value, str) else json_text(value)
 
 
 def in_order_of(items: list[Any], model: list[Any], name: Callable[[Any], Any] = str) -> list[Any]:

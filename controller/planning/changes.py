@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from controller.model.desired import Definition, FieldPath
+from controller.model.numerals import json_text, number
 from controller.model.plan import Change
 from controller.model.values import same
 from controller.tool_types.base import ToolType
@@ -71,7 +72,9 @@ def _field_changes(tool_type: ToolType, path: FieldPath, old: dict[str, Any], ne
     changes = []
     for level in (level for levels in report.values() for level in levels):
         steps = level.path(output_format="list")
-        before, after = (json.loads(side) if isinstance(side, str) else None for side in (level.t1, level.t2))
+        before, after = (
+            json.loads(side, parse_float=number) if isinstance(side, str) else None for side in (level.t1, level.t2)
+        )
         changes.append(Change((*path, *steps), before, after))
     return sorted(changes, key=lambda change: str(change.path))
 
@@ -87,9 +90,7 @@ def _outline(tool_type: ToolType, value: dict[str, Any], other: dict[str, Any]) 
     A list reads better whole than index by index, and deepdiff takes quadratic time over a text of many lines.
     """
     return {
-        key: _outline(tool_type, item, other[key])
-        if _have_fields(tool_type, item, other.get(key))
-        else json.dumps(item)
+        key: _outline(tool_type, item, other[key]) if _have_fields(tool_type, item, other.get(key)) else json_text(item)
         for key, item in value.items()
         if key not in other or not same(item, other[key])
     }

@@ -1,8 +1,8 @@
 """Renders a plan as JSON. Fields are only ever added to this format."""
 
-import json
 from typing import Any
 
+from controller.model.numerals import json_text
 from controller.model.public import PublicAction, PublicPlan
 
 FORMAT_VERSION = 1
@@ -32,7 +32,8 @@ def superseded_document(environment: str) -> dict[str, Any]:
 
 def to_json(document: Any) -> str:
     # A CI runner takes "##[" for a command anywhere in its log. The escape reads back as the same text.
-    return json.dumps(document, indent=2).replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[")
+    text = json_text(document, ensure_ascii=True, indent=2)
+    return text.replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[")
 
 
 def _action(action: PublicAction) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """The wording that the text and Markdown reports share."""
 
-import json
 import shlex
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from controller.model.errors import count, some
+from controller.model.numerals import json_text
 from controller.model.public import PublicAction, PublicPlan, Verb
 
 PAST: dict[Verb, str] = {"create": "created", "update": "updated", "delete": "deleted"}
@@ -60,14 +60,14 @@ def remarks(action: PublicAction) -> list[str]:
 
 def value_text(value: Any) -> str:
     if isinstance(value, str):
-        return value if value.strip() == value and value else json.dumps(value, ensure_ascii=False)
-    return json.dumps(value, ensure_ascii=False)
+        return value if value.strip() == value and value else json_text(value)
+    return json_text(value)
 
 
 def pair_text(before: Any, after: Any) -> tuple[str, str]:
     """Return the old and the new value as text, in JSON if they would otherwise look alike, as "1" and 1 do."""
     old, new = value_text(before), value_text(after)
-    return (old, new) if old != new else (json.dumps(before, ensure_ascii=False), json.dumps(after, ensure_ascii=False))
+    return (old, new) if old != new else (json_text(before), json_text(after))
 
 
 def entry_text(path: str, value: Any) -> str:

@@ -6,6 +6,7 @@ from secrets import token_hex
 from typing import Any
 
 from controller.documents.parsing import Bare
+from controller.model.numerals import json_text
 from controller.model.values import parsed_body
 
 PLACEHOLDER = re.compile(r"\{\{\s*(?P<name>[^{}\s\"][^{}\"]*?)\s*\}\}")
@@ -20,8 +21,9 @@ _MARKED = re.compile(rf'"{_MARK}((?:[^"\\]|\\.)*+)"')
 def body_data(body: Any) -> Any:
     """Return a JSON object or array as data, unquoted placeholders included, and any other body as it is."""
     if not isinstance(body, str):
-        return parsed_body(body)
-    data = parsed_body(STRING_OR_PLACEHOLDER.sub(lambda m: json.dumps(_MARK + m[0]) if m["name"] else m[0], body))
+        return parsed_body(body, as_spelt=True)
+    quoted = STRING_OR_PLACEHOLDER.sub(lambda match: json.dumps(_MARK + match[0]) if match["name"] else match[0], body)
+    data = parsed_body(quoted, as_spelt=True)
     return body if isinstance(data, str) else data
 
 
@@ -33,7 +35,7 @@ def unquoted_name(value: Any) -> str | None:
 
 def body_text(data: Any) -> str:
     """Return the text to send for a manifest's mapping, or for what `body_data` gave."""
-    return _MARKED.sub(lambda match: str(json.loads(f'"{match[1]}"')), json.dumps(_marked(data), ensure_ascii=False))
+    return _MARKED.sub(lambda match: str(json.loads(f'"{match[1]}"')), json_text(_marked(data)))
 
 
 def _marked(value: Any) -> Any:

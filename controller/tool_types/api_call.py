@@ -1,6 +1,5 @@
 """The tool types `api_call`, which makes an HTTP request, and `client_tool`, which the calling application runs."""
 
-import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, ClassVar
@@ -9,6 +8,7 @@ from controller.documents.files import Document
 from controller.documents.parsing import is_null
 from controller.model.desired import Definition, FieldPath, Tool
 from controller.model.errors import Problem
+from controller.model.numerals import json_text
 from controller.model.values import ABSENT, EMPTY, as_text, comparable, dig, parsed_body, records, same
 from controller.redaction.credentials import Rule, in_data, in_everything, in_pairs
 from controller.redaction.names import TOKEN_SHAPE
@@ -299,7 +299,7 @@ class ApiCall(ClientTool):
         is_text = isinstance(drafted, str) or (isinstance(given, str) and not is_null(given))
         if name == "requestBody" and is_text and isinstance(after, dict | list):
             multiline = isinstance(given, str) and "\n" in given.strip()
-            after = json.dumps(after, ensure_ascii=False, indent=2 if multiline else None)
+            after = json_text(after, indent=2 if multiline else None)
         return super().edit(name, before, after, drafted, written)
 
 

@@ -37,10 +37,9 @@ def lint_call(tool: Tool, written: Document) -> Iterator[Problem]:
         if foreign and not is_null(value):
             cause = f"'{field}' has no effect on a tool of type {tool.type}, and is not sent"
             yield Problem(written.at(field), cause, "remove it", "field-without-effect")
-    for field in ("requestBody", "extra"):
-        if place := misread_number(written.node.get(field), padded_too=True):
-            cause = "YAML reads this value as a number, which is sent without its last zeros"
-            yield Problem(written.at(field, *place), cause, "quote it if it is text, or drop them", "zeros-dropped")
+    if place := misread_number(written.node.get("extra"), padded_too=True):
+        cause = "YAML reads this value as a number, which is sent without its last zeros"
+        yield Problem(written.at("extra", *place), cause, "quote it if it is text, or drop them", "zeros-dropped")
     if tool.type == "api_call":
         yield from _incomplete_request(tool, written)
         yield from _literal_credentials(tool, written)

@@ -53,7 +53,7 @@ ToolName = Annotated[str, matching(r"\S+", "a tool's name cannot be empty or hol
 
 
 def _body_text(value: Any) -> Any:
-    return body_text(free_form(numbers_as_typed(value))) if isinstance(value, dict | list) else value
+    return body_text(free_form(numbers_as_typed(value), as_spelt=True)) if isinstance(value, dict | list) else value
 
 
 def _unfolded(url: Any) -> Any:

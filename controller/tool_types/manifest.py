@@ -11,6 +11,7 @@ from controller.documents.schema import (
     LowerCase,
     Records,
     Section,
+    SpeltMapping,
     Text,
     UpperCase,
     WarningCode,
@@ -148,7 +149,7 @@ class FromSpec(Section):
     operation: Text = Field(description="An operationId, or a method and path such as POST /orders.")
     server: Text | None = Field(None, description="The base URL. Default: the spec's first server.")
     inputs: list[Text] = Field(default_factory=list, description="Optional inputs to ask of the model.")
-    fixed: FreeMapping = Field({}, description="By input: a constant or a {{variable}}, never asked of the model.")
+    fixed: SpeltMapping = Field({}, description="By input: a constant or a {{variable}}, never asked of the model.")
 
 
 class Derivation(Section):

@@ -24,7 +24,7 @@ def codes(desired):
         ("requestBody:\n  a: Find the order\n    #12 by id", "cut-by-comment"),
         ("requestBody:\n  channel: #general", "cut-by-comment"),
         ("requestBody: [\n  é in #general\n ]", "cut-by-comment"),
-        ("requestBody: {version: 1.10}", "zeros-dropped"),
+        ("extra: {version: 1.10}", "zeros-dropped"),
         ("renamedFrom: [b\u200b]", "invisible-character"),
         ("requestBody: {'a\u200b': 1}", "invisible-character"),
         ("requestBody: {a: '{{b\u2060}}'}", "invisible-character"),

@@ -13,7 +13,8 @@ from urllib.parse import parse_qsl
 from controller.documents.files import Document
 from controller.model.desired import MAX_DEPTH, Definition, FieldPath, Tool
 from controller.model.errors import Problem
-from controller.model.values import dig
+from controller.model.numerals import is_padded
+from controller.model.values import comparable, dig
 from controller.platforms.base import Translation
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_body import PLACEHOLDER, body_data, repeats_a_key, unquoted_name
@@ -190,8 +191,17 @@ class _Translator:
         elif isinstance(value, str) and PLACEHOLDER.search(value):
             self._refuse(place, f"{label} cannot mix text with a placeholder", "make the placeholder the whole value")
         else:
-            return {"type": _CONSTANT_TYPES[type(value)], "constant_value": value}, True
+            return self._constant(place, label, value), True
         return {}, False
+
+    def _constant(self, place: FieldPath, label: str, value: Any) -> Definition:
+        if is_padded(value):
+            cause = f"on ElevenLabs, {label} is stored as a number, and so sent without its last zeros"
+            remedy = "quote it if it is text, or drop them"
+            self._problems.append(Problem(self._written.at(*place), cause, remedy, "zeros-dropped"))
+        if isinstance(value, float):
+            value = comparable(float(value))
+        return {"type": _CONSTANT_TYPES[type(value)], "constant_value": value}
 
     def _pairs(self, pairs: Iterable[tuple[FieldPath, str, str]]) -> dict[str, _Slot]:
         slots: dict[str, _Slot] = {}
