@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from controller.adoption.drafts import drafted_document
@@ -17,6 +18,7 @@ from controller.manifests.templates import Templates, is_template
 from controller.manifests.translating import without_keys
 from controller.model.desired import MAIN_LIST, Agent, Config, Environment, External, Secret, Tool, playbook_list
 from controller.model.errors import Problem
+from controller.redaction.looks import telling_spans
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +135,18 @@ class Declared:
         for variables in (self.variables, *(each.variables for each in self.config.environments.values())):
             texts += [*variables, *variables.values()]
         return {word for text in texts for word in re.findall(r"\w+", text)}
+
+    def spells_out(self, value: str) -> bool:
+        """Tell whether a random-looking value stands in the project's files already."""
+        return value in self._random_looking
+
+    @cached_property
+    def _random_looking(self) -> set[str]:
+        texts = [decode(path, content) for path, content in self.snapshot.files.items()]
+        texts += [value for each in self.config.environments.values() for value in each.variables.values()]
+        code_files = {path for paths in self.code_files for path in paths.values()}
+        texts += [tool.definition["code"] for tool in self.desired.tools if tool.code_location.path in code_files]
+        return {text[span.start : span.end] for text in texts for span in telling_spans(text)}
 
     def any_real(self, names: Collection[str]) -> bool:
         """Tell whether any of these environments is a real account, on which a pinned id would mean nothing."""

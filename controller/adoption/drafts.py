@@ -1,7 +1,7 @@
 """Drafts a remote tool's manifest. A field that holds a credential, or that the loader refuses, is ignored instead."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from controller.model.desired import Definition, Secret, Tool
 from controller.model.errors import InvalidInput
 from controller.model.observed import RemoteTool
 from controller.model.values import same
+from controller.redaction.spans import RandomLooking
 from controller.tool_types.api_schema import runs_together
 from controller.tool_types.base import PLACEHOLDER, ToolType, intended
 
@@ -58,9 +59,18 @@ class ToolDraft:
 
 class Drafter:
     def __init__(
-        self, secrets: Iterable[Secret], vault: Collection[str], variables: CredentialVariables | None = None
+        self,
+        secrets: Iterable[Secret],
+        vault: Collection[str],
+        variables: CredentialVariables | None = None,
+        is_written: Callable[[str], bool] = lambda _: False,
     ) -> None:
-        """With `variables`, a credential is drafted as its variable wherever that gives the same tool."""
+        """With `variables`, a credential is drafted as its variable wherever that gives the same tool.
+
+        A value that only looks random is not withheld if it `is_written` in the project already.
+        """
+        self._is_written = is_written
+        self.random_looking: dict[str, list[str]] = {}  # by tool, the fields in which such a value was withheld
         self.variables = variables
         self._stored = {name: stored for secret in secrets for name, stored in secret.stored_names.items()}
         self._declared = {stored: name for name, stored in self._stored.items()}
@@ -70,9 +80,16 @@ class Drafter:
         """Return a draft of all but the tool's name, or None if no manifest can describe the tool."""
         form = remote.tool_type.canonical(remote.definition)
         draft = ToolDraft(remote.tool_type, dict(self.as_declared(remote.tool_type, form)))
+        suspected = []
         for name, value in form.items():
             if name != "name":
-                draft.withhold(name, self._credential_parts(remote.tool_type, name, value))
+                found = remote.tool_type.credentials(value, (name,), self.secret_names)
+                random_looking = {each for each in found if isinstance(each, RandomLooking)}
+                written = set(filter(self._is_written, random_looking))
+                if random_looking - written:
+                    suspected.append(name)
+                if set(found) - written:
+                    draft.withhold(name, self._credential_parts(remote.tool_type, name, value, written))
                 draft.withhold(name, list(remote.tool_type.masked_parts(name, draft.values.get(name))))
                 if not is_writable(draft.values.get(name)):
                     draft.withhold(name)
@@ -84,6 +101,8 @@ class Drafter:
         for name in list(draft.ignored) if self.variables else ():
             options = self._with_variables(draft, name, form.get(name), remote)
             draft = next((each for each in options if not self._faults(each, remote)), draft)
+        if withheld := [name for name in suspected if name in draft.ignored]:
+            self.random_looking[remote.name] = withheld
         return draft
 
     def _with_variables(self, draft: ToolDraft, name: str, value: Any, remote: RemoteTool) -> Iterator[ToolDraft]:
@@ -118,9 +137,8 @@ class Drafter:
         """Return the tool with each secret under its name in the vault."""
         return replace(tool, definition=tool.tool_type.with_secret_names(tool.definition, self._stored))
 
-    def _credential_parts(self, tool_type: ToolType, name: str, value: Any) -> list[Part]:
-        if not tool_type.credentials(value, (name,), self.secret_names):
-            return []
+    def _credential_parts(self, tool_type: ToolType, name: str, value: Any, written: Collection[str]) -> list[Part]:
+        tool_type = tool_type.showing(tool_type.harmless._replace(values=tool_type.harmless.values.union(written)))
         parts = tool_type.credential_parts(name, value)
         if () in parts or tool_type.credentials(tool_type.without_parts(name, value, parts), (name,)):
             return [()]

@@ -47,6 +47,7 @@ class Outcome:
     new_prompts: int = 0  # of the created files
     inline_left: int = 0
     harmless_headers: set[str] = field(default_factory=set)  # ignored, though not named like a credential
+    random_looking: list[str] = field(default_factory=list)  # the fields that were withheld for a value's look
     variables: list[str] = field(default_factory=list)  # the new ones, which the user has to set
     secrets: list[Secret] = field(default_factory=list)  # those that got a manifest
     reached: dict[str, list[str]] = field(default_factory=dict)  # the changed files, by other real environment

@@ -11,7 +11,7 @@ from controller.adoption.declared import Declared
 from controller.adoption.drafts import Drafter, accepts_name
 from controller.adoption.inline import Unmovable, inline_manifest, stands_in_for
 from controller.adoption.portable import portable_manifest
-from controller.adoption.secrets import CredentialVariables
+from controller.adoption.secrets import CredentialVariables, ways_to_show
 from controller.documents.files import MemoryTree
 from controller.documents.variables import has_variable, with_stand_ins
 from controller.importing.candidates import Candidate
@@ -121,7 +121,8 @@ class Export:
         secrets = [each for each in tool.tool_type.secrets(tool.definition) if each not in credentials]
         if drafter.variables and (moved := _with_auth(manifest, drafter.variables)):
             manifest, secrets = moved, [*secrets, *secrets_of(moved)]
-        return Candidate(name, {key: value for key, value in manifest.items() if key != "name"}, lost, secrets)
+        fields = {key: value for key, value in manifest.items() if key != "name"}
+        return Candidate(name, fields, lost, secrets, warnings=list(ways_to_show(tool)))
 
 
 def _with_auth(manifest: Definition, variables: CredentialVariables) -> Definition | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from controller.adoption.secrets import CredentialVariables
+from controller.adoption.secrets import CredentialVariables, ways_to_show
 from controller.documents.files import MemoryTree, file_documents
 from controller.documents.parsing import decode
 from controller.documents.variables import STAND_IN
@@ -47,7 +47,7 @@ class Importer:
 
     def __init__(self, tree: Directory, config: Config, variables: Mapping[str, str]) -> None:
         self._tree, self._config, self._given = tree, config, variables
-        self.harmless = next(iter(config.environments.values())).harmless
+        self._harmless = next(iter(config.environments.values())).harmless
         self._folder = tree.root / MANIFEST_FOLDER
         paths, problems = tree.manifest_paths() if os.path.lexists(self._folder) else ([], [])
         if problems:
@@ -95,7 +95,7 @@ class Importer:
         tool_type = PORTABLE_TYPES.get(candidate.fields.get("type", ""))
         if tool_type is None:
             return None
-        return RemoteTool(tool_type.showing(self.harmless), "", {"name": candidate.name, **candidate.fields})
+        return RemoteTool(tool_type.showing(self._harmless), "", {"name": candidate.name, **candidate.fields})
 
     def _prepare(self, candidate: Candidate, tool: RemoteTool | None, variables: CredentialVariables) -> Imported:
         name, fields = candidate.name, dict(candidate.fields)
@@ -115,7 +115,7 @@ class Importer:
             name,
             path=f"{MANIFEST_FOLDER}/{file}",
             lost=candidate.lost,
-            warnings=list(candidate.warnings),
+            warnings=[*candidate.warnings, *(ways_to_show(tool) if tool else ())],
             secrets=candidate.secrets,
         )
         result.variables = list(dict.fromkeys(STAND_IN.findall(str(manifest))))

@@ -41,7 +41,7 @@ def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, pas
         with_variables(declared, remotes, observed.secrets) if extent.secrets_as_vars else (declared, None)
     )
     secrets = _undeclared_secrets(declared, remotes, observed)
-    drafter = Drafter([*secrets, *declared.desired.secrets], observed.secrets, variables)
+    drafter = Drafter([*secrets, *declared.desired.secrets], observed.secrets, variables, declared.spells_out)
     recorder = Recorder(folder, declared)
     tools = ToolPull(declared, observed, past, wanted, drafter, recorder)
     tools.run()
@@ -50,6 +50,13 @@ def work_out(folder: ManifestFolder, declared: Declared, observed: Observed, pas
     for name in sorted(declared.awaited - tools.names.pulled):
         recorder.note(Note("left", f"tool {name}", detail="an agent lists it; pull it too, or move it to 'keep'"))
     _declare_secrets(secrets, tools.names.pulled, declared, recorder)
+    touched = {note.subject for note in recorder.outcome.notes if note.verb in ("created", "updated", "left")}
+    recorder.outcome.random_looking = [
+        f"{field} of {name}"
+        for name, fields in drafter.random_looking.items()
+        if f"tool {name}" in touched
+        for field in fields
+    ]
     return finished(declared, tools.names, recorder.outcome, given)
 
 

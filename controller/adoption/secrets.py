@@ -9,9 +9,13 @@ from typing import Any
 from controller.documents.variables import STAND_IN, stand_in
 from controller.documents.writing import file_stem, is_writable
 from controller.model.desired import Definition, FieldPath, Secret
+from controller.model.errors import some
 from controller.model.observed import RemoteTool
 from controller.redaction.credentials import is_value_field, label_of
+from controller.redaction.names import is_sensitive_name
 from controller.redaction.platform_masks import holds_mask, is_mask
+from controller.redaction.spans import RandomLooking
+from controller.tool_types.api_call import joined_headers
 from controller.tool_types.base import ToolType
 
 _SCHEME = re.compile(r"(?:(?:bearer|basic|token) +(?=\S))?", re.IGNORECASE)
@@ -67,6 +71,21 @@ class CredentialVariables:
         if isinstance(value, list):
             return [self.revealed(item) for item in value]
         return STAND_IN.sub(lambda match: self.values[match[1]], value) if isinstance(value, str) else value
+
+
+def ways_to_show(tool: RemoteTool) -> Iterator[str]:
+    """Yield a warning for what became a variable only to be careful, since it may belong in the manifest."""
+    tool_type, again = tool.tool_type, "in toolsync.yaml, and write the value in the variable's place"
+    headers = [
+        name
+        for name, value in joined_headers(tool.definition).items()
+        if tool_type.credentials(value, ("headers", name))
+        and not (is_sensitive_name(name) or tool_type.evident_credentials(("headers", name), value))
+    ]
+    if headers:
+        yield f"a variable stands for {some(headers)}; if that holds no credential, list it under plainHeaders {again}"
+    if any(isinstance(found, RandomLooking) for found in tool_type.credentials(tool.definition)):
+        yield f"a variable stands for a value that looks random; if it is only an id, list it under plainValues {again}"
 
 
 def _split(text: str) -> tuple[str, str]:

@@ -154,6 +154,13 @@ def _report(outcome: Outcome, copies: Path | None, title: str) -> None:
             "no credential, list them under plainHeaders in toolsync.yaml, remove them from ignore, and pull again.",
             "yellow",
         )
+    if outcome.random_looking:
+        say(
+            f"A value that looks random was withheld from {some(outcome.random_looking)}. If it is only an id, list "
+            "it under plainValues in toolsync.yaml. Then write it in place of its ignore entry, or delete the tool's "
+            "manifest and pull with --overwrite NAME.",
+            "yellow",
+        )
     if outcome.variables:
         say("Credentials became variables. Set these wherever the project is loaded:", "yellow")
         for name in outcome.variables:

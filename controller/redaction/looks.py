@@ -58,6 +58,8 @@ _ODD_STEP = re.compile(
 )
 # Seven steps in ten are odd in a random text, and about one in ten in a name.
 _ODD_SHARE = 0.36
+# Chance matters less in a longer text, so a smaller share is enough there.
+_ODD_SHARE_FROM_32 = 0.28
 
 
 def telling_spans(text: str, *, in_code: bool = False) -> Iterator[Span]:
@@ -78,8 +80,8 @@ def issued_keys(text: str) -> Iterator[Span]:
     """Locate the keys that say what they are, as sk_live_… and a private key in PEM do."""
     if KEY_PREFIX.search(text):
         for key in _ISSUED_KEY.finditer(text):
-            # Documentation writes sk_live_xxxxxxxx, and a name may start like a key.
-            runs = [run for run in _RUN.findall(key[0]) if len(run) >= 8 and len(set(run)) > 2]
+            # A name may start like a key.
+            runs = [run for run in _runs(key[0]) if len(run) >= 8]
             if any(key["sure"] or len(run) >= _SHORTEST or not run.isalpha() for run in runs) or looks_random(key[0]):
                 yield Span(*key.span())
     yield from (Span(*key.span("key")) for key in _PRIVATE_KEY.finditer(text))
@@ -89,10 +91,17 @@ def looks_random(word: str) -> bool:
     """Tell a generated value from a word, a slug, a name in camelCase, a date, a version and a number."""
     if len(word) < _SHORTEST or len(set(word)) < 7 or _OWN_ID.fullmatch(word):
         return False
-    runs = [(len(run), _odd_steps(run)) for run in _RUN.findall(word)]
+    runs = [(len(run), _odd_steps(run)) for run in _runs(word)]
     whole = sum(size for size, _ in runs), sum(odd for _, odd in runs)
     # A slug before a token must not hide it, so each run is also judged by itself.
-    return bool(UUID.search(word)) or any(size >= 16 and odd >= size * _ODD_SHARE for size, odd in (whole, *runs))
+    return bool(UUID.search(word)) or any(
+        size >= 16 and odd >= size * (_ODD_SHARE if size < 32 else _ODD_SHARE_FROM_32) for size, odd in (whole, *runs)
+    )
+
+
+def _runs(word: str) -> list[str]:
+    """Return the runs of letters and digits, but not the short ones, or a filler as in sk_live_xxxxxxxx."""
+    return [run for run in _RUN.findall(word) if len(set(run)) > 2]
 
 
 def _odd_steps(run: str) -> int:

@@ -159,7 +159,9 @@ class ConfigType(ToolType):
     def build(self, manifest: ToolManifest, written: Document, problems: list[Problem]) -> Tool:
         tool = super().build(manifest, written, problems)
         for path, cause, remedy in islice(refusals(self.schema, tool.definition), MAX_PROBLEMS + 1):
-            if not _covers(tool.ignore, path):
+            # A value that lacks a source has one if its description is left to the platform.
+            is_described = path[-1] == "constant_value" and _covers(tool.ignore, (*path[:-1], "description"))
+            if not (is_described or _covers(tool.ignore, path)):
                 problems.append(Problem(written.at(*path), cause, remedy))
         return changed(tool, extra=self.declared_fields(tool.definition))
 
