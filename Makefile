@@ -31,7 +31,7 @@ soak: .venv/installed-dev
 	$(BIN)/python -m tests.simulation.soak
 
 docs: .venv/installed-dev
-	$(BIN)/python scripts/command_reference.py > docs/reference/commands.md
+	$(BIN)/python scripts/reference_pages.py
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .

@@ -10,7 +10,7 @@ from typing import Protocol
 from controller.connections import Connections
 from controller.http.pacing import Clock
 from controller.manifests.config import choose_environment, load_config
-from controller.model.codes import WARNING_CODES
+from controller.model.codes import CODES
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Config, Environment, Policy
 from controller.model.errors import SetupError, did_you_mean
 from controller.model.public import PublicPlan
@@ -19,7 +19,7 @@ from controller.planning.listing import listed_tools
 from controller.planning.public import redact
 from controller.planning.selection import normalized
 from controller.reconcile.execute import Progress, Workers
-from controller.reconcile.reconciler import Reconciler
+from controller.reconcile.reconciler import Reconciler, Reviewed
 from controller.reconcile.source import DirectorySource, Selection
 from controller.reconcile.workspace import Workspace
 from controller.sources.worktree import WorkingTree
@@ -28,7 +28,7 @@ _VARIABLE_PREFIX = "TOOLSYNC_VAR_"
 
 
 class ReviewedPlan(Protocol):
-    """A plan that was made earlier. An apply plans afresh, so it reads just these fields and any `only`."""
+    """A plan that was made earlier. An apply plans afresh, so it reads just these, `only` and `actions`."""
 
     @property
     def environment(self) -> str: ...
@@ -117,7 +117,7 @@ class Project:
         result = self._reconciler.apply(
             self._snapshot,
             policy,
-            digest=plan.digest if plan else None,
+            reviewed=Reviewed.of(plan) if plan else None,
             review=(lambda planned: review(redact(planned))) if review else None,
         )
         return redact(result)
@@ -129,8 +129,8 @@ class Project:
         names = [overwrite] if isinstance(overwrite, str) else overwrite
         codes = [accept] if isinstance(accept, str) else accept
         for code in codes:
-            if code not in WARNING_CODES:
-                remedy = did_you_mean(code, WARNING_CODES, "give the code that a plan shows with the warning")
+            if code not in CODES:
+                remedy = did_you_mean(code, CODES, "give the code that a plan shows with the warning")
                 raise SetupError(f"'{code}' cannot be accepted, as no warning has this code; {remedy}")
         return Policy(self._snapshot.environment, allow_deletes, frozenset(names), frozenset(codes), normalized(only))
 

@@ -11,6 +11,7 @@ import pytest
 import typer
 
 from controller.cli.main import build_app
+from controller.model.codes import CODES
 from tests.support.world import api_tool, webhook_config
 
 REPOSITORY = Path(__file__).resolve().parents[1]
@@ -50,9 +51,9 @@ def command_line():
     return typer.main.get_command(build_app())
 
 
-def test_the_command_reference_is_current():
-    reference = runpy.run_path(REPOSITORY / "scripts/command_reference.py")["reference"]()
-    assert (REPOSITORY / "docs/reference/commands.md").read_text() == reference, "run `make docs`"
+def test_the_generated_pages_are_current():
+    for path, text in runpy.run_path(REPOSITORY / "scripts/reference_pages.py")["PAGES"].items():
+        assert (REPOSITORY / path).read_text() == text(), "run `make docs`"
 
 
 def test_the_readme_links_the_index():
@@ -85,12 +86,13 @@ def test_commands_parse(page, command_line):
                 assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known
 
 
-def test_every_warning_code_is_explained():
-    source = "".join(path.read_text() for path in (REPOSITORY / "controller").rglob("*.py"))
-    codes = {*re.findall(r'[Aa]dvice\(\s*"([a-z-]+)"', source), *re.findall(r'Problem\(.*, "([a-z-]+)"\)', source)}
-    explained = "".join(page.read_text() for page in PAGES)
-    assert len(codes) > 15
-    assert {code for code in codes if f"`{code}`" not in explained} == set()
+def test_the_table_of_warnings_has_the_codes_that_are_given():
+    files = (path for path in (REPOSITORY / "controller").rglob("*.py") if path.name != "codes.py")
+    source = "".join(path.read_text() for path in files)
+    given = {*re.findall(r'[Aa]dvice\(\s*"([a-z-]+)"', source), *re.findall(r'Problem\(.*, "([a-z-]+)"[,)]', source)}
+    assert len(given) > 15
+    assert given - CODES.keys() == set()
+    assert [code for code in CODES if f'"{code}"' not in source] == []
 
 
 def follow(text, project):

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, NamedTuple, NoReturn
 
 import typer
 
@@ -27,6 +27,7 @@ from controller.cli.output import (
 )
 from controller.model.errors import PlanChanged, SetupError, Superseded
 from controller.model.public import PublicPlan
+from controller.model.values import records
 from controller.planning.selection import normalized
 from controller.project import Checkout, Project
 from controller.reconcile.source import confirm_tip
@@ -186,6 +187,12 @@ def _ask(plan: PublicPlan) -> None:
         raise SetupError("cancelled; nothing was written")
 
 
+class SavedAction(NamedTuple):
+    kind: str
+    name: str
+    blocked_by: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class SavedPlan:
     """The fields that are read from a saved JSON plan. `apply` always plans afresh, and compares the digest."""
@@ -193,6 +200,7 @@ class SavedPlan:
     environment: str
     digest: str
     only: tuple[str, ...] = ()
+    actions: tuple[SavedAction, ...] = ()
 
 
 def save_plan(path: Path, plan: PublicPlan) -> None:
@@ -217,5 +225,10 @@ def read_saved_plan(path: Path) -> SavedPlan:
         case {"version": 1, "environment": str(environment), "digest": str(digest)}:
             only = document.get("only", [])
             if isinstance(only, list) and all(isinstance(each, str) for each in only):
-                return SavedPlan(environment, digest, normalized(only))
+                actions = (
+                    SavedAction(str(each.get("kind")), str(each.get("name")), tuple(map(str, each["blockedBy"])))
+                    for each in records(document.get("actions"))
+                    if isinstance(each.get("blockedBy"), list)
+                )
+                return SavedPlan(environment, digest, normalized(only), tuple(actions))
     raise SetupError(f"{path} is not a saved plan; make one with `toolsync plan --out plan.json`")

@@ -90,7 +90,7 @@ def _tool_files(desired: Desired) -> dict[str, str]:
     # Kore.ai's Git sync would put the placeholder in place of the real code.
     if partial := [tool.name for tool in tools if tool.ignore]:
         raise SetupError(f"the manifests of {some(partial)} use 'ignore', so they do not hold the whole tool")
-    for advice in not_carried_over(tools):
+    for advice in not_carried_over(tools, {}):
         tell(f"{advice.message} [{advice.code}]", "warning", "yellow")
     return {path_of(tool.name): write_tool(intended(tool, None)) for tool in tools}
 

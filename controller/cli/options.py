@@ -44,7 +44,7 @@ Overwrite = Annotated[
 ]
 Accept = Annotated[
     list[str] | None,
-    typer.Option("--accept", metavar="CODE", help="Acknowledge a warning, so that failOn lets it by. Can be repeated."),
+    typer.Option("--accept", metavar="CODE", help="Acknowledge a warning, so that it blocks nothing. Can be repeated."),
 ]
 Only = Annotated[
     list[str] | None,

@@ -12,6 +12,7 @@ from controller.model.errors import SourceChanged, Superseded
 from controller.model.plan import Action, History, Plan
 from controller.model.public import Holding, PublicPlan
 from controller.planning.agents import is_being_published
+from controller.planning.credentials import new_hosts
 from controller.reconcile.account import Account
 from controller.reconcile.execute import Workers
 from controller.reconcile.observe import AgentMemory, Observer
@@ -140,7 +141,8 @@ class Passes(Reconciler):
         # Drift that is held or only detected would otherwise have the whole history read on every pass.
         written = [action.remote.updated_at for action in planned.actions if action.remote]
         drafts = [action.agent.draft for action in planned.actions if action.agent]
-        question = (snapshot.lineage(), snapshot.version, planned.digest, written, drafts)
+        moves = bool(new_hosts(planned, snapshot.environment.platform.secret_forms))
+        question = (snapshot.lineage(), snapshot.version, planned.digest, written, drafts, moves)
         if question != self._past[0]:
             history = super()._history(snapshot, planned)
             self._past = (question, history)

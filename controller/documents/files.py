@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from controller.documents.parsing import AliasBudget, ListNode, MappingNode, is_null, line_at, located, parse
 from controller.model.desired import MANIFEST_SUFFIXES, MAX_MANIFESTS, SourceTree
@@ -21,6 +21,7 @@ class Document:
     path: str
     node: MappingNode
     index: int = 0  # among the manifests of its file
+    slips: Sequence[Problem] = field(default=(), compare=False)  # the parser's warnings about its whole file
 
     def at(self, *place: str | int) -> Location:
         return located(self.path, line_at(self.node, place))
@@ -67,7 +68,8 @@ def file_documents(
     strays = [line for node, line in entries if not isinstance(node, MappingNode)]
     problems += [Problem(Location(path, line), "a manifest must be a mapping", remedy) for line in strays[:10]]
     mappings = (node for node, _ in entries if isinstance(node, MappingNode) and not _is_index(node))
-    return [Document(path, _unwrap(node, path, problems), index) for index, node in enumerate(mappings)]
+    slips = [each for each in faults if each.warning_code]
+    return [Document(path, _unwrap(node, path, problems), index, slips) for index, node in enumerate(mappings)]
 
 
 def _is_index(node: MappingNode) -> bool:

@@ -28,9 +28,10 @@ from controller.documents.parsing import (
     misread_number,
 )
 from controller.documents.slips import invisible_in
-from controller.model.codes import WARNING_CODES
+from controller.model.codes import CODES
 from controller.model.desired import MAX_PROBLEMS
 from controller.model.errors import Problem, closest, did_you_mean
+from controller.model.values import whole
 from controller.redaction.scrubbing import quoted, quoted_path
 
 T = TypeVar("T")
@@ -162,7 +163,8 @@ def invisible_characters(node: Any, path: str, keys: Sequence[str], code: str = 
             for step in value if isinstance(value, dict) else range(len(value)):
                 yield from visit(value[step], value.lines[step], key)  # type: ignore[index]
         elif isinstance(value, str) and (character := invisible_in(value)):
-            yield Problem(located(path, line), f"'{key}' holds {character}", "remove it, or type a plain space", code)
+            cause, remedy = f"'{key}' holds {character}", "remove it, or type a plain space"
+            yield Problem(located(path, line), cause, remedy, code, signs=(whole(value),) if key == "name" else ())
 
     for key in keys if isinstance(node, MappingNode) else ():
         if key in node:
@@ -220,11 +222,11 @@ def _known_code(value: Any) -> Any:
     if not isinstance(value, str):
         raise fault("a warning's code must be text", "write it as the warning shows it")
     code = visible(value).strip().lower()
-    if code not in WARNING_CODES:
-        remedy = did_you_mean(code, sorted(WARNING_CODES), "write the code that the warning shows in brackets")
+    if code not in CODES:
+        remedy = did_you_mean(code, sorted(CODES), "write the code that the warning shows in brackets")
         raise fault(f"no warning has the code {quoted(value)}", remedy)
     return code
 
 
-_Code: Any = Literal[tuple(sorted(WARNING_CODES))]
+_Code: Any = Literal[tuple(sorted(CODES))]
 WarningCode = Annotated[str, BeforeValidator(_known_code, json_schema_input_type=_Code)]

@@ -57,6 +57,7 @@ class Variables:
         self.values = {**environment.variables, **given}
         self.problems: list[Problem] = []
         self._environment = environment
+        self._given = given
         self._uses = {
             name: list(dict.fromkeys(filter(None, _VARIABLE.findall(text))))
             for name, text in environment.variables.items()
@@ -78,6 +79,14 @@ class Variables:
             waiting += fresh
         return found & self.values.keys()
 
+    def location_of(self, name: str) -> Location | None:
+        """Return where a variable's value is written, or None if it was given for this run."""
+        return None if name in self._given else self._environment.variable_locations.get(name)
+
+    def filled(self, text: str) -> str:
+        """Return a text with the variables that are defined filled in."""
+        return _VARIABLE.sub(lambda use: "${" if use[0] == "$${" else self.values.get(use["name"], use[0]), text)
+
     def _expand(self, order: Iterable[str]) -> None:
         values, budget = self.values, MAX_FILLED_CHARACTERS
         for name in filter(self._uses.__contains__, order):
@@ -91,14 +100,13 @@ class Variables:
             for missing in (each for each in self._uses[name] if each not in values):
                 cause = f"the variable {quoted(missing)} is not defined for environment '{self._environment.name}'"
                 remedy = "define it, or write $${ for a literal ${"
-                self._note(name, f"{cause}, so it stays as it is written", remedy, "undefined-variable")
-            filled = _VARIABLE.sub(lambda use: "${" if use[0] == "$${" else values.get(use["name"], use[0]), text)
+                self._note(name, cause, remedy, "undefined-variable", f"${{{missing}}}")
+            filled = self.filled(text)
             values[name] = Wrapped(filled) if any(isinstance(each, Wrapped) for each in (text, *parts)) else filled
 
-    def _note(self, name: str, cause: str, remedy: str, code: str | None = None) -> None:
-        location = self._environment.variable_locations.get(name, self._environment.location)
-        if not code or len(self.problems) < MAX_PROBLEMS:
-            self.problems.append(Problem(location, cause, remedy, code) if code else Problem(location, cause, remedy))
+    def _note(self, name: str, cause: str, remedy: str, code: str = "", *signs: str) -> None:
+        location = self.location_of(name) or self._environment.location
+        self.problems.append(Problem(location, cause, remedy, code, signs=signs))
 
 
 class Filler:

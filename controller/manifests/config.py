@@ -45,11 +45,12 @@ def _prune_patterns(value: Any) -> Any:
 
 
 def _blocking_codes(value: Any) -> Any:
+    """Return the codes that `failOn` adds, or None if no warning is to block."""
     if not isinstance(value, str):
         return value
     if value.lower() not in _SWITCH:
         raise fault("'failOn' must be true, false or a list of warning codes", "write it as [parameter-removed]")
-    return sorted(BREAKING_CODES) if _SWITCH[value.lower()] else []
+    return sorted(BREAKING_CODES) if _SWITCH[value.lower()] else None
 
 
 def _check_variable_names(names: Iterable[str]) -> None:
@@ -86,8 +87,8 @@ class EnvironmentSection(Section):
     max_deletes: int | None = Field(None, ge=0, description="More deletes than this in one plan are all blocked.")
     on_drift: Annotated[Literal["revert", "hold"], LowerCase] = "revert"
     fail_on: Annotated[
-        list[WarningCode], BeforeValidator(_blocking_codes, json_schema_input_type=bool | list[WarningCode])
-    ] = Field([], description="Codes of warnings that block; true means all that can break a live agent.")
+        list[WarningCode] | None, BeforeValidator(_blocking_codes, json_schema_input_type=bool | list[WarningCode])
+    ] = Field([], description="More warnings to block on: true for all that can break an agent. false blocks on none.")
     suspend: bool = Field(False, description="Plan, but never write.")
     vars: dict[str, VariableValue] = Field({}, description="Values for ${name} in manifests.")
 
@@ -121,7 +122,8 @@ class EnvironmentSection(Section):
             max_deletes=self.max_deletes,
             on_drift=self.on_drift,
             suspend=self.suspend,
-            fail_on=frozenset(self.fail_on),
+            fail_on=frozenset(self.fail_on or ()),
+            blocks_harm=self.fail_on is not None,
             variables=self.vars,
             location=location,
         )
@@ -205,7 +207,10 @@ def load_config(tree: SourceTree) -> Config:
     if problems or not file:
         raise InvalidInput(problems)
     environments = environments or {"default": _default_environment()}
-    environments = {name: _with_shared_settings(each, file, node) for name, each in environments.items()}
+    environments = {
+        name: replace(_with_shared_settings(each, file, node), slips=tuple(warnings))
+        for name, each in environments.items()
+    }
     return Config(environments, file.default_environment, warnings=tuple(warnings))
 
 

@@ -192,8 +192,8 @@ def _identifies(template: Document) -> bool:
 class PastReader:
     """Reads chosen tools and agents out of old commits, and passes over whatever else was wrong with those."""
 
-    def __init__(self, environment: Environment, variables: Mapping[str, str], wanted: Collection[str]) -> None:
-        """Prepare to read only the tools and agents whose names or ids are in `wanted`."""
+    def __init__(self, environment: Environment, variables: Mapping[str, str], wanted: Collection[str] | None) -> None:
+        """Prepare to read the tools and agents whose names or ids are in `wanted`, or else all of them."""
         self._present = environment
         self._variables = variables
         self._wanted = wanted
@@ -219,7 +219,7 @@ class PastReader:
         self._follow_config(tree)
         templates = cache(partial(self._find_templates, tree, paths))
         specs = Specs(tree)
-        resolver = Resolver(self._environment, self._variables, Templates(templates, specs))
+        resolver = Resolver(self._environment, self._variables, Templates(templates, specs), lenient=True)
         listed = set(paths)
         for path in sorted(self._stale(tree, listed, templates)):
             self._refused.discard(path)
@@ -311,4 +311,5 @@ class PastReader:
         return declarations
 
     def _matters(self, identity: Identity) -> bool:
-        return identity.kind == "secret" or identity.name in self._wanted or identity.id in self._wanted
+        wanted = self._wanted
+        return wanted is None or identity.kind == "secret" or identity.name in wanted or identity.id in wanted

@@ -4,6 +4,7 @@ Every reader of manifests goes through `Resolver`: a plan, `pull`, `test`, the G
 accounts. A new way to write a manifest therefore needs adding only here.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -14,6 +15,7 @@ from controller.documents.schema import invisible_characters, validate
 from controller.documents.variables import Filler, Variables
 from controller.manifests.agents import agent_of, invisible_in_playbooks
 from controller.manifests.deriving import derived, implied
+from controller.manifests.flaws import flaws_in
 from controller.manifests.schemas import (
     PORTABLE_TYPES,
     AgentManifest,
@@ -25,7 +27,7 @@ from controller.manifests.schemas import (
 from controller.manifests.templates import Merger, Templates, is_template
 from controller.manifests.translating import translated, without_keys
 from controller.model.desired import Agent, Desired, Environment, External, Secret, SourceTree, Tool
-from controller.model.errors import InvalidInput, Problem
+from controller.model.errors import InvalidInput, Location, Problem
 from controller.model.public import Kind
 from controller.platforms import is_platform, platform_named
 from controller.tool_types.base import ToolType
@@ -66,13 +68,24 @@ def environments_of(document: Document) -> list[str] | None:
 
 
 class Resolver:
-    def __init__(self, environment: Environment, variables: Mapping[str, str], templates: Templates) -> None:
-        """`variables` come from the command line and the process, and win over the environment's own."""
+    def __init__(
+        self, environment: Environment, variables: Mapping[str, str], templates: Templates, *, lenient: bool = False
+    ) -> None:
+        """`variables` come from the command line and the process, and win over the environment's own.
+
+        With `lenient`, a variable that is not set stays as it is written. An old commit may need one that is gone.
+        """
         self.environment = environment
         self._merger = Merger(templates, environment.name)
         self._specs = templates.specs
         self.variables = Variables(environment, variables)
         self._filler = Filler(self.variables.values, environment.name)
+        self._templates = templates
+        self._lenient = lenient
+        self._slips: dict[Location | None, list[Problem]] = defaultdict(list)
+        self._files_with_slips: set[str] = set()
+        for slip in (*environment.slips, *self.variables.problems):
+            self._slips[slip.location].append(slip)
 
     @property
     def variables_used(self) -> Collection[str]:
@@ -148,6 +161,7 @@ class Resolver:
         unfilled: list[Problem] = []
         faults: list[Problem] = []
         notes: list[Problem] = []
+        self._note_slips(written)
         written = self._merge(written, notes)
         filled = self.fill(written, unfilled)
         if errors := [note for note in notes if not note.warning_code]:
@@ -158,6 +172,8 @@ class Resolver:
             # Another platform's block may use variables that only its own environments set.
             unfilled.clear()
             filled = self.fill(without_keys(written, foreign), unfilled)
+        if self._lenient:
+            unfilled.clear()
         if hidden := [*invisible_characters(filled.node, filled.path, _REFERENCES), *invisible_in_playbooks(filled)]:
             problems += hidden
             return Declaration(written, filled)
@@ -199,7 +215,19 @@ class Resolver:
             problems += error.problems
             return Declaration(written, filled)
         problems += [warning for warning in warnings if warning.warning_code not in item.accept]
+        flaws = (*warnings, *flaws_in(written, filled, self._slips, self.variables))
+        if flaws and isinstance(item, Tool | Agent):
+            item = replace(item, flaws=flaws)
         return Declaration(written, filled, item, held)
+
+    def _note_slips(self, document: Document) -> None:
+        """Note the parser's warnings about the files that a document may take values from."""
+        templates = self._templates.with_slips if "extends" in document.node else ()
+        for each in (document, *templates):
+            if each.slips and each.path not in self._files_with_slips:
+                self._files_with_slips.add(each.path)
+                for slip in each.slips:
+                    self._slips[slip.location].append(slip)
 
 
 def desired_of(declarations: Sequence[Declaration]) -> Desired:

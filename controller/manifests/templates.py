@@ -68,6 +68,10 @@ class Templates:
             found.setdefault(_name_of(template), template)
         return found
 
+    @cached_property
+    def with_slips(self) -> list[Document]:
+        return list({each.path: each for each in self.by_name.values() if each.slips}.values())
+
     def problems(self, document: Document) -> Iterator[Problem]:
         """Yield what is wrong with a document's `extends` and `overrides`, and with a template's name."""
         if is_template(document):

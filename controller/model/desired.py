@@ -67,9 +67,11 @@ class Environment:
     max_deletes: int | None = None
     on_drift: Literal["revert", "hold"] = "revert"
     suspend: bool = False
-    fail_on: frozenset[str] = frozenset()  # the codes of the warnings that block
+    fail_on: frozenset[str] = frozenset()  # the codes of the warnings that block, with or without evidence of harm
+    blocks_harm: bool = True  # whether a warning with such evidence blocks, as it does unless `failOn` is false
     variables: Mapping[str, str] = field(default_factory=dict)  # as written, with its own over the top-level ones
     variable_locations: Mapping[str, Location] = field(default_factory=dict, compare=False)
+    slips: tuple[Problem, ...] = field(default=(), compare=False)  # the parser's warnings about toolsync.yaml
     plain_headers: frozenset[str] = frozenset()  # in lower case
     plain_values: frozenset[str] = frozenset()
     location: Location = field(default=Location(CONFIG_FILE))
@@ -147,6 +149,7 @@ class Tool:
     accept: frozenset[str] = frozenset()  # the codes of the warnings that its author has acknowledged
     create_without: tuple[str, ...] = ()  # the entries of `ignore` that a new tool may lack
     portable: "Tool | None" = None  # the tool as its manifest has it, if the platform translated it
+    flaws: tuple[Problem, ...] = field(default=(), compare=False)  # the warnings about its manifest
 
     @property
     def name(self) -> str:
@@ -185,6 +188,7 @@ class Agent:
     prompts: Mapping[str, Prompt] = field(default_factory=dict)  # by prompt_path(); one that is absent is left alone
     replace_inline: bool = False
     accept: frozenset[str] = frozenset()  # the codes of the warnings that its author has acknowledged
+    flaws: tuple[Problem, ...] = field(default=(), compare=False)  # the warnings about its manifest
 
     @property
     def label(self) -> str:

@@ -27,7 +27,7 @@ ToolsyncError
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -175,6 +175,8 @@ class Problem:
     remedy: str
     warning_code: str = ""  # empty for an error
     missing_variable: str = ""  # the ${name} whose value would mend it
+    # For a warning that can block: texts by which its value shows in an action. They may hold a credential.
+    signs: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"{self.location}: {self.cause}; {self.remedy}"

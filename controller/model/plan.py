@@ -52,6 +52,7 @@ class Action:
     needs: tuple[str, ...] = ()  # keys of the actions that must be done first
     origin: Origin = "unknown"
     final: bool = False  # it failed, and would fail again until something changes
+    blocked_by: tuple[str, ...] = ()  # the codes of the warnings that block it
     # For a tool:
     declared: Tool | None = None
     remote: RemoteTool | None = None
@@ -122,6 +123,10 @@ class PastTool:
     replaced_at: datetime | None  # when a commit changed or removed it; None if the last commit still has it
 
 
+# A secret's name, and the scheme and host that a tool sends it to.
+Send = tuple[str, str]
+
+
 @dataclass(frozen=True)
 class History:
     """What earlier commits declared for the things that a plan changes, by the key of each action."""
@@ -131,3 +136,6 @@ class History:
     prompts: Mapping[str, PromptTexts] = field(default_factory=dict)  # every prompt that an agent was given
     complete: bool = True
     damaged: bool = False  # incomplete because the repository could not be read
+    oldest: datetime | None = None  # the time of the last commit that was read
+    # Newest first, what all tools sent from each time on. It is read only if a secret is to go to a new host.
+    sends: Sequence[tuple[datetime, frozenset[Send]]] = ()

@@ -26,6 +26,8 @@ class Advice:
     tools: tuple[str, ...] = field(default=(), compare=False, repr=False)
     agent_id: str | None = field(default=None, compare=False, repr=False)
     mention: str = field(default="", compare=False, repr=False)  # the tool that a prompt names, or fails to
+    # The keys of the actions that are sure to do the harm, which it blocks with no setting.
+    harmful: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
 
 CheckStatus = Literal["ok", "warning", "failed", "skipped"]
@@ -56,6 +58,7 @@ class PublicAction:
     duplicate: bool
     renamed_from: str | None = None  # on the create of a staged rename
     renamed_to: str | None = None  # on its delete
+    blocked_by: tuple[str, ...] = ()  # the codes of the warnings that block it
 
 
 @dataclass(frozen=True, slots=True)

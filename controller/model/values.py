@@ -84,6 +84,18 @@ def as_text(value: Any) -> str:
     return "" if value is None else value if isinstance(value, str) else json_text(value)
 
 
+def whole(text: str) -> str:
+    """Return a text in the form in which `flattened` has it, so that a search finds it only as a whole key or value."""
+    return f"\0{' '.join(text.split())}\0"
+
+
+def flattened(value: Any) -> str:
+    """Return all the keys and values in a value as one text to search."""
+    if isinstance(value, dict | list):
+        return "".join(map(flattened, [*value, *value.values()] if isinstance(value, dict) else value))
+    return "" if value is None else whole(as_text(value)) + as_text(value)
+
+
 def in_order_of(items: list[Any], model: list[Any], name: Callable[[Any], Any] = str) -> list[Any]:
     """Return the items, with those that `model` also has in its order. The others stay where they are."""
 

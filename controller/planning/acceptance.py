@@ -1,41 +1,24 @@
-"""Marks the warnings that someone has accepted, and turns the others that `failOn` lists into blocks."""
+"""Marks the warnings that someone has accepted, and turns the others into blocks where their level says so."""
 
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from operator import attrgetter
 
-from controller.model.desired import Agent, Desired, Policy, Secret, Tool
+from controller.model.codes import CODES
+from controller.model.desired import Desired, Policy, Tool
 from controller.model.observed import AgentRow
-from controller.model.plan import Action
+from controller.model.plan import Action, action_key
 from controller.model.public import Advice
 from controller.planning.agents import manifests_by_id
 
 
 class Acceptance:
     def __init__(self, desired: Desired, rows: Iterable[AgentRow], policy: Policy) -> None:
-        self._desired = desired
         self._policy = policy
         self._tools: dict[str, list[Tool]] = defaultdict(list)
         for tool in desired.tools:
             self._tools[tool.name].append(tool)
         self._agents = manifests_by_id(desired.agents, rows)
-
-    def of_files(self) -> Iterator[Advice]:
-        """Yield the warnings of the offline checks, each tied to the manifest that it is about."""
-        ids = {agent.label: agent_id for agent_id, agent in self._agents.items()}
-        desired = self._desired
-        manifests: list[Tool | Agent | Secret] = [*desired.tools, *desired.agents, *desired.secrets, *desired.skipped]
-        manifests = sorted(manifests, key=attrgetter("location")) if desired.warnings else []
-        for problem in desired.warnings:
-            above = bisect_right(manifests, problem.location, key=attrgetter("location"))
-            owner = manifests[above - 1] if above else None
-            if owner and owner.location.path != problem.location.path:
-                owner = None
-            tools = (owner.name,) if isinstance(owner, Tool) else ()
-            agent_id = ids.get(owner.label) if isinstance(owner, Agent) else None
-            yield Advice(problem.warning_code, str(problem), tools=tools, agent_id=agent_id)
 
     def shown(self, warnings: Sequence[Advice]) -> tuple[Advice, ...]:
         """Mark the accepted warnings. Of two that say the same of a prompt, the later stays."""
@@ -53,30 +36,42 @@ class Acceptance:
         return bool(tools) and all(warning.code in tool.accept for tool in tools)
 
     def guard(self, actions: Sequence[Action], warnings: Iterable[Advice]) -> list[Action]:
-        """Block each action that has a listed warning which nobody has accepted."""
-        failing: dict[tuple[str, str | None], list[Advice]] = defaultdict(list)
+        """Block each action that is sure to do harm, or has a warning that `failOn` lists, unless that is accepted."""
+        environment = self._policy.environment
+        keys: dict[str, list[str]] = defaultdict(list)
+        for action in actions:
+            if action.kind == "tool" and not action.duplicate:
+                keys[action.name].append(action.key)
+        by_key = {action.key: action for action in actions}
+        failing: dict[str, list[Advice]] = defaultdict(list)
         for warning in warnings:
-            if warning.code in self._policy.environment.fail_on and not self._accepts(warning):
-                for name in warning.tools:
-                    # One warning may cover several tools, of which only some accept it.
-                    if not self._accepts(replace(warning, tools=(name,))):
-                        failing["tool", name].append(warning)
+            blocked = set(warning.harmful if environment.blocks_harm and CODES[warning.code].blocks else ())
+            if warning.code in environment.fail_on:
+                blocked.update(key for name in warning.tools for key in keys[name])
                 if warning.agent_id and not warning.tools:
-                    failing["agent", warning.agent_id].append(warning)
+                    blocked.add(action_key("agent", "", warning.agent_id))
+            if blocked and not self._accepts(warning):
+                for key in blocked & by_key.keys():
+                    if not self._accepts(_about(warning, by_key[key])):
+                        failing[key].append(warning)
+        return [_blocked(action, failing[action.key]) if action.key in failing else action for action in actions]
 
-        def guard(action: Action) -> Action:
-            found = failing.get((action.kind, action.remote_id if action.kind == "agent" else action.name))
-            return action.block(_reason(action, found)) if found and not action.duplicate else action
 
-        return list(map(guard, actions))
+def _about(warning: Advice, action: Action) -> Advice:
+    """Narrow a warning to one action, since it may cover several of which only some accept it."""
+    if action.kind == "agent":
+        return replace(warning, agent_id=action.remote_id)
+    return replace(warning, tools=(action.name,))
 
 
-def _reason(action: Action, warnings: Sequence[Advice]) -> str:
+def _blocked(action: Action, warnings: Sequence[Advice]) -> Action:
     codes = sorted({warning.code for warning in warnings})
     flags = " ".join(f"--accept {code}" for code in codes)
     manifest = "" if action.verb == "delete" else f"add 'accept: [{', '.join(codes)}]' to its manifest, or "
-    what = warnings[0].message
-    return f"failOn stops it: {what}; if that is meant, {manifest}apply with '{flags}'"
+    harm = next((warning for warning in warnings if action.key in warning.harmful), None)
+    what = harm.message if harm else f"failOn stops it: {warnings[0].message}"
+    reason = f"{what}; if that is meant, {manifest}apply with '{flags}'"
+    return replace(action.block(reason), blocked_by=tuple(codes))
 
 
 def waivers(desired: Desired, fail_on: frozenset[str]) -> list[list[str]]:

@@ -1,22 +1,71 @@
-"""Warnings that a reviewer should read: breaking changes, prompts out of step with tools, and secrets."""
+"""Warnings that a reviewer should read: breaking changes, flaws in files, and prompts out of step with tools."""
 
 import json
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from controller.model.desired import MAIN_LIST, Definition, Desired, prompt_path
-from controller.model.errors import some
+from controller.model.desired import MAIN_LIST, Definition, Desired, Tool, prompt_path
+from controller.model.errors import Problem, some
 from controller.model.mentions import ToolNames, names_tool
 from controller.model.observed import Head, Observed
 from controller.model.plan import Action
-from controller.model.public import MASK, Advice
-from controller.model.values import dig
+from controller.model.public import Advice
+from controller.model.values import dig, flattened, whole
 from controller.planning.agents import edited, manifests_by_id, rewritten
 from controller.planning.library import Library, Reach
 from controller.planning.staging import depends_on
-from controller.redaction.names import reads_as_secret_name
 from controller.tool_types.base import ToolType
+
+
+def flaws(desired: Desired, actions: Sequence[Action], observed: Observed, reach: Reach) -> Iterator[Advice]:
+    """Yield the warnings about files, each with its manifests and with the actions that would bring its value in."""
+    if not desired.warnings:
+        return
+    writes = {
+        (action.kind, action.remote_id if action.agent else action.name): action for action in actions if action.changes
+    }
+    agents = manifests_by_id(desired.agents, observed.agent_rows)
+    tools: dict[Problem, list[str]] = defaultdict(list)
+    agent_ids: dict[Problem, list[str]] = defaultdict(list)
+    harmful: dict[Problem, set[str]] = defaultdict(set)
+    for tool in desired.tools:
+        for flaw in tool.flaws:
+            tools[flaw].append(tool.name)
+            write = writes.get(("tool", tool.name))
+            if flaw.warning_code == "incomplete-request":
+                harmful[flaw].update(_making_callable(tool, write, actions, reach))
+            # A platform that builds the body itself gives each value its quotes.
+            elif write and _brings_in(write, flaw) and not (tool.portable and flaw.warning_code == "placeholder-type"):
+                harmful[flaw].add(write.key)
+    for agent_id, agent in agents.items():
+        for flaw in agent.flaws:
+            agent_ids[flaw].append(agent_id)
+            if (write := writes.get(("agent", agent_id))) and _brings_in(write, flaw):
+                harmful[flaw].add(write.key)
+    for flaw in desired.warnings:
+        advice = Advice(flaw.warning_code, str(flaw), tools=tuple(tools[flaw]), harmful=frozenset(harmful[flaw]))
+        yield replace(advice, agent_id=agent_ids[flaw][0]) if len(agent_ids[flaw]) == 1 else advice
+
+
+def _brings_in(action: Action, flaw: Problem) -> bool:
+    """Tell whether an action creates a flawed value, or changes a field to it."""
+    texts = [whole(action.name)] if action.verb == "create" else []
+    for change in action.changes:
+        is_new = change.before is None or change.path[-1] == "type"
+        texts += ["".join(map(whole, map(str, change.path))) if is_new else "", flattened(change.after)]
+    return any(sign in text for text in texts for sign in flaw.signs)
+
+
+def _making_callable(tool: Tool, write: Action | None, actions: Sequence[Action], reach: Reach) -> Iterator[str]:
+    """Yield the keys of the actions that give an agent a tool whose request is incomplete, or make it incomplete."""
+    if not tool.tool_type.is_enabled(tool.definition):
+        return
+    if write and reach.of(write) and any(change.path[-1] in ("url", "method", "enabled") for change in write.changes):
+        yield write.key
+    for action in actions:
+        if any(each.name == tool.name for edit in action.edits.values() for each in edit.attach):
+            yield action.key
 
 
 def breaking_changes(action: Action) -> Iterator[Advice]:
@@ -44,25 +93,6 @@ def breaking_changes(action: Action) -> Iterator[Advice]:
     for variable in tool_type.results(before):
         if variable not in kept:
             yield advice("response-variable-removed", f"no longer sets '{variable}'")
-
-
-def secrets_to_new_hosts(
-    actions: Sequence[Action], observed: Observed, suffixes: Collection[str] = ()
-) -> Iterator[Advice]:
-    """Warn of a secret that goes to a new host, since whoever can change a URL can have it sent there."""
-    stored = {unversioned(name, suffixes) for name in observed.secrets}
-    hosts: dict[str, set[str]] = defaultdict(set)
-    for tool in observed.tools if stored else ():
-        for secret in tool.tool_type.secrets(tool.definition):
-            hosts[unversioned(secret, suffixes)].add(tool.tool_type.destination(tool.definition))
-    for action in actions:
-        for secret in action.tool_type.secrets(action.definition) if action.definition else ():
-            host, known = action.tool_type.destination(action.definition or {}), hosts[unversioned(secret, suffixes)]
-            if unversioned(secret, suffixes) in stored and host not in known:
-                so_far = f"so far it goes to {some(sorted(known), 3)}" if known else "no library tool uses it so far"
-                shown = secret if reads_as_secret_name(secret, observed.secrets) else MASK
-                message = f"'{action.name}' would send the secret {shown} to {host}; {so_far}"
-                yield Advice("secret-to-new-host", message, tools=(action.name,))
 
 
 def likely_renames(actions: Sequence[Action]) -> Iterator[Advice]:
@@ -195,33 +225,3 @@ def _moves(action: Action, library: Library) -> tuple[list[str], list[str]]:
 
 def _inline_names(head: Head | None) -> list[str]:
     return [tool.name for tool in head.inline_tools] if head else []
-
-
-def unversioned(stored_name: str, suffixes: Collection[str] = ()) -> str:
-    """Return the name of the manifest that a stored secret comes from, whatever its version and form."""
-    plain = next((stored_name.removesuffix(each) for each in suffixes if stored_name.endswith(each)), stored_name)
-    return re.sub(r"_V\d+$", "", plain)
-
-
-def unused_versions(desired: Desired, observed: Observed, actions: Sequence[Action]) -> Iterator[Advice]:
-    if not desired.secrets:
-        return
-    replaced = {action.remote_id for action in actions if action.kind == "tool" and action.status == "pending"}
-    staying = [
-        *(tool for tool in observed.tools if tool.id not in replaced),
-        *(tool for agent in observed.agents.values() if agent.head for tool in agent.head.inline_tools),
-    ]
-    used = {secret for tool in staying for secret in tool.tool_type.secrets(tool.definition)}
-    used |= {
-        secret for action in actions if action.definition for secret in action.tool_type.secrets(action.definition)
-    }
-    used |= {name for agent in observed.agents.values() if agent.head for name in agent.head.outlined_secrets}
-    used |= {name for secret in desired.secrets for name in secret.stored_names.values()}
-    suffixes = {suffix for secret in desired.secrets for suffix in secret.forms}
-    families = {secret.name for secret in desired.secrets}
-    accepting = {secret.name for secret in desired.secrets if "unused-secret" in secret.accept}
-    for name in sorted(observed.secrets):
-        if name not in used and unversioned(name, suffixes) in families:
-            advice = "delete it in the console, unless an agent's inline tool needs it"
-            message = f"no library tool will use the old secret {name}; {advice}"
-            yield Advice("unused-secret", message, accepted=unversioned(name, suffixes) in accepting)

@@ -19,18 +19,21 @@ from controller.planning.library import Library
 from controller.tool_types.base import ToolType, in_sync, intended
 
 
-def with_origins(plan: Plan, history: History | None, policy: Policy) -> Plan:
-    library = Library(plan.observed.tools)
-    actions = [_traced(action, history, library) for action in plan.actions] if history else list(plan.actions)
-    if policy.environment.on_drift == "hold":
-        # A staged rename undoes a console edit of the old tool as soon as agents move to the new one.
-        olds = {each.remote_id: replace(each, status="pending", reason=None) for each in actions if each.successor}
-        for index, action in enumerate(actions):
-            old = olds.get(action.takes_over.id) if action.takes_over else None
-            if old and (reason := _held(old, history, library, policy).reason):
-                actions[index] = action.block(f"it replaces '{old.name}', and {reason}")
-        actions = block_dependents([_held(action, history, library, policy) for action in actions])
-    return replace(plan, actions=tuple(actions))
+def with_origins(actions: Sequence[Action], history: History | None, library: Library) -> list[Action]:
+    return [_traced(action, history, library) for action in actions] if history else list(actions)
+
+
+def held(actions: Sequence[Action], history: History | None, library: Library, policy: Policy) -> list[Action]:
+    """Block each action that would undo a console edit."""
+    # A staged rename undoes a console edit of the old tool as soon as agents move to the new one.
+    olds = {each.remote_id: replace(each, status="pending", reason=None) for each in actions if each.successor}
+    result = []
+    for action in actions:
+        old = olds.get(action.takes_over.id) if action.takes_over else None
+        if old and (reason := _held(old, history, library, policy).reason):
+            action = action.block(f"it replaces '{old.name}', and {reason}")
+        result.append(_held(action, history, library, policy))
+    return block_dependents(result)
 
 
 def was_deployed(action: Action, past: PastTool) -> bool:
@@ -149,12 +152,12 @@ def _never_declared(action: Action, versions: Sequence[PastTool]) -> set[str]:
         dotted(change.path)
         for change in action.changes
         if not any(
-            same(_value_at(tool_type, form, change.path), _value_at(tool_type, remote, change.path)) for form in forms
+            same(value_at(tool_type, form, change.path), value_at(tool_type, remote, change.path)) for form in forms
         )
     }
 
 
-def _value_at(tool_type: ToolType, form: Definition, path: FieldPath) -> Any:
+def value_at(tool_type: ToolType, form: Definition, path: FieldPath) -> Any:
     field = str(path[0])
     value: Any = (
         tool_type.by_name(field, form.get(field)) if field in tool_type.nested and len(path) > 1 else form.get(field)

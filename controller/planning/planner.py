@@ -3,31 +3,38 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 from controller.model.desired import Agent, Environment, Policy, Secret, Tool
 from controller.model.observed import Observed
-from controller.model.plan import Action, Plan
+from controller.model.plan import Action, History, Plan
 from controller.planning import guards
 from controller.planning.acceptance import Acceptance, waivers
 from controller.planning.advice import (
     breaking_changes,
     declared_prompt_advice,
+    flaws,
     hidden_tools,
     likely_renames,
     prompt_advice,
-    secrets_to_new_hosts,
-    unused_versions,
 )
 from controller.planning.agents import AgentPlanner, after_rewrite
+from controller.planning.credentials import lost_credentials, secrets_to_new_hosts, unused_versions
 from controller.planning.inline import guard_inline, inline_sources, with_inline_values
 from controller.planning.library import Reach
+from controller.planning.origin import held, with_origins
 from controller.planning.staging import Staging
 from controller.planning.tools import Match, Matching
 
 
-def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
+def plan(matching: Matching, observed: Observed, policy: Policy, history: History | None = None) -> Plan:
     """Return the actions that make the platform match the manifests, in the order in which they run."""
-    desired, library, environment = matching.desired, matching.library, policy.environment
+    return judged(drafted(matching, observed), matching, policy, history)
+
+
+def drafted(matching: Matching, observed: Observed) -> Plan:
+    """Return the plan as the guards leave it that no flag lifts. It says which past versions the rest will need."""
+    desired, library, environment = matching.desired, matching.library, matching.environment
     agents = observed.agents.values()
     staging = Staging(desired.agents, observed, library)
     matches = staging.matches(final_matches(matching, observed))
@@ -60,35 +67,14 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
         *sorted(deletes, key=_by_name),
     ]
     actions = guards.guard_deletes(guards.block_dependents(guard_inline(actions, matches)), observed, library)
-    # Taken before the guards that a flag can lift, so that a reviewed plan stays valid when it is lifted.
-    fingerprint = digest(environment, actions, waivers(desired, environment.fail_on))
-    actions = guards.block_dependents(guards.limit_deletes(actions, len(desired.tools), library, policy))
-    if environment.suspend:
-        reason = f"environment '{environment.name}' is suspended; remove 'suspend' from toolsync.yaml"
-        actions = [action.block(reason) for action in actions]
-
-    reach = Reach(actions, agents, library)
-    actions = [reach.noted_on(action) for action in actions]
     deleted = {action.remote_id for action in deletes}
-    acceptance = Acceptance(desired, observed.agent_rows, policy)
-    warnings = [
-        *secrets_to_new_hosts(actions, observed, suffixes),
-        *(each for action in actions for each in breaking_changes(action)),
-        *(likely_renames(actions) if environment.platform.renames_in_place else ()),
-        *environment.platform.advise(desired.tools, actions, reach),
-        *hidden_tools(actions, reach),
-        *declared_prompt_advice(desired, actions, observed, library),
-        *prompt_advice(actions, reach, library, sandbox=environment.sandbox),
-        *acceptance.of_files(),
-        *matching.leftovers(matches, deleted),
-    ]
-    actions = guards.block_dependents(acceptance.guard(actions, warnings))
     owned = deleted | {remote.id for match in matches for remote in (match.winner, *match.others) if remote}
     return Plan(
         environment=environment.name,
-        digest=fingerprint,
+        # Taken before the guards that a flag can lift, so that a reviewed plan stays valid when it is lifted.
+        digest=digest(environment, actions, waivers(desired, environment.fail_on)),
         actions=tuple(actions),
-        warnings=acceptance.shown([*warnings, *unused_versions(desired, observed, actions)]),
+        warnings=tuple(matching.leftovers(matches, deleted)),
         declared={"tool": len(desired.tools), "agent": len(desired.agents), "secret": len(desired.secrets)},
         unmanaged=len(library.tools) - len(owned | matching.external_ids),
         skipped=tuple(map(_label, desired.skipped)),
@@ -96,6 +82,35 @@ def plan(matching: Matching, observed: Observed, policy: Policy) -> Plan:
         harmless=environment.harmless,
         observed=observed,
     )
+
+
+def judged(draft: Plan, matching: Matching, policy: Policy, history: History | None) -> Plan:
+    """Return a drafted plan with its origins and warnings, and with the guards that a flag can lift."""
+    desired, library, observed, environment = matching.desired, matching.library, draft.observed, policy.environment
+    actions = with_origins(draft.actions, history, library)
+    actions = guards.block_dependents(guards.limit_deletes(actions, len(desired.tools), library, policy))
+    if environment.suspend:
+        reason = f"environment '{environment.name}' is suspended; remove 'suspend' from toolsync.yaml"
+        actions = [action.block(reason) for action in actions]
+    reach = Reach(actions, observed.agents.values(), library)
+    actions = [reach.noted_on(action) for action in actions]
+    acceptance = Acceptance(desired, observed.agent_rows, policy)
+    warnings = [
+        *secrets_to_new_hosts(replace(draft, actions=tuple(actions)), history, environment.platform.secret_forms),
+        *(each for action in actions for each in (*lost_credentials(action, history), *breaking_changes(action))),
+        *(likely_renames(actions) if environment.platform.renames_in_place else ()),
+        *environment.platform.advise(desired.tools, actions, reach),
+        *hidden_tools(actions, reach),
+        *declared_prompt_advice(desired, actions, observed, library),
+        *prompt_advice(actions, reach, library, sandbox=environment.sandbox),
+        *flaws(desired, actions, observed, reach),
+        *draft.warnings,
+    ]
+    actions = guards.block_dependents(acceptance.guard(actions, warnings))
+    warnings += unused_versions(desired, observed, actions)
+    if environment.on_drift == "hold":
+        actions = held(actions, history, library, policy)
+    return replace(draft, actions=tuple(actions), warnings=acceptance.shown(warnings))
 
 
 def final_matches(matching: Matching, observed: Observed) -> Sequence[Match]:

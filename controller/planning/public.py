@@ -108,6 +108,7 @@ def _public_action(action: Action, plan: Plan, hidden: _Hidden, variants: dict[s
         duplicate=action.duplicate,
         renamed_from=action.takes_over.name if action.takes_over else None,
         renamed_to=action.successor,
+        blocked_by=action.blocked_by,
     )
 
 

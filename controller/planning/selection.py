@@ -15,8 +15,8 @@ from controller.model.patterns import selects
 from controller.model.plan import Action, Plan, action_key
 from controller.model.public import Advice
 from controller.planning.acceptance import waivers
-from controller.planning.advice import unused_versions
 from controller.planning.agents import manifests_by_id
+from controller.planning.credentials import unused_versions
 from controller.planning.library import Library, Reach, all_references
 from controller.planning.planner import digest
 

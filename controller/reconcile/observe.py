@@ -14,8 +14,9 @@ from controller.model.desired import Agent, Desired, Environment, Tool
 from controller.model.errors import Interrupted, SetupError, SourceError
 from controller.model.observed import AgentRow, Observed, Reference, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
-from controller.model.plan import Action, History, PastTool, Plan
+from controller.model.plan import Action, History, PastTool, Plan, Send
 from controller.planning.agents import AgentPlanner, candidate_rows, is_being_published
+from controller.planning.credentials import new_hosts, sends
 from controller.planning.library import Library, all_references
 from controller.planning.origin import undeclared_detaches, undeclared_draft_prompts, undeclared_prompts, was_deployed
 from controller.planning.tools import Matching, match_tools
@@ -277,6 +278,10 @@ def read_history(
     history = search_history(lineage, search, environment, variables, plan.observed.clock_lead, stop)
     references = {key: frozenset(names) for key, names in search.references.items()}
     prompts = {key: frozenset(texts) for key, texts in search.prompts.items()}
+    if history and new_hosts(plan, environment.platform.secret_forms):
+        hosts = _HostSearch(environment.platform.secret_forms)
+        if every := search_history(lineage, hosts, environment, variables, plan.observed.clock_lead, stop):
+            history = replace(every, sends=hosts.sends(every.oldest))
     return history and replace(history, tools=search.tools, references=references, prompts=prompts)
 
 
@@ -284,8 +289,8 @@ class Search(Protocol):
     """Looks through commits for what they declared."""
 
     @property
-    def wanted(self) -> Collection[str]:
-        """The names and ids of the tools and agents to read."""
+    def wanted(self) -> Collection[str] | None:
+        """The names and ids of the tools and agents to read, or None for all."""
 
     @property
     def unexplained(self) -> Collection[object]:
@@ -324,7 +329,31 @@ def search_history(
                 break
     except SourceError:
         complete, damaged = False, True
-    return History(complete=complete, damaged=damaged) if found or damaged else None
+    return History(complete=complete, damaged=damaged, oldest=replaced_at) if found or damaged else None
+
+
+class _HostSearch:
+    """Finds where all tools sent secrets, in every commit."""
+
+    wanted = None
+    unexplained = ("every commit",)
+
+    def __init__(self, suffixes: Collection[str]) -> None:
+        self._suffixes = suffixes
+        self._found: list[frozenset[Send]] = []
+        self._ends: list[datetime | None] = []
+
+    def consider(self, declared: Desired, replaced_at: datetime | None) -> None:
+        found = frozenset(
+            each for tool in declared.tools for each in sends(tool.tool_type, tool.definition, self._suffixes)
+        )
+        if self._found[-1:] != [found]:
+            self._found.append(found)
+            self._ends.append(replaced_at)
+
+    def sends(self, oldest: datetime | None) -> list[tuple[datetime, frozenset[Send]]]:
+        """Return each state with the time at which it began, which is when the one before it ended."""
+        return list(zip(filter(None, [*self._ends[1:], oldest]), self._found, strict=False))
 
 
 class _Search:

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from controller.http.pacing import Clock
 from controller.model.desired import Policy
 from controller.model.errors import PlanChanged, SourceChanged, Superseded
 from controller.model.plan import History, Plan
-from controller.planning.origin import with_committed_drafts, with_origins
-from controller.planning.planner import plan
+from controller.planning.origin import with_committed_drafts
+from controller.planning.planner import drafted, judged
 from controller.planning.public import redact
 from controller.planning.selection import Selector
 from controller.reconcile.account import Account
@@ -25,6 +26,19 @@ from controller.reconcile.writes import SourceCheck
 Opener = Callable[[Snapshot, bool], AbstractContextManager[Account]]
 # Shown a plan before it is carried out. It returns whether it kept the run waiting for a person, or raises to cancel.
 Review = Callable[[Plan], bool]
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """What a plan that someone has read is known by."""
+
+    digest: str
+    blocks: frozenset[tuple[str, str, str]]  # each action's kind and name, with the code of a warning that blocked it
+
+    @classmethod
+    def of(cls, plan: Any) -> "Reviewed":
+        actions = getattr(plan, "actions", ())
+        return cls(plan.digest, frozenset((each.kind, each.name, code) for each in actions for code in each.blocked_by))
 
 
 class Reconciler:
@@ -45,16 +59,16 @@ class Reconciler:
         """Plan with every agent read, and without waiting for a publish that is under way."""
         with self._open(snapshot, False) as account:
             matching, observed = self._observer(account, snapshot).survey(snapshot.desired)
-            whole = plan(matching, observed, policy)
-            return with_origins(whole, self._history(snapshot, whole) if whole.actions else None, policy)
+            draft = drafted(matching, observed)
+            return judged(draft, matching, policy, self._history(snapshot, draft) if draft.actions else None)
 
     def apply(
-        self, snapshot: Snapshot, policy: Policy, *, digest: str | None = None, review: Review | None = None
+        self, snapshot: Snapshot, policy: Policy, *, reviewed: Reviewed | None = None, review: Review | None = None
     ) -> Plan:
-        """Plan and carry the plan out. With a `digest`, raise PlanChanged unless the plan is that one."""
+        """Plan and carry the plan out. Raise PlanChanged unless it is the one that was `reviewed`, if any."""
         with self._workspace.lock(snapshot.environment.name), self._open(snapshot, True) as account:
             # If a saved plan's pattern no longer matches, that plan is stale, and the user has mistyped nothing.
-            planned = self._plan(account, snapshot, policy, check_patterns=digest is None)
+            planned = self._plan(account, snapshot, policy, check_patterns=reviewed is None)
             source = SourceCheck(lambda: self._source.confirm(snapshot), self._clock)
             try:
                 if planned.actions:
@@ -63,15 +77,15 @@ class Reconciler:
                 return replace(planned, superseded=str(newer))
             except SourceChanged as change:
                 return _blocked(planned, str(change))
-            _expect(digest, planned, "the manifests, variables or platform no longer give the plan")
+            _expect(reviewed, planned, policy, "the manifests, variables or platform no longer give the plan")
             if not any(action.status == "pending" for action in planned.actions):
                 return planned
             if review and review(planned):
-                snapshot, reviewed = self._source.read(), planned.digest
+                snapshot, reviewed = self._source.read(), Reviewed.of(planned)
                 planned = self._plan(
                     account, snapshot, replace(policy, environment=snapshot.environment), check_patterns=False
                 )
-                _expect(reviewed, planned, "the plan changed while the question was open")
+                _expect(reviewed, planned, policy, "the plan changed while the question was open")
             if review:
                 source.doubt()
             return self._execute(account, planned, source, policy)
@@ -82,22 +96,21 @@ class Reconciler:
         matching, observed = self._observer(account, snapshot).observe(
             snapshot.desired, self._workspace if cached else None
         )
-        planned = plan(matching, observed, policy)
-        history = self._history(snapshot, planned) if planned.actions else None
+        draft = drafted(matching, observed)
+        history = self._history(snapshot, draft) if draft.actions else None
         # Only Git's history shows that a draft with another prompt is the leftover of an earlier commit's run.
-        if recognized := with_committed_drafts(planned, history):
-            planned = plan(matching, recognized, policy)
-            history = self._history(snapshot, planned)
-        whole = with_origins(_with_remarks(planned, account, policy), history, policy)
+        if recognized := with_committed_drafts(draft, history):
+            draft = drafted(matching, recognized)
+            history = self._history(snapshot, draft)
+        whole = _with_remarks(judged(draft, matching, policy, history), account, policy)
         if not policy.only:
             return whole
         selector = Selector(whole, snapshot.desired, policy)
         if check_patterns:
             selector.check()
-        # As in a whole plan, a flag that lifts a guard must not change the digest.
-        if policy.allow_deletes is not None or policy.accept:
-            planned = plan(matching, recognized or observed, Policy(policy.environment))
-        return selector.narrowed(planned)
+        # As in a whole plan, neither a flag nor Git's history may change the digest.
+        plain = replace(policy.environment, blocks_harm=False, on_drift="revert")
+        return selector.narrowed(judged(draft, matching, Policy(plain), None))
 
     def _observer(self, account: Account, snapshot: Snapshot) -> Observer:
         return Observer(account, snapshot.environment, self._clock, self._workers)
@@ -125,8 +138,13 @@ def _with_remarks(planned: Plan, account: Account, policy: Policy) -> Plan:
     return replace(planned, warnings=(*planned.warnings, *given), note=account.platform.write_note)
 
 
-def _expect(digest: str | None, planned: Plan, message: str) -> None:
-    if digest is not None and digest != planned.digest:
+def _expect(reviewed: Reviewed | None, planned: Plan, policy: Policy, message: str) -> None:
+    if reviewed is None:
+        return
+    # What was reviewed as blocked may pass by a flag, and not because a file has changed since.
+    stopped = {(kind, name) for kind, name, code in reviewed.blocks if code not in policy.accept}
+    passing = {(action.kind, action.name) for action in planned.actions if action.status == "pending"}
+    if reviewed.digest != planned.digest or stopped & passing:
         raise PlanChanged(message, redact(_blocked(planned, "this plan is not the saved one")))
 
 

@@ -52,4 +52,5 @@ def _action(action: PublicAction) -> dict[str, Any]:
         "origin": action.origin,
         **({"renamedFrom": action.renamed_from} if action.renamed_from else {}),
         **({"renamedTo": action.renamed_to} if action.renamed_to else {}),
+        **({"blockedBy": list(action.blocked_by)} if action.blocked_by else {}),
     }

@@ -260,6 +260,10 @@ class ApiCall(ClientTool):
         name = dig(definition, "auth", AUTH_SECRET_FIELD.get(str(dig(definition, "auth", "type")), ""))
         return [str(name)] if name else []
 
+    def secret_places(self, definition: Definition) -> list[str]:
+        name = dig(definition, "auth", "name") if dig(definition, "auth", "type") == "api_key" else "Authorization"
+        return [str(name)] if self.secrets(definition) else []
+
     def with_secret_names(self, definition: Definition, names: Mapping[str, str]) -> Definition:
         given = {key: dig(definition, "auth", key) for key in (*AUTH_SECRET_FIELD.values(), "username")}
         renamed = {key: names[name] for key, name in given.items() if isinstance(name, str) and name in names}

@@ -10,6 +10,7 @@ from controller.documents.slips import invisible_in
 from controller.documents.variables import has_variable
 from controller.model.desired import Tool
 from controller.model.errors import Problem, closest
+from controller.model.values import whole
 from controller.redaction.credentials import evident_credentials
 from controller.redaction.names import is_sensitive_name, reads_as_secret_name
 from controller.redaction.scrubbing import quoted
@@ -99,7 +100,10 @@ def _placeholders(tool: Tool, written: Document) -> Iterator[Problem]:
         if meant:
             unused.pop(meant, None)
             cause = f"{{{{{name}}}}} is not a parameter"
-            yield Problem(written.at(field), cause, f"did you mean '{meant}'?", "misspelt-placeholder")
+            # The parameter may be what is new. A platform may keep the placeholder's name without its braces.
+            spellings = {found[0] for found in _PLACEHOLDER.finditer(str(definition[field])) if found[1] == name}
+            signs = (*spellings, whole(name), whole(meant))
+            yield Problem(written.at(field), cause, f"did you mean '{meant}'?", "misspelt-placeholder", signs=signs)
     if not any(path.partition(".")[0] in _REQUEST_FIELDS and "." not in path for path in tool.ignore):
         for name, index in unused.items():
             remedy = f"put {{{{{name}}}}} in the request, or remove the parameter"
@@ -119,7 +123,8 @@ def _invisible_in_placeholders(tool: Tool, written: Document) -> Iterator[Proble
         names = "".join(match[0] for value in values for match in PLACEHOLDER.finditer(value))
         if character := invisible_in(definition.get("url", "") if field == "url" else names):
             cause = f"{'the url' if field == 'url' else 'a placeholder'} holds {character}"
-            yield Problem(written.at(field), cause, "remove it", "invisible-character")
+            signs = tuple({each for value in values for each in value if invisible_in(each)})
+            yield Problem(written.at(field), cause, "remove it", "invisible-character", signs=signs)
 
 
 def _json_body(tool: Tool, written: Document) -> Iterator[Problem]:
@@ -129,19 +134,26 @@ def _json_body(tool: Tool, written: Document) -> Iterator[Problem]:
     is_json = re.search(r"[/+]json\s*(?:;|$)", media_type) if media_type else _LOOKS_LIKE_JSON.match(body)
     if not (body.strip() and is_json):
         return
+    signs = (whole(body), *map(whole, (value for value in tool.definition["headers"].values() if "json" in value)))
     if flaw := json_fault(body):
         remedy = "mend it, write it as a mapping, or give the Content-Type that it has"
-        yield Problem(location, f"the requestBody is not valid JSON: {flaw}", remedy, "broken-json")
+        yield Problem(location, f"the requestBody is not valid JSON: {flaw}", remedy, "broken-json", signs=signs)
         return
     types = {parameter["name"]: parameter["type"] for parameter in tool.definition["llmParameters"]}
     for token in STRING_OR_PLACEHOLDER.finditer(body):
-        whole = token if token["name"] else PLACEHOLDER.fullmatch(token[0][1:-1])
-        if not whole or whole["name"] not in types or _COLON.match(body, token.end()):
+        slot = token if token["name"] else PLACEHOLDER.fullmatch(token[0][1:-1])
+        if not slot or slot["name"] not in types or _COLON.match(body, token.end()):
             continue
-        name, kind = whole["name"], types[whole["name"]]
+        name, kind = slot["name"], types[slot["name"]]
         if token["name"] and kind in ("text", "enum"):
             cause = f"the {kind} parameter '{name}' stands without quotes, so the body may not be JSON"
-            yield Problem(location, cause, f'write "{{{{{name}}}}}"', "placeholder-type")
+            yield Problem(
+                location,
+                cause,
+                f'write "{{{{{name}}}}}"',
+                "placeholder-type",
+                signs=(whole(body), whole(name), f"{whole(name)}{whole('type')}"),
+            )
         elif not token["name"] and kind in ("number", "boolean"):
             remedy = f"write {{{{{name}}}}} without quotes, or make its type text"
             yield Problem(location, f"the {kind} parameter '{name}' is sent as text", remedy, "placeholder-type")

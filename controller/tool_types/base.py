@@ -320,6 +320,10 @@ class ToolType:
         """Return the names of the vault secrets that the tool needs."""
         return []
 
+    def secret_places(self, definition: Definition) -> list[str]:
+        """Return the names of the headers and query parameters that carry a secret."""
+        return []
+
     def with_secret_names(self, definition: Definition, names: Mapping[str, str]) -> Definition:
         """Return the definition with the secrets that it names renamed."""
         return definition

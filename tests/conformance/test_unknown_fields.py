@@ -68,7 +68,8 @@ def test_extra_is_opaque_and_masked_whatever_its_keys_are_called(account, key):
     names = [f"tool_{number}" for number in range(len(SHAPES))]
 
     def declare(shapes):
-        account.declare(*(account.tool(name, extra={key: shape}) for name, shape in zip(names, shapes, strict=True)))
+        pairs = zip(names, shapes, strict=True)
+        account.declare(*(account.tool(name, extra={key: shape}, accept=["credential-lost"]) for name, shape in pairs))
 
     declare(SHAPES)
     checked = account.run("validate")

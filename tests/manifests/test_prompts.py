@@ -1,10 +1,7 @@
-import re
-from pathlib import Path
-
 import pytest
 
 from controller.manifests.loading import PastReader
-from controller.model.codes import BREAKING_CODES, WARNING_CODES
+from controller.model.codes import BREAKING_CODES
 from controller.model.desired import Environment
 from controller.model.errors import InvalidInput
 from controller.platforms import platform_named
@@ -164,9 +161,3 @@ def test_the_past_reader_follows_a_prompt_file_through_history(world):
     reader = PastReader(Environment(platform_named("atoms")), {}, {"A"})
     past = [reader.read(commit) for commit, _ in lineage_of(world.root).commits()]
     assert [each.agents and texts(each) for each in past] == [(), {"prompt": "Two"}, (), {"prompt": "One"}]
-
-
-def test_the_known_codes_are_those_that_the_docs_explain():
-    docs = Path(__file__).parents[2] / "docs"
-    pages = "".join((docs / name).read_text() for name in ("reference/manifests.md", "guides/reviewing.md"))
-    assert set(re.findall(r"^\| `(\w+(?:-\w+)+)` \|", pages, re.M)) == WARNING_CODES

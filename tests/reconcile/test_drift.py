@@ -78,7 +78,7 @@ def test_history_follows_variables_secret_versions_renames_and_moves(world, monk
     world.configure(onDrift="hold", vars={"host": "https://two.example.com", "prefix": "x_"})
     world.declare({**tool, "name": "b", "renamedFrom": ["x_a"]}, secret("KEY", version=2), path="tools.d/moved/b.yaml")
     world.commit()
-    result = world.apply()
+    result = world.apply("--accept", "secret-to-new-host")
     assert (result.status, origins(result, "b")) == (0, {"name": "git", "url": "git", "auth.token": "git"})
 
 

@@ -7,12 +7,9 @@ codeFile: refund_amount.py
 parameters:
   - {name: price, type: number, description: What the item cost in cents., required: true}
   - {name: condition, type: enum, values: [unopened, opened, damaged], default: unopened, description: Its state.}
-outputs:
-  - {name: Refund, type: number, path: tool.output.refund, routing: both}
-  - {name: Fee, type: number, path: tool.output.fee}
 tests:
-  - {name: unopened, input: {price: 2000}, expect: {Refund: 2000, Fee: 0}}
-  - {name: opened, input: {price: 2000, condition: opened}, expect: {Refund: 1700, Fee: 300}}
+  - {name: unopened, input: {price: 2000}, expect: {refund: 2000, fee: 0}}
+  - {name: opened, input: {price: 2000, condition: opened}, expect: {refund: 1700, fee: 300}}
 ---
 type: code_tool
 name: delivery_window
@@ -30,7 +27,7 @@ parameters:
         remote: {type: boolean}
       required: [country]
 code: |
-  const days = ($address.country === "IN" ? 2 : 7) + ($address.remote ? 3 : 0);
+  const days = (address.country === "IN" ? 2 : 7) + (address.remote ? 3 : 0);
   return { days, text: `${days} working days` };
 tests:
   - {name: at home, input: {address: {country: IN}}, expect: {days: 2, text: 2 working days}}

@@ -457,6 +457,11 @@ class Webhook(ConfigType):
     def secrets(self, definition: Definition) -> list[str]:
         return list(dict.fromkeys(str(source["secret"]) for source in _secret_headers(definition)))
 
+    def secret_places(self, definition: Definition) -> list[str]:
+        headers = dig(definition, *_HEADERS) or {}
+        names = [name for name in headers if dig(headers, name, "secret") or dig(headers, name, "secret_id")]
+        return [*names, "Authorization"] if dig(definition, "api_schema", "auth_connection") else names
+
     def with_secret_names(self, definition: Definition, names: Mapping[str, str]) -> Definition:
         result = deepcopy(definition)
         for source in _secret_headers(result):

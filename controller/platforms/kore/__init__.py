@@ -45,4 +45,9 @@ class Kore(Platform):
         return KoreClient(connection, environment.account_id or "sandbox")
 
     def advise(self, tools: Sequence[Tool], actions: Sequence[Action], reach: Reach) -> Iterable[Advice]:
-        return (*stale_signatures(actions, reach), *not_carried_over(tools), *relies_on_v1(tools))
+        shipped = {
+            action.name: action.key
+            for action in actions
+            if any(change.path[0] in ("code", "language") for change in action.changes)
+        }
+        return (*stale_signatures(actions, reach), *not_carried_over(tools, shipped), *relies_on_v1(tools, shipped))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -98,11 +98,28 @@ def _has_long_description(tool: Definition) -> bool:
     return any("\n" in each.get("description", "").strip() for each in (tool, *tool["parameters"]))
 
 
-def not_carried_over(tools: Sequence[Tool]) -> Iterator[Advice]:
+def not_carried_over(tools: Sequence[Tool], shipped: Mapping[str, str]) -> Iterator[Advice]:
+    """`shipped` has, by its tool's name, the key of each action that writes new code."""
     code_tools = [tool for tool in tools if tool.type == "code_tool"]
     for loss, applies in _LOSSES.items():
-        if names := [tool.name for tool in code_tools if applies(tool.definition)]:
-            yield Advice("not-carried-over", f"Kore.ai's tool file {loss} {some(names)}", tools=tuple(names))
+        if found := [tool for tool in code_tools if applies(tool.definition)]:
+            names = tuple(tool.name for tool in found)
+            exposed = [tool.name for tool in found if applies is _has_routing and _withholds(tool.definition)]
+            harmful = frozenset(shipped[name] for name in exposed if name in shipped)
+            message = f"Kore.ai's tool file {loss} {some(names)}"
+            if harmful:
+                message += "; have the code return only what the model may see, and remove 'outputs'"
+            yield Advice("not-carried-over", message, tools=names, harmful=harmful)
+
+
+def _has_routing(tool: Definition) -> bool:
+    return bool(tool.get("outputs") or tool.get("includeInArtifacts"))
+
+
+def _withholds(tool: Definition) -> bool:
+    """Tell whether a tool's outputs route less than its whole result to the model."""
+    routed = [each["path"] for each in tool.get("outputs", ()) if each["routing"] != "artifacts"]
+    return bool(tool.get("outputs")) and "tool.output" not in routed
 
 
 def stale_signatures(actions: Sequence[Action], reach: Reach) -> Iterator[Advice]:
@@ -137,9 +154,7 @@ KORE_CODE_TOOL = KoreCodeTool("code_tool")
 
 
 _LOSSES: dict[str, Callable[[Definition], object]] = {
-    "has no place for outputs and their routing, so agents get the complete result of": lambda tool: (
-        tool.get("outputs") or tool.get("includeInArtifacts")
-    ),
+    "has no place for outputs and their routing, so agents get the complete result of": _has_routing,
     "has no list of values, so a string's description names the choices in": lambda tool: any(
         parameter["type"] == "enum" for parameter in tool["parameters"]
     ),

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from controller.model.desired import Definition, Tool
 from controller.model.errors import some
@@ -30,7 +30,8 @@ _NETWORK = {
 }
 
 
-def relies_on_v1(tools: Sequence[Tool]) -> Iterator[Advice]:
+def relies_on_v1(tools: Sequence[Tool], shipped: Mapping[str, str]) -> Iterator[Advice]:
+    """`shipped` has, by its tool's name, the key of each action that writes new code."""
     names = defaultdict(list)
     for tool in tools:
         if tool.type == "code_tool" and "code" not in tool.ignore:
@@ -42,6 +43,7 @@ def relies_on_v1(tools: Sequence[Tool]) -> Iterator[Advice]:
                 "relies-on-v1",
                 f"unlike v1, Kore.ai's current platform {message} {some(names[way])}",
                 tools=tuple(names[way]),
+                harmful=frozenset(shipped[name] for name in names[way] if name in shipped),
             )
 
 
