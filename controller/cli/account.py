@@ -11,17 +11,17 @@ from typing import Annotated, Any
 import typer
 
 from controller import __version__
-from controller.adoption.agents import Extent
-from controller.adoption.declared import Declared
-from controller.adoption.files import ManifestFolder, Note, Outcome
-from controller.adoption.history import read_past
-from controller.adoption.pinning import pin_account, unpinned_account
-from controller.adoption.pulling import work_out
-from controller.adoption.restoring import Restore
 from controller.cli import options
 from controller.cli.options import ReportFormat, assigned
 from controller.cli.output import ExitStatus, ProgressBar, report_for, say, show, stopping_gently, tell
 from controller.connections import Connections
+from controller.editing.declared import Declared
+from controller.editing.files import ManifestFolder, Note, Outcome
+from controller.editing.pull.agents import Extent
+from controller.editing.pull.history import read_past
+from controller.editing.pull.pinning import pin_account, unpinned_account
+from controller.editing.pull.run import work_out
+from controller.editing.restore.run import Restore
 from controller.http.pacing import Clock
 from controller.model.desired import Desired, Tool
 from controller.model.errors import SetupError, count, some

@@ -10,13 +10,13 @@ from typing import Annotated
 
 import typer
 
-from controller.adoption.foreign import Export, Offer, Server, offered, operation_offers
-from controller.adoption.imports import UNSET_SERVER, Imported, Importer
 from controller.cli import options
 from controller.cli.options import ReportFormat
 from controller.cli.output import ExitStatus, say, show
 from controller.documents.files import stays_in_project
 from controller.documents.variables import STAND_IN, Variables, with_stand_ins
+from controller.editing.foreign import Export, Offer, Server, offered, operation_offers
+from controller.editing.imports import UNSET_SERVER, Imported, Importer
 from controller.importing import curl, functions
 from controller.importing.candidates import Candidate
 from controller.importing.formats import recognize

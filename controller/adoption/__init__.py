@@ -1,1 +1,0 @@
-"""From what a platform holds to manifests: the work of `toolsync pull`. Nothing here prints."""

@@ -1,0 +1,202 @@
+"""Drafts a remote tool's manifest. A field that holds a credential, or that the loader refuses, is ignored instead."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from controller.documents.files import Document
+from controller.documents.parsing import parse
+from controller.documents.variables import STAND_IN, Filler
+from controller.documents.writing import is_writable, manifest_text
+from controller.editing.secrets import CredentialVariables
+from controller.model.desired import Definition, Secret, Tool
+from controller.model.errors import InvalidInput
+from controller.model.observed import RemoteTool
+from controller.model.values import same
+from controller.redaction.spans import RandomLooking
+from controller.tool_types.api_schema import runs_together
+from controller.tool_types.base import PLACEHOLDER, ToolType, intended
+
+Part = tuple[str, ...]
+
+
+@dataclass
+class ToolDraft:
+    """A manifest that has yet to be written. `ignored` holds, by field, the parts that are left to the platform."""
+
+    tool_type: ToolType
+    values: Definition
+    ignored: dict[str, list[Part]] = field(default_factory=dict)
+
+    def entries(self, name: str) -> list[str]:
+        return [".".join((name, *part)) for part in self.ignored.get(name, ())]
+
+    def withhold(self, name: str, parts: Collection[Part] = ((),)) -> None:
+        # Such a header's name holds its value, which an `ignore` entry would repeat.
+        is_telling = name == "headers" and any(runs_together(key) for part in parts for key in part)
+        if () in parts or is_telling or not is_writable(list(parts)):
+            self.values.pop(name, None)
+            self.ignored[name] = [()]
+        elif parts:
+            self.values[name] = self.tool_type.without_parts(name, self.values[name], parts)
+            self.ignored[name] = [*self.ignored.get(name, ()), *parts]
+
+    def manifest(self, name: str, pinned: str | None = None) -> dict[str, Any]:
+        tool_type = self.tool_type
+        assert tool_type.schema
+        required = {each.alias for each in tool_type.schema.model_fields.values() if each.is_required()}
+        manifest = {"type": tool_type.name, "name": name, **({"id": pinned} if pinned else {})}
+        for key in tool_type.defaults:
+            if self.values.get(key) not in (None, {}, []) or key in required:
+                manifest.setdefault(key, self.values.get(key, PLACEHOLDER))
+        manifest = tool_type.drafted(manifest, self.values)
+        ignore = [entry for key in tool_type.defaults for entry in self.entries(key)]
+        return {**manifest, "ignore": ignore} if ignore else manifest
+
+
+class Drafter:
+    def __init__(
+        self,
+        secrets: Iterable[Secret],
+        vault: Collection[str],
+        variables: CredentialVariables | None = None,
+        is_written: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        """With `variables`, a credential is drafted as its variable wherever that gives the same tool.
+
+        A value that only looks random is not withheld if it `is_written` in the project already.
+        """
+        self._is_written = is_written
+        self.random_looking: dict[str, list[str]] = {}  # by tool, the fields in which such a value was withheld
+        self.variables = variables
+        self._stored = {name: stored for secret in secrets for name, stored in secret.stored_names.items()}
+        self._declared = {stored: name for name, stored in self._stored.items()}
+        self.secret_names = frozenset({*vault, *self._declared})
+
+    def draft(self, remote: RemoteTool) -> ToolDraft | None:
+        """Return a draft of all but the tool's name, or None if no manifest can describe the tool."""
+        form = remote.tool_type.canonical(remote.definition)
+        draft = ToolDraft(remote.tool_type, dict(self.as_declared(remote.tool_type, form)))
+        suspected = []
+        for name, value in form.items():
+            if name != "name":
+                found = remote.tool_type.credentials(value, (name,), self.secret_names)
+                random_looking = {each for each in found if isinstance(each, RandomLooking)}
+                written = set(filter(self._is_written, random_looking))
+                if random_looking - written:
+                    suspected.append(name)
+                if set(found) - written:
+                    draft.withhold(name, self._credential_parts(remote.tool_type, name, value, written))
+                draft.withhold(name, list(remote.tool_type.masked_parts(name, draft.values.get(name))))
+                if not is_writable(draft.values.get(name)):
+                    draft.withhold(name)
+        for name in remote.tool_type.unusable_fields(form):
+            draft.withhold(name)
+        while faults := self._faults(draft, remote):
+            if not all(_give_way(draft, name, parts, remote) for name, parts in faults.items()):
+                return None
+        for name in list(draft.ignored) if self.variables else ():
+            options = self._with_variables(draft, name, form.get(name), remote)
+            draft = next((each for each in options if not self._faults(each, remote)), draft)
+        if withheld := [name for name in suspected if name in draft.ignored]:
+            self.random_looking[remote.name] = withheld
+        return draft
+
+    def _with_variables(self, draft: ToolDraft, name: str, value: Any, remote: RemoteTool) -> Iterator[ToolDraft]:
+        """Yield the drafts that have variables in place of a field's `ignore` entries, the most readable first."""
+        tool_type, variables = draft.tool_type, self.variables
+        assert variables
+        credentials = tool_type.credentials(value, (name,), self.secret_names)
+        is_telling = name == "headers" and any(map(runs_together, value or ()))
+        if not credentials or is_telling or not is_writable(value):
+            return
+        rest = {key: parts for key, parts in draft.ignored.items() if key != name}
+        option = ToolDraft(tool_type, {**draft.values, name: value}, dict(rest))
+        option.withhold(name, list(tool_type.masked_parts(name, value)))
+        left = option.values.get(name)
+        if left and variables.covers(tool_type.credentials(left, (name,), self.secret_names)):
+            left = self.as_declared(tool_type, {name: left})[name]
+            option.values[name] = variables.hidden(tool_type, name, left, self.secret_names | self._stored.keys())
+            yield option
+        # Only in a body that is written as text can a variable stand for a number.
+        text = remote.definition.get(name)
+        if isinstance(text, str) and not isinstance(value, str) and name not in option.ignored:
+            hidden = variables.hidden(tool_type, name, text)
+            is_clean = not any(each in STAND_IN.sub("", hidden) for each in credentials)
+            if is_clean and variables.covers(tool_type.credentials(text, (name,))):
+                yield ToolDraft(tool_type, {**draft.values, name: hidden}, rest)
+
+    def as_declared(self, tool_type: ToolType, definition: Definition) -> Definition:
+        """Return the definition with each secret under the name of its manifest, without a version."""
+        return tool_type.with_secret_names(definition, self._declared)
+
+    def as_stored(self, tool: Tool) -> Tool:
+        """Return the tool with each secret under its name in the vault."""
+        return replace(tool, definition=tool.tool_type.with_secret_names(tool.definition, self._stored))
+
+    def _credential_parts(self, tool_type: ToolType, name: str, value: Any, written: Collection[str]) -> list[Part]:
+        tool_type = tool_type.showing(tool_type.harmless._replace(values=tool_type.harmless.values.union(written)))
+        parts = tool_type.credential_parts(name, value)
+        if () in parts or tool_type.credentials(tool_type.without_parts(name, value, parts), (name,)):
+            return [()]
+        return list(dict.fromkeys(parts))
+
+    def _faults(self, draft: ToolDraft, remote: RemoteTool) -> dict[str, list[Part]]:
+        tool_type = remote.tool_type
+        assert tool_type.schema
+        try:
+            documents, _ = parse("draft.yaml", manifest_text(draft.manifest("draft")).encode())
+            document = Document(
+                "", Filler(self.variables.values if self.variables else {}, "").fill(documents[0][0], "", [])
+            )
+            manifest = tool_type.schema.model_validate(document.node)
+        except InvalidInput:
+            # Only a body can be past the limits on depth and size.
+            return {"requestBody": [()]}
+        except ValidationError as error:
+            faults: dict[str, list[Part]] = {}
+            for item in error.errors():
+                name, *rest = (*item["loc"], *item.get("ctx", {}).get("at", ())) or ("",)
+                faults.setdefault(str(name), []).append((str(rest[0]),) if name == "headers" and rest else ())
+            return faults
+        tool = self.as_stored(tool_type.build(manifest, document, []))
+        return {name: [()] for name in differing_fields(tool, remote) if name != "name"}
+
+
+def accepts_name(remote: RemoteTool) -> bool:
+    name = remote.definition.get("name")
+    assert remote.tool_type.schema
+    try:
+        remote.tool_type.schema.model_validate({"name": name})
+    except ValidationError as error:
+        return is_writable(name) and not any(item["loc"][:1] == ("name",) for item in error.errors())
+    return True
+
+
+def differing_fields(tool: Tool, remote: RemoteTool) -> list[str]:
+    ours, theirs = tool.canonical(intended(tool, remote)), tool.canonical(remote.definition)
+    theirs = tool.tool_type.aligned(theirs, ours)
+    return [name for name in {**theirs, **ours} if not same(ours.get(name), theirs.get(name))]
+
+
+def _give_way(draft: ToolDraft, name: str, parts: list[Part], remote: RemoteTool) -> bool:
+    if name == "type" or name not in remote.tool_type.defaults or draft.ignored.get(name) == [()]:
+        return False
+    if name == "requestBody" and isinstance(draft.values.get(name), dict | list):
+        text = remote.definition[name]
+        whole = name not in draft.ignored and isinstance(text, str)
+        draft.values[name] = text if whole else json.dumps(draft.values[name], ensure_ascii=False)
+    else:
+        draft.withhold(name, list(dict.fromkeys(parts)))
+    return True
+
+
+def drafted_document(manifest: Mapping[str, Any]) -> Document | None:
+    """Return a manifest as the loader will find it once it is written, or None if it is past the loader's limits."""
+    try:
+        return Document("draft.yaml", parse("draft.yaml", manifest_text(manifest).encode())[0][0][0])
+    except InvalidInput:
+        return None

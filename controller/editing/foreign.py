@@ -1,0 +1,139 @@
+"""Turns a foreign file into candidates for `toolsync import`, one for each of its tools."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from controller.documents.files import MemoryTree
+from controller.documents.variables import has_variable, with_stand_ins
+from controller.editing.declared import Declared
+from controller.editing.drafts import Drafter, accepts_name
+from controller.editing.portable import portable_manifest
+from controller.editing.pull.inline import Unmovable, inline_manifest, stands_in_for
+from controller.editing.secrets import CredentialVariables, ways_to_show
+from controller.importing.candidates import Candidate
+from controller.importing.operations import derive, shortened, tool_name
+from controller.importing.requests import secrets_of, take_auth
+from controller.importing.spec import Operation, Refused, Spec
+from controller.model.desired import Config, Definition
+from controller.model.observed import RemoteTool
+from controller.platforms.base import Platform
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A tool that a file holds. It is worked out only if it is asked for."""
+
+    name: str
+    candidate: Callable[[], Candidate]
+    aliases: Sequence[str | None] = ()  # what else the user may call it
+
+
+def offered(candidate: Candidate) -> Offer:
+    return Offer(candidate.name, lambda: candidate)
+
+
+@dataclass(frozen=True)
+class Server:
+    given: str  # as typed, perhaps with a ${variable}
+    filled: str
+
+
+def operation_offers(spec: Spec, link: str | None, server: Server | None) -> Iterator[Offer]:
+    """`link` is the spec's path as `from` gives it. Without one, the manifests are plain."""
+    operations = spec.operations()
+    for operation, name in zip(operations, _distinct([tool_name(each) for each in operations]), strict=True):
+        yield Offer(name, partial(_from_operation, operation, name, link, server), (operation.id, operation.route))
+    for path, refusal in spec.unreadable_paths().items():
+        yield offered(Candidate(path, reason=str(refusal)))
+
+
+def _distinct(names: Sequence[str]) -> Iterator[str]:
+    taken, repeats = set(names), Counter[str]()
+    for name in names:
+        free = name
+        while name in repeats and free in taken:
+            repeats[name] += 1
+            free = shortened(f"{name}_{repeats[name]}")
+        repeats.setdefault(name, 1)
+        taken.add(free)
+        yield free
+
+
+def _from_operation(operation: Operation, name: str, link: str | None, server: Server | None) -> Candidate:
+    try:
+        derived = derive(operation, server=server.filled if server else None)
+    except Refused as refusal:
+        return Candidate(name, reason=str(refusal))
+    fields: dict[str, Any] = {"type": "api_call", **derived.fields}
+    if link:
+        source = {"openapi": link, "operation": operation.selector}
+        fields = {"from": source | ({"server": with_stand_ins(server.given)} if server else {})}
+    elif server and has_variable(server.given):
+        rest = fields["url"].removeprefix(server.filled.rstrip("/"))
+        fields["url"] = with_stand_ins(server.given.rstrip("/")) + rest
+    warnings = [f"{cause}; {remedy} [{code}]" for code, cause, remedy in derived.warnings]
+    return Candidate(name, fields, secrets=derived.secrets, optional_inputs=derived.optional_inputs, warnings=warnings)
+
+
+class Export:
+    """A platform's own file, whose tools are drafted as `pull` drafts them."""
+
+    def __init__(self, platform: Platform, definitions: Sequence[Definition], config: Config) -> None:
+        self._platform = platform
+        environments = config.environments.values()
+        home = next((each for each in environments if each.platform is platform), next(iter(environments)))
+        self._environment = replace(home, platform=platform)
+        self._config = replace(config, environments={home.name: self._environment})
+        self._tools: dict[str, list[RemoteTool]] = {}
+        for each in definitions:
+            tool = RemoteTool(platform.type_of(each).showing(home.harmless), "", each)
+            self._tools.setdefault(str(each.get("name") or tool.type), []).append(tool)
+
+    @property
+    def tools(self) -> list[RemoteTool]:
+        return [tools[0] for tools in self._tools.values()]
+
+    def offers(self, variables: CredentialVariables) -> list[Offer]:
+        declared = Declared(MemoryTree({}), self._config, self._environment, variables.values)
+        drafter = Drafter((), (), variables)
+        return [Offer(name, partial(self._candidate, name, declared, drafter)) for name in self._tools]
+
+    def _candidate(self, name: str, declared: Declared, drafter: Drafter) -> Candidate:
+        tool, *twins = self._tools[name]
+        if tool.type not in self._platform.tool_types:
+            return Candidate(name, reason=f"toolsync does not manage tools of type {tool.type}")
+        if not all(stands_in_for(tool, twin) and stands_in_for(twin, tool) for twin in twins):
+            return Candidate(name, reason="different tools have this name; make them equal, or rename one")
+        try:
+            if self._platform.translates and accepts_name(tool) and (draft := drafter.draft(tool)):
+                manifest = portable_manifest(draft.manifest(name), tool, declared, drafter)
+            else:
+                manifest = inline_manifest(tool, drafter)
+        except Unmovable as reason:
+            return Candidate(name, reason=str(reason))
+        lost = [f"the value of {entry}, which is under 'ignore'" for entry in manifest.get("ignore", ())]
+        # What stands in place of a secret's name may be the credential itself.
+        credentials = tool.tool_type.credentials(tool.definition)
+        secrets = [each for each in tool.tool_type.secrets(tool.definition) if each not in credentials]
+        if drafter.variables and (moved := _with_auth(manifest, drafter.variables)):
+            manifest, secrets = moved, [*secrets, *secrets_of(moved)]
+        fields = {key: value for key, value in manifest.items() if key != "name"}
+        return Candidate(name, fields, lost, secrets, warnings=list(ways_to_show(tool)))
+
+
+def _with_auth(manifest: Definition, variables: CredentialVariables) -> Definition | None:
+    """Return the manifest with `auth` in place of a header's bearer token or API key, if it has one."""
+    host = re.match(r"https?://(?:[^/?#]*@)?([^/?#]+)", str(manifest.get("url")))
+    if not host or manifest["type"] != "api_call" or manifest.keys() & {"auth", "headersArray"}:
+        return None
+    left = variables.revealed(manifest.get("headers", {}))
+    auth = take_auth(host[1], left, [], has_user=False)
+    # Not every platform that exports can send basic auth from secrets.
+    if not auth or auth["type"] == "basic":
+        return None
+    moved = {**manifest, "headers": {name: manifest["headers"][name] for name in left}, "auth": auth}
+    return {key: value for key, value in moved.items() if key != "headers" or value}

@@ -1,0 +1,192 @@
+"""Writes imported tools into tools.d: without a credential, proven by the loader, and never over anything."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from controller.documents.files import MemoryTree, file_documents
+from controller.documents.parsing import decode
+from controller.documents.variables import STAND_IN
+from controller.documents.writing import escaped, file_stem, is_writable, manifest_text, to_inline
+from controller.editing.secrets import CredentialVariables, ways_to_show
+from controller.importing.candidates import Candidate
+from controller.importing.formats import foreign_format
+from controller.manifests.resolving import Resolver
+from controller.manifests.schemas import PORTABLE_TYPES
+from controller.manifests.templates import Templates, is_template
+from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES, Config
+from controller.model.errors import InvalidInput, Problem, SetupError
+from controller.model.observed import RemoteTool
+from controller.sources.directory import Directory
+
+# Stands for a server whose variable has no value yet. The name is reserved, so it leads nowhere.
+UNSET_SERVER = "https://api.invalid"
+
+
+@dataclass
+class Imported:
+    """What becomes of one candidate."""
+
+    name: str
+    reason: str | None = None  # why it is not importable
+    skipped: str | None = None  # why it is not written, though it could be
+    path: str | None = None
+    text: str = ""
+    lost: Sequence[str] = ()
+    warnings: list[str] = field(default_factory=list)
+    secrets: Sequence[str] = ()
+    variables: Sequence[str] = ()
+
+
+class Importer:
+    """The project need not load: it may lack the variables of the last import, or hold the very file to import."""
+
+    def __init__(self, tree: Directory, config: Config, variables: Mapping[str, str]) -> None:
+        self._tree, self._config, self._given = tree, config, variables
+        self._harmless = next(iter(config.environments.values())).harmless
+        self._folder = tree.root / MANIFEST_FOLDER
+        paths, problems = tree.manifest_paths() if os.path.lexists(self._folder) else ([], [])
+        if problems:
+            raise InvalidInput(problems)
+        files = {}
+        for path in paths:
+            with suppress(InvalidInput):
+                files[path] = tree.read(path) or b""
+        self._files = {each.name.casefold() for each in self._folder.iterdir()} if self._folder.is_dir() else set()
+        self._words = {*variables, *(name for each in config.environments.values() for name in each.variables)}
+        self._declared: dict[str, str] = {}
+        self._read_names(MemoryTree(files))
+        self._values: dict[str, str] = {}
+        self._resolvers = cache(self._new_resolvers)
+
+    def _read_names(self, snapshot: MemoryTree) -> None:
+        templates = Templates.of(MemoryTree(snapshot.files, self._tree.read))
+        resolvers = [Resolver(each, self._given, templates) for each in self._config.environments.values()]
+        for path, content in snapshot.files.items():
+            problems: list[Problem] = []
+            documents = file_documents(snapshot, path, problems)
+            errors = [each for each in problems if not each.warning_code]
+            if (errors or any("name" in each.node for each in documents)) and foreign_format(path, content):
+                continue
+            # Any name might be declared in a file that cannot be read.
+            if errors:
+                raise InvalidInput(errors)
+            self._words.update(re.findall(r"\$\{(\w+)\}", decode(path, content)))
+            for identity in (each.identify(one) for one in documents if not is_template(one) for each in resolvers):
+                if identity.kind == "tool":
+                    self._declared |= dict.fromkeys((identity.name, *identity.old_names), path)
+
+    def variables_for(self, tools: Iterable[RemoteTool], secrets: Collection[str] = ()) -> CredentialVariables:
+        variables = CredentialVariables(tools, secrets, self._given, self._words)
+        self._values |= variables.values
+        return variables
+
+    def prepare(self, candidates: Sequence[Candidate], *, is_drafted: bool) -> list[Imported]:
+        """Work out each file, and write none. `is_drafted` says that the credentials are variables already."""
+        tools = [None if is_drafted else self._as_tool(each) for each in candidates]
+        variables = self.variables_for(filter(None, tools), {name for each in candidates for name in each.secrets})
+        return [self._prepare(candidate, tool, variables) for candidate, tool in zip(candidates, tools, strict=True)]
+
+    def _as_tool(self, candidate: Candidate) -> RemoteTool | None:
+        tool_type = PORTABLE_TYPES.get(candidate.fields.get("type", ""))
+        if tool_type is None:
+            return None
+        return RemoteTool(tool_type.showing(self._harmless), "", {"name": candidate.name, **candidate.fields})
+
+    def _prepare(self, candidate: Candidate, tool: RemoteTool | None, variables: CredentialVariables) -> Imported:
+        name, fields = candidate.name, dict(candidate.fields)
+        if candidate.reason:
+            return Imported(name, candidate.reason)
+        for key, value in candidate.fields.items() if tool else ():
+            assert tool
+            if not variables.covers(tool.tool_type.credentials(value, (key,), candidate.secrets)):
+                return Imported(name, f"'{key}' holds a credential that no variable can replace; take it out first")
+            fields[key] = variables.hidden(tool.tool_type, key, value, candidate.secrets)
+        manifest = {key: fields[key] for key in ["type"] if key in fields} | {"name": name} | fields
+        if not is_writable(manifest):
+            return Imported(name, "its text holds half of a character; correct the \\u escape")
+        stem = name if re.fullmatch(r"[\w-]{1,100}", name, re.ASCII) and file_stem(name) != f"{name.lower()}-1" else ""
+        file = f"{stem or file_stem(name)}.yaml"
+        result = Imported(
+            name,
+            path=f"{MANIFEST_FOLDER}/{file}",
+            lost=candidate.lost,
+            warnings=[*candidate.warnings, *(ways_to_show(tool) if tool else ())],
+            secrets=candidate.secrets,
+        )
+        result.variables = list(dict.fromkeys(STAND_IN.findall(str(manifest))))
+        self._prove(result, manifest, _comment(candidate))
+        if result.reason:
+            return Imported(name, result.reason)
+        if name in self._declared:
+            result.skipped = f"it is already declared in {self._declared[name]}"
+        elif file.casefold() in self._files:
+            result.skipped = f"{result.path} already exists"
+        else:
+            self._files.add(file.casefold())
+            self._declared[name] = str(result.path)
+        return result
+
+    def _new_resolvers(self, unset: frozenset[str]) -> dict[str, Resolver]:
+        templates, resolvers = Templates.of(MemoryTree({}, self._tree.read)), {}
+        for name, each in self._config.environments.items():
+            values = dict.fromkeys(unset - each.variables.keys(), UNSET_SERVER) | {**self._given, **self._values}
+            resolvers[name] = Resolver(each, values, templates)
+        return resolvers
+
+    def _prove(self, result: Imported, manifest: Mapping[str, Any], comment: str) -> None:
+        """Give the result its text, limited to the environments that can load it, or the reason why none can."""
+        path, text = str(result.path), manifest_text(manifest) + comment
+        problems: list[Problem] = []
+        documents = file_documents(MemoryTree({path: text.encode()}), path, problems)
+        if not documents or len(text.encode()) > MAX_FILE_BYTES:
+            result.reason = "its manifest would be too large or too deep; write this tool by hand"
+            return
+        holders, refusals = [], {}
+        for name, resolver in self._resolvers(frozenset(result.variables - self._values.keys())).items():
+            problems = []
+            declaration = resolver.resolve(documents[0], self._tree, problems)
+            if error := next((each for each in problems if not each.warning_code), None):
+                refusals[name] = f"{error.cause}; {error.remedy}"
+            elif not resolver.environment.owns(result.name):
+                refusals[name] = f"its name is outside what environment '{name}' owns; widen 'owns', or rename it"
+            elif declaration.held:
+                holders.append(name)
+        if refusals and not holders:
+            result.reason = next(iter(refusals.values()))
+        elif refusals:
+            text += manifest_text({"environments": holders})
+            result.warnings += [f"it is kept out of {name}: {cause}" for name, cause in refusals.items()]
+        elif not holders:
+            result.warnings.append("no environment of this project is on a platform that holds such a tool")
+        result.text = text
+
+    def write(self, results: Iterable[Imported]) -> None:
+        """Create the files, or none of them."""
+        created, path = [], MANIFEST_FOLDER
+        try:
+            for result in results:
+                if result.path and not result.skipped:
+                    self._folder.mkdir(exist_ok=True)
+                    path = result.path
+                    with (self._tree.root / path).open("xb") as file:
+                        created.append(self._tree.root / path)
+                        file.write(result.text.encode())
+        except OSError as error:
+            for each in created:
+                each.unlink()
+            raise SetupError(f"cannot write {path} ({error.strerror}), so nothing was imported") from None
+
+
+def _comment(candidate: Candidate) -> str:
+    if not candidate.optional_inputs:
+        return ""
+    # Inline YAML escapes every line break, so a spec's text cannot end the comment.
+    inputs = to_inline(escaped(list(candidate.optional_inputs)))
+    if "from" in candidate.fields:
+        return f"  # Optional inputs, which are sent only if they are named:\n  # inputs: {inputs}\n"
+    return f"# Optional inputs that are not sent: {inputs}\n"

@@ -1,0 +1,1 @@
+"""`toolsync pull`: merges what a platform holds into the manifests."""

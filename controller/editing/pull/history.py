@@ -1,0 +1,112 @@
+"""Finds what earlier commits declared for the tools and agents that differ from the project."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from controller.editing.declared import Declared
+from controller.editing.pull.merging import PastAgent
+from controller.model.desired import Agent, Desired, Tool
+from controller.model.errors import SourceError
+from controller.model.observed import Observed
+from controller.model.plan import Action, PastTool
+from controller.planning.agents import AgentPlanner, candidate_rows
+from controller.planning.origin import was_deployed
+from controller.planning.tools import match_tools
+from controller.reconcile.observe import search_history
+from controller.sources.commit import lineage_of
+from controller.sources.git import git
+from controller.tool_types.base import in_sync
+
+
+@dataclass(frozen=True)
+class Past:
+    """By remote id, the committed versions of what differs. Whatever has no entry is taken from the platform."""
+
+    tools: Mapping[str, Sequence[PastTool]] = field(default_factory=dict)  # newest first
+    agents: Mapping[str, PastAgent] = field(default_factory=dict)
+    uncommitted: frozenset[str] = frozenset()  # the declared tools that neither HEAD nor the platform has
+    complete: bool = True
+
+
+def read_past(root: Path, declared: Declared, observed: Observed, stop: threading.Event) -> Past:
+    """Read the project's history as far back as the differences need. Outside a repository there is none."""
+    lineage = lineage_of(root)
+    if lineage is None and not _is_in_repository(root):
+        return Past()
+    search, history = _Search(declared, observed), None
+    if lineage and search.wanted:
+        history = search_history(lineage, search, declared.environment, declared.variables, observed.clock_lead, stop)
+    agents = {key: PastAgent(search.heads.get(key), versions) for key, versions in search.agents.items()}
+    complete = history is None or history.complete or not search.unexplained
+    return Past(search.tools, agents, frozenset(search.uncommitted), complete)
+
+
+def _is_in_repository(root: Path) -> bool:
+    try:
+        return git(root, "rev-parse", "--is-inside-work-tree").strip() == b"true"
+    except SourceError:
+        return False
+
+
+class _Search:
+    def __init__(self, declared: Declared, observed: Observed) -> None:
+        desired = declared.desired
+        matching = match_tools(desired, observed.tools, declared.environment)
+        matches = matching.told_apart(observed.agents.values())
+        manifests = {each.id: match.tool for match in matches if not match.winner for each in match.others}
+        manifests |= {match.winner.id: match.tool for match in matches if match.winner}
+        names = {tool.name for tool in desired.tools}
+        self.uncommitted = {match.tool.name for match in matches if not (match.winner or match.candidates)}
+        # By remote id, the names and ids under which a commit may declare it, the likeliest first.
+        self._tool_keys: dict[str, list[str]] = {}
+        self._actions: dict[str, Action] = {}
+        for remote in observed.tools:
+            tool = manifests.get(remote.id)
+            if matching.is_theirs(remote) or (tool and (tool.type != remote.type or in_sync(tool, remote))):
+                continue
+            keys = [remote.id, remote.record_id]
+            if tool:
+                keys += [tool.name, *reversed(tool.renamed_from), remote.name]
+            elif remote.name not in names:
+                keys.append(remote.name)
+            self._tool_keys[remote.id] = keys
+            self._actions[remote.id] = Action("tool", remote.name, "update", remote.id, declared=tool, remote=remote)
+        self._agent_keys: dict[str, list[str]] = {}
+        self._declared_agents = {row.id for rows in candidate_rows(desired.agents, observed.agent_rows) for row in rows}
+        if declared.environment.platform.writes_agents:
+            planner = AgentPlanner(matches, matching.library, observed.agents, desired.externals)
+            differing = {action.remote_id for action in planner.actions(desired.agents, observed.agent_rows)}
+            for row in observed.agent_rows:
+                if row.id in differing or not (row.archived or row.id in self._declared_agents):
+                    self._agent_keys[row.id] = [row.id, row.name]
+        self.unexplained = {*self._tool_keys, *self._agent_keys}
+        self.wanted = self.uncommitted.union(*self._tool_keys.values(), *self._agent_keys.values()) - {""}
+        self.tools: dict[str, list[PastTool]] = {key: [] for key in self._tool_keys}
+        self.agents: dict[str, list[Agent]] = {key: [] for key in self._agent_keys}
+        self.heads: dict[str, Agent] = {}
+        self._newer: dict[str, Tool | None] = {}
+
+    def consider(self, declared: Desired, replaced_at: datetime | None) -> None:
+        tools = {tool.id or tool.name: tool for tool in declared.tools}
+        agents = {agent.id or agent.label: agent for agent in declared.agents}
+        if replaced_at is None:
+            self.uncommitted -= {tool.name for tool in declared.tools}
+        for key in self.unexplained & self._tool_keys.keys():
+            tool = next((tools[each] for each in self._tool_keys[key] if each in tools), None)
+            action = self._actions[key]
+            if tool and tool != self._newer.get(key) and action.remote and tool.type == action.remote.type:
+                self.tools[key].append(past := PastTool(tool, replaced_at))
+                if was_deployed(action, past):
+                    self.unexplained.remove(key)
+            self._newer[key] = tool
+        for key in self.unexplained & self._agent_keys.keys():
+            agent = next((agents[each] for each in self._agent_keys[key] if each in agents), None)
+            if agent and agent not in self.agents[key][-1:]:
+                self.agents[key].append(agent)
+                if replaced_at is None:
+                    self.heads[key] = agent
+                if key not in self._declared_agents:
+                    self.unexplained.remove(key)

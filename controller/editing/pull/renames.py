@@ -1,0 +1,69 @@
+"""Finds the tools that may have been renamed in the console. A tool's identity is its name, so only signs remain."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from controller.editing.drafts import differing_fields
+from controller.model.desired import Agent, Tool
+from controller.model.observed import Observed, RemoteTool
+from controller.model.patterns import selects
+from controller.planning.advice import traits
+from controller.planning.agents import candidate_rows
+from controller.planning.library import Library
+
+# A trait that more tools than this share, such as the one URL of a GraphQL API, is no sign.
+_MOST_ALIKE = 5
+
+
+@dataclass(frozen=True)
+class Rename:
+    candidates: tuple[RemoteTool, ...]
+    certain: bool  # there is one candidate, and it differs from this manifest alone in nothing but its name
+
+
+def console_renames(
+    missing: Sequence[Tool], undeclared: Sequence[RemoteTool], agents: Sequence[Agent], observed: Observed
+) -> dict[str, Rename]:
+    """Return, by name, what each declared tool that the platform lacks may have become."""
+    if not (missing and undeclared):
+        return {}
+    by_trait = defaultdict(list)
+    for remote in undeclared:
+        for trait in traits(remote.tool_type, remote.definition):
+            by_trait[trait].append(remote)
+    alike, equal = {}, {}
+    for tool in missing:
+        groups = (by_trait[trait] for trait in traits(tool.tool_type, tool.definition))
+        alike[tool.name] = list(
+            {each.id: each for group in groups if len(group) <= _MOST_ALIKE for each in group}.values()
+        )
+        equal[tool.name] = [each for each in alike[tool.name] if differing_fields(tool, each) == ["name"]]
+    claims = Counter(each.id for found in equal.values() for each in found)
+    renames = {
+        name: Rename(tuple(found), certain=len(found) == 1 and claims[found[0].id] == 1)
+        for name, found in equal.items()
+        if found
+    }
+    swaps = list(_swaps(Library(each for each in undeclared if each.id not in claims), agents, observed))
+    for tool in missing:
+        found = [each for each in alike[tool.name] if each.id not in claims]
+        found = found or [each for listed, gained in swaps if tool.name in listed for each in gained]
+        if tool.name not in renames and (fitting := {each.id: each for each in found if each.type == tool.type}):
+            renames[tool.name] = Rename(tuple(fitting.values()), certain=False)
+    return renames
+
+
+def _swaps(
+    undeclared: Library, agents: Sequence[Agent], observed: Observed
+) -> Iterator[tuple[set[str], list[RemoteTool]]]:
+    """Yield the names in each list of an agent's manifest, with the undeclared tools that the live list has instead."""
+    for agent, rows in zip(agents, candidate_rows(agents, observed.agent_rows), strict=True):
+        head = observed.agents[rows[0].id].head if len(rows) == 1 else None
+        for key, names in agent.lists.items():
+            listed = set(names)
+            held = (tool for each in (head.lists.get(key, ()) if head else ()) for tool in undeclared.resolve(each))
+            yield (
+                listed,
+                [each for each in held if not (each.name in listed or selects(agent.keep, each.name, exact=each.id))],
+            )
