@@ -24,10 +24,10 @@ from controller.editing.pull.run import work_out
 from controller.editing.restore.run import Restore
 from controller.http.pacing import Clock
 from controller.model.desired import Desired, Tool
-from controller.model.errors import SetupError, count, some
+from controller.model.errors import InvalidInput, PlatformError, SetupError, count, some
 from controller.model.observed import RemoteTool
 from controller.planning.planner import final_matches
-from controller.project import Checkout
+from controller.project import Checkout, Project
 from controller.reconcile.execute import Workers
 from controller.reconcile.observe import Observer
 from controller.reports.diagnosis import Setting, diagnosis_document, diagnosis_text
@@ -132,9 +132,33 @@ def restore(
     restoring = Restore(folder, declared, name, checkout.workspace, look_up, secrets_as_vars=secrets_as_vars)
     source, outcome = restoring.chosen(backup) if backup else restoring.newest()
     copies = folder.write(outcome.files, checkout.workspace, declared.environment.name)
+    if outcome.to_plan and not any(note.verb == "left" for note in outcome.notes):
+        outcome.notes += _blocks(replace(checkout, variables=restoring.variables), env, outcome.to_plan)
     if outcome.files:
         tell("the platform is unchanged until you plan and apply", "note", "yellow")
     _report(outcome, copies, f"Restored from {_short(source)}")
+
+
+def _blocks(checkout: Checkout, env: str | None, name: str) -> list[Note]:
+    """Plan against the platform, and return a note for each block on this name. A suspension is the user's own."""
+    if checkout.environment(env).suspend:
+        return []
+    try:
+        project = Project(checkout, env)
+        with stopping_gently(project.clock):
+            actions = project.plan().actions
+    except (InvalidInput, SetupError, PlatformError) as error:
+        tell(
+            f"only a plan can tell whether a guard blocks the next apply, and none could be made: {error}",
+            "warning",
+            "yellow",
+        )
+        return []
+    return [
+        Note("left", f"{each.kind} {name}", detail=f"the next apply would be blocked: {each.reason}")
+        for each in actions
+        if each.name == name and each.status == "blocked"
+    ]
 
 
 def _short(path: Path) -> Path:

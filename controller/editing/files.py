@@ -51,6 +51,7 @@ class Outcome:
     variables: list[str] = field(default_factory=list)  # the new ones, which the user has to set
     secrets: list[Secret] = field(default_factory=list)  # those that got a manifest
     reached: dict[str, list[str]] = field(default_factory=dict)  # the changed files, by other real environment
+    to_plan: str | None = None  # the restored name, if only a real plan can tell whether the next apply is blocked
 
 
 class ManifestFolder:
@@ -241,9 +242,10 @@ class Recorder:
             before, after = revision.placed(edit).get("overrides", (None, None))
             return bool(dig(before, name) != dig(after, name))
 
-        return ", ".join(
-            f"{label} under overrides.{name}" if is_override(edit) else label for label, edit in revision.edits.items()
-        )
+        parts: dict[str, Edit] = {}
+        for label, edit in revision.edits.items():
+            parts |= {key: {key: edit[key]} for key in edit} if label == ", ".join(edit) else {label: edit}
+        return ", ".join(f"{key} under overrides.{name}" if is_override(edit) else key for key, edit in parts.items())
 
     def _write_code(self, subject: str, editor: ToolEditor) -> bool:
         if editor.code_file is None:

@@ -60,6 +60,13 @@ def test_only_the_host_of_a_tool_in_the_vendors_form_is_overridden(elevenlabs):
     assert manifest(elevenlabs, "all") == [webhook_config("a", {"method": "DELETE"}, overrides=overrides)]
 
 
+def test_only_what_went_under_overrides_is_said_to(elevenlabs):
+    beside_production(elevenlabs)
+    elevenlabs.declare(api_tool("a"))
+    elevenlabs.console.add_tool(webhook_config("a", {"url": STAGING}, response_timeout_secs=9))
+    assert "(url under overrides.staging, timeout)" in pull_from_staging(elevenlabs)
+
+
 def test_a_detach_stays_in_its_environment_and_a_rename_reaches_every_list(world):
     beside_production(world)
     a, b = (world.console.add_tool(client_tool(name)) for name in "ab")

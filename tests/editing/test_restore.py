@@ -193,6 +193,38 @@ def test_a_restore_that_the_next_apply_would_refuse_is_left(world):
     assert "--accept parameter-removed" in restore(world, "a", status=3)
 
 
+@pytest.mark.parametrize(("commits", "status"), [(False, 3), (True, 0)])
+def test_the_way_back_to_a_secrets_host_is_judged_as_the_apply_will(either, monkeypatch, commits, status):
+    monkeypatch.setenv("TOOLSYNC_SECRET_KEY", "value")
+    for host in ("one", "two"):
+        tool = api_tool("a", url=f"https://{host}.example/", auth={"type": "bearer", "token": "KEY"})
+        either.declare(secret("KEY"), tool)
+        if commits:
+            either.commit()
+        either.apply("--accept", "secret-to-new-host")
+    assert ("secret-to-new-host" in restore(either, "a", status=status)) == bool(status)
+    assert either.apply().status == status
+
+
+def test_a_console_edit_that_is_held_is_left(world, monkeypatch):
+    world.configure(onDrift="hold")
+    for timeout in (2000, 3000):
+        world.declare(api_tool("a", timeout=timeout))
+        world.commit()
+        world.apply()
+    world.console.edit_tool(world.tool_id("a"), method="PUT")
+    assert "--overwrite a" in restore(world, "a", status=3)
+    monkeypatch.delenv("SMALLEST_API_KEY")
+    assert "none could be made" in world.run("restore", "a").err
+
+
+def test_a_variable_that_the_backup_lacks_is_to_be_removed(world, monkeypatch):
+    monkeypatch.setenv("TOOLSYNC_VAR_key", MARK)
+    deploy(world, api_tool("a"))
+    deploy(world, api_tool("a", headers={"X-Key": "${key}"}))
+    assert "remove it from the manifest" in restore(world, "a", status=3)
+
+
 def _versions(platform, chance):
     """Return a tool's manifest with random values, after the template that it may extend."""
     if platform == "kore":

@@ -54,7 +54,7 @@ class AgentRestore:
         self._keep_from_other_environments(lists)
         self._edit(lists, Head("", dict.fromkeys(names, ()), prompts=prompts))
         self._check(lists, prompts)
-        return self._project
+        return replace(self._project, to_plan=self._before.label)
 
     def _declared(self) -> tuple[Agent, Written]:
         declared, place = self._project.declared, (self._document.path, self._document.index)
@@ -166,5 +166,5 @@ class AgentRestore:
         row = AgentRow(agent.id or agent.label, agent.label)
         live = RemoteAgent(row, Head("", lists, prompt="\n".join(texts.values()), prompts=texts))
         observed = Observed(tuple(tools), agent_rows=(row,), agents={row.id: live})
-        actions = self._project.next_actions(replace(desired, agents=(agent,)), observed)
+        actions = self._project.next_plan(replace(desired, agents=(agent,)), observed).actions
         return next((action.reason for action in actions if action.kind == "agent"), None)

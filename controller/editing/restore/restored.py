@@ -8,7 +8,7 @@ from controller.editing.declared import Declared, Written
 from controller.editing.files import ManifestFolder, Note, Recorder
 from controller.model.desired import Desired, Policy
 from controller.model.observed import Observed
-from controller.model.plan import Action
+from controller.model.plan import Plan
 from controller.planning.planner import plan
 from controller.planning.tools import match_tools
 
@@ -25,6 +25,7 @@ class Restored:
     files: Mapping[str, bytes] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
     new_prompts: int = 0
+    to_plan: str | None = None
 
     def noting(self, *notes: Note) -> "Restored":
         return replace(self, notes=(*self.notes, *notes))
@@ -51,11 +52,11 @@ class Restored:
         content = revise(document.path, self.declared.snapshot.files[document.path], {document.index: revision})
         return self._with_files({**self.files, document.path: content}) if revision.edits else self
 
-    def next_actions(self, desired: Desired, observed: Observed) -> tuple[Action, ...]:
+    def next_plan(self, desired: Desired, observed: Observed) -> Plan:
         """Return what the planner does for a part of the project, on a platform that holds `observed`."""
         environment = replace(self.declared.environment, prune=(), suspend=False, on_drift="revert")
         matching = match_tools(desired, observed.tools, environment)
-        return plan(matching, observed, Policy(environment, accept=_UNDECIDED)).actions
+        return plan(matching, observed, Policy(environment, accept=_UNDECIDED))
 
     def _with_files(self, files: Mapping[str, bytes]) -> "Restored":
         if files == self.files:

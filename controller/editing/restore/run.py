@@ -121,7 +121,10 @@ class Restore:
         given = self._declared
         declared = Declared(given.snapshot, given.config, given.environment, project.declared.variables)
         files = {path: content for path, content in project.files.items() if content != given.snapshot.files.get(path)}
-        outcome = Outcome(files=files, notes=list(project.notes), new_prompts=project.new_prompts)
+        outcome = Outcome(
+            files=files, notes=list(project.notes), new_prompts=project.new_prompts, to_plan=project.to_plan
+        )
+        self.variables = declared.variables
         return finished(declared, ToolNames(Library(())), outcome, given.variables)
 
 

@@ -203,8 +203,10 @@ class ToolRestore:
         tool, tool_type = desired.tools[at], remote.tool_type
         vault = {*self._drafter.secret_names, *tool_type.secrets(remote.definition)}
         observed = Observed(tools=(live,) if live else (), secrets=frozenset(vault))
-        actions = project.next_actions(Desired(tools=(tool,), warnings=desired.warnings), observed)
-        write = next((action for action in actions if action.declared), None)
+        planned = project.next_plan(Desired(tools=(tool,), warnings=desired.warnings), observed)
+        if planned.warnings or project.declared.environment.on_drift == "hold":
+            project = replace(project, to_plan=tool.name)
+        write = next((action for action in planned.actions if action.declared), None)
         after = write.definition if write else live.definition if live else None
         blocked = write.reason if write else None
         if after is None:
@@ -255,6 +257,8 @@ class ToolRestore:
             return "the platform masked the value, so the backup lacks it; give it in the manifest yourself"
         if change.path[0] not in tool_type.defaults and change.after is None:
             return "remove it in the console, since an apply keeps the fields that toolsync does not know"
+        if change.after is None and not tool.ignore:
+            return "remove it from the manifest, since the backup does not have it"
         remedy = f"put the value from {self._backup.path} in the manifest, or in the variable that gives it"
         is_ignored = any(entry.partition(".")[0] == change.path[0] for entry in tool.ignore)
         return f"{remedy}, outside 'ignore'" if is_ignored else remedy
