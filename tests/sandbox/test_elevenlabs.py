@@ -231,6 +231,48 @@ def test_branches_show_their_traffic(alone):
     assert traffic() == [70, 30]
 
 
+@pytest.mark.parametrize(
+    ("readings", "numbers"),
+    [
+        ({}, range(30, 10, -1)),
+        ({"version_order": "oldest_first"}, range(11, 31)),
+        ({"version_list": "few"}, [30, 29, 28]),
+        ({"version_list": "few", "version_order": "oldest_first"}, [28, 29, 30]),
+    ],
+)
+def test_a_branch_lists_its_recent_versions_and_each_gives_its_config(readings, numbers):
+    api = Api(**readings)
+    agent_id = api.console.add_agent("Support")
+    first = api.console.live(agent_id)
+    for api.now in range(2, 30):
+        api.console.set_prompt(agent_id, f"Prompt {api.now}")
+    api.now = 30
+    change = {"conversation_config": {"agent": {"prompt": {"prompt": "Prompt 30"}}}, "version_description": "Ours"}
+    api.patch(f"/agents/{agent_id}", json=change)
+    versions = api.get(f"/agents/{agent_id}/branches/{first.id}").json()["most_recent_versions"]
+    for number, version in zip(numbers, versions, strict=True):
+        assert version["seq_no_in_branch"] == version["time_committed_secs"] == number
+        assert version["version_description"] == ("Ours" if number == 30 else "Edited in the console")
+        config = api.get(f"/agents/{agent_id}?version_id={version['id']}").json()
+        assert config["version_id"] == version["id"]
+        assert config["conversation_config"]["agent"]["prompt"]["prompt"] == f"Prompt {number}"
+    assert api.get(f"/agents/{agent_id}?version_id={first.version_id}").status_code == 404
+
+
+@pytest.mark.parametrize("descriptions", [[], ["Edited in the console", "Ours"]])
+def test_stored_versions_that_are_only_descriptions_keep_their_count_and_the_newest(descriptions):
+    api = Api()
+    agent_id = api.console.add_agent("Support", prompt="Help.")
+    stored = api.platform.dump()
+    branch = stored["agents"][0]["branches"][0]
+    branch["versions"] = descriptions
+    api.platform.load(stored)
+    (version,) = api.get(f"/agents/{agent_id}/branches/{branch['id']}").json()["most_recent_versions"]
+    assert version["seq_no_in_branch"] == len(descriptions) + 1
+    assert version["version_description"] == ("Ours" if descriptions else "")
+    assert api.get(f"/agents/{agent_id}?version_id={version['id']}").json() == api.get(f"/agents/{agent_id}").json()
+
+
 def test_seeded_agents_share_a_tool_and_are_added_once():
     platform = ElevenLabsPlatform()
     for name in ("A", "B", "A"):

@@ -87,6 +87,8 @@ def drive_the_stand_in(world, sdk):
     change = {"agent": {"prompt": {"tool_ids": [order.id]}}}
     agents.update(agent_id, branch_id=main.id, conversation_config=change)
     assert typed(agents.get(agent_id)).conversation_config.agent.prompt.tool_ids == [order.id]
+    versions = typed(agents.branches.get(agent_id, main.id)).most_recent_versions
+    assert typed(agents.get(agent_id, version_id=versions[1].id)).conversation_config.agent.prompt.tool_ids == []
     assert [each.has_draft for each in typed(agents.procedures.list(agent_id, main.id)).procedures] == [False]
     assert [each.type for each in typed(tools.get_dependent_agents(order.id)).agents] == ["available", "unknown"]
 

@@ -107,7 +107,7 @@ class Console:
             "procedures": {},
         }
         with self._editing() as workspace:
-            main = Branch(workspace.new_id("agtbrch"), "Main", workspace.new_id("agtvrsn"), body, traffic=100)
+            main = workspace.new_branch("Main", body, traffic=100)
             agent = Agent(agent_id or workspace.new_id("agent"), name, [main], archived, hidden)
             workspace.agents[agent.id] = agent
             return agent.id
@@ -136,8 +136,7 @@ class Console:
     def add_branch(self, agent_id: str, name: str, *, archived: bool = False) -> str:
         """Copy main to a branch that has no traffic, and return its id."""
         with self._editing() as workspace:
-            body = self.branch(agent_id).body
-            branch = Branch(workspace.new_id("agtbrch"), name, workspace.new_id("agtvrsn"), body, archived=archived)
+            branch = workspace.new_branch(name, self.branch(agent_id).body, archived=archived)
             workspace.agents[agent_id].branches.append(branch)
             return branch.id
 

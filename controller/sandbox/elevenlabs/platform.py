@@ -1,5 +1,6 @@
 """The ElevenLabs API of one workspace: its entry point, authentication, seeding and stored state."""
 
+import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
@@ -9,7 +10,7 @@ from controller.sandbox.elevenlabs.console import Console
 from controller.sandbox.elevenlabs.contract import TOOL_TYPES, InvalidError, RefusedError, accept
 from controller.sandbox.elevenlabs.readings import READINGS, Readings
 from controller.sandbox.elevenlabs.routes import answer
-from controller.sandbox.elevenlabs.workspace import Agent, Branch, Tool, Workspace
+from controller.sandbox.elevenlabs.workspace import Agent, Branch, Tool, Version, Workspace
 from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response, SeedError, check_seed, typed
 
 _LIKELIEST = Readings()
@@ -134,14 +135,35 @@ def _read_tool(stored: JsonObject) -> Tool:
 
 
 def _read_agent(stored: JsonObject) -> Agent:
-    agent = Agent(**{**stored, "branches": [Branch(**each) for each in stored["branches"]]})
+    agent = Agent(**{**stored, "branches": [_read_branch(each) for each in stored["branches"]]})
     if not agent.branches:
         raise ValueError("an agent has no branch")
-    for branch in agent.branches:
-        for mapping in (branch.body["procedures"], branch.drafts, branch.procedure_drafts):
-            typed(mapping, dict)
-        for sequence in (branch.prompt_settings["tool_ids"], branch.versions):
-            typed(sequence, list)
-        for text in (agent.id, agent.name, branch.id, branch.prompt_settings["prompt"]):
-            typed(text, str)
+    for text in (agent.id, agent.name):
+        typed(text, str)
     return agent
+
+
+def _read_branch(stored: JsonObject) -> Branch:
+    branch = Branch(**stored)
+    _check_body(branch.body)
+    typed(branch.id, str)
+    for mapping in (branch.drafts, branch.procedure_drafts):
+        typed(mapping, dict)
+    versions = typed(stored.get("versions", []), list)
+    if all(isinstance(each, str) for each in versions):
+        # Older files hold a description for each version after the first, so only the newest can be rebuilt.
+        description = versions[-1] if versions else ""
+        branch.versions = [Version(branch.version_id, len(versions) + 1, description, 0, json.dumps(branch.body))]
+    else:
+        branch.versions = [Version(**each) for each in versions]
+    for version in branch.versions:
+        typed(version.number, int)
+        _check_body(json.loads(version.body_json))
+    return branch
+
+
+def _check_body(body: JsonObject) -> None:
+    settings = body["conversation_config"]["agent"]["prompt"]
+    typed(body["procedures"], dict)
+    typed(settings["tool_ids"], list)
+    typed(settings["prompt"], str)

@@ -23,6 +23,8 @@ class Readings:
     secret_list: Literal["whole", "paged"] = "whole"
     archived_list: Literal["only", "included"] = "only"
     main_traffic: Literal[100, 0] = 100
+    version_order: Literal["newest_first", "oldest_first"] = "newest_first"
+    version_list: Literal["many", "few"] = "many"
 
     def __post_init__(self) -> None:
         for name, values in READINGS.items():

@@ -1,6 +1,8 @@
 """The endpoints for the user, tools, secrets and agents."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from controller.sandbox.elevenlabs.contract import RefusedError, accept, present, require
@@ -13,6 +15,7 @@ _ACCESS = {"is_creator": True, "creator_name": "Sandbox", "creator_email": "sand
 _MERGED_PARTS = ("conversation_config", "platform_settings", "workflow")
 _MOST_BRANCHES = 100
 _SECRETS_ON_A_SHORT_PAGE = 2
+_FEW_VERSIONS = 3
 
 
 def answer(workspace: Workspace, request: Request) -> JsonObject:
@@ -40,6 +43,8 @@ def answer(workspace: Workspace, request: Request) -> JsonObject:
             return _create_secret(workspace, request)
         case "GET", ["v1", "convai", "agents"]:
             return _list_agents(workspace, request)
+        case "GET", ["v1", "convai", "agents", agent_id] if "version_id" in request.query:
+            return _show_version(workspace, request, _agent(workspace, agent_id))
         case "GET" | "PATCH", ["v1", "convai", "agents", agent_id]:
             agent = _agent(workspace, agent_id)
             branch = _branch(workspace, agent, request.query.get("branch_id"))
@@ -48,6 +53,9 @@ def answer(workspace: Workspace, request: Request) -> JsonObject:
             return _show_agent(workspace, agent, branch)
         case "GET", ["v1", "convai", "agents", agent_id, "branches"]:
             return _list_branches(workspace, request, _agent(workspace, agent_id))
+        case "GET", ["v1", "convai", "agents", agent_id, "branches", branch_id]:
+            agent = _agent(workspace, agent_id)
+            return _show_branch(workspace, agent, _branch(workspace, agent, branch_id))
         case "GET", ["v1", "convai", "agents", agent_id, "branches", branch_id, "procedures"]:
             return _list_procedures(_branch(workspace, _agent(workspace, agent_id), branch_id))
     raise RefusedError(404, "not_found", "There is no such route")
@@ -219,6 +227,16 @@ def _show_agent(workspace: Workspace, agent: Agent, branch: Branch) -> JsonObjec
     }
 
 
+def _show_version(workspace: Workspace, request: Request, agent: Agent) -> JsonObject:
+    wanted = request.query["version_id"]
+    for branch in agent.branches:
+        for version in branch.versions:
+            if version.id == wanted and request.query.get("branch_id") in (None, branch.id):
+                as_it_was = replace(branch, version_id=wanted, body=json.loads(version.body_json))
+                return _show_agent(workspace, agent, as_it_was)
+    raise workspace.missing("version", wanted)
+
+
 def _update_agent(workspace: Workspace, request: Request, agent: Agent, branch: Branch) -> None:
     sent = _body(request)
     if branch.protected:
@@ -251,21 +269,46 @@ def _prompt_settings(body: Any) -> JsonObject:
     return body if isinstance(body, dict) else {}
 
 
+def _describe_branch(workspace: Workspace, agent: Agent, branch: Branch) -> JsonObject:
+    shows_none = agent.branches[0].traffic == 100 and workspace.readings.main_traffic == 0
+    return {
+        "id": branch.id,
+        "name": branch.name,
+        "agent_id": agent.id,
+        "description": "",
+        "created_at": 0,
+        "last_committed_at": branch.versions[-1].committed_at,
+        "is_archived": branch.archived,
+        "protection_status": "admin_perms_required" if branch.protected else "writer_perms_required",
+        "current_live_percentage": float(0 if shows_none else branch.traffic),
+    }
+
+
+def _show_branch(workspace: Workspace, agent: Agent, branch: Branch) -> JsonObject:
+    shown = branch.versions[-_FEW_VERSIONS:] if workspace.readings.version_list == "few" else branch.versions
+    versions = [
+        {
+            "id": version.id,
+            "agent_id": agent.id,
+            "branch_id": branch.id,
+            "version_description": version.description,
+            "seq_no_in_branch": version.number,
+            "time_committed_secs": version.committed_at,
+            "parents": {},
+        }
+        for version in shown
+    ]
+    if workspace.readings.version_order == "newest_first":
+        versions.reverse()
+    return {**_describe_branch(workspace, agent, branch), "most_recent_versions": versions}
+
+
 def _list_branches(workspace: Workspace, request: Request, agent: Agent) -> JsonObject:
-    readings = workspace.readings
-    never_split = agent.branches[0].traffic == 100
+    anyone = workspace.readings.draft_exists == "anyone"
     results = [
         {
-            "id": branch.id,
-            "name": branch.name,
-            "agent_id": agent.id,
-            "description": "",
-            "created_at": 0,
-            "last_committed_at": 0,
-            "is_archived": branch.archived,
-            "protection_status": "admin_perms_required" if branch.protected else "writer_perms_required",
-            "current_live_percentage": float(0 if never_split and readings.main_traffic == 0 else branch.traffic),
-            "draft_exists": bool(branch.drafts) if readings.draft_exists == "anyone" else KEY_USER in branch.drafts,
+            **_describe_branch(workspace, agent, branch),
+            "draft_exists": bool(branch.drafts) if anyone else KEY_USER in branch.drafts,
         }
         for branch in agent.branches
         if not branch.archived or _is_set(request, "include_archived")

@@ -1,5 +1,6 @@
 """The state of one ElevenLabs workspace, and the changes that both the API and the console make to it."""
 
+import json
 import threading
 from collections.abc import Callable, Iterator
 from copy import deepcopy
@@ -12,6 +13,7 @@ from controller.sandbox.protocol import JsonObject
 
 KEY_USER = "user_key"
 TEAMMATE = "user_teammate"
+MOST_VERSIONS = 20
 _LISTS_OF_IDS = ("tool_ids", "additional_tool_ids", "referenced_tool_ids")
 _SINGLE_IDS = ("tool_id", "follow_up_tool_id")
 
@@ -23,6 +25,17 @@ class Tool:
     response_mocks: list[Any] = field(default_factory=list)
     shared: bool = True
     """Whether it is shared with the key's user."""
+
+
+@dataclass(frozen=True)
+class Version:
+    id: str
+    number: int
+    """Its place in the branch, counted from 1."""
+    description: str
+    committed_at: int
+    body_json: str
+    """The branch's body as text, so that no later change reaches it and a copy costs nothing."""
 
 
 @dataclass
@@ -39,8 +52,8 @@ class Branch:
     """Each user's unpublished copy of the body."""
     procedure_drafts: dict[str, JsonObject] = field(default_factory=dict)
     """Each user's unpublished procedures, by id."""
-    versions: list[str] = field(default_factory=list)
-    """The description of each version after the first."""
+    versions: list[Version] = field(default_factory=list)
+    """The most recent versions, oldest first."""
 
     @property
     def prompt_settings(self) -> JsonObject:
@@ -131,9 +144,16 @@ class Workspace:
         self.change_count += 1
         return secret_id
 
+    def new_branch(self, name: str, body: JsonObject, *, traffic: float = 0, archived: bool = False) -> Branch:
+        branch = Branch(self.new_id("agtbrch"), name, "", body, traffic, archived=archived)
+        self.commit(branch, body, "")
+        return branch
+
     def commit(self, branch: Branch, body: JsonObject, description: str) -> None:
-        branch.body, branch.version_id = body, self.new_id("agtvrsn")
-        branch.versions.append(description)
+        number = branch.versions[-1].number + 1 if branch.versions else 1
+        version = Version(self.new_id("agtvrsn"), number, description, int(self.clock()), json.dumps(body))
+        branch.body, branch.version_id = body, version.id
+        branch.versions = [*branch.versions, version][-MOST_VERSIONS:]
         self.change_count += 1
 
 
