@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from controller.model.desired import FieldPath, Harmless
 from controller.model.public import MASK
 from controller.redaction.formats import Reader
-from controller.redaction.looks import KEY_PREFIX, issued_keys, telling_spans
+from controller.redaction.looks import KEY_PREFIX, is_record_id, issued_keys, telling_spans
 from controller.redaction.names import (
     LABELS,
     PLACEHOLDER,
@@ -119,7 +119,7 @@ def in_data(
     is_suspect = in_header and (_gives_itself_away(str(value)) or (not is_plain and is_sensitive_header(names[-1])))
     if is_named or is_suspect:
         return replace(str(value) if is_named else Suspect(value)) if is_literal(str(value)) else value
-    if not isinstance(value, str):
+    if not isinstance(value, str) or any(is_record_id(name, value) for name in names[-1:]):
         return value
     if path == ("url",):
         spans = [*Reader().url(value), *telling_spans(value)]

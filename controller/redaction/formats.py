@@ -13,7 +13,7 @@ from itertools import pairwise
 from urllib.parse import unquote
 
 from controller.model.public import MASK
-from controller.redaction.looks import telling_spans
+from controller.redaction.looks import is_record_id, telling_spans
 from controller.redaction.names import (
     LABELS,
     PLACEHOLDER,
@@ -50,6 +50,7 @@ _BEFORE_PATH_TOKEN = (
 _PATH_TOKEN = re.compile(rf"(?:{'|'.join(_BEFORE_PATH_TOKEN)})(?P<token>[\w-]++)", re.IGNORECASE)
 _KEY = r"[\w.%+$\[\]-]++"
 _PARAMETER = re.compile(rf"(?:^|[?&;#])\s*+(?P<name>{_KEY})=")
+_LABEL_PARAMETER = re.compile(rf"(?:^|[?&;#])(?:{'|'.join(LABELS)})=({_KEY})", re.IGNORECASE)
 _NEXT_PARAMETER = re.compile(rf"&(?=(?:amp;)?{_KEY}=|$)|\Z")
 _STRUCTURED = re.compile(r"[{\[<]|[A-Za-z]{1,30}://")
 _PERCENT_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
@@ -196,13 +197,14 @@ class Reader:
 
     def _parameters(self, text: str, shape: str, at: int) -> Iterator[Span]:
         ampersand = -1
+        is_labelled = any(map(is_sensitive_name, _LABEL_PARAMETER.findall(shape)))
         while parameter := _PARAMETER.search(shape, at):
             start = parameter.end()
             if ampersand < start:
                 ampersand = next(_NEXT_PARAMETER.finditer(shape, start)).start()
             # Servers disagree on whether ";" ends a value, so a credential is taken to run past it.
             at = ampersand
-            if is_sensitive_name(parameter["name"]):
+            if is_sensitive_name(parameter["name"]) or (is_labelled and parameter["name"].lower() in VALUES):
                 following = _PARAMETER.search(shape, start, at)
                 if following and not is_literal(text[start : following.start()]):
                     at = following.start()
@@ -210,7 +212,8 @@ class Reader:
                 continue
             if not _STRUCTURED.match(shape, start) and (following := _PARAMETER.search(shape, start, at)):
                 at = following.start()
-            yield from self._nested(text, start, at, "percent")
+            if not is_record_id(parameter["name"], text[start:at]):
+                yield from self._nested(text, start, at, "percent")
 
     def _json(self, text: str) -> Iterator[Span]:
         nodes = [holder := _Node()]
@@ -281,7 +284,7 @@ class Reader:
             for start, end, encoding in node.texts:
                 if node.hidden:
                     yield from _literal(text, start, end, node.hidden)
-                else:
+                elif not is_record_id(node.name, text[start:end]):
                     yield from self._nested(text, start, end, encoding)
 
     def _multipart(self, text: str) -> Iterator[Span]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from controller.redaction.names import PLACEHOLDER
+from controller.redaction.names import ID_NAME, PLACEHOLDER, mentions_credential
 from controller.redaction.spans import RandomLooking, Span
 
 KEY_PREFIX = re.compile(
@@ -25,7 +25,7 @@ _LONG_ENOUGH = re.compile(rf"[\w+/=-]{{{_SHORTEST}}}", re.ASCII)
 # A word is sought only outside placeholders, variables, escapes, a URL's host and a multipart body's boundary.
 _WORD = re.compile(
     rf"{PLACEHOLDER.pattern}|\$\{{\w++\}}|%[0-9A-Fa-f]{{2}}|\\u[0-9A-Fa-f]{{4}}|\\[nrt\\]|://[\w.-]++"
-    r"""|boundary="?[\w-]++|--[\w-]++|(?P<word>[\w+][\w+-]*+(?:==?(?![\w=]))?)""",
+    r"""|boundary="?[\w-]++|(?<![/=])--[\w-]++|(?P<word>[\w+][\w+-]*+(?:==?(?![\w=]))?)""",
     re.ASCII,
 )
 _BASE64 = re.compile(r"(?<![\w+/.:%\\-])[A-Za-z0-9+/]{32,}+=*+(?![\w.-])", re.ASCII)
@@ -34,7 +34,12 @@ _RUN = re.compile(r"[A-Za-z0-9]{5,}+")
 _HEX = re.compile(r"[0-9a-f]++|[0-9A-F]++")
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 # How platforms name their own objects: by an ObjectId, which starts with its date, or by a kind and a serial.
-_OWN_ID = re.compile(r"[67][0-9a-f]{23}|(?:agent|tool)_[0-9a-z]{20,28}")
+_OWN_ID = re.compile(r"[67][0-9a-f]{23}|(?:agent|tool|conv|phnum|agtbrch|agtvrsn)_[0-9a-z]{20,28}")
+_NAME_BEFORE = re.compile(
+    r"""(?:(?P<path>[^/\s]/[A-Za-z_-]{3,}+/)|(?<![\w-])(?P<name>[\w-]++)["'\s]*+[:=]["'\s]*+)\Z"""
+)
+# Whoever has the URL of one of these can use it.
+_CAPABILITY = re.compile(r"hook|trigger|callback|\b(?:ping|push|mcp|share|invite)", re.IGNORECASE)
 
 # By consonant, the consonants that often follow it in words.
 _FOLLOWERS = {
@@ -72,8 +77,24 @@ def telling_spans(text: str, *, in_code: bool = False) -> Iterator[Span]:
     words += [found for found in _BASE64.finditer(text) if "/" in found[0] and _is_base64(found[0])]
     for word in words:
         is_name = _END_OF_A_NAME.match(text, word.end())
-        if not is_name and looks_random(word[0]) and not (in_code and _is_alphabet(word[0])):
+        if not (is_name or _is_announced_id(word) or (in_code and _is_alphabet(word[0]))) and looks_random(word[0]):
             yield Span(*word.span(), RandomLooking)
+
+
+def is_record_id(name: str, value: str) -> bool:
+    """Tell whether the value is a UUID whose name, such as `list_id`, says that it only finds a record."""
+    return bool(UUID.fullmatch(value) and ID_NAME.search(name))
+
+
+def _is_announced_id(word: re.Match[str]) -> bool:
+    """Tell whether the text before a UUID says that it is a record's id, as `/orders/` and `list_id=` do."""
+    before = word.string[max(0, word.start() - 200) : word.start()]
+    if not (UUID.fullmatch(word[0]) and (found := _NAME_BEFORE.search(before))):
+        return False
+    if found["name"]:
+        return is_record_id(found["name"], word[0])
+    address = before.split()[-1]
+    return not (_CAPABILITY.search(address) or mentions_credential(address))
 
 
 def issued_keys(text: str) -> Iterator[Span]:

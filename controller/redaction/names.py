@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 PLACEHOLDER = re.compile(r"""\{\{[^{}"]*+\}\}""")
 TOKEN_SHAPE = re.compile(r"(?=.*\d)[\w+/=-]{20,}")
+ID_NAME = re.compile(r"(?:^|[_-])(?i:(?:uu|gu)?ids?)$|[a-z](?:Id|ID)s?$")
 # The fields of a record such as {name: api_key, value: …}, in lower case.
 LABELS = ("key", "name")
 VALUES = ("value", "string")

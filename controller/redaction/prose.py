@@ -17,6 +17,8 @@ _SHORTEST = 4
 # Markdown's escapes and emphasis would come between a name and its value.
 _MARKUP = re.compile(r"\\(?=[^\w\s]|_)|[*`]")
 _VALUE_IN_A_SENTENCE = re.compile(r"(?=\S*?\d)(?=\S*?[A-Za-z])[\w%+/=.~!@#$-]{7,}[\w=]")
+# As in "The order key: ABC-12345" and "Session: order_id_v2".
+_CODE_OR_NAME = re.compile(r"[A-Z]{2,5}-\d++|[a-z]++(?:_[a-z]++\d?)++")
 
 
 def in_prose(path: FieldPath, value: Any, replace: Replace) -> Any:
@@ -35,7 +37,7 @@ def _spans(text: str) -> Iterator[Span]:
     if ":" in text or "=" in text:
         for span in Reader().plain(text):
             value = _VALUE_IN_A_SENTENCE.match(text, span.start, span.end)
-            if value and not holds_mask(text[span.start : span.end]):
+            if value and not (_CODE_OR_NAME.fullmatch(value[0]) or holds_mask(text[span.start : span.end])):
                 yield Span(*value.span(), Suspect)
 
 

@@ -30,7 +30,7 @@ from controller.redaction.credentials import (
     is_harmless,
     label_of,
 )
-from controller.redaction.names import holds_headers
+from controller.redaction.names import ID_NAME, holds_headers
 from controller.redaction.platform_masks import is_mask, texts_with_masks
 from controller.redaction.scrubbing import quoted
 from controller.redaction.spans import RandomLooking, Replace
@@ -39,7 +39,6 @@ from controller.tool_types.manifest import ToolManifest
 # What `pull` writes for a required field whose value it withholds.
 PLACEHOLDER = "(set on the platform)"
 
-_ID_FIELD = re.compile(r"(?:^id|_id|Id)s?$")
 _ORIGIN = re.compile(r"(?P<scheme>[A-Za-z]+://)?(?P<authority>[^/\\?#]*)")
 
 SecretName = Annotated[
@@ -462,7 +461,7 @@ def in_unknown_field(path: FieldPath, value: Any, replace: Replace) -> Any:
         return {key: in_unknown_field((*path, key), item, replace) for key, item in value.items()}
     if isinstance(value, list):
         return [in_unknown_field(path, item, replace) for item in value]
-    is_id = bool(path and _ID_FIELD.search(str(path[-1])))
+    is_id = bool(path and ID_NAME.search(str(path[-1])))
     return in_data(path, value, lambda text: text if is_id and isinstance(text, RandomLooking) else replace(text))
 
 

@@ -8,12 +8,14 @@ import string
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
+import httpx
 import pytest
 import yaml
 
+from controller.cli import main
 from controller.daemon.page import Page
 from tests.daemon.conftest import Daemon
-from tests.support.world import Project, agent, api_tool, code_tool
+from tests.support.world import Project, agent, api_tool, code_tool, webhook_config
 
 PLAIN_ID = "1BxiMVs0XRA5nFMdKvBdBZjgmUUqptlbs74OgvE2upms"
 ORDINARY = ["spring-sale-2024-all-regions", "2024-08-13", "getOrderStatusByCustomerId", PLAIN_ID]
@@ -27,6 +29,14 @@ def posting(body):
     return {"method": "POST", "requestBody": body}
 
 
+def constant(value="VALUE"):
+    return {"type": "string", "constant_value": value}
+
+
+def sending(**properties):
+    return {"api_schema": {"method": "POST", "request_body_schema": {"type": "object", "properties": properties}}}
+
+
 # Any value is a credential in these places.
 NAMED = [
     {"headers": {"X-Tenant": "VALUE"}},
@@ -38,6 +48,7 @@ NAMED = [
     posting({"request": {"headers": {"X-Tenant": "VALUE"}}}),
     posting('{"n": {{n}}, "field": {"value": "VALUE", "name": "secret"}}'),
     posting("a=1&client_secret=VALUE"),
+    posting("name=api_key&value=VALUE"),
 ]
 # Here only its look can say so.
 UNNAMED = [
@@ -50,6 +61,24 @@ UNNAMED = [
     {"headers": {"cal_api_version": "VALUE"}},
     posting({"a": {"note": "line\nVALUE"}}),
     posting("ref=VALUE"),
+]
+NAMED_IN_CONSTANTS = [
+    {"api_schema": {"request_headers": {"X-Tenant": "VALUE"}}},
+    {"api_schema": {"query_params_schema": {"properties": {"token": constant()}}}},
+    {"api_schema": {"url": "https://a.test/{key}", "path_params_schema": {"key": constant()}}},
+    sending(login={"type": "object", "properties": {"password": constant()}}),
+    sending(name=constant("api_key"), value=constant()),
+    sending(tokens={"type": "array", "items": constant()}),
+    sending(link=constant("https://user:VALUE@a.test/")),
+    {"dynamic_variables": {"dynamic_variable_placeholders": {"secret__crm": "VALUE"}}},
+]
+UNNAMED_IN_CONSTANTS = [
+    {"description": "Looks up an order with VALUE today."},
+    {"api_schema": {"url": "https://a.test/hooks/VALUE/run"}},
+    {"api_schema": {"query_params_schema": {"properties": {"sort_key": constant()}}}},
+    sending(note=constant()),
+    sending(note={"type": "string", "description": "Such as VALUE."}),
+    {"dynamic_variables": {"dynamic_variable_placeholders": {"sheet": "VALUE"}}},
 ]
 NAMED_IN_CODE = [{"code": 'password = "VALUE"\nreturn 1\n'}, {"code": 'return get("https://a.test/?key=VALUE")\n'}]
 UNNAMED_IN_CODE = [
@@ -104,11 +133,18 @@ def configure(project, environments, **settings):
     )
 
 
-@pytest.mark.parametrize("platform", ["world", "elevenlabs", "kore"])
-def test_no_output_shows_a_credential_and_none_hides_an_ordinary_value(request, tmp_path, platform):
+@pytest.mark.parametrize(
+    ("platform", "make", "named", "unnamed"),
+    [
+        pytest.param("world", api_tool, NAMED, UNNAMED, id="atoms"),
+        pytest.param("elevenlabs", api_tool, NAMED, UNNAMED, id="translated"),
+        pytest.param("elevenlabs", webhook_config, NAMED_IN_CONSTANTS, UNNAMED_IN_CONSTANTS, id="vendor's form"),
+        pytest.param("kore", code_tool, NAMED_IN_CODE, UNNAMED_IN_CODE, id="kore"),
+    ],
+)
+def test_no_output_shows_a_credential_or_hides_an_ordinary_value(request, tmp_path, platform, make, named, unnamed):
     world = request.getfixturevalue(platform)
-    kinds = (code_tool, NAMED_IN_CODE, UNNAMED_IN_CODE) if platform == "kore" else (api_tool, NAMED, UNNAMED)
-    planted = planted_in(*kinds, seed=platform)
+    planted = planted_in(make, named, unnamed, seed=platform)
     production = yaml.safe_load((world.root / "toolsync.yaml").read_text())["environments"]["production"]
     before = {"sandbox": True, "target": production.get("target", "atoms")}
     configure(world, {"production": production, "before": before}, defaultEnvironment="production")
@@ -140,6 +176,7 @@ def test_no_output_shows_a_credential_and_none_hides_an_ordinary_value(request, 
         daemon = Daemon(world, tmp_path / "state", stack, writes=False)
         daemon.tick()
         whole["page"] = re.sub("<.*?>", "", Page(daemon.board).render("nonce", None))
+        outputs["status"] = httpx.get(f"{daemon.listen()}/status").raise_for_status().text
     outputs["update"] = run("apply", "--yes")
     fresh = Project(tmp_path / "fresh")
     configure(fresh, {"production": production})
@@ -200,6 +237,11 @@ def test_a_prompt_hides_what_a_tool_hides(request, platform):
     pulled = world.run("pull", "--prompts").text
     assert planted.found_in(pulled + files_of(world).replace(short, "")) == []
     assert "seems to hold a credential" in pulled
+
+
+def test_editors_know_plain_values(capsys):
+    assert main.run(["schema", "--config"]) == 0
+    assert "plainValues" in json.loads(capsys.readouterr().out)["properties"]
 
 
 def test_a_key_cannot_be_plain(project):

@@ -90,6 +90,7 @@ def test_a_private_key_is_masked():
         "00000000-0000-0000-0000-000000000000",
         "68a1f3c29b7e4d05a6c8e1f2",
         "agent_7101k5zvyjhmfg983brhmhkd98n6",
+        "conv_01jxyz8k3me7vq2w9rt5b4n6hd",
         "{{customer_4f9a8b7c6d5e4f3a2b1c0d9e}}",
     ],
 )
@@ -105,6 +106,8 @@ def test_an_ordinary_value_and_a_platforms_id_are_shown(value):
         f"The order's id, such as {UUID}.",
         "The access token: (optional) ask for it.",
         'Sort key: "price" or "date". PIN: 4 digits.',
+        "The order key: ABC-12345. Session: order_id_v2",
+        f"Reads https://a.test/v1/orders/{UUID} for you.",
         "The card's key: ****1234abcd",
     ],
 )
@@ -118,6 +121,30 @@ def test_an_ordinary_description_is_shown(text):
 )
 def test_what_a_description_announces_is_masked(text, value):
     assert in_prose((), text % value, masked) == text % MASK
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"url": f"https://a.test/v1/orders/{UUID}/items?list_id={UUID}&tenantId={UUID}"},
+        {"queryParams": [{"key": "id", "value": UUID}]},
+        {"requestBody": {"list_id": UUID, "callback": f"https://a.test/users/{UUID}"}},
+        {"requestBody": f'{{"n": {{{{n}}}}, "listId": "{UUID}"}}'},
+    ],
+)
+def test_a_uuid_that_finds_a_record_is_shown(fields):
+    assert API_CALL.credentials(fields) == []
+
+
+@pytest.mark.parametrize(
+    "url", ["a.test/%s", "a.test/webhook/%s", "hooks.a.test/run/%s", "a.test/keys/%s", "a.test/a?session_id=%s"]
+)
+def test_a_uuid_that_may_open_something_is_masked(url):
+    assert shown_url(f"https://{url % UUID}") == f"https://{url % MASK}"
+
+
+def test_a_token_may_start_with_dashes():
+    assert ID not in shown_url(f"https://a.test/--{ID}?ref=--{ID}")
 
 
 def test_code_keeps_its_alphabets_and_loses_its_tokens():

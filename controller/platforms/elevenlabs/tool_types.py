@@ -376,7 +376,7 @@ class ConfigType(ToolType):
         if shape is ApiSchema and key == "url":
             return in_data(("url",), value, replace)
         if shape is DynamicVariables or key == "constant_value":
-            return in_data(("", *names, *rest), value, replace)
+            return in_data(("", *names, *(step for step in rest if step != "constant_value")), value, replace)
         if key in defaults_of(shape):
             return value if key in _NAMING_KEYS else in_prose(path, value, replace)
         return in_unknown_field(("headers", *names) if shape is HeaderSource else (*names, *rest), value, replace)
