@@ -15,16 +15,14 @@ from controller.cli import options
 from controller.cli.options import ReportFormat, assigned
 from controller.cli.output import ExitStatus, ProgressBar, report_for, say, show, stopping_gently, tell
 from controller.connections import Connections
-from controller.editing.declared import Declared
-from controller.editing.files import ManifestFolder, Note, Outcome
-from controller.editing.pull.agents import Extent
+from controller.editing.editor import Editor
 from controller.editing.pull.history import read_past
-from controller.editing.pull.pinning import pin_account, unpinned_account
-from controller.editing.pull.run import work_out
-from controller.editing.restore.run import Restore
+from controller.editing.pull.run import pin_account, pull_into, unpinned_account
+from controller.editing.pull.state import Extent
+from controller.editing.restore.run import restored
 from controller.http.pacing import Clock
 from controller.model.desired import Desired, Tool
-from controller.model.errors import InvalidInput, PlatformError, SetupError, count, some
+from controller.model.errors import InvalidInput, PlatformError, SetupError, count
 from controller.model.observed import RemoteTool
 from controller.planning.planner import final_matches
 from controller.project import Checkout, Project
@@ -73,9 +71,8 @@ def pull(
         raise SetupError(f"toolsync cannot write prompts on {platform.title}; leave out --prompts")
     if inline and not platform.writes_agents:
         raise SetupError(f"toolsync cannot write agents on {platform.title}; leave out --inline")
-    folder = ManifestFolder(checkout.tree)
-    declared = Declared(folder.snapshot, checkout.config, environment, checkout.variables)
-    clock = Clock()
+    editor = Editor(checkout.tree, checkout.config, environment, checkout.variables)
+    declared, clock = editor.declared, Clock()
     with (
         Connections(checkout.workspace, clock).open(environment, declared.desired, writes=False) as account,
         stopping_gently(clock),
@@ -85,9 +82,8 @@ def pull(
         for warning in account.client.take_warnings():
             tell(f"{warning.message} [{warning.code}]", "warning", "yellow")
         past = read_past(checkout.tree.root, declared, observed, clock.stop)
-    extent = Extent(names or (), prompts, inline, secrets_as_vars, overwrite or ())
-    outcome = work_out(folder, declared, observed, past, extent)
-    if not past.complete and any(note.verb == "updated" for note in outcome.notes):
+    pull_into(editor, observed, past, Extent(names or (), prompts, inline, secrets_as_vars, overwrite or ()))
+    if not past.complete and any(note.verb == "updated" for note in editor.notes):
         tell(
             "only a part of Git's history could be read, so a commit that is not deployed yet may have been taken for "
             "a console edit; read `git diff` before you commit",
@@ -95,9 +91,8 @@ def pull(
             "yellow",
         )
     if account_id:
-        pin_account(account_id, environment, folder, outcome)
-    copies = folder.write(outcome.files, checkout.workspace, environment.name)
-    _report(outcome, copies, f"Pulled from {environment.name}")
+        pin_account(editor, account_id)
+    _report(editor, editor.save(checkout.workspace), f"Pulled from {environment.name}")
 
 
 def restore(
@@ -116,49 +111,44 @@ def restore(
     NAME is a tool, or an agent whose prompts and references to restore. After exit 0, an apply makes the backup live.
     """
     checkout = Checkout.open(directory, assigned(var))
-    folder = ManifestFolder(checkout.tree)
-    declared = Declared(folder.snapshot, checkout.config, checkout.environment(env), checkout.variables)
+    environment = checkout.environment(env)
+    unedited = Editor(checkout.tree, checkout.config, environment, checkout.variables)
 
     def look_up(tool: Tool) -> RemoteTool | None:
-        environment, desired, clock = declared.environment, Desired(tools=(tool,)), Clock()
+        desired, clock = Desired(tools=(tool,)), Clock()
         with (
-            Connections(checkout.workspace, clock).open(environment, declared.desired, writes=False) as account,
+            Connections(checkout.workspace, clock).open(
+                environment, unedited.declared.desired, writes=False
+            ) as account,
             stopping_gently(clock),
         ):
             # With nothing to prune, no agent is read unless the tool needs it.
             observer = Observer(account, replace(environment, prune=()), clock, Workers())
             return final_matches(*observer.observe(desired))[0].winner
 
-    restoring = Restore(folder, declared, name, checkout.workspace, look_up, secrets_as_vars=secrets_as_vars)
-    source, outcome = restoring.chosen(backup) if backup else restoring.newest()
-    copies = folder.write(outcome.files, checkout.workspace, declared.environment.name)
-    if outcome.to_plan and not any(note.verb == "left" for note in outcome.notes):
-        outcome.notes += _blocks(replace(checkout, variables=restoring.variables), env, outcome.to_plan)
-    if outcome.files:
+    runs = checkout.workspace.backup_runs(environment.name)
+    editor, source, to_plan = restored(unedited, name, runs, backup, look_up, secrets_as_vars=secrets_as_vars)
+    copies = editor.save(checkout.workspace)
+    # A suspension is the user's own doing, and would hide every other block.
+    if to_plan and not (editor.has_left or environment.suspend):
+        _note_blocks(editor, replace(checkout, variables=editor.declared.variables), to_plan)
+    if editor.files:
         tell("the platform is unchanged until you plan and apply", "note", "yellow")
-    _report(outcome, copies, f"Restored from {_short(source)}")
+    _report(editor, copies, f"Restored from {_short(source)}")
 
 
-def _blocks(checkout: Checkout, env: str | None, name: str) -> list[Note]:
-    """Plan against the platform, and return a note for each block on this name. A suspension is the user's own."""
-    if checkout.environment(env).suspend:
-        return []
+def _note_blocks(editor: Editor, checkout: Checkout, name: str) -> None:
+    """Plan against the platform, and leave to the user each block on this name."""
     try:
-        project = Project(checkout, env)
+        project = Project(checkout, editor.declared.environment.name)
         with stopping_gently(project.clock):
             actions = project.plan().actions
     except (InvalidInput, SetupError, PlatformError) as error:
-        tell(
-            f"only a plan can tell whether a guard blocks the next apply, and none could be made: {error}",
-            "warning",
-            "yellow",
-        )
-        return []
-    return [
-        Note("left", f"{each.kind} {name}", detail=f"the next apply would be blocked: {each.reason}")
-        for each in actions
-        if each.name == name and each.status == "blocked"
-    ]
+        tell(f"only a plan can tell if a guard blocks the apply, and none could be made: {error}", "warning", "yellow")
+        return
+    for action in actions:
+        if action.name == name and action.status == "blocked":
+            editor.note("left", f"{action.kind} {name}", f"the next apply would be blocked: {action.reason}")
 
 
 def _short(path: Path) -> Path:
@@ -166,64 +156,34 @@ def _short(path: Path) -> Path:
     return path.relative_to(here) if path.is_relative_to(here) else path
 
 
-def _report(outcome: Outcome, copies: Path | None, title: str) -> None:
-    for note in sorted(outcome.notes, key=lambda note: list(_STYLES).index(note.verb)):
-        _show(note)
-    if outcome.inline_left:
-        left = count(outcome.inline_left, "inline tool")
-        say(f"Not pulled: {left}. To move inline tools to the library, pull with --inline.", "yellow")
-    if outcome.harmless_headers:
-        say(
-            f"Some ignored headers look harmless: {some(sorted(outcome.harmless_headers))}. To manage those that hold "
-            "no credential, list them under plainHeaders in toolsync.yaml, remove them from ignore, and pull again.",
-            "yellow",
-        )
-    if outcome.random_looking:
-        say(
-            f"A value that looks random was withheld from {some(outcome.random_looking)}. If it is only an id, list "
-            "it under plainValues in toolsync.yaml. Then write it in place of its ignore entry, or delete the tool's "
-            "manifest and pull with --overwrite NAME.",
-            "yellow",
-        )
-    if outcome.variables:
-        say("Credentials became variables. Set these wherever the project is loaded:", "yellow")
-        for name in outcome.variables:
-            say(f"  TOOLSYNC_VAR_{name}")
-    if outcome.secrets:
-        say("To create the secrets in an environment that lacks them, set:")
-        for secret in outcome.secrets:
-            say(f"  TOOLSYNC_SECRET_{secret.stored_name}")
-    for name, paths in outcome.reached.items():
-        if paths:
-            say(f"This also changes environment {name}, through {some(paths)}. Read its plan too.", "yellow")
-        else:
-            say(f"Environment {name} gets the same manifests, and stays as it is.")
+def _report(editor: Editor, copies: Path | None, title: str) -> None:
+    for note in sorted(editor.notes, key=lambda note: list(_STYLES).index(note.verb)):
+        place = f" in {note.path}" if note.path else ""
+        detail = f" ({note.detail})" if note.detail else ""
+        say(f"{note.verb:7} {note.subject}{place}{detail}", _STYLES[note.verb])
+        for change in note.changes:
+            say(f"        change {change.path} from {_value(change.before)} to {_value(change.after)}")
+    for hint in editor.hints:
+        say(hint, "yellow")
     if copies:
         say(f"Git did not hold some of the files that changed. Copies of them are in {_short(copies)}")
-    say(f"{title}: {_summary(outcome)}.", "bold")
-    raise typer.Exit(ExitStatus.BLOCKED if any(note.verb == "left" for note in outcome.notes) else ExitStatus.DONE)
-
-
-def _show(note: Note) -> None:
-    place = f" in {note.place}" if note.place else ""
-    detail = f" ({note.detail})" if note.detail else ""
-    say(f"{note.verb:7} {note.subject}{place}{detail}", _STYLES[note.verb])
-    for change in note.changes:
-        say(f"        change {change.path} from {_value(change.before)} to {_value(change.after)}")
+    say(f"{title}: {_summary(editor)}.", "bold")
+    raise typer.Exit(ExitStatus.BLOCKED if editor.has_left else ExitStatus.DONE)
 
 
 def _value(value: Any) -> str:
     return "nothing" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def _summary(outcome: Outcome) -> str:
-    verbs = Counter(note.verb for note in outcome.notes)
-    created = count(verbs["created"] - outcome.new_prompts, "manifest")
-    if outcome.new_prompts:
-        created += f" and {count(outcome.new_prompts, 'prompt file')}"
+def _summary(editor: Editor) -> str:
+    verbs = Counter(note.verb for note in editor.notes)
+    prompts = sum(note.verb == "created" and note.path.endswith(".md") for note in editor.notes)
+    created = count(verbs["created"] - prompts, "manifest") + (
+        f" and {count(prompts, 'prompt file')}" if prompts else ""
+    )
     parts = [f"{created} created", f"{verbs['updated']:,} updated"]
     rest = {
-        "unchanged": len(outcome.unchanged),
+        "unchanged": editor.unchanged,
         "kept": verbs["kept"],
         "skipped": verbs["skipped"],
         "left for you": verbs["left"],

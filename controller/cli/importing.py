@@ -15,8 +15,8 @@ from controller.cli.options import ReportFormat
 from controller.cli.output import ExitStatus, say, show
 from controller.documents.files import stays_in_project
 from controller.documents.variables import STAND_IN, Variables, with_stand_ins
-from controller.editing.foreign import Export, Offer, Server, offered, operation_offers
 from controller.editing.imports import UNSET_SERVER, Imported, Importer
+from controller.editing.offers import Export, Offer, Server, offered, operation_offers
 from controller.importing import curl, functions
 from controller.importing.candidates import Candidate
 from controller.importing.formats import recognize
@@ -72,8 +72,8 @@ def import_tools(
     if not offers:
         raise SetupError(f"{label} is {found.title}, but it holds nothing to import")
     results = importer.prepare(_chosen(offers, names, label), is_drafted=bool(found.platform))
-    if not list_only:
-        importer.write(results)
+    if importer.editor.files and not list_only:
+        importer.editor.write()
     if output is ReportFormat.JSON:
         _show_json(results, list_only=list_only)
     else:

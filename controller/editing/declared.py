@@ -1,11 +1,11 @@
-"""The manifests that a project has before a pull, each with its place in its file."""
+"""What a project declares for one environment, with each manifest's place and what it means to the others."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from controller.documents.files import Document, MemoryTree, path_beside, read_documents
 from controller.documents.parsing import MappingNode, decode
@@ -20,13 +20,32 @@ from controller.model.desired import MAIN_LIST, Agent, Config, Environment, Exte
 from controller.model.errors import Problem
 from controller.redaction.looks import telling_spans
 
+Item = TypeVar("Item")
 
-@dataclass(frozen=True, slots=True)
-class Written:
+
+@dataclass(frozen=True)
+class Manifest(Generic[Item]):
+    """Something that is declared, with the text that declares it."""
+
+    item: Item
+    kind: str
+    name: str
     document: Document
     merged: Document  # with its spec, its templates and its override
-    filled: MappingNode
+    filled: MappingNode  # with its variables too
     elsewhere: tuple[str, ...]  # the other environments that get it
+
+    @property
+    def subject(self) -> str:
+        return f"{self.kind} {self.name}"
+
+    @property
+    def path(self) -> str:
+        return self.document.path
+
+    @property
+    def position(self) -> tuple[str, int]:
+        return self.document.path, self.document.index
 
 
 def prompt_holders(node: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
@@ -35,51 +54,102 @@ def prompt_holders(node: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     return {MAIN_LIST: node} | {playbook_list(key): each for key, each in playbooks if isinstance(each, dict)}
 
 
+def _file_keys(node: Mapping[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Yield the place and value of each key of a manifest that names a file with its code or a prompt."""
+    if "codeFile" in node:
+        yield ("codeFile",), str(node["codeFile"])
+    for name, holder in prompt_holders(node).items():
+        if "promptFile" in holder:
+            yield (*(() if name == MAIN_LIST else name.split(".", 1)), "promptFile"), str(holder["promptFile"])
+
+
 class Declared:
     def __init__(
         self, snapshot: MemoryTree, config: Config, environment: Environment, variables: Mapping[str, str]
     ) -> None:
         self.snapshot, self.config, self.environment, self.variables = snapshot, config, environment, variables
         # A pull is how a tool that an agent already lists gets its manifest.
-        self.desired = load_one(snapshot, config, environment, variables, check_references=False)
-        listed = {name for agent in self.desired.agents for names in agent.lists.values() for name in names}
-        self.awaited = (
-            listed - {tool.name for tool in self.desired.tools} - {each.name for each in self.desired.externals}
-        )
-        self._externals = {each.name for each in self.desired.externals}
+        desired = self.desired = load_one(snapshot, config, environment, variables, check_references=False)
+        self._externals = {each.name for each in desired.externals}
+        listed = {name for agent in desired.agents for names in agent.lists.values() for name in names}
+        self.awaited = listed - {tool.name for tool in desired.tools} - self._externals
         self.others = tuple(name for name in config.environments if name != environment.name)
-        self.neighbours = neighbours(config, environment)
+        self._neighbours = neighbours(config, environment)
         platform = environment.platform.name
         self.foreign = tuple(name for name in self.others if config.environments[name].platform.name != platform)
-        # In the order of `desired`.
-        self.tools: list[Written] = []
-        self.agents: list[Written] = []
         # The other environments that declare each kind and name. An old name or a pinned id is a "claim".
         self.homes: dict[tuple[str, str], set[str]] = defaultdict(set)
-        # For each manifest with a `codeFile`, the path that it names in each environment.
-        self.code_files: list[dict[str, str]] = []
-        # For each `promptFile` key, the path that it names in each environment.
-        self.prompt_files: list[dict[str, str]] = []
-        self.templates = Templates.of(snapshot)
-        self._resolvers = {
-            name: Resolver(each, variables, self.templates) for name, each in config.environments.items()
-        }
+        # For each key that names a code or prompt file, the path that it gives in each environment.
+        self.named_files: list[dict[str, str]] = []
+        templates = Templates.of(snapshot)
+        self._resolvers = {name: Resolver(each, variables, templates) for name, each in config.environments.items()}
+        self._here = self._resolvers[environment.name]
+        self._documents: dict[str, list[tuple[Document, tuple[str, ...]]]] = defaultdict(list)  # by kind
         for document in read_documents(snapshot, []):
             self._add(document)
+        self.tools = self._manifests("tool", [(tool, tool.name) for tool in desired.tools])
+        self.agents = self._manifests("agent", [(agent, agent.label) for agent in desired.agents])
+
+    def _add(self, document: Document) -> None:
+        served = self.served(document)
+        named: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+        for name in served:
+            resolver = self._resolvers[name]
+            identity = resolver.identify(document)
+            if resolver is not self._here:
+                self.homes[identity.kind, identity.name].add(name)
+                for claimed in filter(None, (*identity.old_names, identity.id)):
+                    self.homes["claim", claimed].add(name)
+            elif identity.held:
+                self._documents[identity.kind].append((document, tuple(each for each in served if each != name)))
+            if any(_file_keys(resolver.outline(document).node)):
+                filled = resolver.fill(document, [])
+                for place, given in _file_keys(filled.node):
+                    if place == ("codeFile",) or resolver.environment.platform.writes_prompts:
+                        named[place][name] = path_beside(filled, given, *place)
+        self.named_files += named.values()
+
+    def _manifests(self, kind: str, items: list[tuple[Item, str]]) -> list[Manifest[Item]]:
+        return [
+            Manifest(item, kind, name, document, self._here.merge(document), self.filled(document), elsewhere)
+            for (item, name), (document, elsewhere) in zip(items, self._documents[kind], strict=True)
+        ]
 
     def read(self, document: Document) -> Tool | External | Agent | Secret | None:
         """Return what an edited or drafted manifest declares, or None if it is invalid."""
-        return (
-            None if is_template(document) else self._resolvers[self.environment.name].resolve(document, None, []).item
-        )
+        return None if is_template(document) else self._here.resolve(document, None, []).item
 
-    def layers(self, written: Written) -> Layers:
-        document, resolver = written.document, self._resolvers[self.environment.name]
+    def filled(self, document: Document) -> MappingNode:
+        return self._here.fill(document, []).node
+
+    def layers(self, manifest: Manifest[Any]) -> Layers:
+        document = manifest.document
         parts = (without_keys(document, keys) for keys in (document.node.keys() - {"extends"}, ["overrides"]))
-        inherited, shared = (resolver.merge_part(document, each) for each in parts)
-        return Layers(
-            self.environment.name, document.node, inherited, shared, written.merged.node, resolver.source_of(document)
-        )
+        inherited, shared = (self._here.merge_part(document, each) for each in parts)
+        source = self._here.source_of(document)
+        return Layers(self.environment.name, document.node, inherited, shared, manifest.merged.node, source)
+
+    def words(self) -> set[str]:
+        """Return every word that could name a variable or a secret in the project, in any environment."""
+        names = (name for each in self.config.environments.values() for name in each.variables)
+        texts = [*self._texts(), *names, *self.variables, *self.variables.values()]
+        return {word for text in texts for word in re.findall(r"\w+", text)}
+
+    def spells_out(self, value: str) -> bool:
+        """Tell whether a random-looking value stands in the project's files already."""
+        return value in self._random_looking
+
+    @cached_property
+    def _random_looking(self) -> set[str]:
+        named = {path for paths in self.named_files for path in paths.values()}
+        code = (tool.definition["code"] for tool in self.desired.tools if tool.code_location.path in named)
+        return {text[span.start : span.end] for text in (*self._texts(), *code) for span in telling_spans(text)}
+
+    def _texts(self) -> Iterator[str]:
+        yield from (decode(path, content) for path, content in self.snapshot.files.items())
+        yield from (value for each in self.config.environments.values() for value in each.variables.values())
+
+    # Other teams and other environments
 
     def foreign_reason(self, name: str) -> str | None:
         """Return why a tool of this name is another team's, if it is."""
@@ -87,13 +157,29 @@ class Declared:
             return "it is declared as external"
         return None if self.environment.owns(name) else f"it is outside what environment '{self.environment.name}' owns"
 
+    def is_neighbours(self, kind: str, name: str) -> bool:
+        """Tell whether another environment on the same account owns this name."""
+        return any(
+            other.name in self.homes[kind, name] or (kind == "tool" and other.prunes(name))
+            for other in self._neighbours
+        )
+
+    def must_stay_here(self, kind: str, name: str, remote_id: str = "", *, pinned: bool = False) -> bool:
+        """Tell whether a new manifest could harm another environment. A pinned id means nothing in another account."""
+        is_claimed = self.homes[kind, name] or self.homes["claim", name] or self.homes["claim", remote_id]
+        return bool(is_claimed or self._neighbours or (pinned and self.real(self.others)))
+
+    def real(self, names: Collection[str]) -> list[str]:
+        """Return those of these environments that are no sandbox."""
+        return [name for name, each in self.config.environments.items() if name in names and not each.sandbox]
+
     def served(self, document: Document) -> list[str]:
         """Return the environments that get a manifest."""
         return [name for name, resolver in self._resolvers.items() if resolver.applies(document)]
 
     def real_holders(self, document: Document) -> list[str]:
         """Return the other real environments that get a manifest, and whose platform has its kind and type."""
-        resolvers = {name: self._resolvers[name] for name in self.others if self.any_real([name])}
+        resolvers = {name: self._resolvers[name] for name in self.real(self.others)}
         return [name for name, each in resolvers.items() if each.applies(document) and each.identify(document).held]
 
     def as_seen_from(self, name: str, document: Document) -> MappingNode:
@@ -125,66 +211,3 @@ class Declared:
         return {
             name for name in self.foreign if document and not self._resolvers[name].resolve(document, None, []).held
         }
-
-    def filled(self, document: Document) -> MappingNode:
-        return self._resolvers[self.environment.name].fill(document, []).node
-
-    def words(self) -> set[str]:
-        """Return every word that could name a variable or a secret in the project, in any environment."""
-        texts = [decode(path, content) for path, content in self.snapshot.files.items()]
-        for variables in (self.variables, *(each.variables for each in self.config.environments.values())):
-            texts += [*variables, *variables.values()]
-        return {word for text in texts for word in re.findall(r"\w+", text)}
-
-    def spells_out(self, value: str) -> bool:
-        """Tell whether a random-looking value stands in the project's files already."""
-        return value in self._random_looking
-
-    @cached_property
-    def _random_looking(self) -> set[str]:
-        texts = [decode(path, content) for path, content in self.snapshot.files.items()]
-        texts += [value for each in self.config.environments.values() for value in each.variables.values()]
-        code_files = {path for paths in self.code_files for path in paths.values()}
-        texts += [tool.definition["code"] for tool in self.desired.tools if tool.code_location.path in code_files]
-        return {text[span.start : span.end] for text in texts for span in telling_spans(text)}
-
-    def any_real(self, names: Collection[str]) -> bool:
-        """Tell whether any of these environments is a real account, on which a pinned id would mean nothing."""
-        return any(not self.config.environments[name].sandbox for name in names)
-
-    def is_neighbours(self, kind: str, *names: str) -> bool:
-        """Tell whether another environment on the same account owns any of these names."""
-        return any(
-            other.name in self.homes.get((kind, name), ()) or (kind == "tool" and other.prunes(name))
-            for other in self.neighbours
-            for name in names
-        )
-
-    def _add(self, document: Document) -> None:
-        resolvers = {name: resolver for name, resolver in self._resolvers.items() if resolver.applies(document)}
-        elsewhere = tuple(name for name in self.others if name in resolvers)
-        code_files: dict[str, str] = {}
-        prompt_files: dict[str, dict[str, str]] = defaultdict(dict)
-        for name, resolver in resolvers.items():
-            merged = resolver.outline(document).node
-            if "codeFile" not in merged and not any("promptFile" in each for each in prompt_holders(merged).values()):
-                continue
-            filled = resolver.fill(document, [])
-            if "codeFile" in filled.node:
-                code_files[name] = path_beside(filled, str(filled.node["codeFile"]), "codeFile")
-            for key, holder in prompt_holders(filled.node).items():
-                if "promptFile" in holder and resolver.environment.platform.writes_prompts:
-                    place = () if key == MAIN_LIST else key.split(".", 1)
-                    prompt_files[key][name] = path_beside(filled, str(holder["promptFile"]), *place, "promptFile")
-        self.code_files += [code_files] if code_files else []
-        self.prompt_files += prompt_files.values()
-        for name in elsewhere:
-            identity = resolvers[name].identify(document)
-            self.homes[identity.kind, identity.name].add(name)
-            for claimed in (*identity.old_names, identity.id):
-                self.homes["claim", str(claimed)].add(name)
-        if here := resolvers.get(self.environment.name):
-            identity = here.identify(document)
-            if identity.held and identity.kind != "secret":
-                written = Written(document, here.merge(document), here.fill(document, []).node, elsewhere)
-                (self.tools if identity.kind == "tool" else self.agents).append(written)

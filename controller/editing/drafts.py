@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,8 +13,8 @@ from controller.documents.parsing import parse
 from controller.documents.variables import STAND_IN, Filler
 from controller.documents.writing import is_writable, manifest_text
 from controller.editing.secrets import CredentialVariables
-from controller.model.desired import Definition, Secret, Tool
-from controller.model.errors import InvalidInput
+from controller.model.desired import Definition, FieldPath, Secret, Tool
+from controller.model.errors import InvalidInput, some
 from controller.model.observed import RemoteTool
 from controller.model.values import same
 from controller.redaction.spans import RandomLooking
@@ -200,3 +201,83 @@ def drafted_document(manifest: Mapping[str, Any]) -> Document | None:
         return Document("draft.yaml", parse("draft.yaml", manifest_text(manifest).encode())[0][0][0])
     except InvalidInput:
         return None
+
+
+def carrying(tool_type: ToolType, base: Definition, source: Definition, entries: Collection[str]) -> Definition:
+    """Return `base`, with the parts that these `ignore` entries name taken from `source`."""
+    return intended(Tool(tool_type, deepcopy(base), ignore=tuple(entries)), RemoteTool(tool_type, "", source))
+
+
+def equal(left: Any, right: Any) -> bool:
+    """Compare two values as JSON does. Either may be ABSENT."""
+    return left is right or same(left, right)
+
+
+class CannotDeclare(Exception):
+    """Raised, with the reason, when no manifest can stand for a tool."""
+
+
+def inline_manifest(tool: RemoteTool, drafter: Drafter) -> dict[str, Any]:
+    """Return the manifest of a library tool that can take an inline tool's place. Raises CannotDeclare.
+
+    Credentials become `ignore` entries, whose values the create takes from the inline tool.
+    """
+    if masked := [
+        name for name, is_credential in tool.tool_type.masked_fields(tool.definition).items() if is_credential
+    ]:
+        raise CannotDeclare(f"the platform masks {some(masked)}, which would be lost; create the tool in the console")
+    if not accepts_name(tool):
+        raise CannotDeclare("no manifest can have this name; rename it in the console")
+    draft = drafter.draft(tool)
+    if draft is None:
+        raise CannotDeclare("no manifest can describe it")
+    return whole_manifest(tool, draft, drafter)
+
+
+def whole_manifest(tool: RemoteTool, draft: ToolDraft, drafter: Drafter) -> dict[str, Any]:
+    """Return the manifest of a tool that is to be created, with its unknown fields. Raises CannotDeclare."""
+    unknown = tool.tool_type.unknown_fields(tool.definition)
+    if not is_writable(list(unknown)):
+        raise CannotDeclare("no manifest can describe it")
+    extra, hidden = _sort_unknown(draft, unknown, drafter)
+    manifest = deepcopy(draft.manifest(tool.name))
+    headers = manifest.get("headers", {})
+    # Only the list form of the headers has room for an unknown field.
+    rows = tool.tool_type.manifest_fields(tool.definition).get("headersArray", ())
+    if rows := [{**row, "value": headers[row["key"]]} for row in rows if row["key"] in headers]:
+        manifest["headersArray"] = rows
+    manifest = tool.tool_type.with_extra(manifest, extra)
+    return {**manifest, "ignore": [*manifest.get("ignore", ()), *hidden]} if hidden else manifest
+
+
+def _sort_unknown(
+    draft: ToolDraft, unknown: Mapping[FieldPath, Any], drafter: Drafter
+) -> tuple[dict[FieldPath, Any], list[str]]:
+    """Return the unknown fields to write, and the `ignore` entries for those that hold a credential."""
+    extra, hidden = {}, []
+    tool_type = draft.tool_type
+    for path, value in unknown.items():
+        name = str(path[-1])
+        if value is None:
+            continue
+        if is_writable(value) and not tool_type.credentials({name: value}, ("extra",), drafter.secret_names):
+            extra[path] = value
+        elif len(path) == 1:
+            extra[path] = PLACEHOLDER
+            hidden.append(name)
+        elif path[0] in tool_type.defaults:
+            draft.withhold(str(path[0]))
+        else:
+            raise CannotDeclare(f"an unknown field in its {path[0]} may hold a credential, and 'ignore' cannot name it")
+    return extra, hidden
+
+
+def stands_in_for(tool: RemoteTool, inline: RemoteTool) -> bool:
+    """Tell whether a tool has all that the inline one has, credentials and unknown fields included."""
+    unknown = inline.tool_type.unknown_fields(inline.definition)
+    forms = (inline.tool_type.canonical(each.definition, unknown) for each in (tool, inline))
+    return tool.type == inline.type and inline.tool_type.agree(*forms)
+
+
+def are_alike(first: RemoteTool, *others: RemoteTool) -> bool:
+    return all(stands_in_for(first, other) and stands_in_for(other, first) for other in others)

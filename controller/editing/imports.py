@@ -1,6 +1,5 @@
 """Writes imported tools into tools.d: without a credential, proven by the loader, and never over anything."""
 
-import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from controller.documents.files import MemoryTree, file_documents
 from controller.documents.parsing import decode
 from controller.documents.variables import STAND_IN
 from controller.documents.writing import escaped, file_stem, is_writable, manifest_text, to_inline
+from controller.editing.files import FileEditor
 from controller.editing.secrets import CredentialVariables, ways_to_show
 from controller.importing.candidates import Candidate
 from controller.importing.formats import foreign_format
@@ -19,7 +19,7 @@ from controller.manifests.resolving import Resolver
 from controller.manifests.schemas import PORTABLE_TYPES
 from controller.manifests.templates import Templates, is_template
 from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES, Config
-from controller.model.errors import InvalidInput, Problem, SetupError
+from controller.model.errors import InvalidInput, Problem
 from controller.model.observed import RemoteTool
 from controller.sources.directory import Directory
 
@@ -48,15 +48,11 @@ class Importer:
     def __init__(self, tree: Directory, config: Config, variables: Mapping[str, str]) -> None:
         self._tree, self._config, self._given = tree, config, variables
         self._harmless = next(iter(config.environments.values())).harmless
-        self._folder = tree.root / MANIFEST_FOLDER
-        paths, problems = tree.manifest_paths() if os.path.lexists(self._folder) else ([], [])
-        if problems:
-            raise InvalidInput(problems)
+        self.editor = FileEditor(tree)
         files = {}
-        for path in paths:
+        for path in self.editor.manifest_paths:
             with suppress(InvalidInput):
                 files[path] = tree.read(path) or b""
-        self._files = {each.name.casefold() for each in self._folder.iterdir()} if self._folder.is_dir() else set()
         self._words = {*variables, *(name for each in config.environments.values() for name in each.variables)}
         self._declared: dict[str, str] = {}
         self._read_names(MemoryTree(files))
@@ -86,7 +82,7 @@ class Importer:
         return variables
 
     def prepare(self, candidates: Sequence[Candidate], *, is_drafted: bool) -> list[Imported]:
-        """Work out each file, and write none. `is_drafted` says that the credentials are variables already."""
+        """Give the editor each file to write. `is_drafted` says that the credentials are variables already."""
         tools = [None if is_drafted else self._as_tool(each) for each in candidates]
         variables = self.variables_for(filter(None, tools), {name for each in candidates for name in each.secrets})
         return [self._prepare(candidate, tool, variables) for candidate, tool in zip(candidates, tools, strict=True)]
@@ -101,34 +97,28 @@ class Importer:
         name, fields = candidate.name, dict(candidate.fields)
         if candidate.reason:
             return Imported(name, candidate.reason)
-        for key, value in candidate.fields.items() if tool else ():
-            assert tool
-            if not variables.covers(tool.tool_type.credentials(value, (key,), candidate.secrets)):
-                return Imported(name, f"'{key}' holds a credential that no variable can replace; take it out first")
-            fields[key] = variables.hidden(tool.tool_type, key, value, candidate.secrets)
+        if tool:
+            for key, value in candidate.fields.items():
+                if not variables.covers(tool.tool_type.credentials(value, (key,), candidate.secrets)):
+                    return Imported(name, f"'{key}' holds a credential that no variable can replace; take it out first")
+                fields[key] = variables.hidden(tool.tool_type, key, value, candidate.secrets)
         manifest = {key: fields[key] for key in ["type"] if key in fields} | {"name": name} | fields
         if not is_writable(manifest):
             return Imported(name, "its text holds half of a character; correct the \\u escape")
         stem = name if re.fullmatch(r"[\w-]{1,100}", name, re.ASCII) and file_stem(name) != f"{name.lower()}-1" else ""
-        file = f"{stem or file_stem(name)}.yaml"
-        result = Imported(
-            name,
-            path=f"{MANIFEST_FOLDER}/{file}",
-            lost=candidate.lost,
-            warnings=[*candidate.warnings, *(ways_to_show(tool) if tool else ())],
-            secrets=candidate.secrets,
-        )
+        path = f"{MANIFEST_FOLDER}/{stem or file_stem(name)}.yaml"
+        warnings = [*candidate.warnings, *(ways_to_show(tool) if tool else ())]
+        result = Imported(name, path=path, lost=candidate.lost, warnings=warnings, secrets=candidate.secrets)
         result.variables = list(dict.fromkeys(STAND_IN.findall(str(manifest))))
         self._prove(result, manifest, _comment(candidate))
         if result.reason:
             return Imported(name, result.reason)
         if name in self._declared:
             result.skipped = f"it is already declared in {self._declared[name]}"
-        elif file.casefold() in self._files:
-            result.skipped = f"{result.path} already exists"
+        elif self.editor.claim(path):
+            self.editor.files[path], self._declared[name] = result.text.encode(), path
         else:
-            self._files.add(file.casefold())
-            self._declared[name] = str(result.path)
+            result.skipped = f"{path} already exists"
         return result
 
     def _new_resolvers(self, unset: frozenset[str]) -> dict[str, Resolver]:
@@ -164,22 +154,6 @@ class Importer:
         elif not holders:
             result.warnings.append("no environment of this project is on a platform that holds such a tool")
         result.text = text
-
-    def write(self, results: Iterable[Imported]) -> None:
-        """Create the files, or none of them."""
-        created, path = [], MANIFEST_FOLDER
-        try:
-            for result in results:
-                if result.path and not result.skipped:
-                    self._folder.mkdir(exist_ok=True)
-                    path = result.path
-                    with (self._tree.root / path).open("xb") as file:
-                        created.append(self._tree.root / path)
-                        file.write(result.text.encode())
-        except OSError as error:
-            for each in created:
-                each.unlink()
-            raise SetupError(f"cannot write {path} ({error.strerror}), so nothing was imported") from None
 
 
 def _comment(candidate: Candidate) -> str:

@@ -32,7 +32,8 @@ class Layers:
     merged: MappingNode
     source: object  # its `from`, which the layers above no longer have
     is_shared: bool = False  # another real environment gets the manifest
-    local: frozenset[str] = frozenset()  # the keys whose edits such an environment cannot hold
+    local_keys: frozenset[str] = frozenset()  # those whose edits such an environment must not get
+    local_tools: frozenset[str] = frozenset()  # those that another of the manifest's environments lacks
     renamed: Mapping[str, str] = field(default_factory=dict)  # the new names of an agent's tools, by the old ones
 
     def placed(self, edit: Edit) -> Edit:
@@ -62,9 +63,7 @@ class Layers:
 
     def _stays_here(self, place: Place, before: Any, after: Any) -> bool:
         """Tell whether a change, or a part of it, must not reach the other environments."""
-        if not self.is_shared:
-            return False
-        if place[0] in self.local:
+        if place[0] in self.local_keys:
             return True
         if isinstance(before, dict) and isinstance(after, dict):
             return any(
@@ -72,7 +71,10 @@ class Layers:
                 for key in {**before, **after}
             )
         if place[0] in _LISTS:
-            return not {self.renamed.get(name, name) for name in _references(before)} <= set(_references(after))
+            old, new = {self.renamed.get(name, name) for name in _references(before)}, set(_references(after))
+            return bool((self.is_shared and old - new) or (new - old) & self.local_tools)
+        if not self.is_shared:
+            return False
         if place[-1] == "url" and isinstance(after, str):
             return origin_of("" if before is ABSENT else before) != origin_of(after)
         return place == ("enabled",) and after is False

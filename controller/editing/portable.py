@@ -12,12 +12,12 @@ from typing import Any
 from controller.documents.files import Document
 from controller.documents.parsing import MappingNode, free_form
 from controller.documents.variables import has_variable
-from controller.editing.declared import Declared
-from controller.editing.drafts import Drafter, differing_fields, drafted_document
-from controller.editing.edits import EARLIER_SECRET, ToolEditor
+from controller.editing.declared import Declared, Manifest
+from controller.editing.drafts import Drafter, differing_fields, drafted_document, equal
+from controller.editing.tools import EARLIER_SECRET, ToolEdit
 from controller.model.desired import Definition, Tool
 from controller.model.observed import RemoteTool
-from controller.model.values import ABSENT, records, same
+from controller.model.values import ABSENT, records
 from controller.redaction.credentials import masked
 from controller.tool_types.api_call import API_CALL
 from controller.tool_types.base import intended
@@ -50,12 +50,17 @@ def _proposal(manifest: Definition, like: Mapping[str, Any], declared: Declared,
     return drafter.as_declared(API_CALL, proposal) if proposal else None
 
 
-class PortableEditor(ToolEditor):
+def tool_edit(manifest: Manifest[Tool], remote: RemoteTool, declared: Declared, drafter: Drafter) -> ToolEdit:
+    """Return the edits to a tool's manifest, in whichever form that is written."""
+    return (PortableEdit if manifest.item.portable else ToolEdit)(manifest, remote, declared, drafter)
+
+
+class PortableEdit(ToolEdit):
     """Edits a manifest that the loader translates. A change is kept if all that it alters then matches the platform."""
 
     def _take_differences(self) -> None:
-        self._block = self._declared.environment.platform.name
-        self._given = free_form(self.written.filled, as_spelt=True)
+        self._block = self.declared.environment.platform.name
+        self._given = free_form(self.manifest.filled, as_spelt=True)
         self._made: dict[Key, Any] = {}
         self._now = self.tool
         if self._is_rotation():
@@ -80,28 +85,28 @@ class PortableEditor(ToolEditor):
 
     def _propose(self, definition: Definition) -> Definition | None:
         draft = self._drafter.draft(replace(self.remote, definition=definition))
-        return _proposal(draft.manifest(self.tool.name), self._given, self._declared, self._drafter) if draft else None
+        return _proposal(draft.manifest(self.tool.name), self._given, self.declared, self._drafter) if draft else None
 
     def _search(self, old: Definition, new: Definition) -> None:
         """Make the smallest changes first: those that keep the manifest's own spelling, then those that do not."""
         given, before, after = map(self._by_key, (self._given, old, new))
         keys = [key for key in {**after, **before} if key[0] not in ("type", "name", "id", "ignore")]
         sides = {key: [side.get(key, ABSENT) for side in (given, before, after)] for key in keys}
-        changed = {key for key, (_, was, now) in sides.items() if not _equal(was, now)}
+        changed = {key for key, (_, was, now) in sides.items() if not equal(was, now)}
         # The block is in the vendor's shape, so a setting that it already has is read straight from the remote tool.
         for key, value in given.items():
             if key[1:] and (followed := self._followed(key[1:], value)) is not value:
                 self._try({key: followed})
         for values in ({key: _merged(*each) for key, each in sides.items()}, {key: sides[key][2] for key in keys}):
             for size in range(1, _MOST_KEYS_AT_ONCE + 2):
-                open_keys = [key for key in keys if key not in self._made and not _equal(values[key], sides[key][0])]
+                open_keys = [key for key in keys if key not in self._made and not equal(values[key], sides[key][0])]
                 for group in combinations(open_keys, size if size <= _MOST_KEYS_AT_ONCE else len(open_keys)):
                     if changed.intersection(group) and self._made.keys().isdisjoint(group):
                         self._try({key: values[key] for key in group})
         for entry in new.get("ignore", ()):
             standing = self._made.get(("ignore",), self._given.get("ignore") or [])
             # What comes from a variable stays managed.
-            written = json.dumps(self.written.merged.node.get(entry.partition(".")[0]))
+            written = json.dumps(self.manifest.merged.node.get(entry.partition(".")[0]))
             if entry not in standing and not (entry in old.get("ignore", ()) and has_variable(written)):
                 self._try({("ignore",): [*standing, entry]})
 
@@ -113,12 +118,12 @@ class PortableEditor(ToolEditor):
         values = drafted_document({"name": "draft"} | {key: each for key, each in fields.items() if each is not ABSENT})
         if values is None:
             return
-        old = self.written.merged.node
+        old = self.manifest.merged.node
         node = MappingNode(old.line)
         node.update({key: value for key, value in old.items() if key not in fields})
         node.update({key: value for key, value in values.node.items() if key in fields})
         node.lines.update(values.node.lines | old.lines)
-        tool = self._declared.read(replace(self.written.merged, node=node))
+        tool = self.declared.read(replace(self.manifest.merged, node=node))
         if isinstance(tool, Tool):
             tool = self._drafter.as_stored(tool)
             altered = _differences(self._form(self._now), self._form(tool))
@@ -146,20 +151,16 @@ class PortableEditor(ToolEditor):
             fields[self._block] = {key: value for key, value in block.items() if value is not ABSENT} or ABSENT
         return fields
 
-    def _proves(self, document: Document, labels: Collection[str]) -> bool:
-        if not super()._proves(document, {"name"}.intersection(labels)):
+    def proves(self, document: Document, labels: Collection[str]) -> bool:
+        if not super().proves(document, {"name"}.intersection(labels)):
             return False
         was_edited = not {"name", "id", "ignore"}.issuperset(labels)
         return not was_edited or self._distance(self._result) <= self._distance(self._now)
 
 
-def _equal(left: Any, right: Any) -> bool:
-    return left is right or (left is not ABSENT and right is not ABSENT and same(left, right))
-
-
 def _differences(left: Any, right: Any, path: Key = ()) -> set[Key]:
     """Return the paths of the innermost values that differ."""
-    if _equal(left, right):
+    if equal(left, right):
         return set()
     if not all(side is ABSENT or isinstance(side, dict) for side in (left, right)):
         return {path}
@@ -170,7 +171,7 @@ def _differences(left: Any, right: Any, path: Key = ()) -> set[Key]:
 
 def _merged(given: Any, before: Any, after: Any) -> Any:
     """Return `given` with the change from `before` to `after` made, and the rest as its author wrote it."""
-    if _equal(before, after):
+    if equal(before, after):
         return given
     if isinstance(given, list) and given == records(given):
         rows = [side if isinstance(side, list) else [] for side in (given, before, after)]

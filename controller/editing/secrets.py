@@ -143,6 +143,10 @@ class Vault:
         return [name[1:] for name in STAND_IN.findall(marked)]
 
 
+def without_version(stored_name: str) -> str:
+    return re.sub(r"_V\d+(?=__|$)", "", stored_name)
+
+
 def secrets_for(stored: Iterable[str], forms: Mapping[str, str], mentioned: Collection[str]) -> list[Secret]:
     """Return the secrets to declare for these names in a vault.
 

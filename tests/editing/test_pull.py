@@ -214,7 +214,7 @@ def test_a_file_that_appears_during_the_pull_is_not_overwritten(world):
     world.on_request("GET", "", lambda: world.write("tools.d/find.yaml", "# mine\n"))
     result = world.run("pull")
     assert (result.status, files(world)) == (1, {"find.yaml": b"# mine\n"})
-    assert "changed during the pull" in result.err
+    assert "changed during the run" in result.err
 
 
 def test_extra_may_be_named_by_a_variable(world):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from controller.editing.drafts import equal
 from controller.model.desired import Agent, Definition, Tool, prompt_path, same_prompt
 from controller.model.observed import RemoteTool
 from controller.model.patterns import selects
@@ -77,7 +78,7 @@ def _merged(
     tool_type: ToolType, path: tuple[str, ...], ours: Any, live: Any, head: Any, bases: Sequence[_Version]
 ) -> tuple[Any, Any]:
     """Return the merged value twice: with the manifest's side of each conflict, and with the platform's."""
-    if _equal(ours, live):
+    if equal(ours, live):
         return live, live
 
     def entries(value: Any) -> Mapping[str, Any]:
@@ -87,9 +88,9 @@ def _merged(
     has_entries = all(_entries(tool_type, path, side) is not None for side in present)
     is_alike = type(ours) is type(live) or (len(present) == 1 and _is_collection(tool_type, path))
     if not (has_entries and is_alike):
-        if any(_equal(base.deployed, live) and not _equal(base.written, ours) for base in bases):
+        if any(equal(base.deployed, live) and not equal(base.written, ours) for base in bases):
             return ours, ours
-        return (live, live) if _equal(ours, head) else (ours, live)
+        return (live, live) if equal(ours, head) else (ours, live)
     sides = [entries(side) for side in (ours, live, head)]
     inner = [(entries(base.written), entries(base.deployed)) for base in bases]
     results: tuple[dict[str, Any], dict[str, Any]] = ({}, {})
@@ -126,10 +127,6 @@ def _is_collection(tool_type: ToolType, path: tuple[str, ...]) -> bool:
     if len(path) == 1:
         return tool_type.defaults.get(path[0]) in ({}, [])
     return _is_set(path) or (len(path) == 2 and path[0] != "requestBody" and holds_headers(path[1]))
-
-
-def _equal(left: Any, right: Any) -> bool:
-    return left is right or (left is not ABSENT and right is not ABSENT and same(left, right))
 
 
 def _definition(tool: Tool, form: Definition) -> Definition:

@@ -1,134 +1,121 @@
 """Decides which manifest each remote tool belongs in, and under which name."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 
 from controller.documents.slips import invisible_in
 from controller.documents.writing import file_stem
-from controller.editing.declared import Declared, Written
-from controller.editing.drafts import Drafter, accepts_name
-from controller.editing.edits import ToolEditor, masked_changes
-from controller.editing.files import Note, NoteVerb, Recorder
-from controller.editing.portable import PortableEditor, portable_manifest
-from controller.editing.pull.history import Past
+from controller.editing.declared import Manifest
+from controller.editing.drafts import accepts_name
+from controller.editing.portable import portable_manifest, tool_edit
 from controller.editing.pull.merging import Side, merge_tool
-from controller.editing.pull.names import ToolNames, Wanted
 from controller.editing.pull.renames import console_renames
+from controller.editing.pull.state import Pull
+from controller.editing.tools import ToolEdit, masked_changes
 from controller.model.desired import Tool
 from controller.model.errors import some
-from controller.model.observed import Observed, RemoteTool
+from controller.model.observed import RemoteTool
 from controller.model.plan import Action
 from controller.planning.origin import was_deployed
 from controller.planning.staging import Staging
-from controller.planning.tools import Match, match_tools
+from controller.planning.tools import Match, Matching
 
 
 class ToolPull:
-    def __init__(
-        self, declared: Declared, observed: Observed, past: Past, wanted: Wanted, drafter: Drafter, recorder: Recorder
-    ) -> None:
-        self._declared, self._wanted, self._recorder = declared, wanted, recorder
-        self._drafter, self._past = drafter, past
-        tools, matching = declared.desired.tools, match_tools(declared.desired, observed.tools, declared.environment)
-        self._library = matching.library
+    def __init__(self, pull: Pull, matching: Matching) -> None:
+        self._pull, self._editor, self._extent, self._names = pull, pull.editor, pull.extent, pull.names
+        self._declared, self._drafter, self._past, self._library = (
+            pull.declared,
+            pull.drafter,
+            pull.past,
+            matching.library,
+        )
+        declared, observed, tools = pull.declared, pull.observed, pull.declared.desired.tools
         self._matches = matching.told_apart(observed.agents.values())
         self._old_names = {name for tool in tools for name in tool.renamed_from}
         self._unpinned = {tool.name for tool in tools if not tool.id}
         self._declared_names = {tool.name for tool in tools}
         self._aliases: Counter[str] = Counter()
-        self.names = ToolNames(self._library, awaited=declared.awaited)
         # The old tool of a staged rename is on its way out, and a manifest of its own would keep it for good.
         staged = Staging(declared.desired.agents, observed, self._library).matches(self._matches)
-        self.names.by_id |= {
+        self._names.by_id |= {
             old.id: each.tool.name for each in staged if each.staged and each.winner for old in each.replaces
         }
         for external in declared.desired.externals:
-            self.names.by_id |= {remote.id: external.name for remote in self._library.meant_by(external)}
-            self.names.homes[external.name] = declared.homes["tool", external.name]
+            self._names.by_id |= {remote.id: external.name for remote in self._library.meant_by(external)}
+            self._names.homes[external.name] = declared.homes["tool", external.name]
         self._theirs = {
             each.id
             for each in self._library.tools
             if each.id in matching.external_ids or declared.foreign_reason(each.name)
         }
-        claimed = self._declared_names | self._old_names | declared.awaited
         self._replaced = {old.id for match in self._matches for old in match.replaces}
-        matched = {match.winner.id for match in self._matches if match.winner}
+        taken = self._theirs | {match.winner.id for match in self._matches if match.winner}
+        claimed = self._declared_names | self._old_names | declared.awaited
         undeclared = [
             remote
             for remote in self._library.tools
-            if not (
-                remote.id in matched
-                or remote.id in self._theirs
-                or remote.name in claimed
-                or declared.is_neighbours("tool", remote.name)
-                or self._removal(remote) == "here"
-            )
+            if remote.id not in taken and remote.name not in claimed
+            if not declared.is_neighbours("tool", remote.name) and self._removal(remote) != "here"
         ]
         missing = [match.tool for match in self._matches if not (match.winner or match.blocked or match.replaces)]
         renames = console_renames(missing, undeclared, declared.desired.agents, observed)
         # That the platform lacks a tool which no commit has yet is no sign of a rename.
-        self._renames = {name: each for name, each in renames.items() if each.certain or name not in past.uncommitted}
-        self._wants_agent = any(wanted.takes(row.name) for row in observed.agent_rows)
+        self._renames = {
+            name: each for name, each in renames.items() if each.certain or name not in pull.past.uncommitted
+        }
+        self._wants_agent = any(pull.extent.takes(row.name) for row in observed.agent_rows)
 
     def run(self) -> None:
-        editors = [
-            editor
-            for match, written in zip(self._matches, self._declared.tools, strict=True)
-            if (editor := self._editor(match, written))
-        ]
-        self._recorder.edit([(f"tool {editor.tool.name}", editor) for editor in editors])
-        for editor in editors:
-            self._settle(editor)
-        pulled = {editor.remote.name for editor in editors}
+        pairs = zip(self._matches, self._declared.tools, strict=True)
+        edits = [edit for match, manifest in pairs if (edit := self._edit(match, manifest))]
+        self._editor.edit(edits)
+        for edit in edits:
+            self._settle(edit)
+        pulled = {edit.remote.name for edit in edits}
         for remote in self._library.tools:
-            if (
-                remote.id not in self.names.by_id
-                and remote.id not in self._theirs
-                and (self._wanted.takes(remote.name) or remote.name in pulled)
-            ):
+            is_wanted = self._extent.takes(remote.name) or remote.name in pulled
+            if is_wanted and remote.id not in self._names.by_id and remote.id not in self._theirs:
                 self._create(remote)
 
-    def _editor(self, match: Match, written: Written) -> ToolEditor | None:
-        tool, path = match.tool, written.document.path
+    def _edit(self, match: Match, manifest: Manifest[Tool]) -> ToolEdit | None:
+        tool = match.tool
         # Every twin gets a manifest, so where the planner cannot choose, the oldest may as well have this one.
         twins = () if tool.id else match.others
         remote = match.winner or next((twin for twin in twins if twin.type == tool.type), None)
         if remote is None and (rename := self._renames.get(tool.name)):
-            is_new = tool.name in self._past.uncommitted and not self._wanted.overwrites(tool.name)
+            is_new = tool.name in self._past.uncommitted and not self._extent.overwrites(tool.name)
             if is_new or not rename.certain:
-                self._leave_rename(tool.name, path, rename.candidates)
+                self._leave_rename(manifest, rename.candidates)
                 return None
             remote = rename.candidates[0]
         if remote:
-            self.names.by_id[remote.id] = tool.name
-            self.names.homes[tool.name] = self._declared.homes["tool", tool.name]
-        if not self._wanted.takes(tool.name, remote.name if remote else tool.name):
+            self._names.by_id[remote.id] = tool.name
+            self._names.homes[tool.name] = self._declared.homes["tool", tool.name]
+        if not self._extent.takes(tool.name, remote.name if remote else tool.name):
             return None
         if remote is None or remote.type != tool.type:
             detail = match.blocked or "it is not on the platform, so an apply would create it"
-            self._recorder.note(Note("left" if match.blocked else "skipped", f"tool {tool.name}", path, detail))
+            self._editor.note("left" if match.blocked else "skipped", manifest, detail)
             return None
-        if remote.id in self._past.tools and tool.name not in self._renames:
-            remote = self._merged(tool, written, remote)
-        editor = (PortableEditor if tool.portable else ToolEditor)(tool, written, remote, self._declared, self._drafter)
-        if twins and not self._declared.any_real(written.elsewhere):
-            editor.pin()
-        if "name" in editor.differing:
-            self._take_name(editor)
-        return editor
+        is_overwritten = tool.name in self._renames or self._extent.overwrites(tool.name, remote.name)
+        if remote.id in self._past.tools and not is_overwritten:
+            remote = self._merged(manifest, remote)
+        edit = tool_edit(manifest, remote, self._declared, self._drafter)
+        if twins and not self._declared.real(manifest.elsewhere):
+            edit.pin()
+        if "name" in edit.differing:
+            self._take_name(edit)
+        return edit
 
-    def _merged(self, tool: Tool, written: Written, remote: RemoteTool) -> RemoteTool:
+    def _merged(self, manifest: Manifest[Tool], remote: RemoteTool) -> RemoteTool:
         """Return the remote tool with the manifest's own changes made to it, and note those."""
-        if self._wanted.overwrites(tool.name, remote.name):
-            return remote
+        tool, secret_names = manifest.item, self._drafter.secret_names
         merge = merge_tool(tool, remote, self._past.tools[remote.id])
-        kept, conflicts = (
-            masked_changes(tool, changes, self._drafter.secret_names) for changes in (merge.kept, merge.conflicts)
-        )
-        self._recorder.keep("tool", tool.name, written, [change.path for change in kept])
-        self._recorder.conflict("tool", tool.name, written, [change.path for change in conflicts], conflicts)
+        kept, conflicts = (masked_changes(tool, each, secret_names) for each in (merge.kept, merge.conflicts))
+        self._pull.note_kept(manifest, [change.path for change in kept])
+        self._pull.note_conflicts(manifest, [change.path for change in conflicts], conflicts)
         return merge.target
 
     def _removal(self, remote: RemoteTool) -> Side:
@@ -146,84 +133,76 @@ class ToolPull:
         is_doomed = remote.id in self._replaced or self._declared.environment.prunes(remote.name)
         return "both" if is_doomed and not is_made_anew else "platform"
 
-    def _leave_rename(self, old: str, path: str, candidates: Sequence[RemoteTool]) -> None:
+    def _leave_rename(self, manifest: Manifest[Tool], candidates: Sequence[RemoteTool]) -> None:
         """Leave a possible rename to the user. The old name stands for the candidates, so no agent gets both."""
-        self.names.by_id |= {remote.id: old for remote in candidates}
-        self.names.homes[old] = self._declared.homes["tool", old]
-        names = [remote.name for remote in candidates]
-        if self._wants_agent or self._wanted.takes(old, *names):
+        old, names = manifest.name, [remote.name for remote in candidates]
+        self._names.by_id |= {remote.id: old for remote in candidates}
+        self._names.homes[old] = self._declared.homes["tool", old]
+        if self._wants_agent or self._extent.takes(old, *names):
             detail = (
                 f"it is not on the platform, and may have been renamed to {some(names)}; if so, change its name here "
                 "and in the agents, and pull again; if not, apply it first, with the other tool in the agents' 'keep'"
             )
-            self._recorder.note(Note("left", f"tool {old}", path, detail))
+            self._editor.note("left", manifest, detail)
 
-    def _take_name(self, editor: ToolEditor) -> None:
-        tool, name = editor.tool, editor.remote.name
+    def _take_name(self, edit: ToolEdit) -> None:
+        tool, name = edit.tool, edit.remote.name
         claimed = name in self._declared_names or (name in self._old_names and name not in tool.renamed_from)
-        if claimed or self._declared.homes.get(("tool", name)):
-            editor.revision.refuse(["name"], "another manifest has that name")
+        if claimed or self._declared.homes["tool", name]:
+            edit.revision.refuse(["name"], "another manifest has that name")
         elif reason := self._declared.foreign_reason(name):
-            editor.revision.refuse(["name"], reason)
-        elif accepts_name(editor.remote):
-            editor.rename()
+            edit.revision.refuse(["name"], reason)
+        elif accepts_name(edit.remote):
+            edit.rename()
             self._declared_names.add(name)
         else:
-            editor.ignore("name")
+            edit.ignore("name")
             if not tool.id:
-                editor.pin()
+                edit.pin()
 
-    def _settle(self, editor: ToolEditor) -> None:
-        old, new = editor.tool.name, editor.name
-        self.names.by_id[editor.remote.id] = new
-        self.names.pulled.add(new)
+    def _settle(self, edit: ToolEdit) -> None:
+        old, new = edit.tool.name, edit.name
+        self._names.by_id[edit.remote.id] = new
+        self._names.pulled.add(new)
         if new != old:
-            self.names.renamed[old] = new
-            self.names.homes[new] = set(editor.written.elsewhere)
+            self._names.renamed[old] = new
+            self._names.homes[new] = set(edit.manifest.elsewhere)
             self._old_names.discard(new)
-        if editor.tool.id or "id" in editor.revision.edits:
+        if edit.tool.id or "id" in edit.revision.edits:
             self._unpinned.discard(old)
         else:
             self._unpinned.add(new)
 
     def _create(self, remote: RemoteTool) -> None:
-        declared = self._declared
-        obstacle = None
+        declared, name = self._declared, remote.name
         if remote.type not in declared.environment.platform.tool_types:
-            obstacle = f"toolsync does not manage tools of type {remote.type}"
-        elif declared.is_neighbours("tool", remote.name):
-            obstacle = "another environment on this account owns it"
-        elif (side := self._removal(remote)) != "platform" and not self._wanted.brings_back(remote.name):
-            cause = "its manifest was removed here" + (", and it was changed on the platform" if side == "both" else "")
-            detail = f"{cause}; to get it back, pull with --overwrite {shlex.quote(remote.name)}"
-            self._recorder.note(Note("left" if side == "both" else "kept", f"tool {remote.name}", detail=detail))
-            return
-        draft = None if obstacle else self._drafter.draft(remote)
+            self._pull.note_passed_over("tool", name, f"toolsync does not manage tools of type {remote.type}")
+        elif declared.is_neighbours("tool", name):
+            self._pull.note_passed_over("tool", name, "another environment on this account owns it")
+        elif (side := self._removal(remote)) != "platform" and not self._extent.brings_back(name):
+            self._pull.note_removed("tool", name, was_changed=side == "both")
+        elif reason := self._declare(remote):
+            self._editor.note("left", f"tool {name}", reason)
+
+    def _declare(self, remote: RemoteTool) -> str | None:
+        """Give a tool a new manifest, or return why it can have none."""
+        declared, name, draft = self._declared, remote.name, self._drafter.draft(remote)
         if draft is None:
-            verb: NoteVerb = "skipped" if obstacle and remote.name not in self._wanted.spelt else "left"
-            self._recorder.note(Note(verb, f"tool {remote.name}", detail=obstacle or "no manifest can describe it"))
-            return
-        name = remote.name
+            return "no manifest can describe it"
         if not accepts_name(remote) or name in self._unpinned or name in self._old_names:
             name = self._alias(name)
             draft.withhold("name")
             if reason := declared.foreign_reason(name):
-                self._recorder.note(
-                    Note("left", f"tool {remote.name}", detail=f"it would be named {name}, but {reason}")
-                )
-                return
+                return f"it would be named {name}, but {reason}"
         pinned = name != remote.name or name in self._declared_names or len(self._library.named(name)) > 1
-        homes = declared.homes["tool", name]
-        claimed = homes or declared.homes.get(("claim", name)) or declared.homes.get(("claim", remote.id))
-        only_here = bool(claimed or declared.neighbours or (pinned and declared.any_real(declared.others)))
-        manifest = portable_manifest(
-            draft.manifest(name, remote.id if pinned else None), remote, declared, self._drafter
-        )
-        self._recorder.create("tool", name, manifest, only_here=only_here)
-        unfit = self.names.unfit[name] = set() if only_here else declared.cannot_hold(manifest)
-        self.names.by_id[remote.id] = name
-        self.names.pulled.add(name)
-        self.names.homes[name] = homes if only_here else set(declared.others) - unfit
+        only_here = declared.must_stay_here("tool", name, remote.id, pinned=pinned)
+        manifest = draft.manifest(name, remote.id if pinned else None)
+        manifest = portable_manifest(manifest, remote, declared, self._drafter)
+        self._editor.create("tool", name, manifest, only_here=only_here)
+        self._pull.add_name(name, manifest, only_here=only_here)
+        self._names.by_id[remote.id] = name
+        self._names.pulled.add(name)
+        return None
 
     def _alias(self, name: str) -> str:
         stem = re.sub(r"\W+", "_", name).strip("_") or "unnamed"

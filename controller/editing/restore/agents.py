@@ -1,18 +1,14 @@
 """Puts an agent's saved prompts and references into its manifest, and checks what the next apply would do."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from controller.editing.declared import Written
-from controller.editing.edits import AgentEditor, AgentKeys
-from controller.editing.files import Note, Recorder
-from controller.editing.prompts import PromptPull
-from controller.editing.pull.names import AgentTarget
-from controller.editing.restore.backups import ToolBackup, read_references, read_text
-from controller.editing.restore.restored import Restored
-from controller.editing.restore.tools import ToolRestore
-from controller.model.desired import MAIN_LIST, Agent, External, Tool, prompt_path, same_prompt
+from controller.editing.agents import AgentDraft, AgentEdit
+from controller.editing.declared import Manifest
+from controller.editing.editor import Editor
+from controller.editing.restore.backups import AgentBackup, BackupFinder, read_references, read_text
+from controller.editing.restore.tools import ToolRestore, plan_offline
+from controller.model.desired import MAIN_LIST, Agent, External, Tool, prompt_path
 from controller.model.errors import some
 from controller.model.observed import AgentRow, Head, Observed, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
@@ -20,51 +16,38 @@ from controller.reconcile.references import SavedList, SavedReference
 from controller.reconcile.workspace import REFERENCES_FILE, prompt_backup_name
 from controller.tool_types.base import ToolType, intended
 
-# Given a tool's id, it returns the backup from the apply that deleted that tool, if one did.
-FindDeleted = Callable[[str], ToolBackup | None]
-
 
 class AgentRestore:
-    def __init__(self, project: Restored, at: int, find_deleted: FindDeleted, *, secrets_as_vars: bool) -> None:
-        self._project, self._find_deleted, self._secrets_as_vars = project, find_deleted, secrets_as_vars
-        self._before = project.declared.desired.agents[at]
-        self._document = project.declared.agents[at].document
+    def __init__(self, editor: Editor, backup: AgentBackup, finder: BackupFinder, *, secrets_as_vars: bool) -> None:
+        self._editor, self._backup, self._finder, self._secrets_as_vars = editor, backup, finder, secrets_as_vars
+        self._before = backup.manifest.item
         self._undeclared: dict[str, bool] = {}  # by name, whether the tool has got a manifest
 
-    def run(self, files: Sequence[Path]) -> Restored:
-        """Restore from the files that one apply saved of the agent."""
-        saved: dict[str, SavedList] = {}
+    def run(self) -> Editor:
+        files, draft = self._backup.files, AgentDraft(self._before, self._backup.manifest.filled)
         texts = {file.name: read_text(file) for file in files if file.name != REFERENCES_FILE}
-        for file in files:
-            if file.name == REFERENCES_FILE:
-                saved.update(read_references(file).lists)
-        agent, written = self._declared()
-        names = dict.fromkeys([MAIN_LIST, *agent.lists, *AgentKeys.of(agent, written.filled).prompts, *saved])
-        paths = {prompt_backup_name(prompt_path(name)): prompt_path(name) for name in names}
-        prompts = {paths[name]: text for name, text in texts.items() if name in paths}
-        if unplaced := [name for name in texts if name not in paths]:
+        saved = next((read_references(file).lists for file in files if file.name == REFERENCES_FILE), {})
+        owners = {
+            prompt_backup_name(prompt_path(key)): key for key in (MAIN_LIST, *draft.lists, *draft.prompts, *saved)
+        }
+        prompts = {owners[name]: text for name, text in texts.items() if name in owners}
+        if unplaced := [name for name in texts if name not in owners]:
             self._leave(f"{some(unplaced)} is the prompt of no playbook in its manifest; list it, and restore again")
         replaced = {name for each in saved.values() for name in each.replaced_inline}
         # A list that neither the apply changed nor the manifest declares is still as it was.
-        lists = {
-            name: self._listed(name, each, replaced)
-            for name, each in saved.items()
-            if each.changed or name in agent.lists
-        }
-        self._keep_from_other_environments(lists)
-        self._edit(lists, Head("", dict.fromkeys(names, ()), prompts=prompts))
-        self._check(lists, prompts)
-        return replace(self._project, to_plan=self._before.label)
+        keys = [key for key, each in saved.items() if each.changed or key in draft.lists]
+        lists = {key: self._listed(key, saved[key], replaced) for key in keys}
+        self._edit(lists, prompts)
+        if not self._editor.has_left:
+            self._check(lists, prompts)
+        return self._editor
 
-    def _declared(self) -> tuple[Agent, Written]:
-        declared, place = self._project.declared, (self._document.path, self._document.index)
-        pairs = zip(declared.desired.agents, declared.agents, strict=True)
-        return next((agent, each) for agent, each in pairs if (each.document.path, each.document.index) == place)
+    def _manifest(self) -> Manifest[Agent]:
+        return next(each for each in self._editor.declared.agents if each.position == self._backup.manifest.position)
 
     def _leave(self, detail: str) -> None:
-        note = Note("left", f"agent {self._before.label}", self._document.path, detail)
-        if note not in self._project.notes:
-            self._project = self._project.noting(note)
+        if not any(note.detail == detail for note in self._editor.notes):
+            self._editor.note("left", self._backup.manifest, detail)
 
     def _listed(self, list_name: str, saved: SavedList, replaced_inline: set[str]) -> list[str]:
         """Return the names that a list must have, and declare each tool among them that has no manifest."""
@@ -78,7 +61,7 @@ class AgentRestore:
 
     def _name_of(self, reference: SavedReference, listed: Sequence[str]) -> str | None:
         """Return the name under which to list a reference, or None if it needs no listing or can have none."""
-        desired, name = self._project.declared.desired, reference.name
+        desired, name = self._editor.declared.desired, reference.name
         tools: list[Tool | External] = [*desired.tools, *desired.externals]
         pinned = next((each for each in tools if each.id == reference.id), None)
         name = pinned.name if pinned else desired.current_names.get(name or "", name)
@@ -86,13 +69,12 @@ class AgentRestore:
         if is_kept and not reference.detached and name not in listed:
             return None
         if name is None:
-            detail = f"the library had no tool {reference.id}"
-            self._project = self._project.noting(Note("skipped", f"a reference of {self._before.label}", "", detail))
+            subject = f"a reference of {self._before.label}"
+            self._editor.note("skipped", subject, f"the library had no tool {reference.id}")
             return None
-        if name in self._undeclared:
-            return name if self._undeclared[name] else None
-        if not any(each.name == name for each in tools):
+        if name not in self._undeclared and not any(each.name == name for each in tools):
             self._undeclared[name] = self._declare(reference, name)
+        if name in self._undeclared:
             return name if self._undeclared[name] else None
         if reference.has_twin and reference.detached and not pinned:
             self._leave(f"it had another tool named {name}; pin that with `id: {reference.id}`, and restore again")
@@ -100,65 +82,42 @@ class AgentRestore:
 
     def _declare(self, reference: SavedReference, name: str) -> bool:
         """Give a tool a manifest, and return whether it now has one."""
-        if backup := self._find_deleted(reference.id):
-            self._project = ToolRestore(self._project, backup, secrets_as_vars=self._secrets_as_vars).create()
-            return any(tool.name == name for tool in self._project.declared.desired.tools)
+        if backup := self._finder.deleted(reference.id, self._backup):
+            self._editor = ToolRestore(self._editor, backup, secrets_as_vars=self._secrets_as_vars).create()
+            return any(each.name == name for each in self._editor.declared.tools)
         # It is still on the platform, and may have been edited since. As an external tool, it is only referred to.
-        declared = self._project.declared
         manifest = {"name": name, "external": True} | ({"id": reference.id} if reference.has_twin else {})
-        is_claimed = any(declared.homes.get((kind, name)) for kind in ("tool", "claim"))
-        only_here = is_claimed or declared.any_real(declared.others)
-        self._project = self._project.recording(lambda each: each.create("tool", name, manifest, only_here=only_here))
+        only_here = self._editor.declared.must_stay_here("tool", name, pinned=True)
+        self._editor.create("tool", name, manifest, only_here=only_here)
+        self._editor.reload()
         return True
 
-    def _keep_from_other_environments(self, lists: Mapping[str, Sequence[str]]) -> None:
-        """Write a list under `overrides` if it gains a tool that another of the manifest's environments lacks."""
-        (agent, written), declared = self._declared(), self._project.declared
-
-        def is_local(list_name: str) -> bool:
-            gained = set(lists[list_name]).difference(agent.lists.get(list_name, ()))
-            return not all(declared.homes["tool", name].issuperset(written.elsewhere) for name in gained)
-
-        if local := {name: names for name, names in lists.items() if is_local(name)}:
-            before = AgentKeys.of(agent, written.filled)
-            editor = AgentEditor(written, before, replace(before, lists={**before.lists, **local}), declared)
-            edited = self._project.edited(written, editor.revision.changes(), only_here=True)
-            if edited.files != self._project.files:
-                detail = f"{some(list(local))} under overrides.{declared.environment.name}"
-                self._project = edited.noting(Note("updated", f"agent {agent.label}", self._document.path, detail))
-
-    def _edit(self, lists: Mapping[str, Sequence[str]], head: Head) -> None:
-        (agent, written), declared = self._declared(), self._project.declared
-
-        def record(recorder: Recorder) -> None:
-            before, target = AgentKeys.of(agent, written.filled), AgentTarget(agent, head, written)
-            prompts = PromptPull(declared, Observed(), recorder, everything=True)
-            after = replace(before, lists={**before.lists, **lists}, prompts=prompts.keys(target, before.prompts))
-            editor = AgentEditor(written, before, after, declared)
-            recorder.edit([(f"agent {agent.label}", editor)])
-            made = editor.revision.changes()
-            keys = {name: "promptFile" if name == MAIN_LIST else "playbooks" for name in head.lists}
-            prompts.write_new(target, [name for name, key in keys.items() if key in made])
-            prompts.rewrite_files()
-
-        self._project = self._project.recording(record)
+    def _edit(self, lists: Mapping[str, Sequence[str]], prompts: Mapping[str, str]) -> None:
+        editor, manifest = self._editor, self._manifest()
+        draft = AgentDraft(manifest.item, manifest.filled, manifest)
+        draft.lists |= lists
+        for key, text in prompts.items():
+            if not draft.has_prompt(key, text):
+                draft.set_prompt(key, text, editor)
+        edit, homes = AgentEdit(manifest, draft, editor.declared, {}), editor.declared.homes
+        listed = (name for names in lists.values() for name in names)
+        edit.local_tools = frozenset(name for name in listed if not homes["tool", name].issuperset(manifest.elsewhere))
+        editor.edit([edit])
+        editor.reload()
 
     def _check(self, lists: Mapping[str, Sequence[str]], prompts: Mapping[str, str]) -> None:
         """Leave a note unless the manifest now says what the backup does, and the planner lets that through."""
-        if any(note.verb == "left" for note in self._project.notes):
-            return
-        agent, _ = self._declared()
-        texts = {path: prompt.text for path, prompt in agent.prompts.items()}
-        differing = [name for name, names in lists.items() if set(agent.lists.get(name, [""])) != set(names)]
-        differing += [path for path, text in prompts.items() if not same_prompt(texts.get(path, ""), text)]
+        draft = AgentDraft(self._manifest().item, {})
+        differing = [key for key, names in lists.items() if set(draft.lists.get(key, [""])) != set(names)]
+        differing += [prompt_path(key) for key, text in prompts.items() if not draft.has_prompt(key, text)]
         if differing:
             self._leave(f"{some(differing)} could not be written; copy it from the backup")
-        elif reason := self._blocked(agent):
+        elif reason := self._blocked(draft.agent):
             self._leave(f"the next apply would be blocked: {reason}")
 
     def _blocked(self, agent: Agent) -> str | None:
         """Plan the agent, on a platform that holds its tools and what its manifest declared before the restore."""
-        desired, before = self._project.declared.desired, self._before
+        desired, before = self._editor.declared.desired, self._before
         tools = [RemoteTool(each.tool_type, each.id or each.name, intended(each, None)) for each in desired.tools]
         tools += [RemoteTool(ToolType(""), each.id or each.name, {"name": each.name}) for each in desired.externals]
         texts = dict.fromkeys(agent.prompts, "") | {path: prompt.text for path, prompt in before.prompts.items()}
@@ -166,5 +125,5 @@ class AgentRestore:
         row = AgentRow(agent.id or agent.label, agent.label)
         live = RemoteAgent(row, Head("", lists, prompt="\n".join(texts.values()), prompts=texts))
         observed = Observed(tuple(tools), agent_rows=(row,), agents={row.id: live})
-        actions = self._project.next_plan(replace(desired, agents=(agent,)), observed).actions
+        actions = plan_offline(self._editor.declared, replace(desired, agents=(agent,)), observed).actions
         return next((action.reason for action in actions if action.kind == "agent"), None)

@@ -1,16 +1,19 @@
-"""Reads the backups that an apply saved, of any release."""
+"""Finds and reads the backups that an apply saved, of any release."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from controller.documents.parsing import MappingNode, decode, free_form, parse
 from controller.documents.variables import Filler
-from controller.model.desired import MAX_FILE_BYTES, Environment
-from controller.model.errors import InvalidInput, SetupError
+from controller.documents.writing import file_stem
+from controller.editing.declared import Declared, Manifest
+from controller.model.desired import MAX_FILE_BYTES, Agent, Environment
+from controller.model.errors import InvalidInput, SetupError, did_you_mean
 from controller.model.observed import RemoteTool
 from controller.model.values import records
 from controller.reconcile.references import SavedReferences
-from controller.reconcile.workspace import BACKUP_MARK, BESIDE_MARK, DELETED_MARK, UNKNOWN_FIELDS_MARK
+from controller.reconcile.workspace import BACKUP_MARK, BESIDE_MARK, DELETED_MARK, REFERENCES_FILE, UNKNOWN_FIELDS_MARK
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,91 @@ class ToolBackup:
     was_deleted: bool
     lost_unknown_fields: bool  # the apply changed fields that toolsync does not know
     has_beside: bool  # the platform held something beside the definition, such as mock answers
+
+
+@dataclass(frozen=True)
+class AgentBackup:
+    path: Path  # the agent's folder, or the one file of it that was asked for
+    manifest: Manifest[Agent]
+    files: list[Path]
+
+
+class BackupFinder:
+    """Finds the backup of one name among the folders of an environment's runs, which are given newest first."""
+
+    def __init__(self, runs: list[Path], declared: Declared, name: str) -> None:
+        self._runs, self._declared, self._name = runs, declared, name
+        named = [each for each in declared.tools if each.name == name]
+        self.tools = named or [each for each in declared.tools if name in each.item.renamed_from]
+        self._names = {name, *(old for each in self.tools for old in (each.name, *each.item.renamed_from))}
+        self._ids = {file_stem(each.item.id) for each in self.tools if each.item.id}
+        self._agents = [each for each in declared.agents if name in (each.item.name, each.item.id)]
+
+    def newest(self) -> ToolBackup | AgentBackup:
+        if found := next(filter(None, map(self._in_run, self._runs)), None):
+            return found
+        folders = (folder for run in self._runs for folder in run.glob(f"{file_stem(self._name)}.*"))
+        if not self._agents and any(map(_agent_files, folders)):
+            raise SetupError(f"no manifest declares the agent '{self._name}'; pull it first")
+        known = sorted({path.name.partition(".")[0] for run in self._runs for path in run.glob("*")} - {self._name})
+        remedy = did_you_mean(self._name, known, "backups stay on the machine that applied, so give one with --backup")
+        raise SetupError(f"environment '{self._declared.environment.name}' has no backup of '{self._name}'; {remedy}")
+
+    def at(self, path: Path) -> ToolBackup | AgentBackup:
+        """Return the backup in a file, or in the folder of one run or of one agent in it."""
+        here = self._declared.environment.name
+        for folder in path.resolve().parents:
+            if folder.parent.name == "backups" and folder.name in self._declared.others:
+                raise SetupError(f"{path} is a backup of '{folder.name}', not of '{here}'; give --env {folder.name}")
+        if path.is_dir():
+            if found := self._in_run(path) or self._in_agents_folder(path.resolve()):
+                return found
+            raise SetupError(f"{path} holds no backup of '{self._name}'; give a file, or the folder of one run")
+        if self._agents and (path.suffix == ".md" or path.name == REFERENCES_FILE):
+            owner = path.resolve().parent
+            is_in_run = re.fullmatch(r"\d{8}T[\d.]+Z", owner.parent.name)
+            for manifest in self._agents:
+                if not is_in_run or _is_of(owner, manifest.item):
+                    return AgentBackup(path, manifest, [path])
+            raise SetupError(f"{path} is not a backup of '{self._name}'; give a file that an apply saved of it")
+        backup = read_tool(path, self._declared.environment)
+        if not self._is_wanted(backup):
+            raise SetupError(f"{path} is a backup of '{backup.tool.name}', not of '{self._name}'")
+        return backup
+
+    def deleted(self, tool_id: str, since: AgentBackup) -> ToolBackup | None:
+        """Return the backup of a tool that the apply which saved an agent deleted, or that a later one did."""
+        first = since.files[0].resolve().parent.parent
+        runs = [first, *(each for each in self._runs if each.name > first.name)]
+        paths = (path for run in runs for path in run.glob(f"*.{file_stem(tool_id)}.yaml"))
+        backups = (read_tool(path, self._declared.environment) for path in paths)
+        return next((backup for backup in backups if backup.was_deleted), None)
+
+    def _is_wanted(self, backup: ToolBackup) -> bool:
+        return backup.tool.name in self._names or backup.tool.id in self._ids
+
+    def _in_run(self, run: Path) -> ToolBackup | AgentBackup | None:
+        stems = set(map(file_stem, self._names))
+        paths = [each for each in run.glob("*.*.yaml") if each.name.split(".")[0] in stems or _id_of(each) in self._ids]
+        backups = filter(self._is_wanted, (read_tool(path, self._declared.environment) for path in sorted(paths)))
+        # Of twins, the one that was updated is the tool. The one that was deleted was its copy.
+        tool = min(backups, key=lambda each: (each.tool.id not in self._ids, each.was_deleted), default=None)
+        return tool or next(filter(None, map(self._in_agents_folder, sorted(run.glob("*.*")))), None)
+
+    def _in_agents_folder(self, folder: Path) -> AgentBackup | None:
+        for manifest in self._agents:
+            if _is_of(folder, manifest.item) and (files := _agent_files(folder)):
+                return AgentBackup(folder, manifest, files)
+        return None
+
+
+def _agent_files(folder: Path) -> list[Path]:
+    return sorted([*folder.glob("*.md"), *folder.glob(REFERENCES_FILE)])
+
+
+def _is_of(folder: Path, agent: Agent) -> bool:
+    name, _, agent_id = folder.name.partition(".")
+    return agent_id == file_stem(agent.id) if agent.id else name == file_stem(agent.label)
 
 
 def read_tool(path: Path, environment: Environment) -> ToolBackup:
@@ -43,7 +131,7 @@ def read_tool(path: Path, environment: Environment) -> ToolBackup:
         if isinstance(holder.get("extra"), dict):
             holder.update(holder.pop("extra"))
     lines = {f"{line}\n" for line in text.splitlines()}
-    tool = RemoteTool(tool_type.showing(environment.harmless), id_of(path), definition)
+    tool = RemoteTool(tool_type.showing(environment.harmless), _id_of(path), definition)
     return ToolBackup(path, tool, DELETED_MARK in lines, UNKNOWN_FIELDS_MARK in lines, BESIDE_MARK in lines)
 
 
@@ -65,6 +153,6 @@ def read_text(path: Path) -> str:
     return decode(str(path), content)
 
 
-def id_of(path: Path) -> str:
+def _id_of(path: Path) -> str:
     """Return the id in a backup's name, as `file_stem` spells it."""
     return path.stem.partition(".")[2]

@@ -1,23 +1,22 @@
-"""The edits that make an existing manifest say what its remote tool or agent says."""
+"""The edits that make a tool's manifest say what a remote tool says."""
 
 import json
-import re
-from collections.abc import Collection, Mapping, Sequence
-from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from controller.documents.editing import Edit, Revision
+from controller.documents.editing import Edit
 from controller.documents.files import Document
-from controller.documents.parsing import free_form, is_null
+from controller.documents.parsing import is_null
 from controller.documents.splicing import HOLDS_VARIABLE
 from controller.documents.variables import has_variable
 from controller.documents.writing import is_writable
-from controller.editing.declared import Declared, Written, prompt_holders
-from controller.editing.drafts import Drafter, ToolDraft, differing_fields
-from controller.editing.layers import with_renames
-from controller.model.desired import MAIN_LIST, Agent, Definition, Tool, playbook_list
+from controller.editing.declared import Declared, Manifest
+from controller.editing.drafts import Drafter, ToolDraft, carrying, differing_fields
+from controller.editing.editor import ManifestEdit, Text
+from controller.editing.secrets import without_version
+from controller.model.desired import Definition, Tool
 from controller.model.observed import RemoteTool
 from controller.model.plan import Action, Change, Plan
 from controller.model.public import PublicChange
@@ -28,7 +27,6 @@ from controller.redaction.platform_masks import holds_mask
 from controller.tool_types.base import intended
 
 _MOST_TRIALS = 32
-_VERSION = re.compile(r"_V\d+(?=__|$)")
 EARLIER_SECRET = "the platform uses an earlier version of the secret"
 
 
@@ -38,15 +36,14 @@ def masked_changes(tool: Tool, changes: tuple[Change, ...], secret_names: frozen
     return redact(Plan("", "", (action,), secret_names=secret_names)).actions[0].changes
 
 
-class ToolEditor:
-    """Works out the edits to one manifest. Each edit is labelled with the field that it brings in line."""
+class ToolEdit(ManifestEdit):
+    """Each edit is labelled with the field that it brings in line."""
 
-    def __init__(self, tool: Tool, written: Written, remote: RemoteTool, declared: Declared, drafter: Drafter) -> None:
-        self.tool, self.written, self.remote = tool, written, remote
-        self.revision = Revision(self._proves)
+    def __init__(self, manifest: Manifest[Tool], remote: RemoteTool, declared: Declared, drafter: Drafter) -> None:
+        super().__init__(manifest, declared)
+        tool = self.tool = manifest.item
+        self.remote, self._drafter = remote, drafter
         self.differing = differing_fields(tool, remote)
-        self._declared, self._drafter = declared, drafter
-        self.code_file: tuple[str, str] | None = None  # its path and new text
         self._result = tool
         self._ignore = list(tool.ignore)
         self._extra = {str(path[0]): value for path, value in tool.extra.items() if len(path) == 1}
@@ -56,7 +53,7 @@ class ToolEditor:
     def _take_differences(self) -> None:
         tool, draft = self.tool, self._drafter.draft(self.remote)
         for name in self.differing:
-            if name in tool.definition and name not in tool.tool_type.defaults and name in self.written.filled:
+            if name in tool.definition and name not in tool.tool_type.defaults and name in self.manifest.filled:
                 before = tool.definition[name]
                 self.revision.edits[name] = {name: (before, self._followed((name,), before))}
             elif (name,) in tool.extra:
@@ -74,9 +71,9 @@ class ToolEditor:
     def rename(self) -> None:
         edit: Edit = {"name": (self.tool.name, self.remote.name)}
         if self.remote.name in self.tool.renamed_from:
-            old = list(self.written.filled["renamedFrom"])
+            old = list(self.manifest.filled["renamedFrom"])
             edit["renamedFrom"] = (old, [name for name in old if name != self.remote.name] or ABSENT)
-        elif not self.tool.id and self._declared.any_real(self.written.elsewhere):
+        elif not self.tool.id and self.declared.real(self.manifest.elsewhere):
             # The other environments still have the tool under its old name.
             edit["renamedFrom"] = (list(self.tool.renamed_from) or ABSENT, [*self.tool.renamed_from, self.tool.name])
         self.revision.edits["name"] = edit
@@ -93,13 +90,13 @@ class ToolEditor:
     def changes_left(self) -> tuple[PublicChange, ...]:
         tool = self._result if self.revision.edits else self.tool
         if self._has_code_file:
-            code = self.code_file[1] if self.code_file else self.tool.definition["code"]
+            code = f"{self.texts[0].text}\n" if self.texts else self.tool.definition["code"]
             tool = replace(tool, definition={**tool.definition, "code": code})
         sides = map(tool.canonical, (intended(tool, self.remote), self.remote.definition))
         return masked_changes(tool, describe(tool.tool_type, *sides), self._drafter.secret_names)
 
-    def _proves(self, document: Document, labels: Collection[str]) -> bool:
-        tool = self._declared.read(document)
+    def proves(self, document: Document, labels: Collection[str]) -> bool:
+        tool = self.declared.read(document)
         if not isinstance(tool, Tool):
             return False
         self._result = self._drafter.as_stored(tool)
@@ -138,7 +135,7 @@ class ToolEditor:
             ),
             [name],
         )
-        if has_variable(json.dumps(self._carrying({}, self.written.merged.node, entries))):
+        if has_variable(json.dumps(self._carrying({}, self.manifest.merged.node, entries))):
             self.revision.refuse([name], HOLDS_VARIABLE)
             return
         self.ignore(*entries)
@@ -148,9 +145,9 @@ class ToolEditor:
         after = tool_type.aligned({name: after}, {name: before})[name]
         if name not in entries and not same(before, after):
             if name == "code" and self._has_code_file:
-                self.code_file = (self.tool.code_location.path, f"{after}\n")
+                self.texts.append(Text("code", self.tool.code_location.path, after))
             else:
-                edit = tool_type.edit(name, before, after, drafted, self.written.filled)
+                edit = tool_type.edit(name, before, after, drafted, self.manifest.filled)
                 self.revision.edits[name] = {key: self._hidden(key, change) for key, change in edit.items()}
                 if any(self._exposes(key, *change) for key, change in edit.items()):
                     self.revision.refuse([name], "no variable can hold its credential; pull without --secrets-as-vars")
@@ -174,14 +171,14 @@ class ToolEditor:
 
     @property
     def _has_code_file(self) -> bool:
-        return not is_null(self.written.filled.get("codeFile"))
+        return not is_null(self.manifest.filled.get("codeFile"))
 
     def _is_rotation(self) -> bool:
         """Tell whether the remote tool has another version of a secret whose version the project declares."""
         ours, theirs = (set(self.tool.tool_type.secrets(each.definition)) for each in (self.tool, self.remote))
         declared = self.tool.tool_type.secrets(self._drafter.as_declared(self.tool.tool_type, self.tool.definition))
         versioned = set(declared) - ours
-        return any(name in versioned or _VERSION.sub("", name) in versioned for name in theirs - ours)
+        return any(name in versioned or without_version(name) in versioned for name in theirs - ours)
 
     def _followed(self, path: tuple[str, ...], value: Any) -> Any:
         """Return a manifest's value as the platform has it now, unless that would bring in a credential."""
@@ -204,114 +201,17 @@ class ToolEditor:
             after = {**({} if after is ABSENT else after), name: value}
             after = {key: item for key, item in after.items() if item is not None}
             self.revision.edits["extra"] = {"extra": (before, after or ABSENT)}
-        elif has_variable(json.dumps(self.written.merged.node.get("extra", {}).get(name))):
+        elif has_variable(json.dumps(self.manifest.merged.node.get("extra", {}).get(name))):
             self.revision.refuse([name], HOLDS_VARIABLE)
         else:
             self.ignore(name)
 
     def _carrying(self, base: Definition, source: Definition, entries: Collection[str]) -> Definition:
-        """Return `base`, with the parts that the `ignore` entries name taken from `source`."""
+        """Return the known fields of `base`, with the parts that the `ignore` entries name taken from `source`."""
         tool_type = self.tool.tool_type
         fields = {name: tool_type.read(base, name) for name in tool_type.defaults}
         base = {name: value for name, value in fields.items() if value is not None}
-        return intended(Tool(tool_type, deepcopy(base), ignore=tuple(entries)), RemoteTool(tool_type, "", source))
+        return carrying(tool_type, base, source, entries)
 
     def _agree(self, name: str, left: Definition, right: Definition) -> bool:
         return self.tool.tool_type.agree(*({name: self.tool.canonical(side).get(name)} for side in (left, right)))
-
-
-# By list, the `prompt` or `promptFile` key that stands beside it.
-PromptKeys = Mapping[str, Mapping[str, str]]
-
-
-@dataclass(frozen=True)
-class AgentKeys:
-    """The part of an agent's manifest that a pull writes."""
-
-    lists: Mapping[str, Sequence[str]]
-    keep: Sequence[str] = ()
-    prompts: PromptKeys = field(default_factory=dict)
-    replace_inline: bool = False
-    mappings: Collection[str] = ()  # the playbooks that are written as mappings
-
-    @classmethod
-    def of(cls, agent: Agent, node: Mapping[str, Any]) -> "AgentKeys":
-        holders = prompt_holders(node)
-        given = {
-            name: {key: str(holder[key]) for key in ("prompt", "promptFile") if not is_null(holder.get(key))}
-            for name, holder in holders.items()
-        }
-        prompts = {name: keys for name, keys in given.items() if keys}
-        return cls(agent.lists, agent.keep, prompts, agent.replace_inline, holders.keys())
-
-    def fields(self) -> dict[str, Any]:
-        def entry(name: str) -> dict[str, Any]:
-            return {
-                **({"toolRefs": list(self.lists[name])} if name in self.lists else {}),
-                **self.prompts.get(name, {}),
-            }
-
-        playbooks = {
-            name.removeprefix(playbook_list("")): entry(name)
-            if name in self.prompts or name in self.mappings
-            else list(self.lists[name])
-            for name in {**self.lists, **self.prompts}
-            if name != MAIN_LIST
-        }
-        rest = {"replaceInline": self.replace_inline, "playbooks": playbooks, "keep": list(self.keep)}
-        return entry(MAIN_LIST) | {key: value for key, value in rest.items() if value}
-
-
-class AgentEditor:
-    def __init__(
-        self,
-        written: Written,
-        old: AgentKeys,
-        new: AgentKeys,
-        declared: Declared,
-        renamed: Mapping[str, str] | None = None,
-    ) -> None:
-        self.written, self.renamed = written, renamed or {}
-        self.revision = Revision(self._proves)
-        self._declared = declared
-        before, after = old.fields(), new.fields()
-        self._changes: Edit = {
-            key: (before.get(key, ABSENT), after.get(key, ABSENT))
-            for key in {**before, **after}
-            if before.get(key) != after.get(key)
-        }
-        if new.replace_inline and self._changes:
-            # Half of such an edit could remove an inline tool that has to stay, or list a tool that has no manifest.
-            self.revision.edits = {", ".join(self._changes): self._changes}
-        else:
-            self.revision.edits = {key: {key: change} for key, change in self._changes.items()}
-        own = written.document.node
-        if renamed and not self._changes and with_renames(free_form(own), renamed) != free_form(own):
-            # Only another environment's list has the renamed tool.
-            self.revision.edits = {"toolRefs": {}}
-
-    def changes_left(self) -> tuple[PublicChange, ...]:
-        made = self.revision.changes()
-        left = {
-            key: [_without_prompts(side) for side in change]
-            for key, change in self._changes.items()
-            if key not in made and key != "prompt"
-        }
-        return tuple(PublicChange(key, before, after, "unknown") for key, (before, after) in left.items())
-
-    def _proves(self, document: Document, labels: Collection[str]) -> bool:
-        agent = self._declared.read(document)
-        if not isinstance(agent, Agent):
-            return False
-        fields = AgentKeys.of(agent, self._declared.filled(document)).fields()
-        return all(fields.get(key, ABSENT) == after for key, (_, after) in self.revision.changes().items())
-
-
-def _without_prompts(value: Any) -> Any:
-    """Return a key's value as a note shows it. A prompt is too long for one line."""
-    if isinstance(value, dict):
-        return {
-            key: "…" if key == "prompt" and isinstance(item, str) else _without_prompts(item)
-            for key, item in value.items()
-        }
-    return None if value is ABSENT else value

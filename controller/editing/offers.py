@@ -10,9 +10,8 @@ from typing import Any
 from controller.documents.files import MemoryTree
 from controller.documents.variables import has_variable, with_stand_ins
 from controller.editing.declared import Declared
-from controller.editing.drafts import Drafter, accepts_name
+from controller.editing.drafts import CannotDeclare, Drafter, accepts_name, are_alike, inline_manifest
 from controller.editing.portable import portable_manifest
-from controller.editing.pull.inline import Unmovable, inline_manifest, stands_in_for
 from controller.editing.secrets import CredentialVariables, ways_to_show
 from controller.importing.candidates import Candidate
 from controller.importing.operations import derive, shortened, tool_name
@@ -106,14 +105,14 @@ class Export:
         tool, *twins = self._tools[name]
         if tool.type not in self._platform.tool_types:
             return Candidate(name, reason=f"toolsync does not manage tools of type {tool.type}")
-        if not all(stands_in_for(tool, twin) and stands_in_for(twin, tool) for twin in twins):
+        if not are_alike(tool, *twins):
             return Candidate(name, reason="different tools have this name; make them equal, or rename one")
         try:
             if self._platform.translates and accepts_name(tool) and (draft := drafter.draft(tool)):
                 manifest = portable_manifest(draft.manifest(name), tool, declared, drafter)
             else:
                 manifest = inline_manifest(tool, drafter)
-        except Unmovable as reason:
+        except CannotDeclare as reason:
             return Candidate(name, reason=str(reason))
         lost = [f"the value of {entry}, which is under 'ignore'" for entry in manifest.get("ignore", ())]
         # What stands in place of a secret's name may be the credential itself.
