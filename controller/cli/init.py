@@ -12,6 +12,7 @@ from controller.cli import options
 from controller.cli.output import say
 from controller.cli.pipelines import Host, Pipeline, deployed_environment, fill, promoted_environments, template
 from controller.documents.files import MemoryTree
+from controller.documents.misnamed import refuse_misnamed_config
 from controller.manifests.config import load_config
 from controller.manifests.schemas import manifest_schema
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Config, Environment
@@ -50,6 +51,7 @@ def init(
         raise SetupError("--promote names the environments, so leave out --env")
     platform = platform_named(DEFAULT_PLATFORM if target is None else target.strip().lower())
     is_new = not os.path.lexists(directory / CONFIG_FILE)
+    refuse_misnamed_config(Directory(directory), has_config=not is_new)
     config_text = _config_text(platform)
     pipeline = None
     if ci or target:

@@ -14,7 +14,9 @@ _INVISIBLE = re.compile(
 _STRUCTURE = re.compile(r"[^:#]*(?::.?)?")
 
 # One space and a '#', or a line of its own that starts like "#12".
-_COMMENT = re.compile(r" #(?P<next>.?)|[ \t]*\n(?P<indent> +)#\d")
+_COMMENT = re.compile(r" #(?P<next>.{0,2})|[ \t]*\n(?P<indent> +)#\d")
+# A number follows the sign, or a placeholder or a variable that stands for one.
+_NUMBERED = re.compile(r"\d|\{\{|\$\{")
 _LETTERS = r"[A-Za-z\x80-\U0010ffff]++"
 _WORD = re.compile(rf"""[("']?{_LETTERS}(?:'{_LETTERS})?[)"',;:.!?]*""")
 _SENTENCE_END = re.compile(r"""[.!?…。！？।؟][)"'”’»]*\Z""")  # noqa: RUF001
@@ -24,10 +26,10 @@ _CREDENTIAL = re.compile(r"(?:Bearer|Basic|Token) \S+")
 _KEYPAD_VERBS = ("Press", "Dial", "Enter", "Hit")
 
 _PROSE_KEYS = frozenset({"description", "prompt", "fillerPhrases"})
-# These hold names, choices and paths, which may have spaces and still are no free text.
+# These hold names, choices, paths and code, which may have spaces and still are no free text.
 _NAME_KEYS = frozenset(
     {"name", "renamedFrom", "extends", "keep", "ignore", "createWithout", "owns", "prune", "values", "enum"}
-    | {"operation", "openapi", "promptFile", "codeFile", "jsonPath", "key"}
+    | {"operation", "openapi", "promptFile", "code", "codeFile", "jsonPath", "key"}
 )
 # Below these the user chooses the keys, so a key says nothing of its value.
 _DATA_KEYS = frozenset({"vars", "requestBody", "headers", "fixed", "default", "value", "input", "expect", "response"})
@@ -74,13 +76,14 @@ def is_cut(value: str, text: str, start: int, end: int, keys: Sequence[str]) -> 
 
 
 def _is_free_text(value: str, after: str, keys: Sequence[str]) -> bool:
-    """`after` is the character that follows the '#'."""
+    """`after` is the start of what follows the '#'."""
     key = keys[-1] if keys else ""
     is_data = not _DATA_KEYS.isdisjoint(keys)
+    runs_on = bool(_NUMBERED.match(after))
     if not value:
         # As in "channel: #general". Elsewhere, as in "timeout: #5000", a value was commented out.
-        return after.isalnum() and (is_data or key in _PROSE_KEYS)
-    parts = value.split()
+        return (runs_on or after[:1].isalnum()) and (is_data or key in _PROSE_KEYS)
+    parts = value.replace("-", " ").split() if runs_on and key in _PROSE_KEYS else value.split()
     if not any(map(_WORD.fullmatch, parts)) or _CREDENTIAL.fullmatch(value):
         return False
     if key in _PROSE_KEYS:
@@ -88,4 +91,4 @@ def _is_free_text(value: str, after: str, keys: Sequence[str]) -> bool:
     if len(parts) > 1 and (is_data or key not in _NAME_KEYS):
         return True
     # What looks like a name is cut only if it runs on, as "Desk #2" does.
-    return value in _KEYPAD_VERBS or (after.isdigit() and (is_data or len(parts) > 1 or value.istitle()))
+    return value in _KEYPAD_VERBS or (runs_on and (is_data or len(parts) > 1 or value.istitle()))

@@ -153,7 +153,7 @@ class Filler:
                 problems.append(Problem(location, "'${' starts no variable", "write ${name}, or $${ for a literal ${"))
             elif name not in self.variables:
                 cause = f"the variable {quoted(name)} is not defined for environment '{self._environment}'"
-                remedy = "set it under vars in toolsync.yaml, with --var, or as TOOLSYNC_VAR_<name>"
+                remedy = "set it under vars in toolsync.yaml, with --var, or as a TOOLSYNC_VAR_<name> that is not empty"
                 problems.append(
                     Problem(location, cause, did_you_mean(name, self.variables, remedy), missing_variable=name)
                 )

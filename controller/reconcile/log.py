@@ -93,6 +93,9 @@ def _disappearance(commit: Commit, last: Tool, environment: Environment, variabl
 
 
 def _still_written(commit: Commit, tool: Tool) -> bool:
+    misnamed = (problem.location.path for problem in commit.manifest_paths()[1])
+    if any(path.startswith(tool.location.path.rpartition(".")[0] + ".") for path in misnamed):
+        return True
     try:
         return tool.name.encode() in (commit.read(tool.location.path) or b"")
     except InvalidInput:

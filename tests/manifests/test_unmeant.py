@@ -127,3 +127,22 @@ def test_a_configuration_saved_beside_the_real_one(project, errors):
     project.configure()
     project.write("toolsync.yaml.txt", "environments: {default: {sandbox: true}}")
     assert errors(API)[0].startswith("toolsync.yaml.txt:1: this file is not read")
+
+
+def test_init_writes_no_second_configuration(project):
+    project.write("toolsync.yaml.txt", "environments: {default: {sandbox: true}}")
+    result = project.run("init")
+    assert (result.status, "rename it to toolsync.yaml" in result.err) == (1, True)
+    assert not (project.root / "toolsync.yaml").exists()
+
+
+def test_the_log_takes_a_misnamed_file_for_no_removal(project):
+    project.write("tools.d/a.yaml", API)
+    project.git("init")
+    project.git("add", ".")
+    project.git("commit", "-m", "A step")
+    project.git("mv", "tools.d/a.yaml", "tools.d/a.yaml.txt")
+    project.git("add", ".")
+    project.git("commit", "-m", "A step")
+    assert "removed" not in (log := project.run("log", "a").out)
+    assert "invalid" in log

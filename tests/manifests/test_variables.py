@@ -22,7 +22,7 @@ def test_other_process_variables_are_out_of_reach(errors, monkeypatch):
     monkeypatch.setenv("SMALLEST_API_KEY", "k")
     assert errors(TOOL + "${SMALLEST_API_KEY}") == [
         "a.yaml:3: the variable 'SMALLEST_API_KEY' is not defined for environment 'default'; "
-        "set it under vars in toolsync.yaml, with --var, or as TOOLSYNC_VAR_<name>"
+        "set it under vars in toolsync.yaml, with --var, or as a TOOLSYNC_VAR_<name> that is not empty"
     ]
 
 
