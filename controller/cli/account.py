@@ -3,6 +3,8 @@
 import json
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from platform import python_version
@@ -21,11 +23,12 @@ from controller.editing.pull.run import pin_account, pull_into, unpinned_account
 from controller.editing.pull.state import Extent
 from controller.editing.restore.run import restored
 from controller.http.pacing import Clock
-from controller.model.desired import Desired, Tool
+from controller.model.desired import Desired, Environment, Tool
 from controller.model.errors import InvalidInput, PlatformError, SetupError, count
 from controller.model.observed import RemoteTool
 from controller.planning.planner import final_matches
 from controller.project import Checkout, Project
+from controller.reconcile.account import Account
 from controller.reconcile.execute import Workers
 from controller.reconcile.observe import Observer
 from controller.reports.diagnosis import Setting, diagnosis_document, diagnosis_text
@@ -43,6 +46,17 @@ _STYLES = {
 SecretsAsVars = Annotated[
     bool, typer.Option("--secrets-as-vars", help="Write a credential as a ${variable}, instead of ignoring its field.")
 ]
+
+
+@contextmanager
+def _reading(checkout: Checkout, environment: Environment, desired: Desired) -> Iterator[tuple[Account, Clock]]:
+    """Open an account with no lock, until the user interrupts."""
+    clock = Clock()
+    with (
+        Connections(checkout.workspace, clock).open(environment, desired, writes=False) as account,
+        stopping_gently(clock),
+    ):
+        yield account, clock
 
 
 def pull(
@@ -72,16 +86,12 @@ def pull(
     if inline and not platform.writes_agents:
         raise SetupError(f"toolsync cannot write agents on {platform.title}; leave out --inline")
     editor = Editor(checkout.tree, checkout.config, environment, checkout.variables)
-    declared, clock = editor.declared, Clock()
-    with (
-        Connections(checkout.workspace, clock).open(environment, declared.desired, writes=False) as account,
-        stopping_gently(clock),
-    ):
+    with _reading(checkout, environment, editor.declared.desired) as (account, clock):
         observed = Observer(account, environment, clock, Workers(ProgressBar())).everything()
         account_id = unpinned_account(environment, observed, account.client)
         for warning in account.client.take_warnings():
             tell(f"{warning.message} [{warning.code}]", "warning", "yellow")
-        past = read_past(checkout.tree.root, declared, observed, clock.stop)
+        past = read_past(checkout.tree.root, editor.declared, observed, clock.stop)
     pull_into(editor, observed, past, Extent(names or (), prompts, inline, secrets_as_vars, overwrite or ()))
     if not past.complete and any(note.verb == "updated" for note in editor.notes):
         tell(
@@ -115,16 +125,10 @@ def restore(
     unedited = Editor(checkout.tree, checkout.config, environment, checkout.variables)
 
     def look_up(tool: Tool) -> RemoteTool | None:
-        desired, clock = Desired(tools=(tool,)), Clock()
-        with (
-            Connections(checkout.workspace, clock).open(
-                environment, unedited.declared.desired, writes=False
-            ) as account,
-            stopping_gently(clock),
-        ):
+        with _reading(checkout, environment, unedited.declared.desired) as (account, clock):
             # With nothing to prune, no agent is read unless the tool needs it.
             observer = Observer(account, replace(environment, prune=()), clock, Workers())
-            return final_matches(*observer.observe(desired))[0].winner
+            return final_matches(*observer.observe(Desired(tools=(tool,))))[0].winner
 
     runs = checkout.workspace.backup_runs(environment.name)
     editor, source, to_plan = restored(unedited, name, runs, backup, look_up, secrets_as_vars=secrets_as_vars)
@@ -213,11 +217,7 @@ def doctor(
     # As in a plan, the embedded sandbox stands in for any organization.
     account_id = None if environment.sandbox else environment.account_id
     # The throwaway tool is gone by the end, so there is nothing to lock or to save.
-    clock = Clock()
-    with (
-        Connections(checkout.workspace, clock).open(environment, Desired(), writes=False) as account,
-        stopping_gently(clock),
-    ):
+    with _reading(checkout, environment, Desired()) as (account, _):
         diagnosis = account.client.diagnose(account_id=account_id, write=write)
     setting = Setting(
         __version__, python_version(), environment.platform.name, environment.platform.title, environment.sandbox, write

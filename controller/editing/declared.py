@@ -189,21 +189,19 @@ class Declared:
 
     def faults(self, document: Document, names: Collection[str]) -> set[tuple[str, str]]:
         """Return each of these environments with each cause for which it refuses a manifest, or loses a part of it."""
-        found: set[tuple[str, str]] = set()
-        for name in names:
-            problems: list[Problem] = []
-            self._resolvers[name].resolve(document, None, problems)
-            found.update((name, each.cause) for each in problems if each.warning_code in ("", "not-carried-over"))
-        return found
+        problems = ((name, each) for name in names for each in self._problems(document, name))
+        return {(name, each.cause) for name, each in problems if each.warning_code in ("", "not-carried-over")}
 
     def refusals(self, document: Document) -> dict[str, str]:
         """Return, for each environment on another platform in which a manifest is invalid, the first cause."""
-        causes = {}
-        for name in set(self.foreign).intersection(self.served(document)):
-            problems: list[Problem] = []
-            if self._resolvers[name].resolve(document, None, problems).item is None:
-                causes[name] = next(each.cause for each in problems if not each.warning_code)
-        return causes
+        names = set(self.foreign).intersection(self.served(document))
+        problems = ((name, each) for name in names for each in reversed(self._problems(document, name)))
+        return {name: each.cause for name, each in problems if not each.warning_code}
+
+    def _problems(self, document: Document, environment: str) -> list[Problem]:
+        problems: list[Problem] = []
+        self._resolvers[environment].resolve(document, None, problems)
+        return problems
 
     def cannot_hold(self, manifest: Mapping[str, Any]) -> set[str]:
         """Return the environments on other platforms that would skip or refuse a new manifest."""

@@ -118,3 +118,14 @@ def test_a_damaged_backup_is_an_error(world, content):
     world.declare(agent("Support"))
     result = world.run("restore", "Support", "--backup", world.write("references.json", content))
     assert (result.status, "is damaged" in result.err) == (1, True)
+
+
+def test_only_the_playbook_that_gains_this_accounts_tool_is_overridden(world):
+    with_another_account(world)
+    a, b = (world.console.add_tool(client_tool(name)) for name in "ab")
+    playbooks = [{"id": "x", "toolRefs": [a, b]}, {"id": "y", "toolRefs": [a]}]
+    world.console.add_agent("Support", workflow_type="multi_agents", playbooks={"playbooks": playbooks})
+    deploy(world, client_tool("a"), agent("Support", playbooks={"x": ["a"], "y": []}))
+    restore_and_apply(world, "Support")
+    overrides = {"production": {"playbooks": {"x": ["a", "b"]}}}
+    assert manifest(world, "all")[1] == agent("Support", playbooks={"x": ["a"], "y": ["a"]}, overrides=overrides)
