@@ -17,10 +17,10 @@ from controller.manifests.loading import load, load_one
 from controller.manifests.schemas import config_schema, manifest_schema
 from controller.model.desired import Desired, Tool
 from controller.model.errors import InvalidInput, SetupError, count, some
+from controller.model.intended import intended
 from controller.planning.public import catalogue_entries
 from controller.project import Checkout
 from controller.reports.catalogue import catalogue
-from controller.tool_types.base import intended
 
 
 def validate(

@@ -15,11 +15,13 @@ from controller.documents.writing import is_writable, manifest_text
 from controller.editing.secrets import CredentialVariables
 from controller.model.desired import Definition, FieldPath, Secret, Tool
 from controller.model.errors import InvalidInput, some
+from controller.model.intended import intended
 from controller.model.observed import RemoteTool
+from controller.model.tool_shape import WITHHELD, ToolShape
 from controller.model.values import same
 from controller.redaction.spans import RandomLooking
 from controller.tool_types.api_schema import runs_together
-from controller.tool_types.base import PLACEHOLDER, ToolType, intended
+from controller.tool_types.pulling import Pullable
 
 Part = tuple[str, ...]
 
@@ -28,7 +30,7 @@ Part = tuple[str, ...]
 class ToolDraft:
     """A manifest that has yet to be written. `ignored` holds, by field, the parts that are left to the platform."""
 
-    tool_type: ToolType
+    tool_type: Pullable
     values: Definition
     ignored: dict[str, list[Part]] = field(default_factory=dict)
 
@@ -52,7 +54,7 @@ class ToolDraft:
         manifest = {"type": tool_type.name, "name": name, **({"id": pinned} if pinned else {})}
         for key in tool_type.defaults:
             if self.values.get(key) not in (None, {}, []) or key in required:
-                manifest.setdefault(key, self.values.get(key, PLACEHOLDER))
+                manifest.setdefault(key, self.values.get(key, WITHHELD))
         manifest = tool_type.drafted(manifest, self.values)
         ignore = [entry for key in tool_type.defaults for entry in self.entries(key)]
         return {**manifest, "ignore": ignore} if ignore else manifest
@@ -79,22 +81,23 @@ class Drafter:
 
     def draft(self, remote: RemoteTool) -> ToolDraft | None:
         """Return a draft of all but the tool's name, or None if no manifest can describe the tool."""
-        form = remote.tool_type.canonical(remote.definition)
-        draft = ToolDraft(remote.tool_type, dict(self.as_declared(remote.tool_type, form)))
+        tool_type = Pullable.of(remote.tool_type)
+        form = tool_type.canonical(remote.definition)
+        draft = ToolDraft(tool_type, dict(self.as_declared(tool_type, form)))
         suspected = []
         for name, value in form.items():
             if name != "name":
-                found = remote.tool_type.credentials(value, (name,), self.secret_names)
+                found = tool_type.credentials(value, (name,), self.secret_names)
                 random_looking = {each for each in found if isinstance(each, RandomLooking)}
                 written = set(filter(self._is_written, random_looking))
                 if random_looking - written:
                     suspected.append(name)
                 if set(found) - written:
-                    draft.withhold(name, self._credential_parts(remote.tool_type, name, value, written))
-                draft.withhold(name, list(remote.tool_type.masked_parts(name, draft.values.get(name))))
+                    draft.withhold(name, self._credential_parts(tool_type, name, value, written))
+                draft.withhold(name, list(tool_type.masked_parts(name, draft.values.get(name))))
                 if not is_writable(draft.values.get(name)):
                     draft.withhold(name)
-        for name in remote.tool_type.unusable_fields(form):
+        for name in tool_type.unusable_fields(form):
             draft.withhold(name)
         while faults := self._faults(draft, remote):
             if not all(_give_way(draft, name, parts, remote) for name, parts in faults.items()):
@@ -130,7 +133,7 @@ class Drafter:
             if is_clean and variables.covers(tool_type.credentials(text, (name,))):
                 yield ToolDraft(tool_type, {**draft.values, name: hidden}, rest)
 
-    def as_declared(self, tool_type: ToolType, definition: Definition) -> Definition:
+    def as_declared(self, tool_type: ToolShape, definition: Definition) -> Definition:
         """Return the definition with each secret under the name of its manifest, without a version."""
         return tool_type.with_secret_names(definition, self._declared)
 
@@ -138,7 +141,7 @@ class Drafter:
         """Return the tool with each secret under its name in the vault."""
         return replace(tool, definition=tool.tool_type.with_secret_names(tool.definition, self._stored))
 
-    def _credential_parts(self, tool_type: ToolType, name: str, value: Any, written: Collection[str]) -> list[Part]:
+    def _credential_parts(self, tool_type: Pullable, name: str, value: Any, written: Collection[str]) -> list[Part]:
         tool_type = tool_type.showing(tool_type.harmless._replace(values=tool_type.harmless.values.union(written)))
         parts = tool_type.credential_parts(name, value)
         if () in parts or tool_type.credentials(tool_type.without_parts(name, value, parts), (name,)):
@@ -146,7 +149,7 @@ class Drafter:
         return list(dict.fromkeys(parts))
 
     def _faults(self, draft: ToolDraft, remote: RemoteTool) -> dict[str, list[Part]]:
-        tool_type = remote.tool_type
+        tool_type = Pullable.of(remote.tool_type)
         assert tool_type.schema
         try:
             documents, _ = parse("draft.yaml", manifest_text(draft.manifest("draft")).encode())
@@ -169,9 +172,10 @@ class Drafter:
 
 def accepts_name(remote: RemoteTool) -> bool:
     name = remote.definition.get("name")
-    assert remote.tool_type.schema
+    schema = Pullable.of(remote.tool_type).schema
+    assert schema
     try:
-        remote.tool_type.schema.model_validate({"name": name})
+        schema.model_validate({"name": name})
     except ValidationError as error:
         return is_writable(name) and not any(item["loc"][:1] == ("name",) for item in error.errors())
     return True
@@ -203,7 +207,7 @@ def drafted_document(manifest: Mapping[str, Any]) -> Document | None:
         return None
 
 
-def carrying(tool_type: ToolType, base: Definition, source: Definition, entries: Collection[str]) -> Definition:
+def carrying(tool_type: ToolShape, base: Definition, source: Definition, entries: Collection[str]) -> Definition:
     """Return `base`, with the parts that these `ignore` entries name taken from `source`."""
     return intended(Tool(tool_type, deepcopy(base), ignore=tuple(entries)), RemoteTool(tool_type, "", source))
 
@@ -243,10 +247,10 @@ def whole_manifest(tool: RemoteTool, draft: ToolDraft, drafter: Drafter) -> dict
     manifest = deepcopy(draft.manifest(tool.name))
     headers = manifest.get("headers", {})
     # Only the list form of the headers has room for an unknown field.
-    rows = tool.tool_type.manifest_fields(tool.definition).get("headersArray", ())
+    rows = Pullable.of(tool.tool_type).manifest_fields(tool.definition).get("headersArray", ())
     if rows := [{**row, "value": headers[row["key"]]} for row in rows if row["key"] in headers]:
         manifest["headersArray"] = rows
-    manifest = tool.tool_type.with_extra(manifest, extra)
+    manifest = Pullable.of(tool.tool_type).with_extra(manifest, extra)
     return {**manifest, "ignore": [*manifest.get("ignore", ()), *hidden]} if hidden else manifest
 
 
@@ -263,7 +267,7 @@ def _sort_unknown(
         if is_writable(value) and not tool_type.credentials({name: value}, ("extra",), drafter.secret_names):
             extra[path] = value
         elif len(path) == 1:
-            extra[path] = PLACEHOLDER
+            extra[path] = WITHHELD
             hidden.append(name)
         elif path[0] in tool_type.defaults:
             draft.withhold(str(path[0]))

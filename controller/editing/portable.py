@@ -16,11 +16,11 @@ from controller.editing.declared import Declared, Manifest
 from controller.editing.drafts import Drafter, differing_fields, drafted_document, equal
 from controller.editing.tools import EARLIER_SECRET, ToolEdit
 from controller.model.desired import Definition, Tool
+from controller.model.intended import intended
 from controller.model.observed import RemoteTool
 from controller.model.values import ABSENT, records
 from controller.redaction.credentials import masked
 from controller.tool_types.api_call import API_CALL
-from controller.tool_types.base import intended
 
 _MOST_KEYS_AT_ONCE = 4
 _NOT_PORTABLE = "the portable form cannot say this; undo it in the console, or delete the manifest and pull it by name"

@@ -11,12 +11,12 @@ from controller.documents.writing import file_stem, is_writable
 from controller.model.desired import Definition, FieldPath, Secret
 from controller.model.errors import some
 from controller.model.observed import RemoteTool
+from controller.model.tool_shape import ToolShape
 from controller.redaction.credentials import is_value_field, label_of
 from controller.redaction.names import is_sensitive_name
 from controller.redaction.platform_masks import holds_mask, is_mask
 from controller.redaction.spans import RandomLooking
 from controller.tool_types.api_call import joined_headers
-from controller.tool_types.base import ToolType
 
 _SCHEME = re.compile(r"(?:(?:bearer|basic|token) +(?=\S))?", re.IGNORECASE)
 _VERSIONED = re.compile(r"(?P<name>\w+?)(?:_V(?P<version>[1-9]\d{0,5}))?", re.ASCII)
@@ -33,7 +33,7 @@ class CredentialVariables:
         """A variable in `given` is reused if it has a credential's value. No new one gets a name in `taken`."""
         uses: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for tool in tools:
-            for name, value in tool.tool_type.canonical(tool.definition).items() if tool.tool_type.schema else ():
+            for name, value in tool.tool_type.canonical(tool.definition).items() if tool.tool_type.is_managed else ():
                 for credential, label in _labelled(tool.tool_type, name, value, vault):
                     uses[credential].append((tool.name, label))
         self._names = {value: name for name, value in sorted(given.items(), reverse=True) if value in uses}
@@ -52,7 +52,7 @@ class CredentialVariables:
                 self._names[credential] = name
         self.values = {name: value for value, name in self._names.items()}
 
-    def hidden(self, tool_type: ToolType, name: str, value: Any, secret_names: Collection[str] = ()) -> Any:
+    def hidden(self, tool_type: ToolShape, name: str, value: Any, secret_names: Collection[str] = ()) -> Any:
         """Return a field with a stand-in for each credential that has a variable."""
 
         def replace(text: str) -> str:
@@ -94,7 +94,7 @@ def _split(text: str) -> tuple[str, str]:
     return (match[0], text[match.end() :]) if match else ("", text)
 
 
-def _labelled(tool_type: ToolType, name: str, value: Any, vault: Collection[str]) -> Iterator[tuple[str, str]]:
+def _labelled(tool_type: ToolShape, name: str, value: Any, vault: Collection[str]) -> Iterator[tuple[str, str]]:
     """Yield each credential of a field that a variable can hold, with the name of its header, parameter or key."""
     found: list[str] = []
 
@@ -137,7 +137,7 @@ class Vault:
     def __init__(self, names: Iterable[str]) -> None:
         self._stand_ins = {name: stand_in(f"n{name}") for name in names if _VERSIONED.fullmatch(name)}
 
-    def used_by(self, tool_type: ToolType, definition: Definition) -> list[str]:
+    def used_by(self, tool_type: ToolShape, definition: Definition) -> list[str]:
         """Return the names that a tool gives, also where plain text may stand instead, as in a username."""
         marked = json.dumps(tool_type.with_secret_names(definition, self._stand_ins))
         return [name[1:] for name in STAND_IN.findall(marked)]

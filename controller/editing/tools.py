@@ -17,6 +17,7 @@ from controller.editing.drafts import Drafter, ToolDraft, carrying, differing_fi
 from controller.editing.editor import ManifestEdit, Text
 from controller.editing.secrets import without_version
 from controller.model.desired import Definition, Tool
+from controller.model.intended import intended
 from controller.model.observed import RemoteTool
 from controller.model.plan import Action, Change, Plan
 from controller.model.public import PublicChange
@@ -24,7 +25,7 @@ from controller.model.values import ABSENT, as_text, dig, same, without_nulls
 from controller.planning.changes import describe
 from controller.planning.public import redact
 from controller.redaction.platform_masks import holds_mask
-from controller.tool_types.base import intended
+from controller.tool_types.pulling import Pullable
 
 _MOST_TRIALS = 32
 EARLIER_SECRET = "the platform uses an earlier version of the secret"
@@ -63,7 +64,7 @@ class ToolEdit(ManifestEdit):
             elif name in ("language", "code") and self._has_code_file and "language" in self.differing:
                 self.revision.refuse([name], "its codeFile is in another language")
             elif name != "name":
-                self._take(name, draft or ToolDraft(tool.tool_type, {}, {name: [()]}))
+                self._take(name, draft or ToolDraft(Pullable.of(tool.tool_type), {}, {name: [()]}))
 
     def pin(self) -> None:
         self.revision.edits["id"] = {"id": (ABSENT, self.remote.id)}
@@ -147,7 +148,7 @@ class ToolEdit(ManifestEdit):
             if name == "code" and self._has_code_file:
                 self.texts.append(Text("code", self.tool.code_location.path, after))
             else:
-                edit = tool_type.edit(name, before, after, drafted, self.manifest.filled)
+                edit = Pullable.of(tool_type).edit(name, before, after, drafted, self.manifest.filled)
                 self.revision.edits[name] = {key: self._hidden(key, change) for key, change in edit.items()}
                 if any(self._exposes(key, *change) for key, change in edit.items()):
                     self.revision.refuse([name], "no variable can hold its credential; pull without --secrets-as-vars")
@@ -195,7 +196,7 @@ class ToolEdit(ManifestEdit):
     def _take_extra(self, name: str) -> None:
         value = self.remote.definition.get(name)
         private = self.tool.tool_type.credentials(value, (name,), self._drafter.secret_names)
-        masked = self.tool.tool_type.masked_parts(name, value)
+        masked = Pullable.of(self.tool.tool_type).masked_parts(name, value)
         if not (private or masked) and is_writable(value) and value == without_nulls(value):
             before, after = self.revision.edits.get("extra", {}).get("extra", (self._extra, self._extra))
             after = {**({} if after is ABSENT else after), name: value}

@@ -30,7 +30,7 @@ from controller.model.desired import Agent, Desired, Environment, External, Secr
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.model.public import Kind
 from controller.platforms import is_platform, platform_named
-from controller.tool_types.base import ToolType
+from controller.tool_types.loading import Loadable
 from controller.tool_types.manifest import ToolManifest
 
 _REFERENCES = ("kind", "type", "id", "toolRefs")
@@ -178,13 +178,13 @@ class Resolver:
             problems += hidden
             return Declaration(written, filled)
         kind = classify(filled, platform, problems)
-        if isinstance(kind, ToolType) and platform.translates and platform.name in filled.node.keys() - blocks:
+        if isinstance(kind, Loadable) and platform.translates and platform.name in filled.node.keys() - blocks:
             cause, remedy = f"only a portable tool takes '{platform.name}'", "move its settings to the top level"
             faults.append(Problem(filled.at(platform.name), cause, remedy))
-        schema = kind.schema if isinstance(kind, ToolType) else kind
+        schema = kind.schema if isinstance(kind, Loadable) else kind
         manifest = validate(schema, without_keys(filled, blocks).node, filled.path, faults) if schema else None
         tool = None
-        if isinstance(kind, ToolType) and isinstance(manifest, ToolManifest):
+        if isinstance(kind, Loadable) and isinstance(manifest, ToolManifest):
             tool = kind.showing(self.environment.harmless).build(manifest, written, faults)
         # A value that still holds its ${variable} would only be reported a second time.
         unfilled_lines = {problem.location for problem in unfilled}
@@ -206,8 +206,9 @@ class Resolver:
             else:
                 assert tool
                 if tree:
-                    tool = tool.tool_type.complete(tool, manifest, written, tree)
-                    warnings += tool.tool_type.lint(tool, written)
+                    tool_type = Loadable.of(tool.tool_type)
+                    tool = tool_type.complete(tool, manifest, written, tree)
+                    warnings += tool_type.lint(tool, written)
                 if tool.type in platform.translates:
                     tool = translated(tool, filled, written, platform, warnings)
                 item, held = tool, tool.type in platform.tool_types

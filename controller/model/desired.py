@@ -3,14 +3,19 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from controller.model.errors import Location, Problem
 from controller.model.patterns import selects
+from controller.model.shapes import NONE_HARMLESS as NONE_HARMLESS
+from controller.model.shapes import Harmless as Harmless
+from controller.model.tool_shape import ToolShape
+from controller.model.values import MAX_DEPTH as MAX_DEPTH
+from controller.model.values import Definition as Definition
+from controller.model.values import FieldPath as FieldPath
 
 if TYPE_CHECKING:
     from controller.platforms.base import Platform
-    from controller.tool_types.base import ToolType
 
 CONFIG_FILE = "toolsync.yaml"
 MANIFEST_FOLDER = "tools.d"
@@ -19,14 +24,9 @@ MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 MAX_FILE_BYTES = 8 * 2**20
 MAX_SPEC_BYTES = 32 * 2**20
 MAX_MANIFESTS = 20_000
-MAX_DEPTH = 64
 MAX_NODES = 1_000_000
 MAX_FILLED_CHARACTERS = 64 * 2**20
 MAX_PROBLEMS = 1_000
-
-# A tool in the vendor's own field names.
-Definition = dict[str, Any]
-FieldPath = tuple[str | int, ...]
 
 # An agent holds its references in lists. This one is its own; the others are named by playbook_list().
 MAIN_LIST = "toolRefs"
@@ -41,16 +41,6 @@ class SourceTree(Protocol):
 
     def read(self, path: str) -> bytes | None:
         """A file's content, or None if there is none. Raises InvalidInput if it may not or cannot be read."""
-
-
-class Harmless(NamedTuple):
-    """What a project says holds no credential, though it would be masked to be careful."""
-
-    headers: frozenset[str] = frozenset()  # their names, in lower case
-    values: frozenset[str] = frozenset()
-
-
-NONE_HARMLESS = Harmless()
 
 
 @dataclass(frozen=True)
@@ -137,7 +127,7 @@ class Prompt:
 
 @dataclass(frozen=True, slots=True)
 class Tool:
-    tool_type: "ToolType"
+    tool_type: ToolShape
     definition: Definition
     id: str | None = None
     renamed_from: tuple[str, ...] = ()

@@ -3,12 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 from controller.model.desired import Definition
-
-if TYPE_CHECKING:
-    from controller.tool_types.base import ToolType
+from controller.model.tool_shape import ToolShape
 
 # Each parameter's name, its type, and whether it is required.
 Signature = frozenset[tuple[str, str, bool]]
@@ -19,7 +16,7 @@ PromptTexts = frozenset[tuple[str, str]]
 
 @dataclass(frozen=True, slots=True)
 class RemoteTool:
-    tool_type: "ToolType"
+    tool_type: ToolShape
     id: str
     definition: Definition
     record_id: str = ""  # a second id, by which playbooks may refer to it

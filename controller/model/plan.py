@@ -3,18 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from controller.model.desired import Definition, FieldPath, Harmless, Tool
 from controller.model.observed import Observed, PromptTexts, RemoteAgent, RemoteTool
 from controller.model.public import Advice, Kind, Origin, Status, Verb
-
-if TYPE_CHECKING:
-    from controller.tool_types.base import ToolType
-
-
-def dotted(path: FieldPath) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+from controller.model.tool_shape import ToolShape
+from controller.model.values import dotted as dotted
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +80,7 @@ class Action:
         return self.copy_of is not None
 
     @property
-    def tool_type(self) -> "ToolType":
+    def tool_type(self) -> ToolShape:
         subject = self.declared or self.remote
         assert subject, "only an action on a tool has a tool type"
         return subject.tool_type

@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
 
-from controller.model.desired import MAX_DEPTH
 from controller.model.numerals import is_padded, json_text, number
 
+# An object in the vendor's own field names.
+Definition = dict[str, Any]
+FieldPath = tuple[str | int, ...]
+
+MAX_DEPTH = 64
 EMPTY: tuple[Any, ...] = (None, "", [], {})
 # In an edit to a manifest, the value of a key that is not there.
 ABSENT: Any = object()
@@ -19,6 +23,31 @@ def dig(value: Any, *path: str) -> Any:
     for step in path:
         value = value.get(step) if isinstance(value, dict) else None
     return value
+
+
+def dotted(path: FieldPath) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+
+
+def leaves(value: Any) -> Iterator[tuple[FieldPath, Any]]:
+    """Yield all in a value that is neither a mapping nor a list, with its path."""
+    stack: list[tuple[FieldPath, Any]] = [((), value)]
+    while stack:
+        path, item = stack.pop()
+        if isinstance(item, dict | list):
+            children = item.items() if isinstance(item, dict) else enumerate(item)
+            stack += reversed([((*path, step), child) for step, child in children])
+        else:
+            yield path, item
+
+
+def map_leaves(value: Any, change: Callable[[FieldPath, Any], Any], path: FieldPath = ()) -> Any:
+    """Return a copy in which each leaf is what `change` gives for its path and its value."""
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_leaves(item, change, (*path, index)) for index, item in enumerate(value)]
+    return change(path, value)
 
 
 def records(value: Any) -> list[dict[str, Any]]:

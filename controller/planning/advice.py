@@ -11,11 +11,11 @@ from controller.model.mentions import ToolNames, names_tool
 from controller.model.observed import Head, Observed
 from controller.model.plan import Action
 from controller.model.public import Advice
+from controller.model.tool_shape import ToolShape
 from controller.model.values import dig, flattened, whole
 from controller.planning.agents import edited, manifests_by_id, rewritten
 from controller.planning.library import Library, Reach
 from controller.planning.staging import depends_on
-from controller.tool_types.base import ToolType
 
 
 def flaws(desired: Desired, actions: Sequence[Action], observed: Observed, reach: Reach) -> Iterator[Advice]:
@@ -110,7 +110,7 @@ def likely_renames(actions: Sequence[Action]) -> Iterator[Advice]:
                 yield Advice("likely-rename", message, tools=(action.name, old))
 
 
-def traits(tool_type: ToolType, definition: Definition) -> Iterator[str]:
+def traits(tool_type: ToolShape, definition: Definition) -> Iterator[str]:
     """Yield the signs by which a tool can be recognized under another name, strongest first."""
     form = tool_type.canonical(definition)
     yield json.dumps({**form, "name": None}, sort_keys=True)

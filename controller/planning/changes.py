@@ -1,96 +1,76 @@
 """Describes, field by field, how two canonical forms differ."""
 
-import json
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from controller.model.desired import Definition, FieldPath
-from controller.model.numerals import json_text, number
 from controller.model.plan import Change
-from controller.model.values import same
-from controller.tool_types.base import ToolType
+from controller.model.shapes import Shape
+from controller.model.values import Definition, FieldPath, dig, same
 
 
-def describe(tool_type: ToolType, before: Definition, after: Definition) -> tuple[Change, ...]:
-    """Return the changes from one form to the other. With an empty `before`, they are the fields of a new tool."""
-    defaults = tool_type.defaults
-    before = tool_type.aligned(before, after)
-    changes: list[Change] = []
-    for field in dict.fromkeys([*defaults, *after, *before]):
-        old, new = before.get(field), after.get(field)
-        if same(old, new) or (field == "name" and not before):
-            continue
-        nested = tool_type.nested.get(field)
-        if (nested and nested.key) or defaults.get(field) == {}:
-            changes += _entry_changes(tool_type, field, old, new)
-        elif nested and old and new:
-            changes += _field_changes(tool_type, (field,), old, new)
-        elif before and isinstance(defaults.get(field), int):
-            changes.append(Change((field,), before.get(field, defaults[field]), after.get(field, defaults[field])))
-        else:
-            changes += _value_changes(tool_type, (field,), old, new)
-    return tuple(entry for change in changes for entry in _opened(tool_type, change))
+def describe(shape: Shape, before: Definition, after: Definition) -> tuple[Change, ...]:
+    """Return the changes from one form to the other. With an empty `before`, they are the fields of a new object."""
+    old, new = shape.outlines(before, after)
+    if before:
+        changes = _differences(shape, old, new)
+    else:
+        changes = [Change((field,), None, new[field]) for field in new if field in after and field != "name"]
+    return tuple(entry for change in changes for entry in _entries(shape, change))
 
 
-def _opened(tool_type: ToolType, change: Change) -> list[Change]:
-    """Split the addition or removal of a mapping into one change for each of its entries, where the type wants that."""
-    path, old, new = change.path, change.before, change.after
-    whole = new if old is None else old if new is None else None
-    if not (whole and _have_fields(tool_type, whole) and tool_type.has_entries(path)):
-        return [change]
-    entries = (Change((*path, key), old and item, new and item) for key, item in whole.items())
-    return [each for entry in entries for each in _opened(tool_type, entry)]
-
-
-def _entry_changes(tool_type: ToolType, field: str, old_value: Any, new_value: Any) -> list[Change]:
-    old, new = tool_type.by_name(field, old_value), tool_type.by_name(field, new_value)
-    changes = [
-        change
-        for name in dict.fromkeys([*old, *new])
-        for change in _value_changes(tool_type, (field, name), old.get(name), new.get(name))
-    ]
-    if not changes:
-        old_order, new_order = ([row[tool_type.nested[field].key] for row in rows] for rows in (old_value, new_value))
-        changes.append(Change((field,), old_order, new_order))
-    return [
-        Change(change.path, bool(change.before), bool(change.after)) if change.path[2:] == ("required",) else change
-        for change in changes
-    ]
-
-
-def _value_changes(tool_type: ToolType, path: FieldPath, old: Any, new: Any) -> list[Change]:
-    if same(old, new):
-        return []
-    return _field_changes(tool_type, path, old, new) if _have_fields(tool_type, old, new) else [Change(path, old, new)]
-
-
-def _field_changes(tool_type: ToolType, path: FieldPath, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
+def _differences(shape: Shape, old: Definition, new: Definition) -> list[Change]:
     # Imported here because it takes longer than a whole idle run.
     from deepdiff import DeepDiff
 
-    outlines = _outline(tool_type, old, new), _outline(tool_type, new, old)
-    report = DeepDiff(*outlines, view="tree", ignore_private_variables=False, threshold_to_diff_deeper=0)
+    operators: list[Any] = [_WholeValues(shape)]
+    report = DeepDiff(
+        old, new, view="tree", custom_operators=operators, ignore_private_variables=False, threshold_to_diff_deeper=0
+    )
     changes = []
-    for level in (level for levels in report.values() for level in levels):
-        steps = level.path(output_format="list")
-        before, after = (
-            json.loads(side, parse_float=number) if isinstance(side, str) else None for side in (level.t1, level.t2)
-        )
-        changes.append(Change((*path, *steps), before, after))
-    return sorted(changes, key=lambda change: str(change.path))
+    for levels in report.values():
+        for level in levels:
+            path = _path(level)
+            changes.append(Change(path, dig(old, *path), dig(new, *path)))
+    # Fields, and the entries of a list or of the headers, stay in the order in which they are written.
+    places: list[FieldPath] = []
+    for field in {**old, **new}:
+        places.append((field,))
+        if any(isinstance(side.get(field), dict) for side in (old, new)) and shape.has_entries((field,)):
+            places += [(field, key) for side in (old, new) if isinstance(side.get(field), dict) for key in side[field]]
+    ranks = {place: rank for rank, place in enumerate(dict.fromkeys(places))}
+    return sorted(changes, key=lambda change: (ranks.get(change.path[:2], ranks[change.path[:1]]), str(change.path)))
 
 
-def _have_fields(tool_type: ToolType, *values: Any) -> bool:
-    """Tell whether to compare field by field. A labelled value stays whole: its label says if it is a credential."""
-    return all(isinstance(value, dict) and not tool_type.stays_whole(value) for value in values)
+@dataclass
+class _WholeValues:
+    """Has deepdiff go into mappings only. A list reads better whole, and a long text would take it quadratic time."""
+
+    shape: Shape
+
+    def match(self, level: Any) -> bool:
+        return bool(level.up) and not all(_has_fields(self.shape, _path(level), side) for side in (level.t1, level.t2))
+
+    def give_up_diffing(self, level: Any, diff_instance: Any) -> bool:
+        if not same(level.t1, level.t2):
+            diff_instance.custom_report_result("values_changed", level)
+        return True
 
 
-def _outline(tool_type: ToolType, value: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
-    """Return the fields that differ, each as one line of JSON.
+def _path(level: Any) -> tuple[str, ...]:
+    return tuple(level.path(output_format="list"))
 
-    A list reads better whole than index by index, and deepdiff takes quadratic time over a text of many lines.
-    """
-    return {
-        key: _outline(tool_type, item, other[key]) if _have_fields(tool_type, item, other.get(key)) else json_text(item)
-        for key, item in value.items()
-        if key not in other or not same(item, other[key])
-    }
+
+def _has_fields(shape: Shape, path: FieldPath, value: Any) -> bool:
+    return isinstance(value, dict) and not shape.stays_whole(path, value)
+
+
+def _entries(shape: Shape, change: Change) -> Iterator[Change]:
+    """Yield a change; or, where the shape wants that, one for each entry of a mapping that is added or removed."""
+    path, old, new = change.path, change.before, change.after
+    whole = new if old is None else old if new is None else None
+    if whole and _has_fields(shape, path, whole) and shape.has_entries(path):
+        for key, item in whole.items():
+            yield from _entries(shape, Change((*path, key), old and item, new and item))
+    else:
+        yield change

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from controller.model.desired import Agent, Definition, Desired, External, Harmless, Secret, Tool, same_prompt
+from controller.model.intended import intended
 from controller.model.plan import Change, dotted
 from controller.model.public import Kind, PublicChange
 from controller.model.values import same
@@ -14,7 +15,6 @@ from controller.model.views import Disparity
 from controller.planning.changes import describe
 from controller.planning.public import masked_change, masked_prompts
 from controller.redaction.credentials import masked
-from controller.tool_types.base import intended
 
 Item = Tool | External | Agent | Secret
 

@@ -10,14 +10,15 @@ from typing import Any
 
 from controller.model.desired import Definition, Desired, FieldPath
 from controller.model.errors import some
+from controller.model.intended import intended
 from controller.model.observed import Observed, RemoteTool
 from controller.model.plan import Action, Change, History, Plan, Send, action_key, dotted
 from controller.model.public import MASK, Advice
+from controller.model.tool_shape import ToolShape
 from controller.model.values import EMPTY
 from controller.planning.changes import describe
 from controller.planning.origin import value_at
 from controller.redaction.names import reads_as_secret_name
-from controller.tool_types.base import ToolType, intended
 
 _NO_CREDENTIAL = ("", "bearer", "basic", "token")
 _DEFAULT_PORTS = {"https": ":443", "http": ":80"}
@@ -43,7 +44,7 @@ def lost_credentials(action: Action, history: History | None) -> Iterator[Advice
 
 
 def credential_losses(
-    tool_type: ToolType, before: Definition, definition: Definition, extra: Collection[FieldPath] = ()
+    tool_type: ToolShape, before: Definition, definition: Definition, extra: Collection[FieldPath] = ()
 ) -> Iterator[Change]:
     """Yield the changes from a canonical form that take out an evident credential, and put no secret in its place."""
     signed = [name.lower() for name in tool_type.secret_places(definition)]
@@ -60,7 +61,7 @@ def credential_losses(
             yield change
 
 
-def _declares(tool_type: ToolType, form: Definition, change: Change) -> bool:
+def _declares(tool_type: ToolShape, form: Definition, change: Change) -> bool:
     """Tell whether a past version had a value in the credential's place, which may be a part of a url or a body."""
     value = value_at(tool_type, form, change.path)
     if len(change.path) > 1:
@@ -68,7 +69,7 @@ def _declares(tool_type: ToolType, form: Definition, change: Change) -> bool:
     return _count(tool_type, change.path, value) > _count(tool_type, change.path, change.after)
 
 
-def _count(tool_type: ToolType, path: FieldPath, value: Any) -> int:
+def _count(tool_type: ToolShape, path: FieldPath, value: Any) -> int:
     return 0 if value is None else sum(map(_is_filled, tool_type.credentials(value, path)))
 
 
@@ -76,7 +77,7 @@ def _is_filled(credential: str) -> bool:
     return credential.strip().lower() not in _NO_CREDENTIAL
 
 
-def sends(tool_type: ToolType, definition: Definition, suffixes: Collection[str]) -> set[Send]:
+def sends(tool_type: ToolShape, definition: Definition, suffixes: Collection[str]) -> set[Send]:
     """Return each secret that a tool sends, by the name of its manifest, with the scheme and host that it goes to."""
     secrets = tool_type.secrets(definition)
     return {(unversioned(each, suffixes), tool_type.destination(definition)) for each in secrets}

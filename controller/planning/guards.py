@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from controller.model.desired import Policy
 from controller.model.errors import count, some
+from controller.model.intended import intended
 from controller.model.observed import Observed, Reference, RemoteAgent
 from controller.model.plan import Action, action_key
 from controller.model.public import MASK
@@ -14,7 +15,6 @@ from controller.planning.library import Library, all_references
 from controller.planning.staging import depends_on
 from controller.redaction.credentials import masked
 from controller.redaction.names import reads_as_secret_name
-from controller.tool_types.base import intended
 
 
 def guard_secrets(

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 from controller.model.desired import Agent, Definition
 from controller.model.errors import some
+from controller.model.intended import intended
 from controller.model.observed import Observed, RemoteTool
 from controller.model.plan import Action, dotted
+from controller.model.tool_shape import ToolShape
 from controller.model.values import EMPTY
 from controller.planning.agents import candidate_rows, replaced_inline
 from controller.planning.changes import describe
 from controller.planning.guards import guard_ignored_fields
 from controller.planning.tools import Match
-from controller.tool_types.base import ToolType, intended
 
 
 def inline_sources(agents: Sequence[Agent], observed: Observed) -> dict[str, list[RemoteTool]]:
@@ -85,10 +86,10 @@ def _lost(tool: RemoteTool, successor: Definition) -> list[str]:
     ]
 
 
-def _credentials(tool_type: ToolType, definition: Definition) -> dict[str, list[str]]:
+def _credentials(tool_type: ToolShape, definition: Definition) -> dict[str, list[str]]:
     form = tool_type.canonical(definition, tool_type.unknown_fields(definition))
     return {name: tool_type.credentials(value, (name,)) for name, value in form.items()}
 
 
-def _unknown_fields(tool_type: ToolType, definition: Definition) -> list[str]:
+def _unknown_fields(tool_type: ToolShape, definition: Definition) -> list[str]:
     return [dotted(path) for path, value in tool_type.unknown_fields(definition).items() if value not in EMPTY]

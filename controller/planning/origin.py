@@ -8,15 +8,16 @@ from typing import Any
 
 from controller.model.desired import Definition, FieldPath, Policy, Tool
 from controller.model.errors import some
+from controller.model.intended import in_sync, intended
 from controller.model.observed import Observed, PromptTexts
 from controller.model.plan import Action, History, PastTool, Plan, dotted
 from controller.model.public import Origin
+from controller.model.tool_shape import ToolShape
 from controller.model.values import same
 from controller.planning.agents import is_among
 from controller.planning.changes import describe
 from controller.planning.guards import block_dependents
 from controller.planning.library import Library
-from controller.tool_types.base import ToolType, in_sync, intended
 
 
 def with_origins(actions: Sequence[Action], history: History | None, library: Library) -> list[Action]:
@@ -157,7 +158,7 @@ def _never_declared(action: Action, versions: Sequence[PastTool]) -> set[str]:
     }
 
 
-def value_at(tool_type: ToolType, form: Definition, path: FieldPath) -> Any:
+def value_at(tool_type: ToolShape, form: Definition, path: FieldPath) -> Any:
     field = str(path[0])
     value: Any = (
         tool_type.by_name(field, form.get(field)) if field in tool_type.nested and len(path) > 1 else form.get(field)

@@ -10,6 +10,7 @@ from controller.model.desired import NONE_HARMLESS, Desired, Harmless
 from controller.model.observed import Head
 from controller.model.plan import Action, Change, Plan, action_key, dotted
 from controller.model.public import MASK, CatalogueEntry, Holding, PublicAction, PublicChange, PublicPlan
+from controller.model.tool_shape import ToolShape
 from controller.planning.agents import candidate_rows, edited
 from controller.planning.library import Library
 from controller.redaction.credentials import masked
@@ -17,7 +18,6 @@ from controller.redaction.looks import telling_spans
 from controller.redaction.prose import credentials_in_prose, masked_prose
 from controller.redaction.scrubbing import Scrubber
 from controller.redaction.spans import RandomLooking, replaced
-from controller.tool_types.base import ToolType
 
 _LONGEST_REASON = 1500
 
@@ -35,7 +35,7 @@ class _Hidden:
     @cached_property
     def in_any_tool(self) -> set[str]:
         names = self._plan.secret_names
-        tools = (tool for tool in self._plan.observed.tools if tool.tool_type.schema)
+        tools = (tool for tool in self._plan.observed.tools if tool.tool_type.is_managed)
         return self.in_actions.union(*(tool.tool_type.credentials(tool.definition, (), names) for tool in tools))
 
     @cached_property
@@ -131,13 +131,9 @@ def masked_prompts(texts: Sequence[str], known: Collection[str], harmless: Harml
     return [masked_prose(text, found) for text in texts]
 
 
-def masked_change(tool_type: ToolType, change: Change, secret_names: Collection[str]) -> PublicChange:
-    before, after = change.before, change.after
-    nested = tool_type.nested.get(dotted(change.path))
-    # A change to a whole list of records gives only their names, in the old order and the new.
-    if not (nested and nested.key):
-        mask = tool_type.replace_credentials
-        before, after = (mask(change.path, side, masked, secret_names) for side in (before, after))
+def masked_change(tool_type: ToolShape, change: Change, secret_names: Collection[str]) -> PublicChange:
+    mask = tool_type.replace_credentials
+    before, after = (mask(change.path, side, masked, secret_names) for side in (change.before, change.after))
     return PublicChange(dotted(change.path), before, after, change.origin)
 
 

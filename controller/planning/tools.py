@@ -7,13 +7,14 @@ from functools import cached_property
 
 from controller.model.desired import Definition, Desired, Environment, Tool
 from controller.model.errors import some
+from controller.model.intended import in_sync, intended
 from controller.model.observed import RemoteAgent, RemoteTool
 from controller.model.plan import Action, action_key
 from controller.model.public import Advice
+from controller.model.tool_shape import ToolShape
 from controller.model.values import same
 from controller.planning.changes import describe
 from controller.planning.library import Library, all_references
-from controller.tool_types.base import ToolType, in_sync, intended
 
 
 @dataclass(frozen=True)
@@ -187,7 +188,7 @@ def _choose(tool: Tool, candidates: Sequence[RemoteTool], used: Collection[str])
     return next((remote for remote in candidates if in_sync(tool, remote)), candidates[0] if all_equal else None)
 
 
-def _alike(tool_type: ToolType, left: Definition, right: Definition) -> bool:
+def _alike(tool_type: ToolShape, left: Definition, right: Definition) -> bool:
     """Tell whether two definitions are equal, also in the fields that toolsync does not know."""
     paths = {*tool_type.unknown_fields(left), *tool_type.unknown_fields(right)}
     return tool_type.agree(tool_type.canonical(left, paths), tool_type.canonical(right, paths))

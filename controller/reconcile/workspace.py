@@ -14,6 +14,7 @@ from controller.model.desired import MAIN_LIST, Definition
 from controller.model.errors import SetupError
 from controller.model.observed import AgentRow, RemoteTool
 from controller.reconcile.references import SavedReferences
+from controller.tool_types.pulling import Pullable
 
 BACKUP_MARK = "# A backup by toolsync"
 _HEADER = f"{BACKUP_MARK}, with real values. `toolsync restore NAME` puts it back without its credentials.\n"
@@ -127,7 +128,7 @@ def _own_stem(*names: str) -> str:
 
 
 def _backup_text(tool: RemoteTool, mark: str = "") -> str:
-    text = _HEADER + mark + manifest_text(tool.tool_type.manifest(tool.definition))
+    text = _HEADER + mark + manifest_text(Pullable.of(tool.tool_type).manifest(tool.definition))
     # A platform can hold more than any manifest can, such as a file's comments or a tool's mock answers.
     if tool.text:
         text += textwrap.indent(to_yaml({"The platform's own file": tool.text}), "# ", bool)

@@ -10,11 +10,13 @@ from functools import reduce
 from typing import Any
 from urllib.parse import unquote
 
-from controller.model.desired import FieldPath, Harmless
 from controller.model.public import MASK
+from controller.model.shapes import Harmless, Replace
+from controller.model.values import FieldPath, dig, map_leaves, records
 from controller.redaction.formats import Reader
 from controller.redaction.looks import KEY_PREFIX, is_record_id, issued_keys, telling_spans
 from controller.redaction.names import (
+    ID_NAME,
     LABELS,
     PLACEHOLDER,
     VALUES,
@@ -25,7 +27,7 @@ from controller.redaction.names import (
     reads_as_secret_name,
 )
 from controller.redaction.platform_masks import is_mask
-from controller.redaction.spans import RandomLooking, Replace, Suspect, Unparsed, replaced
+from controller.redaction.spans import RandomLooking, Suspect, Unparsed, replaced
 
 # Given a value's path in its tool, the value, and what to put in place of a credential, a rule returns a copy.
 Rule = Callable[[FieldPath, Any, Replace], Any]
@@ -39,6 +41,12 @@ def label_of(record: dict[str, Any]) -> str | None:
     if not (labels and any(map(is_value_field, record))):
         return None
     return min(labels, key=lambda field: (not is_sensitive_name(record[field]), field))
+
+
+def credential_label(record: dict[str, Any]) -> str | None:
+    """Return "api_key" for {name: api_key, value: …}, and None for a record that labels no credential."""
+    label = label_of(record)
+    return record[label] if label and is_sensitive_name(record[label]) else None
 
 
 def is_value_field(field: object) -> bool:
@@ -72,13 +80,13 @@ def masked_unless_random(text: str) -> str:
 
 def in_everything(path: FieldPath, value: Any, replace: Replace) -> Any:
     """For a field of which nothing is known: every value in it counts as a credential."""
-    if isinstance(value, dict):
-        return {key: in_everything((*path, key), item, replace) for key, item in value.items()}
-    if isinstance(value, list):
-        return [in_everything(path, item, replace) for item in value]
-    if value is None or isinstance(value, bool):
-        return value
-    return replace(str(value) if evident_credentials(path, value) else Suspect(value))
+
+    def hide(place: FieldPath, leaf: Any) -> Any:
+        if leaf is None or isinstance(leaf, bool):
+            return leaf
+        return replace(str(leaf) if evident_credentials(place, leaf) else Suspect(leaf))
+
+    return map_leaves(value, hide, path)
 
 
 def in_code(path: FieldPath, value: Any, replace: Replace) -> Any:
@@ -90,6 +98,9 @@ def in_code(path: FieldPath, value: Any, replace: Replace) -> Any:
 
 def in_pairs(path: FieldPath, value: Any, replace: Replace, *, plain: Collection[str] = ()) -> Any:
     """For a list of {key, value} records, whose keys are known to be names."""
+    if label := credential_label({str(row.get("key")): row.get("value") for row in records(value)}):
+        places = [(*path, label) if is_value_field(dig(row, "key")) else path for row in value]
+        return [in_pairs(place, row, replace, plain=plain) for place, row in zip(places, value, strict=True)]
     return in_data(path, value, replace, shows_labels=True, plain=plain)
 
 
@@ -126,6 +137,16 @@ def in_data(
     else:
         spans = Reader().spans(value, is_body=path == ("requestBody",))
     return replaced(value, (span for span in spans if not (is_plain and span.kind is RandomLooking)), replace)
+
+
+def in_unknown_field(path: FieldPath, value: Any, replace: Replace) -> Any:
+    """For a vendor's field that toolsync does not know. What the vendor calls an id there is not masked by its look."""
+    if isinstance(value, dict) and not label_of(value):
+        return {key: in_unknown_field((*path, key), item, replace) for key, item in value.items()}
+    if isinstance(value, list):
+        return [in_unknown_field(path, item, replace) for item in value]
+    is_id = bool(path and ID_NAME.search(str(path[-1])))
+    return in_data(path, value, lambda text: text if is_id and isinstance(text, RandomLooking) else replace(text))
 
 
 def _gives_itself_away(text: str) -> bool:

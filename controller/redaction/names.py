@@ -23,26 +23,8 @@ _CREDENTIAL_WORD = re.compile(
     r"(?:key|pass|pin|auth|sig|pw)|authentication|bearer|cred|oauth)"
     r"(?:s|id|key|hash|value|code|string|header|data)?"
 )
-_QUANTITIES = frozenset(
-    [
-        "max",
-        "maximum",
-        "min",
-        "minimum",
-        "num",
-        "number",
-        "n",
-        "total",
-        "count",
-        "limit",
-        "budget",
-        "usage",
-        "used",
-        "prompt",
-        "completion",
-        "input",
-        "output",
-    ]
+_QUANTITY = re.compile(
+    r"max|maximum|min|minimum|num|number|n|total|count|limit|budget|usage|used|prompt|completion|input|output"
 )
 _ABOUT_A_CREDENTIAL = frozenset(
     {"type", "count", "length", "limit", "ttl", "expiry", "version", "method", "mode", "format", "algorithm"}
@@ -71,9 +53,9 @@ def is_sensitive_name(name: str) -> bool:
     words = _ABOUT_DATA.sub("item", _spelt_out(name)).split()
     if not words or words[-1] in _ABOUT_A_CREDENTIAL:
         return False
-    if _QUANTITIES.intersection(words):
+    if any(map(_QUANTITY.fullmatch, words)):
         words = [word for word in words if word != "tokens"]
-    words = [word for word in words if not (word.endswith("tokens") and word[:-6] in _QUANTITIES)]
+    words = [word for word in words if not (word.endswith("tokens") and _QUANTITY.fullmatch(word[:-6]))]
     # Odd capitals, as in passWord or APIkey, split a word in the wrong place.
     joined = map(str.__add__, words, words[1:])
     return words[-1:] == ["session"] or any(map(_CREDENTIAL_WORD.fullmatch, (*words, *joined)))

@@ -1,11 +1,7 @@
 """Recognizes what a platform shows in place of a value that it hides. Written back, that would destroy the value."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
 from urllib.parse import unquote
-
-from controller.model.desired import FieldPath
 
 _MASK = re.compile(
     r"""
@@ -28,15 +24,3 @@ def holds_mask(text: str) -> bool:
 def is_mask(credential: str) -> bool:
     """Tell whether a credential is hidden. A text of many lines may have its stars for another reason."""
     return len(credential) <= _LONGEST_CREDENTIAL and "\n" not in credential.strip() and holds_mask(credential)
-
-
-def texts_with_masks(value: Any) -> Iterator[tuple[FieldPath, str]]:
-    """Yield each text in a value that has a mask somewhere, with its path."""
-    stack: list[tuple[FieldPath, Any]] = [((), value)]
-    while stack:
-        path, item = stack.pop()
-        if isinstance(item, dict | list):
-            children = item.items() if isinstance(item, dict) else enumerate(item)
-            stack += reversed([((*path, step), child) for step, child in children])
-        elif isinstance(item, str) and holds_mask(item):
-            yield path, item

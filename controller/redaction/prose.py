@@ -1,19 +1,18 @@
 """Finds the credentials in a text for people or models: a description, a prompt, a message or a commit's subject."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from controller.model.desired import NONE_HARMLESS, FieldPath, Harmless
+from controller.model.shapes import NONE_HARMLESS, Harmless, Replace
+from controller.model.values import FieldPath, map_leaves
 from controller.redaction.credentials import is_harmless, masked
 from controller.redaction.formats import Reader
 from controller.redaction.looks import UUID, telling_spans
 from controller.redaction.names import is_literal, mentions_credential
 from controller.redaction.platform_masks import holds_mask
-from controller.redaction.spans import RandomLooking, Replace, Span, Suspect, replaced
+from controller.redaction.spans import SHORTEST, Finder, RandomLooking, Span, Suspect, replaced
 
-_SHORTEST = 4
 # Markdown's escapes and emphasis would come between a name and its value.
 _MARKUP = re.compile(r"\\(?=[^\w\s]|_)|[*`]")
 _VALUE_IN_A_SENTENCE = re.compile(r"(?=\S*?\d)(?=\S*?[A-Za-z])[\w%+/=.~!@#$-]{7,}[\w=]")
@@ -23,11 +22,11 @@ _CODE_OR_NAME = re.compile(r"[A-Z]{2,5}-\d++|[a-z]++(?:_[a-z]++\d?)++")
 
 def in_prose(path: FieldPath, value: Any, replace: Replace) -> Any:
     """For a field that is not meant to hold a credential, such as a description. The names of records stay."""
-    if isinstance(value, dict):
-        return {key: item if key == "name" else in_prose(path, item, replace) for key, item in value.items()}
-    if isinstance(value, list):
-        return [in_prose(path, item, replace) for item in value]
-    return replaced(value, _spans(value), replace) if isinstance(value, str) else value
+
+    def hide(place: FieldPath, leaf: Any) -> Any:
+        return replaced(leaf, _spans(leaf), replace) if isinstance(leaf, str) and "name" not in place else leaf
+
+    return map_leaves(value, hide)
 
 
 def _spans(text: str) -> Iterator[Span]:
@@ -58,10 +57,11 @@ def credentials_in_prose(text: str, known: Iterable[str] = (), harmless: Harmles
     for span in Reader().plain(plain):
         value = plain[span.start : span.end].rstrip(".)")
         is_quoted = value.isalpha() and plain[span.start - 1 : span.end + 1] == f'"{value}"'
-        if len(value) >= _SHORTEST and is_literal(value) and (is_quoted or _is_opaque(value)):
+        if len(value) >= SHORTEST and is_literal(value) and (is_quoted or _is_opaque(value)):
             found.append(value)
     words = {word for each in known for word in each.split()[-1:] if len(word) >= 8 and _is_opaque(word)}
-    found += [plain[span.start : span.end] for span in _occurrences(plain, words)]
+    if words:
+        found += [plain[span.start : span.end] for span in Finder(words).spans(plain)]
     # On a line that speaks of a credential, a shorter token is one too.
     for line in plain.splitlines():
         tokens = [word for word in re.findall(r"[\w+=-]{16,}", line, re.ASCII) if _has_a_mixed_run(word)]
@@ -76,22 +76,8 @@ def masked_prose(text: str, credentials: Iterable[str]) -> str:
     if not sought:
         return text
     offsets = [at for at, character in enumerate(text) if character not in "\\*`"]
-    found = _occurrences(re.sub(r"[\\*`]", "", text), sought)
+    found = Finder(sought).spans(re.sub(r"[\\*`]", "", text))
     return replaced(text, (Span(offsets[span.start], offsets[span.end - 1] + 1) for span in found), masked)
-
-
-def _occurrences(text: str, sought: set[str]) -> Iterator[Span]:
-    """Locate many values in one pass, since a search for each would take time that grows with their product."""
-    lengths = defaultdict(set)
-    for each in sought:
-        lengths[each[:_SHORTEST]].add(len(each))
-    done = 0
-    for start in range(len(text) if sought else 0):
-        for length in lengths.get(text[start : start + _SHORTEST], ()):
-            # What ends inside the last find adds nothing to it.
-            if done < start + length <= len(text) and text[start : start + length] in sought:
-                done = start + length
-                yield Span(start, done)
 
 
 def _is_opaque(text: str) -> bool:

@@ -3,17 +3,14 @@
 import html
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote, quote_plus, unquote
 
-from controller.model.plan import dotted
-from controller.model.public import MASK
+from controller.model.values import dotted
 from controller.redaction.credentials import masked, replace_in_message
 from controller.redaction.looks import telling_spans
+from controller.redaction.spans import Finder, replaced
 
-# Masking shorter values would shred ordinary words, and they are too short to be credentials.
-_SHORTEST = 4
 # A longer value is sought piece by piece, which bounds the work per character and catches an echo that was cut short.
 _LONGEST = 32
 
@@ -24,22 +21,10 @@ _RANDOM_LOOKING = re.compile(r"(?=[^\W_]{8})(?:[^\W\d_]*\d){3}|(?:[A-Z]+[a-z]{1,
 
 class Scrubber:
     def __init__(self, values: Iterable[str]) -> None:
-        forms = {form for value in set(values) for form in _spellings(value) if len(form) >= _SHORTEST}
-        self._spellings = {piece for form in forms for piece in _pieces(form)}
-        self._lengths: dict[str, set[int]] = defaultdict(set)
-        for spelling in self._spellings:
-            self._lengths[spelling[:_SHORTEST]].add(len(spelling))
+        self._finder = Finder(piece for value in set(values) for form in _spellings(value) for piece in _pieces(form))
 
     def scrub(self, text: str) -> str:
-        pieces: list[str] = []
-        hidden_until = 0
-        for start, character in enumerate(text):
-            lengths = self._lengths.get(text[start : start + _SHORTEST], ())
-            length = max((each for each in lengths if text[start : start + each] in self._spellings), default=0)
-            if start >= hidden_until and not (length and pieces[-1:] == [MASK]):
-                pieces.append(MASK if length else character)
-            hidden_until = max(hidden_until, start + length)
-        return "".join(pieces)
+        return replaced(text, self._finder.spans(text), masked)
 
 
 def scrub_echo(text: str, values: Iterable[str]) -> str:

@@ -1,9 +1,13 @@
 """Where a credential stands in a text, and how sure it is to be one."""
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
-Replace = Callable[[str], str]
+from controller.model.shapes import Replace
+
+# Masking shorter values would shred ordinary words, and they are too short to be credentials.
+SHORTEST = 4
 
 
 class Suspect(str):
@@ -29,6 +33,27 @@ class Span(NamedTuple):
     end: int
     kind: type[str] = str
     """`str` for what is evidently a credential, or else a `Suspect`."""
+
+
+class Finder:
+    """Locates many values in one pass, since a search for each would take time that grows with their product."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self._values = {value for value in values if len(value) >= SHORTEST}
+        self._lengths: dict[str, set[int]] = defaultdict(set)
+        for value in self._values:
+            self._lengths[value[:SHORTEST]].add(len(value))
+
+    def spans(self, text: str) -> list[Span]:
+        """Return where the values stand. Those that touch or overlap make one span."""
+        found: list[Span] = []
+        for start in range(len(text)):
+            for length in self._lengths.get(text[start : start + SHORTEST], ()):
+                end, done = min(start + length, len(text)), found[-1].end if found else -1
+                # What ends inside the last span adds nothing to it.
+                if end > done and text[start:end] in self._values:
+                    found.append(Span(found.pop().start if start <= done else start, end))
+        return found
 
 
 _SUREST_FIRST = (Unparsed, str, Suspect, RandomLooking)

@@ -28,7 +28,7 @@ from controller.runner.values import (
 )
 from controller.tool_types.api_body import PLACEHOLDER, STRING_OR_PLACEHOLDER
 from controller.tool_types.api_schema import AUTH_SECRET_FIELD
-from controller.tool_types.base import Rehearsal
+from controller.tool_types.rehearsing import Rehearsal
 
 _JSON_START = re.compile(r"\s*(?:\[|\{(?!\{))")
 _IN_AUTHORITY = re.compile(r"\w+://[^/?#]*")

@@ -10,14 +10,16 @@ from controller.manifests.loading import load_one
 from controller.manifests.resolving import Resolver
 from controller.manifests.schemas import PORTABLE_TYPES
 from controller.manifests.templates import Templates
-from controller.model.desired import Config, Desired, Secret, SourceTree, Tool
+from controller.model.desired import Config, Desired, SourceTree, Tool
 from controller.model.errors import Location, SetupError, did_you_mean, some
 from controller.model.public import Trial
+from controller.planning.comparing import secret_names
 from controller.runner.api import ApiRun, Sender
 from controller.runner.code import run_code
 from controller.runner.expectations import judged_by_error, output_differences
 from controller.runner.values import CannotRun, RunFailed, declared_credentials, scrubbed
 from controller.tool_types.code_schema import misfits
+from controller.tool_types.rehearsing import Rehearsable
 
 _LONGEST_LINE_OF_A_FLOOD = 1000
 
@@ -50,9 +52,8 @@ def select(
 
 
 def _subjects(desired: Desired) -> Iterator[Subject]:
-    secrets = [*desired.secrets, *(each for each in desired.skipped if isinstance(each, Secret))]
-    secret_names = frozenset(name for secret in secrets for name in secret.stored_names.values())
-    return (Subject(tool.as_written, secret_names) for tool in desired.every_tool)
+    names = secret_names(desired)
+    return (Subject(tool.as_written, names) for tool in desired.every_tool)
 
 
 def _declared_elsewhere(tree: SourceTree, config: Config, first: str, names: Sequence[str]) -> dict[str, set[Location]]:
@@ -61,7 +62,9 @@ def _declared_elsewhere(tree: SourceTree, config: Config, first: str, names: Seq
     templates = Templates.of(tree)
     resolvers = {name: Resolver(each, {}, templates) for name, each in config.environments.items()}
     for document in read_documents(tree, []):
-        for name, resolver in () if resolvers[first].applies(document) else resolvers.items():
+        if resolvers[first].applies(document):
+            continue
+        for name, resolver in resolvers.items():
             if resolver.applies(document) and resolver.outline(document).node.get("type" if names else "tests"):
                 found.setdefault(name, set()).add(document.at())
                 break
@@ -72,8 +75,9 @@ def run_case(tool: Tool, case: Mapping[str, Any], *, secret_names: Collection[st
     """Run one case and return its result, masked. Values are compared before they are masked."""
     trial = Trial(tool.name, tool.location, case.get("name"))
     credentials = list(declared_credentials(tool, case, secret_names))
-    rehearsal = tool.tool_type.rehearsal(tool.definition, case.get("input", {}), case.get("variables", {}))
-    if rehearsal:
+    rehearsal = None
+    if isinstance(tool.tool_type, Rehearsable):
+        rehearsal = tool.tool_type.rehearsal(tool.definition, case.get("input", {}), case.get("variables", {}))
         portable = PORTABLE_TYPES[rehearsal.definition["type"]].showing(tool.tool_type.harmless)
         tool = replace(tool, tool_type=portable, definition=rehearsal.definition)
     try:

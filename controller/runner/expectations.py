@@ -49,7 +49,7 @@ def request_differences(expected: Mapping[str, Any], real: Request, shown: Reque
     if expected.get("method", real.method) != real.method:
         yield Difference("request.method", expected["method"], real.method)
     if "url" in expected and not _is_url(expected["url"].strip(), real.url):
-        yield Difference("request.url", _masked_beside(shown.url, "url", expected["url"]), shown.url)
+        yield Difference("request.url", _masked_expectation(shown.url, "url", expected["url"]), shown.url)
     yield from _in_texts("query", expected.get("query", {}), _query(real.url), _query(shown.url))
     yield from _in_texts(
         "headers", _lowered(expected.get("headers", {})), _lowered(real.headers), _lowered(shown.headers)
@@ -97,7 +97,7 @@ def _in_body(expected: Any, real: Request, shown: Request) -> Iterator[Differenc
     data = parsed_if_json(text)
     if isinstance(expected, str):
         if expected.strip() != text.strip() and not equal(parsed_if_json(expected), data):
-            yield Difference("request.body", _masked_beside(shown.body, "requestBody", expected), shown.body)
+            yield Difference("request.body", _masked_expectation(shown.body, "requestBody", expected), shown.body)
     elif (
         expected
         and isinstance(expected, dict)
@@ -122,7 +122,7 @@ def _in_json(path: tuple[str, ...], expected: Any, real: Any, shown: Any) -> Ite
         yield _difference(path, expected, real, shown)
 
 
-def _masked_beside(shown: Any, field: str, expected: Any) -> Any:
+def _masked_expectation(shown: Any, field: str, expected: Any) -> Any:
     """Mask an expected value. A random-looking one is only an id unless the request has a masked part as well."""
     return in_data((field,), expected, masked if MASK in as_text(shown) else masked_unless_random)
 
@@ -130,5 +130,5 @@ def _masked_beside(shown: Any, field: str, expected: Any) -> Any:
 def _difference(path: tuple[str, ...], expected: Any, real: Any, shown: Any) -> Difference:
     # A wrong guess at a credential is likely another one.
     is_secret = (real != shown and not isinstance(expected, dict)) or any(map(is_sensitive_name, path[1:]))
-    safe = MASK if is_secret and expected != _ABSENT else _masked_beside(shown, "requestBody", expected)
+    safe = MASK if is_secret and expected != _ABSENT else _masked_expectation(shown, "requestBody", expected)
     return Difference(".".join(("request", *path)), safe, shown)

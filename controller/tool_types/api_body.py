@@ -7,7 +7,7 @@ from typing import Any
 
 from controller.documents.parsing import Bare
 from controller.model.numerals import json_text
-from controller.model.values import parsed_body
+from controller.model.values import map_leaves, parsed_body
 
 PLACEHOLDER = re.compile(r"\{\{\s*(?P<name>[^{}\s\"][^{}\"]*?)\s*\}\}")
 # The closing quote is optional, or each quote of an unfinished string would start another search to the end.
@@ -35,15 +35,8 @@ def unquoted_name(value: Any) -> str | None:
 
 def body_text(data: Any) -> str:
     """Return the text to send for a manifest's mapping, or for what `body_data` gave."""
-    return _MARKED.sub(lambda match: str(json.loads(f'"{match[1]}"')), json_text(_marked(data)))
-
-
-def _marked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _marked(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_marked(item) for item in value]
-    return _MARK + value if isinstance(value, Bare) else value
+    marked = map_leaves(data, lambda _, leaf: _MARK + leaf if isinstance(leaf, Bare) else leaf)
+    return _MARKED.sub(lambda match: str(json.loads(f'"{match[1]}"')), json_text(marked))
 
 
 def repeats_a_key(body: str) -> bool:

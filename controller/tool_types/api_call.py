@@ -9,12 +9,13 @@ from controller.documents.parsing import is_null
 from controller.model.desired import Definition, FieldPath, Tool
 from controller.model.errors import Problem
 from controller.model.numerals import json_text
+from controller.model.shapes import Replace
+from controller.model.tool_shape import Nested
 from controller.model.values import ABSENT, EMPTY, as_text, comparable, dig, parsed_body, records, same
 from controller.redaction.credentials import Rule, in_data, in_everything, in_pairs
 from controller.redaction.names import TOKEN_SHAPE
 from controller.redaction.platform_masks import holds_mask
 from controller.redaction.prose import in_prose
-from controller.redaction.spans import Replace
 from controller.tool_types.api_body import body_data, body_text
 from controller.tool_types.api_lint import lint_call
 from controller.tool_types.api_schema import (
@@ -25,7 +26,7 @@ from controller.tool_types.api_schema import (
     ApiCallManifest,
     ClientToolManifest,
 )
-from controller.tool_types.base import Nested, ToolType, origin_of
+from controller.tool_types.base import ToolType, origin_of
 from controller.tool_types.manifest import ToolManifest
 
 
@@ -97,16 +98,6 @@ def _carry_nested(ours: dict[str, Any], theirs: Any, steps: list[str]) -> None:
             ours[key] = inner
 
 
-def _masked_parts(part: tuple[str, ...], value: Any, masked: Any) -> Iterator[tuple[str, ...]]:
-    differing = [key for key in value if not same(value[key], masked[key])] if isinstance(value, dict) else []
-    # An entry is a dotted path, so it cannot lead into a list or name a key that holds a dot.
-    if not differing or any("." in key or not key.strip() for key in differing):
-        yield part
-        return
-    for key in differing:
-        yield from _masked_parts((*part, key), value[key], masked[key])
-
-
 def _header_edit(after: dict[str, str], filled: Definition) -> dict[str, tuple[Any, Any]]:
     mapping = dict(filled["headers"]) if isinstance(filled.get("headers"), dict) else {}
     rows = [{"key": row["key"], "value": row.get("value", "")} for row in records(filled.get("headersArray"))]
@@ -136,12 +127,10 @@ class ClientTool(ToolType):
         "llmParameters": _parameters,
     }
     credential_rules: ClassVar[Mapping[str, Rule]] = dict.fromkeys(defaults, in_prose)
+    parameters_field = "llmParameters"
 
     def lint(self, tool: Tool, written: Document) -> Iterator[Problem]:
         return lint_call(tool, written)
-
-    def parameters(self, definition: Definition) -> list[Definition]:
-        return records(definition.get("llmParameters"))
 
 
 class ApiCall(ClientTool):
@@ -276,15 +265,6 @@ class ApiCall(ClientTool):
         if rows := [row for row in records(definition.get("headersArray")) if row.keys() - {"key", "value"}]:
             fields["headersArray"] = _pairs(rows, "key", "value")
         return fields
-
-    def credential_parts(self, name: str, value: Any) -> list[tuple[str, ...]]:
-        if name == "headers":
-            return [(key,) for key, text in value.items() if self.credentials(text, (name, key))]
-        if name == "queryParams":
-            return [(row["key"],) for row in value if self.credentials([row], (name,))]
-        if name == "requestBody":
-            return list(_masked_parts((), value, self.replace_credentials((name,), value, lambda text: f"{text}*")))
-        return [()]
 
     def without_parts(self, name: str, value: Any, parts: Collection[tuple[str, ...]]) -> Any:
         if name == "headers":

@@ -11,13 +11,14 @@ from controller.documents.parsing import Block, conflict_at, decode
 from controller.documents.slips import conflict_line
 from controller.model.desired import Definition, FieldPath, SourceTree, Tool
 from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.shapes import Replace
+from controller.model.tool_shape import Nested
 from controller.model.values import ABSENT, dig, records
 from controller.redaction.credentials import in_code, in_data
 from controller.redaction.looks import issued_keys
 from controller.redaction.names import mentions_credential
 from controller.redaction.prose import in_prose
-from controller.redaction.spans import Replace
-from controller.tool_types.base import Nested, ToolType
+from controller.tool_types.base import ToolType
 from controller.tool_types.code_schema import CodeToolManifest
 
 MAX_CODE_BYTES = 1_000_000
@@ -58,6 +59,7 @@ class CodeTool(ToolType):
         "parameters": _in_parameters,
         "code": in_code,
     }
+    parameters_field = "parameters"
 
     def complete(self, tool: Tool, manifest: CodeToolManifest, written: Document, tree: SourceTree) -> Tool:
         code, start = read_code(manifest.language, manifest.code, manifest.code_file, written, tree)
@@ -75,9 +77,6 @@ class CodeTool(ToolType):
             yield Problem(
                 location, "the code seems to hold a credential", "pass it in as a parameter", "literal-credential"
             )
-
-    def parameters(self, definition: Definition) -> list[Definition]:
-        return records(definition.get("parameters"))
 
     def has_value(self, definition: Definition, name: str, part: str) -> bool:
         is_stub = name == "code" and str(definition.get(name)).strip() in _NO_CODE.values()

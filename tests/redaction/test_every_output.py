@@ -42,6 +42,7 @@ NAMED = [
     {"headers": {"X-Tenant": "VALUE"}},
     {"url": "https://a.test/?api_key=VALUE"},
     {"queryParams": [{"key": "token", "value": "VALUE"}]},
+    {"queryParams": [{"key": "name", "value": "api_key"}, {"key": "value", "value": "VALUE"}]},
     posting({"login": {"password": "VALUE"}}),
     posting({"name": "api_key", "value": "VALUE"}),
     posting({"field": {"Name": "password", "Value": {"text": "VALUE"}}}),

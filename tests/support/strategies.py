@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from hypothesis import strategies as st
 
 from controller.model.desired import MAIN_LIST, Agent, Desired, Environment, Secret, Tool
+from controller.model.intended import intended
 from controller.platforms import platform_named
 from controller.platforms.atoms import Atoms
-from controller.tool_types.base import intended
 
 NAMES = ("orders_get", "orders_cancel", "crm_find", "crm_note")
 OLD_NAMES = tuple(f"old_{name}" for name in NAMES)

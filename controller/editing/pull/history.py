@@ -10,6 +10,7 @@ from controller.editing.declared import Declared
 from controller.editing.pull.merging import PastAgent
 from controller.model.desired import Agent, Desired, Tool
 from controller.model.errors import SourceError
+from controller.model.intended import in_sync
 from controller.model.observed import Observed
 from controller.model.plan import Action, PastTool
 from controller.planning.agents import AgentPlanner, candidate_rows
@@ -18,7 +19,6 @@ from controller.planning.tools import match_tools
 from controller.reconcile.observe import search_history
 from controller.sources.commit import lineage_of
 from controller.sources.git import git
-from controller.tool_types.base import in_sync
 
 
 @dataclass(frozen=True)

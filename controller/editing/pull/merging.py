@@ -9,14 +9,15 @@ from typing import Any, Literal
 
 from controller.editing.drafts import equal
 from controller.model.desired import Agent, Definition, Tool, prompt_path, same_prompt
+from controller.model.intended import intended
 from controller.model.observed import RemoteTool
 from controller.model.patterns import selects
 from controller.model.plan import Action, Change, PastTool, dotted
+from controller.model.tool_shape import ToolShape, record_labels
 from controller.model.values import ABSENT, same
 from controller.planning.changes import describe
 from controller.planning.origin import explaining_versions
 from controller.redaction.names import holds_headers
-from controller.tool_types.base import ToolType, intended, record_labels
 
 # Where a value was changed.
 Side = Literal["here", "platform", "both"]
@@ -75,7 +76,7 @@ def merge_tool(tool: Tool, remote: RemoteTool, versions: Sequence[PastTool]) -> 
 
 
 def _merged(
-    tool_type: ToolType, path: tuple[str, ...], ours: Any, live: Any, head: Any, bases: Sequence[_Version]
+    tool_type: ToolShape, path: tuple[str, ...], ours: Any, live: Any, head: Any, bases: Sequence[_Version]
 ) -> tuple[Any, Any]:
     """Return the merged value twice: with the manifest's side of each conflict, and with the platform's."""
     if equal(ours, live):
@@ -105,7 +106,7 @@ def _merged(
     return (merged or ABSENT, yielding or ABSENT) if _is_collection(tool_type, path) else (merged, yielding)
 
 
-def _entries(tool_type: ToolType, path: tuple[str, ...], value: Any) -> Mapping[str, Any] | None:
+def _entries(tool_type: ToolShape, path: tuple[str, ...], value: Any) -> Mapping[str, Any] | None:
     """Return the parts of a value that can change apart from each other, by name, or None if it is one whole."""
     nested = tool_type.nested.get(path[0]) if len(path) == 1 else None
     if isinstance(value, dict):
@@ -122,7 +123,7 @@ def _is_set(path: tuple[str, ...]) -> bool:
     return len(path) > 1 and path[-1] in _SETS and path[0] != "requestBody"
 
 
-def _is_collection(tool_type: ToolType, path: tuple[str, ...]) -> bool:
+def _is_collection(tool_type: ToolShape, path: tuple[str, ...]) -> bool:
     """Tell whether an absent value at this path is the same as one without entries."""
     if len(path) == 1:
         return tool_type.defaults.get(path[0]) in ({}, [])

@@ -133,7 +133,7 @@ class Pull:
         """Those in any of the account's tools, which a prompt might repeat."""
         heads = (agent.head for agent in self.observed.agents.values() if agent.head)
         tools = (*self.observed.tools, *(tool for head in heads for tool in head.inline_tools))
-        managed = (tool for tool in tools if tool.tool_type.schema)
+        managed = (tool for tool in tools if tool.tool_type.is_managed)
         return {
             each for tool in managed for each in tool.tool_type.credentials(tool.definition, (), self.observed.secrets)
         }

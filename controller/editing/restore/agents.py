@@ -10,11 +10,12 @@ from controller.editing.restore.backups import AgentBackup, BackupFinder, read_r
 from controller.editing.restore.tools import ToolRestore, plan_offline
 from controller.model.desired import MAIN_LIST, Agent, External, Tool, prompt_path
 from controller.model.errors import some
+from controller.model.intended import intended
 from controller.model.observed import AgentRow, Head, Observed, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
 from controller.reconcile.references import SavedList, SavedReference
 from controller.reconcile.workspace import REFERENCES_FILE, prompt_backup_name
-from controller.tool_types.base import ToolType, intended
+from controller.tool_types.base import ToolType
 
 
 class AgentRestore:

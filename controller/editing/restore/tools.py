@@ -16,13 +16,13 @@ from controller.editing.secrets import without_version
 from controller.editing.tools import masked_changes
 from controller.model.desired import Desired, Policy, Tool
 from controller.model.errors import PlatformError, SetupError, some
+from controller.model.intended import intended
 from controller.model.observed import Observed, RemoteTool
 from controller.model.plan import Change, Plan, dotted
 from controller.model.values import ABSENT, without_nulls
 from controller.planning.changes import describe
 from controller.planning.planner import plan
 from controller.planning.tools import Match, match_tools
-from controller.tool_types.base import intended
 
 # Given a declared tool, it returns the platform's tool as it is now, or None if there is none. It needs a key.
 LookUp = Callable[[Tool], RemoteTool | None]

@@ -10,7 +10,7 @@ from controller.model.desired import Definition
 from controller.model.values import EMPTY, as_text, dig, records
 from controller.platforms.elevenlabs.schema import LITERAL_TYPES
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, FORM
-from controller.tool_types.base import Rehearsal
+from controller.tool_types.rehearsing import Rehearsal
 
 _DEFAULT_SECONDS = 20
 

@@ -23,9 +23,9 @@ from controller.documents.schema import (
     numbers_as_typed,
 )
 from controller.model.desired import Definition, FieldPath
+from controller.model.tool_shape import record_labels
 from controller.model.values import as_text, comparable, records
 from controller.redaction.scrubbing import quoted
-from controller.tool_types.base import record_labels
 from controller.tool_types.manifest import Cases, RequestCase, ToolManifest
 
 LITERAL_TYPES = ("string", "number", "integer", "boolean")

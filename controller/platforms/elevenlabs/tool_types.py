@@ -12,6 +12,8 @@ from controller.documents.variables import has_variable
 from controller.model.desired import MAX_PROBLEMS, Definition, FieldPath, Tool
 from controller.model.errors import Problem, closest
 from controller.model.plan import dotted
+from controller.model.shapes import Replace
+from controller.model.tool_shape import Nested
 from controller.model.values import EMPTY, as_text, comparable, dig, in_order_of, records, same
 from controller.platforms.elevenlabs.rehearsal import rehearsal
 from controller.platforms.elevenlabs.schema import (
@@ -36,13 +38,12 @@ from controller.platforms.elevenlabs.schema import (
     sources_of,
     typed_constant,
 )
-from controller.redaction.credentials import in_data, in_secret_name, is_value_field, label_of
-from controller.redaction.names import is_sensitive_name
+from controller.redaction.credentials import credential_label, in_data, in_secret_name, in_unknown_field, is_value_field
 from controller.redaction.prose import in_prose
 from controller.redaction.scrubbing import quoted
-from controller.redaction.spans import Replace
-from controller.tool_types.base import Nested, Rehearsal, ToolType, in_unknown_field, origin_of
+from controller.tool_types.base import ToolType, origin_of
 from controller.tool_types.manifest import ToolManifest
+from controller.tool_types.rehearsing import Rehearsal
 
 _HEADERS = ("api_schema", "request_headers")
 _SUCCESSORS = {switch: name for name, (switch, _) in TWINS.items()}
@@ -120,9 +121,7 @@ def _covers(entries: Collection[str], path: FieldPath) -> bool:
 
 def _credential_label(properties: Definition) -> str | None:
     """Return "api_key" for the properties that send {name: api_key, value: …}, and None for ordinary ones."""
-    constants = {name: dig(each, "constant_value") for name, each in properties.items()}
-    label = label_of(constants)
-    return constants[label] if label and is_sensitive_name(constants[label]) else None
+    return credential_label({name: dig(each, "constant_value") for name, each in properties.items()})
 
 
 def _arguments(schema: Any, prefix: str = "") -> Iterator[Definition]:
@@ -333,11 +332,13 @@ class ConfigType(ToolType):
         return dig(definition, *steps) not in EMPTY if part else super().has_value(definition, name, part)
 
     def has_entries(self, path: FieldPath) -> bool:
+        if path[0] == "assignments":
+            return super().has_entries(path)
         shape, _, rest = locate(self.schema, path)
-        return path[0] != "assignments" and (not rest or (len(rest) == 1 and rest[0] in INNER.get(shape, ())))
+        return not rest or (len(rest) == 1 and rest[0] in INNER.get(shape, ()))
 
-    def stays_whole(self, value: Definition) -> bool:
-        return super().stays_whole(value) or bool(_credential_label(value))
+    def stays_whole(self, path: FieldPath, value: Definition) -> bool:
+        return super().stays_whole(path, value) or bool(_credential_label(value))
 
     # What a tool takes and gives
 
@@ -398,23 +399,17 @@ class ConfigType(ToolType):
             steps.append(step)
         return tuple(steps)
 
-    def credential_parts(self, name: str, value: Any) -> list[tuple[str, ...]]:
-        marked = dict(_leaves(self.replace_credentials((name,), value, lambda text: f"{text}*"), ()))
-        found = (path for path, leaf in _leaves(value, ()) if marked[path] != leaf)
-        return list(dict.fromkeys(self.part_at(name, value, path) for path in found))
-
     # From a remote tool to a manifest
 
     def manifest_fields(self, definition: Definition) -> Definition:
         return {**self.canonical(definition), "description": as_text(definition.get("description"))}
 
-    def manifest(self, definition: Definition) -> Definition:
+    def _whole_manifest(self, definition: Definition) -> Definition:
         fields = {path: value for path, value in self.unknown_fields(definition).items() if value is not None}
         manifest = self._with(self.manifest_fields(definition), fields, definition)
         if clashing := {key: manifest.pop(key) for key in sorted(OWN_KEYS) if key in manifest}:
             manifest["extra"] = clashing
-        masked = [entry for entry in self.masked_fields(definition) if self._is_ignorable(entry)]
-        return {**manifest, "ignore": masked} if masked else manifest
+        return manifest
 
     def with_extra(self, manifest: Definition, fields: Mapping[FieldPath, Any]) -> Definition:
         clashing = {path: value for path, value in fields.items() if path[0] in OWN_KEYS}

@@ -14,12 +14,12 @@ from controller.documents.files import Document
 from controller.model.desired import MAX_DEPTH, Definition, FieldPath, Tool
 from controller.model.errors import Problem
 from controller.model.numerals import is_padded
+from controller.model.tool_shape import WITHHELD
 from controller.model.values import comparable, dig
 from controller.platforms.base import Translation
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_body import PLACEHOLDER, body_data, repeats_a_key, unquoted_name
 from controller.tool_types.api_lint import SYSTEM_VARIABLES
-from controller.tool_types.base import PLACEHOLDER as WITHHELD
 
 BEARER_SUFFIX = "__BEARER"
 FORM = "application/x-www-form-urlencoded"
