@@ -105,7 +105,7 @@ def test_an_inline_tool_that_hides_a_different_library_tool_is_not_replaced_alon
     other = world.console.add_tool(api_tool("find"))
     world.console.add_agent("Sales", tool_refs=[other], inline_tools=[FIND, client_tool("show")])
     assert "a different library tool has that name" in left(world, "--inline")
-    assert manifest(world, "agent-sales") == agent("Sales", "find")
+    assert manifest(world, "agent-sales") == agent("Sales", keep=["find"])
     assert "show.yaml" not in files(world)
 
 
@@ -212,3 +212,26 @@ def test_a_prompt_with_a_credential_is_left(world):
 )
 def test_what_counts_as_a_credential_in_a_prompt(text, holds):
     assert bool(credentials_in_prose(text)) == holds
+
+
+@pytest.mark.parametrize("declared", [(), (client_tool("a"), client_tool("b"), agent("Support", "a", "b"))])
+@pytest.mark.parametrize("inline", [client_tool("a", description="Inline."), {"type": "end_call", "name": "a"}])
+def test_a_reference_that_an_inline_tool_hides_is_kept_and_not_listed(world, declared, inline):
+    support = world.console.add_agent("Support", tool_refs=[world.console.add_tool(client_tool(name)) for name in "ab"])
+    world.console.edit_draft(support, inline_tools=[inline])
+    world.console.publish(support)
+    if declared:
+        world.declare(*declared)
+        world.commit()
+    for _ in range(2):
+        pull_to_empty_plan(world)
+        written = manifest(world, "all")[2] if declared else manifest(world, "agent-support")
+        assert written == agent("Support", "b", keep=["a"])
+
+
+def test_an_inline_tool_hides_no_reference_of_another_playbook(world):
+    a = world.console.add_tool(client_tool("a"))
+    playbooks = [{"id": "x", "toolRefs": [a], "tools": [client_tool("a")]}, {"id": "y", "toolRefs": [a]}]
+    world.console.add_agent("Bank", workflow_type="multi_agents", playbooks={"playbooks": playbooks})
+    pull_to_empty_plan(world)
+    assert manifest(world, "agent-bank") == agent("Bank", playbooks={"x": [], "y": ["a"]}, keep=["a"])

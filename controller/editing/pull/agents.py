@@ -1,7 +1,7 @@
 """Decides which manifest each remote agent belongs in, and what that manifest says."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from controller.documents.writing import is_writable
 from controller.editing.agents import AgentDraft, AgentEdit
@@ -105,13 +105,15 @@ class AgentPull:
             self._drop_playbooks(target, head)
             self._take_prompts(target, head)
         kept: list[str] = []
+        moved = [name for names in target.moved.values() for name in names]
         # A list that the manifest omits has to be written out before it can take a tool.
         for key, written in {**dict.fromkeys(target.moved, ()), **draft.lists}.items():
             listed = [self._names.renamed.get(name, name) for name in written]
             if head and key in head.lists:
                 live, attached = self._merged_references(target, key, head.lists[key], kept)
-                inline = _inline_names(head, key) if draft.replace_inline else ()
-                listed = self._listed(target, listed, live, coming={*attached, *inline})
+                inline = _inline_names(head, key) if draft.replace_inline else set()
+                hidden = _hiding_names(head, key) - inline.intersection([*listed, *moved])
+                listed = self._listed(target, listed, live, coming={*attached, *inline}, hidden=hidden)
             draft.lists[key] = list(dict.fromkeys([*listed, *target.moved.get(key, ())]))
         # Of a repeated entry, it is the last that decides.
         draft.keep = [entry for entry in dict.fromkeys(reversed(draft.keep)) if entry.strip()][::-1]
@@ -175,25 +177,29 @@ class AgentPull:
         kept += [f"{key} {word} {name}" for word, name in changes if target.whole or name in names.pulled]
         return [each for each in live if each not in detached], attached
 
-    def _listed(self, target: AgentTarget, listed: Sequence[str], live: Sequence[str], coming: set[str]) -> list[str]:
+    def _listed(
+        self, target: AgentTarget, listed: Sequence[str], live: Sequence[str], *, coming: set[str], hidden: set[str]
+    ) -> list[str]:
         """Return what a list should hold, and add to the draft's `keep` the references that it cannot name.
 
-        The tools that are `coming` count as attached, since the next apply is meant to attach them.
+        The tools that are `coming` count as attached, since the next apply is meant to attach them. To list one that
+        is `hidden` by an inline tool would block every apply.
         """
         names, keep = self._names, target.draft.agent.keep
-        held = {name for reference in live for name in names.of(reference)} | coming | self._pull.declared.awaited
+        known = {reference: names.of(reference) for reference in live}
+        held = {name for each in known.values() if hidden.isdisjoint(each) for name in each}
+        held |= coming | self._pull.declared.awaited
         # A tool that the platform lacks is yet to be created, and attached.
         settled = names.homes if target.whole else names.pulled
         result = dict.fromkeys(name for name in listed if name in held or name not in settled)
         unnamed = []
-        for reference in live:
-            known = names.of(reference)
-            if not (target.whole or names.pulled.intersection(known)) or any(name in result for name in known):
+        for reference, entries in known.items():
+            if not (target.whole or names.pulled.intersection(entries)) or any(name in result for name in entries):
                 continue
-            if not (known and names.homes[known[0]].issuperset(target.elsewhere)):
+            if not (entries and hidden.isdisjoint(entries) and names.homes[entries[0]].issuperset(target.elsewhere)):
                 unnamed.append(reference)
             elif not names.is_kept(reference, keep, result):
-                result[known[0]] = None
+                result[entries[0]] = None
         target.draft.keep += [
             names.keep_entry(each, result) for each in unnamed if not names.is_kept(each, keep, result)
         ]
@@ -212,6 +218,12 @@ def _obstacle(remote: RemoteAgent) -> str | None:
     return remote.row.unmanageable or (None if remote.head else "it has no live revision")
 
 
-def _inline_names(head: Head, key: str) -> Collection[str]:
+def _inline_names(head: Head, key: str) -> set[str]:
     """Return the inline tools that a list's references can stand in for. The main list's serve every playbook."""
     return {tool.name for beside, tools in head.replaceable.items() if key in (beside, MAIN_LIST) for tool in tools}
+
+
+def _hiding_names(head: Head, key: str) -> set[str]:
+    """Return the inline tools that a call would meet in place of a list's reference of the same name."""
+    anywhere = {tool.name for tool in head.inline_tools} - _inline_names(head, MAIN_LIST)
+    return anywhere | _inline_names(head, key) | {tool.name for tool in head.replaceable.get(MAIN_LIST, ())}
