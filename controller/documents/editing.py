@@ -1,23 +1,16 @@
 """Edits manifests inside a file, and checks each edit by parsing the result."""
 
-import codecs
-import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from controller.documents.files import Document, MemoryTree, file_documents
 from controller.documents.splicing import IS_SHARED, Layout, Span, Splice, Splicer, Unsafe
+from controller.documents.text import encode_like, line_end_of, to_text
+from controller.documents.text import rewrite as rewrite
 from controller.model.values import ABSENT
 
 _UNPROVEN = "it cannot be edited safely as it is written"
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
 
 # A manifest's keys, each with its value before and after. They are edited together or not at all.
 Edit = dict[str, tuple[Any, Any]]
@@ -43,10 +36,11 @@ class Revision:
 
 def revise(path: str, content: bytes, revisions: Mapping[int, Revision]) -> bytes:
     """Return the file with the edits made. `revisions` is keyed by each manifest's position in the file."""
-    text, mark, encoding, newline = _decoded(content)
+    text = to_text(content)
+    newline = line_end_of(text)
     # Whole lines are simpler to splice, so a last line without an end borrows one.
     borrowed = "" if text.endswith("\n") else newline
-    layout = Layout(text + borrowed, is_json=path.lower().endswith(".json"))
+    layout = Layout(path, text + borrowed)
     splicer, old = Splicer(layout), _documents(path, content)
     for index, revision in revisions.items():
         for label, edit in list(revision.edits.items()):
@@ -60,27 +54,13 @@ def revise(path: str, content: bytes, revisions: Mapping[int, Revision]) -> byte
             for index, revision in pending.items()
             for splice in _splices(splicer, layout.manifests[index], old[index], revision.placed(revision.changes()))
         ]
-        result = mark + _spliced(layout.text, splices, newline).removesuffix(borrowed).encode(encoding)
+        result = encode_like(content, _spliced(layout.text, splices, newline).removesuffix(borrowed))
         failed = _unproven(old, _documents(path, result), pending)
         if not failed:
             return result
         for index in failed:
             pending[index].refuse(pending[index].edits, _UNPROVEN)
     return content
-
-
-def rewrite(content: bytes, text: str) -> bytes:
-    """Return `text`, which has Unix line ends, in the encoding and with the line ends of `content`."""
-    _, mark, encoding, newline = _decoded(content)
-    return mark + text.replace("\n", newline).encode(encoding)
-
-
-def _decoded(content: bytes) -> tuple[str, bytes, str, str]:
-    """Return a file's text, its byte order mark, its encoding and its usual line end."""
-    mark = next((mark for mark in _BYTE_ORDER_MARKS if content.startswith(mark)), b"")
-    encoding = _BYTE_ORDER_MARKS.get(mark) or json.detect_encoding(content)
-    text = content[len(mark) :].decode(encoding)
-    return text, mark, encoding, "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
 
 
 def _documents(path: str, content: bytes) -> list[Document]:

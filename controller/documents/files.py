@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from controller.documents.parsing import AliasBudget, ListNode, MappingNode, is_null, line_at, located, parse
+from controller.documents.composing import AliasBudget
+from controller.documents.parsing import ListNode, MappingNode, is_null, line_at, located, parse
 from controller.model.desired import MANIFEST_SUFFIXES, MAX_MANIFESTS, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.redaction.scrubbing import quoted

@@ -18,7 +18,6 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from controller.documents.parsing import (
-    ListNode,
     MappingNode,
     Wrapped,
     free_form,
@@ -26,6 +25,7 @@ from controller.documents.parsing import (
     line_at,
     located,
     misread_number,
+    walk,
 )
 from controller.documents.slips import invisible_in
 from controller.model.codes import CODES
@@ -157,18 +157,13 @@ def validate(schema: type[S], node: MappingNode, path: str, problems: list[Probl
 
 def invisible_characters(node: Any, path: str, keys: Sequence[str], code: str = "") -> Iterator[Problem]:
     """Yield a problem for each name under these keys that holds one. With a `code`, they are warnings."""
-
-    def visit(value: Any, line: int, key: str) -> Iterator[Problem]:
-        if isinstance(value, MappingNode | ListNode):
-            for step in value if isinstance(value, dict) else range(len(value)):
-                yield from visit(value[step], value.lines[step], key)  # type: ignore[index]
-        elif isinstance(value, str) and (character := invisible_in(value)):
-            cause, remedy = f"'{key}' holds {character}", "remove it, or type a plain space"
-            yield Problem(located(path, line), cause, remedy, code, signs=(whole(value),) if key == "name" else ())
-
-    for key in keys if isinstance(node, MappingNode) else ():
-        if key in node:
-            yield from visit(node[key], node.lines[key], key)
+    if not isinstance(node, MappingNode):
+        return
+    for key in filter(node.__contains__, keys):
+        for value, line, _ in walk(node[key], node.lines[key]):
+            if isinstance(value, str) and (character := invisible_in(value)):
+                cause, remedy = f"'{key}' holds {character}", "remove it, or type a plain space"
+                yield Problem(located(path, line), cause, remedy, code, signs=(whole(value),) if key == "name" else ())
 
 
 def _explain(schema: type[Section], error: ErrorDetails) -> tuple[str, str]:

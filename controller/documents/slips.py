@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 _INVISIBLE = re.compile(
     "[\x85\xa0\xad\u034f\u061c\u115f\u1160\u1680\u17b4\u17b5\u180e\u2000-\u200b\u200e\u200f\u2028-\u202f"
@@ -55,11 +55,11 @@ def invisible_in_structure(line: str) -> str | None:
     return invisible_in(match[0]) if match else None
 
 
-def is_cut(value: str, text: str, start: int, end: int, keys: Sequence[str]) -> bool:
+def is_cut(value: str, text: str, start: int, end: int, keys: Callable[[], Sequence[str]]) -> bool:
     """Tell whether a '#' cuts short an unquoted value, which stands between `start` and `end` in a file's text.
 
     Only free text is cut. After a number, a choice, a name, a path, a URL, a whole sentence or two spaces, a '#' starts
-    a comment. `keys` lead to the value.
+    a comment. `keys` gives the keys that lead to the value.
     """
     comment = _COMMENT.match(text, end)
     if not comment:
@@ -72,7 +72,7 @@ def is_cut(value: str, text: str, start: int, end: int, keys: Sequence[str]) -> 
         after = "1"
     if _SENTENCE_END.search(value[-8:]) and not _ABBREVIATION.search(text, max(start, end - 4), end + 3):
         return False
-    return _is_free_text(value, after, keys)
+    return _is_free_text(value, after, keys())
 
 
 def _is_free_text(value: str, after: str, keys: Sequence[str]) -> bool:

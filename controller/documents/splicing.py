@@ -1,6 +1,5 @@
 """Turns a change of value into the smallest changes of text, keeping the file's comments and layout."""
 
-import json
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,15 +7,13 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any, Literal
 
-import yaml
-
+from controller.documents.composing import Composer, Frame
 from controller.documents.parsing import NULLS
 from controller.documents.variables import escape, has_variable
 from controller.documents.writing import Verbatim, escaped, to_inline, to_yaml
 from controller.model.numerals import json_text
 from controller.model.values import ABSENT
 
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]"]+')
 _COMMENT = re.compile(r"#[^\r\n]*")
 _INDICATOR = re.compile(r"(?:\s|#[^\r\n]*+|[&!]\S*+)*+[-:]")
 # A node starts at its anchor or tag, and comments may stand between those and its content.
@@ -49,8 +46,9 @@ class Span:
             yield from child.walk()
 
     def values(self) -> dict[str, "Span"]:
-        pairs = zip(self.children[::2], self.children[1::2], strict=True) if self.kind == "mapping" else ()
-        return {key.text: value for key, value in pairs}
+        if self.kind != "mapping":
+            return {}
+        return {key.text: value for key, value in zip(self.children[::2], self.children[1::2], strict=True)}
 
     @property
     def is_null(self) -> bool:
@@ -58,7 +56,7 @@ class Span:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Member:
     """A key with its value, or an item of a list."""
 
     start: int
@@ -68,10 +66,12 @@ class Entry:
 
 
 class Layout:
-    def __init__(self, text: str, *, is_json: bool) -> None:
-        self.text = text
-        self.is_json = is_json
-        roots = _json_spans(text) if is_json else _yaml_spans(text)
+    """Where each value and each comment stands in a file's text."""
+
+    def __init__(self, path: str, text: str) -> None:
+        composer = _SpanComposer(path, text)
+        self.text, self.is_json = text, composer.is_json
+        roots: list[Span] = [span for span, _ in composer.documents()]
         spans = [span for root in roots for span in root.walk()]
         listed = [span for root in roots for span in (root.children if root.kind == "list" else [root])]
         self.manifests = [span for span in listed if not span.is_null]
@@ -81,14 +81,14 @@ class Layout:
     def comments(self, start: int, end: int) -> list[tuple[int, str]]:
         return self._comments[bisect_left(self._comments, (start,)) : bisect_left(self._comments, (end,))]
 
-    def entries(self, span: Span) -> list[Entry]:
+    def entries(self, span: Span) -> list[Member]:
         if span.kind == "mapping":
             pairs = zip(span.children[::2], span.children[1::2], strict=True)
-            return [Entry(self._key_start(key), self._past_indicator(key.end), value, key) for key, value in pairs]
+            return [Member(self._key_start(key), self._past_indicator(key.end), value, key) for key, value in pairs]
         if span.flow:
-            return [Entry(item.start, item.start, item) for item in span.children]
+            return [Member(item.start, item.start, item) for item in span.children]
         leads = map(self._past_indicator, [span.start, *(item.end for item in span.children)])
-        return [Entry(lead - 1, lead, item) for item, lead in zip(span.children, leads, strict=False)]
+        return [Member(lead - 1, lead, item) for item, lead in zip(span.children, leads, strict=False)]
 
     def _key_start(self, key: Span) -> int:
         """Return where a key starts, including the "? " that YAML puts before a long or multi-line key."""
@@ -99,44 +99,23 @@ class Layout:
         return match.end() if match else position
 
 
-def _yaml_spans(text: str) -> list[Span]:
-    stack = [Span("list", 0, 0)]
-    next_event: Any = yaml.CSafeLoader(text).get_event
-    while event := next_event():
+class _SpanComposer(Composer):
+    def scalar(self, event: Any) -> Span:
         start, end = event.start_mark.index, event.end_mark.index
-        if isinstance(event, yaml.CollectionEndEvent):
-            closed = stack.pop()
-            closed.end = end if closed.flow else closed.children[-1].end
-        elif isinstance(event, yaml.CollectionStartEvent):
-            span = Span("list", start, end, flow=bool(event.flow_style), anchor=event.anchor)
-            span.kind = "mapping" if isinstance(event, yaml.MappingStartEvent) else "list"
-            stack[-1].children.append(span)
-            stack.append(span)
-        elif isinstance(event, yaml.AliasEvent):
-            stack[-1].children.append(Span("alias", start, end, anchor=event.anchor))
-        elif isinstance(event, yaml.ScalarEvent):
-            if event.style in ("|", ">") and (header := _BLOCK_HEADER.match(text, start)):
-                # The parser's mark lies past the blank lines that follow, which only "+" makes part of the value.
-                block = text[start:end]
-                end = start + len(re.sub(r"\r?\n\Z", "", block) if "+" in header["flags"] else block.rstrip(" \r\n"))
-            stack[-1].children.append(Span("scalar", start, end, event.value, event.style or "", anchor=event.anchor))
-    return stack[0].children
+        if event.style in ("|", ">") and (header := _BLOCK_HEADER.match(self.text, start)):
+            # The parser's mark lies past the blank lines that follow, which only "+" makes part of the value.
+            block = self.text[start:end]
+            end = start + len(re.sub(r"\r?\n\Z", "", block) if "+" in header["flags"] else block.rstrip(" \r\n"))
+        return Span("scalar", start, end, event.value, event.style or "", anchor=event.anchor)
 
+    def alias(self, event: Any, value: Any) -> Span:
+        return Span("alias", event.start_mark.index, event.end_mark.index, anchor=event.anchor)
 
-def _json_spans(text: str) -> list[Span]:
-    stack = [Span("list", 0, 0)]
-    for match in _JSON_TOKEN.finditer(text):
-        token = match[0]
-        if token in ("}", "]"):
-            stack.pop().end = match.end()
-        elif token in ("{", "["):
-            span = Span("mapping" if token == "{" else "list", *match.span(), flow=True)
-            stack[-1].children.append(span)
-            stack.append(span)
-        else:
-            value, style = (json.loads(token), '"') if token[0] == '"' else (token, "")
-            stack[-1].children.append(Span("scalar", *match.span(), value, style))
-    return stack[0].children
+    def collection(self, frame: Frame, end: Any) -> Span:
+        start, flow = frame.start.start_mark.index, bool(frame.start.flow_style)
+        stop = end.end_mark.index if flow else frame.items[-1].end
+        kind: Literal["mapping", "list"] = "mapping" if frame.is_mapping else "list"
+        return Span(kind, start, stop, flow=flow, anchor=frame.start.anchor, children=frame.items)
 
 
 def _comments(text: str, scalars: list[Span]) -> Iterator[tuple[int, str]]:
@@ -206,7 +185,7 @@ class Splicer:
                 added.append(_Addition(len(entries), after, key))
         yield from self._rearrange(span, entries, removed, added)
 
-    def _value(self, parent: Span, entry: Entry, before: Any, after: Any) -> Iterator[Splice]:
+    def _value(self, parent: Span, entry: Member, before: Any, after: Any) -> Iterator[Splice]:
         span = entry.value
         if _spelling(before) == _spelling(after):
             return
@@ -247,7 +226,7 @@ class Splicer:
             if has_variable(each.text):
                 raise Unsafe(HOLDS_VARIABLE)
 
-    def _replace(self, parent: Span, entry: Entry, value: Any) -> Iterator[Splice]:
+    def _replace(self, parent: Span, entry: Member, value: Any) -> Iterator[Splice]:
         span = entry.value
         was_block = span.style in ("|", ">") or (span.kind != "scalar" and not span.flow)
         quote = span.style if span.style in ("'", '"') else ""
@@ -271,7 +250,7 @@ class Splicer:
         yield Splice(span.start, span.end, -len(self._text), text + self._flow_comments(span.start, span.end, entry))
 
     def _rearrange(
-        self, span: Span, entries: Sequence[Entry], removed: set[int], added: Sequence[_Addition]
+        self, span: Span, entries: Sequence[Member], removed: set[int], added: Sequence[_Addition]
     ) -> Iterator[Splice]:
         for index in removed:
             for part in filter(None, (entries[index].key, entries[index].value)):
@@ -280,7 +259,7 @@ class Splicer:
             yield from (self._rearrange_flow if span.flow else self._rearrange_block)(entries, removed, added)
 
     def _rearrange_block(
-        self, entries: Sequence[Entry], removed: set[int], added: Sequence[_Addition]
+        self, entries: Sequence[Member], removed: set[int], added: Sequence[_Addition]
     ) -> Iterator[Splice]:
         column = self._column(entries[0].start)
         for index in removed:
@@ -300,7 +279,7 @@ class Splicer:
             yield Splice(at, at, -column, text if addition.position else text[column:] + " " * column)
 
     def _rearrange_flow(
-        self, entries: Sequence[Entry], removed: set[int], added: Sequence[_Addition]
+        self, entries: Sequence[Member], removed: set[int], added: Sequence[_Addition]
     ) -> Iterator[Splice]:
         last = entries[-1]
         separator = f",\n{self._indent(last.start)}" if self._starts_line(last) else ", "
@@ -321,7 +300,7 @@ class Splicer:
         start, end = entries[last_kept].value.end if last_kept >= 0 else entries[0].start, last.value.end
         yield Splice(start, end, 0, separator.join(tail) + self._flow_comments(start, end, last))
 
-    def _inline(self, value: Any, beside: Entry, quote: str = "", *, in_flow: bool) -> str:
+    def _inline(self, value: Any, beside: Member, quote: str = "", *, in_flow: bool) -> str:
         if not self._layout.is_json:
             return to_inline(value, quote, in_flow=in_flow)
         text = json_text(value, indent=2 if self._starts_line(beside) else None)
@@ -341,7 +320,7 @@ class Splicer:
     def _comment_lines(self, comments: Sequence[tuple[int, str]], line: int) -> str:
         return "".join(f"{self._indent(line)}{comment}\n" for _, comment in comments)
 
-    def _flow_comments(self, start: int, end: int, beside: Entry) -> str:
+    def _flow_comments(self, start: int, end: int, beside: Member) -> str:
         return "".join(f" {text}\n{self._indent(beside.start)}  " for _, text in self._layout.comments(start, end))
 
     def _line_start(self, position: int) -> int:
@@ -361,7 +340,7 @@ class Splicer:
         match = _INDENT.match(self._text, self._line_start(position))
         return match[0] if match else ""
 
-    def _starts_line(self, entry: Entry) -> bool:
+    def _starts_line(self, entry: Member) -> bool:
         return len(self._indent(entry.start)) == self._column(entry.start)
 
 

@@ -125,18 +125,15 @@ class Filler:
             if isinstance(node, str):
                 return self._text(node, located(path, line), problems) if "${" in node else node
             if isinstance(node, ListNode):
-                items = ListNode(node.line)
-                items.extend(visit(item, at, (*place, "")) for item, at in zip(node, node.lines, strict=True))
-                items.lines = node.lines
-                return items
+                items = (visit(item, at, (*place, "")) for item, at in zip(node, node.lines, strict=True))
+                return ListNode(node.line, items, node.lines)
             mapping = MappingNode(node.line)
             for key, value in node.items():
                 filled_key = visit(key, node.lines[key])
                 if filled_key in mapping:
                     cause = f"with variables filled in, this key repeats the one on line {mapping.lines[filled_key]}"
                     problems.append(Problem(located(path, node.lines[key]), cause, "keep one"))
-                mapping[filled_key] = visit(value, node.lines[key], (*place, key))
-                mapping.lines[filled_key] = node.lines[key]
+                mapping.put(filled_key, visit(value, node.lines[key], (*place, key)), node.lines[key])
             return mapping
 
         filled: MappingNode = visit(manifest, manifest.line) if _mentions_variable(manifest) else manifest

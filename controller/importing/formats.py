@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from controller.documents.parsing import decode, free_form, parse
+from controller.documents.parsing import free_form, parse
+from controller.documents.text import decode, to_text
 from controller.importing.functions import entries
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES
 from controller.model.errors import InvalidInput, Location, Problem, TooLarge
@@ -99,7 +100,7 @@ def _is_manifest(entry: dict[str, Any]) -> bool:
 
 
 def _marked_format(content: bytes) -> Format | None:
-    text = content.decode(json.detect_encoding(content), errors="replace")
+    text = to_text(content, "replace")
     if match := _SPEC_MARK.search(text):
         return OPENAPI if match[1] == "openapi" else SWAGGER
     for platform in map(platform_named, platform_names()):

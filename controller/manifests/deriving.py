@@ -8,7 +8,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from controller.documents.files import Document, path_beside, stays_in_project
-from controller.documents.parsing import ListNode, MappingNode, Typed, is_null
+from controller.documents.parsing import MappingNode, Typed, as_node, is_null
 from controller.documents.schema import validate
 from controller.documents.variables import Filler, variables_in
 from controller.model.desired import SourceTree
@@ -107,16 +107,14 @@ class Specs:
 
 def implied(merged: Document) -> MappingNode:
     """Return the part of the lowest layer that is known without reading the spec."""
-    layer: MappingNode = _node({"type": API_CALL.name}, merged.node.lines["from"], {})
-    return layer
+    line = merged.node.lines["from"]
+    return MappingNode(line, {"type": API_CALL.name}, {"type": line})
 
 
 def derived(merged: Document, specs: Specs, filler: Filler, problems: list[Problem]) -> MappingNode:
     """Return the lowest layer of a manifest whose other layers are merged. Each value has the line of `from`."""
     node, line, at = merged.node, merged.node.lines["from"], merged.at("from")
-    given = MappingNode(node.line)
-    given.update((key, node[key]) for key in ("from", "type") if key in node)
-    given.lines = node.lines
+    given = node.without(node.keys() - {"from", "type"})
     faults: list[Problem] = []
     filled = filler.fill(given, merged.path, faults)
     manifest = None if faults else validate(Derivation, filled, merged.path, faults)
@@ -141,7 +139,7 @@ def derived(merged: Document, specs: Specs, filler: Filler, problems: list[Probl
     names = {value: name for name in used if (value := filler.variables.get(name))}
     layer = implied(merged)
     for key, value in result.fields.items():
-        layer[key], layer.lines[key] = _node(value, line, names if key in REQUEST_KEYS else {}), line
+        layer.put(key, as_node(_as_parsed(value, names if key in REQUEST_KEYS else {}), line), line)
     return layer
 
 
@@ -158,18 +156,12 @@ def _refuse(location: Location, cause: str, remedy: str) -> NoReturn:
     raise InvalidInput([Problem(location, cause, remedy)])
 
 
-def _node(value: Any, line: int, names: Mapping[str, str]) -> Any:
-    """Return a value as the parser would give it, had someone written it on this line."""
+def _as_parsed(value: Any, names: Mapping[str, str]) -> Any:
+    """Return data with its scalars as the parser would give them, had someone written it in a manifest."""
     if isinstance(value, dict):
-        mapping = MappingNode(line)
-        mapping.update((_written(key, {}), _node(item, line, names)) for key, item in value.items())
-        mapping.lines = dict.fromkeys(mapping, line)
-        return mapping
+        return {_written(key, {}): _as_parsed(item, names) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        items = ListNode(line)
-        items.extend(_node(item, line, names) for item in value)
-        items.lines = [line] * len(items)
-        return items
+        return [_as_parsed(item, names) for item in value]
     return _written(value, names) if isinstance(value, str) else Typed(json.dumps(value))
 
 

@@ -6,10 +6,9 @@ text it shows in an action, so that it blocks only the action that brings the va
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from controller.documents.files import Document
-from controller.documents.parsing import ListNode, MappingNode, located
+from controller.documents.parsing import located, walk
 from controller.documents.slips import invisible_in
 from controller.documents.variables import Variables, variables_in
 from controller.model.errors import Location, Problem
@@ -22,25 +21,17 @@ def flaws_in(written: Document, filled: Document, slips: Slips, variables: Varia
     """Yield the warnings about the lines of a merged manifest and about the variables that it uses, with signs."""
     if not slips:
         return
-    for location, key, value in _entries(filled.node, filled.path):
-        for slip in slips.get(location, ()):
+    for value, line, key in walk(filled.node):
+        for slip in slips.get(located(filled.path, line), ()):
             if slip.warning_code == "cut-by-comment" and isinstance(value, str):
                 # Nothing is left of "channel: #general" but its key.
                 yield replace(slip, signs=(whole(value or key),))
             elif slip.warning_code == "invisible-character" and invisible_in(key):
                 yield replace(slip, signs=(key,))
-    entries = _entries(written.node, written.path)
-    texts = (text for _, *both in entries for text in both if isinstance(text, str) and "${" in text)
+    texts = (
+        text for value, _, key in walk(written.node) for text in (key, value) if isinstance(text, str) and "${" in text
+    )
     used = {name: text for text in texts for name in variables.behind(variables_in(text))}
     for name, text in used.items():
         for slip in slips.get(variables.location_of(name), ()):
             yield replace(slip, signs=slip.signs or (variables.values[name] or whole(variables.filled(text)),))
-
-
-def _entries(node: Any, path: str) -> Iterator[tuple[Location, str, Any]]:
-    """Yield every value at any depth, with its place and its key, which is empty in a list."""
-    if isinstance(node, MappingNode | ListNode):
-        for step in node if isinstance(node, dict) else range(len(node)):
-            value, line = node[step], node.lines[step]  # type: ignore[index]
-            yield located(path, line), step if isinstance(step, str) else "", value
-            yield from _entries(value, path)

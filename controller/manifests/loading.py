@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Protocol
 
+from controller.documents.composing import AliasBudget
 from controller.documents.files import Document, file_documents, read_documents
-from controller.documents.parsing import AliasBudget, MappingNode, without_echoes
+from controller.documents.parsing import MappingNode, without_echoes
 from controller.manifests.checks import (
     contradictions,
     lacking_target,

@@ -11,9 +11,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NoReturn
 
+from controller.documents.composing import CHARACTERS_PER_NODE, AliasBudget
 from controller.documents.files import Document, file_documents
-from controller.documents.parsing import CHARACTERS_PER_NODE, AliasBudget, Line, ListNode, MappingNode, decode, is_null
+from controller.documents.parsing import Line, ListNode, MappingNode, is_null
 from controller.documents.slips import invisible_in
+from controller.documents.text import decode
 from controller.manifests.deriving import Specs
 from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem, did_you_mean
@@ -155,8 +157,7 @@ class Merger:
         except InvalidInput as error:
             parents, faults = [], list(error.problems)
         problems += faults
-        own = _without(document.node, _LAYERING)
-        node = _settled(self._layered(document, parents, own), ())
+        node = _settled(self._layered(document, parents, document.node.without(_LAYERING)), ())
         merged = replace(document, node=node)
         self._last = None if faults else (document, merged)
         return merged
@@ -166,8 +167,8 @@ class Merger:
         parents: list[str] = []
         with suppress(InvalidInput):  # `merge` reports it
             parents = self._templates.parents(document)
-        upper = self._layered(document, parents, _without(document.node, _LAYERING))
-        return replace(document, node=_settled(_merged([lowest, _without(upper, ("from",))], (), upper.line), ()))
+        upper = self._layered(document, parents, document.node.without(_LAYERING))
+        return replace(document, node=_settled(_merged([lowest, upper.without(("from",))], (), upper.line), ()))
 
     def _layered(self, document: Document, parents: list[str], own: MappingNode) -> MappingNode:
         inherited = [self._template(name) for name in parents]
@@ -180,13 +181,13 @@ class Merger:
         layers = [*(node for node, _ in inherited), own]
         overrides = document.node.get("overrides")
         if isinstance(overrides, dict) and isinstance(override := overrides.get(self._environment), MappingNode):
-            layers.append(_stamped(_without(override, NOT_FOR_AN_OVERRIDE), document.path))
+            layers.append(_stamped(override.without(NOT_FOR_AN_OVERRIDE), document.path))
         return _merged(layers, (), document.node.line)
 
     def _template(self, name: str) -> tuple[MappingNode, int]:
         if name not in self._flattened:
             template = self._templates.by_name[name]
-            own = _stamped(_without(template.node, _NOT_INHERITED), template.path)
+            own = _stamped(template.node.without(_NOT_INHERITED), template.path)
             node = self._layered(template, self._templates.parents(template), own)
             self._flattened[name] = node, _size(node)
         return self._flattened[name]
@@ -222,25 +223,14 @@ def _override_problems(document: Document) -> Iterator[Problem]:
             )
 
 
-def _without(node: MappingNode, keys: tuple[str, ...]) -> MappingNode:
-    rest = MappingNode(node.line)
-    rest.update((key, value) for key, value in node.items() if key not in keys)
-    rest.lines = node.lines
-    return rest
-
-
 def _stamped(node: Any, path: str) -> Any:
     """Return a copy whose lines say which file they belong to."""
     if isinstance(node, MappingNode):
-        mapping = MappingNode(Line(node.line, path))
-        mapping.update((key, _stamped(value, path)) for key, value in node.items())
-        mapping.lines = {key: Line(node.lines[key], path) for key in node}
-        return mapping
+        values = {key: _stamped(value, path) for key, value in node.items()}
+        return MappingNode(Line(node.line, path), values, {key: Line(node.lines[key], path) for key in node})
     if isinstance(node, ListNode):
-        items = ListNode(Line(node.line, path))
-        items.extend(_stamped(item, path) for item in node)
-        items.lines = [Line(line, path) for line in node.lines]
-        return items
+        items = (_stamped(item, path) for item in node)
+        return ListNode(Line(node.line, path), items, [Line(line, path) for line in node.lines])
     return node
 
 
@@ -271,8 +261,7 @@ def _merged(layers: list[MappingNode], place: tuple[str, ...], line: int) -> Map
     merged = MappingNode(line)
     for each in givers.values():
         key, layer = each[-1]
-        merged[key] = _winner([giver[spelling] for spelling, giver in each], (*place, key))
-        merged.lines[key] = layer.lines[key]
+        merged.put(key, _winner([giver[spelling] for spelling, giver in each], (*place, key)), layer.lines[key])
     return merged
 
 
@@ -289,20 +278,16 @@ def _winner(values: list[Any], place: tuple[str, ...]) -> Any:
     while start and not isinstance(values[start], _Replacement) and isinstance(values[start - 1], MappingNode):
         start -= 1
     merged = _merged(values[start:], place, last.line)
-    if not (start or isinstance(values[start], _Replacement)):
-        return merged
-    replacement = _Replacement(merged.line)
-    replacement.update(merged)
-    replacement.lines = merged.lines
-    return replacement
+    if start or isinstance(values[start], _Replacement):
+        return _Replacement(merged.line, merged, merged.lines)
+    return merged
 
 
 def _settled(node: MappingNode, place: tuple[str, ...]) -> MappingNode:
     """Return a copy without what was removed. A null that removed nothing stays only where it can be a value."""
     is_text = _holds(place, "headers", "queryparams")
-    settled = MappingNode(node.line)
+    settled = MappingNode(node.line, lines=node.lines)
     for key, value in node.items():
         if value is not _REMOVED and not (is_text and is_null(value)):
             settled[key] = _settled(value, (*place, key)) if isinstance(value, MappingNode) else value
-            settled.lines[key] = node.lines[key]
     return settled

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from controller.documents.files import Document
-from controller.documents.parsing import ListNode, MappingNode, free_form, is_null, line_at
+from controller.documents.parsing import MappingNode, as_node, free_form, is_null, line_at
 from controller.documents.schema import validate
 from controller.model.desired import Tool
 from controller.model.errors import InvalidInput, Problem
@@ -19,12 +19,7 @@ NOT_FOR_A_BLOCK = {*ToolManifest.keys(), "type", "name"} - {"description", "extr
 
 
 def without_keys(document: Document, keys: Collection[str]) -> Document:
-    if not any(key in document.node for key in keys):
-        return document
-    node = MappingNode(document.node.line)
-    node.update((key, value) for key, value in document.node.items() if key not in keys)
-    node.lines.update(document.node.lines)
-    return replace(document, node=node)
+    return replace(document, node=document.node.without(keys))
 
 
 def translated(
@@ -38,9 +33,9 @@ def translated(
     tool_type = platform.tool_types[translation.manifest["type"]].showing(portable.tool_type.harmless)
     assert tool_type.schema
     ignore = list(dict.fromkeys(path for paths in translation.ignore.values() for path in paths))
-    node = _as_node({**translation.manifest, "id": portable.id}, filled.node.line)
+    node = as_node(_without_unset({**translation.manifest, "id": portable.id}), filled.node.line)
     line = line_at(filled.node, ["ignore"])
-    node["ignore"], node.lines["ignore"] = _as_node(ignore, line), line
+    node.put("ignore", as_node(ignore, line), line)
     _merge(node, block)
     document = replace(filled, node=node)
     manifest = validate(tool_type.schema, node, filled.path, found)
@@ -48,7 +43,7 @@ def translated(
     _raise_errors(found)
     assert tool
     if block:
-        # Only the block is news, and it is checked as it was written, since a variable is no literal credential.
+        # The rest was linted already. The block is linted as written, since a variable is no literal credential.
         _merge(node, _block(written, platform.name, []))
         known = {warning.warning_code for warning in warnings}
         found += [each for each in tool_type.lint(tool, document) if each.warning_code not in known]
@@ -88,19 +83,10 @@ def _block(document: Document, name: str, problems: list[Problem]) -> MappingNod
     return MappingNode(document.node.line)
 
 
-def _as_node(value: Any, line: int) -> Any:
-    """Return data as if it had been parsed from this line."""
+def _without_unset(value: Any) -> Any:
     if isinstance(value, dict):
-        mapping = MappingNode(line)
-        mapping.update((key, _as_node(item, line)) for key, item in value.items() if item is not None)
-        mapping.lines.update(dict.fromkeys(mapping, line))
-        return mapping
-    if isinstance(value, list):
-        items = ListNode(line)
-        items.extend(_as_node(item, line) for item in value)
-        items.lines.extend([line] * len(value))
-        return items
-    return value
+        return {key: _without_unset(item) for key, item in value.items() if item is not None}
+    return list(map(_without_unset, value)) if isinstance(value, list) else value
 
 
 def _merge(node: MappingNode, block: MappingNode) -> None:

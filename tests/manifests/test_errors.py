@@ -63,10 +63,22 @@ def test_message(errors, tail, message):
         ("a.json", "{\n<<<<<<< HEAD\n}", "finish the Git merge that left this marker"),
         ("a.yaml", "a:\xa0b\nc: d", "replace the no-break space after the colon on line 1 with a plain one"),
         ("a.yaml", "a:\n\tb: c", "indent with plain spaces, not tabs or no-break spaces"),
+        ("a.yaml", "a: Note: é", "quote a value that holds ': ', or line this key up with its neighbours"),
+        ("a.yaml", "é: !a!b c", "quote the value"),
+        ("a.yaml", "a: !{x}", "quote the value"),
     ],
 )
 def test_syntax_remedy(errors, name, text, remedy):
     assert [error.rpartition("; ")[2] for error in errors(text, name=name)] == [remedy]
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [('é: b\nc: "d\ne: f\n', 2), ("a: 'b\nc\n---\nd", 1), ("a: b\nc\n\nd: e", 2), ('a: "b\n  c\\q"', 2)],
+    ids=["open-quote", "open-quote-before-a-document", "no-colon", "escape"],
+)
+def test_a_syntax_error_is_placed_where_it_can_be_mended(errors, text, line):
+    assert errors(text)[0].startswith(f"a.yaml:{line}: not valid YAML")
 
 
 def test_all_errors_come_at_once_and_nothing_is_written(world):
