@@ -326,7 +326,8 @@ def _in_literal(pieces: list[_Token], is_credential: bool) -> Iterator[Span]:
     text = "".join(parts)
     if not is_literal(text):
         return
-    for span in [Span(0, len(text))] if is_credential else Reader(in_code=True).spans(text):
+    spans = [Span(0, len(text))] if is_credential else Reader(in_code=True).spans(text)
+    for span in spans:
         for source, group in groupby(range(span.start, span.end), lambda each: (places[each] or (None,))[0]):
             indexes = list(group)
             first, final = places[indexes[0]], places[indexes[-1]]

@@ -64,11 +64,6 @@ def is_harmless(found: str, harmless: Harmless) -> bool:
     return isinstance(found, RandomLooking) and rest != found and not any(telling_spans(rest))
 
 
-def replace_in_message(text: str, replace: Replace) -> str:
-    """Replace what looks like a credential in a message, which has no format and may quote a part of any."""
-    return replaced(text, [*Reader().plain(text), *issued_keys(text)], replace)
-
-
 def masked(_: str) -> str:
     return MASK
 

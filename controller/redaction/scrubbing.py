@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from urllib.parse import quote, quote_plus, unquote
 
 from controller.model.values import dotted
-from controller.redaction.credentials import masked, replace_in_message
-from controller.redaction.looks import telling_spans
+from controller.redaction.credentials import masked
+from controller.redaction.formats import Reader
+from controller.redaction.looks import issued_keys, telling_spans
 from controller.redaction.spans import Finder, replaced
 
 # A longer value is sought piece by piece, which bounds the work per character and catches an echo that was cut short.
@@ -29,7 +30,8 @@ class Scrubber:
 
 def scrub_echo(text: str, values: Iterable[str]) -> str:
     """Mask these values in a vendor's message, and whatever else in it looks like a credential."""
-    return replace_in_message(Scrubber(values).scrub(text), masked)
+    text = Scrubber(values).scrub(text)
+    return replaced(text, [*Reader().plain(text), *issued_keys(text)], masked)
 
 
 def _pieces(form: str) -> list[str]:

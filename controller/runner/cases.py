@@ -102,10 +102,10 @@ def run_case(tool: Tool, case: Mapping[str, Any], *, secret_names: Collection[st
     else:
         trial = judged_by_error(trial, case)
     trial = scrubbed(trial, set(credentials))
-    # Cut after scrubbing, or the first half of a credential would survive.
-    return (
-        replace(trial, logs=tuple(line[:_LONGEST_LINE_OF_A_FLOOD] for line in trial.logs)) if trial.flooded else trial
-    )
+    if trial.flooded:
+        # Cut after scrubbing, or the first half of a credential would survive.
+        return replace(trial, logs=tuple(line[:_LONGEST_LINE_OF_A_FLOOD] for line in trial.logs))
+    return trial
 
 
 def arguments_for(tool: Tool, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -86,7 +86,8 @@ def declared_credentials(tool: Tool, case: Mapping[str, Any], secret_names: Coll
             continue  # Seeking every piece of broken code would shred the error that says what is wrong with it.
         if len(found) >= _SHORTEST_SUSPECT or not (tool.type == "code_tool" or found in suspects):
             yield found
-    for section in ("env",) if tool.type == "code_tool" else ("input", "variables"):
+    sections = ("env",) if tool.type == "code_tool" else ("input", "variables")
+    for section in sections:
         for name, value in case.get(section, {}).items():
             if is_sensitive_name(name) and not isinstance(value, bool):
                 yield as_text(value)

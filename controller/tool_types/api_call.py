@@ -11,7 +11,17 @@ from controller.model.errors import Problem
 from controller.model.numerals import json_text
 from controller.model.shapes import Replace
 from controller.model.tool_shape import Nested
-from controller.model.values import ABSENT, EMPTY, as_text, comparable, dig, parsed_body, records, same
+from controller.model.values import (
+    ABSENT,
+    EMPTY,
+    as_text,
+    comparable,
+    dig,
+    mapping,
+    parsed_body,
+    records,
+    same,
+)
 from controller.redaction.credentials import Rule, in_data, in_everything, in_pairs
 from controller.redaction.names import TOKEN_SHAPE
 from controller.redaction.platform_masks import holds_mask
@@ -40,10 +50,9 @@ def _in_auth(path: FieldPath, value: Any, replace: Replace) -> Any:
 
 def joined_headers(definition: Definition) -> dict[str, Any]:
     """Return `headers` and `headersArray` as one map. A name with several values gets a list of them."""
-    given = definition.get("headers")
     pairs = [(pair.get("key"), pair.get("value")) for pair in records(definition.get("headersArray"))]
     values: dict[str, list[Any]] = {}
-    for key, value in [*(given.items() if isinstance(given, dict) else ()), *pairs]:
+    for key, value in [*mapping(definition.get("headers")).items(), *pairs]:
         for text in map(as_text, value if isinstance(value, list) else [value]):
             if as_text(key).strip() and text not in values.setdefault(str(key), []):
                 values[str(key)].append(text)
@@ -99,17 +108,17 @@ def _carry_nested(ours: dict[str, Any], theirs: Any, steps: list[str]) -> None:
 
 
 def _header_edit(after: dict[str, str], filled: Definition) -> dict[str, tuple[Any, Any]]:
-    mapping = dict(filled["headers"]) if isinstance(filled.get("headers"), dict) else {}
+    by_name = mapping(filled.get("headers"))
     rows = [{"key": row["key"], "value": row.get("value", "")} for row in records(filled.get("headersArray"))]
-    known = {*mapping, *(row["key"] for row in rows)}
+    known = {*by_name, *(row["key"] for row in rows)}
     new = {key: value for key, value in after.items() if key not in known}
-    new_mapping = {key: after[key] for key in mapping if key in after}
+    new_by_name = {key: after[key] for key in by_name if key in after}
     new_rows = [{**row, "value": after[row["key"]]} for row in rows if row["key"] in after]
-    if rows and not mapping:
+    if rows and not by_name:
         new_rows += [{"key": key, "value": value} for key, value in new.items()]
     else:
-        new_mapping |= new
-    forms: dict[str, tuple[Any, Any]] = {"headers": (mapping, new_mapping), "headersArray": (rows, new_rows)}
+        new_by_name |= new
+    forms: dict[str, tuple[Any, Any]] = {"headers": (by_name, new_by_name), "headersArray": (rows, new_rows)}
     return {key: (old, new or ABSENT) for key, (old, new) in forms.items() if old != new}
 
 

@@ -7,15 +7,15 @@ from typing import Any
 from controller.documents.files import Document
 from controller.documents.parsing import is_null, misread_number
 from controller.documents.slips import invisible_in
-from controller.documents.variables import has_variable
 from controller.model.desired import Tool
 from controller.model.errors import Problem, closest
-from controller.model.values import whole
+from controller.model.values import mapping, whole
 from controller.redaction.credentials import evident_credentials
 from controller.redaction.names import is_sensitive_name, reads_as_secret_name
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_body import PLACEHOLDER, STRING_OR_PLACEHOLDER, json_fault
 from controller.tool_types.api_schema import AUTH_FIELDS, EITHER_TYPES_FIELDS, FIELD_DEFAULTS
+from controller.tool_types.loading import any_literal
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 
@@ -70,14 +70,13 @@ def _literal_credentials(tool: Tool, written: Document) -> Iterator[Problem]:
         ((field,), (field,), node[field]) for field in ("url", "requestBody") if field in node
     ]
     # Most headers are masked to be safe, but only one named like a credential is worth a warning.
-    if isinstance(node.get("headers"), dict):
-        places += [(("headers", key), ("", key), value) for key, value in node["headers"].items()]
+    places += [(("headers", key), ("", key), value) for key, value in mapping(node.get("headers")).items()]
     for field in ("headersArray", "queryParams"):
         if isinstance(node.get(field), list):
             pairs = enumerate(node[field])
             places += [((field, index), ("", pair.get("key", "")), pair.get("value")) for index, pair in pairs]
     for place, path, value in places:
-        if any(not has_variable(found) and not found.endswith("$") for found in evident_credentials(path, value)):
+        if any_literal(evident_credentials(path, value)):
             name = path[-1] if is_sensitive_name(path[-1]) else place[0]
             remedy = "use 'auth' with a vault secret, or leave the field to the platform with 'ignore'"
             cause = f"the field {quoted(str(name))} seems to hold a credential"
@@ -147,13 +146,8 @@ def _json_body(tool: Tool, written: Document) -> Iterator[Problem]:
         name, kind = slot["name"], types[slot["name"]]
         if token["name"] and kind in ("text", "enum"):
             cause = f"the {kind} parameter '{name}' stands without quotes, so the body may not be JSON"
-            yield Problem(
-                location,
-                cause,
-                f'write "{{{{{name}}}}}"',
-                "placeholder-type",
-                signs=(whole(body), whole(name), f"{whole(name)}{whole('type')}"),
-            )
+            signs = (whole(body), whole(name), whole(name) + whole("type"))
+            yield Problem(location, cause, f'write "{{{{{name}}}}}"', "placeholder-type", signs=signs)
         elif not token["name"] and kind in ("number", "boolean"):
             remedy = f"write {{{{{name}}}}} without quotes, or make its type text"
             yield Problem(location, f"the {kind} parameter '{name}' is sent as text", remedy, "placeholder-type")

@@ -51,14 +51,14 @@ ValueType = Annotated[_ValueTypes, BeforeValidator(_form_type)]
 FieldType = Annotated[Literal[_ValueTypes, "array", "integer"], BeforeValidator(_form_type)]
 
 
-class Shape(Section):
+class FieldSchema(Section):
     """An object, or one of its fields."""
 
     type: FieldType
     description: str | None = None
     format: Literal["date"] | None = Field(None, description="For a string: the same as the type date.")
-    items: "Shape | None" = Field(None, description="What an array holds.")
-    properties: "dict[str, Shape] | None" = Field(None, description="An object's fields.")
+    items: "FieldSchema | None" = Field(None, description="What an array holds.")
+    properties: "dict[str, FieldSchema] | None" = Field(None, description="An object's fields.")
     required: Annotated[bool | list[str] | None, BeforeValidator(_flag_or_names)] = Field(
         None, description="The names of an object's mandatory fields, or true if this field is mandatory."
     )
@@ -75,9 +75,10 @@ class Shape(Section):
             raise fault("only an object has 'properties'", "write 'type: object'", "type")
         if self.type == "enum" and not (self.values or self.enum):
             raise fault("an enum needs 'values'", "list its choices there", "type")
-        for index, name in enumerate(self.required if isinstance(self.required, list) else ()):
-            if name not in (self.properties or ()):
-                raise fault("'required' names a field that 'properties' lacks", "add it there", "required", index)
+        if isinstance(self.required, list):
+            for index, name in enumerate(self.required):
+                if name not in (self.properties or ()):
+                    raise fault("'required' names a field that 'properties' lacks", "add it there", "required", index)
         return self
 
     def levels(self) -> int:
@@ -96,7 +97,9 @@ class CodeParameter(Extensible):
     is_mandatory: bool | None = Field(None, description="The same as required.")
     default: FreeForm = Field(None, description="Used when the input lacks the value.")
     values: list[str] | None = Field(None, description="The choices of an enum.")
-    shape: Shape | None = Field(None, alias="schema", description="The fields of an object, or of each in a list.")
+    shape: FieldSchema | None = Field(
+        None, alias="schema", description="The fields of an object, or of each in a list."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -161,8 +164,8 @@ class CodeToolManifest(ToolManifest):
         if self.outputs and self.include_in_artifacts:
             remedy = "remove it, and give each output its routing"
             raise fault("'includeInArtifacts' is for the complete output", remedy, "includeInArtifacts")
-        for index, parameter in enumerate(self.parameters if self.language == "python" else ()):
-            if not parameter.name.isidentifier() or keyword.iskeyword(parameter.name):
+        for index, parameter in enumerate(self.parameters):
+            if self.language == "python" and (not parameter.name.isidentifier() or keyword.iskeyword(parameter.name)):
                 raise fault(f"'{parameter.name}' cannot be a Python variable", "rename it", "parameters", index, "name")
         return self
 

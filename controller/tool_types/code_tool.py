@@ -72,11 +72,10 @@ class CodeTool(ToolType):
         code = tool.definition["code"]
         # Lint runs on every apply, so code that cannot hold a credential is not parsed.
         suspect = "://" in code or mentions_credential(code) or any(issued_keys(code))
-        for credential in self.evident_credentials(("code",), code)[:1] if suspect else ():
-            location = _within(tool.code_location, code.count("\n", 0, code.find(credential)) + 1)
-            yield Problem(
-                location, "the code seems to hold a credential", "pass it in as a parameter", "literal-credential"
-            )
+        if suspect and (credentials := self.evident_credentials(("code",), code)):
+            location = _within(tool.code_location, code.count("\n", 0, code.find(credentials[0])) + 1)
+            cause = "the code seems to hold a credential"
+            yield Problem(location, cause, "pass it in as a parameter", "literal-credential")
 
     def has_value(self, definition: Definition, name: str, part: str) -> bool:
         is_stub = name == "code" and str(definition.get(name)).strip() in _NO_CODE.values()

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from pydantic.alias_generators import to_snake
 
 from controller.documents.files import Document
+from controller.documents.variables import has_variable
 from controller.model.desired import SourceTree, Tool
 from controller.model.errors import Problem, did_you_mean
 from controller.model.tool_shape import ToolShape, record_labels
@@ -94,3 +95,8 @@ class Loadable(ToolShape):
     def misspelt_part(self, manifest: ToolManifest, name: str, part: str) -> str | None:
         """Return the key that was probably meant, if an ignored part of a field nearly names a known one."""
         return None
+
+
+def any_literal(credentials: Iterable[str]) -> bool:
+    """Tell whether one of these credentials is written out in its manifest, and is no ${variable}."""
+    return any(not (has_variable(each) or each.endswith("$")) for each in credentials)

@@ -181,7 +181,7 @@ class ToolManifest(Manifest, Extensible):
 
     def definition(self) -> Definition:
         """Return the tool in the vendor's field names."""
-        return self.model_dump(by_alias=True, exclude_none=True, exclude=set(_OWN_FIELDS))
+        return self.model_dump(by_alias=True, exclude_none=True, exclude=set(OWN_FIELDS))
 
 
-_OWN_FIELDS = ToolManifest.model_fields.keys() - {"description"}
+OWN_FIELDS = ToolManifest.model_fields.keys() - {"description"}

@@ -11,12 +11,12 @@ from urllib.parse import parse_qsl, quote_plus
 
 from controller.documents.parsing import Bare
 from controller.model.desired import Definition
-from controller.model.values import EMPTY, as_text, dig, records
+from controller.model.values import EMPTY, as_text, dig, mapping, records
+from controller.platforms.elevenlabs.schema import DEFAULT_SECONDS
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, FORM, SYSTEM_EQUALS
 from controller.tool_types.api_body import PLACEHOLDER, body_data, body_text
 
 _TYPES = {"string": "text", "number": "number", "boolean": "boolean"}
-_USUAL_SECONDS = 20
 # By type: its portable type, the key of its timeout, and that key's default and largest value, in seconds.
 _KINDS = {"webhook": ("api_call", "timeout", 5, 30), "client": ("client_tool", "timeoutMs", 1, 60)}
 # The keys that never go into the block: a tool's substance, which another platform must not get half of.
@@ -44,13 +44,13 @@ def portable(manifest: Definition, like: Mapping[str, Any]) -> Definition:
     ignore = [_ignore_entry(entry) for entry in manifest.get("ignore", ())]
     slots = _Slots(like, ignore)
     if kind == "api_call":
-        result |= _request(_mapping(manifest.get("api_schema")), slots)
+        result |= _request(mapping(manifest.get("api_schema")), slots)
         result["responseVariables"] = [_response_variable(each) for each in records(manifest.get("assignments"))]
     else:
         slots.fill(("llmParameters",), manifest.get("parameters"))
         result["expectsResponse"] = None if manifest.get("expects_response") else False
         block |= {key: manifest[key] for key in ("assignments",) if key in manifest}
-    seconds = manifest.get("response_timeout_secs", _USUAL_SECONDS)
+    seconds = manifest.get("response_timeout_secs", DEFAULT_SECONDS)
     nearest = min(max(seconds, default), most) if isinstance(seconds, int) and seconds > 0 else most
     if nearest != default:
         result[timeout_key] = nearest * 1000
@@ -72,8 +72,8 @@ class _Slots:
         """Return, by key, the value of each property of an object."""
         required = dig(schema, "required")
         values = {
-            key: self.value((*slot, key), _mapping(each), required=isinstance(required, list) and key in required)
-            for key, each in _mapping(dig(schema, "properties")).items()
+            key: self.value((*slot, key), mapping(each), required=isinstance(required, list) and key in required)
+            for key, each in mapping(dig(schema, "properties")).items()
             if ".".join((*slot, key)) not in self._ignore
         }
         return {key: value for key, value in values.items() if value is not None}
@@ -99,12 +99,12 @@ class _Slots:
 
 def _request(api: Definition, slots: _Slots) -> Definition:
     url = as_text(api.get("url"))
-    for key, schema in _mapping(api.get("path_params_schema")).items():
-        value = slots.value(("url", key), _mapping(schema), required=True)
+    for key, schema in mapping(api.get("path_params_schema")).items():
+        value = slots.value(("url", key), mapping(schema), required=True)
         url = url.replace(f"{{{key}}}", as_text(value))
     query = slots.fill(("queryParams",), api.get("query_params_schema"))
     body = slots.fill(("requestBody",), api.get("request_body_schema"))
-    headers, auth = _headers(_mapping(api.get("request_headers")))
+    headers, auth = _headers(mapping(api.get("request_headers")))
     is_form = api.get("content_type") == FORM
     if is_form and "content-type" not in map(str.lower, headers):
         headers["Content-Type"] = FORM
@@ -182,7 +182,3 @@ def _placeholders(manifest: Mapping[str, Any]) -> Iterator[tuple[Slot, str]]:
             pending += [((*slot, key), item) for key, item in value.items()]
         elif isinstance(value, str) and (match := PLACEHOLDER.search(value)) and match["name"] in names:
             yield slot, match["name"]
-
-
-def _mapping(value: Any) -> Definition:
-    return value if isinstance(value, dict) else {}

@@ -8,11 +8,9 @@ from urllib.parse import quote_plus
 
 from controller.model.desired import Definition
 from controller.model.values import EMPTY, as_text, dig, records
-from controller.platforms.elevenlabs.schema import LITERAL_TYPES
+from controller.platforms.elevenlabs.schema import DEFAULT_SECONDS, LITERAL_TYPES, kind_of
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, FORM
 from controller.tool_types.rehearsing import Rehearsal
-
-_DEFAULT_SECONDS = 20
 
 
 def rehearsal(config: Definition, arguments: Mapping[str, Any], variables: Mapping[str, Any]) -> Rehearsal:
@@ -34,7 +32,7 @@ def rehearsal(config: Definition, arguments: Mapping[str, Any], variables: Mappi
         "type": "api_call",
         "method": api.get("method") or "GET",
         "url": re.sub(r"(?<!\{)\{([^{}]+)\}", lambda match: in_path.get(match[1], match[0]), api.get("url", "")),
-        "timeout": 1000 * (config.get("response_timeout_secs") or _DEFAULT_SECONDS),
+        "timeout": 1000 * (config.get("response_timeout_secs") or DEFAULT_SECONDS),
         "headers": headers,
         "queryParams": [{"key": key, "value": value} for key, value in template.members(query, arguments).items()],
         "responseVariables": [
@@ -64,7 +62,7 @@ def _asked(schema: Definition) -> Definition:
 
 
 def _shape(schema: Definition) -> Definition:
-    kind = schema.get("type") or ("array" if schema.get("items") else "object")
+    kind = kind_of(schema)
     if isinstance(kind, list):
         kind = next((each for each in kind if each in LITERAL_TYPES), "string")
     if kind == "object":

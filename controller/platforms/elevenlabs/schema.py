@@ -24,10 +24,11 @@ from controller.documents.schema import (
 )
 from controller.model.desired import Definition, FieldPath
 from controller.model.tool_shape import record_labels
-from controller.model.values import as_text, comparable, records
+from controller.model.values import as_text, comparable, mapping, records
 from controller.redaction.scrubbing import quoted
-from controller.tool_types.manifest import Cases, RequestCase, ToolManifest
+from controller.tool_types.manifest import OWN_FIELDS, Cases, RequestCase, ToolManifest
 
+DEFAULT_SECONDS = 20
 LITERAL_TYPES = ("string", "number", "integer", "boolean")
 OWN_KEYS = frozenset(ToolManifest.keys()) - {"description"}
 # Each setting that has a deprecated switch, with that switch and the value that it stands for.
@@ -61,12 +62,9 @@ class Part(Section):
 
     def given(self) -> Definition:
         """Return the vendor's keys that have a value."""
-        names = self.model_fields_set - _OWN_FIELDS if isinstance(self, ToolManifest) else self.model_fields_set
+        names = self.model_fields_set - OWN_FIELDS if isinstance(self, ToolManifest) else self.model_fields_set
         known = {name: getattr(self, name) for name in type(self).model_fields if name in names}
         return {key: _data(value) for key, value in {**known, **(self.model_extra or {})}.items() if value is not None}
-
-
-_OWN_FIELDS = ToolManifest.model_fields.keys() - {"description"}
 
 
 def _data(value: Any) -> Any:
@@ -217,7 +215,9 @@ class ToolConfig(Part, ToolManifest):
         str, matching(r"[a-zA-Z0-9_-]{1,64}", "ElevenLabs refuses this name", "use 1 to 64 letters, digits, _ and -")
     ]
     description: str = Field(description="Tells the model what the tool does and when to call it.")
-    response_timeout_secs: int = Field(20, description="A webhook: 5 to 300. A client tool: 1 to 120, or -1.")
+    response_timeout_secs: int = Field(
+        DEFAULT_SECONDS, description="A webhook: 5 to 300. A client tool: 1 to 120, or -1."
+    )
     interruption_mode: Annotated[str, LowerCase] = "allow"
     disable_interruptions: bool = Field(False, description="Deprecated: use interruption_mode.")
     pre_tool_speech: Annotated[str, LowerCase] = "auto"
@@ -259,11 +259,11 @@ class ClientConfig(ToolConfig):
     expects_response: bool = False
 
 
-Shape = type[Part]
+PartType = type[Part]
 # By key, the parts inside a part: one, a mapping of them by name, or a list of them.
-_Inner = Mapping[str, tuple[Literal["one", "named", "listed"], Shape]]
+_Inner = Mapping[str, tuple[Literal["one", "named", "listed"], PartType]]
 _SHARED: _Inner = {"assignments": ("listed", Assignment), "dynamic_variables": ("one", DynamicVariables)}
-INNER: Mapping[Shape, _Inner] = {
+INNER: Mapping[PartType, _Inner] = {
     WebhookConfig: {**_SHARED, "api_schema": ("one", ApiSchema)},
     ClientConfig: {**_SHARED, "parameters": ("one", Property)},
     ApiSchema: {
@@ -286,12 +286,12 @@ INNER: Mapping[Shape, _Inner] = {
 
 
 @cache
-def defaults_of(shape: Shape) -> Definition:
+def defaults_of(shape: PartType) -> Definition:
     """Return the keys that toolsync knows in a part, with their defaults.
 
     The server keeps `large_result_handling` when an update omits it, so it is treated as an unknown key is.
     """
-    skipped = {*_OWN_FIELDS, "large_result_handling"} if issubclass(shape, ToolConfig) else ()
+    skipped = {*OWN_FIELDS, "large_result_handling"} if issubclass(shape, ToolConfig) else ()
     fields = {name: field for name, field in shape.model_fields.items() if name not in skipped}
     return {name: "" if field.is_required() else field.default for name, field in fields.items()}
 
@@ -304,7 +304,7 @@ def setting(definition: Definition, name: str) -> Any:
     return value
 
 
-def parts(shape: Shape, value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Definition, Shape]]:
+def parts(shape: PartType, value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Definition, PartType]]:
     """Yield each mapping of a definition whose keys toolsync knows, with its path and its shape."""
     if not isinstance(value, dict):
         return
@@ -317,11 +317,11 @@ def parts(shape: Shape, value: Any, path: FieldPath = ()) -> Iterator[tuple[Fiel
         if how == "listed":
             rows = records(held)
             held = dict(zip(record_labels(row.get("dynamic_variable") for row in rows), rows, strict=True))
-        for name, item in held.items() if isinstance(held, dict) else ():
+        for name, item in mapping(held).items():
             yield from parts(inner, item, (*path, key, name))
 
 
-def locate(shape: Shape, path: FieldPath) -> tuple[Shape, FieldPath, FieldPath]:
+def locate(shape: PartType, path: FieldPath) -> tuple[PartType, FieldPath, FieldPath]:
     """Return the innermost part on a path, the names that users gave to parts on the way, and the rest of the path."""
     names: FieldPath = ()
     with suppress(KeyError, IndexError):
@@ -349,9 +349,9 @@ def sources_of(schema: Definition) -> list[str]:
     return [key for key in _SOURCES if (schema.get(key) not in (None, "") if key == _SOURCES[2] else schema.get(key))]
 
 
-def refusals(shape: Shape, definition: Definition) -> Iterator[Refusal]:
+def refusals(shape: PartType, definition: Definition) -> Iterator[Refusal]:
     """Yield what the server would refuse in a well-typed definition. The path of a missing value ends in its key."""
-    seconds = definition.get("response_timeout_secs", 20)
+    seconds = definition.get("response_timeout_secs", DEFAULT_SECONDS)
     if shape is WebhookConfig:
         yield from _url_refusals(definition.get("api_schema", {}))
         if not 5 <= seconds <= 300:
@@ -370,7 +370,7 @@ def refusals(shape: Shape, definition: Definition) -> Iterator[Refusal]:
             yield from _property_refusals(shape, path, part)
 
 
-def _property_refusals(shape: Shape, path: FieldPath, schema: Definition) -> Iterator[Refusal]:
+def _property_refusals(shape: PartType, path: FieldPath, schema: Definition) -> Iterator[Refusal]:
     kind, sources = kind_of(schema), sources_of(schema)
     is_literal = kind not in ("object", "array")
     if path[-1] != "items" and not locate(shape, path)[1]:
@@ -396,11 +396,8 @@ def _url_refusals(request: Definition) -> Iterator[Refusal]:
         for name in used:
             if name not in declared:
                 place = ("api_schema", "path_params_schema", name)
-                yield (
-                    place,
-                    f"the URL's {quoted(name, 'placeholder')} is not in 'path_params_schema'",
-                    "describe it there",
-                )
+                cause = f"the URL's {quoted(name, 'placeholder')} is not in 'path_params_schema'"
+                yield place, cause, "describe it there"
         for name in declared:
             if name not in used:
                 place = ("api_schema", "path_params_schema", name)

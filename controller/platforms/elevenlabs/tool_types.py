@@ -8,13 +8,12 @@ from typing import Any, ClassVar
 
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
-from controller.documents.variables import has_variable
 from controller.model.desired import MAX_PROBLEMS, Definition, FieldPath, Tool
 from controller.model.errors import Problem, closest
 from controller.model.plan import dotted
 from controller.model.shapes import Replace
 from controller.model.tool_shape import Nested
-from controller.model.values import EMPTY, as_text, comparable, dig, in_order_of, records, same
+from controller.model.values import EMPTY, as_text, comparable, dig, in_order_of, mapping, records, same
 from controller.platforms.elevenlabs.rehearsal import rehearsal
 from controller.platforms.elevenlabs.schema import (
     INNER,
@@ -24,9 +23,9 @@ from controller.platforms.elevenlabs.schema import (
     ClientConfig,
     DynamicVariables,
     HeaderSource,
+    PartType,
     Property,
     Query,
-    Shape,
     ToolConfig,
     WebhookConfig,
     defaults_of,
@@ -42,6 +41,7 @@ from controller.redaction.credentials import credential_label, in_data, in_secre
 from controller.redaction.prose import in_prose
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.base import ToolType, origin_of
+from controller.tool_types.loading import any_literal
 from controller.tool_types.manifest import ToolManifest
 from controller.tool_types.rehearsing import Rehearsal
 
@@ -53,13 +53,13 @@ _NAMING_KEYS = ("name", "required", "dynamic_variable", "variable_name", "secret
 _MOST_SPELLING_CHECKS = 50
 
 
-def _compared(shape: Shape, *first: str) -> Definition:
+def _compared(shape: PartType, *first: str) -> Definition:
     defaults = defaults_of(shape)
     names = ("type", "name", "description", *first, *defaults)
     return {name: defaults[name] for name in names if name not in _SUCCESSORS}
 
 
-def _form(shape: Shape, part: Any) -> Any:
+def _form(shape: PartType, part: Any) -> Any:
     """Return the known keys of a part that are not at their defaults."""
     if not isinstance(part, dict):
         return part
@@ -126,8 +126,8 @@ def _credential_label(properties: Definition) -> str | None:
 
 def _arguments(schema: Any, prefix: str = "") -> Iterator[Definition]:
     """Yield what the model fills in of an object's properties, those inside others under dotted names."""
-    properties, required = dig(schema, "properties"), dig(schema, "required") or ()
-    for name, each in properties.items() if isinstance(properties, dict) else ():
+    required = dig(schema, "required") or ()
+    for name, each in mapping(dig(schema, "properties")).items():
         if isinstance(each, dict) and set(sources_of(each)) <= {"description"}:
             yield from _argument(each, f"{prefix}{name}", is_required=name in required)
 
@@ -199,8 +199,7 @@ class ConfigType(ToolType):
                 cause = f"toolsync does not know the key {quoted(key)}, and sends it as it is"
                 yield Problem(written.at(*path, key), cause, f"did you mean '{meant}'?", "misspelt-key")
         for path, value in _leaves(written.node, ()):
-            found = [] if path[0] in OWN_KEYS or is_null(value) else self.evident_credentials(path, value)
-            if any(not (has_variable(each) or each.endswith("$")) for each in found):
+            if path[0] not in OWN_KEYS and not is_null(value) and any_literal(self.evident_credentials(path, value)):
                 remedy = "use a header with {secret: NAME}, or leave the field to the platform with 'ignore'"
                 cause = f"the field {quoted(str(path[-2 if path[-1] == 'constant_value' else -1]))}"
                 yield Problem(written.at(*path), f"{cause} seems to hold a credential", remedy, "literal-credential")
@@ -228,9 +227,9 @@ class ConfigType(ToolType):
         result = deepcopy(super().aligned(definition, like))
         models = {path: part for path, part, _ in parts(self.schema, like)}
         for path, part, shape in parts(self.schema, result):
-            for key in ("required", "enum") if shape in (Property, Query) else ():
+            for key in ("required", "enum"):
                 ours, theirs = part.get(key), models.get(path, {}).get(key)
-                if isinstance(ours, list) and isinstance(theirs, list):
+                if shape in (Property, Query) and isinstance(ours, list) and isinstance(theirs, list):
                     part[key] = in_order_of(ours, theirs)
         return result
 
@@ -391,8 +390,10 @@ class ConfigType(ToolType):
         return found
 
     def part_at(self, name: str, value: Any, path: FieldPath) -> tuple[str, ...]:
+        if name not in self.partly_ignorable:
+            return ()
         steps: list[str] = []
-        for step in path if name in self.partly_ignorable else ():
+        for step in path:
             # A header is one value, and a constant is one source.
             if not isinstance(step, str) or (name, *steps[:-1]) == _HEADERS or steps[-1:] == ["constant_value"]:
                 break
@@ -465,8 +466,7 @@ class Webhook(ConfigType):
 
 
 def _secret_headers(definition: Definition) -> list[Definition]:
-    headers = dig(definition, *_HEADERS)
-    return [source for source in headers.values() if dig(source, "secret")] if isinstance(headers, dict) else []
+    return [source for source in mapping(dig(definition, *_HEADERS)).values() if dig(source, "secret")]
 
 
 WEBHOOK = Webhook("webhook")
