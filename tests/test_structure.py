@@ -33,13 +33,36 @@ def vendor_words():
     return re.compile("|".join(spellings), re.IGNORECASE)
 
 
-@pytest.mark.parametrize("package", ["model", "planning", "reconcile", "daemon", "http"])
+@pytest.mark.parametrize("package", ["model", "planning", "reconcile", "daemon", "http", "documents", "sources"])
 def test_the_core_names_no_vendor_and_no_tool_type(package):
     words = vendor_words()
     files = [path for path in (SOURCE / package).rglob("*") if path.is_file() and path.suffix != ".pyc"]
     assert files
     lines = ((path, line) for path in files for line in path.read_text().splitlines())
     assert [f"{path.name}: {line.strip()}" for path, line in lines if words.search(line)] == []
+
+
+def lines_matching(pattern, *packages):
+    files = [path for package in packages for path in (SOURCE / package).rglob("*.py")]
+    assert files
+    lines = ((path.relative_to(SOURCE), line) for path in files for line in path.read_text().splitlines())
+    return [f"{path}: {line.strip()}" for path, line in lines if re.search(pattern, line)]
+
+
+def test_only_a_platform_knows_the_keys_of_its_vendors_files():
+    keys = set()
+    for platform in map(platform_named, platform_names()):
+        keys |= {key for each in platform.wrappers for key in (each.key, *each.dropped, *each.marks)}
+        keys |= {each.file_key for each in platform.indexes} | platform.export_keys
+    assert "tool_config" in keys
+    # A manifest has an `id` of its own.
+    quoted = "|".join(f'"{key}"' for key in keys - {"id"})
+    assert lines_matching(quoted, "documents", "manifests") == []
+
+
+def test_one_module_knows_of_encodings_and_one_runs_the_parser():
+    for pattern, module in (("detect_encoding|BOM_|utf-8-sig|utf-16", "text"), (r"yaml\.\w*Loader", "composing")):
+        assert {line.partition(":")[0] for line in lines_matching(pattern, ".")} == {f"documents/{module}.py"}
 
 
 @pytest.mark.parametrize(("fixture", "name"), [("world", "atoms"), ("kore", "kore")])

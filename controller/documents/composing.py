@@ -1,8 +1,8 @@
 """The one parser of YAML and JSON. It follows aliases and enforces limits, and a subclass says what the values are."""
 
 import json
+import math
 import re
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class Composer(ABC):
     """Reads one file. The limits here are the widest, which suit an API's spec."""
 
     max_depth = 200
-    max_nodes = sys.maxsize
+    max_nodes: float = math.inf
     too_many_nodes = ("aliases expand to more than 5,000,000 nodes", "use $ref instead")
 
     def __init__(self, path: str, text: str, aliases: AliasBudget | None = None) -> None:

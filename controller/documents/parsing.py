@@ -12,7 +12,7 @@ import yaml
 from controller.documents.composing import TYPE_TAGS, AliasBudget, Composer, Frame
 from controller.documents.slips import conflict_line, invisible_in, is_cut
 from controller.documents.syntax import FINISH_MERGE, NO_TAGS, RETYPE
-from controller.documents.text import decode as decode
+from controller.documents.text import decode
 from controller.model import numerals
 from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS
 from controller.model.errors import InvalidInput, Location, Problem

@@ -5,13 +5,13 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from controller.documents.editing import Edit
 from controller.documents.files import Document
 from controller.documents.parsing import free_form, is_null
 from controller.documents.writing import Verbatim, file_stem, is_writable
 from controller.editing.declared import Declared, Manifest, prompt_holders
 from controller.editing.editor import Editor, ManifestEdit, Text
 from controller.editing.layers import with_renames
+from controller.manifests.revising import Edit
 from controller.model.desired import MAIN_LIST, MANIFEST_FOLDER, Agent, playbook_list, prompt_path, same_prompt
 from controller.model.public import PublicChange
 from controller.model.values import ABSENT

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from controller.documents.files import Document, MemoryTree, path_beside, read_documents
-from controller.documents.parsing import MappingNode, decode
+from controller.documents.files import Document, MemoryTree, path_beside
+from controller.documents.parsing import MappingNode
+from controller.documents.text import decode
 from controller.editing.drafts import drafted_document
 from controller.editing.layers import Layers
 from controller.manifests.checks import neighbours
+from controller.manifests.finding import read_documents
 from controller.manifests.loading import load_one
 from controller.manifests.resolving import Resolver
 from controller.manifests.templates import Templates, is_template

@@ -9,10 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from controller.documents.editing import Edit, Revision, revise, rewrite
 from controller.documents.files import Document, MemoryTree
-from controller.documents.parsing import decode
 from controller.documents.splicing import Unsafe
+from controller.documents.text import decode, rewrite
 from controller.documents.variables import variables_in
 from controller.documents.writing import file_stem, manifest_text, to_yaml
 from controller.editing.declared import Declared, Manifest
@@ -21,6 +20,7 @@ from controller.editing.files import FileEditor, copy_uncommitted
 from controller.editing.reach import check_loads, limits, reached
 from controller.editing.secrets import CredentialVariables
 from controller.manifests.resolving import environments_of
+from controller.manifests.revising import Edit, ManifestEdits, revise
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Config, Environment
 from controller.model.errors import some
 from controller.model.observed import RemoteTool
@@ -57,7 +57,7 @@ class ManifestEdit:
 
     def __init__(self, manifest: Manifest[Any], declared: Declared) -> None:
         self.manifest, self.declared = manifest, declared
-        self.revision = Revision(self.proves)
+        self.revision = ManifestEdits(self.proves)
         self.texts: list[Text] = []
         self.shares_texts = True  # whether to rewrite a file that another real environment reads too
         self.renamed: Mapping[str, str] = {}  # the new names of the tools that it lists, by the old ones
@@ -212,8 +212,8 @@ class Editor(FileEditor):
                 reasons = "; ".join(f"{label}: {reason}" for label, reason in revision.refused.items())
                 self.note("left", manifest, reasons, each.changes_left())
 
-    def _revise(self, revisions: Iterable[tuple[Document, Revision]]) -> None:
-        by_file: dict[str, dict[int, Revision]] = defaultdict(dict)
+    def _revise(self, revisions: Iterable[tuple[Document, ManifestEdits]]) -> None:
+        by_file: dict[str, dict[int, ManifestEdits]] = defaultdict(dict)
         for document, revision in revisions:
             if document.path not in self.files and self.is_linked(document.path):
                 revision.refuse(revision.edits, "its file is behind a link")
@@ -269,7 +269,7 @@ class Editor(FileEditor):
         """Give the environment a setting in toolsync.yaml, after `check`. Return why that cannot be done, if so."""
         name = self.declared.environment.name
         settings, old = {name: {key: value}}, self.original(CONFIG_FILE)
-        revision = Revision(
+        revision = ManifestEdits(
             lambda document, _: dig(document.node, "environments", name, key) == value,
             {key: {"environments": ({name: {}}, settings)}},
         )
@@ -294,7 +294,7 @@ class Editor(FileEditor):
         for document, subject, causes in limits(declared, self.result(), self.files, unfit):
             staying = [name for name in declared.served(document) if name not in causes]
             edit = {"environments": (environments_of(document) or ABSENT, staying)}
-            revisions.append((document, Revision(lambda *_: True, {"environments": edit})))
+            revisions.append((document, ManifestEdits(lambda *_: True, {"environments": edit})))
             reason = f"{', '.join(sorted(causes))} cannot hold it: {min(causes.values())}"
             self.notes.append(Note("limited", subject, document.path, f"limited to {', '.join(staying)}, as {reason}"))
             self._noted.add((document.path, document.index))

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from controller.documents.files import MemoryTree, file_documents
-from controller.documents.parsing import decode
+from controller.documents.files import MemoryTree
+from controller.documents.text import decode
 from controller.documents.variables import STAND_IN
 from controller.documents.writing import escaped, file_stem, is_writable, manifest_text, to_inline
 from controller.editing.files import FileEditor
 from controller.editing.secrets import CredentialVariables, ways_to_show
 from controller.importing.candidates import Candidate
 from controller.importing.formats import foreign_format
+from controller.manifests.finding import file_documents
 from controller.manifests.resolving import Resolver
 from controller.manifests.schemas import PORTABLE_TYPES
 from controller.manifests.templates import Templates, is_template

@@ -6,12 +6,12 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
-from controller.documents.editing import Edit
 from controller.documents.parsing import MappingNode, free_form, is_null
 from controller.documents.splicing import HOLDS_VARIABLE, Unsafe
 from controller.documents.variables import has_variable, variables_in, with_stand_ins
 from controller.documents.writing import Verbatim
 from controller.manifests.deriving import REQUEST_KEYS
+from controller.manifests.revising import Edit
 from controller.model.numerals import json_text
 from controller.model.values import ABSENT
 from controller.tool_types.base import origin_of

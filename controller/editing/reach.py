@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from controller.documents.files import Document, MemoryTree, file_documents, read_documents
+from controller.documents.files import Document, MemoryTree
 from controller.editing.declared import Declared
+from controller.manifests.finding import file_documents, read_documents
 from controller.manifests.loading import load_one
 from controller.model.desired import Agent, Environment, Tool
 from controller.model.errors import InvalidInput, Problem, SetupError, some

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from controller.documents.editing import Edit
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
 from controller.documents.splicing import HOLDS_VARIABLE
@@ -16,6 +15,7 @@ from controller.editing.declared import Declared, Manifest
 from controller.editing.drafts import Drafter, ToolDraft, carrying, differing_fields
 from controller.editing.editor import ManifestEdit, Text
 from controller.editing.secrets import without_version
+from controller.manifests.revising import Edit
 from controller.model.desired import Definition, Tool
 from controller.model.intended import intended
 from controller.model.observed import RemoteTool

@@ -13,8 +13,9 @@ from controller.importing.functions import entries
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES
 from controller.model.errors import InvalidInput, Location, Problem, TooLarge
 from controller.model.values import dig, records
-from controller.platforms import platform_named, platform_names
+from controller.platforms import every_platform
 from controller.platforms.base import Platform
+from controller.platforms.files import Wrapper
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ _MARKS = {
     r"""input_schema["']?\s*:""": _ANTHROPIC,
     r"""type["']?\s*:\s*["']?function\b""": _OPENAI,
 }
-_MANIFEST_KEYS = ("kind", "extends", "overrides", "from", "external", "definition", "tool_config")
+_MANIFEST_KEYS = ("kind", "extends", "overrides", "from", "external")
 
 
 def recognize(path: str, content: bytes) -> tuple[Format | None, Any]:
@@ -71,7 +72,7 @@ def _format_of(data: Any) -> Format | None:
     found = {_function_format(entry) for entry in records(entries(data))}
     if known := next((each for each in (_VAPI, _MCP, _ANTHROPIC, _OPENAI) if each in found), None):
         return known
-    for platform in map(platform_named, platform_names()):
+    for platform in every_platform():
         if platform.exported_tools(data) is not None:
             return Format("export", platform.export_title, platform)
     return None
@@ -93,17 +94,25 @@ def _function_format(entry: dict[str, Any]) -> Format | None:
 
 
 def _is_manifest(entry: dict[str, Any]) -> bool:
-    kind = str(entry.get("type")).strip().lower()
-    return any(key in entry for key in _MANIFEST_KEYS) or any(
-        kind in platform_named(name).tool_types for name in platform_names()
-    )
+    if any(key in entry for key in _MANIFEST_KEYS):
+        return True
+    for platform in every_platform():
+        if str(entry.get("type")).strip().lower() in platform.tool_types:
+            return True
+        if any(each.key in entry and (not each.closed or _wraps_manifest(entry, each)) for each in platform.wrappers):
+            return True
+    return False
+
+
+def _wraps_manifest(entry: dict[str, Any], wrapper: Wrapper) -> bool:
+    return wrapper.fits(entry) and _is_manifest(entry[wrapper.key])
 
 
 def _marked_format(content: bytes) -> Format | None:
     text = to_text(content, "replace")
     if match := _SPEC_MARK.search(text):
         return OPENAPI if match[1] == "openapi" else SWAGGER
-    for platform in map(platform_named, platform_names()):
+    for platform in every_platform():
         if any(re.search(f"{re.escape(key)}[\"']?:", text) for key in platform.export_keys):
             return Format("export", platform.export_title, platform)
     # A manifest with a slip in it needs the parser's own message.
@@ -118,8 +127,7 @@ def foreign_format(path: str, content: bytes) -> Format | None:
         found, data = recognize(path, content)
     except InvalidInput:
         return _marked_format(content)
-    top = records(data if isinstance(data, list) else [data])
-    return None if any(map(_is_manifest, [*top, *records([each.get("data") for each in top])])) else found
+    return None if any(map(_is_manifest, records(data if isinstance(data, list) else [data]))) else found
 
 
 def naming_foreign_files(problems: Sequence[Problem], read: Callable[[str], bytes | None]) -> Iterator[Problem]:

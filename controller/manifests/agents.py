@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import lru_cache
 
 from controller.documents.files import Document, path_beside, refuse_file_name, stays_in_project
-from controller.documents.parsing import Block, LiteralBlock, MappingNode, conflict_at, decode
+from controller.documents.parsing import Block, LiteralBlock, MappingNode, conflict_at
 from controller.documents.schema import invisible_characters
 from controller.documents.slips import conflict_line
+from controller.documents.text import decode
 from controller.manifests.schemas import AgentManifest, Instructed
 from controller.model.desired import MAIN_LIST, Agent, Prompt, SourceTree, playbook_list, prompt_path
 from controller.model.errors import InvalidInput, Location, Problem

@@ -27,7 +27,7 @@ from controller.model.codes import BREAKING_CODES
 from controller.model.desired import CONFIG_FILE, Config, Environment, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem, SetupError, did_you_mean
 from controller.model.values import dig
-from controller.platforms import DEFAULT_PLATFORM, UnknownPlatform, platform_named, platform_names
+from controller.platforms import DEFAULT_PLATFORM, UnknownPlatform, every_platform, platform_named, platform_names
 from controller.platforms.base import Platform
 from controller.redaction.looks import issued_keys
 from controller.redaction.names import is_sensitive_name
@@ -246,7 +246,7 @@ def _foreign_settings(node: MappingNode, name: str, platform: Platform) -> Itera
     section = node["environments"][name]
     own = {*EnvironmentSection.keys(), *platform.settings.keys()}
     for key in section.keys() - own if isinstance(section, dict) else ():
-        owners = [each for each in map(platform_named, platform_names()) if key in set(each.settings.keys())]
+        owners = [each for each in every_platform() if key in set(each.settings.keys())]
         if owners and not is_null(section[key]):
             remedy = (
                 f"write 'target: {owners[0].name}', or remove it; {platform.title} takes '{platform.account_setting}'"

@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import Protocol
 
 from controller.documents.composing import AliasBudget
-from controller.documents.files import Document, file_documents, read_documents
+from controller.documents.files import Document
 from controller.documents.parsing import MappingNode, without_echoes
 from controller.manifests.checks import (
     contradictions,
@@ -22,6 +22,7 @@ from controller.manifests.checks import (
 )
 from controller.manifests.config import load_config
 from controller.manifests.deriving import Specs
+from controller.manifests.finding import file_documents, read_documents
 from controller.manifests.resolving import Declaration, Identity, Resolver, desired_of
 from controller.manifests.templates import Templates, is_template, templates_in
 from controller.model.desired import CONFIG_FILE, MAX_PROBLEMS, Config, Desired, Environment, SourceTree, Tool

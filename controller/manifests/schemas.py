@@ -14,7 +14,7 @@ from controller.manifests.config import config_file
 from controller.manifests.templates import NOT_FOR_AN_OVERRIDE
 from controller.manifests.translating import NOT_FOR_A_BLOCK
 from controller.model.errors import Problem, closest, did_you_mean
-from controller.platforms import platform_named, platform_names
+from controller.platforms import every_platform
 from controller.platforms.base import Platform
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_call import API_CALL, CLIENT_TOOL
@@ -117,7 +117,7 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 
 def every_tool_type() -> dict[str, ToolType]:
     """Return the tool types of all platforms, by name."""
-    held = (platform_named(name).tool_types for name in platform_names())
+    held = (platform.tool_types for platform in every_platform())
     return PORTABLE_TYPES | {name: each for types in held for name, each in types.items() if name not in PORTABLE_TYPES}
 
 
@@ -199,7 +199,7 @@ def manifest_schema() -> Schema:
         for field, schema in definitions[model.__name__]["properties"].items():
             if field in EITHER_TYPES_FIELDS & tool_types[tool_type].uncompared - tool_types[tool_type].defaults.keys():
                 schema["doNotSuggest"] = True
-    for platform in map(platform_named, platform_names()):
+    for platform in every_platform():
         for tool_type in platform.translates:
             definitions[tool_schemas[tool_type].__name__]["properties"][platform.name] = {
                 "description": f"Settings in {platform.title}'s own terms, merged over the translated tool there.",
@@ -249,15 +249,11 @@ def manifest_schema() -> Schema:
         },
     }
     entry = {"$ref": "#/$defs/Entry"}
+    wrappers = {each.key: entry if each.closed else manifest for one in every_platform() for each in one.wrappers}
+    indexes = [{"required": [each.key], "maxProperties": 1} for one in every_platform() for each in one.indexes]
     definitions["Entry"] = {
-        "if": {
-            "anyOf": [
-                *({"required": [key]} for key in ("definition", "data", "tool_config")),
-                {"required": ["tools"], "maxProperties": 1},
-            ],
-            "type": "object",
-        },
-        "then": {"properties": {"definition": manifest, "tool_config": manifest, "data": entry}},
+        "if": {"anyOf": [*({"required": [key]} for key in wrappers), *indexes], "type": "object"},
+        "then": {"properties": wrappers},
         "else": manifest,
     }
     return {
@@ -271,7 +267,7 @@ def manifest_schema() -> Schema:
 
 
 def config_schema() -> Schema:
-    model = config_file(*map(platform_named, platform_names()))
+    model = config_file(*every_platform())
     return {
         "$schema": _DIALECT,
         **model.model_json_schema(schema_generator=_AsPeopleType),

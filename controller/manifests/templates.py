@@ -12,11 +12,12 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 from controller.documents.composing import CHARACTERS_PER_NODE, AliasBudget
-from controller.documents.files import Document, file_documents
+from controller.documents.files import Document
 from controller.documents.parsing import Line, ListNode, MappingNode, is_null
 from controller.documents.slips import invisible_in
 from controller.documents.text import decode
 from controller.manifests.deriving import Specs
+from controller.manifests.finding import file_documents
 from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem, did_you_mean
 from controller.redaction.scrubbing import quoted

@@ -30,7 +30,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
     from controller.model.public import PublicPlan
@@ -180,6 +180,11 @@ class Problem:
 
     def __str__(self) -> str:
         return f"{self.location}: {self.cause}; {self.remedy}"
+
+
+def refuse(location: Location, cause: str, remedy: str) -> NoReturn:
+    """Raise InvalidInput for one problem."""
+    raise InvalidInput([Problem(location, cause, remedy)]) from None
 
 
 def count(number: int, noun: str) -> str:

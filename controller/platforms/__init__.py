@@ -25,6 +25,10 @@ def platform_names() -> list[str]:
     return list(dict.fromkeys([*_BUILT_IN, *_installed(tuple(sys.path))]))
 
 
+def every_platform() -> list[Platform]:
+    return list(map(platform_named, platform_names()))
+
+
 @lru_cache
 def is_platform(name: str) -> bool:
     return name in _BUILT_IN or name in _installed(tuple(sys.path))

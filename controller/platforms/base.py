@@ -18,6 +18,7 @@ from controller.model.plan import Action, dotted
 from controller.model.public import Advice, Diagnosis
 from controller.planning.changes import describe
 from controller.planning.library import Reach
+from controller.platforms.files import Index, Wrapper
 from controller.tool_types.base import ToolType
 
 if TYPE_CHECKING:
@@ -201,6 +202,10 @@ class Platform(ABC):
     write_note: ClassVar[str | None] = None
     """What is still to do before callers meet a write, if anything. Every plan and result with a write says it."""
 
+    wrappers: ClassVar[tuple[Wrapper, ...]] = ()
+    """What the vendor puts around a definition that a user may paste into a manifest, the outermost first."""
+    indexes: ClassVar[tuple[Index, ...]] = ()
+    """The files of the vendor's CLI that may stand among the manifests and declare nothing."""
     export_title: ClassVar[str] = "a platform's export"
     """What to call a file that `exported_tools` knows."""
     export_keys: ClassVar[frozenset[str]] = frozenset()

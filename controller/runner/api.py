@@ -10,6 +10,7 @@ from functools import reduce
 from typing import Any
 from urllib.parse import quote_plus
 
+from controller.documents.text import to_text
 from controller.model.desired import Definition, Tool
 from controller.model.errors import ToolsyncError
 from controller.model.public import MASK, Request, Trial
@@ -97,7 +98,7 @@ class ApiRun:
                 request = signed(request, auth, values[0])
                 check_headers(request.headers)
         status, content = sender.exchange(request, self.tool.definition["timeout"] / 1000)
-        response = parsed_if_json(content.decode("utf-8-sig", errors="replace"))
+        response = parsed_if_json(to_text(content, "replace"))
         # A live answer may also hold credentials that were not in the request.
         self.credentials.extend(named_credentials("requestBody", response))
         trial = replace(trial, status=status, output=response)

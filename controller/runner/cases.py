@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from controller.documents.files import read_documents
 from controller.manifests.config import choose_environment
+from controller.manifests.finding import read_documents
 from controller.manifests.loading import load_one
 from controller.manifests.resolving import Resolver
 from controller.manifests.schemas import PORTABLE_TYPES

@@ -5,8 +5,9 @@ import subprocess
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from controller.documents.files import Document, read_documents
+from controller.documents.files import Document
 from controller.documents.parsing import is_null
+from controller.manifests.finding import read_documents
 from controller.manifests.resolving import Resolver
 from controller.manifests.templates import Templates
 from controller.model.desired import Environment, SourceTree, Tool

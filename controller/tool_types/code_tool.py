@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from controller.documents.files import Document, path_beside, refuse_file_name, stays_in_project
-from controller.documents.parsing import Block, conflict_at, decode
+from controller.documents.parsing import Block, conflict_at
 from controller.documents.slips import conflict_line
+from controller.documents.text import decode
 from controller.model.desired import Definition, FieldPath, SourceTree, Tool
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.model.shapes import Replace

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from controller.documents.files import read_documents
 from controller.editing.declared import Declared
 from controller.editing.drafts import Drafter
 from controller.editing.editor import Editor, Note
@@ -12,6 +11,7 @@ from controller.editing.pull.history import Past
 from controller.editing.pull.state import Extent, Pull, ToolNames
 from controller.editing.pull.tools import ToolPull
 from controller.editing.secrets import Vault, secrets_for
+from controller.manifests.finding import read_documents
 from controller.manifests.loading import load_one
 from controller.model.desired import CONFIG_FILE, Environment, Secret, Tool
 from controller.model.errors import PlatformError, some

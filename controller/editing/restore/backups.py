@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from controller.documents.parsing import MappingNode, decode, free_form, parse
+from controller.documents.parsing import MappingNode, free_form, parse
+from controller.documents.text import decode
 from controller.documents.variables import Filler
 from controller.documents.writing import file_stem
 from controller.editing.declared import Declared, Manifest

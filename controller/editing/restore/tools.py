@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from controller.documents.editing import Edit
 from controller.documents.writing import is_writable
 from controller.editing.declared import Declared, Manifest
 from controller.editing.drafts import CannotDeclare, Drafter, accepts_name, carrying, whole_manifest
@@ -14,6 +13,7 @@ from controller.editing.portable import portable_manifest, tool_edit
 from controller.editing.restore.backups import ToolBackup
 from controller.editing.secrets import without_version
 from controller.editing.tools import masked_changes
+from controller.manifests.revising import Edit
 from controller.model.desired import Desired, Policy, Tool
 from controller.model.errors import PlatformError, SetupError, some
 from controller.model.intended import intended

@@ -7,6 +7,7 @@ from pydantic import Field
 from controller.documents.schema import Section, Text
 from controller.model.desired import Definition, Environment
 from controller.platforms.base import Client, Platform
+from controller.platforms.files import Wrapper
 from controller.tool_types.api_call import API_CALL, CLIENT_TOOL
 
 if TYPE_CHECKING:
@@ -31,6 +32,10 @@ class Atoms(Platform):
     most_playbook_characters = 30_000
     creates_overwrite = False
     refuses_deletes_in_use = True
+    wrappers = (
+        Wrapper("data", ("status",), closed=True),
+        Wrapper("definition", ("_id", "toolId", "organizationId", "createdAt", "updatedAt")),
+    )
     export_title = "an Atoms agent export"
     export_keys = frozenset({"workflowType", "singlePromptConfig", "workflow_tools", "workflow_prompt"})
     example_type = "api_call"

@@ -14,6 +14,7 @@ from controller.platforms.base import Client, Platform, Translation
 from controller.platforms.elevenlabs.portable import portable
 from controller.platforms.elevenlabs.tool_types import CLIENT, WEBHOOK
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, translate
+from controller.platforms.files import Index, Wrapper
 
 if TYPE_CHECKING:
     from controller.http.api import Connection
@@ -40,6 +41,12 @@ class ElevenLabs(Platform):
     renames_in_place = writes_agents = writes_prompts = holds_secrets = True
     lacks_playbooks = True
     creates_overwrite = False
+    wrappers = (
+        # The id in an answer holds in one account only. Beside a bare request, it is the user's pin.
+        Wrapper("tool_config", ("id", "access_info", "usage_stats", "response_mocks"), ("access_info", "usage_stats")),
+        Wrapper("tool_config", ("response_mocks",)),
+    )
+    indexes = (Index("tools", "config"),)
     export_title = "an ElevenLabs export"
     example_type = "api_call"
     stand_in = "controller.sandbox.elevenlabs.platform:ElevenLabsPlatform"

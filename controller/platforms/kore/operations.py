@@ -14,6 +14,7 @@ from typing import Any
 
 import httpx
 
+from controller.documents.text import to_text
 from controller.http.api import Api, Connection, messages, need, off_contract, retry_after, segment
 from controller.http.pacing import announce, back_off, until_sent, write_under_way
 from controller.http.wire import Wire, checked_address
@@ -301,7 +302,7 @@ class _Reader:
         if len(content) > MAX_FILE_BYTES or self._room < 0:
             limits = f"{MAX_FILE_BYTES // 2**20} MiB a file or {MAX_UNPACKED_BYTES // 2**20} MiB in all"
             raise UnexpectedAnswer(f"the export unpacks to more than {limits}")
-        return content.decode("utf-8-sig")
+        return to_text(content)
 
 
 def _tools_in(path: str, text: str) -> Iterator[tuple[str, dict[str, object]]]:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from controller.documents.files import Document, MemoryTree, file_documents
+from controller.documents.files import Document, MemoryTree
 from controller.documents.splicing import IS_SHARED, Layout, Span, Splice, Splicer, Unsafe
 from controller.documents.text import encode_like, line_end_of, to_text
-from controller.documents.text import rewrite as rewrite
+from controller.manifests.finding import file_documents
 from controller.model.values import ABSENT
 
 _UNPROVEN = "it cannot be edited safely as it is written"
@@ -17,7 +17,7 @@ Edit = dict[str, tuple[Any, Any]]
 
 
 @dataclass
-class Revision:
+class ManifestEdits:
     """The edits to one manifest. Each moves from `edits` to `refused`, with a reason, if it cannot be made."""
 
     proves: Callable[[Document, Collection[str]], bool]  # given the result and the labels of the edits in it
@@ -34,7 +34,7 @@ class Revision:
         return {key: change for edit in self.edits.values() for key, change in edit.items()}
 
 
-def revise(path: str, content: bytes, revisions: Mapping[int, Revision]) -> bytes:
+def revise(path: str, content: bytes, revisions: Mapping[int, ManifestEdits]) -> bytes:
     """Return the file with the edits made. `revisions` is keyed by each manifest's position in the file."""
     text = to_text(content)
     newline = line_end_of(text)
@@ -71,9 +71,10 @@ def _documents(path: str, content: bytes) -> list[Document]:
 
 def _splices(splicer: Splicer, manifest: Span, document: Document, edit: Edit) -> Iterator[Splice]:
     # Inside the vendor's wrapper, a key may stand in the definition, beside it, or in both.
-    outer = manifest.values().get("data", manifest)
-    inner = outer.values().get("tool_config") or outer.values().get("definition", outer)
-    holders = [inner] if inner is outer else [inner, outer]
+    holders = [manifest]
+    for key in document.wrappers:
+        holders.append(holders[-1].values().get(key, Span("alias", 0, 0)))
+    inner = holders[-1]
     if inner.kind != "mapping":
         raise Unsafe(IS_SHARED)
     own = {key for holder in holders for key in holder.values()}
@@ -96,11 +97,11 @@ def _spliced(text: str, splices: Iterable[Splice], newline: str) -> str:
     return "".join(pieces) + text[done:]
 
 
-def _unproven(old: list[Document], new: list[Document], pending: Mapping[int, Revision]) -> list[int]:
+def _unproven(old: list[Document], new: list[Document], pending: Mapping[int, ManifestEdits]) -> list[int]:
     if len(old) != len(new) or any(old[at].node != new[at].node for at in range(len(old)) if at not in pending):
         return list(pending)
 
-    def holds(index: int, revision: Revision) -> bool:
+    def holds(index: int, revision: ManifestEdits) -> bool:
         before, after = old[index].node, new[index].node
         untouched = {*before, *after} - revision.placed(revision.changes()).keys()
         return all(before.get(key) == after.get(key) for key in untouched) and revision.proves(
