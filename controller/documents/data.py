@@ -7,11 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 from controller.documents.composing import TYPE_TAGS, Composer, Frame
-from controller.documents.parsing import Plain, free_form
+from controller.documents.parsing import Plain, typed
 from controller.documents.syntax import explain_json, too_deep
 from controller.documents.text import decode
 from controller.model.desired import MAX_SPEC_BYTES
-from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.errors import Location, refuse
+from controller.model.values import one_or_many, records
 
 Hook = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -25,8 +26,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 def load_data(path: str, content: bytes, on_mapping: Hook | None = None) -> Any:
     """Return a file's value, or raise InvalidInput. Keys are always text, and the last of a repeated key wins."""
     if len(content) > MAX_SPEC_BYTES:
-        cause = f"the file is larger than {MAX_SPEC_BYTES // 2**20} MiB"
-        raise InvalidInput([Problem(Location(path), cause, "split it")])
+        refuse(Location(path), f"the file is larger than {MAX_SPEC_BYTES // 2**20} MiB", "split it")
     return _DataComposer(path, _without_lone_surrogates(decode(path, content)), on_mapping).value()
 
 
@@ -57,7 +57,7 @@ class _DataComposer(Composer):
     def scalar(self, event: Any) -> Any:
         value = event.value
         is_typed = event.tag in TYPE_TAGS if event.tag else not event.style
-        return free_form(Plain(value)) if is_typed and value[:1] in _MAY_BE_TYPED and not self.awaits_key else value
+        return typed(Plain(value)) if is_typed and value[:1] in _MAY_BE_TYPED and not self.awaits_key else value
 
     def collection(self, frame: Frame, end: Any) -> Any:
         if not frame.is_mapping:
@@ -66,11 +66,9 @@ class _DataComposer(Composer):
         pairs = zip(frame.items[::2], frame.items[1::2], strict=True)
         mapping = {str(key): value for key, value in pairs if not isinstance(key, (dict, list))}
         if isinstance(mapping.get("<<"), (dict, list)):
-            merged = mapping.pop("<<")
             inherited: dict[str, Any] = {}
-            for source in merged if isinstance(merged, list) else [merged]:
-                if isinstance(source, dict):
-                    inherited |= {key: value for key, value in source.items() if key not in inherited}
+            for source in records(one_or_many(mapping.pop("<<"))):
+                inherited |= {key: value for key, value in source.items() if key not in inherited}
             mapping = inherited | mapping
         return self._on_mapping(mapping) if self._on_mapping else mapping
 

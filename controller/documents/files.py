@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from controller.documents.parsing import MappingNode, line_at, located
 from controller.model.desired import MANIFEST_SUFFIXES, SourceTree
-from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.errors import InvalidInput, Location, Problem, refuse
 
 _FILE_NAME = re.compile(r".{1,200}\.\w{1,10}")
 
@@ -57,7 +57,7 @@ def refuse_file_name(manifest: Document, text: str, tree: SourceTree, *place: st
         if stays_in_project(path) and has_file(tree, path):
             key = place[-1]
             cause = f"'{key}' names the file {path}, so that name would go live and not the file's text"
-            raise InvalidInput([Problem(manifest.at(*place), cause, f"write '{key}File' in its place")])
+            refuse(manifest.at(*place), cause, f"write '{key}File' in its place")
 
 
 def has_file(tree: SourceTree, path: str) -> bool:

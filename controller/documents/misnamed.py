@@ -4,8 +4,9 @@ import re
 
 from controller.documents.files import has_file
 from controller.model.desired import CONFIG_FILE, SourceTree
-from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.errors import Location, Problem, refuse
 
+_NOT_READ = "this file is not read"
 # Notepad and TextEdit add these. An ending such as .bak, .orig or ~ marks a file that was set aside on purpose.
 _ADDED = (".txt", ".TXT", ".rtf", ".txt.txt")
 _MANIFEST = re.compile(
@@ -26,7 +27,7 @@ def misnamed_manifest(path: str) -> Problem | None:
     if not match:
         return None
     meant = match["meant"] or f"{match['stem']}.{'json' if 'json' in path[-5:].lower() else 'yaml'}"
-    return _misnamed(path, meant)
+    return Problem(Location(path), _NOT_READ, f"rename it to {meant}")
 
 
 def refuse_misnamed_config(tree: SourceTree, *, has_config: bool) -> None:
@@ -34,8 +35,4 @@ def refuse_misnamed_config(tree: SourceTree, *, has_config: bool) -> None:
     names = _CONFIG_SAVED_AS_TEXT if has_config else _CONFIG_SAVED_AS_TEXT + _CONFIG_LOOKALIKES
     for name in names:
         if has_file(tree, name):
-            raise InvalidInput([_misnamed(name, CONFIG_FILE)])
-
-
-def _misnamed(path: str, meant: str) -> Problem:
-    return Problem(Location(path), "this file is not read", f"rename it to {meant}")
+            refuse(Location(name), _NOT_READ, f"rename it to {CONFIG_FILE}")

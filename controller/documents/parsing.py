@@ -16,6 +16,7 @@ from controller.documents.text import decode
 from controller.model import numerals
 from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS
 from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.values import map_scalars, one_or_many
 from controller.redaction.scrubbing import quoted
 
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -75,7 +76,7 @@ class LiteralBlock(WrappedBlock):
     __slots__ = ()
 
 
-class Line(int):
+class InheritedLine(int):
     """The line of a value that was merged into a manifest. It knows the file that it came from."""
 
     path: str
@@ -88,7 +89,7 @@ class Line(int):
 
 def located(path: str, line: int) -> Location:
     """Return where a line of the manifest in `path` was written."""
-    return Location(line.path, int(line)) if isinstance(line, Line) else Location(path, line)
+    return Location(line.path, int(line)) if isinstance(line, InheritedLine) else Location(path, line)
 
 
 class MappingNode(dict[str, Any]):
@@ -157,10 +158,11 @@ def free_form(value: Any, *, as_spelt: bool = False) -> Any:
 
     With `as_spelt`, a number such as 1.10 keeps its spelling.
     """
-    if isinstance(value, dict):
-        return {str(key): free_form(item, as_spelt=as_spelt) for key, item in value.items()}
-    if isinstance(value, list):
-        return [free_form(item, as_spelt=as_spelt) for item in value]
+    return map_scalars(value, lambda scalar: typed(scalar, as_spelt=as_spelt))
+
+
+def typed(value: Any, *, as_spelt: bool = False) -> Any:
+    """Return an unquoted scalar as the value that YAML 1.2 takes it for, and any other as it is."""
     if not isinstance(value, Plain):
         return value
     if value in NULLS:
@@ -183,15 +185,16 @@ def misread_number(value: Any, *, padded_too: bool = False) -> tuple[str | int, 
     An amount such as 10.50 is usually meant as a number, so it counts only with `padded_too`.
     """
     if isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+        steps = value.items() if isinstance(value, dict) else enumerate(value)
+        for step, item in steps:
             if (path := misread_number(item, padded_too=padded_too)) is not None:
                 return (step, *path)
         return None
-    number = free_form(value) if type(value) is Plain else None
+    number = typed(value) if type(value) is Plain else None
     if type(number) is int:
         return None if str(number) == value and abs(number) <= MAX_EXACT_INTEGER else ()
     if type(number) is float:
-        if padded_too and numerals.is_padded(free_form(value, as_spelt=True)):
+        if padded_too and numerals.is_padded(typed(value, as_spelt=True)):
             return ()
         is_exact = _DECIMAL.fullmatch(value) and Decimal(value) == Decimal(repr(number))
         # PyYAML, and so a backup, writes 1e-07 as 1.0e-07.
@@ -279,7 +282,7 @@ class _NodeComposer(Composer):
         node, merged = MappingNode(frame.start.start_mark.line + 1), None
         for key, value, line in zip(frame.items[::2], frame.items[1::2], frame.lines[::2], strict=True):
             if key == "<<" and isinstance(key, Plain) and merged is None:
-                merged = value if isinstance(value, list) else [value]
+                merged = one_or_many(value)
             elif key in node:
                 cause = f"the key {quoted(key)} is repeated, first on line {node.lines[key]}"
                 self._reject(line, cause, "keep one, or put '---' between two manifests")

@@ -1,7 +1,7 @@
 """Building blocks for the schemas that users write against, and validation whose errors never repeat a value."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import (
@@ -59,10 +59,6 @@ class Section(BaseModel):
         return [field.alias or to_camel(name) for name, field in cls.model_fields.items()]
 
 
-def _folded(fold: Callable[[str], str]) -> BeforeValidator:
-    return BeforeValidator(lambda value: fold(value.strip()) if isinstance(value, str) else value)
-
-
 def visible(name: str, *at: str | int) -> str:
     if character := invisible_in(name):
         raise fault(f"this name holds {character}", "remove it", *at)
@@ -92,8 +88,8 @@ def _not_blank(value: str) -> str:
     return value
 
 
-LowerCase = _folded(str.lower)
-UpperCase = _folded(str.upper)
+LowerCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+UpperCase = BeforeValidator(lambda value: value.strip().upper() if isinstance(value, str) else value)
 Text = Annotated[str, AfterValidator(_not_blank)]
 VisibleText = Annotated[Text, AfterValidator(lambda name: visible(name))]
 # Validation would make it an ordinary str, and a URL that is built from it must know that it was folded.

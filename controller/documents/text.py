@@ -3,7 +3,7 @@
 import codecs
 import json
 
-from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.errors import Location, refuse
 
 
 def to_text(content: bytes, errors: str = "strict") -> str:
@@ -16,8 +16,8 @@ def decode(path: str, content: bytes) -> str:
     try:
         return to_text(content).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
-        location = Location(path, error.object.count(b"\n", 0, error.start) + 1)
-        raise InvalidInput([Problem(location, "this line is not UTF-8 text", "save the file as UTF-8")]) from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        refuse(Location(path, line), "this line is not UTF-8 text", "save the file as UTF-8")
 
 
 def encode_like(content: bytes, text: str) -> bytes:

@@ -8,7 +8,8 @@ from typing import Any
 
 from controller.documents.parsing import ListNode, MappingNode, Wrapped, located
 from controller.model.desired import MAX_FILLED_CHARACTERS, MAX_PROBLEMS, Environment
-from controller.model.errors import InvalidInput, Location, Problem, did_you_mean
+from controller.model.errors import Location, Problem, did_you_mean, refuse
+from controller.model.values import map_scalars
 from controller.redaction.scrubbing import quoted
 
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
@@ -26,13 +27,13 @@ def stand_in(name: str) -> str:
 
 def with_stand_ins(value: Any) -> Any:
     """Return a value from a manifest in the form that is written back just as it was."""
-    if isinstance(value, dict):
-        return {with_stand_ins(key): with_stand_ins(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [with_stand_ins(item) for item in value]
-    if isinstance(value, str):
-        return _VARIABLE.sub(lambda match: stand_in(match["name"]) if match["name"] else "${", value)
-    return value
+
+    def marked(text: Any) -> Any:
+        if not isinstance(text, str):
+            return text
+        return _VARIABLE.sub(lambda match: stand_in(match["name"]) if match["name"] else "${", text)
+
+    return map_scalars(value, marked, marked)
 
 
 def escape(text: str) -> str:
@@ -59,7 +60,7 @@ class Variables:
         self._environment = environment
         self._given = given
         self._uses = {
-            name: list(dict.fromkeys(filter(None, _VARIABLE.findall(text))))
+            name: list(dict.fromkeys(variables_in(text)))
             for name, text in environment.variables.items()
             if "${" in text and name not in given
         }
@@ -110,6 +111,8 @@ class Variables:
 
 
 class Filler:
+    """Fills variables into manifests, and notes which of them are used."""
+
     def __init__(self, variables: Mapping[str, str], environment: str) -> None:
         self.used: set[str] = set()
         self.variables = variables
@@ -159,7 +162,7 @@ class Filler:
                 self._budget -= len(self.variables[name])
                 if self._budget < 0:
                     cause = f"variables fill in more than {MAX_FILLED_CHARACTERS // 2**20} MiB of text"
-                    raise InvalidInput([Problem(location, cause, "use shorter values")])
+                    refuse(location, cause, "use shorter values")
                 return self.variables[name]
             return match[0]
 

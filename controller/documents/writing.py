@@ -8,13 +8,14 @@ from typing import Any
 
 import yaml
 
-from controller.documents.parsing import MAX_EXACT_INTEGER, Plain, free_form
+from controller.documents.composing import SURROGATE
+from controller.documents.parsing import MAX_EXACT_INTEGER, Plain, typed
 from controller.documents.slips import invisible_in
 from controller.documents.variables import escape
 from controller.model.numerals import Numeral
+from controller.model.values import map_scalars
 
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Dumper(yaml.SafeDumper):
@@ -43,17 +44,13 @@ def _represent_integer(dumper: yaml.representer.SafeRepresenter, number: int) ->
     return dumper.represent_scalar("tag:yaml.org,2002:int", str(number), style)
 
 
-def _represent_numeral(dumper: yaml.representer.SafeRepresenter, number: Numeral) -> yaml.ScalarNode:
-    return dumper.represent_scalar("tag:yaml.org,2002:float", number.text)
-
-
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     style = None
     if isinstance(text, _OneLine) or not text.replace("\n", "").isprintable() or invisible_in(text):
         style = '"'
     elif "\n" in text:
         style = "|"
-    elif free_form(Plain(text)) != text:
+    elif typed(Plain(text)) != text:
         # PyYAML quotes by YAML 1.1, which takes 1e3 and 0o7 for text.
         style = "'"
     return dumper.represent_scalar("tag:yaml.org,2002:str", str(text), style)
@@ -67,7 +64,7 @@ def _represent_list(dumper: _Dumper, items: list[Any]) -> yaml.SequenceNode:
 _Dumper.add_representer(str, _represent_text)
 _Dumper.add_representer(_OneLine, _represent_text)
 _Dumper.add_representer(int, _represent_integer)
-_Dumper.add_representer(Numeral, _represent_numeral)
+_Dumper.add_representer(Numeral, lambda dumper, number: dumper.represent_scalar("tag:yaml.org,2002:float", number.text))
 _Dumper.add_representer(list, _represent_list)
 
 
@@ -77,10 +74,10 @@ def to_yaml(value: Any) -> str:
 
 def escaped(value: Any) -> Any:
     """Return the value as a manifest must spell it, so that nothing in it reads as a variable."""
-    if isinstance(value, dict):
-        return {escape(key): escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [escaped(item) for item in value]
+    return map_scalars(value, _escaped_scalar, escape)
+
+
+def _escaped_scalar(value: Any) -> Any:
     if isinstance(value, Verbatim):
         return str(value)
     return escape(value) if isinstance(value, str) else value
@@ -100,18 +97,13 @@ def to_inline(value: Any, quote: str = "", *, in_flow: bool = False) -> str:
         return f"{{{', '.join(pairs)}}}"
     if isinstance(value, list):
         return f"[{', '.join(to_inline(item, in_flow=True) for item in value)}]"
-    style = None
+    node: yaml.Node
     if isinstance(value, str):
         is_odd = not value.isprintable() or invisible_in(value)
-        style = '"' if is_odd else quote or ("'" if free_form(Plain(value)) != value else None)
-    representer = yaml.representer.SafeRepresenter(default_style=style)
-    node: yaml.Node
-    if type(value) is int:
-        node = _represent_integer(representer, value)
-    elif isinstance(value, Numeral):
-        node = _represent_numeral(representer, value)
+        style = '"' if is_odd else quote or ("'" if typed(Plain(value)) != value else None)
+        node = yaml.ScalarNode("tag:yaml.org,2002:str", str(value), style=style)
     else:
-        node = representer.represent_data(value)
+        node = _Dumper(None).represent_data(value)  # type: ignore[arg-type]
     holder = yaml.SequenceNode("tag:yaml.org,2002:seq", [node], flow_style=in_flow)
     text: str = yaml.serialize(holder, Dumper=_Dumper, allow_unicode=True, width=2**30)
     return text[1:-2] if in_flow else text[2:-1]
@@ -119,7 +111,7 @@ def to_inline(value: Any, quote: str = "", *, in_flow: bool = False) -> str:
 
 def is_writable(value: Any) -> bool:
     """Tell whether a manifest can hold the value. JSON allows a lone surrogate, but a UTF-8 file does not."""
-    return not _SURROGATE.search(json.dumps(value, ensure_ascii=False))
+    return not SURROGATE.search(json.dumps(value, ensure_ascii=False))
 
 
 def manifest_text(manifest: Mapping[str, Any]) -> str:

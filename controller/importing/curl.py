@@ -11,7 +11,7 @@ from urllib.parse import quote
 from controller.importing.candidates import Candidate
 from controller.importing.operations import tool_name
 from controller.importing.requests import literal_request, operation_of, secrets_of
-from controller.importing.schemas import Shape, parameter, parameter_name
+from controller.importing.schemas import InputShape, parameter, parameter_name
 from controller.importing.spec import Refused
 from controller.model.desired import Definition
 from controller.redaction.credentials import in_data
@@ -79,7 +79,9 @@ def _with_parameters(fields: Definition) -> Definition:
         fields["headers"][key] = PLACEHOLDER.sub(declare, value)
     if "requestBody" in fields:
         fields["requestBody"] = PLACEHOLDER.sub(declare, fields["requestBody"])
-    asked = [parameter(name, Shape("text"), label) for name, label in labels.items() if name not in SYSTEM_VARIABLES]
+    asked = [
+        parameter(name, InputShape("text"), label) for name, label in labels.items() if name not in SYSTEM_VARIABLES
+    ]
     return {**fields, "llmParameters": asked} if asked else fields
 
 

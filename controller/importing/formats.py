@@ -12,7 +12,7 @@ from controller.documents.text import decode, to_text
 from controller.importing.functions import entries
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES
 from controller.model.errors import InvalidInput, Location, Problem, TooLarge
-from controller.model.values import dig, records
+from controller.model.values import dig, one_or_many, records
 from controller.platforms import every_platform
 from controller.platforms.base import Platform
 from controller.platforms.files import Wrapper
@@ -127,7 +127,7 @@ def foreign_format(path: str, content: bytes) -> Format | None:
         found, data = recognize(path, content)
     except InvalidInput:
         return _marked_format(content)
-    return None if any(map(_is_manifest, records(data if isinstance(data, list) else [data]))) else found
+    return None if any(map(_is_manifest, records(one_or_many(data)))) else found
 
 
 def naming_foreign_files(problems: Sequence[Problem], read: Callable[[str], bytes | None]) -> Iterator[Problem]:

@@ -7,10 +7,10 @@ from typing import Any
 from controller.importing.candidates import Candidate
 from controller.importing.operations import derive
 from controller.importing.requests import literal_request, operation_of, secrets_of
-from controller.importing.schemas import MOST_PARAMETERS, Schemas, Shape, parameter
+from controller.importing.schemas import MOST_PARAMETERS, InputShape, Schemas, parameter
 from controller.importing.spec import Node, Refused
 from controller.model.desired import Definition
-from controller.model.values import as_text, dig
+from controller.model.values import as_text, dig, map_scalars
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_body import PLACEHOLDER
 from controller.tool_types.api_lint import SYSTEM_VARIABLES
@@ -81,8 +81,10 @@ def _fields(entry: Any, name: str | None, lost: list[str]) -> Definition:
             fields = _api_call(server, "POST", schema, headers, statics, lost)
             lost.append("Vapi's envelope: the server gets the arguments alone, as JSON, and answers without 'results'")
         else:
-            lost += ["the static parameters"] if statics else []
-            lost += ["the setting 'server'"] if server else []
+            if statics:
+                lost.append("the static parameters")
+            if server:
+                lost.append("the setting 'server'")
             parameters = _client_parameters(schema, lost)
             fields = {"type": "client_tool", **({"llmParameters": parameters} if parameters else {})}
     return {"type": fields["type"], "description": description, **fields}
@@ -109,7 +111,7 @@ def _client_parameters(schema: Node, lost: list[str]) -> list[Node]:
     found = []
     for name, nodes in (whole.properties or {name: [] for name in sorted(whole.required)}).items():
         shapes = list(schemas.shapes(nodes))
-        shape = next((each for each in shapes if isinstance(each, Shape) and each.kind in _SCALARS), None)
+        shape = next((each for each in shapes if isinstance(each, InputShape) and each.kind in _SCALARS), None)
         if shape:
             found.append(parameter(name, shape, name, required=name in whole.required))
             continue
@@ -134,7 +136,7 @@ def _api_call(target: Node, method: Any, schema: Node, headers: Node, statics: A
         key: dig(each, "value") if dig(each, "value") is not None else dig(each, "default") or None
         for key, each in headers.items()
     }
-    written = [(str(key), as_text(_translated(value))) for key, value in values.items() if value is not None]
+    written = [(key, as_text(value)) for key, value in map_scalars(values, _translated).items() if value is not None]
     request = literal_request(method, _translated(target["url"]), written, lost)
     method = request["method"]
 
@@ -144,7 +146,7 @@ def _api_call(target: Node, method: Any, schema: Node, headers: Node, statics: A
     for each in statics:
         properties.setdefault(each["key"], {})
         fixed[each["key"]] = each.get("value")
-    fixed = _translated(fixed)
+    fixed = map_scalars(fixed, _translated)
     # A placeholder in the URL or a header is filled from the argument of the same name.
     used = [name for name in _placeholders(request) if name in properties]
     for name in used:
@@ -179,7 +181,8 @@ def _api_call(target: Node, method: Any, schema: Node, headers: Node, statics: A
     if own or added:
         fields["headers"] = {**own, **added}
     lost += [f"the optional input {quoted(name)}" for name in derived.optional_inputs]
-    lost += ["the body: a GET has none, so its inputs go in the query"] if "queryParams" in fields else []
+    if "queryParams" in fields:
+        lost.append("the body: a GET has none, so its inputs go in the query")
     known = {*SYSTEM_VARIABLES, *(each["name"] for each in fields.get("llmParameters", ()))}
     lost += [
         f"Vapi's value for {quoted(name)}: give the agent that variable"
@@ -187,7 +190,8 @@ def _api_call(target: Node, method: Any, schema: Node, headers: Node, statics: A
         if name not in known
     ]
     seconds = target["timeoutSeconds"] if type(target.get("timeoutSeconds")) in (int, float) else _VAPI_SECONDS
-    lost += [] if 1 <= seconds <= 30 else ["its timeout: a tool waits from 1 to 30 seconds"]
+    if not 1 <= seconds <= 30:
+        lost.append("its timeout: a tool waits from 1 to 30 seconds")
     return {**fields, "timeout": round(max(1, min(seconds, 30)) * 1000)}
 
 
@@ -206,11 +210,7 @@ def _placeholders(fields: Definition) -> list[str]:
 
 
 def _translated(value: Any) -> Any:
-    """Return a value with system variables in place of Vapi's. The rest of Liquid has no counterpart."""
-    if isinstance(value, dict):
-        return {key: _translated(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_translated(item) for item in value]
+    """Return a scalar with system variables in place of Vapi's. The rest of Liquid has no counterpart."""
     if not isinstance(value, str):
         return value
     if "{%" in value or re.search(r"\{\{[^{}|]*+\|", value):

@@ -8,10 +8,11 @@ from itertools import islice
 from typing import Any
 
 from controller.documents.parsing import Bare
-from controller.importing.schemas import BY_HAND, MOST_PARAMETERS, Schemas, Shape, TooComplex, prose, text_of
+from controller.importing.schemas import BY_HAND, MOST_PARAMETERS, InputShape, Schemas, TooComplex, prose, text_of
 from controller.importing.spec import Refused
 from controller.model.errors import did_you_mean, some
 from controller.model.numerals import Numeral, number
+from controller.model.values import one_or_many
 from controller.tool_types.api_body import PLACEHOLDER
 
 # A place, then the names that lead to an input there. An array's item has the path of the array.
@@ -38,7 +39,7 @@ class Asked:
     """A value that the model fills in."""
 
     path: Path
-    shape: Shape
+    shape: InputShape
     description: str
 
 
@@ -63,7 +64,7 @@ def literal(value: Any, what: str) -> Any:
     return value
 
 
-class Selection:
+class InputChoice:
     """The inputs of an operation, with those that a manifest names under `inputs` and `fixed`."""
 
     def __init__(self, schemas: Schemas, roots: Sequence[Input], inputs: Sequence[str], fixed: Mapping[str, Any]):
@@ -96,16 +97,17 @@ class Selection:
     def _locate(self, name: str, key: str) -> Path:
         place, _, rest = name.partition(".")
         in_place = [root for root in self._roots if root.path[0] == place and rest]
-        # Only `fixed` can add a member to an object that lists none.
-        for free in (False, True) if key == "fixed" else (False,):
-            readings = [(self._roots, name), (in_place, rest)]
-            for roots, text in reversed(readings) if free else readings:
-                found = [path for root in roots if (path := self._within(root, text, free=free))]
-                if len(found) > 1:
-                    options = " or ".join(f"'{'.'.join(path)}'" for path in found)
-                    raise Refused(f"'{name}' under '{key}' is in several places", f"write {options}")
-                if found:
-                    return found[0]
+        readings = [(self._roots, name, False), (in_place, rest, False)]
+        if key == "fixed":
+            # Only `fixed` can add a member to an object that lists none.
+            readings += [(in_place, rest, True), (self._roots, name, True)]
+        for roots, text, free in readings:
+            found = [path for root in roots if (path := self._within(root, text, free=free))]
+            if len(found) > 1:
+                options = " or ".join(f"'{'.'.join(path)}'" for path in found)
+                raise Refused(f"'{name}' under '{key}' is in several places", f"write {options}")
+            if found:
+                return found[0]
         known = list(dict.fromkeys(label(path) for root in self._roots for path in self._all(root.path, root.schemas)))
         otherwise = f"name one of {some(known, 12)}" if known else "remove it, as the operation has none"
         raise Refused(f"'{name}' under '{key}' is no input of the operation", did_you_mean(name, known, otherwise))
@@ -121,11 +123,10 @@ class Selection:
         members = self._schemas.members(nodes)
         if name in members.properties:
             return (*path, name)
-        for dot in re.finditer(r"\.", name) if len(path) < _MOST_DEPTH else ():
+        for dot in re.finditer(r"\.", name):
             key, rest = name[: dot.start()], name[dot.end() :]
-            if key in members.properties and (
-                found := self._search((*path, key), members.properties[key], rest, free=free)
-            ):
+            is_member = key in members.properties and len(path) < _MOST_DEPTH
+            if is_member and (found := self._search((*path, key), members.properties[key], rest, free=free)):
                 return found
         if free and members.fault and not members.properties:
             raise Refused(f"the input '{label(path)}' cannot be read: {members.fault.cause}", members.fault.remedy)
@@ -157,7 +158,7 @@ class Selection:
         if path in self.fixed:
             first = list(islice(shapes, 20))
             kind = _KIND_OF.get(type(self.fixed[path]), "text")
-            shapes = iter(sorted(first, key=lambda each: not isinstance(each, Shape) or each.kind != kind))
+            shapes = iter(sorted(first, key=lambda each: not isinstance(each, InputShape) or each.kind != kind))
         for shape in shapes:
             try:
                 if isinstance(shape, Refused):
@@ -169,7 +170,7 @@ class Selection:
                 refusals.append(refusal)
         raise refusals[0]
 
-    def _express(self, root: Input, path: Path, shape: Shape, above: Sequence[frozenset[int]], depth: int) -> Sent:
+    def _express(self, root: Input, path: Path, shape: InputShape, above: Sequence[frozenset[int]], depth: int) -> Sent:
         named = f"the input '{label(path)}'" if path[1:] else "the body"
         fix = f"give '{label(path)}' a value under 'fixed'"
         if shape.kind == "file":
@@ -202,7 +203,7 @@ class Selection:
             raise Refused(f"{named} is a cycle: it requires another of itself", fix)
         return self._members(root, path, shape, [*above, shape.identity], depth)
 
-    def _members(self, root: Input, path: Path, shape: Shape, above: Sequence[frozenset[int]], depth: int) -> Sent:
+    def _members(self, root: Input, path: Path, shape: InputShape, above: Sequence[frozenset[int]], depth: int) -> Sent:
         for key in self._below.get(path, ()):
             if key not in shape.properties:
                 cause = f"the input '{label((*path, key))}' is in no branch that can be sent with the other inputs"
@@ -233,7 +234,7 @@ class Selection:
             return value
         return self._typed(path, value, shape)
 
-    def _typed(self, path: Path, value: Any, shape: Shape) -> Any:
+    def _typed(self, path: Path, value: Any, shape: InputShape) -> Any:
         """Return a constant or a {{variable}} as the input's type needs it."""
         is_variable = isinstance(value, str) and PLACEHOLDER.fullmatch(value)
         if value is None:
@@ -241,7 +242,7 @@ class Selection:
         if isinstance(value, dict) and shape.kind != "array":
             return {key: self._typed_by(path, each, shape.properties.get(key, ())) for key, each in value.items()}
         if shape.kind == "array":
-            return [self._typed_by(path, each, shape.items) for each in (value if isinstance(value, list) else [value])]
+            return [self._typed_by(path, each, shape.items) for each in one_or_many(value)]
         if isinstance(value, list):
             return value
         text = str(text_of(value))
@@ -267,7 +268,7 @@ def check_count(asked: int, path: Path) -> None:
         raise Refused(cause, "give some of the inputs under 'fixed'")
 
 
-def _needs_several(shape: Shape) -> bool:
+def _needs_several(shape: InputShape) -> bool:
     least = shape.keywords.get("minItems")
     return isinstance(least, int) and least > 1
 

@@ -9,11 +9,12 @@ from urllib.parse import quote
 
 from controller.documents.parsing import Bare
 from controller.documents.slips import invisible_in
-from controller.importing.inputs import Asked, Input, Path, Selection, check_count, label, literal
+from controller.importing.inputs import Asked, Input, InputChoice, Path, check_count, label, literal
 from controller.importing.schemas import BY_HAND, Schemas, parameter, parameter_name, prose, text_of
 from controller.importing.servers import auth_of, base_url, bearer, secret_prefix
 from controller.importing.spec import Node, Operation, Refused
 from controller.model.errors import some
+from controller.model.values import map_scalars, one_or_many
 from controller.tool_types.api_body import PLACEHOLDER, body_text, json_fault
 from controller.tool_types.api_lint import SYSTEM_VARIABLES
 from controller.tool_types.api_schema import runs_together
@@ -85,7 +86,7 @@ def derive(
     if _is_true(operation.node.get("deprecated")):
         cause = f"the spec marks {operation.route} as deprecated"
         warnings.append(Caution("deprecated-operation", cause, "move to the operation that replaces it"))
-    optional = [request.selection.spelling(path) for path in request.omitted]
+    optional = [request.choice.spelling(path) for path in request.omitted]
     if request.is_body_empty:
         names = [name for name, path in zip(optional, request.omitted, strict=True) if path[0] == "body"]
         remedy = f"name those to send under 'inputs' or 'fixed': {some(names)}"
@@ -105,7 +106,7 @@ class _Request:
         body = self._swagger_body() or self._request_body()
         self._media_type = body[0] if body else ""
         self._body: Input | None = body[1] if body else None
-        self.selection = Selection(self._schemas, [*self._inputs, *filter(None, [self._body])], inputs, fixed)
+        self.choice = InputChoice(self._schemas, [*self._inputs, *filter(None, [self._body])], inputs, fixed)
         self._asked: dict[str, Node] = {}
         self.omitted: list[Path] = []
         self.is_body_empty = False
@@ -132,8 +133,7 @@ class _Request:
         form = {name: node for (place, name), node in self._declared.items() if place == "formdata"}
         if not whole and not form:
             return None
-        given = self._operation.inherited("consumes") or []
-        types = [each for each in (given if isinstance(given, list) else [given]) if isinstance(each, str)]
+        types = [each for each in one_or_many(self._operation.inherited("consumes")) if isinstance(each, str)]
         if whole:
             node = whole[-1]
             return self._body_of(_preferred(types or [JSON]), node.get("schema"), node)
@@ -169,7 +169,7 @@ class _Request:
         own = (auth.get("location", "header"), auth.get("name", "authorization").lower()) if auth else None
         for each in list(self._inputs):
             key = (each.path[0], each.path[1].lower())
-            if self.selection.wants(each.path):
+            if self.choice.wants(each.path):
                 if key == own and not has_auth:
                     cause = f"the input '{each.path[1]}' is the credential that 'auth' sends"
                     raise Refused(cause, "do not name it, or give the manifest its own 'auth'")
@@ -192,14 +192,15 @@ class _Request:
         for each in self._inputs:
             place, name = each.path
             default = self._schemas.says(each.schemas, "default") if place == "header" else None
-            if self.selection.wants(each.path) or (each.required and default in (None, "")):
+            if self.choice.wants(each.path) or (each.required and default in (None, "")):
                 if place == "cookie":
                     raise Refused(f"the input '{name}' is a cookie, which a tool cannot send", BY_HAND)
                 value = self._value(each)
             elif default not in (None, ""):
                 value = literal(default, f"the default of the header '{name}'")
             else:
-                self.omitted += [each.path] if place != "cookie" else []
+                if place != "cookie":
+                    self.omitted.append(each.path)
                 continue
             node = self._declared.get((place, name), {})
             if invisible_in(literal(name, f"the name of the input '{name}'")) or not name.strip():
@@ -228,7 +229,7 @@ class _Request:
 
     def _body_text(self) -> str:
         body = self._body
-        if body is None or not (body.required or self.selection.wants(_BODY)):
+        if body is None or not (body.required or self.choice.wants(_BODY)):
             return ""
         if not body.is_json and _essence(self._media_type) != FORM:
             cause = f"the body is {self._media_type}, and a tool can send only JSON or a form"
@@ -249,16 +250,12 @@ class _Request:
         )
 
     def _value(self, root: Input) -> Any:
-        sent = self.selection.send(root)
+        sent = self.choice.send(root)
         check_count(len(self._asked) + sent.asked, root.path)
         self.omitted += sent.omitted
-        return self._with_placeholders(sent.value)
+        return map_scalars(sent.value, self._as_placeholder)
 
-    def _with_placeholders(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._with_placeholders(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self._with_placeholders(each) for each in value]
+    def _as_placeholder(self, value: Any) -> Any:
         if not isinstance(value, Asked):
             return value
         name = parameter_name(label(value.path))
@@ -270,7 +267,7 @@ class _Request:
 
     def _texts(self, path: Path, value: Any, node: Node) -> list[str]:
         """Return a value outside JSON: one text, or one for each time that its key is repeated."""
-        items = value if isinstance(value, list) else [value]
+        items = one_or_many(value)
         if not items or any(each is None or isinstance(each, dict | list) for each in items):
             cause = f"the value of '{label(path)}' is null, empty or nested, which only a JSON body can hold"
             raise Refused(cause, "give it text, a number or a boolean under 'fixed'")

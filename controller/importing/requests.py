@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from controller.importing.servers import bearer, secret_prefix
+from controller.importing.servers import api_key, basic, bearer, secret_prefix
 from controller.importing.spec import Node, Operation, Refused, Spec
 from controller.model.desired import Definition
 from controller.redaction.names import is_literal
@@ -55,25 +55,23 @@ def literal_request(
 def take_auth(host: str, headers: dict[str, str], query: list[str], has_user: bool) -> dict[str, str] | None:
     """Remove the credential that `auth` will send. As in curl, an Authorization header wins over a user."""
     stem = secret_prefix(host)
-    basic = {"type": "basic", "username": f"{stem}_USERNAME", "password": f"{stem}_PASSWORD"}
     header = next((name for name in headers if name.lower() == "authorization"), None)
     if header and is_literal(headers[header]):
         scheme = headers[header].split()[0].lower()
         if scheme in ("bearer", "basic"):
             del headers[header]
-            return basic if scheme == "basic" else bearer(stem)
+            return basic(stem) if scheme == "basic" else bearer(stem)
     if has_user and not header:
-        return basic
-    key = {"type": "api_key", "name": "", "location": "header", "value": f"{stem}_KEY"}
+        return basic(stem)
     for name, value in headers.items():
         if _API_KEY.search(name) and is_literal(value):
             del headers[name]
-            return {**key, "name": name}
+            return api_key(stem, name, "header")
     for pair in query:
         name, _, value = pair.partition("=")
         if _API_KEY.search(unquote(name)) and is_literal(value):
             query.remove(pair)
-            return {**key, "name": unquote(name), "location": "query"}
+            return api_key(stem, unquote(name), "query")
     return None
 
 

@@ -1,13 +1,13 @@
 """Reads a JSON Schema as the shapes that an input may have, and a shape as a parameter for the model."""
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from controller.importing.spec import Node, Refused
-from controller.model.numerals import Numeral
+from controller.model.numerals import json_text
+from controller.model.values import as_mapping, one_or_many
 
 MOST_PARAMETERS = 100
 BY_HAND = "write this tool by hand"
@@ -22,7 +22,7 @@ class TooComplex(Refused):
 
 
 @dataclass(frozen=True)
-class Shape:
+class InputShape:
     """A schema with its allOf merged, and one branch of each union chosen."""
 
     kind: str  # text, number, boolean, object, array, file or null
@@ -60,9 +60,9 @@ class Schemas:
         if self._steps > _MOST_STEPS:
             raise TooComplex("its schemas have too many parts or branches", f"use 'fixed', or {BY_HAND}")
 
-    def shapes(self, nodes: Sequence[Any]) -> Iterator[Shape | Refused]:
+    def shapes(self, nodes: Sequence[Any]) -> Iterator[InputShape | Refused]:
         """Yield each shape that fits all these schemas, in the order of their branches, or why one cannot be read."""
-        nothing: Shape | None = Shape("null")
+        nothing: InputShape | None = InputShape("null")
         for shape in self._branches(nodes, {}, (), 0):
             if isinstance(shape, Refused) or shape.kind != "null":
                 nothing = None
@@ -97,12 +97,13 @@ class Schemas:
                 if not isinstance(node, dict) or id(node) in seen:
                     continue
                 seen.add(id(node))
-                for name, schema in own.items() if isinstance(own, dict) else ():
+                for name, schema in as_mapping(own).items():
                     found.properties.setdefault(str(name), []).append(schema)
-                for name in _listed(node.get("required")) if own else ():
-                    found.properties.setdefault(str(name), [])
+                if own:
+                    for name in _listed(node.get("required")):
+                        found.properties.setdefault(str(name), [])
                 is_bare = not own and not node.keys() & {"allOf", "oneOf", "anyOf"}
-                found.is_free_form |= is_bare and Shape(_kind(node, ()), node).is_free_form
+                found.is_free_form |= is_bare and InputShape(_kind(node, ()), node).is_free_form
                 waiting += [each for word in ("allOf", "oneOf", "anyOf") for each in _listed(node.get(word))]
                 waiting.append(node.get("items"))
         return self._members[key]
@@ -120,7 +121,7 @@ class Schemas:
 
     def _branches(
         self, nodes: Sequence[Any], known: dict[int, Node], unions: Sequence[list[Any]], depth: int
-    ) -> Iterator[Shape | Refused]:
+    ) -> Iterator[InputShape | Refused]:
         try:
             new = self._parts(nodes, known)
         except TooComplex:
@@ -151,7 +152,7 @@ class Schemas:
         except Refused:
             return False
 
-    def _merged(self, parts: list[Node]) -> Shape:
+    def _merged(self, parts: list[Node]) -> InputShape:
         keywords: Node = {}
         properties: dict[str, list[Any]] = {}
         required: list[str] = []
@@ -159,7 +160,7 @@ class Schemas:
         for part in parts:
             keywords = part | keywords
             own = self._resolve(part.get("properties"))
-            for name, schema in own.items() if isinstance(own, dict) else ():
+            for name, schema in as_mapping(own).items():
                 properties.setdefault(str(name), []).append(schema)
             required += [str(name) for name in _listed(part.get("required")) if isinstance(name, str | int)]
             if listed := [part["const"]] if "const" in part else _listed(part.get("enum")):
@@ -172,7 +173,7 @@ class Schemas:
             properties |= {name: [] for name in required if name not in properties}
         items = [part["items"] for part in parts if "items" in part]
         identity = frozenset(id(part.get("properties", part.get("items"))) for part in parts)
-        return Shape(kind, keywords, choices, properties, frozenset(required), items, identity)
+        return InputShape(kind, keywords, choices, properties, frozenset(required), items, identity)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -183,24 +184,24 @@ def _unions(part: Node) -> list[list[Any]]:
     return [part[key] for key in ("oneOf", "anyOf") if _listed(part.get(key))]
 
 
-def _joined(shapes: Iterator[Shape | Refused]) -> Iterator[Shape | Refused]:
+def _joined(shapes: Iterator[InputShape | Refused]) -> Iterator[InputShape | Refused]:
     """Yield a union's shapes. If the first is an enum, it takes in the values of the others of its type."""
     for first in shapes:
-        if not isinstance(first, Shape) or not first.values:
+        if not isinstance(first, InputShape) or not first.values:
             yield first
             continue
         rest = list(shapes)
-        enums = [each for each in (first, *rest) if isinstance(each, Shape) and each.kind == first.kind]
+        enums = [each for each in (first, *rest) if isinstance(each, InputShape) and each.kind == first.kind]
         values = {text_of(value): value for each in enums for value in each.values}
         # What one branch says of its own value is not true of them all.
         shared = {key: said for key, said in first.keywords.items() if enums[-1].keywords.get(key) is said}
         yield replace(first, values=list(values.values()), keywords=shared)
-        yield from (each for each in rest if not isinstance(each, Shape) or each.kind != first.kind)
+        yield from (each for each in rest if not isinstance(each, InputShape) or each.kind != first.kind)
 
 
 def _kind(keywords: Node, values: Sequence[Any]) -> str:
     given = keywords.get("type")
-    types = [each.lower() for each in (given if isinstance(given, list) else [given]) if isinstance(each, str)]
+    types = [each.lower() for each in one_or_many(given) if isinstance(each, str)]
     real = [each for each in types if each != "null"]
     if not real and (types or ("type" in keywords and given is None and len(keywords) == 1)):
         return "null"
@@ -220,9 +221,7 @@ def _kind(keywords: Node, values: Sequence[Any]) -> str:
 
 
 def text_of(value: Any) -> str:
-    if isinstance(value, Numeral):
-        return value.text
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return value if isinstance(value, str) else json_text(value)
 
 
 def prose(value: Any) -> str:
@@ -234,7 +233,7 @@ def parameter_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]", "_", name) or "_"
 
 
-def parameter(name: str, shape: Shape, label: str, description: str = "", *, required: bool = True) -> Node:
+def parameter(name: str, shape: InputShape, label: str, description: str = "", *, required: bool = True) -> Node:
     """Return an entry of `llmParameters` for a text, number or boolean. `label` is the input's own name."""
     said = prose(description) or prose(shape.keywords.get("description")) or label.strip() or name
     choices = [text_of(each) for each in shape.values]

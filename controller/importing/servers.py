@@ -1,9 +1,9 @@
 """Where an operation is sent, and how it is signed."""
 
 import re
-from typing import Any
 
 from controller.importing.spec import Node, Operation, Refused
+from controller.model.values import dig, one_or_many
 
 _ABSOLUTE = re.compile(r"https?://[^\s/?#:][^\s/?#]*(?:/[^\s?#]*)?", re.IGNORECASE)
 _NAME_IT = "give the API's address as 'server', or with --server"
@@ -31,8 +31,7 @@ def _swagger_server(operation: Operation) -> str:
     host, base = (operation.spec.root.get(key) for key in ("host", "basePath"))
     if not isinstance(host, str) or not host.strip():
         return ""
-    schemes = operation.inherited("schemes")
-    listed = schemes if isinstance(schemes, list) else [schemes]
+    listed = one_or_many(operation.inherited("schemes"))
     scheme = "http" if "http" in listed and "https" not in listed else "https"
     origin = host.strip() if "://" in host else f"{scheme}://{host.strip()}"
     return f"{origin.rstrip('/')}/{base.lstrip('/') if isinstance(base, str) else ''}"
@@ -44,9 +43,7 @@ def _first_server(operation: Operation) -> str:
         return ""
 
     def default(match: re.Match[str]) -> str:
-        value: Any = server
-        for step in ("variables", match[1], "default"):
-            value = value.get(step) if isinstance(value, dict) else None
+        value = dig(server, "variables", match[1], "default")
         return str(value) if isinstance(value, str | int | float) else match[0]
 
     return re.sub(r"\{([^{}]*)\}", default, server["url"].strip())
@@ -60,9 +57,8 @@ def secret_prefix(url: str) -> str:
 
 def auth_of(operation: Operation, url: str, *, has_auth: bool) -> Node | None:
     """Return the `auth` of the first security alternative that fits one."""
-    alternatives = operation.inherited("security") or []
     reason = None
-    for alternative in alternatives if isinstance(alternatives, list) else [alternatives]:
+    for alternative in one_or_many(operation.inherited("security") or []):
         try:
             names = list(alternative) if isinstance(alternative, dict) else [str(alternative)]
             auths = [_auth(operation, name, secret_prefix(url)) for name in names]
@@ -80,6 +76,14 @@ def bearer(prefix: str) -> Node:
     return {"type": "bearer", "token": f"{prefix}_TOKEN"}
 
 
+def basic(prefix: str) -> Node:
+    return {"type": "basic", "username": f"{prefix}_USERNAME", "password": f"{prefix}_PASSWORD"}
+
+
+def api_key(prefix: str, name: str, location: str) -> Node:
+    return {"type": "api_key", "name": name, "location": location, "value": f"{prefix}_KEY"}
+
+
 def _auth(operation: Operation, name: str, prefix: str) -> Node:
     scheme = operation.security_scheme(name)
     if scheme is None:
@@ -89,8 +93,8 @@ def _auth(operation: Operation, name: str, prefix: str) -> Node:
     if kind in ("bearer", "oauth2", "openidconnect"):
         return bearer(prefix)
     if kind == "basic":
-        return {"type": "basic", "username": f"{prefix}_USERNAME", "password": f"{prefix}_PASSWORD"}
+        return basic(prefix)
     if kind == "apikey" and place in ("header", "query") and isinstance(key, str) and re.fullmatch(r"[!-z|~]+", key):
-        return {"type": "api_key", "name": key, "location": place, "value": f"{prefix}_KEY"}
+        return api_key(prefix, key, place)
     what = "a cookie" if place == "cookie" else "a key without a usable name" if kind == "apikey" else f"of type {kind}"
     raise Refused(f"the scheme '{name}' is {what}", "use another")

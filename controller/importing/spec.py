@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from controller.documents.data import load_data
 from controller.documents.files import stays_in_project
 from controller.model.errors import InvalidInput
+from controller.model.values import as_mapping
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 Node = dict[str, Any]
@@ -105,9 +106,10 @@ class Operation:
         return self.spec.root.get(key) if self.node.get(key) is None else self.node[key]
 
     def security_scheme(self, name: str) -> Node | None:
+        steps = ("securityDefinitions", name) if self.is_swagger else ("components", "securitySchemes", name)
         found: Any = self.spec.root
-        for step in ("securityDefinitions", name) if self.is_swagger else ("components", "securitySchemes", name):
-            found = self.resolve(found.get(step)) if isinstance(found, dict) else None
+        for step in steps:
+            found = self.resolve(as_mapping(found).get(step))
         return found if isinstance(found, dict) else None
 
 
@@ -196,7 +198,7 @@ class Spec:
             except Refused as refusal:
                 unreadable[path] = refusal
                 continue
-            for method in item if isinstance(item, dict) else ():
+            for method in as_mapping(item):
                 try:
                     if method.lower() in METHODS and isinstance(node := self.resolve(item[method]), dict):
                         operations.append(Operation(self, method.upper(), path, node, item))

@@ -25,8 +25,8 @@ from controller.documents.schema import (
 from controller.documents.variables import VARIABLE_NAME
 from controller.model.codes import BREAKING_CODES
 from controller.model.desired import CONFIG_FILE, Config, Environment, SourceTree
-from controller.model.errors import InvalidInput, Location, Problem, SetupError, did_you_mean
-from controller.model.values import dig
+from controller.model.errors import InvalidInput, Location, Problem, SetupError, did_you_mean, refuse
+from controller.model.values import as_mapping, dig
 from controller.platforms import DEFAULT_PLATFORM, UnknownPlatform, every_platform, platform_named, platform_names
 from controller.platforms.base import Platform
 from controller.redaction.looks import issued_keys
@@ -139,8 +139,7 @@ class ConfigFile(Section):
         [], description="Headers that hold no credential: shown in plans, and written by pull."
     )
     plain_values: list[Annotated[Text, AfterValidator(_plain_value)]] = Field(
-        [],
-        description="Ids and other values that only look random: shown in plans, and written by pull.",
+        [], description="Ids and other values that only look random: shown in plans, and written by pull."
     )
     environments: dict[str, Any] = {}
 
@@ -163,10 +162,8 @@ class ConfigFile(Section):
 @cache
 def config_file(*platforms: Platform) -> type[ConfigFile]:
     """Return the schema of a toolsync.yaml whose environments are on these platforms."""
-    bases: Any = (
-        EnvironmentSection,
-        *dict.fromkeys(each.settings for each in platforms if each.settings is not Section),
-    )
+    settings = dict.fromkeys(each.settings for each in platforms if each.settings is not Section)
+    bases: Any = (EnvironmentSection, *settings)
     names: Any = Literal[tuple(each.name for each in platforms) or (DEFAULT_PLATFORM,)]
     target: Any = (Annotated[names, LowerCase], DEFAULT_PLATFORM)
     section: Any = create_model("EnvironmentSection", __base__=bases, target=target)
@@ -175,6 +172,7 @@ def config_file(*platforms: Platform) -> type[ConfigFile]:
 
 
 def load_config(tree: SourceTree) -> Config:
+    """Return a project's environments, or raise InvalidInput."""
     content = tree.read(CONFIG_FILE)
     refuse_misnamed_config(tree, has_config=content is not None)
     documents, found = parse(CONFIG_FILE, content or b"")
@@ -183,27 +181,24 @@ def load_config(tree: SourceTree) -> Config:
     documents = [(node, line) for node, line in documents if not is_null(node)]
     if content is not None and not documents:
         # A truncated file must not turn a sandbox project into one that aims at a real account.
-        raise InvalidInput([Problem(Location(CONFIG_FILE), "the file is empty", "fill it in or remove it")])
+        refuse(Location(CONFIG_FILE), "the file is empty", "fill it in or remove it")
     node, line = documents[-1] if documents else (MappingNode(1), 1)
     if len(documents) > 1 or not isinstance(node, MappingNode):
         remedy = "write 'version: 1' and 'environments:' at the top level of one document"
-        raise InvalidInput([Problem(Location(CONFIG_FILE, line), "the file must be one mapping", remedy)])
-    sections = node.get("environments")
+        refuse(Location(CONFIG_FILE, line), "the file must be one mapping", remedy)
     problems += invisible_characters(node, CONFIG_FILE, ("defaultEnvironment",))
-    for section in sections.values() if isinstance(sections, dict) else ():
+    platforms = {}
+    for name, section in as_mapping(node.get("environments")).items():
         problems += invisible_characters(section, CONFIG_FILE, ("apiKeyEnv",))
         warnings += invisible_characters(section, CONFIG_FILE, ("prune", "owns"), "invisible-character")
-    platforms = {
-        name: _platform_of(section, Location(CONFIG_FILE, line_at(node, ("environments", name, "target"))))
-        for name, section in (sections.items() if isinstance(sections, dict) else ())
-    }
-    problems += [problem for name, platform in platforms.items() for problem in _foreign_settings(node, name, platform)]
+        platforms[name] = _platform_of(section, Location(CONFIG_FILE, line_at(node, ("environments", name, "target"))))
+        problems += _foreign_settings(section, platforms[name])
     file = None if problems else validate(config_file(*dict.fromkeys(platforms.values())), node, CONFIG_FILE, problems)
     environments = {
         name: section.environment(name, Location(CONFIG_FILE, line_at(node, ("environments", name))))
         for name, section in (file.environments if file else {}).items()
     }
-    problems += _unpinned_accounts(list(environments.values()))
+    problems += _unpinned_accounts(environments.values())
     if problems or not file:
         raise InvalidInput(problems)
     environments = environments or {"default": _default_environment()}
@@ -238,14 +233,13 @@ def _platform_of(section: Any, location: Location) -> Platform:
     except UnknownPlatform:
         names = platform_names()
         remedy = did_you_mean(name, names, "choose one of them, or install the package that adds the platform")
-        raise InvalidInput([Problem(location, f"'target' must be one of {', '.join(names)}", remedy)]) from None
+        refuse(location, f"'target' must be one of {', '.join(names)}", remedy)
 
 
-def _foreign_settings(node: MappingNode, name: str, platform: Platform) -> Iterator[Problem]:
+def _foreign_settings(section: Any, platform: Platform) -> Iterator[Problem]:
     """Yield an error for each key of an environment that belongs to another platform."""
-    section = node["environments"][name]
     own = {*EnvironmentSection.keys(), *platform.settings.keys()}
-    for key in section.keys() - own if isinstance(section, dict) else ():
+    for key in as_mapping(section).keys() - own:
         owners = [each for each in every_platform() if key in set(each.settings.keys())]
         if owners and not is_null(section[key]):
             remedy = (
@@ -255,19 +249,14 @@ def _foreign_settings(node: MappingNode, name: str, platform: Platform) -> Itera
             yield Problem(location, f"'{key}' is for {' and '.join(each.title for each in owners)}", remedy)
 
 
-def _unpinned_accounts(environments: list[Environment]) -> list[Problem]:
+def _unpinned_accounts(environments: Iterable[Environment]) -> Iterator[Problem]:
     real = [each for each in environments if not each.sandbox]
     uses = Counter(each.platform for each in real)
-    return [
-        Problem(
-            each.location,
-            f"environment '{each.name}' has no {each.platform.account_setting}, "
-            "so another environment's key could be used for it",
-            f"add its {each.platform.account_setting}",
-        )
-        for each in real
-        if uses[each.platform] > 1 and not each.account_id
-    ]
+    for each in real:
+        if uses[each.platform] > 1 and not each.account_id:
+            setting = each.platform.account_setting
+            cause = f"environment '{each.name}' has no {setting}, so another environment's key could be used for it"
+            yield Problem(each.location, cause, f"add its {setting}")
 
 
 def choose_environment(config: Config, name: str | None) -> Environment:

@@ -5,14 +5,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from threading import Lock
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from controller.documents.files import Document, path_beside, stays_in_project
 from controller.documents.parsing import MappingNode, Typed, as_node, is_null
 from controller.documents.schema import validate
 from controller.documents.variables import Filler, variables_in
 from controller.model.desired import SourceTree
-from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.errors import InvalidInput, Location, Problem, refuse
+from controller.model.values import map_scalars
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_call import API_CALL
 from controller.tool_types.manifest import Derivation, FromSpec
@@ -65,20 +66,20 @@ class Specs:
 
     def derive(self, path: str, source: FromSpec, at: Location, *, has_auth: bool) -> "Derived":
         """Return what an operation gives, or raise InvalidInput with the reason placed `at` the manifest's `from`."""
+        # Imported here, so that a project without `from` never pays for it.
         from controller.importing.operations import derive
         from controller.importing.spec import Refused, Spec
 
         self.uses += 1
         if self.content(path) is None:
-            _refuse(at, f"there is no file {path}", "give 'openapi' relative to the file that names it")
+            refuse(at, f"there is no file {path}", "give 'openapi' relative to the file that names it")
         with _lock:
             parsed = self._current(path)
             try:
-                if parsed.spec is None:
-                    try:
-                        parsed.spec = Spec(path, parsed.read)
-                    except (Refused, InvalidInput) as error:
-                        parsed.spec = error
+                parsed.spec = parsed.spec or Spec(path, parsed.read)
+            except Refused as refusal:
+                parsed.spec = refusal
+            try:
                 if isinstance(parsed.spec, Exception):
                     raise parsed.spec.with_traceback(None)
                 operation = parsed.spec.find(source.operation)
@@ -86,10 +87,7 @@ class Specs:
                     operation, server=source.server, inputs=source.inputs, fixed=source.fixed, has_auth=has_auth
                 )
             except Refused as refusal:
-                _refuse(at, refusal.cause, refusal.remedy)
-            except InvalidInput as error:
-                first = error.problems[0]
-                _refuse(at, f"{first.location}: {first.cause}", first.remedy)
+                refuse(at, refusal.cause, refusal.remedy)
 
     def _current(self, path: str) -> _Parsed:
         """Return the last parse of a spec if this tree has the same files, and otherwise one that is yet to be made."""
@@ -124,7 +122,7 @@ def derived(merged: Document, specs: Specs, filler: Filler, problems: list[Probl
     source = manifest.source
     try:
         if manifest.type not in (None, API_CALL.name):
-            _refuse(at, f"only a tool of type {API_CALL.name} can take 'from'", "remove 'type', or 'from'")
+            refuse(at, f"only a tool of type {API_CALL.name} can take 'from'", "remove 'type', or 'from'")
         result = specs.derive(_spec_path(merged, source.openapi), source, at, has_auth="auth" in node)
     except InvalidInput as error:
         problems += error.problems
@@ -146,23 +144,19 @@ def derived(merged: Document, specs: Specs, filler: Filler, problems: list[Probl
 def _spec_path(merged: Document, given: str) -> str:
     path, at = path_beside(merged, given, "from", "openapi"), merged.at("from")
     if "://" in given:
-        _refuse(at, "'openapi' is a URL, and toolsync fetches nothing", "save the spec in the project, and name that")
+        refuse(at, "'openapi' is a URL, and toolsync fetches nothing", "save the spec in the project, and name that")
     if not stays_in_project(path):
-        _refuse(at, f"the spec {quoted(given)} is outside the project, or hidden", "copy it into a folder like specs/")
+        refuse(at, f"the spec {quoted(given)} is outside the project, or hidden", "copy it into a folder like specs/")
     return path
-
-
-def _refuse(location: Location, cause: str, remedy: str) -> NoReturn:
-    raise InvalidInput([Problem(location, cause, remedy)])
 
 
 def _as_parsed(value: Any, names: Mapping[str, str]) -> Any:
     """Return data with its scalars as the parser would give them, had someone written it in a manifest."""
-    if isinstance(value, dict):
-        return {_written(key, {}): _as_parsed(item, names) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_as_parsed(item, names) for item in value]
-    return _written(value, names) if isinstance(value, str) else Typed(json.dumps(value))
+    return map_scalars(
+        value,
+        lambda scalar: _written(scalar, names) if isinstance(scalar, str) else Typed(json.dumps(scalar)),
+        lambda key: _written(key, {}),
+    )
 
 
 def _written(text: str, names: Mapping[str, str]) -> str:

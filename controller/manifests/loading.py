@@ -27,6 +27,7 @@ from controller.manifests.resolving import Declaration, Identity, Resolver, desi
 from controller.manifests.templates import Templates, is_template, templates_in
 from controller.model.desired import CONFIG_FILE, MAX_PROBLEMS, Config, Desired, Environment, SourceTree, Tool
 from controller.model.errors import InvalidInput, Problem
+from controller.model.values import as_mapping, records
 
 _NO_DOCUMENT = Document("", MappingNode(1))
 
@@ -45,9 +46,7 @@ def load(
     With `check_targets`, a tool that no environment can hold is an error.
     """
     try:
-        return _load(
-            tree, config, environments, variables, check_references=check_references, check_targets=check_targets
-        )
+        return _load(tree, config, environments, variables, check_references, check_targets)
     except InvalidInput as error:
         # Imported here, so that a project which loads never pays for it.
         from controller.importing.formats import naming_foreign_files
@@ -60,7 +59,6 @@ def _load(
     config: Config,
     environments: Sequence[Environment],
     variables: Mapping[str, str],
-    *,
     check_references: bool,
     check_targets: bool,
 ) -> dict[str, Desired]:
@@ -135,18 +133,10 @@ def _slim(declaration: Declaration) -> Declaration:
 
 
 def load_one(
-    tree: SourceTree,
-    config: Config,
-    environment: Environment,
-    variables: Mapping[str, str],
-    *,
-    check_references: bool = True,
-    check_targets: bool = False,
+    tree: SourceTree, config: Config, environment: Environment, variables: Mapping[str, str], **checks: bool
 ) -> Desired:
-    loaded = load(
-        tree, config, [environment], variables, check_references=check_references, check_targets=check_targets
-    )
-    return loaded[environment.name]
+    """Return what one environment should hold. `checks` are the options of `load`."""
+    return load(tree, config, [environment], variables, **checks)[environment.name]
 
 
 class StoredTree(SourceTree, Protocol):
@@ -186,8 +176,7 @@ class _PastFile:
 
 def _identifies(template: Document) -> bool:
     """Tell whether a template can change the name or the id of a manifest that extends it."""
-    overrides = template.node.get("overrides")
-    layers = [each for each in overrides.values() if isinstance(each, dict)] if isinstance(overrides, dict) else []
+    layers = records(list(as_mapping(template.node.get("overrides")).values()))
     return "id" in template.node or any("id" in each or "name" in each for each in layers)
 
 
@@ -253,10 +242,8 @@ class PastReader:
             with suppress(InvalidInput):
                 if path in listed:
                     blob_id = tree.blob_id(path)
-                    is_known = known and known[0] == blob_id
-                    self._templates[path] = (
-                        known if known and is_known else (blob_id, templates_in(tree, path, aliases))
-                    )
+                    is_same = known and known[0] == blob_id
+                    self._templates[path] = known if known and is_same else (blob_id, templates_in(tree, path, aliases))
                 self._unsearched.remove(path)
         holders = sorted(path for path, (_, found) in self._templates.items() if found)
         templates = [template for path in holders for template in self._templates[path][1]]

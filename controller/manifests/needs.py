@@ -35,14 +35,15 @@ def needs_of(tree: SourceTree, config: Config, environment: Environment) -> Need
         for problem in problems:
             if problem.missing_variable:
                 places[problem.missing_variable].add(problem.location)
+        if missing := places.keys() - tried.keys():
+            tried |= dict.fromkeys(missing, 0)
+            continue
         faulty = {problem.location for problem in problems}
         unfit = [name for name, index in tried.items() if places[name] & faulty and index + 1 < len(_STAND_INS)]
-        # Of the variables that share a line, as in ${base}/x?key=${key}, one moves on at a time.
-        changes = dict.fromkeys(places.keys() - tried.keys(), 0)
-        for name in [] if changes else sorted(unfit, key=tried.__getitem__):
-            if places[name] & faulty:
-                changes[name] = tried[name] + 1
-                faulty -= places[name]
-        if not changes:
+        if not unfit:
             return Needs([], stand_ins, complete=False)
-        tried |= changes
+        # Of the variables that share a line, as in ${base}/x?key=${key}, one moves on at a time.
+        for name in sorted(unfit, key=tried.__getitem__):
+            if places[name] & faulty:
+                tried[name] += 1
+                faulty -= places[name]

@@ -98,9 +98,13 @@ class Resolver:
         only = environments_of(self._merger.merge(document, []))
         return only is None or self.environment.name in only
 
-    def merge(self, document: Document) -> Document:
+    def merge(self, document: Document, problems: list[Problem] | None = None) -> Document:
         """Return a document with its spec, templates and override merged in. `at` tells who wrote what."""
-        return self._merge(document, [])
+        problems = [] if problems is None else problems
+        merged = self._merger.merge(document, problems)
+        if problems or not _derives(merged):
+            return merged
+        return self._merger.over(derived(merged, self._specs, self._filler, problems), document)
 
     def outline(self, document: Document) -> Document:
         """Return a document merged without reading its spec, which gives neither a name nor tests."""
@@ -117,12 +121,6 @@ class Resolver:
     def source_of(self, document: Document) -> object:
         """Return a document's `from`, merged through its templates and its override."""
         return self._merger.merge(document, []).node.get("from")
-
-    def _merge(self, document: Document, problems: list[Problem]) -> Document:
-        merged = self._merger.merge(document, problems)
-        if problems or not _derives(merged):
-            return merged
-        return self._merger.over(derived(merged, self._specs, self._filler, problems), document)
 
     def fill(self, written: Document, problems: list[Problem]) -> Document:
         """Return a document merged, and with its variables filled in."""
@@ -150,7 +148,7 @@ class Resolver:
         if not (portable and portable.schema):
             return set()
         unknown = [key for key in document.node if key not in _keys_of(portable.schema)]
-        return {key for key in unknown if portable.name in _translated_by(key)}
+        return {key for key in unknown if is_platform(key) and portable.name in platform_named(key).translates}
 
     def resolve(self, written: Document, tree: SourceTree | None, problems: list[Problem]) -> Declaration:
         """Return what a document declares, and add its errors and warnings to `problems`.
@@ -162,7 +160,7 @@ class Resolver:
         faults: list[Problem] = []
         notes: list[Problem] = []
         self._note_slips(written)
-        written = self._merge(written, notes)
+        written = self.merge(written, notes)
         filled = self.fill(written, unfilled)
         if errors := [note for note in notes if not note.warning_code]:
             problems += errors
@@ -223,8 +221,10 @@ class Resolver:
 
     def _note_slips(self, document: Document) -> None:
         """Note the parser's warnings about the files that a document may take values from."""
-        templates = self._templates.with_slips if "extends" in document.node else ()
-        for each in (document, *templates):
+        sources = [document]
+        if "extends" in document.node:
+            sources += self._templates.with_slips
+        for each in sources:
             if each.slips and each.path not in self._files_with_slips:
                 self._files_with_slips.add(each.path)
                 for slip in each.slips:
@@ -277,10 +277,6 @@ def _as_needed(secret: Secret, used: Collection[str]) -> Secret:
 @cache
 def _keys_of(schema: type[ToolManifest]) -> frozenset[str]:
     return frozenset(schema.keys())
-
-
-def _translated_by(name: str) -> frozenset[str]:
-    return platform_named(name).translates if is_platform(name) else frozenset()
 
 
 def _keeps_any(keep: object) -> bool:

@@ -9,17 +9,18 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 from controller.documents.composing import CHARACTERS_PER_NODE, AliasBudget
 from controller.documents.files import Document
-from controller.documents.parsing import Line, ListNode, MappingNode, is_null
+from controller.documents.parsing import InheritedLine, ListNode, MappingNode, is_null, walk
 from controller.documents.slips import invisible_in
 from controller.documents.text import decode
 from controller.manifests.deriving import Specs
 from controller.manifests.finding import file_documents
 from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS, SourceTree
-from controller.model.errors import InvalidInput, Location, Problem, did_you_mean
+from controller.model.errors import InvalidInput, Problem, did_you_mean, refuse
+from controller.model.values import one_or_many
 from controller.redaction.scrubbing import quoted
 
 _LAYERING = ("extends", "overrides")
@@ -58,11 +59,11 @@ class Templates:
 
     @classmethod
     def of(cls, tree: SourceTree) -> "Templates":
-        aliases = AliasBudget()
-        return cls(
-            lambda: (each for path in tree.manifest_paths()[0] for each in templates_in(tree, path, aliases)),
-            Specs(tree),
-        )
+        def find() -> list[Document]:
+            aliases = AliasBudget()
+            return [each for path in tree.manifest_paths()[0] for each in templates_in(tree, path, aliases)]
+
+        return cls(find, Specs(tree))
 
     @cached_property
     def by_name(self) -> dict[str, Document]:
@@ -100,18 +101,20 @@ class Templates:
 
     def _named(self, document: Document) -> list[str]:
         given = document.node.get("extends")
+        if is_null(given):
+            return []
         names: dict[str, None] = {}
-        for index, name in enumerate(given if isinstance(given, list) else [] if is_null(given) else [given]):
+        for index, name in enumerate(one_or_many(given)):
             location = document.at("extends", index)
             if not isinstance(name, str):
-                _refuse(location, "'extends' must name a template, or list several", "write it as a, or as [a, b]")
+                refuse(location, "'extends' must name a template, or list several", "write it as a, or as [a, b]")
             if name not in self.by_name:
                 remedy = did_you_mean(name, self.by_name, "declare it with 'kind: Template'")
                 if character := invisible_in(name):
                     remedy = f"remove the {character} from its name"
-                _refuse(location, f"there is no template {quoted(name)}", remedy)
+                refuse(location, f"there is no template {quoted(name)}", remedy)
             if name in names:
-                _refuse(location, f"the template {quoted(name)} is listed twice", "keep one")
+                refuse(location, f"the template {quoted(name)} is listed twice", "keep one")
             names[name] = None
         return list(names)
 
@@ -121,10 +124,10 @@ class Templates:
             raise InvalidInput([self._broken[name]])
         if name in chain:
             cycle = " -> ".join(map(quoted, (*chain[chain.index(name) :], name)))
-            _refuse(self.by_name[name].at("extends"), f"templates extend each other in a cycle: {cycle}", "break it")
+            refuse(self.by_name[name].at("extends"), f"templates extend each other in a cycle: {cycle}", "break it")
         if len(chain) + self._heights.get(name, 1) > MAX_DEPTH:
             cause = f"the template {quoted(chain[0])} starts a chain of more than {MAX_DEPTH} templates"
-            _refuse(self.by_name[chain[0]].at("extends"), cause, "shorten it")
+            refuse(self.by_name[chain[0]].at("extends"), cause, "shorten it")
         if name not in self._heights:
             try:
                 parents = self._named(self.by_name[name])
@@ -177,7 +180,7 @@ class Merger:
             self._left -= sum(size for _, size in inherited)
             if self._left < 0:
                 cause = f"manifests inherit more than {MAX_NODES:,} nodes from templates"
-                _refuse(document.at("extends"), cause, "make the templates smaller, or split the project")
+                refuse(document.at("extends"), cause, "make the templates smaller, or split the project")
             self._counted.add((document.path, document.index))
         layers = [*(node for node, _ in inherited), own]
         overrides = document.node.get("overrides")
@@ -194,10 +197,6 @@ class Merger:
         return self._flattened[name]
 
 
-def _refuse(location: Location, cause: str, remedy: str) -> NoReturn:
-    raise InvalidInput([Problem(location, cause, remedy)])
-
-
 def _name_of(template: Document) -> str:
     name = template.node.get("name")
     return str(name) if isinstance(name, str) and not is_null(name) else ""
@@ -210,37 +209,33 @@ def _override_problems(document: Document) -> Iterator[Problem]:
         if not is_null(overrides):
             yield Problem(document.at("overrides"), "'overrides' must be a mapping, by environment", remedy)
         return
-    refused = (*NOT_FOR_AN_OVERRIDE, *(["name"] if is_template(document) else []))
+    refused = (*NOT_FOR_AN_OVERRIDE, "name") if is_template(document) else NOT_FOR_AN_OVERRIDE
     for name, override in list(overrides.items())[: MAX_PROBLEMS + 1]:
         if isinstance(override, dict):
             for key in override.keys() & refused:
                 location = document.at("overrides", name, key)
                 yield Problem(location, f"'{key}' cannot be set in an override", "give it at the top of the manifest")
         elif not is_null(override):
-            yield Problem(
-                document.at("overrides", name),
-                f"the override for {quoted(name, 'an environment')} must be a mapping",
-                remedy,
-            )
+            cause = f"the override for {quoted(name, 'an environment')} must be a mapping"
+            yield Problem(document.at("overrides", name), cause, remedy)
 
 
 def _stamped(node: Any, path: str) -> Any:
     """Return a copy whose lines say which file they belong to."""
     if isinstance(node, MappingNode):
         values = {key: _stamped(value, path) for key, value in node.items()}
-        return MappingNode(Line(node.line, path), values, {key: Line(node.lines[key], path) for key in node})
+        return MappingNode(
+            InheritedLine(node.line, path), values, {key: InheritedLine(node.lines[key], path) for key in node}
+        )
     if isinstance(node, ListNode):
         items = (_stamped(item, path) for item in node)
-        return ListNode(Line(node.line, path), items, [Line(line, path) for line in node.lines])
+        return ListNode(InheritedLine(node.line, path), items, [InheritedLine(line, path) for line in node.lines])
     return node
 
 
-def _size(node: Any) -> int:
-    if isinstance(node, dict):
-        return 1 + sum(len(key) // CHARACTERS_PER_NODE + _size(value) for key, value in node.items())
-    if isinstance(node, list):
-        return 1 + sum(map(_size, node))
-    return 1 + (len(node) // CHARACTERS_PER_NODE if isinstance(node, str) else 0)
+def _size(node: MappingNode) -> int:
+    texts = (key + value if isinstance(value, str) else key for value, _, key in walk(node))
+    return sum(1 + len(text) // CHARACTERS_PER_NODE for text in texts)
 
 
 def _holds(place: tuple[str, ...], *endings: str) -> bool:

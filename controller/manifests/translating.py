@@ -5,13 +5,13 @@ The result goes through that type's schema, so it is checked and compared just a
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 from controller.documents.files import Document
 from controller.documents.parsing import MappingNode, as_node, free_form, is_null, line_at
 from controller.documents.schema import validate
 from controller.model.desired import Tool
 from controller.model.errors import InvalidInput, Problem
+from controller.model.values import without_nulls
 from controller.platforms.base import Platform
 from controller.tool_types.manifest import ToolManifest
 
@@ -33,7 +33,7 @@ def translated(
     tool_type = platform.tool_types[translation.manifest["type"]].showing(portable.tool_type.harmless)
     assert tool_type.schema
     ignore = list(dict.fromkeys(path for paths in translation.ignore.values() for path in paths))
-    node = as_node(_without_unset({**translation.manifest, "id": portable.id}), filled.node.line)
+    node = as_node(without_nulls({**translation.manifest, "id": portable.id}), filled.node.line)
     line = line_at(filled.node, ["ignore"])
     node.put("ignore", as_node(ignore, line), line)
     _merge(node, block)
@@ -81,12 +81,6 @@ def _block(document: Document, name: str, problems: list[Problem]) -> MappingNod
         remedy = "write the vendor's settings under it, as 'key: value' lines"
         problems.append(Problem(document.at(name), f"'{name}' must be a mapping", remedy))
     return MappingNode(document.node.line)
-
-
-def _without_unset(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_unset(item) for key, item in value.items() if item is not None}
-    return list(map(_without_unset, value)) if isinstance(value, list) else value
 
 
 def _merge(node: MappingNode, block: MappingNode) -> None:

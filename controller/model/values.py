@@ -60,6 +60,23 @@ def records(value: Any) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
+def as_mapping(value: Any) -> dict[str, Any]:
+    """Return a mapping as it is, and an empty one for anything else."""
+    return value if isinstance(value, dict) else {}
+
+
+def one_or_many(value: Any) -> list[Any]:
+    """Return a list as it is, and anything else as a list of one."""
+    return value if isinstance(value, list) else [value]
+
+
+def map_scalars(value: Any, convert: Callable[[Any], Any], convert_key: Callable[[str], str] = str) -> Any:
+    """Return a copy of a value with each scalar and each key converted."""
+    if isinstance(value, dict):
+        return {convert_key(key): map_scalars(item, convert, convert_key) for key, item in value.items()}
+    return [map_scalars(item, convert, convert_key) for item in value] if isinstance(value, list) else convert(value)
+
+
 def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: without_nulls(item) for key, item in value.items() if item is not None}

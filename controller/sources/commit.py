@@ -14,24 +14,25 @@ from typing import NamedTuple
 
 from controller.documents.misnamed import misnamed_manifest
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_SPEC_BYTES
-from controller.model.errors import InvalidInput, Location, Problem, SourceError, TooLarge
+from controller.model.errors import InvalidInput, Location, Problem, SourceError, TooLarge, refuse
 from controller.model.views import Authorship
 from controller.sources.directory import (
-    broken_link,
+    BROKEN_LINK,
+    LEAVES_PROJECT,
+    NO_FOLDER,
+    NOT_A_FILE,
     is_private,
-    leaves_project,
-    missing_folder,
-    not_a_file,
     size_limit,
     too_large,
     unless_pointer,
 )
-from controller.sources.git import THIS_REPOSITORY, git, git_environment
+from controller.sources.git import THIS_REPOSITORY, git, start_git
 
 FOLDER, LINK, SUBMODULE = "40000", "120000", "160000"
 
 _ABSENT = ""
 _MOST_LINKS = 40
+_SUBMODULE_NOT_READ = ("a submodule is not read", "put its files here")
 _MOST_CACHED_ENTRIES = 100_000
 Parts = tuple[str, ...]
 
@@ -87,16 +88,10 @@ class Objects:
 
     def read(self, object_id: str, *, most_bytes: int | None = None) -> bytes | None:
         """Return an object's content, or None if it is larger than `most_bytes`."""
-        try:
-            process = self._process = self._process or subprocess.Popen(
-                ["git", THIS_REPOSITORY, "cat-file", "--batch"],
-                cwd=self._git_dir,
-                env=git_environment(),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+        if not self._process:
+            self._process = start_git(self._git_dir, THIS_REPOSITORY, "cat-file", "--batch", stdin=subprocess.PIPE)
+        process = self._process
+        with suppress(OSError, ValueError):
             assert process.stdin and process.stdout
             process.stdin.write(f"{object_id}\n".encode())
             process.stdin.flush()
@@ -107,8 +102,6 @@ class Objects:
             content = process.stdout.read(int(size) + 1)
             if len(content) == int(size) + 1:
                 return content[:-1]
-        except (OSError, ValueError):
-            pass
         self.close()
         raise SourceError(f"git cannot read the object {object_id}; the repository is damaged or incomplete")
 
@@ -130,8 +123,12 @@ def _entries(content: bytes, *, id_bytes: int) -> dict[str, TreeEntry]:
     return entries
 
 
-def _submodule(path: str) -> Problem:
-    return Problem(Location(path), "a submodule is not read", "put its files here")
+def _parts(path: str) -> Parts:
+    return tuple(name for name in path.split("/") if name not in ("", "."))
+
+
+def _pathspec(folder: Parts) -> list[str]:
+    return ["--", f":(top,literal){'/'.join(folder)}"] if folder else ["--"]
 
 
 def _is_manifest(name: str) -> bool:
@@ -175,9 +172,8 @@ class Commit:
         self._passing: dict[Parts, set[str]] = defaultdict(set)
         self._changed: dict[str, set[str]] = {}  # by the id of the commit that it was compared with
         self._root: TreeEntry | None = objects.root_of(commit_id)
-        for name in project_path.split("/"):
-            if name not in ("", "."):
-                self._root = self._child(self._root, name)
+        for name in _parts(project_path):
+            self._root = self._child(self._root, name)
 
     def authorship(self) -> Authorship:
         """Return who wrote the commit, its subject, and when it was committed."""
@@ -212,12 +208,12 @@ class Commit:
     def _list(self) -> _Listing:
         try:
             top = self._resolve(MANIFEST_FOLDER)
+            if top and top[1].mode == SUBMODULE:
+                refuse(Location(MANIFEST_FOLDER), *_SUBMODULE_NOT_READ)
+            if top is None or top[1].mode != FOLDER:
+                refuse(Location(MANIFEST_FOLDER), NO_FOLDER, "commit it, or name the folder that holds it with --path")
         except InvalidInput as error:
             return _Listing(problems=list(error.problems))
-        if top and top[1].mode == SUBMODULE:
-            return _Listing(problems=[_submodule(MANIFEST_FOLDER)])
-        if top is None or top[1].mode != FOLDER:
-            return _Listing(problems=[missing_folder("commit it, or name the folder that holds it with --path")])
         listing = _Listing(folders={top[0]: MANIFEST_FOLDER})
         folders = [(MANIFEST_FOLDER, *top)]
         while folders:
@@ -234,7 +230,7 @@ class Commit:
                         listing.problems += error.problems
                         continue
                 if entry.mode == SUBMODULE:
-                    listing.problems.append(_submodule(path))
+                    listing.problems.append(Problem(Location(path), *_SUBMODULE_NOT_READ))
                 elif entry.mode == FOLDER:
                     if real not in listing.folders:
                         folders.append((path, real, entry))
@@ -255,7 +251,7 @@ class Commit:
         if entry is None:
             return None
         if entry.mode in (FOLDER, SUBMODULE):
-            raise InvalidInput([not_a_file(path)])
+            refuse(Location(path), *NOT_A_FILE)
         content = self._objects.read(entry.id, most_bytes=size_limit(path))
         if content is None:
             raise TooLarge(too_large(path), lambda: self._objects.read(entry.id, most_bytes=MAX_SPEC_BYTES) or b"")
@@ -279,29 +275,29 @@ class Commit:
             name = ahead.pop()
             if name == "..":
                 if not trail:
-                    raise InvalidInput([leaves_project(path)])
+                    refuse(Location(path), *LEAVES_PROJECT)
                 trail.pop()
             elif name not in ("", "."):
                 folder = trail[-1][1] if trail else self._root
                 if folder and folder.mode == SUBMODULE:
-                    raise InvalidInput([_submodule(path)])
+                    refuse(Location(path), *_SUBMODULE_NOT_READ)
                 self._passing[(*(each for each, _ in trail), name)].add(path)
                 entry = self._child(folder, name)
                 if entry is None and not links:
                     return None
                 if entry is None or links > _MOST_LINKS:
-                    raise InvalidInput([broken_link(path)])
+                    refuse(Location(path), *BROKEN_LINK)
                 if entry.mode != LINK:
                     trail.append((name, entry))
                     continue
                 links += 1
                 target = (self._objects.read(entry.id, most_bytes=4096) or b"/").decode(errors="backslashreplace")
                 if target.startswith("/"):
-                    raise InvalidInput([leaves_project(path)])
+                    refuse(Location(path), *LEAVES_PROJECT)
                 ahead += target.split("/")[::-1]
         parts = tuple(name for name, _ in trail)
         if is_private(parts):
-            raise InvalidInput([leaves_project(path)])
+            refuse(Location(path), *LEAVES_PROJECT)
         entry = trail[-1][1] if trail else self._root
         return (parts, entry) if entry else None
 
@@ -318,9 +314,9 @@ class Lineage:
 
         A commit is readable until the next is taken.
         """
-        folder = "/".join(name for name in self.project_path.split("/") if name not in ("", "."))
-        only = [f":(top,literal){folder}"] if folder else []
-        listing = git(self.git_dir, THIS_REPOSITORY, "rev-list", "--first-parent", "--timestamp", self.tip, "--", *only)
+        folder = _parts(self.project_path)
+        command = ("rev-list", "--first-parent", "--timestamp", self.tip, *_pathspec(folder))
+        listing = git(self.git_dir, THIS_REPOSITORY, *command)
         times = {commit_id: int(seconds) for seconds, commit_id in map(str.split, listing.decode().splitlines())}
         newer: Commit | None = None
         with closing(Objects(self.git_dir)) as objects, closing(_changes(self.git_dir, list(times), folder)) as steps:
@@ -332,23 +328,14 @@ class Lineage:
                 newer = commit
 
 
-def _changes(git_dir: Path, commits: Sequence[str], folder: str) -> Generator[list[_Change], None, None]:
-    """Yield what differs in the folder between each commit and the next. It ends early if git cannot tell."""
+def _changes(git_dir: Path, commits: Sequence[str], prefix: Parts) -> Generator[list[_Change], None, None]:
+    """Yield what differs under `prefix` between each commit and the next. It ends early if git cannot tell."""
     # Unlike `git log`, diff-tree prints the same whatever the user has configured.
-    command = ["git", THIS_REPOSITORY, "diff-tree", "--stdin", "--always", "-r", "-t", "-z", "--ignore-submodules=none"]
-    prefix = tuple(folder.split("/")) if folder else ()
+    command = ["diff-tree", "--stdin", "--always", "-r", "-t", "-z", "--ignore-submodules=none"]
     with tempfile.TemporaryFile() as pairs:
         pairs.writelines(f"{older} {newer}\n".encode() for newer, older in pairwise(commits))
         pairs.seek(0)
-        process = subprocess.Popen(
-            [*command, "--", *([f":(top,literal){folder}"] if folder else [])],
-            cwd=git_dir,
-            env=git_environment(),
-            stdin=pairs,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        process = start_git(git_dir, THIS_REPOSITORY, *command, *_pathspec(prefix), stdin=pairs)
     with process:
         try:
             fields = _fields(process)

@@ -8,7 +8,13 @@ from pathlib import Path
 
 from controller.documents.misnamed import misnamed_manifest
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_FILE_BYTES, MAX_SPEC_BYTES
-from controller.model.errors import InvalidInput, Location, Problem, TooLarge
+from controller.model.errors import InvalidInput, Location, Problem, TooLarge, refuse
+
+NO_FOLDER = "there is no such folder"
+# Each a cause and its remedy.
+NOT_A_FILE = ("this is not a regular file", "remove it")
+LEAVES_PROJECT = ("this link leaves the project", "put the file itself here")
+BROKEN_LINK = ("this link leads nowhere", "mend it or remove it")
 
 
 class Directory:
@@ -26,7 +32,7 @@ class Directory:
             return [], list(error.problems)
         if top is None or not top.is_dir():
             remedy = "run toolsync from the project's root, point at it with -C, or start one with `toolsync init`"
-            return [], [missing_folder(remedy)]
+            return [], [Problem(Location(MANIFEST_FOLDER), NO_FOLDER, remedy)]
         folders = [(MANIFEST_FOLDER, top)]
         seen = {top}
         while folders:
@@ -48,7 +54,7 @@ class Directory:
                     continue
                 if real is None:
                     # Passing over it would read as a deleted manifest.
-                    problems.append(broken_link(path))
+                    problems.append(Problem(Location(path), *BROKEN_LINK))
                 elif real in seen:
                     continue
                 elif entry.is_dir():
@@ -69,7 +75,7 @@ class Directory:
             status = real.stat()
             # Opening a pipe would wait for ever.
             if not stat.S_ISREG(status.st_mode):
-                raise InvalidInput([not_a_file(path)])
+                refuse(Location(path), *NOT_A_FILE)
             if status.st_size > size_limit(path):
                 raise TooLarge(too_large(path), lambda: _start_of(real))
             return unless_pointer(path, real.read_bytes(), "run `git lfs install` and `git lfs pull`")
@@ -84,12 +90,13 @@ class Directory:
             return None
         real = Path(os.path.realpath(given))
         if not real.is_relative_to(self.root) or is_private(real.relative_to(self.root).parts):
-            raise InvalidInput([leaves_project(path)])
+            refuse(Location(path), *LEAVES_PROJECT)
         try:
             real.stat()
         except OSError as error:
-            problem = _unreadable(path, error) if isinstance(error, PermissionError) else broken_link(path)
-            raise InvalidInput([problem]) from None
+            if isinstance(error, PermissionError):
+                raise InvalidInput([_unreadable(path, error)]) from None
+            refuse(Location(path), *BROKEN_LINK)
         return real
 
 
@@ -102,16 +109,12 @@ def _start_of(file: Path) -> bytes:
 def unless_pointer(path: str, content: bytes, remedy: str) -> bytes:
     """Return a file's content, or refuse the few lines that Git LFS leaves in place of a file it has not fetched."""
     if content.startswith(b"version https://git-lfs.github.com/spec/"):
-        raise InvalidInput([Problem(Location(path), "this is a Git LFS pointer, not the file itself", remedy)])
+        refuse(Location(path), "this is a Git LFS pointer, not the file itself", remedy)
     return content
 
 
 def _unreadable(path: str, error: OSError) -> Problem:
     return Problem(Location(path), f"this cannot be read ({error.strerror})", "check its permissions")
-
-
-def missing_folder(remedy: str) -> Problem:
-    return Problem(Location(MANIFEST_FOLDER), "there is no such folder", remedy)
 
 
 def size_limit(path: str) -> int:
@@ -122,18 +125,6 @@ def size_limit(path: str) -> int:
 
 def too_large(path: str) -> Problem:
     return Problem(Location(path), f"the file is larger than {size_limit(path) // 2**20} MiB", "split it")
-
-
-def not_a_file(path: str) -> Problem:
-    return Problem(Location(path), "this is not a regular file", "remove it")
-
-
-def leaves_project(path: str) -> Problem:
-    return Problem(Location(path), "this link leaves the project", "put the file itself here")
-
-
-def broken_link(path: str) -> Problem:
-    return Problem(Location(path), "this link leads nowhere", "mend it or remove it")
 
 
 def is_private(parts: Sequence[str]) -> bool:

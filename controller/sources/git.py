@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import IO, Any
 
 from controller.model.errors import Interrupted, SourceError, SourceTimeout
 from controller.redaction.credentials import credentials_in
@@ -28,20 +29,23 @@ def git_environment() -> dict[str, str]:
     return {**inherited, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 
 
-def git(directory: Path, *arguments: str, timeout: float = 60, stop: threading.Event | None = None) -> bytes:
-    verb = next(each for each in arguments if not each.startswith("-") and "=" not in each)
+def start_git(
+    directory: Path, *arguments: str, stdin: int | IO[bytes] = subprocess.DEVNULL, stderr: int = subprocess.DEVNULL
+) -> subprocess.Popen[bytes]:
+    """Start git in a process group of its own, with a pipe for its output."""
+    streams: dict[str, Any] = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": stderr}
     try:
-        process = subprocess.Popen(
-            ["git", *arguments],
-            cwd=directory,
-            env=git_environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
+        return subprocess.Popen(
+            ["git", *arguments], cwd=directory, env=git_environment(), start_new_session=True, **streams
         )
     except OSError as error:
         raise SourceError(f"cannot run git ({error.strerror}); install it") from None
+
+
+def git(directory: Path, *arguments: str, timeout: float = 60, stop: threading.Event | None = None) -> bytes:
+    """Return what a git command prints, or raise SourceError."""
+    verb = next(each for each in arguments if not each.startswith("-") and "=" not in each)
+    process = start_git(directory, *arguments, stderr=subprocess.PIPE)
     deadline = time.monotonic() + timeout
     with process:
         try:

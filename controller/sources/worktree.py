@@ -31,7 +31,7 @@ _UNFINISHED = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "sequencer": "cherry-pick",
 }
-Fault = tuple[str, str]  # a cause and its remedy
+_Fault = tuple[str, str]  # a cause and its remedy
 
 
 class WorkingTree(Directory):
@@ -45,7 +45,7 @@ class WorkingTree(Directory):
         paths, problems = super().manifest_paths()
         for folder in self.folders:
             for repository in self._repositories_over(folder):
-                for path in repository.doubts_under(folder):
+                for path in repository.suspects_under(folder):
                     problems += self._problems_at(repository, path)
         for real in self._listed.values():
             problems += self._problems_on_the_way_to(real)
@@ -59,14 +59,15 @@ class WorkingTree(Directory):
 
     def _problems_on_the_way_to(self, real: Path) -> list[Problem]:
         for repository in self._repositories_over(real.parent):
-            for path in (*reversed(real.parents), real) if repository.doubts else ():
+            if not repository.suspects:
+                continue
+            paths = [*reversed(real.parents), real]
+            if not os.path.lexists(real):
+                # A folder that is not there at all is explained by what it should hold.
+                paths += repository.suspects_under(real)
+            for path in paths:
                 if problems := self._problems_at(repository, path):
                     return problems
-            # A folder that is not there at all is explained by what it should hold.
-            if repository.doubts and not os.path.lexists(real):
-                for path in repository.doubts_under(real):
-                    if problems := self._problems_at(repository, path):
-                        return problems
         return []
 
     def _problems_at(self, repository: "_Repository", path: Path) -> list[Problem]:
@@ -109,7 +110,7 @@ def _git_dir(top: Path) -> Path:
 
 
 @dataclass(frozen=True, slots=True)
-class _Entry:
+class _Tracked:
     name: str
     tag: str  # as `git ls-files -v` gives it: S for skip-worktree, M for unmerged, lower case for assume-unchanged
     mode: str
@@ -140,20 +141,20 @@ class _Repository:
         self._spellings: dict[str, set[str]] = defaultdict(set)
         for entry in entries:
             self._spellings[_folded(entry.name)].add(entry.name)
-        self.doubts = {top / entry.name: entry for entry in entries if self._is_doubtful(entry)}
-        self._faults: dict[Path, Fault | None] = {}
+        self.suspects = {top / entry.name: entry for entry in entries if self._is_suspect(entry)}
+        self._faults: dict[Path, _Fault | None] = {}
 
-    def doubts_under(self, folder: Path) -> Iterator[Path]:
-        """Yield the doubtful paths that a search of the folder for manifests would have read or entered."""
+    def suspects_under(self, folder: Path) -> Iterator[Path]:
+        """Yield the suspect paths that a search of the folder for manifests would have read or entered."""
         prefix = f"{folder}{os.sep}"
-        for path, entry in self.doubts.items():
+        for path, entry in self.suspects.items():
             sought = entry.mode in (LINK, SUBMODULE) or entry.name.lower().endswith(MANIFEST_SUFFIXES)
             if sought and str(path).startswith(prefix) and f"{os.sep}." not in str(path)[len(prefix) - 1 :]:
                 yield path
 
-    def fault_at(self, path: Path) -> Fault | None:
-        if path in self.doubts and path not in self._faults:
-            fault = self._fault(path, self.doubts[path])
+    def fault_at(self, path: Path) -> _Fault | None:
+        if path in self.suspects and path not in self._faults:
+            fault = self._fault(path, self.suspects[path])
             self._faults[path] = fault and (fault[0], fault[1] + self._where)
         return self._faults.get(path)
 
@@ -174,11 +175,11 @@ class _Repository:
             return any(index.read(12)[8:])
         return False
 
-    def _committed(self) -> tuple[_Entry, ...]:
+    def _committed(self) -> tuple[_Tracked, ...]:
         if not git(self._top, "rev-parse", "--revs-only", "HEAD").strip():
             return ()
         listing = git(self._top, "ls-tree", "-r", "-z", "HEAD", "--", self._scope)
-        return tuple(_Entry(name, "H", mode, object_id) for (mode, _, object_id), name in _records(listing))
+        return tuple(_Tracked(name, "H", mode, object_id) for (mode, _, object_id), name in _records(listing))
 
     def _refuse_unfinished(self) -> None:
         for marker, verb in _UNFINISHED.items():
@@ -188,7 +189,7 @@ class _Repository:
                     f"finish it with `git {verb} --continue`, or undo it with `git {verb} --abort`{self._where}"
                 )
 
-    def _is_doubtful(self, entry: _Entry) -> bool:
+    def _is_suspect(self, entry: _Tracked) -> bool:
         return (
             entry.mode in (LINK, SUBMODULE)
             or entry.tag.upper() == "M"
@@ -196,7 +197,7 @@ class _Repository:
             or not os.path.lexists(f"{self._top}/{entry.name}")
         )
 
-    def _fault(self, path: Path, entry: _Entry) -> Fault | None:
+    def _fault(self, path: Path, entry: _Tracked) -> _Fault | None:
         name = shlex.quote(entry.name)
         missing = not os.path.lexists(path)
         if entry.tag.upper() == "M":
@@ -214,7 +215,7 @@ class _Repository:
             return "this symbolic link was checked out as a text file", remedy
         return None
 
-    def _why_missing(self, entry: _Entry) -> Fault | None:
+    def _why_missing(self, entry: _Tracked) -> _Fault | None:
         """Return None for a file that Git wrote and still watches, since only the user can have removed that."""
         name = shlex.quote(entry.name)
         if not self._checked_out:
@@ -233,7 +234,7 @@ class _Repository:
             return "this is in Git's index, but no checkout has written it", f"run {restore}"
         return None
 
-    def _submodule_fault(self, path: Path, entry: _Entry) -> Fault | None:
+    def _submodule_fault(self, path: Path, entry: _Tracked) -> _Fault | None:
         name = shlex.quote(entry.name)
         update = "run `git submodule update --init --recursive`"
         if not _is_repository(path):
@@ -248,7 +249,7 @@ class _Repository:
         cause = f"this submodule is at {head[:10] or 'no commit'}, but the repository records {entry.id[:10]}"
         return cause, f"{update}, or `git add {name}` if you mean to move it"
 
-    def _is_link_as_text(self, path: Path, entry: _Entry) -> bool:
+    def _is_link_as_text(self, path: Path, entry: _Tracked) -> bool:
         if path.is_symlink() or not path.is_file():
             return False
         target = git(self._top, "cat-file", "blob", entry.id)
@@ -273,10 +274,10 @@ _LS_FILES = ("-c", "core.fsmonitor=", "ls-files", "-z")
 
 
 @lru_cache(maxsize=32)
-def _index(top: Path, scope: str, state: object) -> tuple[_Entry, ...]:
+def _index(top: Path, scope: str, state: object) -> tuple[_Tracked, ...]:
     """List the index. A run looks at its source several times, and `state` lets all of them share one call of git."""
     listing = git(top, *_LS_FILES, "--stage", "-v", "--", scope)
-    return tuple(_Entry(name, tag, mode, object_id) for (tag, mode, object_id, _), name in _records(listing))
+    return tuple(_Tracked(name, tag, mode, object_id) for (tag, mode, object_id, _), name in _records(listing))
 
 
 @lru_cache(maxsize=32)
