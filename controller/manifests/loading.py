@@ -145,33 +145,20 @@ class StoredTree(SourceTree, Protocol):
     def changed_since(self, commit_id: str) -> set[str] | None:
         """Return which of the paths listed or looked up so far may differ from that commit's. None if any may."""
 
-    def blob_id(self, path: str) -> str | None:
-        """Return the id of a file's content, or None if there is no such file. Equal ids mean equal content."""
-
 
 @dataclass
 class _Recording:
-    """Notes each file that is read, so that a result is reused only while all of them stay the same."""
+    """Notes each file that is read, so that a manifest is read again when one of them changes."""
 
-    tree: StoredTree
-    ids: dict[str, str | None] = field(default_factory=dict)
+    tree: SourceTree
+    paths: set[str] = field(default_factory=set)
 
     def manifest_paths(self) -> tuple[list[str], list[Problem]]:
         return [], []
 
     def read(self, path: str) -> bytes | None:
-        self.ids[path] = ""  # no file has this id, so a refusal is never reused
-        self.ids[path] = self.tree.blob_id(path)
+        self.paths.add(path)
         return self.tree.read(path)
-
-
-@dataclass(frozen=True)
-class _PastFile:
-    """What a file declared, and what that depended on."""
-
-    declarations: list[Declaration]
-    ids: Mapping[str, str | None]
-    templates: list[Document] | None  # None if they make no difference
 
 
 def _identifies(template: Document) -> bool:
@@ -189,17 +176,15 @@ class PastReader:
         self._variables = variables
         self._wanted = wanted
         self._environment = environment
-        self._config_id: str | None = None
         self._all_templates: list[Document] = []
-        self._files: dict[str, _PastFile] = {}
-        self._templates: dict[str, tuple[str | None, list[Document]]] = {}  # by file, with the id of its content
+        self._templates: dict[str, list[Document]] = {}  # by file
         self._last_commit = ""
         self._declared: dict[str, list[Declaration]] = {}  # only the files that declare something wanted
         self._readers: dict[str, set[str]] = defaultdict(set)  # for each file, the manifests that have read it
         self._heirs: set[str] = set()
         # Heirs that declare nothing wanted, and will not unless a template comes to identify them.
         self._bystanders: set[str] = set()
-        self._refused: set[str] = set()
+        self._refused: set[str] = set()  # those that met a limit, which other files may have used up
         self._unsearched: set[str] = set()  # the files that may have changed since templates were looked for
 
     def read(self, tree: StoredTree) -> Desired | None:
@@ -207,12 +192,11 @@ class PastReader:
         paths, problems = tree.manifest_paths()
         if problems and not paths:
             return None
-        self._follow_config(tree)
-        templates = cache(partial(self._find_templates, tree, paths))
-        specs = Specs(tree)
+        listed, specs = set(paths), Specs(tree)
+        templates = cache(partial(self._find_templates, tree, listed))
+        stale = self._stale(tree, listed, templates)
         resolver = Resolver(self._environment, self._variables, Templates(templates, specs), lenient=True)
-        listed = set(paths)
-        for path in sorted(self._stale(tree, listed, templates)):
+        for path in sorted(stale):
             self._refused.discard(path)
             self._declared.pop(path, None)
             if path in listed and (declarations := self._file(tree, path, resolver, templates, specs)):
@@ -225,8 +209,9 @@ class PastReader:
         changed = tree.changed_since(self._last_commit)
         self._unsearched |= listed | self._templates.keys() if changed is None else changed
         before = self._all_templates
+        if (changed is None or CONFIG_FILE in changed) and self._follow_config(tree):
+            changed = None
         if self._bystanders and any(map(_identifies, templates())):
-            self._files.clear()
             self._bystanders.clear()
             changed = None
         if changed is None:
@@ -234,69 +219,46 @@ class PastReader:
         stale = changed.union(self._refused, *(self._readers.get(path, ()) for path in changed))
         return stale | self._heirs if self._heirs and templates() is not before else stale
 
-    def _find_templates(self, tree: StoredTree, paths: Sequence[str]) -> list[Document]:
+    def _find_templates(self, tree: StoredTree, listed: set[str]) -> list[Document]:
         """Return a commit's templates. While they stay the same, so does the list object that holds them."""
-        listed, aliases = set(paths), AliasBudget()
+        aliases = AliasBudget()
         for path in sorted(self._unsearched):
-            known = self._templates.pop(path, None)
-            with suppress(InvalidInput):
-                if path in listed:
-                    blob_id = tree.blob_id(path)
-                    is_same = known and known[0] == blob_id
-                    self._templates[path] = known if known and is_same else (blob_id, templates_in(tree, path, aliases))
-                self._unsearched.remove(path)
-        holders = sorted(path for path, (_, found) in self._templates.items() if found)
-        templates = [template for path in holders for template in self._templates[path][1]]
+            self._templates.pop(path, None)
+            if path in listed and (found := templates_in(tree, path, aliases)):
+                self._templates[path] = found
+        self._unsearched.clear()
+        templates = [template for path in sorted(self._templates) for template in self._templates[path]]
         if list(map(id, templates)) != list(map(id, self._all_templates)):
             self._all_templates = templates
         return self._all_templates
 
-    def _follow_config(self, tree: StoredTree) -> None:
-        try:
-            config_id = tree.blob_id(CONFIG_FILE)
-            if config_id == self._config_id:
-                return
-            self._config_id = config_id
+    def _follow_config(self, tree: StoredTree) -> bool:
+        """Take over a commit's settings of the environment, and tell whether manifests mean something else by them."""
+        before = self._environment
+        with suppress(InvalidInput):
             # An environment that had another name, or no file, is best read as it is today.
-            environment = load_config(tree).environments.get(self._present.name, self._present)
-        except InvalidInput:
-            return
-        if (environment.variables, environment.platform) != (self._environment.variables, self._environment.platform):
-            self._files.clear()
-            self._last_commit = ""
-        self._environment = environment
+            environments = load_config(tree).environments if tree.read(CONFIG_FILE) else {}
+            self._environment = environments.get(self._present.name, self._present)
+        return (before.variables, before.platform) != (self._environment.variables, self._environment.platform)
 
     def _file(
         self, tree: StoredTree, path: str, resolver: Resolver, templates: Callable[[], list[Document]], specs: Specs
     ) -> list[Declaration]:
+        recording, uses = _Recording(tree), specs.uses
         try:
-            known = self._files.get(path)
-            if (
-                known
-                and all(tree.blob_id(each) == blob_id for each, blob_id in known.ids.items())
-                and (known.templates is None or known.templates is templates())
-            ):
-                return known.declarations
-            recording, uses = _Recording(tree), specs.uses
             documents = file_documents(recording, path, [])
             wanted = [each for each in documents if not is_template(each) and self._matters(resolver.identify(each))]
             declarations = [resolver.resolve(each, recording, []) for each in wanted if resolver.applies(each)]
-            if specs.uses != uses:
-                recording.ids |= {each: tree.blob_id(each) for each in specs.files}
         except InvalidInput:
             self._refused.add(path)
             return []
-        inherits = any("extends" in document.node for document in documents)
-        if inherits and not wanted and not any(map(_identifies, templates())):
-            self._bystanders.add(path)
-            inherits = False
-        self._files[path] = _PastFile(declarations, recording.ids, templates() if inherits else None)
-        for each in recording.ids:
+        if specs.uses != uses:
+            recording.paths.update(specs.files)
+        for each in recording.paths:
             self._readers[each].add(path)
-        if inherits:
-            self._heirs.add(path)
-        if "" in recording.ids.values():
-            self._refused.add(path)
+        if any("extends" in document.node for document in documents):
+            is_heir = wanted or any(map(_identifies, templates()))
+            (self._heirs if is_heir else self._bystanders).add(path)
         return declarations
 
     def _matters(self, identity: Identity) -> bool:

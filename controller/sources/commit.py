@@ -242,12 +242,10 @@ class Commit:
                     listing.problems.append(problem)
         return listing
 
-    def blob_id(self, path: str) -> str | None:
-        entry = self._entry(path)
-        return entry.id if entry else None
-
     def read(self, path: str) -> bytes | None:
-        entry = self._entry(path)
+        entry = self._listing.entries.get(path) if self._listing else None
+        if entry is None and (found := self._resolve(path)):
+            entry = found[1]
         if entry is None:
             return None
         if entry.mode in (FOLDER, SUBMODULE):
@@ -256,12 +254,6 @@ class Commit:
         if content is None:
             raise TooLarge(too_large(path), lambda: self._objects.read(entry.id, most_bytes=MAX_SPEC_BYTES) or b"")
         return unless_pointer(path, content, "take it out of LFS with `git lfs untrack`, and commit it again")
-
-    def _entry(self, path: str) -> TreeEntry | None:
-        if self._listing and path in self._listing.entries:
-            return self._listing.entries[path]
-        found = self._resolve(path)
-        return found[1] if found else None
 
     def _child(self, folder: TreeEntry | None, name: str) -> TreeEntry | None:
         return self._objects.tree(folder.id).get(name) if folder and folder.mode == FOLDER else None

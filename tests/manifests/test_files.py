@@ -45,6 +45,12 @@ def test_skipped(load, name):
     assert load(A, name=name).tools == ()
 
 
+@pytest.mark.parametrize("key", ["definition", "tool_config"])
+def test_keys_may_stand_beside_a_vendors_wrapper(load, key):
+    (tool,) = load(f"type: client_tool\nname: a\nrenamedFrom: [b]\n{key}: {{name: a, description: d}}").tools
+    assert (tool.name, tool.definition["description"], tool.renamed_from) == ("a", "d", ("b",))
+
+
 def test_windows_file_reads_the_same(load):
     text = "type: client_tool\nname: a\ndescription: |\n  é\n  b\n"
     assert load("\ufeff" + text.replace("\n", "\r\n")) == load(text)

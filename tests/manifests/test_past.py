@@ -24,8 +24,10 @@ MANIFESTS = [
     "name: other\nextends: base",
     "kind: template\nname: base\nid: t\ntype: client_tool\ndescription: Five",
     "[",
+    TOOL + "${word}",
 ]
 CHOICES = {
+    "toolsync.yaml": ["vars: {word: Six}", "vars: {word: Seven}", "vars: {word: Seven, other: x}"],
     "tools.d/a.yaml": [*MANIFESTS, "-> b.yaml", "-> ../shared/c.yaml"],
     "tools.d/b.yaml": MANIFESTS,
     "tools.d/e.yaml": MANIFESTS,
@@ -40,7 +42,7 @@ CHOICES = {
 @pytest.mark.parametrize("folder", ["", "deep/project/"])
 def test_following_the_changes_equals_reading_afresh(tmp_path, folder):
     chance, stream = random.Random(folder), ""
-    for number in range(150):
+    for number in range(250):
         stream += f"commit refs/heads/main\ncommitter A <a@example.com> {number} +0000\ndata 0\n"
         for path in chance.sample(list(CHOICES), chance.choice([1, 1, 2])):
             text = chance.choice(CHOICES[path])
@@ -60,4 +62,4 @@ def test_following_the_changes_equals_reading_afresh(tmp_path, folder):
             followed += commit.changed_since(last) is not None
             last = commit.id
     assert followed > 100
-    assert seen >= {"One", "Two", "Three", "Four"}
+    assert seen >= {"One", "Two", "Three", "Four", "Six", "Seven"}
