@@ -8,7 +8,6 @@ BENCHMARKS = {
     **commands.BENCHMARKS,
     "large_spec": specs.large_spec,
     "elevenlabs": elevenlabs.against_elevenlabs_cli,
-    "second_plan": accounts.second_plan,
     "lasting_drift": accounts.lasting_drift,
     "push_to_live": daemon.push_to_live,
     "long_history": history.long_history,

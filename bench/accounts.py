@@ -1,10 +1,9 @@
 """How many requests an account with many agents costs. They are counted, so the server has no latency or limit."""
 
-import subprocess
 from contextlib import closing, contextmanager, nullcontext
 
 from bench.daemon import commit
-from bench.stage import TOOLSYNC, stage, tool
+from bench.stage import stage, tool
 from controller.daemon.passes import FollowedDirectory, Passes
 from controller.http.pacing import Clock
 from controller.reconcile.account import connect
@@ -26,19 +25,6 @@ def drifted_account():
         for number in range(AGENTS):
             place.console.add_agent(f"Agent {number}", prompt="Call tool_00000.", tool_refs=[tool_id])
         yield place
-
-
-def second_plan():
-    with drifted_account() as place:
-        counts, plans = [], []
-        for _ in range(2):
-            place.sandbox.log.clear()
-            command = [TOOLSYNC, "plan", "--format", "json"]
-            plans.append(subprocess.run(command, cwd=place.root, env=place.env, capture_output=True).stdout)
-            counts.append(len(place.sandbox.log))
-    figures = f"{counts[1]:,} requests, after {counts[0]:,} for the first: {counts[1] / AGENTS:.2f} an agent"
-    reached = plans[0] == plans[1] and AGENTS <= counts[1] <= 1.1 * AGENTS
-    yield f"A second plan of one changed tool, {AGENTS:,} agents", figures, reached
 
 
 def lasting_drift():

@@ -5,17 +5,19 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from controller.model.errors import InvalidInput, PlanChanged, PlatformError, ToolsyncError
+    from controller.model.errors import InvalidInput, PlatformError, ToolsyncError
+    from controller.model.public import PlanChanged
     from controller.model.public import PublicAction as Action
     from controller.model.public import PublicPlan as Plan
     from controller.project import Project
 
 __all__ = ["Action", "InvalidInput", "Plan", "PlanChanged", "PlatformError", "Project", "ToolsyncError"]
-__version__ = "0.2.0"
 
 _HOMES = {
+    "__version__": ("model.release", "__version__"),
     "Project": ("project", "Project"),
     "Plan": ("model.public", "PublicPlan"),
+    "PlanChanged": ("model.public", "PlanChanged"),
     "Action": ("model.public", "PublicAction"),
 }
 
@@ -24,7 +26,7 @@ def __getattr__(name: str) -> "Any":
     # Imported on first use, so that each command loads only what it needs.
     from importlib import import_module
 
-    if name not in __all__:
+    if name not in (*__all__, "__version__"):
         raise AttributeError(f"module 'controller' has no attribute '{name}'")
     module, attribute = _HOMES.get(name, ("model.errors", name))
     return getattr(import_module(f"controller.{module}"), attribute)

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from controller.http.api import Traffic
 from controller.http.pacing import Clock
-from controller.model.desired import MAIN_LIST, Agent, Desired, Environment, playbook_list, prompt_path
+from controller.model.desired import MAIN_LIST, Agent, Desired, playbook_list, prompt_path
+from controller.model.environment import Environment
 from controller.model.errors import SetupError
+from controller.platforms import platform_of
 from controller.platforms.base import Platform
 from controller.reconcile.account import Account, connect
 from controller.reconcile.source import Snapshot
@@ -40,7 +42,7 @@ class Connections:
         if self._connected is None or self._connected[0] != environment:
             if self._connected and self._connected[0].api_key_variable == environment.api_key_variable:
                 # A pause that the platform asked for outlasts a change of settings.
-                self._connected[1].limiter.wait_out_pause()
+                self._connected[1].connection.limiter.wait_out_pause()
             self._connected = environment, connect(environment, os.environ, self._clock, traffic=self.traffic)
         account = self._connected[1]
         with closing(account.client):
@@ -53,7 +55,7 @@ class Connections:
         from controller.sandbox.storage import SandboxDataError, StoredSandbox
         from controller.sandbox.transport import SandboxTransport
 
-        stand_in = stand_in_of(environment.platform).create({}, 0)
+        stand_in = stand_in_of(platform_of(environment)).create({}, 0)
         try:
             sandbox = StoredSandbox(self._workspace.root / "sandbox" / f"{environment.name}.json", stand_in)
             sandbox.keep_log = False
@@ -84,5 +86,8 @@ def stand_in_of(platform: Platform) -> "type[StandIn]":
 
 def _playbooks(agent: Agent) -> tuple[str, ...]:
     """Return the ids of the playbooks for which a manifest declares references or a prompt."""
-    lists = [*agent.lists, *(path.removesuffix(".prompt") for path in agent.prompts if path != prompt_path(MAIN_LIST))]
+    lists = [
+        *agent.tool_refs,
+        *(path.removesuffix(".prompt") for path in agent.prompts if path != prompt_path(MAIN_LIST)),
+    ]
     return tuple(dict.fromkeys(name.removeprefix(playbook_list("")) for name in lists if name != MAIN_LIST))

@@ -11,16 +11,17 @@ from controller.connections import Connections
 from controller.http.pacing import Clock
 from controller.manifests.config import choose_environment, load_config
 from controller.model.codes import CODES
-from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Config, Environment, Policy
+from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER
+from controller.model.environment import Config, Environment, Policy
 from controller.model.errors import SetupError, did_you_mean
 from controller.model.public import PublicPlan
 from controller.model.views import ListedTool
 from controller.planning.listing import listed_tools
 from controller.planning.public import redact
 from controller.planning.selection import normalized
-from controller.reconcile.execute import Progress, Workers
 from controller.reconcile.reconciler import Reconciler, Reviewed
 from controller.reconcile.source import DirectorySource, Selection
+from controller.reconcile.workers import Progress, Workers
 from controller.reconcile.workspace import Workspace
 from controller.sources.worktree import WorkingTree
 

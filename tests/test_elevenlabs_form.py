@@ -8,10 +8,10 @@ import pytest
 from controller.documents.files import MemoryTree
 from controller.documents.writing import manifest_text
 from controller.manifests.loading import load_one
-from controller.model.desired import Config, Environment
+from controller.model.changes import describe
+from controller.model.environment import Config, Environment
 from controller.model.errors import InvalidInput
-from controller.model.plan import dotted
-from controller.planning.changes import describe
+from controller.model.values import dotted
 from controller.platforms import platform_named
 from controller.platforms.elevenlabs.tool_types import WEBHOOK
 

@@ -3,8 +3,10 @@
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import grimp
 import pytest
 
 from controller.manifests.schemas import every_tool_type
@@ -75,6 +77,12 @@ def test_a_run_imports_nothing_that_it_does_not_use(request, fixture, name):
     assert [each for each in platform_names() if f"controller.platforms.{each}" in modules] == [name]
     assert "controller.sandbox" not in modules
     assert "controller.importing" not in modules
+
+
+def test_no_import_makes_a_cycle_even_inside_a_function_or_for_typing():
+    graph = grimp.build_graph("controller", cache_dir=None)
+    imports = {each: graph.find_modules_directly_imported_by(each) for each in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) > 100
 
 
 def test_no_module_is_much_past_500_lines():

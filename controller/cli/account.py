@@ -12,7 +12,6 @@ from typing import Annotated, Any
 
 import typer
 
-from controller import __version__
 from controller.cli import options
 from controller.cli.options import ReportFormat, assigned
 from controller.cli.output import ExitStatus, ProgressBar, report_for, say, show, stopping_gently, tell
@@ -23,14 +22,16 @@ from controller.editing.pull.run import pin_account, pull_into, unpinned_account
 from controller.editing.pull.state import Extent
 from controller.editing.restore.run import restored
 from controller.http.pacing import Clock
-from controller.model.desired import Desired, Environment, Tool
+from controller.model.desired import Desired, Tool
+from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, PlatformError, SetupError, count
 from controller.model.observed import RemoteTool
+from controller.model.release import __version__
 from controller.planning.planner import final_matches
 from controller.project import Checkout, Project
 from controller.reconcile.account import Account
-from controller.reconcile.execute import Workers
 from controller.reconcile.observe import Observer
+from controller.reconcile.workers import Workers
 from controller.reports.diagnosis import Setting, diagnosis_document, diagnosis_text
 from controller.reports.json_plan import to_json
 
@@ -91,7 +92,7 @@ def pull(
         account_id = unpinned_account(environment, observed, account.client)
         for warning in account.client.take_warnings():
             tell(f"{warning.message} [{warning.code}]", "warning", "yellow")
-        past = read_past(checkout.tree.root, editor.declared, observed, clock.stop)
+        past = read_past(checkout.tree.root, editor.declared, observed, account.client.agents, clock.stop)
     pull_into(editor, observed, past, Extent(names or (), prompts, inline, secrets_as_vars, overwrite or ()))
     if not past.complete and any(note.verb == "updated" for note in editor.notes):
         tell(
@@ -128,7 +129,7 @@ def restore(
         with _reading(checkout, environment, unedited.declared.desired) as (account, clock):
             # With nothing to prune, no agent is read unless the tool needs it.
             observer = Observer(account, replace(environment, prune=()), clock, Workers())
-            return final_matches(*observer.observe(Desired(tools=(tool,))))[0].winner
+            return final_matches(*observer.observe(Desired(tools=(tool,))), {})[0].winner
 
     runs = checkout.workspace.backup_runs(environment.name)
     editor, source, to_plan = restored(unedited, name, runs, backup, look_up, secrets_as_vars=secrets_as_vars)
@@ -218,7 +219,7 @@ def doctor(
     account_id = None if environment.sandbox else environment.account_id
     # The throwaway tool is gone by the end, so there is nothing to lock or to save.
     with _reading(checkout, environment, Desired()) as (account, _):
-        diagnosis = account.client.diagnose(account_id=account_id, write=write)
+        diagnosis = account.diagnose(account_id=account_id, write=write)
     setting = Setting(
         __version__, python_version(), environment.platform.name, environment.platform.title, environment.sandbox, write
     )

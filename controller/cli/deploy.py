@@ -25,8 +25,8 @@ from controller.cli.output import (
     tell,
     warn_of_idle_flags,
 )
-from controller.model.errors import PlanChanged, SetupError, Superseded
-from controller.model.public import PublicPlan
+from controller.model.errors import SetupError, Superseded
+from controller.model.public import PlanChanged, PublicPlan
 from controller.model.values import records
 from controller.planning.selection import normalized
 from controller.project import Checkout, Project

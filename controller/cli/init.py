@@ -15,7 +15,8 @@ from controller.documents.files import MemoryTree
 from controller.documents.misnamed import refuse_misnamed_config
 from controller.manifests.config import load_config
 from controller.manifests.schemas import manifest_schema
-from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Config, Environment
+from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER
+from controller.model.environment import Config, Environment
 from controller.model.errors import SetupError
 from controller.platforms import DEFAULT_PLATFORM, platform_named
 from controller.platforms.base import Platform

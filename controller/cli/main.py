@@ -14,9 +14,9 @@ from typing import Annotated
 
 import typer
 
-from controller import __version__
 from controller.cli.output import ExitStatus, say, silence, tell, tell_problems, telling_of_waits
 from controller.model.errors import InvalidInput, SetupError, ToolsyncError, count
+from controller.model.release import __version__
 
 # Each command, with the module that holds it, and its function where that has another name.
 COMMANDS = {

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from controller.manifests.config import choose_environment
 from controller.manifests.needs import Needs, needs_of
-from controller.model.desired import Config, Environment
+from controller.model.environment import Config, Environment
 from controller.model.errors import SetupError, SourceError
 from controller.sources.directory import Directory
 from controller.sources.git import git

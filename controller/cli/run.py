@@ -27,7 +27,8 @@ from controller.daemon.status import Metrics, StatusBoard
 from controller.daemon.web import build_app, serving
 from controller.http.pacing import Clock
 from controller.http.wire import is_loopback
-from controller.model.desired import Desired, Environment
+from controller.model.desired import Desired
+from controller.model.environment import Environment
 from controller.model.errors import SetupError
 from controller.project import with_process_variables, workspace_in
 from controller.reconcile.account import seconds_from

@@ -10,7 +10,8 @@ from controller.cli.options import ReportFormat, assigned
 from controller.cli.output import ProgressBar, report_for, say, stopping_gently, tell, warn_of_idle_flags
 from controller.documents.writing import to_yaml
 from controller.manifests.loading import load, load_one
-from controller.model.desired import Desired, Environment, Tool
+from controller.model.desired import Desired, Tool
+from controller.model.environment import Environment
 from controller.model.errors import SetupError, did_you_mean, some
 from controller.planning.comparing import disparities, masked_definition, secret_names
 from controller.project import Checkout, Project

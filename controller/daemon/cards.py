@@ -9,7 +9,7 @@ from rapidfuzz.distance import Postfix, Prefix
 
 from controller.daemon.passes import PassRecord
 from controller.model.public import PublicAction, PublicChange
-from controller.reports.diffs import Sign, is_prompt, line_changes, reference_moves, word_changes
+from controller.reports.diffs import Sign, line_changes, reference_moves, word_changes
 from controller.reports.phrases import PAST, entry_text, pair_text, remarks
 
 _CONTEXT = 60
@@ -96,7 +96,7 @@ def _fields(action: PublicAction, room: int) -> tuple[tuple[Field, ...], bool]:
     """Return as much of the diff as fits in so many characters, and whether some was left out."""
     fields: list[Field] = []
     # Prompts come last, so that a diff which is cut still shows the tools.
-    for change in () if action.duplicate else sorted(action.changes, key=lambda each: is_prompt(action, each)):
+    for change in () if action.duplicate else sorted(action.changes, key=lambda each: each.form == "prompt"):
         lines: list[Line] = []
         for line in _lines(action, change):
             if room <= 0:
@@ -109,7 +109,7 @@ def _fields(action: PublicAction, room: int) -> tuple[tuple[Field, ...], bool]:
 
 def _lines(action: PublicAction, change: PublicChange) -> Iterator[Line]:
     before, after = change.before, change.after
-    if action.kind == "agent" and not is_prompt(action, change):
+    if change.form == "names":
         lost, gained = reference_moves(change)
         for names, live, wanted in ((lost, "with", "without"), (gained, "without", "with")):
             if names:
@@ -122,7 +122,7 @@ def _lines(action: PublicAction, change: PublicChange) -> Iterator[Line]:
             yield Line("-", ((False, "(not set)"),)) if before is None else _whole("-", entry_text(change.path, before))
         if action.action == "update" or after is not None:
             yield Line("+", ((False, "(not set)"),)) if after is None else _whole("+", entry_text(change.path, after))
-    elif is_prompt(action, change):
+    elif change.form == "prompt":
         yield from _text_lines(*(side.replace("\r\n", "\n").strip() for side in (before, after)))
     elif isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
         yield from _text_lines(before, after)

@@ -16,7 +16,8 @@ from controller.daemon.passes import Activity, FollowedDirectory, Passes, PassRe
 from controller.daemon.uncommitted import without_blame
 from controller.http.pacing import Clock
 from controller.manifests.config import choose_environment, load_config
-from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Desired, Environment, SourceTree
+from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Desired, SourceTree
+from controller.model.environment import Environment
 from controller.model.errors import Interrupted, InvalidInput, SetupError, SourceError, ToolsyncError, Unavailable
 from controller.planning.public import inventory, redact, unread_agents
 from controller.reconcile.source import Selection, Snapshot, Source

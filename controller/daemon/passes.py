@@ -1,23 +1,23 @@
 """Runs one pass of the daemon. What a pass remembers for the next only saves work, so a restart loses nothing."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
 from controller.daemon.uncommitted import UncommittedWrites, uncommitted_files
 from controller.http.pacing import Clock
-from controller.model.desired import Policy
+from controller.model.environment import Policy
 from controller.model.errors import SourceChanged, Superseded
-from controller.model.plan import Action, History, Plan
+from controller.model.plan import Action, History, Plan, Publish, among
 from controller.model.public import Holding, PublicPlan
-from controller.planning.agents import is_being_published
 from controller.planning.credentials import new_hosts
-from controller.reconcile.account import Account
-from controller.reconcile.execute import Workers
-from controller.reconcile.observe import AgentMemory, Observer
-from controller.reconcile.reconciler import Opener, Reconciler
+from controller.planning.origin import overwritten
+from controller.reconcile.observe import AgentMemory
+from controller.reconcile.reconciler import Memory, Opener, Reconciler
 from controller.reconcile.source import DirectorySource, Snapshot, Source
+from controller.reconcile.workers import Workers
 from controller.reconcile.workspace import Workspace
 from controller.reports.phrases import summary
 
@@ -89,116 +89,103 @@ class FollowedDirectory(DirectorySource):
             raise Superseded(str(change)) from None
 
 
-class Passes(Reconciler):
-    """A reconciler that reuses what earlier passes have read."""
+class Passes:
+    """Runs the reconciler again and again, with a memory."""
 
     def __init__(self, source: Source, opener: Opener, workspace: Workspace, clock: Clock, *, writes: bool) -> None:
-        super().__init__(source, opener, workspace, clock, Workers())
+        self._source = source
+        self._clock = clock
         self._writes = writes
-        self._failed_scans = FailedScans()
-        self._uncommitted_writes = UncommittedWrites()
-        self._known_agents = AgentMemory()
-        self._observer_in_use: Observer | None = None
+        self._memory = PassMemory(source)
+        self._reconciler = Reconciler(source, opener, workspace, clock, Workers(), self._memory)
         self._last: Snapshot | None = None
         self._since_full_check = 0
         self._began_at = 0.0
         self._reconfigured_at = -math.inf
-        self._past: tuple[object, History | None] = (None, None)
 
     def run(self, snapshot: Snapshot, *, uncommitted: bool = False) -> Plan:
         last, self._last, self._began_at = self._last, snapshot, self._clock.now()
         self._since_full_check += 1
         if last is None or snapshot.version != last.version or self._since_full_check >= _FULL_CHECK_EVERY:
-            self._known_agents, self._since_full_check = AgentMemory(), 0
+            self._memory.take_agents()
+            self._since_full_check = 0
         if last and last.environment != snapshot.environment:
             self._reconfigured_at = self._began_at
         policy = Policy(snapshot.environment)
-        plan = self.apply(snapshot, policy, review=self._let_settle) if self._writes else self.plan(snapshot, policy)
-        self._failed_scans.learn(plan, snapshot.version)
-        self._uncommitted_writes.learn(plan, uncommitted=uncommitted)
-        self._known_agents = (
-            _worth_keeping(self._observer_in_use.seen, plan) if self._observer_in_use else AgentMemory()
-        )
+        if self._writes:
+            plan = self._reconciler.apply(snapshot, policy, review=self._let_settle)
+        else:
+            plan = self._reconciler.plan(snapshot, policy)
+        self._memory.learn(snapshot, plan, uncommitted=uncommitted)
         return plan
-
-    def _plan(
-        self, account: Account, snapshot: Snapshot, policy: Policy, *, check_patterns: bool = True, cached: bool = False
-    ) -> Plan:
-        """Plan from memory instead of the cache on disk. A plan that would write is made again, without either."""
-        known = self._known_agents
-        planned = super()._plan(account, snapshot, policy, check_patterns=check_patterns)
-        planned = self._failed_scans.hold_back(planned, snapshot.version)
-        if self._writes and known.was_used and any(action.status == "pending" for action in planned.actions):
-            return self._plan(account, snapshot, policy, check_patterns=check_patterns)
-        return planned
-
-    def _observer(self, account: Account, snapshot: Snapshot) -> Observer:
-        known, self._known_agents = self._known_agents, AgentMemory()
-        self._observer_in_use = Observer(account, snapshot.environment, self._clock, self._workers, known)
-        return self._observer_in_use
-
-    def _history(self, snapshot: Snapshot, planned: Plan) -> History | None:
-        # Drift that is held or only detected would otherwise have the whole history read on every pass.
-        written = [action.remote.updated_at for action in planned.actions if action.remote]
-        drafts = [action.agent.draft for action in planned.actions if action.agent]
-        moves = bool(new_hosts(planned, snapshot.environment.platform.secret_forms))
-        question = (snapshot.lineage(), snapshot.version, planned.digest, written, drafts, moves)
-        if question != self._past[0]:
-            history = super()._history(snapshot, planned)
-            self._past = (question, history)
-            if history and history.damaged:
-                self._past = (None, history)
-                self._source.start_afresh()
-        return self._uncommitted_writes.added_to(self._past[1], planned)
 
     def _let_settle(self, plan: Plan) -> bool:
         """Wait for a checkout or a save to finish, since a half-written project looks like deliberate removals."""
         if isinstance(self._source, DirectorySource):
-            doubted_at = self._began_at if _removes_something(plan) else self._reconfigured_at
+            removes = any(_removes_something(action) for action in plan.actions if action.status == "pending")
+            doubted_at = self._began_at if removes else self._reconfigured_at
             self._clock.sleep(max(0.0, doubted_at + _SETTLING_SECONDS - self._clock.now()))
         return False
 
 
-class FailedScans:
-    """Holds back a publish that failed its scan until there is a new commit or a new head, as it would fail again."""
+class PassMemory(Memory):
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._agents = self._seen = AgentMemory()
+        self._past: tuple[object, History | None] = (None, None)
+        self._uncommitted_writes = UncommittedWrites()
+        self._final_failures: dict[tuple[str, str], str | None] = {}
 
-    def __init__(self) -> None:
-        self._reasons: dict[tuple[str, str], str | None] = {}
+    def learn(self, snapshot: Snapshot, plan: Plan, *, uncommitted: bool) -> None:
+        self._final_failures = {_attempt(each, snapshot): each.reason for each in plan.actions if each.final}
+        self._uncommitted_writes.learn(plan, uncommitted=uncommitted)
+        # An agent may have been written, and a listing does not show a draft close.
+        doubted = {
+            each.remote_id
+            for each in among(plan.actions, Publish)
+            if each.agent.draft or each.agent.obstacle or each.status not in ("pending", "blocked")
+        }
+        kept = {key: each for key, each in self._seen.agents.items() if not (key in doubted or each.is_publishing)}
+        self._agents = AgentMemory(kept, self._seen.with_every_branch)
 
-    def hold_back(self, plan: Plan, version: str) -> Plan:
+    def take_agents(self) -> AgentMemory:
+        known, self._agents = self._agents, AgentMemory()
+        return known
+
+    def saw_agents(self, seen: AgentMemory) -> None:
+        self._seen = seen
+
+    def history(self, snapshot: Snapshot, plan: Plan, read: Callable[[], History | None]) -> History | None:
+        # Drift that is held or only detected would otherwise have the whole history read on every pass.
+        written = [remote.updated_at for remote in map(overwritten, plan.actions) if remote]
+        agents = [(each.head.revision_id, each.agent.draft) for each in among(plan.actions, Publish)]
+        moves = bool(new_hosts(plan, snapshot.environment.platform.secret_forms))
+        question = (snapshot.lineage(), snapshot.version, plan.digest, written, agents, moves)
+        if question != self._past[0]:
+            history = read()
+            self._past = (question, history)
+            if history and history.damaged:
+                self._past = (None, history)
+                self._source.start_afresh()
+        return self._uncommitted_writes.added_to(self._past[1], plan)
+
+    def amended(self, snapshot: Snapshot, plan: Plan) -> Plan:
+        """Hold back a write that would only fail again, until there is a new commit or a new head."""
+
         def held(action: Action) -> Action:
-            if action.status != "pending" or _attempt(action, version) not in self._reasons:
+            if action.status != "pending" or _attempt(action, snapshot) not in self._final_failures:
                 return action
-            return replace(action, status="failed", reason=self._reasons[_attempt(action, version)], final=True)
+            return replace(action, status="failed", reason=self._final_failures[_attempt(action, snapshot)], final=True)
 
-        return replace(plan, actions=tuple(map(held, plan.actions))) if self._reasons else plan
-
-    def learn(self, plan: Plan, version: str) -> None:
-        self._reasons = {_attempt(action, version): action.reason for action in plan.actions if action.final}
+        return replace(plan, actions=tuple(map(held, plan.actions))) if self._final_failures else plan
 
 
-def _worth_keeping(seen: AgentMemory, plan: Plan) -> AgentMemory:
-    """Leave out each agent that may have been written, or whose draft matters, as a listing does not show it close."""
-    doubted = {
-        action.remote_id
-        for action in plan.actions
-        if action.agent and (action.agent.draft or action.agent.obstacle or action.status not in ("pending", "blocked"))
-    }
-    kept = {key: agent for key, agent in seen.agents.items() if key not in doubted and not is_being_published(agent)}
-    return AgentMemory(kept, seen.with_every_branch)
+def _attempt(action: Action, snapshot: Snapshot) -> tuple[str, str]:
+    return snapshot.version, f"{action.key} {action.head.revision_id}" if isinstance(action, Publish) else action.key
 
 
-def _attempt(action: Action, version: str) -> tuple[str, str]:
-    return version, action.agent.head.revision_id if action.agent and action.agent.head else action.key
-
-
-def _removes_something(plan: Plan) -> bool:
-    return any(
-        action.verb == "delete"
+def _removes_something(action: Action) -> bool:
+    if isinstance(action, Publish):
         # Half a prompt file is a valid prompt.
-        or bool(action.prompts or action.inline)
-        or any(edit.detach for edit in action.edits.values())
-        or any(change.after is None for change in action.changes)
-        for action in plan.actions
-        if action.status == "pending"
-    )
+        return bool(action.prompts or action.inline) or any(edit.detach for edit in action.edits.values())
+    return action.verb == "delete" or any(change.after is None for change in action.changes)

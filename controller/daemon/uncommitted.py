@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES
+from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, Agent, Tool
 from controller.model.errors import SourceError
-from controller.model.plan import Action, History, PastTool, Plan
+from controller.model.plan import History, PastTool, Plan, Publish, Write
 from controller.model.public import PublicAction, PublicPlan
+from controller.planning.origin import overwritten
 from controller.sources.git import git
 
 _STATUS = ("-c", "core.fsmonitor=", "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching")
@@ -34,38 +35,32 @@ def uncommitted_files(root: Path, prefix: str, depends_on: Callable[[Path], bool
 
 
 class UncommittedWrites:
-    """The last write to each tool and agent, where no commit records it."""
+    """The manifest that each tool and agent was last written from, where no commit records it."""
 
     def __init__(self) -> None:
-        self._writes: dict[tuple[str, str], Action] = {}
+        self._tools: dict[tuple[str, str], Tool] = {}
+        self._agents: dict[str, Agent] = {}
 
     def learn(self, plan: Plan, *, uncommitted: bool) -> None:
-        for action in plan.actions:
-            if action.status == "done" and not action.duplicate:
-                earlier = self._writes.pop((action.kind, action.name), None)
-                if uncommitted and action.verb != "delete":
-                    # An agent's write holds only what changed, so what earlier ones gave it still counts.
-                    edits = dict(earlier.edits) if earlier else {}
-                    for name, edit in action.edits.items():
-                        given = edits[name].attach if name in edits else ()
-                        edits[name] = replace(edit, attach=tuple({*given, *edit.attach}))
-                    prompts = {**(earlier.prompts if earlier else {}), **action.prompts}
-                    self._writes[action.kind, action.name] = replace(action, edits=edits, prompts=prompts)
+        for action in (each for each in plan.actions if each.status == "done"):
+            if isinstance(action, Write):
+                self._tools.pop((action.kind, action.name), None)
+            self._agents.pop(action.key, None)
+            if uncommitted and isinstance(action, Write):
+                self._tools[action.kind, action.name] = action.declared
+            elif uncommitted and isinstance(action, Publish):
+                self._agents[action.key] = action.manifest
 
     def added_to(self, history: History | None, plan: Plan) -> History | None:
-        if history is None or not self._writes:
-            return history
-        tools, references, prompts = dict(history.tools), dict(history.references), dict(history.prompts)
+        if history is None:
+            return None
+        tools, agents = dict(history.tools), dict(history.agents)
         for action in plan.actions:
-            key = action.key
-            write = self._writes.get((action.kind, action.remote.name if action.remote else action.name))
-            if write and write.declared:
-                tools[key] = [PastTool(write.declared, None), *tools.get(key, ())]
-            elif write:
-                attached = {each.name for edit in write.edits.values() for each in edit.attach}
-                references[key] = references.get(key, frozenset()) | attached
-                prompts[key] = prompts.get(key, frozenset()) | set(write.prompts.items())
-        return replace(history, tools=tools, references=references, prompts=prompts)
+            if (remote := overwritten(action)) and (tool := self._tools.get((action.kind, remote.name))):
+                tools[action.key] = [PastTool(tool, None), *tools.get(action.key, ())]
+            elif manifest := self._agents.get(action.key):
+                agents[action.key] = [manifest, *agents.get(action.key, ())]
+        return replace(history, tools=tools, agents=agents)
 
 
 def without_blame(plan: PublicPlan) -> PublicPlan:

@@ -14,9 +14,9 @@ from controller.documents.slips import conflict_line, invisible_in, is_cut
 from controller.documents.syntax import FINISH_MERGE, NO_TAGS, RETYPE
 from controller.documents.text import decode
 from controller.model import numerals
-from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS
+from controller.model.desired import MAX_NODES, MAX_PROBLEMS
 from controller.model.errors import InvalidInput, Location, Problem
-from controller.model.values import map_scalars, one_or_many
+from controller.model.values import MAX_DEPTH, map_scalars, one_or_many
 from controller.redaction.scrubbing import quoted
 
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})

@@ -7,7 +7,8 @@ from secrets import token_hex
 from typing import Any
 
 from controller.documents.parsing import ListNode, MappingNode, Wrapped, located
-from controller.model.desired import MAX_FILLED_CHARACTERS, MAX_PROBLEMS, Environment
+from controller.model.desired import MAX_FILLED_CHARACTERS, MAX_PROBLEMS
+from controller.model.environment import Environment
 from controller.model.errors import Location, Problem, did_you_mean, refuse
 from controller.model.values import map_scalars
 from controller.redaction.scrubbing import quoted

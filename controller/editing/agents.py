@@ -24,7 +24,7 @@ class AgentDraft:
 
     def __init__(self, agent: Agent, node: Mapping[str, Any], manifest: Manifest[Agent] | None = None) -> None:
         self.agent, self.manifest = agent, manifest
-        self.lists: dict[str, Sequence[str]] = dict(agent.lists)
+        self.tool_refs: dict[str, Sequence[str]] = dict(agent.tool_refs)
         self.keep, self.replace_inline = list(agent.keep), agent.replace_inline
         self._holders = prompt_holders(node)
         # By list, the `prompt` or `promptFile` key that stands beside it.
@@ -41,14 +41,14 @@ class AgentDraft:
 
     def fields(self) -> dict[str, Any]:
         def entry(name: str) -> dict[str, Any]:
-            references = {"toolRefs": list(self.lists[name])} if name in self.lists else {}
+            references = {"toolRefs": list(self.tool_refs[name])} if name in self.tool_refs else {}
             return {**references, **self.prompts.get(name, {})}
 
         playbooks = {}
-        for name in {**self.lists, **self.prompts}:
+        for name in {**self.tool_refs, **self.prompts}:
             if name != MAIN_LIST:
                 is_mapping = name in self.prompts or name in self._holders
-                playbooks[_playbook_id(name)] = entry(name) if is_mapping else list(self.lists[name])
+                playbooks[_playbook_id(name)] = entry(name) if is_mapping else list(self.tool_refs[name])
         rest = {"replaceInline": self.replace_inline, "playbooks": playbooks, "keep": self.keep}
         return entry(MAIN_LIST) | {key: value for key, value in rest.items() if value}
 

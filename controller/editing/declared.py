@@ -18,7 +18,8 @@ from controller.manifests.loading import load_one
 from controller.manifests.resolving import Resolver
 from controller.manifests.templates import Templates, is_template
 from controller.manifests.translating import without_keys
-from controller.model.desired import MAIN_LIST, Agent, Config, Environment, External, Secret, Tool, playbook_list
+from controller.model.desired import MAIN_LIST, Agent, External, Secret, Tool, playbook_list
+from controller.model.environment import Config, Environment
 from controller.model.errors import Problem
 from controller.redaction.looks import telling_spans
 
@@ -73,8 +74,8 @@ class Declared:
         # A pull is how a tool that an agent already lists gets its manifest.
         desired = self.desired = load_one(snapshot, config, environment, variables, check_references=False)
         self._externals = {each.name for each in desired.externals}
-        listed = {name for agent in desired.agents for names in agent.lists.values() for name in names}
-        self.awaited = listed - {tool.name for tool in desired.tools} - self._externals
+        listed = {name for agent in desired.agents for names in agent.tool_refs.values() for name in names}
+        self.awaited = listed - {tool.name for tool in desired.tools} - self._externals - desired.pinned_names.keys()
         self.others = tuple(name for name in config.environments if name != environment.name)
         self._neighbours = neighbours(config, environment)
         platform = environment.platform.name

@@ -13,12 +13,12 @@ from controller.documents.parsing import parse
 from controller.documents.variables import STAND_IN, Filler
 from controller.documents.writing import is_writable, manifest_text
 from controller.editing.secrets import CredentialVariables
-from controller.model.desired import Definition, FieldPath, Secret, Tool
+from controller.model.desired import Secret, Tool
 from controller.model.errors import InvalidInput, some
 from controller.model.intended import intended
 from controller.model.observed import RemoteTool
 from controller.model.tool_shape import WITHHELD, ToolShape
-from controller.model.values import same
+from controller.model.values import Definition, FieldPath, same
 from controller.redaction.spans import RandomLooking
 from controller.tool_types.api_schema import runs_together
 from controller.tool_types.pulling import Pullable

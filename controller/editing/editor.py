@@ -21,7 +21,8 @@ from controller.editing.reach import check_loads, limits, reached
 from controller.editing.secrets import CredentialVariables
 from controller.manifests.resolving import environments_of
 from controller.manifests.revising import Edit, ManifestEdits, revise
-from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Config, Environment
+from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER
+from controller.model.environment import Config, Environment
 from controller.model.errors import some
 from controller.model.observed import RemoteTool
 from controller.model.public import PublicChange

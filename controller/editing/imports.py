@@ -19,7 +19,8 @@ from controller.manifests.finding import file_documents
 from controller.manifests.resolving import Resolver
 from controller.manifests.schemas import PORTABLE_TYPES
 from controller.manifests.templates import Templates, is_template
-from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES, Config
+from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES
+from controller.model.environment import Config
 from controller.model.errors import InvalidInput, Problem
 from controller.model.observed import RemoteTool
 from controller.sources.directory import Directory

@@ -17,8 +17,9 @@ from controller.importing.candidates import Candidate
 from controller.importing.operations import derive, shortened, tool_name
 from controller.importing.requests import secrets_of, take_auth
 from controller.importing.spec import Operation, Refused, Spec
-from controller.model.desired import Config, Definition
+from controller.model.environment import Config
 from controller.model.observed import RemoteTool
+from controller.model.values import Definition
 from controller.platforms.base import Platform
 
 

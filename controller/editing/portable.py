@@ -15,10 +15,11 @@ from controller.documents.variables import has_variable
 from controller.editing.declared import Declared, Manifest
 from controller.editing.drafts import Drafter, differing_fields, drafted_document, equal
 from controller.editing.tools import EARLIER_SECRET, ToolEdit
-from controller.model.desired import Definition, Tool
+from controller.model.desired import Tool
 from controller.model.intended import intended
 from controller.model.observed import RemoteTool
-from controller.model.values import ABSENT, records
+from controller.model.values import ABSENT, Definition, records
+from controller.platforms import platform_of
 from controller.redaction.credentials import masked
 from controller.tool_types.api_call import API_CALL
 
@@ -46,7 +47,7 @@ def portable_manifest(manifest: Definition, remote: RemoteTool, declared: Declar
 
 
 def _proposal(manifest: Definition, like: Mapping[str, Any], declared: Declared, drafter: Drafter) -> Definition | None:
-    proposal = declared.environment.platform.portable(manifest, like)
+    proposal = platform_of(declared.environment).portable(manifest, like)
     return drafter.as_declared(API_CALL, proposal) if proposal else None
 
 

@@ -7,7 +7,8 @@ from controller.documents.files import Document, MemoryTree
 from controller.editing.declared import Declared
 from controller.manifests.finding import file_documents, read_documents
 from controller.manifests.loading import load_one
-from controller.model.desired import Agent, Environment, Tool
+from controller.model.desired import Agent, Tool
+from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, Problem, SetupError, some
 
 # A manifest, what it declares, and the cause for which each of some environments cannot hold it.
@@ -33,12 +34,13 @@ def limits(
         if document.path in changed and (old or is_new) and isinstance(tool := declared.read(document), Tool):
             known = declared.refusals(old) if old else {}
             if causes := {name: cause for name, cause in declared.refusals(document).items() if name not in known}:
-                missing[tool.name].update(causes)
+                for entry in filter(None, (tool.name, tool.id)):
+                    missing[entry].update(causes)
                 found.append((document, f"tool {tool.name}", causes))
     if any(missing.values()):
         for document in documents:
             if "kind" in document.node and isinstance(agent := declared.read(document), Agent):
-                listed, served = (tool for each in agent.lists.values() for tool in each), declared.served(document)
+                listed, served = (tool for each in agent.tool_refs.values() for tool in each), declared.served(document)
                 causes = {name: f"it lists {tool}" for tool in listed for name in missing[tool] if name in served}
                 if causes and declared.environment.name in served:
                     found.append((document, f"agent {agent.label}", causes))

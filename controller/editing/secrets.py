@@ -8,10 +8,11 @@ from typing import Any
 
 from controller.documents.variables import STAND_IN, stand_in
 from controller.documents.writing import file_stem, is_writable
-from controller.model.desired import Definition, FieldPath, Secret
+from controller.model.desired import Secret, StoredName
 from controller.model.errors import some
 from controller.model.observed import RemoteTool
 from controller.model.tool_shape import ToolShape
+from controller.model.values import Definition, FieldPath
 from controller.redaction.credentials import is_value_field, label_of
 from controller.redaction.names import is_sensitive_name
 from controller.redaction.platform_masks import holds_mask, is_mask
@@ -19,7 +20,7 @@ from controller.redaction.spans import RandomLooking
 from controller.tool_types.api_call import joined_headers
 
 _SCHEME = re.compile(r"(?:(?:bearer|basic|token) +(?=\S))?", re.IGNORECASE)
-_VERSIONED = re.compile(r"(?P<name>\w+?)(?:_V(?P<version>[1-9]\d{0,5}))?", re.ASCII)
+_SECRET_NAME = re.compile(r"\w+", re.ASCII)
 # The name in "name=value" or "name": "value", at the end of a text.
 _LABEL = re.compile(r"""([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?\Z""")
 
@@ -135,16 +136,12 @@ class Vault:
     """The names in a platform's vault."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._stand_ins = {name: stand_in(f"n{name}") for name in names if _VERSIONED.fullmatch(name)}
+        self._stand_ins = {name: stand_in(f"n{name}") for name in names if _SECRET_NAME.fullmatch(name)}
 
     def used_by(self, tool_type: ToolShape, definition: Definition) -> list[str]:
         """Return the names that a tool gives, also where plain text may stand instead, as in a username."""
         marked = json.dumps(tool_type.with_secret_names(definition, self._stand_ins))
         return [name[1:] for name in STAND_IN.findall(marked)]
-
-
-def without_version(stored_name: str) -> str:
-    return re.sub(r"_V\d+(?=__|$)", "", stored_name)
 
 
 def secrets_for(stored: Iterable[str], forms: Mapping[str, str], mentioned: Collection[str]) -> list[Secret]:
@@ -154,9 +151,9 @@ def secrets_for(stored: Iterable[str], forms: Mapping[str, str], mentioned: Coll
     """
     versions: dict[str, dict[str, int | None]] = defaultdict(dict)
     for name in sorted(stored):
-        plain = next((name.removesuffix(each) for each in forms if name.endswith(each) and name != each), name)
-        if match := _VERSIONED.fullmatch(plain):
-            versions[match["name"]][plain] = int(match["version"]) if match["version"] else None
+        if _SECRET_NAME.fullmatch(name):
+            parts = StoredName.parse(name, forms)
+            versions[parts.name][name.removesuffix(parts.suffix)] = parts.version
     secrets = []
     for name, found in versions.items():
         is_free = len(found) == 1 and not any(

@@ -14,15 +14,14 @@ from controller.documents.writing import is_writable
 from controller.editing.declared import Declared, Manifest
 from controller.editing.drafts import Drafter, ToolDraft, carrying, differing_fields
 from controller.editing.editor import ManifestEdit, Text
-from controller.editing.secrets import without_version
 from controller.manifests.revising import Edit
-from controller.model.desired import Definition, Tool
+from controller.model.changes import describe
+from controller.model.desired import StoredName, Tool
 from controller.model.intended import intended
 from controller.model.observed import RemoteTool
-from controller.model.plan import Action, Change, Plan
+from controller.model.plan import Change, Plan, Write
 from controller.model.public import PublicChange
-from controller.model.values import ABSENT, as_text, dig, same, without_nulls
-from controller.planning.changes import describe
+from controller.model.values import ABSENT, Definition, as_text, dig, same, without_nulls
 from controller.planning.public import redact
 from controller.redaction.platform_masks import holds_mask
 from controller.tool_types.pulling import Pullable
@@ -33,7 +32,7 @@ EARLIER_SECRET = "the platform uses an earlier version of the secret"
 
 def masked_changes(tool: Tool, changes: tuple[Change, ...], secret_names: frozenset[str]) -> tuple[PublicChange, ...]:
     """Return a tool's changes as a plan would show them."""
-    action = Action("tool", tool.name, "update", changes=changes, declared=tool)
+    action = Write("tool", tool.name, "update", changes=changes, declared=tool)
     return redact(Plan("", "", (action,), secret_names=secret_names)).actions[0].changes
 
 
@@ -179,7 +178,10 @@ class ToolEdit(ManifestEdit):
         ours, theirs = (set(self.tool.tool_type.secrets(each.definition)) for each in (self.tool, self.remote))
         declared = self.tool.tool_type.secrets(self._drafter.as_declared(self.tool.tool_type, self.tool.definition))
         versioned = set(declared) - ours
-        return any(name in versioned or without_version(name) in versioned for name in theirs - ours)
+        forms = self.declared.environment.platform.secret_forms
+        return any(
+            name in versioned or StoredName.parse(name, forms).unversioned in versioned for name in theirs - ours
+        )
 
     def _followed(self, path: tuple[str, ...], value: Any) -> Any:
         """Return a manifest's value as the platform has it now, unless that would bring in a credential."""

@@ -13,8 +13,8 @@ from typing import Any
 
 import httpx
 
-from controller import __version__
 from controller.model.errors import Deferred, SetupError, UnexpectedAnswer, UnknownOutcome, UntrustedCertificate
+from controller.model.release import __version__
 
 MAX_ANSWER_BYTES = 256 * 2**20
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)

@@ -13,7 +13,7 @@ from controller.importing.operations import tool_name
 from controller.importing.requests import literal_request, operation_of, secrets_of
 from controller.importing.schemas import InputShape, parameter, parameter_name
 from controller.importing.spec import Refused
-from controller.model.desired import Definition
+from controller.model.values import Definition
 from controller.redaction.credentials import in_data
 from controller.tool_types.api_body import PLACEHOLDER
 from controller.tool_types.api_lint import SYSTEM_VARIABLES

@@ -9,8 +9,7 @@ from controller.importing.operations import derive
 from controller.importing.requests import literal_request, operation_of, secrets_of
 from controller.importing.schemas import MOST_PARAMETERS, InputShape, Schemas, parameter
 from controller.importing.spec import Node, Refused
-from controller.model.desired import Definition
-from controller.model.values import as_text, dig, map_scalars
+from controller.model.values import Definition, as_text, dig, map_scalars
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_body import PLACEHOLDER
 from controller.tool_types.api_lint import SYSTEM_VARIABLES

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from controller.importing.servers import api_key, basic, bearer, secret_prefix
 from controller.importing.spec import Node, Operation, Refused, Spec
-from controller.model.desired import Definition
+from controller.model.values import Definition
 from controller.redaction.names import is_literal
 from controller.tool_types.api_schema import AUTH_SECRET_FIELD
 

@@ -2,30 +2,21 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 from controller.documents.files import Document
 from controller.documents.slips import invisible_in
 from controller.manifests.agents import list_place
 from controller.manifests.resolving import Declaration, Identity, environments_of
-from controller.model.desired import (
-    CONFIG_FILE,
-    MAIN_LIST,
-    MAX_PROBLEMS,
-    Agent,
-    Config,
-    Desired,
-    Environment,
-    External,
-    Tool,
-    prompt_path,
-)
+from controller.model.desired import CONFIG_FILE, MAIN_LIST, MAX_PROBLEMS, Agent, Desired, External, Tool, prompt_path
+from controller.model.environment import Config, Environment
 from controller.model.errors import Location, Problem, closest, did_you_mean, some
 from controller.model.mentions import ToolNames, names_tool
 from controller.model.patterns import selects
+from controller.model.target import Target
 from controller.model.values import dig
 from controller.platforms import platform_named, platform_names
-from controller.platforms.base import Platform
 from controller.redaction.scrubbing import quoted
 
 
@@ -53,13 +44,15 @@ def trespasses(desired: Desired, environment: Environment) -> Iterator[Problem]:
 
 def _repeats(desired: Desired) -> Iterator[Problem]:
     # Manifests may share a name only if each pins its own remote object.
-    groups: tuple[tuple[str, list[tuple[str | None, str | None, Location]]], ...] = (
-        ("tool", [(tool.name, tool.id, tool.location) for tool in _named_tools(desired)]),
-        ("agent", [(agent.name, agent.id, agent.location) for agent in desired.agents]),
-        ("secret", [(secret.name, None, secret.location) for secret in desired.secrets]),
-    )
+    groups: dict[str, list[tuple[str | None, str | None, Location]]] = {
+        "tool": [(tool.name, tool.id, tool.location) for tool in _named_tools(desired)],
+        "agent": [(agent.name, agent.id, agent.location) for agent in desired.agents],
+        "secret": [(secret.name, None, secret.location) for secret in desired.secrets],
+    }
+    for item in desired.items:
+        groups.setdefault(item.kind, []).append((item.name, item.id, item.location))
     externals = {each.name for each in desired.externals}
-    for kind, entries in groups:
+    for kind, entries in groups.items():
         by_name: dict[str, tuple[str | None, Location]] = {}
         by_id: dict[str, Location] = {}
         for name, pinned, location in entries:
@@ -110,7 +103,7 @@ def _renames(desired: Desired) -> Iterator[Problem]:
 def unknown_references(
     desired: Desired, declarations: Sequence[Declaration], environment: Environment
 ) -> Iterator[Problem]:
-    declared = dict.fromkeys(tool.name for tool in _named_tools(desired))
+    declared = dict.fromkeys(each for tool in _named_tools(desired) for each in (tool.name, tool.id) if each)
     renamed = {old: tool.name for tool in desired.tools for old in tool.renamed_from}
     skipped = {item.name: item.type for item in desired.skipped if isinstance(item, Tool)}
     invalid = {str(each.filled.node.get("name")) for each in declarations if each.item is None}
@@ -135,7 +128,7 @@ def unknown_references(
 def _references(declaration: Declaration) -> Iterator[tuple[str, Location]]:
     """Yield each tool name in an agent's lists, with its line."""
     document = declaration.filled
-    for name in declaration.item.lists if isinstance(declaration.item, Agent) else ():
+    for name in declaration.item.tool_refs if isinstance(declaration.item, Agent) else ():
         place = list_place(document, name)
         yield from ((tool, document.at(*place, index)) for index, tool in enumerate(dig(document.node, *place)))
 
@@ -143,7 +136,7 @@ def _references(declaration: Declaration) -> Iterator[tuple[str, Location]]:
 def lacking_target(declaration: Declaration, config: Config) -> Iterator[Problem]:
     """Yield an error for a tool that each of its environments would skip, so that it could never go live."""
     tool = declaration.item
-    if declaration.held or not isinstance(tool, Tool):
+    if declaration.held or not isinstance(tool, Tool) or tool.kind != "tool":
         return
     holders = [name for name, each in config.environments.items() if _takes(each.platform, tool)]
     only = environments_of(declaration.written)
@@ -158,7 +151,7 @@ def lacking_target(declaration: Declaration, config: Config) -> Iterator[Problem
     yield Problem(declaration.written.at("type"), cause, remedy)
 
 
-def _takes(platform: Platform, tool: Tool) -> bool:
+def _takes(platform: Target, tool: Tool) -> bool:
     return tool.type in platform.tool_types or tool.type in platform.translates
 
 
@@ -217,9 +210,17 @@ def prompt_warnings(desired: Desired) -> list[Problem]:
     """
     current = desired.current_names
     names = ToolNames(current)
+    pinned = desired.pinned_names
+    by_name = (
+        replace(
+            agent,
+            tool_refs={key: tuple(pinned.get(each, each) for each in held) for key, held in agent.tool_refs.items()},
+        )
+        for agent in desired.agents
+    )
     found = (
         warning
-        for agent in desired.agents
+        for agent in by_name
         for warning in chain(_never_named(agent), _not_attached(agent, names, current))
         if warning.warning_code not in agent.accept
     )
@@ -227,11 +228,11 @@ def prompt_warnings(desired: Desired) -> list[Problem]:
 
 
 def _never_named(agent: Agent) -> Iterator[Problem]:
-    for list_name, tools in agent.lists.items():
+    for list_name, tools in agent.tool_refs.items():
         if own := agent.prompts.get(prompt_path(list_name)):
             prompts, subject = [own], f"{_prompt_label(agent, list_name)} never names"
         elif list_name == MAIN_LIST and all(
-            prompt_path(name) in agent.prompts for name in agent.lists.keys() - {MAIN_LIST}
+            prompt_path(name) in agent.prompts for name in agent.tool_refs.keys() - {MAIN_LIST}
         ):
             prompts, subject = list(agent.prompts.values()), f"no prompt of agent {quoted(agent.label)} names"
         else:
@@ -248,12 +249,12 @@ def _not_attached(agent: Agent, names: ToolNames, current: Mapping[str, str]) ->
     """`current` has today's name of a tool by each name that it has or had."""
     for path, prompt in agent.prompts.items():
         list_name = MAIN_LIST if path == prompt_path(MAIN_LIST) else path.removesuffix(".prompt")
-        attached = {tool.casefold() for each in (list_name, MAIN_LIST) for tool in agent.lists.get(each, ())}
+        attached = {tool.casefold() for each in (list_name, MAIN_LIST) for tool in agent.tool_refs.get(each, ())}
         # A list that the manifest leaves to the console may hold any tool, but none under a former name.
         missing = [
             name
             for name in names.named_in(prompt.text)
-            if (list_name in agent.lists or current[name] != name)
+            if (list_name in agent.tool_refs or current[name] != name)
             and not (selects(agent.keep, name) or name.casefold() in attached)
         ]
         lines: dict[str, int] = {}

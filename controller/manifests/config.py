@@ -24,7 +24,8 @@ from controller.documents.schema import (
 )
 from controller.documents.variables import VARIABLE_NAME
 from controller.model.codes import BREAKING_CODES
-from controller.model.desired import CONFIG_FILE, Config, Environment, SourceTree
+from controller.model.desired import CONFIG_FILE, SourceTree
+from controller.model.environment import Config, Environment
 from controller.model.errors import InvalidInput, Location, Problem, SetupError, did_you_mean, refuse
 from controller.model.values import as_mapping, dig
 from controller.platforms import DEFAULT_PLATFORM, UnknownPlatform, every_platform, platform_named, platform_names

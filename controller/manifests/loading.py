@@ -25,7 +25,8 @@ from controller.manifests.deriving import Specs
 from controller.manifests.finding import file_documents, read_documents
 from controller.manifests.resolving import Declaration, Identity, Resolver, desired_of
 from controller.manifests.templates import Templates, is_template, templates_in
-from controller.model.desired import CONFIG_FILE, MAX_PROBLEMS, Config, Desired, Environment, SourceTree, Tool
+from controller.model.desired import CONFIG_FILE, MAX_PROBLEMS, Desired, SourceTree, Tool
+from controller.model.environment import Config, Environment
 from controller.model.errors import InvalidInput, Problem
 from controller.model.values import as_mapping, records
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from controller.manifests.loading import load_one
-from controller.model.desired import Config, Environment, SourceTree
+from controller.model.desired import SourceTree
+from controller.model.environment import Config, Environment
 from controller.model.errors import InvalidInput, Location
 
 # Tried in order, until a variable's field takes one.

@@ -14,6 +14,7 @@ from controller.documents.parsing import MappingNode, is_null
 from controller.documents.schema import invisible_characters, validate
 from controller.documents.variables import Filler, Variables
 from controller.manifests.agents import agent_of, invisible_in_playbooks
+from controller.manifests.blocks import ItemManifest, item_kinds, item_of
 from controller.manifests.deriving import derived, implied
 from controller.manifests.flaws import flaws_in
 from controller.manifests.schemas import (
@@ -26,12 +27,12 @@ from controller.manifests.schemas import (
 )
 from controller.manifests.templates import Merger, Templates, is_template
 from controller.manifests.translating import translated, without_keys
-from controller.model.desired import Agent, Desired, Environment, External, Secret, SourceTree, Tool
+from controller.model.desired import Agent, Desired, External, Secret, SourceTree, Tool
+from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, Location, Problem
-from controller.model.public import Kind
-from controller.platforms import is_platform, platform_named
+from controller.platforms import is_platform, platform_named, platform_of
 from controller.tool_types.loading import Loadable
-from controller.tool_types.manifest import ToolManifest
+from controller.tool_types.manifest import Manifest, ToolManifest
 
 _REFERENCES = ("kind", "type", "id", "toolRefs")
 # What is on the platform may really be spelt with an invisible character, so these get only a warning.
@@ -52,7 +53,7 @@ class Declaration:
 class Identity:
     """Identifies what a manifest declares, even if the rest of it is invalid or needs a variable that is not set."""
 
-    kind: Kind
+    kind: str
     name: str
     id: str | None
     old_names: tuple[str, ...]
@@ -127,23 +128,26 @@ class Resolver:
         return replace(written, node=self._filler.fill(self.merge(written).node, written.path, problems))
 
     def identify(self, written: Document) -> Identity:
-        node, platform = self.fill(self.outline(written), []).node, self.environment.platform
+        node, platform = self.fill(self.outline(written), []).node, platform_of(self.environment)
         name, pinned, kind, tool_type = (
             "" if is_null(node.get(key)) else str(node[key]) for key in ("name", "id", "kind", "type")
         )
-        held: dict[Kind, bool] = {
+        held = {
             "tool": tool_type.strip().lower() in (*platform.tool_types, *platform.translates),
             "agent": platform.writes_agents,
-            "secret": platform.holds_secrets,
+            "secret": "secret" in platform.kinds,
         }
-        known: Kind = next((each for each in held if each == kind.strip().lower()), "tool")
+        known = kind.strip().lower() or "tool"
+        held.setdefault(known, known in item_kinds(platform))
         old_names = tuple(map(str, node["renamedFrom"])) if isinstance(node.get("renamedFrom"), list) else ()
         if known == "tool" and is_external(node):
             return Identity(known, name, pinned or None, (), held=False, shared=False, external=True)
         return Identity(known, name, pinned or None, old_names, held[known], shared=_keeps_any(node.get("keep")))
 
     def _blocks(self, document: Document) -> set[str]:
-        """Return the keys of a portable tool that are named after a platform which translates it."""
+        """Return the keys that are named after a platform, where the manifest may have such a block."""
+        if str(document.node.get("kind") or "tool").strip().lower() not in ("tool", "agent", "secret"):
+            return {key for key in document.node if key not in _keys_of(ItemManifest) and is_platform(key)}
         portable = PORTABLE_TYPES.get(str(document.node.get("type")).strip().lower())
         if not (portable and portable.schema):
             return set()
@@ -155,7 +159,7 @@ class Resolver:
 
         Without a `tree`, no file that it names is read.
         """
-        platform = self.environment.platform
+        platform = platform_of(self.environment)
         unfilled: list[Problem] = []
         faults: list[Problem] = []
         notes: list[Problem] = []
@@ -194,13 +198,15 @@ class Resolver:
         try:
             if isinstance(manifest, AgentManifest):
                 item, held = agent_of(manifest, filled, tree, platform), platform.writes_agents
+            elif isinstance(manifest, ItemManifest):
+                item, held = item_of(manifest, filled, platform), manifest.kind.lower() in item_kinds(platform)
             elif isinstance(manifest, ExternalManifest):
                 item, held = External(manifest.name, manifest.id, filled.at(), frozenset(manifest.accept)), True
             elif isinstance(manifest, SecretManifest):
                 item = Secret(
                     manifest.name, manifest.version, filled.at(), frozenset(manifest.accept), platform.secret_forms
                 )
-                held = platform.holds_secrets
+                held = "secret" in platform.kinds
             else:
                 assert tool
                 if tree:
@@ -243,7 +249,7 @@ def desired_of(declarations: Sequence[Declaration]) -> Desired:
             item = _with_secret_names(item, stored)
         if item and not isinstance(item, External):
             (held if declaration.held else skipped).append(item)
-    tools = tuple(item for item in held if isinstance(item, Tool))
+    tools = tuple(item for item in held if isinstance(item, Tool) and item.kind == "tool")
     has_forms = any(secret.forms for secret in secrets)
     used = {name for tool in tools for name in tool.tool_type.secrets(tool.definition)} if has_forms else set()
     return Desired(
@@ -252,6 +258,7 @@ def desired_of(declarations: Sequence[Declaration]) -> Desired:
         tuple(_as_needed(item, used) for item in held if isinstance(item, Secret)),
         tuple(skipped),
         externals=tuple(each.item for each in declarations if isinstance(each.item, External)),
+        items=tuple(item for item in held if isinstance(item, Tool) and item.kind != "tool"),
     )
 
 
@@ -275,7 +282,7 @@ def _as_needed(secret: Secret, used: Collection[str]) -> Secret:
 
 
 @cache
-def _keys_of(schema: type[ToolManifest]) -> frozenset[str]:
+def _keys_of(schema: type[Manifest]) -> frozenset[str]:
     return frozenset(schema.keys())
 
 

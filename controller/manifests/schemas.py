@@ -10,6 +10,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
 from controller.documents.schema import NamePattern, Section, Text, fault
+from controller.manifests.blocks import ItemManifest, holders_of, item_kinds
 from controller.manifests.config import config_file
 from controller.manifests.templates import NOT_FOR_AN_OVERRIDE
 from controller.manifests.translating import NOT_FOR_A_BLOCK
@@ -129,6 +130,8 @@ def classify(document: Document, platform: Platform, problems: list[Problem]) ->
         node["kind"] = kind
     if kind in OTHER_SCHEMAS:
         return OTHER_SCHEMAS[kind]
+    if kind != "Tool" and (kind.lower() in item_kinds(platform) or holders_of(kind.lower())):
+        return ItemManifest
     if kind != "Tool":
         remedy = did_you_mean(kind, _KINDS, "choose one of them")
         problems.append(Problem(document.at("kind"), "'kind' must be Tool, Agent, Secret or Template", remedy))

@@ -18,9 +18,9 @@ from controller.documents.slips import invisible_in
 from controller.documents.text import decode
 from controller.manifests.deriving import Specs
 from controller.manifests.finding import file_documents
-from controller.model.desired import MAX_DEPTH, MAX_NODES, MAX_PROBLEMS, SourceTree
+from controller.model.desired import MAX_NODES, MAX_PROBLEMS, SourceTree
 from controller.model.errors import InvalidInput, Problem, did_you_mean, refuse
-from controller.model.values import one_or_many
+from controller.model.values import MAX_DEPTH, one_or_many
 from controller.redaction.scrubbing import quoted
 
 _LAYERING = ("extends", "overrides")

@@ -17,6 +17,7 @@ class Code(NamedTuple):
 
 
 _BROUGHT_IN = "The action would create that value, or change a field to it."
+_STILL_NAMED = "Instructions on a route to that tool would still name it."
 _NEW_CODE = "The action would create the tool, or change its code."
 
 CODES = {
@@ -28,8 +29,9 @@ CODES = {
     ),
     "capitals-in-name": Code("A code tool's name has capitals, where the platform uses lower case.", offline=True),
     "credential-lost": Code(
-        "An update removes or empties a credential, such as an `Authorization` header that was set in the console.",
-        "No commit declared a value there, and no secret takes its place. `ignore` declares no value.",
+        "An update removes or empties a credential, such as an `Authorization` header that was set in the console. "
+        "Or an inline tool is replaced by one that lacks its `auth`, a credential or an unknown field.",
+        "No secret takes its place and, for an update, no commit declared a value there. `ignore` declares no value.",
     ),
     "cut-by-comment": Code(
         "A ` #` cuts unquoted free text short, in a manifest or under `vars`. After a number, a choice, a name, a "
@@ -44,7 +46,7 @@ CODES = {
         offline=True,
     ),
     "empty-file": Code("The file holds no manifest.", offline=True),
-    "enum-value-removed": Code("A parameter no longer takes one of its values.", breaking=True),
+    "enum-value-removed": Code("A parameter no longer takes one of its values.", _STILL_NAMED, breaking=True),
     "field-without-effect": Code(
         "A field belongs to the other portable type or to another kind of `auth`, or a parameter that is not an enum "
         "has `values`.",
@@ -57,7 +59,8 @@ CODES = {
     ),
     "inline-tool-hides-library-tool": Code(
         "An agent has an inline tool of the same name, which wins, so the library's tool has no effect there. "
-        "`replaceInline` removes it."
+        "`replaceInline` removes it.",
+        "A declared agent lists the tool. It blocks that agent even if there is nothing to write.",
     ),
     "invisible-character": Code(
         "There is an invisible character in a quoted key, a URL, a placeholder, an agent's name, `renamedFrom`, "
@@ -81,7 +84,9 @@ CODES = {
     ),
     "old-name-reused": Code("A tool has a name in `renamedFrom`, but is not the one that was renamed, so it stays."),
     "parameter-newly-required": Code("An optional or new parameter becomes required.", breaking=True),
-    "parameter-removed": Code("A parameter is removed, though prompts or code may still supply it.", breaking=True),
+    "parameter-removed": Code(
+        "A parameter is removed, though prompts or code may still supply it.", _STILL_NAMED, breaking=True
+    ),
     "parameter-retyped": Code("A parameter changes its type.", breaking=True),
     "placeholder-type": Code(
         "In a JSON body, a number or boolean parameter is in quotes, or a text or enum parameter is not.",
@@ -90,7 +95,10 @@ CODES = {
     ),
     "platform-warning": Code("The platform itself gave this warning while toolsync read or wrote."),
     "prompt-names-removed-tool": Code(
-        "A prompt names a tool that its agent does not have, or has under another name.", breaking=True, offline=True
+        "Instructions name a tool that their route cannot call.",
+        "That was not so before. `enabled: false` only warns, under every `failOn`: it stops an incident.",
+        breaking=True,
+        offline=True,
     ),
     "prompt-never-names-tool": Code(
         "An agent has a tool that its prompt does not name. An agent calls a tool when its prompt says to.",
@@ -100,7 +108,9 @@ CODES = {
         "Code uses `$name`, the network, `env` or `memory`, which the platform no longer offers.", _NEW_CODE
     ),
     "response-variable-removed": Code(
-        "A variable that prompts or other tools may use is no longer set.", breaking=True
+        "A variable that prompts or other tools may use is no longer set.",
+        "Something that stays live uses it.",
+        breaking=True,
     ),
     "secret-to-new-host": Code(
         "A vault secret would go to a scheme, host or port that no tool sends it to. Whoever can change a URL can "
@@ -109,7 +119,11 @@ CODES = {
         "is not new if the commit that is live, or an earlier one, sent the secret there. Undoing a console edit "
         "never blocks.",
     ),
-    "stale-signature": Code("An agent repeats a signature that the changed tool no longer has.", breaking=True),
+    "stale-signature": Code(
+        "An agent repeats a signature that the changed tool no longer has.",
+        "The plan changes that signature.",
+        breaking=True,
+    ),
     "undefined-variable": Code(
         "A value under `vars` uses a `${name}` that is not defined. Write `$${` if you mean it literally.",
         _BROUGHT_IN,
@@ -117,6 +131,12 @@ CODES = {
     ),
     "unused-parameter": Code("A tool never uses one of its parameters in its request.", offline=True),
     "unused-secret": Code("No library tool will use an old version of a secret. toolsync never deletes one."),
+    "variable-newly-required": Code(
+        "An agent comes to need a `{{variable}}` that is no system variable and that none of its tools sets, on a "
+        "platform where a call that lacks one fails.",
+        "The agent has no placeholder for it.",
+        # Saved plans hold the codes that `failOn: true` stands for, so no code may be added to those.
+    ),
     "zeros-dropped": Code(
         "A number ends in zeros that the platform cannot keep, as when `1.10` is sent as `1.1`.", offline=True
     ),

@@ -1,21 +1,13 @@
-"""What a project declares: its files and their limits, its environments, and its tools, agents and secrets."""
+"""What a project declares: its files and their limits, and its tools, agents and secrets."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from controller.model.errors import Location, Problem
-from controller.model.patterns import selects
-from controller.model.shapes import NONE_HARMLESS as NONE_HARMLESS
-from controller.model.shapes import Harmless as Harmless
 from controller.model.tool_shape import ToolShape
-from controller.model.values import MAX_DEPTH as MAX_DEPTH
-from controller.model.values import Definition as Definition
-from controller.model.values import FieldPath as FieldPath
-
-if TYPE_CHECKING:
-    from controller.platforms.base import Platform
+from controller.model.values import Definition, FieldPath
 
 CONFIG_FILE = "toolsync.yaml"
 MANIFEST_FOLDER = "tools.d"
@@ -41,62 +33,6 @@ class SourceTree(Protocol):
 
     def read(self, path: str) -> bytes | None:
         """A file's content, or None if there is none. Raises InvalidInput if it may not or cannot be read."""
-
-
-@dataclass(frozen=True)
-class Environment:
-    platform: "Platform"
-    name: str = "default"
-    sandbox: bool = False
-    api_key_env: str | None = None  # in place of the platform's usual variable
-    account_id: str | None = None  # the organization, workspace or project that the key must belong to
-    settings: Mapping[str, Any] = field(default_factory=dict)  # the platform's own keys in toolsync.yaml
-    rate_limit: float | None = None  # in place of the platform's default
-    prune: tuple[str, ...] = ()
-    owned: tuple[str, ...] = ("*",)  # the patterns of `owns`
-    max_deletes: int | None = None
-    on_drift: Literal["revert", "hold"] = "revert"
-    suspend: bool = False
-    fail_on: frozenset[str] = frozenset()  # the codes of the warnings that block, with or without evidence of harm
-    blocks_harm: bool = True  # whether a warning with such evidence blocks, as it does unless `failOn` is false
-    variables: Mapping[str, str] = field(default_factory=dict)  # as written, with its own over the top-level ones
-    variable_locations: Mapping[str, Location] = field(default_factory=dict, compare=False)
-    slips: tuple[Problem, ...] = field(default=(), compare=False)  # the parser's warnings about toolsync.yaml
-    plain_headers: frozenset[str] = frozenset()  # in lower case
-    plain_values: frozenset[str] = frozenset()
-    location: Location = field(default=Location(CONFIG_FILE))
-
-    @property
-    def api_key_variable(self) -> str:
-        return self.api_key_env or f"{self.platform.variable_prefix}API_KEY"
-
-    @property
-    def harmless(self) -> Harmless:
-        return Harmless(self.plain_headers, self.plain_values)
-
-    def owns(self, name: str) -> bool:
-        return selects(self.owned, name)
-
-    def prunes(self, name: str) -> bool:
-        return selects(self.prune, name) and self.owns(name)
-
-
-@dataclass(frozen=True)
-class Config:
-    environments: Mapping[str, Environment]
-    default_environment: str | None = None
-    warnings: tuple[Problem, ...] = ()
-
-
-@dataclass(frozen=True)
-class Policy:
-    """An environment's rules, with what the user waived for this one run."""
-
-    environment: Environment
-    allow_deletes: int | None = None
-    overwrite: frozenset[str] = frozenset()
-    accept: frozenset[str] = frozenset()
-    only: tuple[str, ...] = ()  # the patterns that narrow the plan
 
 
 def playbook_list(playbook_id: str) -> str:
@@ -140,6 +76,7 @@ class Tool:
     create_without: tuple[str, ...] = ()  # the entries of `ignore` that a new tool may lack
     portable: "Tool | None" = None  # the tool as its manifest has it, if the platform translated it
     flaws: tuple[Problem, ...] = field(default=(), compare=False)  # the warnings about its manifest
+    kind: str = "tool"
 
     @property
     def name(self) -> str:
@@ -147,7 +84,7 @@ class Tool:
 
     @property
     def type(self) -> str:
-        return str(self.definition["type"])
+        return str(self.definition.get("type") or "")
 
     @property
     def as_written(self) -> "Tool":
@@ -171,7 +108,7 @@ class External:
 @dataclass(frozen=True, slots=True)
 class Agent:
     name: str | None
-    lists: Mapping[str, tuple[str, ...]]  # tool names; a list that is absent is left alone
+    tool_refs: Mapping[str, tuple[str, ...]]  # tools' names or pinned ids; a list that is absent is left alone
     id: str | None = None
     keep: tuple[str, ...] = ()
     location: Location = NOWHERE
@@ -204,6 +141,26 @@ class Secret:
         return {self.name + suffix: self.stored_name + suffix for suffix in ("", *self.forms)}
 
 
+class StoredName(NamedTuple):
+    """The parts of a secret's name in the vault."""
+
+    name: str  # that of its manifest
+    version: int | None
+    suffix: str  # of its form
+
+    @property
+    def unversioned(self) -> str:
+        """The name that a manifest of a tool gives."""
+        return self.name + self.suffix
+
+    @classmethod
+    def parse(cls, stored: str, suffixes: Iterable[str] = ()) -> "StoredName":
+        suffix = next((each for each in suffixes if stored.endswith(each) and stored != each), "")
+        plain = stored.removesuffix(suffix)
+        found = re.fullmatch(r"(.+)_V([1-9]\d{0,8})", plain)
+        return cls(found[1], int(found[2]), suffix) if found else cls(plain, None, suffix)
+
+
 @dataclass(frozen=True)
 class Desired:
     tools: tuple[Tool, ...] = ()
@@ -213,6 +170,13 @@ class Desired:
     warnings: tuple[Problem, ...] = ()
     variables_used: tuple[str, ...] = ()
     externals: tuple[External, ...] = ()
+    items: tuple[Tool, ...] = ()  # of the platform's other kinds
+
+    @property
+    def pinned_names(self) -> dict[str, str]:
+        """The name of each tool that a manifest pins, by its id. An agent may list either."""
+        pinning: tuple[Tool | External, ...] = (*self.every_tool, *self.externals)
+        return {each.id: each.name for each in pinning if each.id}
 
     @property
     def current_names(self) -> dict[str, str]:
@@ -223,4 +187,4 @@ class Desired:
     @property
     def every_tool(self) -> tuple[Tool, ...]:
         """Whether or not the target can hold it."""
-        return (*self.tools, *(item for item in self.skipped if isinstance(item, Tool)))
+        return (*self.tools, *(item for item in self.skipped if isinstance(item, Tool) and item.kind == "tool"))

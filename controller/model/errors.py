@@ -30,10 +30,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NoReturn
-
-if TYPE_CHECKING:
-    from controller.model.public import PublicPlan
+from typing import Any, NoReturn
 
 # Past this many names, a suggestion for each of many errors would take time that grows with the square of the input.
 _MOST_CANDIDATES = 300
@@ -77,14 +74,6 @@ class SourceChanged(ToolsyncError):
 
 class Superseded(SourceChanged):
     """A newer commit has arrived, and its own run will deploy it."""
-
-
-class PlanChanged(ToolsyncError):
-    """The plan is no longer the one that was reviewed, so nothing was written. `plan` is the new one."""
-
-    def __init__(self, message: str, plan: "PublicPlan") -> None:
-        super().__init__(message)
-        self.plan = plan
 
 
 class Interrupted(ToolsyncError):

@@ -1,14 +1,18 @@
-"""Tells whether a text, such as a prompt, names a tool."""
+"""Tells whether a text, such as a prompt, names a tool, a parameter or a variable."""
 
 import html
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 _ESCAPE = re.compile(r"\\+([!-/:-@\[-`{-~])?|&#?\w{1,32};")
 # A script without spaces, such as Chinese, sets a name in Latin letters straight between its own words.
 _LATIN = "0-9a-z_À-ÖØ-öø-ɏ"
 _WORD = re.compile(rf"[{_LATIN}]+|[^\W{_LATIN}]+")
+_DISTINCT = re.compile(r"_|\d.*[^\W\d]|[^\W\d].*\d|[a-z].*[A-Z]|[A-Z].*[A-Z].*[a-z]")
+_SENTENCE_END = re.compile(r"[.!?](?=\s)|[\n。]")
+_VARIABLE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 
 
 def names_tool(text: str, name: str) -> bool:
@@ -24,22 +28,67 @@ def names_tool(text: str, name: str) -> bool:
     return parts == [name] or re.search(rf"(?<![{_LATIN}])(_*){re.escape(name)}\1(?![{_LATIN}])", plain) is not None
 
 
+def stands_out(text: str, name: str) -> bool:
+    """Tell whether the text has the name in a way that cannot be an ordinary word, as `date` or order_id."""
+    if not names_tool(text, name):
+        return False
+    if _DISTINCT.search(name[:200]):
+        return True
+    # USD is a name where it is spelt so, but NO is not every "no".
+    if len(name) > 1 and name.isupper() and re.search(rf"\b{re.escape(name)}\b", text):
+        return True
+    marked = rf"[`{{]\s?{re.escape(name.casefold())}(?:\s?[`}}]|[(=:][^`\n]{{0,200}}`)"
+    return re.search(marked, _indexed(text)[0]) is not None
+
+
+def names_beside(text: str, name: str, tools: Iterable[str]) -> bool:
+    """Tell whether one sentence of the text has both the name and one of the tools."""
+    if not names_tool(text, name):
+        return False
+    plain = _indexed(text)[0]
+    return any(
+        tool in sentence and names_tool(sentence, tool) and names_tool(sentence, name)
+        for tool in {each.casefold() for each in tools}
+        for sentence in _SENTENCE_END.split(plain)
+    )
+
+
+def variables_in(value: Any) -> frozenset[str]:
+    """Return each {{name}} in a text, or in any text within a mapping or a list."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return frozenset().union(*map(variables_in, value))
+    return _variables(value) if isinstance(value, str) and "{" in value else frozenset()
+
+
+@lru_cache(maxsize=256)
+def _variables(text: str) -> frozenset[str]:
+    return frozenset(_VARIABLE.findall(_unescaped(text)))
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda found: found[1] or html.unescape(found[0]), text)
+
+
 class ToolNames:
     """Finds which of many names a text has, without trying each of them."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._by_word: dict[str, list[str]] = {}
+        # Many agents often share one prompt.
+        self.named_in = lru_cache(maxsize=64)(self._named_in)
         for name in names:
             self._by_word.setdefault(max(_WORD.findall(name.casefold()), key=len, default=""), []).append(name)
 
-    def named_in(self, text: str) -> list[str]:
+    def _named_in(self, text: str) -> list[str]:
         candidates = (name for word in _indexed(text)[1] for name in self._by_word.get(word, ()))
         return sorted(name for name in candidates if names_tool(text, name))
 
 
 @lru_cache(maxsize=256)
 def _indexed(text: str) -> tuple[str, frozenset[str]]:
-    plain = _ESCAPE.sub(lambda found: found[1] or html.unescape(found[0]), text).casefold()
+    plain = _unescaped(text).casefold()
     words = set(_WORD.findall(plain))
     # Underscores around a word, or at one end of a phrase, are emphasis.
     return plain, frozenset(words | {word.strip("_") for word in words})

@@ -1,17 +1,19 @@
 """What was read from the platform."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from controller.model.desired import Definition
+from controller.model.desired import MAIN_LIST, prompt_path, same_prompt
 from controller.model.tool_shape import ToolShape
+from controller.model.values import Definition
 
 # Each parameter's name, its type, and whether it is required.
 Signature = frozenset[tuple[str, str, bool]]
 ReferenceLists = Mapping[str, tuple[str, ...]]
 # Pairs of a prompt_path() and a text. One path can have several.
 PromptTexts = frozenset[tuple[str, str]]
+INLINE_TOOLS = "inlineTools"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +31,10 @@ class RemoteTool:
     is_replacement: bool = False
     # Its place in a list that runs from oldest to newest, on a platform that gives no dates.
     position: int | None = field(default=None, compare=False)
-    beside: Definition = field(default_factory=dict)  # what is stored with the definition, which a write sends back
+    stored_with: Definition = field(
+        default_factory=dict
+    )  # what is stored with the definition, which a write sends back
+    kind: str = "tool"
 
     @property
     def name(self) -> str:
@@ -58,35 +63,99 @@ class Dependent:
     branch_id: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Where one route of an agent gets its instructions and its tools."""
+
+    place: str = "the prompt"  # completes "… of agent X"
+    prompts: tuple[str, ...] = ()  # by prompt_path()
+    text: str = ""  # instructions that no manifest declares as a prompt
+    inherited: tuple[str, ...] = ()  # the prompts that it reads, though they were written for another route
+    lists: tuple[str, ...] = (MAIN_LIST,)
+    read_only_refs: tuple[str, ...] = ()  # its references that are in no list
+    is_overview: bool = False  # it speaks of other routes' tools, and calls none itself
+    inline_tools: tuple[RemoteTool, ...] = ()  # those that only this route has, and no reference can stand in for
+
+
+@dataclass(frozen=True, slots=True)
+class Variables:
+    """The {{variables}} of an agent's settings, its prompts and its library tools aside."""
+
+    used: frozenset[str] = frozenset()
+    assigned: frozenset[str] = frozenset()
+    with_placeholder: frozenset[str] = frozenset()
+
+
 @dataclass(frozen=True)
 class Head:
     """The revision that serves an agent's calls."""
 
     revision_id: str
-    lists: ReferenceLists
-    fixed: tuple[Reference, ...] = ()
-    prompt: str = ""  # all of its instructions together, since any of them can name a tool
+    tool_refs: ReferenceLists
+    read_only_refs: tuple[Reference, ...] = ()
     prompts: Mapping[str, str] = field(default_factory=dict)  # those that a manifest can declare, by prompt_path()
     unshown: frozenset[str] = frozenset()  # the paths of those that the platform left out, which count as empty
-    inline_tools: tuple[RemoteTool, ...] = ()
-    # Those of them that a reference can stand in for, by the name of the list that would hold the reference.
+    # The inline tools that a reference can stand in for, by the name of the list that would hold the reference.
     replaceable: Mapping[str, tuple[RemoteTool, ...]] = field(default_factory=dict)
+    built_in: tuple[RemoteTool, ...] = ()  # the inline tools that every route has, and no reference can stand in for
+    scopes: tuple[Scope, ...] = ()  # with none, each list and its prompt make a route
+    variables: Variables = field(default_factory=Variables)
     signatures: Mapping[str, Signature] = field(default_factory=dict)  # where an agent repeats those of its tools
-    # An outline comes from the revision cache. It may lack prompts, and has only the names of its inline tools.
-    is_outline: bool = False
-    outlined_secrets: frozenset[str] = frozenset()  # the vault's secrets that an outline's inline tools name
+    branch: str = field(default="", compare=False)  # its name, where several take calls
+
+    @property
+    def instructions(self) -> list[str]:
+        return list(filter(None, [*self.prompts.values(), *(scope.text for scope in self.scopes)]))
+
+    @property
+    def inline_tools(self) -> list[RemoteTool]:
+        groups = (*self.replaceable.values(), self.built_in, *(scope.inline_tools for scope in self.scopes))
+        return [tool for tools in groups for tool in tools]
+
+    @property
+    def targets(self) -> list[str]:
+        """Every reference that it holds."""
+        return [
+            *(each for held in self.tool_refs.values() for each in held),
+            *(each.target for each in self.read_only_refs),
+        ]
+
+    def every_scope(self) -> Iterable[Scope]:
+        fixed = tuple(each.target for each in self.read_only_refs)
+        return self.scopes or [
+            Scope(f"the {prompt_path(name)}", (prompt_path(name),), lists=(MAIN_LIST, name), read_only_refs=fixed)
+            for name in self.tool_refs or [MAIN_LIST]
+        ]
+
+    def differences(self, other: "Head") -> list[str]:
+        """Return the parts that toolsync writes in which two heads differ."""
+        parts = [] if same_lists(self.tool_refs, other.tool_refs) else [MAIN_LIST]
+        for path in sorted({*self.prompts, *other.prompts}):
+            if not same_prompt(self.prompts.get(path, ""), other.prompts.get(path, "")):
+                parts.append(path)
+        if inline_names(self.replaceable) != inline_names(other.replaceable):
+            parts.append(INLINE_TOOLS)
+        return parts
+
+
+def same_lists(left: ReferenceLists, right: ReferenceLists) -> bool:
+    return all(set(left.get(name, ())) == set(right.get(name, ())) for name in {*left, *right})
+
+
+def inline_names(tools: Mapping[str, Iterable[RemoteTool]]) -> frozenset[tuple[str, str]]:
+    return frozenset((name, tool.name) for name, held in tools.items() for tool in held)
 
 
 @dataclass(frozen=True)
 class Draft:
     """Unpublished edits on the live branch."""
 
-    lists: ReferenceLists
+    tool_refs: ReferenceLists
     in_scope: bool  # it differs from the head in nothing but its lists, `prompts` and `removed`
     own: bool  # every edit is by the key's user
     publishing: bool = False
     editors: tuple[str, ...] = ()
-    fixed: tuple[Reference, ...] = ()
+    read_only_refs: tuple[Reference, ...] = ()
     prompts: PromptTexts = frozenset()  # those that are not the head's, including any that a later edit wrote over
     committed: PromptTexts = frozenset()  # those of them that a commit declared; toolsync fills this in from Git
     removed: frozenset[tuple[str, str]] = frozenset()  # the list and name of each replaceable tool that it lacks
@@ -110,17 +179,36 @@ class RemoteAgent:
     head: Head | None = None
     draft: Draft | None = None
     elsewhere: tuple[Reference, ...] = ()  # on branches that are not live
-    branch_id: str = ""  # of its head, where a Dependent can name a branch
+    branch_id: str = ""  # of its head
     obstacle: str | None = None  # why it cannot be written now, which matters only if it has to be
     also_live: tuple[Head, ...] = ()  # the other branches that take calls; with any, there is an obstacle
+
+    @property
+    def heads(self) -> tuple[Head, ...]:
+        """The head of every branch that takes calls."""
+        return (self.head, *self.also_live) if self.head else ()
+
+    @property
+    def is_publishing(self) -> bool:
+        return bool(self.draft and self.draft.publishing)
 
 
 @dataclass(frozen=True)
 class Observed:
-    tools: tuple[RemoteTool, ...] = ()
-    secrets: frozenset[str] = frozenset()
+    library: Mapping[str, tuple[RemoteTool, ...]] = field(default_factory=dict)  # by kind; only those that were read
     agent_rows: tuple[AgentRow, ...] = ()
     agents: Mapping[str, RemoteAgent] = field(default_factory=dict)  # by id; only those that the plan needs
     cannot_delete: str | None = None  # why this connection may not delete tools
     clock_lead: timedelta = field(default=timedelta(), compare=False)  # of the platform's clock over this machine's
-    repeated_secrets: frozenset[str] = frozenset()  # the names that several secrets have
+
+    @property
+    def tools(self) -> tuple[RemoteTool, ...]:
+        return self.library.get("tool", ())
+
+    @property
+    def secrets(self) -> frozenset[str]:
+        return frozenset(secret.name for secret in self.library.get("secret", ()))
+
+    @property
+    def inline_tools(self) -> list[RemoteTool]:
+        return [tool for agent in self.agents.values() for head in agent.heads for tool in head.inline_tools]

@@ -1,15 +1,16 @@
 """A plan with its real values. Only `PublicPlan` may be shown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Self, TypeVar
 
-from controller.model.desired import Definition, FieldPath, Harmless, Tool
-from controller.model.observed import Observed, PromptTexts, RemoteAgent, RemoteTool
-from controller.model.public import Advice, Kind, Origin, Status, Verb
+from controller.model.desired import Agent, Tool
+from controller.model.observed import Head, Observed, RemoteAgent, RemoteTool
+from controller.model.public import Advice, ChangeForm, Origin, Status, Verb
+from controller.model.shapes import Harmless
 from controller.model.tool_shape import ToolShape
-from controller.model.values import dotted as dotted
+from controller.model.values import Definition, FieldPath
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,12 +19,82 @@ class Change:
     before: Any
     after: Any
     origin: Origin = "unknown"
+    form: ChangeForm = "value"
+
+
+@dataclass(frozen=True)
+class Action:
+    """What every step of a plan has. A subclass adds what the step writes; without one, it can only be blocked."""
+
+    kind: str
+    name: str
+    verb: Verb
+    remote_id: str | None = None
+    status: Status = "pending"
+    reason: str | None = None
+    needs: tuple[str, ...] = ()  # keys of the actions that must be done first
+    changes: tuple[Change, ...] = ()
+    agents: tuple[str, ...] = ()  # the live agents that it reaches
+    origin: Origin = "unknown"
+    blocked_by: tuple[str, ...] = ()  # the codes of the warnings that block it
+    final: bool = False  # it failed, and would fail again until something changes
+
+    @property
+    def key(self) -> str:
+        return action_key(self.kind, self.name, self.remote_id)
+
+    def block(self, reason: str) -> Self:
+        """Return the action as blocked. One that is blocked already keeps its first reason."""
+        return replace(self, status="blocked", reason=reason) if self.status == "pending" else self
+
+    def after(self, keys: Iterable[str]) -> Self:
+        """Return the action, waiting for these others too."""
+        needs = tuple(dict.fromkeys([*self.needs, *keys]))
+        return self if needs == self.needs else replace(self, needs=needs)
+
+
+def action_key(kind: str, name: str, remote_id: str | None = None) -> str:
+    return f"{kind} id {remote_id}" if remote_id else f"{kind} name {name}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Write(Action):
+    """Creates or updates something in the library: a tool, a secret, or an item of another kind."""
+
+    declared: Tool
+    definition: Definition = field(default_factory=dict)  # empty where a plan cannot know what is sent
+    remote: RemoteTool | None = None
+    replaces: tuple[RemoteTool, ...] = ()  # the old tools of a create that stands for a rename
+    takes_over: RemoteTool | None = None  # for the create of a staged rename, the tool whose fields it inherits
+
+    @property
+    def previous(self) -> RemoteTool | None:
+        """What callers have met so far, also where a staged rename makes a new tool."""
+        return self.remote or self.takes_over
+
+    @property
+    def tool_type(self) -> ToolShape:
+        return self.declared.tool_type
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delete(Action):
+    remote: RemoteTool
+    copy_of: str | None = None  # for an exact copy, the id of the tool that stays
+    successor: str | None = None  # for the old tool of a staged rename, the new name
 
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
     name: str
     id: str | None  # None until this plan has created the tool
+    old_names: tuple[str, ...] = field(default=(), compare=False)
+    pinned: str | None = field(default=None, compare=False)  # the id in its manifest
+
+    @property
+    def key(self) -> str:
+        """The key of the tool's write, if the plan has one."""
+        return action_key("tool", self.name, self.id or self.pinned)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,63 +106,40 @@ class ListEdit:
 
 
 @dataclass(frozen=True, slots=True)
-class Action:
-    kind: Kind
-    name: str
-    verb: Verb
-    remote_id: str | None = None
-    status: Status = "pending"
-    reason: str | None = None
-    changes: tuple[Change, ...] = ()
-    agents: tuple[str, ...] = ()  # the live agents that it reaches
-    needs: tuple[str, ...] = ()  # keys of the actions that must be done first
-    origin: Origin = "unknown"
-    final: bool = False  # it failed, and would fail again until something changes
-    blocked_by: tuple[str, ...] = ()  # the codes of the warnings that block it
-    # For a tool:
-    declared: Tool | None = None
-    remote: RemoteTool | None = None
-    definition: Definition | None = None
-    copy_of: str | None = None  # for the delete of an exact copy, the id of the tool that stays
-    replaces: tuple[RemoteTool, ...] = ()  # the old tools of a create that stands for a rename
-    takes_over: RemoteTool | None = None  # for the create of a staged rename, the tool whose fields it inherits
-    successor: str | None = None  # for the delete of a staged rename, the new name
-    # For a secret:
-    made_from: tuple[str, str] | None = None  # the text that goes before a declared secret's value, and its stored name
-    # For an agent:
-    agent: RemoteAgent | None = None
+class Swap:
+    """How a library tool differs from the inline tool that it replaces."""
+
+    path: FieldPath
+    tool_type: ToolShape
+    changes: tuple[Change, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Publish(Action):
+    """Gives an agent one new revision."""
+
+    manifest: Agent
+    agent: RemoteAgent
+    head: Head
     edits: Mapping[str, ListEdit] = field(default_factory=dict)
     prompts: Mapping[str, str] = field(default_factory=dict)  # the new texts, by prompt_path()
-    declared_prompts: tuple[str, ...] = ()  # the paths of all that its manifest declares, changed or not
     # The inline tools that give way to library tools, by the name of the list that they stand beside.
     inline: Mapping[str, tuple[RemoteTool, ...]] = field(default_factory=dict)
+    swaps: tuple[Swap, ...] = ()
+    tool_writes: tuple[str, ...] = ()  # keys of the writes of the tools that it will call
+    mends: tuple[str, ...] = ()  # keys of the writes that break the agent until this has landed
+    tolerated: frozenset[str] = frozenset()  # the codes of the warnings that do not block it
 
     @property
-    def key(self) -> str:
-        return action_key(self.kind, self.name, self.remote_id)
-
-    @property
-    def previous(self) -> RemoteTool | None:
-        """The tool that callers have met so far, also where a staged rename makes a new one."""
-        return self.remote or self.takes_over
-
-    @property
-    def duplicate(self) -> bool:
-        return self.copy_of is not None
-
-    @property
-    def tool_type(self) -> ToolShape:
-        subject = self.declared or self.remote
-        assert subject, "only an action on a tool has a tool type"
-        return subject.tool_type
-
-    def block(self, reason: str) -> "Action":
-        """Return the action as blocked. One that is blocked already keeps its first reason."""
-        return replace(self, status="blocked", reason=reason) if self.status == "pending" else self
+    def attachments(self) -> list[Attachment]:
+        return [each for edit in self.edits.values() for each in edit.attach]
 
 
-def action_key(kind: Kind, name: str, remote_id: str | None = None) -> str:
-    return f"{kind} id {remote_id}" if remote_id else f"{kind} name {name}"
+A = TypeVar("A", bound=Action)
+
+
+def among(actions: Iterable[Action], kind_of_action: type[A]) -> list[A]:
+    return [action for action in actions if isinstance(action, kind_of_action)]
 
 
 @dataclass(frozen=True)
@@ -100,12 +148,13 @@ class Plan:
     digest: str
     actions: tuple[Action, ...] = ()
     warnings: tuple[Advice, ...] = ()
-    declared: Mapping[Kind, int] = field(default_factory=dict)
+    declared: Mapping[str, int] = field(default_factory=dict)  # how many of each kind
     unmanaged: int = 0
     skipped: tuple[str, ...] = ()
     secret_names: frozenset[str] = frozenset()  # known to be names, so safe to show
     harmless: Harmless = field(default_factory=Harmless)
     observed: Observed = field(default_factory=Observed)
+    manifests: Mapping[str, Agent] = field(default_factory=dict)  # of the declared agents, by each agent's id
     superseded: str | None = None  # says which commit overtook the apply, which then left the rest pending
     note: str | None = None  # what is still to do on the platform before callers meet a write
     only: tuple[str, ...] = ()  # the patterns that narrowed it
@@ -118,19 +167,27 @@ class PastTool:
     replaced_at: datetime | None  # when a commit changed or removed it; None if the last commit still has it
 
 
+@dataclass(frozen=True)
+class Deploy:
+    """The last revision that toolsync gave an agent, where someone has published another since."""
+
+    head: Head
+    since: Sequence[Agent]  # the agent's manifests, from the newest back to that of the deployed commit
+
+
 # A secret's name, and the scheme and host that a tool sends it to.
 Send = tuple[str, str]
 
 
 @dataclass(frozen=True)
 class History:
-    """What earlier commits declared for the things that a plan changes, by the key of each action."""
+    """What earlier commits declared for the things that a plan changes, newest first, by the key of each action."""
 
     tools: Mapping[str, Sequence[PastTool]] = field(default_factory=dict)
-    references: Mapping[str, frozenset[str]] = field(default_factory=dict)  # every tool name that an agent listed
-    prompts: Mapping[str, PromptTexts] = field(default_factory=dict)  # every prompt that an agent was given
+    agents: Mapping[str, Sequence[Agent]] = field(default_factory=dict)
+    deploys: Mapping[str, Deploy] = field(default_factory=dict)  # read only under `onDrift: hold`
     complete: bool = True
     damaged: bool = False  # incomplete because the repository could not be read
     oldest: datetime | None = None  # the time of the last commit that was read
-    # Newest first, what all tools sent from each time on. It is read only if a secret is to go to a new host.
+    # What all tools sent from each time on. It is read only if a secret is to go to a new host.
     sends: Sequence[tuple[datetime, frozenset[Send]]] = ()

@@ -5,16 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from controller.model.errors import Location
+from controller.model.errors import Location, ToolsyncError
 
 MASK = "(masked)"
-Kind = Literal["tool", "agent", "secret"]
 
 Verb = Literal["create", "update", "delete"]
 
 Status = Literal["pending", "blocked", "done", "failed", "skipped"]
 
 Origin = Literal["git", "console", "unknown"]
+
+# What changes: a field's value, a list of tools' names, or a prompt.
+ChangeForm = Literal["value", "names", "prompt"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +27,8 @@ class Advice:
     # What it is about. `failOn` blocks the changes of these tools, or if there are none, the change of the agent.
     tools: tuple[str, ...] = field(default=(), compare=False, repr=False)
     agent_id: str | None = field(default=None, compare=False, repr=False)
-    mention: str = field(default="", compare=False, repr=False)  # the tool that a prompt names, or fails to
+    subject: str = field(default="", compare=False, repr=False)  # the same in two warnings that say the same
+    only_warns: bool = field(default=False, compare=False, repr=False)  # whatever `failOn` lists
     # The keys of the actions that are sure to do the harm, which it blocks with no setting.
     harmful: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
@@ -40,13 +43,14 @@ class PublicChange:
     before: Any
     after: Any
     origin: Origin
+    form: ChangeForm = field(default="value", compare=False, repr=False)
     # Within one plan, changes whose real values are equal have one number. It tells apart those that are masked alike.
     variant: int = field(default=0, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
 class PublicAction:
-    kind: Kind
+    kind: str
     name: str
     action: Verb
     id: str | None
@@ -65,7 +69,7 @@ class PublicAction:
 class Holding:
     """Something that an environment manages, whether or not it changes."""
 
-    kind: Kind
+    kind: str
     name: str
     type: str
     related: tuple[str, ...]  # a tool's agents, or an agent's tools
@@ -86,7 +90,7 @@ class PublicPlan:
     digest: str
     actions: tuple[PublicAction, ...]
     warnings: tuple[Advice, ...]
-    declared: Mapping[Kind, int]
+    declared: Mapping[str, int]
     unmanaged: int
     skipped: tuple[str, ...]
     superseded: str | None = None
@@ -97,6 +101,14 @@ class PublicPlan:
 
     def statuses(self) -> Counter[Status]:
         return Counter(action.status for action in self.actions)
+
+
+class PlanChanged(ToolsyncError):
+    """The plan is no longer the one that was reviewed, so nothing was written. `plan` is the new one."""
+
+    def __init__(self, message: str, plan: PublicPlan) -> None:
+        super().__init__(message)
+        self.plan = plan
 
 
 @dataclass(frozen=True)

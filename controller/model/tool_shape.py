@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from operator import methodcaller
 from typing import Any, ClassVar
 
+from controller.model.mentions import variables_in
 from controller.model.shapes import Shape
 from controller.model.values import EMPTY, Definition, FieldPath, comparable, dotted, in_order_of, records
 
@@ -175,6 +176,10 @@ class ToolShape(Shape, ABC):
     def results(self, definition: Definition) -> list[str]:
         """Return the names of the variables that a call sets."""
         return []
+
+    def variables(self, definition: Definition) -> frozenset[str]:
+        """Return the names of the variables that a call reads."""
+        return variables_in(definition) - {str(each.get("name")) for each in self.parameters(definition)}
 
     def destination(self, definition: Definition) -> str:
         """Return the scheme, host and port that the tool sends requests to, or empty text if it sends none."""

@@ -50,11 +50,6 @@ def map_leaves(value: Any, change: Callable[[FieldPath, Any], Any], path: FieldP
     return change(path, value)
 
 
-def mapping(value: Any) -> dict[str, Any]:
-    """Return a mapping that came from the platform, or an empty one if it gave anything else."""
-    return value if isinstance(value, dict) else {}
-
-
 def records(value: Any) -> list[dict[str, Any]]:
     """Return the mappings in a list that came from the platform, whatever else it holds."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from controller.model.public import Kind, PublicChange, Verb
+from controller.model.public import PublicChange, Verb
 
 State = Verb | Literal["in-sync", "blocked", "external", "duplicate", "unmanaged", "skipped"]
 
@@ -24,7 +24,7 @@ class ListedTool:
 class Disparity:
     """How one tool, agent or secret differs between two environments."""
 
-    kind: Kind
+    kind: str
     name: str
     only_in: str | None = None
     changes: tuple[PublicChange, ...] = ()

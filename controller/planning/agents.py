@@ -1,263 +1,232 @@
-"""The actions that rewrite agents' references."""
+"""Decides which remote agent each manifest means, and the revision that it needs."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from controller.model.desired import MAIN_LIST, Agent, External, playbook_list, prompt_path, same_prompt
 from controller.model.errors import did_you_mean, some
-from controller.model.observed import AgentRow, Draft, Head, ReferenceLists, RemoteAgent, RemoteTool
+from controller.model.mentions import names_tool
+from controller.model.observed import (
+    INLINE_TOOLS,
+    AgentRow,
+    Draft,
+    Head,
+    ReferenceLists,
+    RemoteAgent,
+    RemoteTool,
+    inline_names,
+    same_lists,
+)
 from controller.model.patterns import selects
-from controller.model.plan import Action, Attachment, Change, ListEdit, action_key
+from controller.model.plan import Action, Attachment, Change, ListEdit, Publish
 from controller.planning.library import Library
-from controller.planning.tools import Match
-
-INLINE_TOOLS = "inlineTools"
+from controller.planning.matching import Match
 
 
-def candidate_rows(agents: Sequence[Agent], rows: Iterable[AgentRow]) -> list[list[AgentRow]]:
-    """Return, for each manifest, the remote agents that it could mean."""
-    by_id = {row.id: row for row in rows if not row.archived}
-    by_name = defaultdict(list)
-    for row in by_id.values():
-        by_name[row.name].append(row)
-    return [
-        ([by_id[agent.id]] if agent.id in by_id else []) if agent.id else by_name.get(agent.label, [])
-        for agent in agents
-    ]
+class Roster:
+    """Pairs agents' manifests with the platform's agents."""
 
+    def __init__(self, agents: Sequence[Agent], rows: Iterable[AgentRow]) -> None:
+        self.manifests: dict[str, Agent] = {}
+        """The manifests that mean exactly one agent, by that agent's id."""
+        self.unmatched: list[tuple[Agent, str]] = []
+        """The others, each with the reason."""
+        self.candidates: list[list[AgentRow]] = []
+        """For each manifest in turn, the agents that it could mean."""
+        self._active = {row.id: row for row in rows if not row.archived}
+        by_name = defaultdict(list)
+        for row in self._active.values():
+            by_name[row.name].append(row)
+        pinned = {agent.id for agent in agents}
+        for agent in agents:
+            found = [self._active[agent.id]] if agent.id in self._active else [] if agent.id else by_name[agent.label]
+            self.candidates.append(found)
+            if reason := self._obstacle(agent, found, pinned):
+                self.unmatched.append((agent, reason))
+            else:
+                self.manifests[found[0].id] = agent
 
-def manifests_by_id(agents: Sequence[Agent], rows: Iterable[AgentRow]) -> dict[str, Agent]:
-    """Return the manifests that mean exactly one remote agent, by that agent's id."""
-    pairs = zip(agents, candidate_rows(agents, rows), strict=True)
-    return {found[0].id: agent for agent, found in pairs if len(found) == 1}
+    @property
+    def rows(self) -> list[AgentRow]:
+        return [self._active[each] for each in self.manifests]
+
+    def _obstacle(self, agent: Agent, found: Sequence[AgentRow], pinned: set[str | None]) -> str | None:
+        remedy = "toolsync does not create agents, so create or unarchive it in the console"
+        if not found and agent.id:
+            return f"no active agent has the id {agent.id}; {remedy}"
+        if not found:
+            names = (row.name for row in self._active.values())
+            return f"no active agent has this name; {did_you_mean(agent.label, names, remedy)}"
+        if len(found) > 1:
+            return f"{len(found)} agents have this name ({some([row.id for row in found])}); pin one with 'id'"
+        if not agent.id and found[0].id in pinned:
+            return "another manifest pins this agent by its id; keep one of the two"
+        return None
 
 
 def edited(lists: ReferenceLists, edits: Mapping[str, ListEdit], created: Mapping[str, str]) -> ReferenceLists:
-    """Return the lists after the edits. `created` has the ids of new tools by name; others get a placeholder."""
+    """Return the lists after the edits. A new tool has its id in `created`, or else the key of its create for one."""
     result = dict(lists)
     for name, edit in edits.items():
         detached = set(edit.detach)
         kept = [reference for reference in lists.get(name, ()) if reference not in detached]
-        attached = [each.id or created.get(each.name) or action_key("tool", each.name) for each in edit.attach]
+        attached = [each.id or created.get(each.key, each.key) for each in edit.attach]
         result[name] = tuple(dict.fromkeys([*kept, *attached]))
     return result
 
 
-def after_rewrite(agent: RemoteAgent, rewrite: Action | None) -> RemoteAgent:
-    if not (rewrite and rewrite.status == "pending" and agent.head):
-        return agent
-    # Its own leftover draft is overwritten too.
-    return replace(agent, head=rewritten(agent.head, rewrite, {}), draft=None)
-
-
-def rewritten(head: Head, rewrite: Action, created: Mapping[str, str]) -> Head:
-    """Return the head as the action leaves it. `created` is as for `edited`."""
-    instructions = f"\n{head.prompt}\n"
-    for old in sorted((head.prompts.get(path, "") for path in rewrite.prompts), key=len, reverse=True):
-        instructions = instructions.replace(f"\n{old}\n", "\n", 1)
-    inline_tools = list(head.inline_tools)
-    replaceable = dict(head.replaceable)
-    for name, removed in rewrite.inline.items():
-        replaceable[name] = tuple(tool for tool in replaceable.get(name, ()) if tool not in removed)
-        for tool in head.replaceable.get(name, ()):
-            if tool in removed:
-                inline_tools.remove(tool)
+def rewritten(head: Head, publish: Publish, created: Mapping[str, str]) -> Head:
+    """Return the head as a write leaves it. `created` has the id of each new item, by the key of its create."""
+    replaceable = {
+        name: tuple(tool for tool in held if tool not in publish.inline.get(name, ()))
+        for name, held in head.replaceable.items()
+    }
     return replace(
         head,
-        lists=edited(head.lists, rewrite.edits, created),
-        prompt="\n".join(filter(None, [instructions[1:-1], *rewrite.prompts.values()])),
-        prompts={**head.prompts, **rewrite.prompts},
-        unshown=head.unshown.difference(rewrite.prompts),
-        inline_tools=tuple(inline_tools),
+        tool_refs=edited(head.tool_refs, publish.edits, created),
+        prompts={**head.prompts, **publish.prompts},
+        unshown=head.unshown.difference(publish.prompts),
         replaceable=replaceable,
     )
 
 
-def is_being_published(agent: RemoteAgent) -> bool:
-    return bool(agent.draft and agent.draft.publishing)
-
-
-def same_lists(left: ReferenceLists, right: ReferenceLists) -> bool:
-    return all(set(left.get(name, ())) == set(right.get(name, ())) for name in {*left, *right})
-
-
-def unlike(left: Head, right: Head) -> list[str]:
-    """Return the parts that toolsync writes in which two heads differ."""
-    paths = sorted({*left.prompts, *right.prompts})
-    return [
-        *([] if same_lists(left.lists, right.lists) else [MAIN_LIST]),
-        *(path for path in paths if not same_prompt(left.prompts.get(path, ""), right.prompts.get(path, ""))),
-        *([] if inline_names(left.replaceable) == inline_names(right.replaceable) else [INLINE_TOOLS]),
-    ]
-
-
-def inline_names(tools: Mapping[str, Iterable[RemoteTool]]) -> frozenset[tuple[str, str]]:
-    return frozenset((name, tool.name) for name, held in tools.items() for tool in held)
+def after_publish(agent: RemoteAgent, publish: Publish | None) -> RemoteAgent:
+    if not (publish and publish.status == "pending"):
+        return agent
+    # Its own leftover draft is overwritten too.
+    return replace(agent, head=rewritten(publish.head, publish, {}), draft=None)
 
 
 def is_among(path: str, text: str, known: Iterable[tuple[str, str]]) -> bool:
     return any(path == place and same_prompt(text, each) for place, each in known)
 
 
-def holds_only_ours(draft: Draft, rewrite: Action) -> bool:
+def holds_only_ours(draft: Draft, publish: Publish) -> bool:
     """Tell whether toolsync could have written all of a draft. Its author proves nothing: a person may be that user."""
-    planned = rewrite.agent.draft if rewrite.agent else None
+    planned = publish.agent.draft
     # Another user who puts an old prompt back means to, so only the key's user can have left one behind.
-    declared = [*rewrite.prompts.items(), *(planned.committed if planned and draft.own else ())]
+    declared = [*publish.prompts.items(), *(planned.committed if planned and draft.own else ())]
     return (
         draft.in_scope
-        and draft.removed <= inline_names(rewrite.inline)
+        and draft.removed <= inline_names(publish.inline)
         and all(is_among(path, text, declared) for path, text in draft.prompts)
     )
 
 
-def is_leftover(draft: Draft, rewrite: Action, intent: ReferenceLists) -> bool:
-    """Tell whether publishing over this draft ships and destroys nobody else's work."""
-    return holds_only_ours(draft, rewrite) and (draft.own or same_lists(draft.lists, intent))
-
-
-def foreign_draft_reason(draft: Draft) -> str:
+def obstacle_to(publish: Publish, agent: RemoteAgent, intent: Head) -> str | None:
+    """Return why an agent may not be written: it has no one live branch, or the write would ship someone's draft."""
+    draft = agent.draft
+    if agent.obstacle or draft is None:
+        return agent.obstacle
+    if holds_only_ours(draft, publish) and (draft.own or same_lists(draft.tool_refs, intent.tool_refs)):
+        return None
     editors = f" by {some(draft.editors)}" if draft.editors else ""
     return f"its live branch has unpublished edits{editors}; publish or discard that draft in the console"
 
 
-@dataclass
-class _Rewrite:
-    """One agent's action, as it is being worked out."""
-
-    edits: dict[str, ListEdit] = field(default_factory=dict)
-    changes: list[Change] = field(default_factory=list)
-    prompts: dict[str, str] = field(default_factory=dict)
-    needs: list[str] = field(default_factory=list)
-    obstacles: list[str] = field(default_factory=list)
+def replaced_inline(agent: Agent, head: Head, names: Mapping[str, str]) -> dict[str, tuple[RemoteTool, ...]]:
+    """Return, by list, the inline tools that give way to a reference. `names` has those of the pinned tools."""
+    if not agent.replace_inline:
+        return {}
+    replaced = {}
+    for name, held in head.replaceable.items():
+        listed = {
+            names.get(each, each) for each in (*agent.tool_refs.get(name, ()), *agent.tool_refs.get(MAIN_LIST, ()))
+        }
+        if tools := tuple(tool for tool in held if tool.name in listed):
+            replaced[name] = tools
+    return replaced
 
 
 class AgentPlanner:
-    def __init__(
-        self,
-        matches: Sequence[Match],
-        library: Library,
-        remote: Mapping[str, RemoteAgent],
-        externals: Iterable[External] = (),
-    ) -> None:
+    def __init__(self, matches: Sequence[Match], library: Library, externals: Iterable[External] = ()) -> None:
         self._library = library
-        self._externals = {each.name: each for each in externals}
-        self._remote = remote
+        self._externals = {entry: each for each in externals for entry in (each.name, each.id) if entry}
         self._matches: dict[str, list[Match]] = defaultdict(list)
         for match in matches:
-            self._matches[match.tool.name].append(match)
-        self._declared_name = {match.winner.id: match.tool.name for match in matches if match.winner}
+            for entry in filter(None, {match.tool.name, match.tool.id}):
+                self._matches[entry].append(match)
+        self._names = {match.winner.id: match.tool.name for match in matches if match.winner}
+        self._pinned = {entry: each.name for entry, each in self._externals.items()}
+        self._pinned |= {match.tool.id: match.tool.name for match in matches if match.tool.id}
+        self._arriving = [match.write for match in matches if match.write and _becomes_callable(match)]
 
-    def actions(self, agents: Sequence[Agent], listed: Sequence[AgentRow]) -> Iterator[Action]:
-        pinned = {agent.id for agent in agents}
-        for agent, rows in zip(agents, candidate_rows(agents, listed), strict=True):
-            obstacle = None
-            if not rows:
-                obstacle = _missing(agent, listed)
-            elif len(rows) > 1:
-                obstacle = f"{len(rows)} agents have this name ({some([row.id for row in rows])}); pin one with 'id'"
-            elif not agent.id and rows[0].id in pinned:
-                obstacle = "another manifest pins this agent by its id; keep one of the two"
-            if obstacle:
-                yield Action("agent", agent.label, "update").block(obstacle)
-                continue
-            remote = self._remote[rows[0].id]
-            # It is in sync only if every branch that takes calls is.
-            branches = (remote, *(replace(remote, head=head) for head in remote.also_live))
-            if action := next(filter(None, (self._action(agent, each) for each in branches)), None):
-                yield action
-
-    def _action(self, agent: Agent, remote: RemoteAgent) -> Action | None:
-        row, head = remote.row, remote.head
-        bare = Action(
-            "agent", agent.name or row.name, "update", row.id, agent=remote, declared_prompts=tuple(agent.prompts)
-        )
-        if row.unmanageable:
-            return bare.block(row.unmanageable)
-        if head is None:
-            return bare.block("it has no live revision; publish it once in the console")
-        if is_being_published(remote):
-            return bare.block("a publish of it is still in its security scan; run again once that has ended")
-        rewrite = _Rewrite()
-        for name, wanted in agent.lists.items():
-            if name in head.lists:
-                self._rewrite_list(rewrite, agent, name, head.lists[name], wanted)
+    def actions(self, manifests: Mapping[str, Agent], agents: Mapping[str, RemoteAgent]) -> Iterator[Action]:
+        """`manifests` and `agents` are both by the agent's id."""
+        for agent_id, manifest in manifests.items():
+            agent = agents[agent_id]
+            bare = Action("agent", manifest.name or agent.row.name, "update", agent_id)
+            if agent.row.unmanageable:
+                yield bare.block(agent.row.unmanageable)
+            elif agent.head is None:
+                yield bare.block("it has no live revision; publish it once in the console")
+            elif agent.is_publishing:
+                yield bare.block("a publish of it is still in its security scan; run again once that has ended")
             else:
-                rewrite.obstacles.append(_missing_playbook(name, head.lists))
-        _rewrite_prompts(rewrite, agent, head)
-        inline = replaced_inline(agent, head)
-        for name, tools in inline.items():
-            self._remove_inline(rewrite, name, head.replaceable[name], tools)
-        if not rewrite.changes and not rewrite.obstacles:
-            return None
-        changes, needs = tuple(rewrite.changes), tuple(dict.fromkeys(rewrite.needs))
-        action = replace(
-            bare, changes=changes, needs=needs, edits=rewrite.edits, prompts=rewrite.prompts, inline=inline
-        )
-        if remote.obstacle:
-            rewrite.obstacles.append(remote.obstacle)
-        if remote.draft and not is_leftover(remote.draft, action, edited(head.lists, rewrite.edits, {})):
-            rewrite.obstacles.append(foreign_draft_reason(remote.draft))
-        return action.block(rewrite.obstacles[0]) if rewrite.obstacles else action
+                # It is in sync only if every branch that takes calls is.
+                drafts = (
+                    Publish("agent", bare.name, "update", agent_id, manifest=manifest, agent=agent, head=head)
+                    for head in agent.heads
+                )
+                if found := next(filter(None, map(self._completed, drafts)), None):
+                    yield found
 
-    def _rewrite_list(
-        self, rewrite: _Rewrite, agent: Agent, name: str, current: Sequence[str], wanted: Sequence[str]
-    ) -> None:
-        held = {reference: {tool.id for tool in self._library.resolve(reference)} for reference in current}
+    def _completed(self, publish: Publish) -> Publish | None:
+        for name in publish.manifest.tool_refs:
+            publish = self._with_list(publish, name)
+        publish = self._without_inline(self._with_prompts(publish))
+        if not publish.changes and publish.status == "pending":
+            return None
+        reason = obstacle_to(publish, publish.agent, rewritten(publish.head, publish, {}))
+        return publish.block(reason) if reason else publish
+
+    def _with_list(self, publish: Publish, name: str) -> Publish:
+        manifest, lists = publish.manifest, publish.head.tool_refs
+        if name not in lists:
+            return publish.block(_missing_playbook(name, lists))
+        held = {reference: {reference, *(t.id for t in self._library.resolve(reference))} for reference in lists[name]}
         held_ids = set().union(*held.values())
         staying: set[str] = set()
         attach = []
-        for tool_name in wanted:
-            if external := self._externals.get(tool_name):
-                found = self._library.meant_by(external)
-                staying.update(tool.id for tool in found)
-                if len(found) != 1:
-                    rewrite.obstacles.append(_unsettled(external, found))
-                elif found[0].id not in held_ids:
-                    attach.append(Attachment(tool_name, found[0].id))
-                continue
-            matches = self._matches[tool_name]
-            if not matches:
-                rewrite.obstacles.append(f"no tool '{tool_name}' is declared for this environment; declare it")
-                continue
-            # While it is not settled which remote tool a name means, whichever one is attached stays.
-            acceptable = {match.winner.id for match in matches if match.winner}
-            acceptable |= {twin.id for match in matches if match.blocked for twin in match.others}
-            acceptable |= {match.tool.id for match in matches if match.tool.id}
+        for entry in manifest.tool_refs[name]:
+            acceptable, attachment, obstacle = self._meaning(entry)
             staying |= acceptable
-            if acceptable & held_ids or acceptable & held.keys():
-                continue
-            if len(matches) > 1:
-                rewrite.obstacles.append(f"{len(matches)} declared tools are named '{tool_name}'; rename all but one")
-            winner = matches[0].winner
-            attach.append(Attachment(tool_name, winner.id if winner else None))
-            rewrite.needs.append(action_key("tool", tool_name, winner.id if winner else matches[0].tool.id))
-        wanted_names = set(wanted)
-        detach = [
-            reference
-            for reference, ids in held.items()
-            if not (ids & staying or reference in staying or self._is_kept(reference, agent, wanted_names))
-        ]
-        if attach or detach:
-            rewrite.edits[name] = ListEdit(tuple(attach), tuple(detach))
-            rewrite.changes.append(self._describe(name, list(held), rewrite.edits[name]))
+            is_held = not acceptable.isdisjoint(held_ids)
+            if obstacle and (entry in self._externals or not is_held):
+                publish = publish.block(obstacle)
+            if attachment and not is_held:
+                attach.append(attachment)
+        wanted = {self._pinned.get(entry, entry) for entry in manifest.tool_refs[name]}
+        detach = [each for each, ids in held.items() if not (ids & staying or self._is_kept(each, manifest, wanted))]
+        if not (attach or detach):
+            return publish
+        edit = ListEdit(tuple(dict.fromkeys(attach)), tuple(detach))
+        changes = (*publish.changes, self._describe(name, list(held), edit))
+        return replace(publish, edits={**publish.edits, name: edit}, changes=changes).after(each.key for each in attach)
 
-    def _remove_inline(
-        self, rewrite: _Rewrite, name: str, held: Sequence[RemoteTool], removed: Sequence[RemoteTool]
-    ) -> None:
-        path = (INLINE_TOOLS,) if name == MAIN_LIST else (*name.split(".", 1), INLINE_TOOLS)
-        staying = (tool.name for tool in held if tool not in removed)
-        rewrite.changes.append(Change(path, sorted(tool.name for tool in held), sorted(staying)))
-        # Calls reach the library's tool from this publish on, so it must be as declared by then.
-        for match in (match for tool in removed for match in self._matches[tool.name]):
-            rewrite.needs.append(
-                action_key("tool", match.tool.name, match.winner.id if match.winner else match.tool.id)
-            )
+    def _meaning(self, entry: str) -> tuple[set[str], Attachment | None, str | None]:
+        """Return the ids that would do for an entry of a list, the tool to attach otherwise, and any doubt about it."""
+        if external := self._externals.get(entry):
+            found = self._library.meant_by(external)
+            if len(found) == 1:
+                return {found[0].id}, Attachment(external.name, found[0].id), None
+            return {tool.id for tool in found}, None, _unsettled(external, found)
+        matches = self._matches.get(entry)
+        if not matches:
+            return set(), None, f"no tool '{entry}' is declared for this environment; declare it"
+        # While it is not settled which remote tool a name means, whichever one is attached stays.
+        acceptable = {match.winner.id for match in matches if match.winner}
+        acceptable |= {twin.id for match in matches if match.blocked for twin in match.others}
+        acceptable |= {match.tool.id for match in matches if match.tool.id}
+        tool, winner = matches[0].tool, matches[0].winner
+        doubt = f"{len(matches)} declared tools are named '{entry}'; list the id of the one that you mean"
+        attachment = Attachment(tool.name, winner.id if winner else None, tool.renamed_from, tool.id)
+        return acceptable, attachment, doubt if len(matches) > 1 else None
 
     def _is_kept(self, reference: str, agent: Agent, wanted: set[str]) -> bool:
         # A tool that this plan renames counts under its new name, as it will in the next plan.
-        names = {self._declared_name.get(tool.id, tool.name) for tool in self._library.resolve(reference)} - wanted
+        names = {self._names.get(tool.id, tool.name) for tool in self._library.resolve(reference)} - wanted
         return selects(agent.keep, *names, exact=reference)
 
     def _describe(self, name: str, current: Sequence[str], edit: ListEdit) -> Change:
@@ -271,42 +240,48 @@ class AgentPlanner:
             f"{label} ({reference})" if reference in detached and label in remaining else label
             for reference, label in labels.items()
         ]
-        return Change(tuple(name.split(".", 1)), sorted(before), sorted(after))
+        return Change(tuple(name.split(".", 1)), sorted(before), sorted(after), form="names")
 
     def _name_of(self, reference: str) -> str:
         tools = self._library.resolve(reference)
-        return self._declared_name.get(tools[0].id, tools[0].name) if tools else reference
+        return self._names.get(tools[0].id, tools[0].name) if tools else reference
+
+    def _with_prompts(self, publish: Publish) -> Publish:
+        head = publish.head
+        for path, prompt in publish.manifest.prompts.items():
+            live = head.prompts.get(path)
+            if live is None and path == prompt_path(MAIN_LIST):
+                remedy = f"give each prompt under 'playbooks'; {_playbooks(head.tool_refs)}"
+                publish = publish.block(f"it has no main prompt, so {remedy}")
+            elif live is None:
+                publish = publish.block(_missing_playbook(path.removesuffix(".prompt"), head.tool_refs))
+            elif not same_prompt(live, prompt.text):
+                changes = (*publish.changes, Change(tuple(path.split(".")), live, prompt.text, form="prompt"))
+                publish = replace(publish, prompts={**publish.prompts, path: prompt.text}, changes=changes)
+                publish = publish.after(each.key for each in self._arriving if names_tool(prompt.text, each.name))
+        return publish
+
+    def _without_inline(self, publish: Publish) -> Publish:
+        inline = replaced_inline(publish.manifest, publish.head, self._pinned)
+        for name, removed in inline.items():
+            path = (INLINE_TOOLS,) if name == MAIN_LIST else (*name.split(".", 1), INLINE_TOOLS)
+            before = sorted(tool.name for tool in publish.head.replaceable[name])
+            after = sorted(tool.name for tool in publish.head.replaceable[name] if tool not in removed)
+            changes = (*publish.changes, Change(path, before, after, form="names"))
+            publish = replace(publish, inline=inline, changes=changes)
+            # Calls reach the library's tool from this revision on, so it must be as declared by then.
+            matches = (match for tool in removed for match in self._matches.get(tool.name, ()))
+            publish = publish.after(match.write.key for match in matches if match.write)
+        return publish
 
 
-def replaced_inline(agent: Agent, head: Head) -> dict[str, tuple[RemoteTool, ...]]:
-    """Return, by list, the inline tools that give way to a reference in that list or in the agent's main one."""
-    replaced = {}
-    for name, held in head.replaceable.items() if agent.replace_inline else ():
-        referenced = {*agent.lists.get(name, ()), *agent.lists.get(MAIN_LIST, ())}
-        if tools := tuple(tool for tool in held if tool.name in referenced):
-            replaced[name] = tools
-    return replaced
-
-
-def _rewrite_prompts(rewrite: _Rewrite, agent: Agent, head: Head) -> None:
-    for path, prompt in agent.prompts.items():
-        live = head.prompts.get(path)
-        if live is None and path == prompt_path(MAIN_LIST):
-            remedy = f"give each prompt under 'playbooks'; {_playbooks(head.lists)}"
-            rewrite.obstacles.append(f"it has no main prompt, so {remedy}")
-        elif live is None:
-            rewrite.obstacles.append(_missing_playbook(path.removesuffix(".prompt"), head.lists))
-        elif not same_prompt(live, prompt.text):
-            rewrite.prompts[path] = prompt.text
-            rewrite.changes.append(Change(tuple(path.split(".")), live, prompt.text))
-
-
-def _missing(agent: Agent, listed: Sequence[AgentRow]) -> str:
-    remedy = "toolsync does not create agents, so create or unarchive it in the console"
-    if agent.id:
-        return f"no active agent has the id {agent.id}; {remedy}"
-    active = (row.name for row in listed if not row.archived)
-    return f"no active agent has this name; {did_you_mean(agent.label, active, remedy)}"
+def _becomes_callable(match: Match) -> bool:
+    """Tell whether an update gives a tool its name, or switches it on."""
+    write = match.write
+    if not (write and write.previous):
+        return False
+    was_on, is_on = (write.tool_type.is_enabled(each) for each in (write.previous.definition, write.definition))
+    return write.previous.name != write.name or (is_on and not was_on and bool(write.definition))
 
 
 def _unsettled(external: External, found: Sequence[RemoteTool]) -> str:

@@ -6,17 +6,19 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from controller.model.desired import Agent, Definition, Desired, External, Harmless, Secret, Tool, same_prompt
+from controller.model.changes import describe
+from controller.model.desired import Agent, Desired, External, Secret, Tool, same_prompt
 from controller.model.intended import intended
-from controller.model.plan import Change, dotted
-from controller.model.public import Kind, PublicChange
-from controller.model.values import same
+from controller.model.plan import Change
+from controller.model.public import PublicChange
+from controller.model.shapes import Harmless
+from controller.model.values import Definition, dotted, same
 from controller.model.views import Disparity
-from controller.planning.changes import describe
 from controller.planning.public import masked_change, masked_prompts
 from controller.redaction.credentials import masked
 
 Item = Tool | External | Agent | Secret
+_RANKS = {"tool": 0, "agent": 1, "secret": 2}
 
 
 def secret_names(*sides: Desired) -> frozenset[str]:
@@ -69,7 +71,7 @@ def _settings(item: Item) -> dict[str, Any]:
         return {"external": True, "id": item.id}
     if isinstance(item, Tool):
         return {"id": item.id, "ignore": sorted(item.ignore) or None}
-    lists = {name: sorted(tools) for name, tools in item.lists.items()}
+    lists = {name: sorted(tools) for name, tools in item.tool_refs.items()}
     return {"id": item.id, **lists, "keep": list(item.keep) or None, "replaceInline": item.replace_inline or None}
 
 
@@ -85,7 +87,7 @@ def _prompt_changes(
         texts = [agent.prompts[path].text if path in agent.prompts else None for agent in (old, new)]
         if texts[0] is None or texts[1] is None or not same_prompt(texts[0], texts[1]):
             before, after = masked_prompts([text or "" for text in texts], known(), harmless)
-            yield PublicChange(path, texts[0] and before, texts[1] and after, "git")
+            yield PublicChange(path, texts[0] and before, texts[1] and after, "git", "prompt")
 
 
 def disparities(
@@ -96,7 +98,7 @@ def disparities(
     tools = (*left.every_tool, *right.every_tool)
     known = cache(lambda: {each for tool in tools for each in tool.tool_type.credentials(tool.definition, (), secrets)})
     ours, theirs = _by_name(left), _by_name(right)
-    for kind, name in sorted({*ours, *theirs}, key=lambda key: (("tool", "agent", "secret").index(key[0]), key[1])):
+    for kind, name in sorted({*ours, *theirs}, key=lambda key: (_RANKS.get(key[0], len(_RANKS)), key)):
         old, new = ours.get((kind, name)), theirs.get((kind, name))
         if old is None or new is None:
             yield Disparity(kind, name, only_in=names[old is None])
@@ -111,9 +113,16 @@ def disparities(
             yield Disparity(kind, name, changes=changes)
 
 
-def _by_name(desired: Desired) -> dict[tuple[Kind, str], Item]:
+def _by_name(desired: Desired) -> dict[tuple[str, str], Item]:
     """Pinned manifests may share a name, and are then told apart by their ids."""
-    items: Iterable[Item] = (*desired.tools, *desired.externals, *desired.agents, *desired.secrets, *desired.skipped)
+    items: Iterable[Item] = (
+        *desired.tools,
+        *desired.externals,
+        *desired.agents,
+        *desired.secrets,
+        *desired.items,
+        *desired.skipped,
+    )
     keyed = [(_key(item), item) for item in items]
     uses = Counter(key for key, _ in keyed)
     return {
@@ -122,7 +131,7 @@ def _by_name(desired: Desired) -> dict[tuple[Kind, str], Item]:
     }
 
 
-def _key(item: Item) -> tuple[Kind, str]:
+def _key(item: Item) -> tuple[str, str]:
     if isinstance(item, Agent):
         return "agent", item.label
-    return "secret" if isinstance(item, Secret) else "tool", item.name
+    return item.kind if isinstance(item, Tool) else "secret" if isinstance(item, Secret) else "tool", item.name

@@ -6,88 +6,59 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from ipaddress import ip_address
-from typing import Any
 
-from controller.model.desired import Definition, Desired, FieldPath
+from controller.model.desired import Desired, StoredName
 from controller.model.errors import some
 from controller.model.intended import intended
 from controller.model.observed import Observed, RemoteTool
-from controller.model.plan import Action, Change, History, Plan, Send, action_key, dotted
+from controller.model.plan import Action, Change, History, Plan, Send, Write, action_key, among
 from controller.model.public import MASK, Advice
 from controller.model.tool_shape import ToolShape
-from controller.model.values import EMPTY
-from controller.planning.changes import describe
+from controller.model.values import EMPTY, Definition, dotted
+from controller.planning.losses import credential_count, credential_losses
 from controller.planning.origin import value_at
+from controller.planning.situation import Situation
 from controller.redaction.names import reads_as_secret_name
 
-_NO_CREDENTIAL = ("", "bearer", "basic", "token")
 _DEFAULT_PORTS = {"https": ":443", "http": ":80"}
 
 
-def lost_credentials(action: Action, history: History | None) -> Iterator[Advice]:
+def lost_credentials(plan: Plan, situation: Situation) -> Iterator[Advice]:
     """Warn of each credential that a write takes out, though it may be the only copy."""
-    old, tool = action.previous, action.declared
-    if not (old and tool and action.definition):
-        return
-    versions = history.tools.get(action_key("tool", old.name, old.id), ()) if history else ()
-    # What a version leaves to the platform is taken from a tool that has nothing.
-    declared = [tool.canonical(intended(past.tool, replace(old, definition={}))) for past in versions]
-    lost = [
-        dotted(change.path)
-        for change in credential_losses(tool.tool_type, tool.canonical(old.definition), action.definition, tool.extra)
-        if not any(_declares(tool.tool_type, form, change) for form in declared)
-    ]
-    if lost:
-        cause = f"'{action.name}' would lose the credential in {some(lost)}, which no commit gave it"
-        remedy = "keep it with 'ignore', or declare it as a vault secret"
-        yield Advice("credential-lost", f"{cause}; {remedy}", tools=(action.name,), harmful=frozenset([action.key]))
+    for write in among(plan.actions, Write):
+        old, tool, shape = write.previous, write.declared, write.tool_type
+        if not (old and write.definition):
+            continue
+        losses = list(credential_losses(shape, tool.canonical(old.definition), write.definition, tool.extra))
+        history = situation.history if losses else None
+        versions = history.tools.get(action_key(old.kind, old.name, old.id), ()) if history else ()
+        # What a version leaves to the platform is taken from a tool that has nothing.
+        declared = [tool.canonical(intended(past.tool, replace(old, definition={}))) for past in versions]
+        if lost := [dotted(each.path) for each in losses if not any(_declares(shape, form, each) for form in declared)]:
+            cause = f"'{write.name}' would lose the credential in {some(lost)}, which no commit gave it"
+            remedy = "keep it with 'ignore', or declare it as a vault secret"
+            yield Advice("credential-lost", f"{cause}; {remedy}", tools=(write.name,), harmful=frozenset([write.key]))
 
 
-def credential_losses(
-    tool_type: ToolShape, before: Definition, definition: Definition, extra: Collection[FieldPath] = ()
-) -> Iterator[Change]:
-    """Yield the changes from a canonical form that take out an evident credential, and put no secret in its place."""
-    signed = [name.lower() for name in tool_type.secret_places(definition)]
-    for change in describe(tool_type, before, tool_type.canonical(definition, extra)):
-        held = [each for each in tool_type.evident_credentials(change.path, change.before) if _is_filled(each)]
-        moved = [
-            name
-            for name in signed
-            if str(change.path[-1]).lower() == name
-            or name in map(str.lower, map(str, change.path[-2:-1]))
-            or re.search(rf"[?&]{re.escape(name)}=", str(change.before), re.IGNORECASE)
-        ]
-        if len(held) > _count(tool_type, change.path, change.after) + len(moved):
-            yield change
-
-
-def _declares(tool_type: ToolShape, form: Definition, change: Change) -> bool:
+def _declares(shape: ToolShape, form: Definition, change: Change) -> bool:
     """Tell whether a past version had a value in the credential's place, which may be a part of a url or a body."""
-    value = value_at(tool_type, form, change.path)
+    value = value_at(shape, form, change.path)
     if len(change.path) > 1:
         return value not in EMPTY
-    return _count(tool_type, change.path, value) > _count(tool_type, change.path, change.after)
-
-
-def _count(tool_type: ToolShape, path: FieldPath, value: Any) -> int:
-    return 0 if value is None else sum(map(_is_filled, tool_type.credentials(value, path)))
-
-
-def _is_filled(credential: str) -> bool:
-    return credential.strip().lower() not in _NO_CREDENTIAL
+    return credential_count(shape, change.path, value) > credential_count(shape, change.path, change.after)
 
 
 def sends(tool_type: ToolShape, definition: Definition, suffixes: Collection[str]) -> set[Send]:
     """Return each secret that a tool sends, by the name of its manifest, with the scheme and host that it goes to."""
     secrets = tool_type.secrets(definition)
-    return {(unversioned(each, suffixes), tool_type.destination(definition)) for each in secrets}
+    return {(StoredName.parse(each, suffixes).name, tool_type.destination(definition)) for each in secrets}
 
 
 @dataclass(frozen=True)
 class NewHost:
     """A write that sends a secret somewhere that no tool sends it so far."""
 
-    action: Action
+    action: Write
     secret: str
     origin: str
     live: dict[str, list[RemoteTool]]  # the tools that send it so far, by where they send it
@@ -98,22 +69,22 @@ class NewHost:
 
 
 def new_hosts(plan: Plan, suffixes: Collection[str]) -> list[NewHost]:
-    written = [(each, sends(each.tool_type, each.definition, suffixes)) for each in plan.actions if each.definition]
+    written = [(each, sends(each.tool_type, each.definition, suffixes)) for each in among(plan.actions, Write)]
     if not any(found for _, found in written):
         return []
     live: dict[str, dict[str, list[RemoteTool]]] = defaultdict(lambda: defaultdict(list))
-    inline = (tool for agent in plan.observed.agents.values() if agent.head for tool in agent.head.inline_tools)
-    for tool in (*plan.observed.tools, *inline):
+    for tool in (*plan.observed.tools, *plan.observed.inline_tools):
         for secret, origin in sends(tool.tool_type, tool.definition, suffixes):
             live[secret][origin].append(tool)
-    stored = {unversioned(name, suffixes) for name in plan.observed.secrets}
+    stored = {StoredName.parse(name, suffixes).name for name in plan.observed.secrets}
     found = (NewHost(action, *each, live[each[0]]) for action, pairs in written for each in sorted(pairs))
     return [each for each in found if each.origin not in each.live and (each.secret in stored or each.is_exposed)]
 
 
-def secrets_to_new_hosts(plan: Plan, history: History | None, suffixes: Collection[str]) -> Iterator[Advice]:
+def secrets_to_new_hosts(plan: Plan, situation: Situation) -> Iterator[Advice]:
     """Warn of a secret that goes to a new host, since whoever can change a URL can have it sent there."""
-    names = {unversioned(name, suffixes) for name in plan.secret_names}
+    history, suffixes = situation.history, situation.policy.environment.platform.secret_forms
+    names = {StoredName.parse(name, suffixes).name for name in plan.secret_names}
     for new in new_hosts(plan, suffixes):
         action, known = new.action, sorted(new.live)
         so_far = f"so far it goes to {some(known, 3)}" if known else "no tool uses it so far"
@@ -172,31 +143,19 @@ def _is_loopback(host: str) -> bool:
         return name == "localhost" or name.endswith(".localhost")
 
 
-def unversioned(stored_name: str, suffixes: Collection[str] = ()) -> str:
-    """Return the name of the manifest that a stored secret comes from, whatever its version and form."""
-    plain = next((stored_name.removesuffix(each) for each in suffixes if stored_name.endswith(each)), stored_name)
-    return re.sub(r"_V\d+$", "", plain)
-
-
 def unused_versions(desired: Desired, observed: Observed, actions: Sequence[Action]) -> Iterator[Advice]:
     if not desired.secrets:
         return
     replaced = {action.remote_id for action in actions if action.kind == "tool" and action.status == "pending"}
-    staying = [
-        *(tool for tool in observed.tools if tool.id not in replaced),
-        *(tool for agent in observed.agents.values() if agent.head for tool in agent.head.inline_tools),
-    ]
-    used = {secret for tool in staying for secret in tool.tool_type.secrets(tool.definition)}
-    used |= {
-        secret for action in actions if action.definition for secret in action.tool_type.secrets(action.definition)
-    }
-    used |= {name for agent in observed.agents.values() if agent.head for name in agent.head.outlined_secrets}
+    staying = [*(tool for tool in observed.tools if tool.id not in replaced), *observed.inline_tools]
+    users: list[RemoteTool | Write] = [*staying, *among(actions, Write)]
+    used = {name for each in users for name in each.tool_type.secrets(each.definition)}
     used |= {name for secret in desired.secrets for name in secret.stored_names.values()}
     suffixes = {suffix for secret in desired.secrets for suffix in secret.forms}
     families = {secret.name for secret in desired.secrets}
     accepting = {secret.name for secret in desired.secrets if "unused-secret" in secret.accept}
     for name in sorted(observed.secrets):
-        if name not in used and unversioned(name, suffixes) in families:
+        if name not in used and StoredName.parse(name, suffixes).name in families:
             advice = "delete it in the console, unless an agent's inline tool needs it"
             message = f"no library tool will use the old secret {name}; {advice}"
-            yield Advice("unused-secret", message, accepted=unversioned(name, suffixes) in accepting)
+            yield Advice("unused-secret", message, accepted=StoredName.parse(name, suffixes).name in accepting)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from controller.model.desired import External
 from controller.model.observed import Reference, RemoteAgent, RemoteTool
-from controller.model.plan import Action, action_key
+from controller.model.plan import Action, Publish, action_key, among
 
 _UNDATED = datetime.max.replace(tzinfo=UTC)
 
@@ -45,38 +45,32 @@ class Library:
 
 def live_references(agent: RemoteAgent) -> Iterator[Reference]:
     if agent.head:
-        for name, references in agent.head.lists.items():
+        for name, references in agent.head.tool_refs.items():
             yield from (Reference(reference, f"its live {name}") for reference in references)
-        yield from agent.head.fixed
+        yield from agent.head.read_only_refs
+    for head in agent.also_live:
+        yield from (Reference(target, f"its branch '{head.branch}'") for target in head.targets)
 
 
 def all_references(agent: RemoteAgent) -> Iterator[Reference]:
     yield from live_references(agent)
     if agent.draft:
-        for references in agent.draft.lists.values():
+        for references in agent.draft.tool_refs.values():
             yield from (Reference(reference, "an open draft") for reference in references)
-        yield from agent.draft.fixed
+        yield from agent.draft.read_only_refs
     yield from agent.elsewhere
 
 
-class Reach:
-    """The live agents that each action reaches. An edit to a library tool is live at once on all of them."""
-
-    def __init__(self, actions: Sequence[Action], agents: Iterable[RemoteAgent], library: Library) -> None:
-        self._users: dict[str, dict[str, RemoteAgent]] = defaultdict(dict)
-        for agent in agents:
-            for reference in () if agent.row.archived else live_references(agent):
-                for tool in library.resolve(reference.target):
-                    self._users[action_key("tool", tool.name, tool.id)][agent.row.id] = agent
-        for action in actions:
-            for attachment in (each for edit in action.edits.values() for each in edit.attach):
-                if action.agent and action.status == "pending":
-                    self._users[action_key("tool", attachment.name, attachment.id)][action.agent.row.id] = action.agent
-
-    def of(self, action: Action) -> list[RemoteAgent]:
-        """Return the agents that use the tool now, and those that this plan gives it to."""
-        return sorted(self._users.get(action.key, {}).values(), key=lambda agent: agent.row.name)
-
-    def noted_on(self, action: Action) -> Action:
-        names = tuple(agent.row.name for agent in self.of(action))
-        return replace(action, agents=names) if names else action
+def with_reach(actions: Sequence[Action], agents: Iterable[RemoteAgent], library: Library) -> list[Action]:
+    """Note on each action the live agents that use its tool now, and those that the plan gives it to."""
+    users: dict[str, dict[str, str]] = defaultdict(dict)
+    for agent in agents:
+        if not agent.row.archived:
+            for tool in (tool for each in live_references(agent) for tool in library.resolve(each.target)):
+                users[action_key("tool", tool.name, tool.id)][agent.row.id] = agent.row.name
+    for publish in among(actions, Publish):
+        if publish.status == "pending":
+            for attachment in publish.attachments:
+                users[attachment.key][publish.agent.row.id] = publish.agent.row.name
+    reached = ((action, tuple(sorted(users.get(action.key, {}).values()))) for action in actions)
+    return [action if names == action.agents else replace(action, agents=names) for action, names in reached]

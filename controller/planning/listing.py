@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from controller.model.desired import Desired, Environment, Tool
-from controller.model.plan import Action, Plan
+from controller.model.desired import Desired, Tool
+from controller.model.environment import Environment
+from controller.model.plan import Delete, Plan, Write
 from controller.model.views import ListedTool, State
 from controller.planning.library import Library, all_references, live_references
+from controller.planning.matching import match_tools
 from controller.planning.planner import final_matches
-from controller.planning.tools import match_tools
 
 
 def listed_tools(desired: Desired, environment: Environment, plan: Plan) -> list[ListedTool]:
@@ -18,10 +19,10 @@ def listed_tools(desired: Desired, environment: Environment, plan: Plan) -> list
     live: dict[str | None, dict[str, str]] = defaultdict(dict)
     other: dict[str | None, set[tuple[str, str]]] = defaultdict(set)
     for agent in plan.observed.agents.values():
-        heads = () if agent.row.archived else (agent.head, *agent.also_live)
-        for reference in (each for head in heads for each in live_references(replace(agent, head=head))):
+        for reference in live_references(agent):
             for tool in library.resolve(reference.target):
-                live[tool.id][agent.row.id] = agent.row.name
+                if not agent.row.archived:
+                    live[tool.id][agent.row.id] = agent.row.name
         for reference in all_references(agent):
             for tool in library.resolve(reference.target):
                 if agent.row.id not in live[tool.id]:
@@ -35,8 +36,8 @@ def listed_tools(desired: Desired, environment: Environment, plan: Plan) -> list
 
 def _rows(desired: Desired, environment: Environment, plan: Plan, library: Library) -> Iterator[ListedTool]:
     matching = match_tools(desired, library.tools, environment)
-    matches = final_matches(matching, plan.observed)
-    actions = [action for action in plan.actions if action.kind == "tool"]
+    matches = final_matches(matching, plan.observed, plan.manifests)
+    actions = [each for each in plan.actions if isinstance(each, Write | Delete) and each.kind == "tool"]
     yield from map(_pending, actions)
     listed = {action.remote_id for action in actions}
     for match in matches:
@@ -56,13 +57,13 @@ def _rows(desired: Desired, environment: Environment, plan: Plan, library: Libra
             yield ListedTool(remote.name, remote.type, states.get(remote.id, "unmanaged"), remote.id)
 
 
-def _pending(action: Action) -> ListedTool:
-    tool = action.declared or action.remote
-    row = ListedTool(action.name, tool.type if tool else "", action.verb, action.remote_id, detail=action.reason)
-    if action.duplicate:
+def _pending(action: Write | Delete) -> ListedTool:
+    tool = action.declared if isinstance(action, Write) else action.remote
+    row = ListedTool(action.name, tool.type, action.verb, action.remote_id, detail=action.reason)
+    if isinstance(action, Delete) and action.copy_of:
         return replace(row, state="duplicate", detail=action.reason or "an exact copy, which an apply deletes")
     if action.status == "blocked":
         return replace(row, state="blocked")
-    if action.previous and action.previous.name != action.name:
+    if isinstance(action, Write) and action.previous and action.previous.name != action.name:
         return replace(row, detail=f"still named {action.previous.name} on the platform")
     return row

@@ -1,48 +1,102 @@
 """Tells a commit's change from a console edit. Git's first-parent history is the record of what was deployed."""
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
-from controller.model.desired import Definition, FieldPath, Policy, Tool
+from controller.model.changes import describe
+from controller.model.desired import Agent, Tool, same_prompt
 from controller.model.errors import some
 from controller.model.intended import in_sync, intended
-from controller.model.observed import Observed, PromptTexts
-from controller.model.plan import Action, History, PastTool, Plan, dotted
+from controller.model.observed import Observed, PromptTexts, RemoteTool
+from controller.model.plan import Action, Change, Delete, Deploy, History, PastTool, Plan, Publish, Write, among
 from controller.model.public import Origin
 from controller.model.tool_shape import ToolShape
-from controller.model.values import same
+from controller.model.values import Definition, FieldPath, dotted, same
 from controller.planning.agents import is_among
-from controller.planning.changes import describe
-from controller.planning.guards import block_dependents
 from controller.planning.library import Library
+from controller.planning.situation import Situation
 
 
 def with_origins(actions: Sequence[Action], history: History | None, library: Library) -> list[Action]:
     return [_traced(action, history, library) for action in actions] if history else list(actions)
 
 
-def held(actions: Sequence[Action], history: History | None, library: Library, policy: Policy) -> list[Action]:
-    """Block each action that would undo a console edit."""
-    # A staged rename undoes a console edit of the old tool as soon as agents move to the new one.
-    olds = {each.remote_id: replace(each, status="pending", reason=None) for each in actions if each.successor}
-    result = []
-    for action in actions:
-        old = olds.get(action.takes_over.id) if action.takes_over else None
-        if old and (reason := _held(old, history, library, policy).reason):
-            action = action.block(f"it replaces '{old.name}', and {reason}")
-        result.append(_held(action, history, library, policy))
-    return block_dependents(result)
+def _traced(action: Action, history: History, library: Library) -> Action:
+    origin: Origin = "console" if history.complete else "unknown"
+    foreign = {dotted(change.path) for change in action.changes}
+    if isinstance(action, Publish):
+        foreign = {edit.path for edit in console_edits(action, history, library)}
+        explained = not foreign
+    elif (remote := overwritten(action)) is None:
+        explained = True
+    else:
+        live = Live(remote, action.declared if isinstance(action, Write) else None)
+        versions = history.tools.get(action.key, ())
+        explained = any(map(live.was_deployed, versions))
+        if not explained and _may_be_rolled_back(action, live, versions):
+            origin = "unknown"
+        elif not explained and history.complete and action.changes:
+            # Once a console edit is pulled, the tool may equal no commit, though each value that is left came from one.
+            foreign = live.never_declared(action.changes, live.explaining(versions))
+            explained = not foreign
+    if explained:
+        origin = "git"
+    changes = (replace(each, origin=origin if dotted(each.path) in foreign else "git") for each in action.changes)
+    return replace(action, changes=tuple(changes), origin=origin)
 
 
-def was_deployed(action: Action, past: PastTool) -> bool:
-    """Tell whether the remote tool is this version, left as a deploy wrote it."""
-    assert action.remote
-    if _was_outdated(past, action.remote.updated_at):
-        return False
-    return in_sync(_with_present_ignores(past.tool, action), action.remote)
+def overwritten(action: Action) -> RemoteTool | None:
+    """Return the item whose only copy an action changes or deletes."""
+    if isinstance(action, Delete):
+        return None if action.copy_of else action.remote
+    return action.remote if isinstance(action, Write) else None
+
+
+class Live(NamedTuple):
+    """An item on the platform, with today's manifest of it if there is one."""
+
+    remote: RemoteTool
+    declared: Tool | None = None
+
+    def was_deployed(self, past: PastTool) -> bool:
+        """Tell whether it is this version, left as a deploy wrote it."""
+        return not _was_outdated(past, self.remote.updated_at) and in_sync(self._ignoring(past.tool), self.remote)
+
+    def explaining(self, versions: Sequence[PastTool]) -> Sequence[PastTool]:
+        """Return the versions from which a deploy may have left values in it.
+
+        A write that brought no new value went back to an old one, so versions that were outdated by then do not count.
+        """
+        current = [past for past in versions if not _was_outdated(past, self.remote.updated_at)]
+        # The oldest of these was the newest version when the tool was written.
+        known_then = versions[max(len(current) - 1, 0) :]
+        return versions if self.has_new_value(known_then) else current
+
+    def has_new_value(self, versions: Sequence[PastTool]) -> bool:
+        """Tell whether it has a value, in any field, that none of these versions declared."""
+        if not versions:
+            return True
+        tool = self._ignoring(versions[0].tool)
+        sides = (tool.canonical(each) for each in (self.remote.definition, intended(tool, self.remote)))
+        return bool(self.never_declared(describe(self.remote.tool_type, *sides), versions))
+
+    def never_declared(self, changes: Iterable[Change], versions: Sequence[PastTool]) -> set[str]:
+        """Return the paths of the changes whose live value none of these versions had."""
+        shape, extra = self.remote.tool_type, self.declared.extra if self.declared else ()
+        live = shape.canonical(self.remote.definition, extra)
+        forms = [shape.aligned(shape.canonical(intended(past.tool, self.remote), extra), live) for past in versions]
+        return {
+            dotted(change.path)
+            for change in changes
+            if not any(same(value_at(shape, form, change.path), value_at(shape, live, change.path)) for form in forms)
+        }
+
+    def _ignoring(self, past: Tool) -> Tool:
+        """Add today's `ignore` to a past version, since an ignored field may differ without anything being undone."""
+        return replace(past, ignore=(*past.ignore, *self.declared.ignore)) if self.declared else past
 
 
 def _was_outdated(past: PastTool, written: datetime | None) -> bool:
@@ -50,154 +104,125 @@ def _was_outdated(past: PastTool, written: datetime | None) -> bool:
     return bool(written and past.replaced_at and written - past.replaced_at >= timedelta(seconds=1))
 
 
-def explaining_versions(action: Action, versions: Sequence[PastTool]) -> Sequence[PastTool]:
-    """Return the versions from which a deploy may have left values in the remote tool.
-
-    A write that brought no new value went back to an old one, so the versions that were outdated by then do not count.
-    """
-    assert action.remote
-    current = [past for past in versions if not _was_outdated(past, action.remote.updated_at)]
-    # The oldest of these was the newest version when the tool was written.
-    known_then = versions[max(len(current) - 1, 0) :]
-    return versions if _has_new_value(action, known_then) else current
-
-
-def _has_new_value(action: Action, versions: Sequence[PastTool]) -> bool:
-    """Tell whether the remote tool has a value, in any field, that none of these versions declared."""
-    assert action.remote
-    if not versions:
-        return True
-    tool = _with_present_ignores(versions[0].tool, action)
-    sides = (tool.canonical(each) for each in (action.remote.definition, intended(tool, action.remote)))
-    return bool(_never_declared(replace(action, changes=describe(action.tool_type, *sides)), versions))
-
-
-def undeclared_detaches(action: Action, declared: Collection[str], library: Library) -> dict[str, list[str]]:
-    """Return, by list, the tools that the agent loses though no commit gave them to it."""
-    lost = {
-        name: [tool.name for each in edit.detach for tool in library.resolve(each) if tool.name not in declared]
-        for name, edit in action.edits.items()
-    }
-    return {name: tools for name, tools in lost.items() if tools}
-
-
-def undeclared_prompts(action: Action, declared: Collection[tuple[str, str]]) -> list[str]:
-    """Return the paths of the live prompts that the action overwrites though no commit declared them."""
-    live = action.agent.head.prompts if action.agent and action.agent.head else {}
-    return [path for path in action.prompts if live[path].strip() and not is_among(path, live[path], declared)]
-
-
-def undeclared_draft_prompts(action: Action, declared: Collection[tuple[str, str]]) -> PromptTexts:
-    """Return the prompts of a draft by the key's user that neither the action nor these commits account for."""
-    draft = action.agent.draft if action.agent else None
-    known = [*action.prompts.items(), *declared]
-    held = draft.prompts if draft and draft.own and draft.in_scope else ()
-    return frozenset((path, text) for path, text in held if not is_among(path, text, known))
-
-
-def with_committed_drafts(plan: Plan, history: History | None) -> Observed | None:
-    """Return what was observed, with the drafts' prompts that a commit declared marked. None if there are none."""
-    marked = {}
-    for action in plan.actions:
-        if history and (agent := action.agent) and agent.draft:
-            declared = history.prompts.get(action.key, ())
-            if committed := undeclared_draft_prompts(action, ()) - undeclared_draft_prompts(action, declared):
-                marked[agent.row.id] = replace(agent, draft=replace(agent.draft, committed=committed))
-    return replace(plan.observed, agents={**plan.observed.agents, **marked}) if marked else None
-
-
-def _traced(action: Action, history: History, library: Library) -> Action:
-    unexplained: Origin = "console" if history.complete else "unknown"
-    foreign: Collection[str] = ()
-    explained = True
-    if action.remote:
-        versions = history.tools.get(action.key, ())
-        explained = action.duplicate or any(was_deployed(action, past) for past in versions)
-        if _needs_a_date(action, versions):
-            explained, unexplained = False, "unknown"
-            foreign = [dotted(change.path) for change in action.changes]
-        elif not explained and history.complete and action.verb == "update" and action.changes:
-            # Once a console edit is pulled, the tool may equal no commit, though each value that is left came from one.
-            foreign = _never_declared(action, explaining_versions(action, versions))
-            explained = not foreign
-        elif not explained:
-            foreign = [dotted(change.path) for change in action.changes]
-    elif action.agent:
-        detaches = undeclared_detaches(action, history.references.get(action.key, ()), library)
-        foreign = [*detaches, *undeclared_prompts(action, history.prompts.get(action.key, ()))]
-        explained = not foreign
-    changes = (replace(each, origin=unexplained if dotted(each.path) in foreign else "git") for each in action.changes)
-    return replace(action, changes=tuple(changes), origin="git" if explained else unexplained)
-
-
-def _needs_a_date(action: Action, versions: Sequence[PastTool]) -> bool:
-    """Tell whether an undated tool has values from before the last version, as a missed deploy or a rollback leaves."""
-    if not action.remote or action.remote.updated_at or action.duplicate:
-        return False
-    found = next((index for index, past in enumerate(versions) if was_deployed(action, past)), None)
-    if found is None:
-        return action.verb == "update" and not _has_new_value(action, versions)
-    if action.remote.position is None:
-        return False
-    wanted = replace(action.remote, definition=action.definition or {})
-    return any(not in_sync(_with_present_ignores(past.tool, action), wanted) for past in versions[:found])
-
-
-def _never_declared(action: Action, versions: Sequence[PastTool]) -> set[str]:
-    assert action.remote
-    tool_type, extra = action.tool_type, action.declared.extra if action.declared else ()
-    remote = tool_type.canonical(action.remote.definition, extra)
-    forms = [tool_type.canonical(intended(past.tool, action.remote), extra) for past in versions]
-    forms = [tool_type.aligned(form, remote) for form in forms]
-    return {
-        dotted(change.path)
-        for change in action.changes
-        if not any(
-            same(value_at(tool_type, form, change.path), value_at(tool_type, remote, change.path)) for form in forms
-        )
-    }
+def _may_be_rolled_back(action: Action, live: Live, versions: Sequence[PastTool]) -> bool:
+    """Tell whether an undated tool mixes the values of several commits, which only a date could explain."""
+    return action.verb == "update" and not (live.remote.updated_at or live.has_new_value(versions))
 
 
 def value_at(tool_type: ToolShape, form: Definition, path: FieldPath) -> Any:
     field = str(path[0])
-    value: Any = (
-        tool_type.by_name(field, form.get(field)) if field in tool_type.nested and len(path) > 1 else form.get(field)
-    )
+    value: Any = form.get(field)
+    if field in tool_type.nested and len(path) > 1:
+        value = tool_type.by_name(field, value)
     for step in path[1:]:
         in_list = isinstance(value, list) and isinstance(step, int) and step < len(value)
         value = value[step] if in_list else value.get(step) if isinstance(value, dict) else None
     return value
 
 
-def _with_present_ignores(tool: Tool, action: Action) -> Tool:
-    """Add today's `ignore` to a past version, since an ignored field may differ without anything being undone."""
-    return replace(tool, ignore=(*tool.ignore, *action.declared.ignore)) if action.declared else tool
+class ConsoleEdit(NamedTuple):
+    """Something that a person did to an agent, and that a write would undo."""
+
+    path: str
+    name: str  # of a tool, or else the path
+    verb: str  # attached, detached or written
 
 
-def _held(action: Action, history: History | None, library: Library, policy: Policy) -> Action:
-    declared = history.references.get(action.key, ()) if history else ()
-    tools = sorted({tool for lost in undeclared_detaches(action, declared, library).values() for tool in lost})
-    prompts = undeclared_prompts(action, history.prompts.get(action.key, ()) if history else ())
-    undoes = (action.remote is not None and not action.duplicate) or bool(tools or prompts)
-    released = bool(tools) and set(tools) <= policy.overwrite and not prompts
-    names = {action.name, action.remote.name, action.successor} if action.remote else {action.name}
-    if action.origin == "git" or not undoes or names & policy.overwrite or released:
-        return action
+def console_edits(publish: Publish, history: History, library: Library) -> list[ConsoleEdit]:
+    versions, deploy = history.agents.get(publish.key, ()), history.deploys.get(publish.key)
+    found = []
+    for path, edit in publish.edits.items():
+        for reference in edit.detach:
+            # Where the list held it at the last deploy, any commit explains it. Otherwise only a later one does.
+            since = deploy.since if deploy and reference not in deploy.head.tool_refs.get(path, ()) else versions
+            listed = {entry for version in since for entries in version.tool_refs.values() for entry in entries}
+            tools = (tool for tool in library.resolve(reference) if listed.isdisjoint((tool.name, tool.id)))
+            found += [ConsoleEdit(path, tool.name, "attached") for tool in tools]
+        if deploy and set(deploy.head.tool_refs.get(path, ())) - set(publish.head.tool_refs[path]):
+            for each in edit.attach:
+                names = {each.name, each.id, *each.old_names}
+                if all(not names.isdisjoint(version.tool_refs.get(path, ())) for version in deploy.since):
+                    found.append(ConsoleEdit(path, each.name, "detached"))
+    written = (path for path in publish.prompts if _was_written(path, publish.head.prompts[path], versions, deploy))
+    return [*found, *(ConsoleEdit(path, path, "written") for path in written)]
+
+
+def _was_written(path: str, live: str, versions: Sequence[Agent], deploy: Deploy | None) -> bool:
+    if deploy and not same_prompt(deploy.head.prompts.get(path, live), live):
+        return not is_among(path, live, declared_prompts(deploy.since))
+    return bool(live.strip()) and not is_among(path, live, declared_prompts(versions))
+
+
+def declared_prompts(versions: Iterable[Agent]) -> PromptTexts:
+    return frozenset((path, prompt.text) for version in versions for path, prompt in version.prompts.items())
+
+
+def strange_draft_prompts(publish: Publish, versions: Iterable[Agent]) -> PromptTexts:
+    """Return the prompts of a draft by the key's user that neither the write nor these versions account for."""
+    draft = publish.agent.draft
+    if not (draft and draft.own and draft.in_scope):
+        return frozenset()
+    known = [*publish.prompts.items(), *declared_prompts(versions)]
+    return frozenset((path, text) for path, text in draft.prompts if not is_among(path, text, known))
+
+
+def with_committed_drafts(plan: Plan, history: History) -> Observed | None:
+    """Return what was observed, with the drafts' prompts that a commit declared marked. None if there are none."""
+    marked = {}
+    for publish in among(plan.actions, Publish):
+        agent, versions = publish.agent, history.agents.get(publish.key, ())
+        if agent.draft and (known := strange_draft_prompts(publish, ()) - strange_draft_prompts(publish, versions)):
+            marked[agent.row.id] = replace(agent, draft=replace(agent.draft, committed=known))
+    return replace(plan.observed, agents={**plan.observed.agents, **marked}) if marked else None
+
+
+def console_edits_held(plan: Plan, situation: Situation) -> Iterator[Action]:
+    """Under `onDrift: hold`, block each action that would undo a console edit."""
+    if situation.policy.environment.on_drift != "hold":
+        return
+    reasons = {action.key: reason for action in plan.actions if (reason := _hold(action, situation))}
+    by_id = {action.remote_id: action for action in among(plan.actions, Delete)}
+    # Such a write brings nothing that a commit planned, so no agent has to wait for it.
+    idle = {
+        write.key
+        for write in among(plan.actions, Write)
+        if write.key in reasons and write.changes and all(change.origin == "console" for change in write.changes)
+    }
+    for action in plan.actions:
+        reason = reasons.get(action.key)
+        # A staged rename undoes a console edit of the old tool as soon as agents move to the new one.
+        old = by_id.get(action.takes_over.id) if isinstance(action, Write) and action.takes_over else None
+        if old and old.key in reasons:
+            reason = f"it replaces '{old.name}', and {reasons[old.key]}"
+        if isinstance(action, Publish):
+            needs, writes = (tuple(k for k in keys if k not in idle) for keys in (action.needs, action.tool_writes))
+            action = replace(action, needs=needs, tool_writes=writes)
+        yield action.block(reason) if reason else action
+
+
+def _hold(action: Action, situation: Situation) -> str | None:
+    """Return why an action is held, and the commands that end the hold."""
+    history, policy = situation.history or History(), situation.policy
+    remote = overwritten(action)
+    edits = console_edits(action, history, situation.matching.library) if isinstance(action, Publish) else []
+    names = {action.name, remote and remote.name, action.successor if isinstance(action, Delete) else None}
+    released = bool(edits) and all(edit.verb != "written" and edit.name in policy.overwrite for edit in edits)
+    if action.origin == "git" or not (remote or edits) or names & policy.overwrite or released:
+        return None
     name = shlex.quote(action.name)
     # Without it, a pasted command would act on the default environment, and could pull a sandbox into Git.
     env = f"--env {policy.environment.name}"
-    undated = history is not None and _needs_a_date(action, history.tools.get(action.key, ()))
-    if action.origin == "unknown" and not undated:
-        remedy = f"fetch it (git fetch --unshallow), or apply with --overwrite {name}"
-        return action.block(
-            f"'onDrift: hold' needs the full Git history to tell a console edit from a commit; {remedy}"
-        )
-    edits = [f"{some(found)} was {verb}" for found, verb in ((tools, "attached"), (prompts, "written")) if found]
-    what = " and ".join(edits) or "it was written"
     keep = f"toolsync pull {env} {name}"
-    if undated:
-        what = "it has an older commit's values and no date, so it may have been rolled back"
+    by_verb = {verb: sorted({each.name for each in edits if each.verb == verb}) for _, _, verb in edits}
+    what = " and ".join(f"{some(found)} was {verb}" for verb, found in by_verb.items()) or "it was written"
+    live = remote and Live(remote, action.declared if isinstance(action, Write) else None)
+    if live and _may_be_rolled_back(action, live, history.tools.get(action.key, ())):
+        what = "it has older commits' values and no date, so it may have been rolled back"
         # A plain pull would take it for a missed deploy, and keep the manifest.
         keep += f" --overwrite {name}"
-    remedy = f"keep that with `{keep}`, or discard it with `toolsync apply {env} --overwrite {name}`"
-    return action.block(f"{what} in the console; {remedy}")
+    elif action.origin == "unknown":
+        remedy = f"fetch it (git fetch --unshallow), or apply with --overwrite {name}"
+        return f"'onDrift: hold' needs the full Git history to tell a console edit from a commit; {remedy}"
+    return (
+        f"{what} in the console; keep that with `{keep}`, or discard it with `toolsync apply {env} --overwrite {name}`"
+    )

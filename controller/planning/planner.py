@@ -2,29 +2,56 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
-from controller.model.desired import Agent, Environment, Policy, Secret, Tool
+from controller.model.desired import Agent, Secret, Tool
+from controller.model.environment import Environment, Policy
 from controller.model.observed import Observed
-from controller.model.plan import Action, History, Plan
+from controller.model.plan import Action, Delete, History, Plan, Publish, Write, among
+from controller.model.public import Advice
 from controller.planning import guards
 from controller.planning.acceptance import Acceptance, waivers
-from controller.planning.advice import (
-    breaking_changes,
-    declared_prompt_advice,
-    flaws,
-    hidden_tools,
-    likely_renames,
-    prompt_advice,
-)
-from controller.planning.agents import AgentPlanner, after_rewrite
+from controller.planning.advice import flaws, likely_renames, platform_advice
+from controller.planning.agents import AgentPlanner, Roster, after_publish
+from controller.planning.callers import broken_routes, changed_signatures, hidden_tools, in_running_order, paired
 from controller.planning.credentials import lost_credentials, secrets_to_new_hosts, unused_versions
-from controller.planning.inline import guard_inline, inline_sources, with_inline_values
-from controller.planning.library import Reach
-from controller.planning.origin import held, with_origins
+from controller.planning.guards import with_changed, with_dependents_blocked
+from controller.planning.inline import inline_sources, with_inline_values
+from controller.planning.library import with_reach
+from controller.planning.links import Directory
+from controller.planning.matching import Match, Matching, match_tools
+from controller.planning.origin import console_edits_held, with_origins
+from controller.planning.situation import Guard, Situation
 from controller.planning.staging import Staging
-from controller.planning.tools import Match, Matching
+
+# No flag lifts these. They are part of the digest.
+FIRM_GUARDS: Sequence[Guard] = (
+    guards.forbidden_verbs,
+    guards.stored_masks,
+    guards.missing_secrets,
+    guards.ignored_fields,
+    guards.incomplete_creates,
+    guards.names_in_use,
+    guards.deletes_in_use,
+)
+# A flag or a setting lifts these. They come after the digest, so that a reviewed plan stays valid when one is lifted.
+LIFTABLE_GUARDS: Sequence[Guard] = (
+    guards.too_many_deletes,
+    secrets_to_new_hosts,
+    lost_credentials,
+    changed_signatures,
+    likely_renames,
+    platform_advice,
+    hidden_tools,
+    flaws,
+    console_edits_held,
+)
+# Only what will run counts for these, so each block can lead to another.
+ROUTE_GUARDS: Sequence[Guard] = (broken_routes, guards.half_deployed)
+
+_BY_NAME = attrgetter("name")
 
 
 def plan(matching: Matching, observed: Observed, policy: Policy, history: History | None = None) -> Plan:
@@ -33,99 +60,117 @@ def plan(matching: Matching, observed: Observed, policy: Policy, history: Histor
 
 
 def drafted(matching: Matching, observed: Observed) -> Plan:
-    """Return the plan as the guards leave it that no flag lifts. It says which past versions the rest will need."""
-    desired, library, environment = matching.desired, matching.library, matching.environment
-    agents = observed.agents.values()
-    staging = Staging(desired.agents, observed, library)
-    matches = staging.matches(final_matches(matching, observed))
-    needed = [secret.stored_name + suffix for secret in desired.secrets for suffix in secret.needed]
-    secret_names, suffixes = observed.secrets | set(needed), environment.platform.secret_forms
-
-    sources = inline_sources(desired.agents, observed)
-    writes = [guards.guard_masks(with_inline_values(match.write, sources)) for match in matches if match.write]
-    writes = [
-        guards.guard_ignored_fields(guards.guard_secrets(action, secret_names, suffixes, observed.repeated_secrets))
-        for action in writes
-    ]
-    # The embedded sandbox calls nothing, and a pulled project must be able to run there.
-    if not environment.sandbox:
-        writes = list(map(guards.guard_incomplete_create, writes))
-    rewrites = AgentPlanner(matches, library, observed.agents, desired.externals).actions(
-        staging.agents(matches), observed.agent_rows
-    )
-    deletes = list(matching.deletes(matches))
-    actions: list[Action] = [
-        *(
-            Action(
-                "secret", each.stored_name + suffix, "create", made_from=(each.forms.get(suffix, ""), each.stored_name)
-            )
-            for each in desired.secrets
-            for suffix in each.needed
-            if each.stored_name + suffix not in observed.secrets
-        ),
-        *staging.in_order(guards.guard_renames(sorted(writes, key=_by_name), agents), sorted(rewrites, key=_by_name)),
-        *sorted(deletes, key=_by_name),
-    ]
-    actions = guards.guard_deletes(guards.block_dependents(guard_inline(actions, matches)), observed, library)
-    deleted = {action.remote_id for action in deletes}
-    owned = deleted | {remote.id for match in matches for remote in (match.winner, *match.others) if remote}
-    return Plan(
-        environment=environment.name,
-        # Taken before the guards that a flag can lift, so that a reviewed plan stays valid when it is lifted.
-        digest=digest(environment, actions, waivers(desired, environment.fail_on)),
-        actions=tuple(actions),
-        warnings=tuple(matching.leftovers(matches, deleted)),
-        declared={"tool": len(desired.tools), "agent": len(desired.agents), "secret": len(desired.secrets)},
-        unmanaged=len(library.tools) - len(owned | matching.external_ids),
-        skipped=tuple(map(_label, desired.skipped)),
-        secret_names=frozenset(secret_names),
-        harmless=environment.harmless,
-        observed=observed,
-    )
+    """Return the plan as the firm guards leave it, with its digest. It says which past versions the rest will need."""
+    environment = matching.environment
+    draft = _guarded(_unguarded(matching, observed), FIRM_GUARDS, Situation(matching, Policy(environment)))
+    return replace(draft, digest=digest(environment, draft.actions, waivers(matching.desired, environment.fail_on)))
 
 
 def judged(draft: Plan, matching: Matching, policy: Policy, history: History | None) -> Plan:
-    """Return a drafted plan with its origins and warnings, and with the guards that a flag can lift."""
-    desired, library, observed, environment = matching.desired, matching.library, draft.observed, policy.environment
-    actions = with_origins(draft.actions, history, library)
-    actions = guards.block_dependents(guards.limit_deletes(actions, len(desired.tools), library, policy))
-    if environment.suspend:
-        reason = f"environment '{environment.name}' is suspended; remove 'suspend' from toolsync.yaml"
-        actions = [action.block(reason) for action in actions]
-    reach = Reach(actions, observed.agents.values(), library)
-    actions = [reach.noted_on(action) for action in actions]
-    acceptance = Acceptance(desired, observed.agent_rows, policy)
-    warnings = [
-        *secrets_to_new_hosts(replace(draft, actions=tuple(actions)), history, environment.platform.secret_forms),
-        *(each for action in actions for each in (*lost_credentials(action, history), *breaking_changes(action))),
-        *(likely_renames(actions) if environment.platform.renames_in_place else ()),
-        *environment.platform.advise(desired.tools, actions, reach),
-        *hidden_tools(actions, reach),
-        *declared_prompt_advice(desired, actions, observed, library),
-        *prompt_advice(actions, reach, library, sandbox=environment.sandbox),
-        *flaws(desired, actions, observed, reach),
-        *draft.warnings,
+    """Return a drafted plan with its origins, its warnings, and the blocks that can be lifted."""
+    situation = Situation(matching, policy, history)
+    actions = with_origins(draft.actions, history, matching.library)
+    actions = with_reach(actions, draft.observed.agents.values(), matching.library)
+    planned = _guarded(paired(replace(draft, actions=tuple(actions)), situation), LIFTABLE_GUARDS, situation)
+    while True:
+        statuses = [action.status for action in planned.actions]
+        planned = _guarded(planned, ROUTE_GUARDS, situation)
+        if statuses == [action.status for action in planned.actions]:
+            break
+    planned = in_running_order(_guarded(planned, [guards.suspension], situation), situation)
+    warnings = (*planned.warnings, *unused_versions(matching.desired, planned.observed, planned.actions))
+    acceptance = Acceptance(matching.desired, planned.manifests, policy)
+    actions = list(map(acceptance.with_tolerated, planned.actions))
+    return replace(planned, actions=tuple(actions), warnings=acceptance.shown(warnings))
+
+
+def _guarded(planned: Plan, in_turn: Iterable[Guard], situation: Situation) -> Plan:
+    acceptance = Acceptance(situation.matching.desired, planned.manifests, situation.policy)
+    for guard in in_turn:
+        found = list(guard(planned, situation))
+        planned = with_changed(planned, (each for each in found if isinstance(each, Action)))
+        if warnings := [each for each in found if isinstance(each, Advice)]:
+            planned = with_changed(planned, acceptance.blocked(planned.actions, warnings))
+            planned = replace(planned, warnings=(*planned.warnings, *warnings))
+    return planned
+
+
+def _unguarded(matching: Matching, observed: Observed) -> Plan:
+    desired, library, environment = matching.desired, matching.library, matching.environment
+    roster = Roster(desired.agents, observed.agent_rows)
+    staging = Staging(roster.manifests, observed.agents, library)
+    matches = staging.matches(final_matches(matching, observed, roster.manifests))
+    sources = inline_sources(desired, roster.manifests, observed.agents)
+    deletes = sorted(matching.deletes(matches), key=_BY_NAME)
+    agents = [
+        *AgentPlanner(matches, library, desired.externals).actions(staging.manifests(matches), observed.agents),
+        *(Action("agent", agent.label, "update").block(reason) for agent, reason in roster.unmatched),
     ]
-    actions = guards.block_dependents(acceptance.guard(actions, warnings))
-    warnings += unused_versions(desired, observed, actions)
-    if environment.on_drift == "hold":
-        actions = held(actions, history, library, policy)
-    return replace(draft, actions=tuple(actions), warnings=acceptance.shown(warnings))
+    others = list(_other_kinds(matching, matches, observed))
+    actions = [
+        *_secret_creates(desired.secrets, observed, environment),
+        *sorted((with_inline_values(match.write, sources) for match in matches if match.write), key=_BY_NAME),
+        *(each for each in others if isinstance(each, Write)),
+        *sorted(agents, key=_BY_NAME),
+        *(each for each in others if isinstance(each, Delete)),
+        *deletes,
+    ]
+    deleted = {action.remote_id for action in deletes}
+    owned = deleted | {remote.id for match in matches for remote in (match.winner, *match.others) if remote}
+    declared = {"tool": len(desired.tools), "agent": len(desired.agents), "secret": len(desired.secrets)}
+    for item in desired.items:
+        declared[item.kind] = declared.get(item.kind, 0) + 1
+    return Plan(
+        environment=environment.name,
+        digest="",
+        actions=with_dependents_blocked(actions),
+        warnings=(*matching.leftovers(matches, deleted), *(each for each in others if isinstance(each, Advice))),
+        declared=declared,
+        unmanaged=len(library.tools) - len(owned | matching.external_ids),
+        skipped=tuple(map(_label, desired.skipped)),
+        secret_names=observed.secrets | {action.name for action in actions if action.kind == "secret"},
+        harmless=environment.harmless,
+        observed=observed,
+        manifests=roster.manifests,
+    )
 
 
-def final_matches(matching: Matching, observed: Observed) -> Sequence[Match]:
+def _secret_creates(secrets: Iterable[Secret], observed: Observed, environment: Environment) -> Iterator[Write]:
+    stored = observed.secrets
+    for name in (secret.stored_name + suffix for secret in secrets for suffix in secret.needed):
+        if name not in stored:
+            declared = Tool(environment.platform.kinds["secret"].shape, {"name": name}, kind="secret")
+            yield Write("secret", name, "create", declared=declared)
+
+
+def _other_kinds(tools: Matching, matches: Sequence[Match], observed: Observed) -> Iterator[Action | Advice]:
+    """Yield the actions on the kinds that only some platforms have. Their items may link to any kind."""
+    desired, environment = tools.desired, tools.environment
+    if not desired.items:
+        return
+    kinds = environment.platform.kinds
+    matchings = [
+        match_tools(desired, observed.library.get(kind, ()), environment, kind)
+        for kind in kinds
+        if any(item.kind == kind for item in desired.items)
+    ]
+    directory = Directory(kinds, desired, observed, [*matches, *(each for m in matchings for each in m.matches)])
+    for matching in matchings:
+        deletes = list(matching.deletes(matching.matches))
+        yield from sorted(filter(None, map(directory.write_for, matching.matches)), key=_BY_NAME)
+        yield from deletes
+        yield from matching.leftovers(matching.matches, {each.remote_id for each in deletes})
+
+
+def final_matches(matching: Matching, observed: Observed, manifests: Mapping[str, Agent]) -> Sequence[Match]:
     """Choose between twins by who uses them once this plan is done, so that the next plan chooses alike."""
     matches = matching.told_apart(observed.agents.values())
     if not any(match.others for match in matches):
         return matches
-    planner = AgentPlanner(matches, matching.library, observed.agents, matching.desired.externals)
-    rewrites = {action.remote_id: action for action in planner.actions(matching.desired.agents, observed.agent_rows)}
-    later = matching.told_apart(after_rewrite(agent, rewrites.get(agent.row.id)) for agent in observed.agents.values())
+    actions = AgentPlanner(matches, matching.library, matching.desired.externals).actions(manifests, observed.agents)
+    publishes = {action.remote_id: action for action in among(actions, Publish)}
+    later = matching.told_apart(after_publish(agent, publishes.get(key)) for key, agent in observed.agents.items())
     return [then if then.by_use else now for now, then in zip(matches, later, strict=True)]
-
-
-def _by_name(action: Action) -> str:
-    return action.name
 
 
 def _label(item: Tool | Agent | Secret) -> str:
@@ -134,25 +179,26 @@ def _label(item: Tool | Agent | Secret) -> str:
 
 def digest(environment: Environment, actions: Sequence[Action], waived: Sequence[Sequence[str]] = ()) -> str:
     """Return a fingerprint of what a plan would do. Saved plans hold it, so its input must never change."""
-    content = [
-        [
-            action.key,
-            action.verb,
-            action.status,
-            action.tool_type.aligned(action.remote.definition, action.definition or {}) if action.remote else None,
-            action.definition,
-            [[change.path, change.before, change.after] for change in action.changes if action.kind == "agent"],
-            {
-                name: [sorted([each.name, each.id or ""] for each in edit.attach), sorted(edit.detach)]
-                for name, edit in action.edits.items()
-            },
-            *([name, tool.definition] for name, tools in action.inline.items() for tool in tools),
-        ]
-        for action in sorted(actions, key=lambda action: action.key)
-    ]
+    content = [[each.key, each.verb, each.status, *_content(each)] for each in sorted(actions, key=attrgetter("key"))]
     scope: list[object] = [environment.name, environment.platform.name, environment.account_id, environment.sandbox]
     # A plan that was reviewed as blocked by one of these must not pass once the setting is gone.
     scope += [environment.suspend, environment.max_deletes, environment.on_drift]
     if environment.fail_on:
         scope += [sorted(environment.fail_on), waived]
     return hashlib.sha256(json.dumps([scope, content], sort_keys=True).encode()).hexdigest()
+
+
+def _content(action: Action) -> list[object]:
+    if isinstance(action, Write):
+        before = action.remote and action.tool_type.aligned(action.remote.definition, action.definition)
+        return [before, action.definition or None, [], {}]
+    if isinstance(action, Delete):
+        return [action.remote.definition, None, [], {}]
+    changes = [[change.path, change.before, change.after] for change in action.changes]
+    if not isinstance(action, Publish):
+        return [None, None, changes, {}]
+    edits = {
+        name: [sorted([each.name, each.id or ""] for each in edit.attach), sorted(edit.detach)]
+        for name, edit in action.edits.items()
+    }
+    return [None, None, changes, edits, *([name, t.definition] for name, tools in action.inline.items() for t in tools)]

@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from controller.model.desired import NONE_HARMLESS, Desired, Harmless
-from controller.model.observed import Head
-from controller.model.plan import Action, Change, Plan, action_key, dotted
+from controller.model.desired import Desired
+from controller.model.observed import Head, RemoteTool
+from controller.model.plan import Action, Change, Delete, Plan, Publish, Write, action_key, among
 from controller.model.public import MASK, CatalogueEntry, Holding, PublicAction, PublicChange, PublicPlan
-from controller.model.tool_shape import ToolShape
-from controller.planning.agents import candidate_rows, edited
+from controller.model.shapes import NONE_HARMLESS, Harmless, Shape
+from controller.model.values import dotted
+from controller.planning.agents import rewritten
 from controller.planning.library import Library
 from controller.redaction.credentials import masked
 from controller.redaction.looks import telling_spans
@@ -20,6 +21,8 @@ from controller.redaction.scrubbing import Scrubber
 from controller.redaction.spans import RandomLooking, replaced
 
 _LONGEST_REASON = 1500
+# For an action that does not say what it writes. It masks everything.
+_OPAQUE = Shape("")
 
 
 class _Hidden:
@@ -75,8 +78,9 @@ def redact(plan: Plan) -> PublicPlan:
 
 def catalogue_entries(desired: Desired) -> list[CatalogueEntry]:
     users = defaultdict(list)
+    pinned = desired.pinned_names
     for agent in desired.agents:
-        for name in {name for names in agent.lists.values() for name in names}:
+        for name in {pinned.get(entry, entry) for entries in agent.tool_refs.values() for entry in entries}:
             users[name].append(agent.label)
     secret_names = {name for secret in desired.secrets for name in secret.stored_names.values()}
     entries = []
@@ -95,6 +99,11 @@ def _public_action(action: Action, plan: Plan, hidden: _Hidden, variants: dict[s
         # Cut after scrubbing, or the first half of a credential would survive.
         reason = hidden.scrubber.scrub(reason)
         reason = reason if len(reason) <= _LONGEST_REASON else f"{reason[: _LONGEST_REASON - 200]} … {reason[-200:]}"
+    changes = [_public_change(action, change, plan, hidden, variants) for change in action.changes]
+    if isinstance(action, Publish):
+        for swap in action.swaps:
+            shown = (masked_change(swap.tool_type, change, plan.secret_names) for change in swap.changes)
+            changes += [replace(each, path=f"{dotted(swap.path)}.{each.path}", origin=action.origin) for each in shown]
     return PublicAction(
         kind=action.kind,
         name=action.name,
@@ -102,12 +111,12 @@ def _public_action(action: Action, plan: Plan, hidden: _Hidden, variants: dict[s
         id=action.remote_id,
         status=action.status,
         reason=reason,
-        changes=tuple(_public_change(action, change, plan, hidden, variants) for change in action.changes),
+        changes=tuple(changes),
         agents=action.agents,
         origin=action.origin,
-        duplicate=action.duplicate,
-        renamed_from=action.takes_over.name if action.takes_over else None,
-        renamed_to=action.successor,
+        duplicate=isinstance(action, Delete) and bool(action.copy_of),
+        renamed_from=action.takes_over.name if isinstance(action, Write) and action.takes_over else None,
+        renamed_to=action.successor if isinstance(action, Delete) else None,
         blocked_by=action.blocked_by,
     )
 
@@ -116,13 +125,13 @@ def _public_change(
     action: Action, change: Change, plan: Plan, hidden: _Hidden, variants: dict[str, int]
 ) -> PublicChange:
     before, after = change.before, change.after
-    if action.kind == "tool":
+    if change.form == "value":
         real = json.dumps([before, after], sort_keys=True) if action.verb == "update" else ""
-        variant = variants.setdefault(real, len(variants))
-        return replace(masked_change(action.tool_type, change, plan.secret_names), variant=variant)
-    if dotted(change.path) in action.prompts and action.agent and action.agent.head:
+        shown = masked_change(action.tool_type if isinstance(action, Write) else _OPAQUE, change, plan.secret_names)
+        return replace(shown, variant=variants.setdefault(real, len(variants)))
+    if change.form == "prompt":
         before, after = masked_prompts((before, after), hidden.in_any_tool, plan.harmless)
-    return PublicChange(dotted(change.path), before, after, change.origin)
+    return PublicChange(dotted(change.path), before, after, change.origin, change.form)
 
 
 def masked_prompts(texts: Sequence[str], known: Collection[str], harmless: Harmless) -> list[str]:
@@ -131,7 +140,7 @@ def masked_prompts(texts: Sequence[str], known: Collection[str], harmless: Harml
     return [masked_prose(text, found) for text in texts]
 
 
-def masked_change(tool_type: ToolShape, change: Change, secret_names: Collection[str]) -> PublicChange:
+def masked_change(tool_type: Shape, change: Change, secret_names: Collection[str]) -> PublicChange:
     mask = tool_type.replace_credentials
     before, after = (mask(change.path, side, masked, secret_names) for side in (change.before, change.after))
     return PublicChange(dotted(change.path), before, after, change.origin)
@@ -139,7 +148,7 @@ def masked_change(tool_type: ToolShape, change: Change, secret_names: Collection
 
 def agent_credentials(head: Head, new_prompts: Iterable[str], harmless: Harmless = NONE_HARMLESS) -> list[str]:
     """Return the credentials that a write to this agent could carry, and so that an error could echo."""
-    prose = "\n".join([head.prompt, *new_prompts])
+    prose = "\n".join([*head.instructions, *new_prompts])
     return [
         *credentials_in_prose(prose, (), harmless),
         *(each for tool in head.inline_tools for each in tool.tool_type.credentials(tool.definition)),
@@ -147,23 +156,25 @@ def agent_credentials(head: Head, new_prompts: Iterable[str], harmless: Harmless
 
 
 def _credentials(plan: Plan) -> Iterator[str]:
-    for action in plan.actions:
-        if action.agent and action.agent.head:
-            yield from agent_credentials(action.agent.head, action.prompts.values(), plan.harmless)
-        for definition in (
-            action.definition,
-            *(each.definition for each in (action.remote, action.takes_over) if each),
-        ):
-            if definition:
-                form = action.tool_type.canonical(definition, action.tool_type.unknown_fields(definition))
-                yield from action.tool_type.credentials(form, (), plan.secret_names)
+    for publish in among(plan.actions, Publish):
+        yield from agent_credentials(publish.head, publish.prompts.values(), plan.harmless)
+    writes = [write for write in among(plan.actions, Write) if write.definition]
+    remotes = [
+        *(write.previous for write in among(plan.actions, Write)),
+        *(each.remote for each in among(plan.actions, Delete)),
+    ]
+    held: list[Write | RemoteTool] = [*writes, *filter(None, remotes)]
+    for each in held:
+        form = each.tool_type.canonical(each.definition, each.tool_type.unknown_fields(each.definition))
+        yield from each.tool_type.credentials(form, (), plan.secret_names)
 
 
 def inventory(desired: Desired, plan: Plan) -> tuple[Holding, ...]:
     """Return the names of all that an environment manages, and who uses what, after the done actions of the plan."""
     library = Library(plan.observed.tools)
-    done = {action.key: action for action in plan.actions if action.status == "done"}
-    new_names = {key: action.name for key, action in done.items() if action.kind == "tool"}
+    done = [action for action in plan.actions if action.status == "done"]
+    new_names = {action.key: action.name for action in among(done, Write)}
+    publishes = {action.remote_id: action for action in among(done, Publish)}
 
     def name_of(reference: str) -> str:
         tool = next(iter(library.resolve(reference)), None)
@@ -172,33 +183,36 @@ def inventory(desired: Desired, plan: Plan) -> tuple[Holding, ...]:
 
     uses: dict[str, list[str]] = {}
     users: dict[str, list[str]] = defaultdict(list)
-    for agent in plan.observed.agents.values():
-        if agent.head and not agent.row.archived:
-            rewrite = done.get(action_key("agent", agent.row.name, agent.row.id))
-            lists = edited(agent.head.lists, rewrite.edits if rewrite else {}, {})
-            references = [*(each for held in lists.values() for each in held), *(r.target for r in agent.head.fixed)]
-            uses[agent.row.id] = sorted(set(map(name_of, references)))
-            for name in uses[agent.row.id]:
+    for agent_id, agent in plan.observed.agents.items():
+        if not agent.row.archived:
+            heads = [rewritten(h, publishes[agent_id], {}) if agent_id in publishes else h for h in agent.heads]
+            uses[agent_id] = sorted({name_of(target) for head in heads for target in head.targets})
+            for name in uses[agent_id]:
                 users[name].append(agent.row.name)
 
-    undeclared = [action.remote for action in plan.actions if action.verb == "delete" and action.remote]
-    types = {tool.name: tool.type for tool in undeclared} | {tool.name: tool.type for tool in desired.tools}
-    types |= {each.name: "external" for each in desired.externals}
-    holdings = []
+    types = {each.name: each.remote.type for each in among(plan.actions, Delete) if each.kind == "tool"}
+    types |= {tool.name: tool.type for tool in desired.tools} | {each.name: "external" for each in desired.externals}
+    rows = {id(manifest): plan.observed.agents[agent_id].row for agent_id, manifest in plan.manifests.items()}
+    holdings, pinned = [], desired.pinned_names
     awaited: dict[str, list[str]] = defaultdict(list)
-    for declared, rows in zip(desired.agents, candidate_rows(desired.agents, plan.observed.agent_rows), strict=True):
-        row = rows[0] if len(rows) == 1 else None
+    for declared in desired.agents:
+        row = rows.get(id(declared))
         name = declared.name or (row.name if row else declared.label)
-        holdings.append(Holding("agent", name, row.workflow if row else "", tuple(uses.get(row.id, ()) if row else ())))
-        for tool_name in {each for names in declared.lists.values() for each in names} - set(holdings[-1].related):
+        held = uses.get(row.id, ()) if row else ()
+        holdings.append(Holding("agent", name, row.workflow if row else "", tuple(held)))
+        for tool_name in {pinned.get(each, each) for entries in declared.tool_refs.values() for each in entries} - {
+            *held
+        }:
             awaited[tool_name].append(name)
-    holdings[:0] = [
-        Holding("tool", name, types[name], tuple(sorted(users[name])), tuple(awaited[name])) for name in sorted(types)
-    ]
-    holdings += [
-        Holding("secret", secret.stored_name + suffix, "", ()) for secret in desired.secrets for suffix in secret.needed
-    ]
-    return tuple(holdings)
+    return (
+        *(
+            Holding("tool", name, types[name], tuple(sorted(users[name])), tuple(awaited[name]))
+            for name in sorted(types)
+        ),
+        *holdings,
+        *(Holding("secret", each.stored_name + suffix, "", ()) for each in desired.secrets for suffix in each.needed),
+        *(Holding(item.kind, item.name, item.type, ()) for item in desired.items),
+    )
 
 
 def unread_agents(plan: Plan) -> int | None:

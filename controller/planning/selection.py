@@ -1,6 +1,6 @@
 """Narrows a plan to what `--only` names and what that needs.
 
-The whole plan is made and guarded first, and a selection only leaves actions out, so it cannot weaken a guard.
+The whole plan is made and guarded first. A selection only leaves actions out, and never one that keeps a route whole.
 """
 
 import hashlib
@@ -9,15 +9,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from controller.model.desired import Agent, Desired, Policy
+from controller.model.desired import Agent, Desired
+from controller.model.environment import Policy
 from controller.model.errors import SetupError, did_you_mean
 from controller.model.patterns import selects
-from controller.model.plan import Action, Plan, action_key
+from controller.model.plan import Action, Delete, Plan, Publish, Write, action_key, among
 from controller.model.public import Advice
 from controller.planning.acceptance import waivers
-from controller.planning.agents import manifests_by_id
 from controller.planning.credentials import unused_versions
-from controller.planning.library import Library, Reach, all_references
+from controller.planning.library import Library, all_references, with_reach
 from controller.planning.planner import digest
 
 
@@ -33,22 +33,18 @@ class Selector:
         self._desired = desired
         self._policy = policy
         self._library = Library(whole.observed.tools)
-        self._agents = manifests_by_id(desired.agents, whole.observed.agent_rows)
-        self._secrets = {secret.stored_name: secret.name for secret in desired.secrets}
+        self._agents = whole.manifests
+        self._secrets = {name: secret.name for secret in desired.secrets for name in secret.stored_names.values()}
         by_key = {action_key("tool", tool.name): tool.name for tool in desired.tools}
         # The delete that ends a rename waits for the create, also when an earlier run has made that.
-        self._new_names = {
-            action.key: by_key[key]
-            for action in whole.actions
-            for key in action.needs
-            if action.verb == "delete" and key in by_key
-        }
+        deletes = among(whole.actions, Delete)
+        self._new_names = {action.key: by_key[key] for action in deletes for key in action.needs if key in by_key}
 
     def check(self) -> None:
         """Refuse a pattern that matches nothing, since a typing error would ship too little or too much."""
         desired, patterns = self._desired, self._policy.only
         names = {name for action in self._whole.actions for name in self._names(action)}
-        manifests = (*desired.every_tool, *desired.agents, *desired.secrets, *desired.skipped)
+        manifests = (*desired.every_tool, *desired.agents, *desired.secrets, *desired.items, *desired.skipped)
         names |= {each.label if isinstance(each, Agent) else each.name for each in manifests}
         names |= {each.name for each in desired.externals}
         names |= {row.name for row in self._whole.observed.agent_rows if row.id in self._agents}
@@ -64,12 +60,11 @@ class Selector:
         """Return the selection. `unwaived` is the whole plan as it is without the flags that lift a guard."""
         whole, keys = self._whole, self._keys()
         actions = [action for action in whole.actions if action.key in keys]
-        # An agent that is left out does not gain its new tools.
-        reach = Reach(actions, whole.observed.agents.values(), self._library)
         return replace(
             whole,
             digest=self._digest([action for action in unwaived.actions if action.key in keys]),
-            actions=tuple(reach.noted_on(replace(action, agents=())) for action in actions),
+            # An agent that is left out does not gain its new tools.
+            actions=tuple(with_reach(actions, whole.observed.agents.values(), self._library)),
             warnings=tuple(self._warnings(actions, [action for action in whole.actions if action.key not in keys])),
             only=self._policy.only,
             left_out=len(whole.actions) - len(actions),
@@ -77,15 +72,11 @@ class Selector:
 
     def _names(self, action: Action) -> list[str]:
         """Return the names that a user may know the subject of an action by."""
-        manifest = self._agents.get(action.remote_id or "") if action.kind == "agent" else None
-        names = [
-            action.name,
-            action.previous and action.previous.name,
-            self._new_names.get(action.key),
-            action.made_from and self._secrets.get(action.made_from[1]),
-            action.agent and action.agent.row.name,
-            manifest and manifest.label,
-        ]
+        names: list[object] = [action.name, self._new_names.get(action.key)]
+        if isinstance(action, Write):
+            names += [action.previous and action.previous.name, self._secrets.get(action.name)]
+        elif manifest := self._agents.get(action.remote_id or ""):
+            names += [manifest.label, self._whole.observed.agents[action.remote_id or ""].row.name]
         return [name for name in names if isinstance(name, str)]
 
     def _keys(self) -> set[str]:
@@ -102,16 +93,20 @@ class Selector:
         """Return, for each action's key, the keys that come along with it."""
         actions = self._whole.actions
         links = defaultdict(list, {action.key: list(action.needs) for action in actions})
-        giving_up = {each.remote.name: each.key for each in actions if each.remote and each.remote.name != each.name}
+        writes = among(actions, Write)
+        giving_up = {each.remote.name: each.key for each in writes if each.remote and each.remote.name != each.name}
         renamed = set(self._new_names.values())
         for action in actions:
             renames = [self._new_names.get(action.key)]
-            if action.declared:
+            if isinstance(action, Write):
                 renames.append(action.name if action.name in renamed else None)
                 if action.name in giving_up:
                     links[action.key].append(giving_up[action.name])
-            for reference in all_references(action.agent) if action.agent and renamed else ():
-                held = self._library.resolve(reference.target)
+            elif isinstance(action, Publish):
+                links[action.key] += action.tool_writes
+                for key in action.mends:
+                    links[key].append(action.key)
+                held = (tool for each in all_references(action.agent) for tool in self._library.resolve(each.target))
                 renames += [self._new_names.get(action_key("tool", tool.name, tool.id)) for tool in held]
             # Any part of a rename brings all of it: the create, the agents that hold the old tool, and the delete.
             for name in filter(None, renames):
@@ -130,7 +125,7 @@ class Selector:
     def _warnings(self, selected: Sequence[Action], left_out: Sequence[Action]) -> Iterator[Advice]:
         """Yield the warnings, but for those that only concern what is left out."""
         tools = {each.name for each in left_out if each.kind == "tool"} - {each.name for each in selected}
-        agents = {each.remote_id for each in left_out if each.agent}
+        agents = {each.remote_id for each in left_out if each.kind == "agent"} - {None}
         # A tool that is left out goes on using its old secret.
         unused = {each.message for each in unused_versions(self._desired, self._whole.observed, selected)}
         for warning in self._whole.warnings:

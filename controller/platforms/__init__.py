@@ -4,6 +4,7 @@ import sys
 from functools import cache, lru_cache
 from pkgutil import resolve_name
 
+from controller.model.environment import Environment
 from controller.model.errors import SetupError
 from controller.platforms.base import Platform
 
@@ -46,6 +47,12 @@ def platform_named(name: str) -> Platform:
     if not isinstance(platform, Platform) or platform.name != name:
         raise SetupError(f"{path} is not a Platform with the name '{name}'; upgrade the package that provides it")
     return platform
+
+
+def platform_of(environment: Environment) -> Platform:
+    """Return an environment's platform with all that it declares, and not only what a plan needs."""
+    assert isinstance(environment.platform, Platform)
+    return environment.platform
 
 
 @cache

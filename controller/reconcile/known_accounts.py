@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from controller.model.desired import CONFIG_FILE, Environment
+from controller.model.desired import CONFIG_FILE
+from controller.model.environment import Environment
 from controller.model.errors import Rejected, SetupError, Unauthorized, Unavailable, UnexpectedAnswer
 from controller.model.observed import RemoteTool
 from controller.reconcile.account import Account

@@ -5,7 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from controller.manifests.loading import PastReader
-from controller.model.desired import Desired, Environment, Tool
+from controller.model.desired import Desired, Tool
+from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, SetupError
 from controller.model.public import PublicChange
 from controller.model.views import Authorship, LogEntry

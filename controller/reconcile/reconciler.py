@@ -7,20 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from controller.http.pacing import Clock
-from controller.model.desired import Policy
-from controller.model.errors import PlanChanged, SourceChanged, Superseded
-from controller.model.plan import History, Plan
+from controller.model.environment import Policy
+from controller.model.errors import SourceChanged, Superseded
+from controller.model.plan import History, Plan, Publish, among
+from controller.model.public import PlanChanged
 from controller.planning.origin import with_committed_drafts
 from controller.planning.planner import drafted, judged
 from controller.planning.public import redact
 from controller.planning.selection import Selector
 from controller.reconcile.account import Account
-from controller.reconcile.execute import Execution, Workers
+from controller.reconcile.execute import Execution
+from controller.reconcile.history import label_of, last_deploy, read_history
 from controller.reconcile.known_accounts import KnownAccount
-from controller.reconcile.observe import Observer, read_history
+from controller.reconcile.observe import AgentMemory, Observer
+from controller.reconcile.run import Run, SourceCheck
 from controller.reconcile.source import Snapshot, Source
+from controller.reconcile.workers import Workers
 from controller.reconcile.workspace import Workspace
-from controller.reconcile.writes import SourceCheck
 
 # Given a snapshot and whether the run may write, it opens the environment's account.
 Opener = Callable[[Snapshot, bool], AbstractContextManager[Account]]
@@ -41,8 +44,33 @@ class Reviewed:
         return cls(plan.digest, frozenset((each.kind, each.name, code) for each in actions for code in each.blocked_by))
 
 
+class Memory:
+    """What one run leaves for the next. As it is, it keeps nothing; the daemon passes one that does."""
+
+    def take_agents(self) -> AgentMemory:
+        """Return the agents that need not be read again. They serve one plan, so the next call gives none."""
+        return AgentMemory()
+
+    def saw_agents(self, seen: AgentMemory) -> None:
+        return
+
+    def history(self, snapshot: Snapshot, plan: Plan, read: Callable[[], History | None]) -> History | None:
+        return read()
+
+    def amended(self, snapshot: Snapshot, plan: Plan) -> Plan:
+        return plan
+
+
 class Reconciler:
-    def __init__(self, source: Source, opener: Opener, workspace: Workspace, clock: Clock, workers: Workers) -> None:
+    def __init__(
+        self,
+        source: Source,
+        opener: Opener,
+        workspace: Workspace,
+        clock: Clock,
+        workers: Workers,
+        memory: Memory | None = None,
+    ) -> None:
         self.backup_folder: Path | None = None
         """Where the last apply saved the tools and prompts that it overwrote or deleted."""
         self._source = source
@@ -50,17 +78,20 @@ class Reconciler:
         self._workspace = workspace
         self._clock = clock
         self._workers = workers
+        self._memory = memory or Memory()
 
     def plan(self, snapshot: Snapshot, policy: Policy) -> Plan:
         with self._open(snapshot, False) as account:
-            return self._plan(account, snapshot, policy, cached=not snapshot.environment.sandbox)
+            return self._plan(account, snapshot, policy)
 
     def survey(self, snapshot: Snapshot, policy: Policy) -> Plan:
         """Plan with every agent read, and without waiting for a publish that is under way."""
         with self._open(snapshot, False) as account:
-            matching, observed = self._observer(account, snapshot).survey(snapshot.desired)
+            matching, observed = Observer(account, snapshot.environment, self._clock, self._workers).survey(
+                snapshot.desired
+            )
             draft = drafted(matching, observed)
-            return judged(draft, matching, policy, self._history(snapshot, draft) if draft.actions else None)
+            return judged(draft, matching, policy, self._history(account, snapshot, draft))
 
     def apply(
         self, snapshot: Snapshot, policy: Policy, *, reviewed: Reviewed | None = None, review: Review | None = None
@@ -68,7 +99,7 @@ class Reconciler:
         """Plan and carry the plan out. Raise PlanChanged unless it is the one that was `reviewed`, if any."""
         with self._workspace.lock(snapshot.environment.name), self._open(snapshot, True) as account:
             # If a saved plan's pattern no longer matches, that plan is stale, and the user has mistyped nothing.
-            planned = self._plan(account, snapshot, policy, check_patterns=reviewed is None)
+            planned = self._plan(account, snapshot, policy, check_patterns=reviewed is None, writes=True)
             source = SourceCheck(lambda: self._source.confirm(snapshot), self._clock)
             try:
                 if planned.actions:
@@ -87,22 +118,26 @@ class Reconciler:
                 )
                 _expect(reviewed, planned, policy, "the plan changed while the question was open")
             if review:
-                source.doubt()
-            return self._execute(account, planned, source, policy)
+                source.invalidate()
+            return self._execute(account, snapshot, planned, source, policy)
 
     def _plan(
-        self, account: Account, snapshot: Snapshot, policy: Policy, *, check_patterns: bool = True, cached: bool = False
+        self, account: Account, snapshot: Snapshot, policy: Policy, *, check_patterns: bool = True, writes: bool = False
     ) -> Plan:
-        matching, observed = self._observer(account, snapshot).observe(
-            snapshot.desired, self._workspace if cached else None
-        )
+        known = self._memory.take_agents()
+        observer = Observer(account, snapshot.environment, self._clock, self._workers, known)
+        matching, observed = observer.observe(snapshot.desired)
+        self._memory.saw_agents(observer.seen)
         draft = drafted(matching, observed)
-        history = self._history(snapshot, draft) if draft.actions else None
+        history = self._history(account, snapshot, draft)
         # Only Git's history shows that a draft with another prompt is the leftover of an earlier commit's run.
-        if recognized := with_committed_drafts(draft, history):
+        if history and (recognized := with_committed_drafts(draft, history)):
             draft = drafted(matching, recognized)
-            history = self._history(snapshot, draft)
-        whole = _with_remarks(judged(draft, matching, policy, history), account, policy)
+            history = self._history(account, snapshot, draft)
+        whole = self._memory.amended(snapshot, _with_remarks(judged(draft, matching, policy, history), account, policy))
+        # Nothing is written on the word of a remembered agent.
+        if writes and known.was_used and any(action.status == "pending" for action in whole.actions):
+            return self._plan(account, snapshot, policy, check_patterns=check_patterns)
         if not policy.only:
             return whole
         selector = Selector(whole, snapshot.desired, policy)
@@ -112,19 +147,29 @@ class Reconciler:
         plain = replace(policy.environment, blocks_harm=False, on_drift="revert")
         return selector.narrowed(judged(draft, matching, Policy(plain), None))
 
-    def _observer(self, account: Account, snapshot: Snapshot) -> Observer:
-        return Observer(account, snapshot.environment, self._clock, self._workers)
+    def _history(self, account: Account, snapshot: Snapshot, planned: Plan) -> History | None:
+        lineage, agents = snapshot.lineage() if planned.actions else None, account.client.agents
+        if lineage is None:
+            return None
 
-    def _history(self, snapshot: Snapshot, planned: Plan) -> History | None:
-        return read_history(snapshot.lineage(), planned, snapshot.environment, snapshot.variables, self._clock.stop)
+        def read() -> History | None:
+            deploys = {}
+            if agents and snapshot.environment.on_drift == "hold":
+                publishes = among(planned.actions, Publish)
+                found = self._workers.map("Reading labels", lambda p: last_deploy(agents, p.agent, lineage), publishes)
+                deploys = {publish.key: deploy for publish, deploy in zip(publishes, found, strict=True) if deploy}
+            return read_history(lineage, planned, snapshot.environment, snapshot.variables, self._clock.stop, deploys)
 
-    def _execute(self, account: Account, planned: Plan, source: SourceCheck, policy: Policy) -> Plan:
-        label = f"toolsync {self._source.commit}" if self._source.commit else "toolsync"
+        return self._memory.history(snapshot, planned, read)
+
+    def _execute(
+        self, account: Account, snapshot: Snapshot, planned: Plan, source: SourceCheck, policy: Policy
+    ) -> Plan:
         known = KnownAccount(self._workspace, policy.environment, account)
         known.confirm(planned.observed.tools)
-        backups = self._workspace.backups(planned.environment)
-        execution = Execution(account, planned, source, self._clock, self._workers, label=label, backups=backups)
-        result = _with_remarks(execution.run(), account, policy)
+        backups = self._workspace.backups(policy.environment)
+        run = Run(account, snapshot.desired, planned, source, backups, label_of(self._source.commit))
+        result = _with_remarks(Execution(run, self._workers).run(), account, policy)
         self.backup_folder = backups.folder
         if not any(action.status == "done" for action in result.actions):
             known.forget_if_new()

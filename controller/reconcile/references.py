@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 
 from controller.model.observed import Head
-from controller.model.plan import Action, Plan
+from controller.model.plan import Plan, Publish, Write, among
 from controller.planning.library import Library
-from controller.planning.tools import are_copies
+from controller.planning.matching import are_copies
 
 
 class SavedReference(BaseModel):
@@ -32,12 +32,12 @@ class ReferenceNames:
 
     def __init__(self, plan: Plan) -> None:
         self._library = Library(plan.observed.tools)
-        self._renamed = {action.remote.id: action.name for action in plan.actions if action.remote}
+        self._renamed = {action.remote.id: action.name for action in among(plan.actions, Write) if action.remote}
 
-    def saved(self, head: Head, write: Action) -> SavedReferences:
+    def saved(self, head: Head, write: Publish) -> SavedReferences:
         """Return all of an agent's lists as they are before this write."""
         lists = {}
-        for name, references in head.lists.items():
+        for name, references in head.tool_refs.items():
             edit = write.edits.get(name)
             lists[name] = SavedList(
                 references=[self._saved(each, detached=bool(edit and each in edit.detach)) for each in references],

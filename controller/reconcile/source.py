@@ -11,7 +11,8 @@ from typing import Protocol
 
 from controller.manifests.config import choose_environment, load_config
 from controller.manifests.loading import load_one
-from controller.model.desired import Desired, Environment, SourceTree
+from controller.model.desired import Desired, SourceTree
+from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, Problem, SetupError, SourceChanged, SourceError, Superseded
 from controller.sources.commit import Commit, Lineage, Objects, lineage_of
 from controller.sources.git import RemoteBranch, remote_tip

@@ -1,4 +1,4 @@
-"""The .toolsync/ folder: backups, locks, caches, known accounts and the sandbox's data. No plan ever depends on it."""
+"""The .toolsync/ folder: backups, locks, known accounts and the sandbox's data. No plan ever depends on it."""
 
 import json
 import os
@@ -10,9 +10,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from controller.documents.writing import file_stem, manifest_text, to_yaml
-from controller.model.desired import MAIN_LIST, Definition
+from controller.model.desired import MAIN_LIST
+from controller.model.environment import Environment
 from controller.model.errors import SetupError
 from controller.model.observed import AgentRow, RemoteTool
+from controller.model.values import Definition
 from controller.reconcile.references import SavedReferences
 from controller.tool_types.pulling import Pullable
 
@@ -53,7 +55,7 @@ class Workspace:
             with file.open("ab") as end:
                 end.write(b"\n*\n" if rules else b"*\n")
 
-    def backups(self, environment: str) -> "Backups":
+    def backups(self, environment: Environment) -> "Backups":
         return Backups(self, environment)
 
     def backup_runs(self, environment: str) -> list[Path]:
@@ -82,38 +84,53 @@ class Workspace:
 class Backups:
     """One run's backups: each tool, prompt and agent's references, saved before it is overwritten or deleted."""
 
-    def __init__(self, workspace: Workspace, environment: str) -> None:
+    def __init__(self, workspace: Workspace, environment: Environment) -> None:
         self._workspace = workspace
-        self._parts = ("backups", environment, datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ"))
+        self._block = environment.platform.name
+        self._parts = ("backups", environment.name, datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ"))
         self.folder: Path | None = None
 
     def save(self, tool: RemoteTool, successor: Definition | None) -> None:
         """`successor` is what the tool is about to become, or None if it is to be deleted."""
+        name = f"{file_stem(tool.name)}.{file_stem(tool.id)}.yaml"
+        if tool.kind != "tool":
+            body = {key: value for key, value in tool.definition.items() if key != "name"}
+            manifest = {"kind": tool.kind.capitalize(), "name": tool.name, self._block: body}
+            return self._write(name, _HEADER + to_yaml(manifest), f"{tool.kind}s")
         unknown = tool.tool_type.unknown_fields
         if successor is None:
             mark = DELETED_MARK
         else:
             mark = "" if unknown(tool.definition) == unknown(successor) else UNKNOWN_FIELDS_MARK
-        self._write(f"{file_stem(tool.name)}.{file_stem(tool.id)}.yaml", _backup_text(tool, mark))
+        return self._write(name, _backup_text(tool, mark))
 
     def save_references(self, agent: AgentRow, references: SavedReferences) -> None:
-        self._write(REFERENCES_FILE, f"{json.dumps(references.model_dump(exclude_defaults=True), indent=2)}\n", agent)
+        self._write(
+            REFERENCES_FILE,
+            f"{json.dumps(references.model_dump(exclude_defaults=True), indent=2)}\n",
+            _folder_of(agent),
+        )
 
     def save_inline(self, agent: AgentRow, list_name: str, tool: RemoteTool) -> None:
-        self._write(f"{_own_stem(list_name.removeprefix(MAIN_LIST), tool.name)}.yaml", _backup_text(tool), agent)
+        self._write(
+            f"{_own_stem(list_name.removeprefix(MAIN_LIST), tool.name)}.yaml", _backup_text(tool), _folder_of(agent)
+        )
 
     def save_prompt(self, agent: AgentRow, path: str, text: str) -> None:
-        self._write(prompt_backup_name(path), text, agent)
+        self._write(prompt_backup_name(path), text, _folder_of(agent))
 
-    def _write(self, name: str, text: str, agent: AgentRow | None = None) -> None:
+    def _write(self, name: str, text: str, *below: str) -> None:
         self.folder = self._workspace.folder(*self._parts)
-        below = [f"{file_stem(agent.name)}.{file_stem(agent.id)}"] if agent else []
         path = self._workspace.folder(*self._parts, *below) / name
         try:
             with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.write(text.encode(errors="backslashreplace"))
         except OSError as error:
             raise SetupError(f"its backup could not be written to {path} ({error.strerror})") from None
+
+
+def _folder_of(agent: AgentRow) -> str:
+    return f"{file_stem(agent.name)}.{file_stem(agent.id)}"
 
 
 def prompt_backup_name(path: str) -> str:
@@ -132,6 +149,6 @@ def _backup_text(tool: RemoteTool, mark: str = "") -> str:
     # A platform can hold more than any manifest can, such as a file's comments or a tool's mock answers.
     if tool.text:
         text += textwrap.indent(to_yaml({"The platform's own file": tool.text}), "# ", bool)
-    if tool.beside:
-        text += BESIDE_MARK + textwrap.indent(to_yaml(tool.beside), "# ", bool)
+    if tool.stored_with:
+        text += BESIDE_MARK + textwrap.indent(to_yaml(tool.stored_with), "# ", bool)
     return text

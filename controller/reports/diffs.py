@@ -27,11 +27,6 @@ _URL = re.compile(r"[\w+.-]{1,30}://(?:\{\{[^{}\n]{0,100}\}\}|\S)+")
 _WORD = re.compile(rf"\s*+(?:{_URL.pattern}|\w+|\S)|\s+")
 
 
-def is_prompt(action: PublicAction, change: PublicChange) -> bool:
-    """Tell a prompt from an agent's other changes, which are lists of names. A playbook's id may be "prompt" too."""
-    return action.kind == "agent" and (isinstance(change.before, str) or isinstance(change.after, str))
-
-
 def changes_url(change: PublicChange) -> bool:
     """Tell whether the value is a URL, or holds one that changes. Such a value is shown whole, before and after."""
     old, new = (_URL.findall(str(side)) for side in (change.before, change.after))
@@ -46,21 +41,21 @@ def reference_moves(change: PublicChange) -> tuple[list[str], list[str]]:
 
 def diff_lines(action: PublicAction) -> Iterator[str]:
     # Prompts come last, so that a page which cuts a long diff still shows the tools.
-    for change in sorted(action.changes, key=lambda change: is_prompt(action, change)):
-        yield from _change_lines(action, change)
+    for change in sorted(action.changes, key=lambda change: change.form == "prompt"):
+        yield from _change_lines(change)
 
 
-def _change_lines(action: PublicAction, change: PublicChange) -> Iterator[str]:
+def _change_lines(change: PublicChange) -> Iterator[str]:
     path, before, after = change.path, change.before, change.after
     if change.origin == "console":
         yield f"# {path} was edited in the console"
-    if is_prompt(action, change):
+    if change.form == "prompt":
         yield f"  {path}:"
         for sign, line in prompt_changes(before, after):
             first, *rest = _WRAPPED.findall(line) or [""]
             yield f"{sign}   {first}"
             yield from (f"{sign} ↳ {piece}" for piece in rest)
-    elif action.kind == "agent":
+    elif change.form == "names":
         lost, gained = reference_moves(change)
         yield from (f"{sign} {path}: {name}" for sign, names in (("-", lost), ("+", gained)) for name in names)
     elif before == after and type(before) is type(after):

@@ -7,7 +7,7 @@ from typing import TypeVar
 from controller.model.errors import count, some
 from controller.model.public import Advice, PublicAction, PublicPlan
 from controller.reports import phrases
-from controller.reports.diffs import changes_url, diff_lines, is_prompt
+from controller.reports.diffs import changes_url, diff_lines
 from controller.reports.escaping import clipped, code, fenced, html_code, prose, safe_line
 from controller.reports.grouping import Entry, entries
 
@@ -116,7 +116,7 @@ def _agents(action: PublicAction) -> str:
 
 
 def _has_prompt(action: PublicAction) -> bool:
-    return any(is_prompt(action, change) for change in action.changes)
+    return any(change.form == "prompt" for change in action.changes)
 
 
 def _fitted(lines: Sequence[str], room: int) -> list[str]:

@@ -8,7 +8,6 @@ from controller.reports import phrases
 from controller.reports.diffs import (
     MARKS,
     changes_url,
-    is_prompt,
     line_changes,
     prompt_changes,
     reference_moves,
@@ -98,9 +97,9 @@ class TextReport:
 
     def _change(self, action: PublicAction, change: PublicChange) -> list[str]:
         before, after = change.before, change.after
-        if is_prompt(action, change):
+        if change.form == "prompt":
             return ["", *self._signed(prompt_changes(before, after))]
-        if action.kind == "agent":
+        if change.form == "names":
             lost, gained = reference_moves(change)
             moves = [*(("-", name) for name in lost), *(("+", name) for name in gained)]
             return ["", *(self.paint(f"{sign} {name}", _SIGN_STYLES[sign]) for sign, name in moves)]

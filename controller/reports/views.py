@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from controller.model.errors import count
-from controller.model.public import Kind, PublicAction, PublicChange, Verb
+from controller.model.public import PublicAction, PublicChange, Verb
 from controller.model.views import Disparity, ListedTool, LogEntry
 from controller.reports.escaping import safe_line
 from controller.reports.json_plan import FORMAT_VERSION
@@ -136,10 +137,9 @@ def _changes(changes: Sequence[PublicChange]) -> list[dict[str, Any]]:
     return [{"path": change.path, "before": change.before, "after": change.after} for change in changes]
 
 
-def _change_lines(kind: Kind, verb: Verb, changes: Sequence[PublicChange], report: TextReport) -> Iterator[str]:
+def _change_lines(kind: str, verb: Verb, changes: Sequence[PublicChange], report: TextReport) -> Iterator[str]:
     for change in changes:
-        # A plan shows only an agent's prompts and lists of tools. Its other keys read best as a tool's fields do.
         is_list = isinstance(change.before, list) and isinstance(change.after, list) and change.path != "keep"
-        shown_as: Kind = kind if is_list or change.path.endswith("prompt") else "tool"
-        action = PublicAction(shown_as, "", verb, None, "pending", None, (change,), (), "git", duplicate=False)
+        shown = replace(change, form="names") if kind == "agent" and is_list else change
+        action = PublicAction(kind, "", verb, None, "pending", None, (shown,), (), "git", duplicate=False)
         yield from report.changes(action)

@@ -11,10 +11,10 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from controller.documents.text import to_text
-from controller.model.desired import Definition, Tool
+from controller.model.desired import Tool
 from controller.model.errors import ToolsyncError
 from controller.model.public import MASK, Request, Trial
-from controller.model.values import as_text
+from controller.model.values import Definition, as_text
 from controller.redaction.credentials import masked
 from controller.redaction.names import reads_as_secret_name
 from controller.runner.expectations import request_differences

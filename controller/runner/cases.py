@@ -10,7 +10,8 @@ from controller.manifests.loading import load_one
 from controller.manifests.resolving import Resolver
 from controller.manifests.schemas import PORTABLE_TYPES
 from controller.manifests.templates import Templates
-from controller.model.desired import Config, Desired, SourceTree, Tool
+from controller.model.desired import Desired, SourceTree, Tool
+from controller.model.environment import Config
 from controller.model.errors import Location, SetupError, did_you_mean, some
 from controller.model.public import Trial
 from controller.planning.comparing import secret_names

@@ -12,9 +12,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from controller.model.desired import Definition, Tool
+from controller.model.desired import Tool
 from controller.model.errors import count, some
 from controller.model.public import MASK, Frame, Trial
+from controller.model.values import Definition
 from controller.redaction.credentials import in_data, masked_unless_random
 from controller.runner.processes import MOST_ANSWER_BYTES, MOST_LOG_BYTES, START_SECONDS, Ending, Finished, run_child
 from controller.runner.values import CannotRun, RunFailed, parse_json, parsed_if_json, type_name

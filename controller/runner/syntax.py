@@ -10,7 +10,8 @@ from controller.documents.parsing import is_null
 from controller.manifests.finding import read_documents
 from controller.manifests.resolving import Resolver
 from controller.manifests.templates import Templates
-from controller.model.desired import Environment, SourceTree, Tool
+from controller.model.desired import SourceTree, Tool
+from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, Problem, count, some
 from controller.model.public import Trial
 from controller.runner.code import HOSTS, find_node, frames_at

@@ -319,6 +319,15 @@ class Lineage:
                 yield commit, datetime.fromtimestamp(seconds, UTC)
                 newer = commit
 
+    def commits_since(self, commit_id: str) -> int | None:
+        """Return how many of the project's commits came after this one, or None if it does not lead to the tip."""
+        later = ("--first-parent", "--count", f"{commit_id}..{self.tip}", *_pathspec(_parts(self.project_path)))
+        try:
+            git(self.git_dir, THIS_REPOSITORY, "merge-base", "--is-ancestor", commit_id, self.tip)
+            return int(git(self.git_dir, THIS_REPOSITORY, "rev-list", *later))
+        except SourceError:
+            return None
+
 
 def _changes(git_dir: Path, commits: Sequence[str], prefix: Parts) -> Generator[list[_Change], None, None]:
     """Yield what differs under `prefix` between each commit and the next. It ends early if git cannot tell."""

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
-from controller.model.desired import Definition, FieldPath, Tool
+from controller.model.desired import Tool
 from controller.model.errors import Problem
 from controller.model.numerals import json_text
 from controller.model.shapes import Replace
@@ -14,10 +14,12 @@ from controller.model.tool_shape import Nested
 from controller.model.values import (
     ABSENT,
     EMPTY,
+    Definition,
+    FieldPath,
+    as_mapping,
     as_text,
     comparable,
     dig,
-    mapping,
     parsed_body,
     records,
     same,
@@ -52,7 +54,7 @@ def joined_headers(definition: Definition) -> dict[str, Any]:
     """Return `headers` and `headersArray` as one map. A name with several values gets a list of them."""
     pairs = [(pair.get("key"), pair.get("value")) for pair in records(definition.get("headersArray"))]
     values: dict[str, list[Any]] = {}
-    for key, value in [*mapping(definition.get("headers")).items(), *pairs]:
+    for key, value in [*as_mapping(definition.get("headers")).items(), *pairs]:
         for text in map(as_text, value if isinstance(value, list) else [value]):
             if as_text(key).strip() and text not in values.setdefault(str(key), []):
                 values[str(key)].append(text)
@@ -108,7 +110,7 @@ def _carry_nested(ours: dict[str, Any], theirs: Any, steps: list[str]) -> None:
 
 
 def _header_edit(after: dict[str, str], filled: Definition) -> dict[str, tuple[Any, Any]]:
-    by_name = mapping(filled.get("headers"))
+    by_name = as_mapping(filled.get("headers"))
     rows = [{"key": row["key"], "value": row.get("value", "")} for row in records(filled.get("headersArray"))]
     known = {*by_name, *(row["key"] for row in rows)}
     new = {key: value for key, value in after.items() if key not in known}

@@ -9,7 +9,7 @@ from controller.documents.parsing import is_null, misread_number
 from controller.documents.slips import invisible_in
 from controller.model.desired import Tool
 from controller.model.errors import Problem, closest
-from controller.model.values import mapping, whole
+from controller.model.values import as_mapping, whole
 from controller.redaction.credentials import evident_credentials
 from controller.redaction.names import is_sensitive_name, reads_as_secret_name
 from controller.redaction.scrubbing import quoted
@@ -70,7 +70,7 @@ def _literal_credentials(tool: Tool, written: Document) -> Iterator[Problem]:
         ((field,), (field,), node[field]) for field in ("url", "requestBody") if field in node
     ]
     # Most headers are masked to be safe, but only one named like a credential is worth a warning.
-    places += [(("headers", key), ("", key), value) for key, value in mapping(node.get("headers")).items()]
+    places += [(("headers", key), ("", key), value) for key, value in as_mapping(node.get("headers")).items()]
     for field in ("headersArray", "queryParams"):
         if isinstance(node.get(field), list):
             pairs = enumerate(node[field])

@@ -18,7 +18,7 @@ from controller.documents.schema import (
     numbers_as_typed,
     visible,
 )
-from controller.model.desired import Definition
+from controller.model.values import Definition
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_body import PLACEHOLDER, body_text
 from controller.tool_types.base import SecretName

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from controller.documents.schema import FreeForm, LowerCase, Section, Text, distinct, fault, matching
-from controller.model.desired import Definition
+from controller.model.values import Definition
 from controller.tool_types.manifest import Cases, CodeCase, Extensible, ToolManifest
 
 _MOST_PARAMETERS = 20

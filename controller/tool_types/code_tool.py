@@ -10,11 +10,11 @@ from controller.documents.files import Document, path_beside, refuse_file_name, 
 from controller.documents.parsing import Block, conflict_at
 from controller.documents.slips import conflict_line
 from controller.documents.text import decode
-from controller.model.desired import Definition, FieldPath, SourceTree, Tool
+from controller.model.desired import SourceTree, Tool
 from controller.model.errors import InvalidInput, Location, Problem
 from controller.model.shapes import Replace
 from controller.model.tool_shape import Nested
-from controller.model.values import ABSENT, dig, records
+from controller.model.values import ABSENT, Definition, FieldPath, dig, records
 from controller.redaction.credentials import in_code, in_data
 from controller.redaction.looks import issued_keys
 from controller.redaction.names import mentions_credential

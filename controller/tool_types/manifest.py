@@ -19,7 +19,7 @@ from controller.documents.schema import (
     fault,
     matching,
 )
-from controller.model.desired import Definition
+from controller.model.values import Definition
 
 
 class Manifest(Section):

@@ -210,6 +210,12 @@ class AtomsAccount(Account):
         self.console.edit_draft(agent_id, tool_refs=[*self.console.live(agent_id).tool_refs, self.tool_id(tool)])
         self.console.publish(agent_id)
 
+    def detach(self, agent, tool):
+        agent_id = self.console.agent_id(agent)
+        held = self.console.live(agent_id).tool_refs
+        self.console.edit_draft(agent_id, tool_refs=[each for each in held if each != self.tool_id(tool)])
+        self.console.publish(agent_id)
+
     def set_prompt(self, agent, text):
         self.console.edit_draft(self.console.agent_id(agent), prompt=text)
         self.console.publish(self.console.agent_id(agent))
@@ -405,6 +411,10 @@ class ElevenLabsAccount(Account):
     def attach(self, agent, tool):
         self.console.attach(self._agent_id(agent), self.tool_id(tool))
 
+    def detach(self, agent, tool):
+        held = self.console.live(self._agent_id(agent)).tool_ids
+        self.console.set_tools(self._agent_id(agent), [each for each in held if each != self.tool_id(tool)])
+
     def set_prompt(self, agent, text):
         self.console.set_prompt(self._agent_id(agent), text)
 
@@ -547,7 +557,7 @@ def writes_prompts(kind):
 
 
 def writes_secrets(kind):
-    return kind.declared().holds_secrets
+    return "secret" in kind.declared().kinds
 
 
 def renames_in_place(kind):

@@ -74,8 +74,13 @@ def test_the_command_that_a_hold_prints_keeps_the_edit(account):
 @where(lambda kind: kind.target in ("atoms", "elevenlabs"))
 def test_a_held_rollback_can_be_kept(account):
     account.configure(onDrift="hold")
-    for description in ("First.", "Second.", "Third."):
-        deploy(account, account.tool("a", description=description))
+    deploy(account, account.tool("a", description="First."))
+    deploy(
+        account,
+        account.tool("a", description="Second.", extra={"novelty": 1})
+        if account.target == "atoms"
+        else account.tool("a", description="Second.", response_timeout_secs=9),
+    )
     account.edit("a", "First.")
     _, _, *arguments = shlex.split(re.search(r"`(toolsync pull.*?)`", account.apply().action("a")["reason"])[1])
     pull(account, *arguments)

@@ -59,7 +59,7 @@ def test_no_tool_is_detached_under_a_prompt_published_since_the_plan(account):
     account.add_agent("Support", "a")
     account.declare(account.tool("a"), account.tool("b"), agent("Support", "b", prompt="Be kind."))
     account.after("create", lambda: account.set_prompt("Support", "Call a."))
-    assert "changed its prompt since the plan" in account.apply().action("Support")["reason"]
+    assert "still names 'a', which it loses" in account.apply().action("Support")["reason"]
     assert account.attached("Support") == ["a"]
 
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from controller.editing.pull.merging import merge_tool
 from controller.model.desired import Tool
 from controller.model.observed import RemoteTool
-from controller.model.plan import PastTool, dotted
+from controller.model.plan import PastTool
+from controller.model.values import dotted
 from controller.platforms import platform_named
 from controller.tool_types.api_call import API_CALL
 from controller.tool_types.code_tool import CODE_TOOL

@@ -51,7 +51,7 @@ def test_own_keys_stay_out_of_the_definition(load):
 
 def test_agent(load):
     (agent,) = load(API + "---\n{kind: AGENT, id: i, toolRefs: [a, a], playbooks: {p: []}, keep: [c*]}").agents
-    assert (agent.id, agent.lists, agent.keep) == ("i", {"toolRefs": ("a",), "playbooks.p": ()}, ("c*",))
+    assert (agent.id, agent.tool_refs, agent.keep) == ("i", {"toolRefs": ("a",), "playbooks.p": ()}, ("c*",))
 
 
 def test_auth_follows_a_secrets_version(load):

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from controller.manifests.loading import PastReader
-from controller.model.desired import Environment
+from controller.model.environment import Environment
 from controller.platforms import platform_named
 from controller.sources.commit import Commit, Lineage, Objects
 

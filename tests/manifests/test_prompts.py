@@ -2,7 +2,7 @@ import pytest
 
 from controller.manifests.loading import PastReader
 from controller.model.codes import BREAKING_CODES
-from controller.model.desired import Environment
+from controller.model.environment import Environment
 from controller.model.errors import InvalidInput
 from controller.platforms import platform_named
 from controller.reconcile.source import DirectorySource, Selection
@@ -27,7 +27,7 @@ def test_a_prompt_is_text_as_written_at_any_depth(load):
     text = "${x} $${ ${ \N{ZERO WIDTH JOINER}\N{NO-BREAK SPACE}!"
     desired = load(f'{AGENT}prompt: "{text}"\nplaybooks:\n  a: {{prompt: "{text}"}}\n  b: []\n')
     assert texts(desired) == {"prompt": text, "playbooks.a.prompt": text}
-    assert desired.agents[0].lists == {"playbooks.b": ()}
+    assert desired.agents[0].tool_refs == {"playbooks.b": ()}
 
 
 def test_a_variable_can_pick_the_file(project, load):

@@ -2,11 +2,12 @@
 
 from datetime import UTC, datetime
 
-from controller.model.desired import MAIN_LIST, Agent, Desired, Environment, Policy, Tool
+from controller.model.desired import MAIN_LIST, Agent, Desired, Tool
+from controller.model.environment import Environment, Policy
 from controller.model.observed import AgentRow, Head, Observed, RemoteAgent, RemoteTool
-from controller.model.plan import dotted
+from controller.model.values import dotted
+from controller.planning.matching import match_tools
 from controller.planning.planner import plan
-from controller.planning.tools import match_tools
 from controller.platforms import platform_named
 from controller.platforms.atoms import Atoms
 
@@ -47,7 +48,10 @@ def planned(declared, found=(), *, vault=(), allow_deletes=None, cannot_delete=N
     )
     agents = {each.row.id: each for each in found if isinstance(each, RemoteAgent)}
     tools = tuple(each for each in found if isinstance(each, RemoteTool))
-    observed = Observed(tools, frozenset(vault), tuple(each.row for each in agents.values()), agents, cannot_delete)
+    secrets = tuple(Atoms.item("secret", name, {"name": name}) for name in vault)
+    observed = Observed(
+        {"tool": tools, "secret": secrets}, tuple(each.row for each in agents.values()), agents, cannot_delete
+    )
     environment = Environment(platform_named("atoms"), **settings)
     return plan(match_tools(desired, tools, environment), observed, Policy(environment, allow_deletes))
 

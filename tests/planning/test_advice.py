@@ -71,9 +71,9 @@ def test_prompts_that_do_not_follow_their_tools(world):
         agent("Support", "find_order", "new_name"),
     )
     assert [(each["code"], each["message"].partition("'Support' ")[2]) for each in world.plan().json["warnings"]] == [
+        ("prompt-names-removed-tool", "still names 'dropped', which it loses"),
         ("prompt-names-removed-tool", "still names 'old_name', which becomes 'new_name'"),
         ("prompt-never-names-tool", "never names 'find_order', so it may not call it"),
-        ("prompt-names-removed-tool", "still names 'dropped', which it loses"),
     ]
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from controller.model.changes import describe
 from controller.model.public import MASK
 from controller.model.shapes import Shape
-from controller.planning.changes import describe
 from controller.redaction.credentials import masked
 from controller.tool_types.api_call import API_CALL
 from controller.tool_types.pulling import Pullable

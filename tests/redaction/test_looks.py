@@ -6,8 +6,8 @@ import uuid
 
 import pytest
 
-from controller.model.desired import Harmless
 from controller.model.public import MASK
+from controller.model.shapes import Harmless
 from controller.platforms.elevenlabs.tool_types import WEBHOOK
 from controller.redaction.credentials import in_code, in_data, masked
 from controller.redaction.names import is_sensitive_header, is_sensitive_name

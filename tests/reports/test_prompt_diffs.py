@@ -8,7 +8,7 @@ from controller.reports.text import TextReport
 
 
 def plan_of(*pairs):
-    changes = [(PublicChange("prompt", *pair, "git"),) for pair in pairs]
+    changes = [(PublicChange("prompt", *pair, "git", "prompt"),) for pair in pairs]
     actions = [
         PublicAction("agent", f"Line {n}", "update", str(n), "pending", None, each, (), "git", False)
         for n, each in enumerate(changes)

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from itertools import cycle
 
-from controller.model.desired import Environment
+from controller.model.environment import Environment
 from controller.platforms import platform_named
 from controller.sandbox.gateway import Sandbox
 from tests.simulation.atoms.adapter import AtomsAdapter

@@ -3,11 +3,11 @@
 from contextlib import nullcontext
 from types import SimpleNamespace
 
-from controller.model.desired import Policy
+from controller.model.environment import Policy
 from controller.reconcile.account import connect
-from controller.reconcile.execute import Workers
 from controller.reconcile.reconciler import Reconciler
 from controller.reconcile.source import Snapshot
+from controller.reconcile.workers import Workers
 
 
 class Unchanging:

@@ -10,15 +10,15 @@ from controller.editing.pull.merging import attached_here, detached_here, is_as_
 from controller.editing.pull.state import AgentTarget, Pull
 from controller.model.desired import MAIN_LIST, Agent, prompt_path
 from controller.model.errors import some
-from controller.model.observed import Head, RemoteAgent
-from controller.planning.agents import INLINE_TOOLS, candidate_rows, unlike
+from controller.model.observed import INLINE_TOOLS, Head, RemoteAgent
+from controller.planning.agents import Roster
 
 
 class AgentPull:
     def __init__(self, pull: Pull) -> None:
         self._pull, self._editor, self._extent, self._names = pull, pull.editor, pull.extent, pull.names
         self._current_names = pull.declared.desired.current_names
-        self._candidates = candidate_rows(pull.declared.desired.agents, pull.observed.agent_rows)
+        self._candidates = Roster(pull.declared.desired.agents, pull.observed.agent_rows).candidates
 
     def run(self) -> None:
         targets, inline = [*self._declared_targets(), *self._new_targets()], InlinePull(self._pull)
@@ -80,7 +80,7 @@ class AgentPull:
             elif remote.head:
                 name = row.name if row.name.strip() and is_writable(row.name) else None
                 pinned = uses[row.name] > 1 or row.name in declared_names or name is None
-                agent = Agent(name, dict.fromkeys(remote.head.lists, ()), id=row.id if pinned else None)
+                agent = Agent(name, dict.fromkeys(remote.head.tool_refs, ()), id=row.id if pinned else None)
                 only_here = declared.must_stay_here("agent", row.name, row.id, pinned=pinned)
                 yield AgentTarget(AgentDraft(agent, {}), remote.head, whole=True, only_here=only_here)
 
@@ -88,11 +88,11 @@ class AgentPull:
         """Return why no one manifest describes the agent, if its live branches differ in what that would declare."""
         assert remote.head
         owned = {*agent.prompts, *(remote.head.prompts if self._extent.prompts else ())}
-        if agent.lists or self._extent.inline:
+        if agent.tool_refs or self._extent.inline:
             owned.add(MAIN_LIST)
         if agent.replace_inline or self._extent.inline:
             owned.add(INLINE_TOOLS)
-        if parts := sorted({part for head in remote.also_live for part in unlike(remote.head, head)} & owned):
+        if parts := sorted({part for head in remote.also_live for part in remote.head.differences(head)} & owned):
             remedy = "send all of it to one branch, and pull again"
             return f"its traffic is split between branches that differ in {some(parts)}; {remedy}"
         return None
@@ -107,14 +107,14 @@ class AgentPull:
         kept: list[str] = []
         moved = [name for names in target.moved.values() for name in names]
         # A list that the manifest omits has to be written out before it can take a tool.
-        for key, written in {**dict.fromkeys(target.moved, ()), **draft.lists}.items():
+        for key, written in {**dict.fromkeys(target.moved, ()), **draft.tool_refs}.items():
             listed = [self._names.renamed.get(name, name) for name in written]
-            if head and key in head.lists:
-                live, attached = self._merged_references(target, key, head.lists[key], kept)
+            if head and key in head.tool_refs:
+                live, attached = self._merged_references(target, key, head.tool_refs[key], kept)
                 inline = _inline_names(head, key) if draft.replace_inline else set()
                 hidden = _hiding_names(head, key) - inline.intersection([*listed, *moved])
                 listed = self._listed(target, listed, live, coming={*attached, *inline}, hidden=hidden)
-            draft.lists[key] = list(dict.fromkeys([*listed, *target.moved.get(key, ())]))
+            draft.tool_refs[key] = list(dict.fromkeys([*listed, *target.moved.get(key, ())]))
         # Of a repeated entry, it is the last that decides.
         draft.keep = [entry for entry in dict.fromkeys(reversed(draft.keep)) if entry.strip()][::-1]
         if draft.manifest:
@@ -123,13 +123,13 @@ class AgentPull:
     def _drop_playbooks(self, target: AgentTarget, head: Head) -> None:
         """Remove the playbooks that the platform lacks, but for those that Git does not hold as they are."""
         draft, staying = target.draft, []
-        for key in {**draft.lists, **draft.prompts}:
-            if key in head.lists:
+        for key in {**draft.tool_refs, **draft.prompts}:
+            if key in head.tool_refs:
                 continue
             if target.past and not is_as_committed(key, draft.agent, target.past):
                 staying.append(key)
             else:
-                draft.lists.pop(key, None)
+                draft.tool_refs.pop(key, None)
                 draft.prompts.pop(key, None)
         if staying:
             detail = f"{some(staying)}: changed here, but not on the platform's agent; add it there, or remove it here"
@@ -137,7 +137,7 @@ class AgentPull:
 
     def _take_prompts(self, target: AgentTarget, head: Head) -> None:
         draft = target.draft
-        for key in head.lists:
+        for key in head.tool_refs:
             path = prompt_path(key)
             old, live = draft.agent.prompts.get(path), head.prompts.get(path)
             if live is None or not (old or self._extent.prompts) or draft.has_prompt(key, live):
@@ -156,14 +156,14 @@ class AgentPull:
         Each such change is added to `kept`.
         """
         agent, names = target.draft.agent, self._names
-        if not (target.past and key in agent.lists):
+        if not (target.past and key in agent.tool_refs):
             return live, []
 
         def current(name: str) -> str:
             name = self._current_names.get(name, name)
             return names.renamed.get(name, name)
 
-        listed = [*map(current, agent.lists[key])]
+        listed = [*map(current, agent.tool_refs[key])]
         held = {name for each in live for name in names.of(each)}
         unlisted = {
             each: [*names.of(each), *(tool.name for tool in names.library.resolve(each))]
@@ -186,7 +186,8 @@ class AgentPull:
         is `hidden` by an inline tool would block every apply.
         """
         names, keep = self._names, target.draft.agent.keep
-        known = {reference: names.of(reference) for reference in live}
+        known = {reference: names.best_of(reference, target.elsewhere) for reference in live}
+        hidden = hidden.union(*(known[each] for each in live if hidden.intersection(names.of(each))))
         held = {name for each in known.values() if hidden.isdisjoint(each) for name in each}
         held |= coming | self._pull.declared.awaited
         # A tool that the platform lacks is yet to be created, and attached.
@@ -207,7 +208,7 @@ class AgentPull:
 
     def _create(self, target: AgentTarget) -> None:
         draft, names, others = target.draft, self._names, self._pull.declared.others
-        homes = (names.homes[tool] | names.unfit.get(tool, set()) for each in draft.lists.values() for tool in each)
+        homes = (names.homes[tool] | names.unfit.get(tool, set()) for each in draft.tool_refs.values() for tool in each)
         only_here = target.only_here or any(not each.issuperset(others) for each in homes)
         identity = {"kind": "Agent", "name": draft.agent.name, "id": draft.agent.id}
         manifest = {key: value for key, value in identity.items() if value} | draft.fields()
@@ -225,5 +226,5 @@ def _inline_names(head: Head, key: str) -> set[str]:
 
 def _hiding_names(head: Head, key: str) -> set[str]:
     """Return the inline tools that a call would meet in place of a list's reference of the same name."""
-    anywhere = {tool.name for tool in head.inline_tools} - _inline_names(head, MAIN_LIST)
-    return anywhere | _inline_names(head, key) | {tool.name for tool in head.replaceable.get(MAIN_LIST, ())}
+    others = (tool for scope in head.scopes if key in scope.lists for tool in scope.inline_tools)
+    return _inline_names(head, key) | {tool.name for tool in (*head.built_in, *others)}

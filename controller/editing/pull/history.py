@@ -12,11 +12,12 @@ from controller.model.desired import Agent, Desired, Tool
 from controller.model.errors import SourceError
 from controller.model.intended import in_sync
 from controller.model.observed import Observed
-from controller.model.plan import Action, PastTool
-from controller.planning.agents import AgentPlanner, candidate_rows
-from controller.planning.origin import was_deployed
-from controller.planning.tools import match_tools
-from controller.reconcile.observe import search_history
+from controller.model.plan import PastTool
+from controller.planning.agents import AgentPlanner, Roster
+from controller.planning.matching import match_tools
+from controller.planning.origin import Live
+from controller.platforms.client import Agents
+from controller.reconcile.history import last_deploy, search_history
 from controller.sources.commit import lineage_of
 from controller.sources.git import git
 
@@ -31,12 +32,16 @@ class Past:
     complete: bool = True
 
 
-def read_past(root: Path, declared: Declared, observed: Observed, stop: threading.Event) -> Past:
+def read_past(root: Path, declared: Declared, observed: Observed, reader: Agents | None, stop: threading.Event) -> Past:
     """Read the project's history as far back as the differences need. Outside a repository there is none."""
     lineage = lineage_of(root)
     if lineage is None and not _is_in_repository(root):
         return Past()
     search, history = _Search(declared, observed), None
+    if lineage and reader and declared.environment.on_drift == "hold":
+        for agent_id in search.differing_agents:
+            if deploy := last_deploy(reader, observed.agents[agent_id], lineage):
+                search.deployed[agent_id] = deploy[1]
     if lineage and search.wanted:
         history = search_history(lineage, search, declared.environment, declared.variables, observed.clock_lead, stop)
     agents = {key: PastAgent(search.heads.get(key), versions) for key, versions in search.agents.items()}
@@ -62,7 +67,7 @@ class _Search:
         self.uncommitted = {match.tool.name for match in matches if not (match.winner or match.candidates)}
         # By remote id, the names and ids under which a commit may declare it, the likeliest first.
         self._tool_keys: dict[str, list[str]] = {}
-        self._actions: dict[str, Action] = {}
+        self._live: dict[str, Live] = {}
         for remote in observed.tools:
             tool = manifests.get(remote.id)
             if matching.is_theirs(remote) or (tool and (tool.type != remote.type or in_sync(tool, remote))):
@@ -73,15 +78,20 @@ class _Search:
             elif remote.name not in names:
                 keys.append(remote.name)
             self._tool_keys[remote.id] = keys
-            self._actions[remote.id] = Action("tool", remote.name, "update", remote.id, declared=tool, remote=remote)
+            self._live[remote.id] = Live(remote, tool)
         self._agent_keys: dict[str, list[str]] = {}
-        self._declared_agents = {row.id for rows in candidate_rows(desired.agents, observed.agent_rows) for row in rows}
+        roster = Roster(desired.agents, observed.agent_rows)
+        self._declared_agents = {row.id for rows in roster.candidates for row in rows}
         if declared.environment.platform.writes_agents:
-            planner = AgentPlanner(matches, matching.library, observed.agents, desired.externals)
-            differing = {action.remote_id for action in planner.actions(desired.agents, observed.agent_rows)}
+            planner = AgentPlanner(matches, matching.library, desired.externals)
+            differing = {action.remote_id for action in planner.actions(roster.manifests, observed.agents)}
             for row in observed.agent_rows:
                 if row.id in differing or not (row.archived or row.id in self._declared_agents):
                     self._agent_keys[row.id] = [row.id, row.name]
+        self.differing_agents = self._agent_keys.keys() & roster.manifests.keys()
+        self.deployed: dict[str, int] = {}
+        """For an agent that was edited since its last deploy, how many commits are newer. No older one explains it."""
+        self._commits_read = 0
         self.unexplained = {*self._tool_keys, *self._agent_keys}
         self.wanted = self.uncommitted.union(*self._tool_keys.values(), *self._agent_keys.values()) - {""}
         self.tools: dict[str, list[PastTool]] = {key: [] for key in self._tool_keys}
@@ -96,10 +106,10 @@ class _Search:
             self.uncommitted -= {tool.name for tool in declared.tools}
         for key in self.unexplained & self._tool_keys.keys():
             tool = next((tools[each] for each in self._tool_keys[key] if each in tools), None)
-            action = self._actions[key]
-            if tool and tool != self._newer.get(key) and action.remote and tool.type == action.remote.type:
+            live = self._live[key]
+            if tool and tool != self._newer.get(key) and tool.type == live.remote.type:
                 self.tools[key].append(past := PastTool(tool, replaced_at))
-                if was_deployed(action, past):
+                if live.was_deployed(past):
                     self.unexplained.remove(key)
             self._newer[key] = tool
         for key in self.unexplained & self._agent_keys.keys():
@@ -110,3 +120,6 @@ class _Search:
                     self.heads[key] = agent
                 if key not in self._declared_agents:
                     self.unexplained.remove(key)
+            if self.deployed.get(key) == self._commits_read:
+                self.unexplained.discard(key)
+        self._commits_read += 1

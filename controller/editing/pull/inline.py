@@ -24,7 +24,7 @@ class _Use:
         """Whether the agent's manifest already asks for the move."""
         agent = self.target.draft.agent
         return agent.replace_inline and any(
-            self.tool.name in agent.lists.get(key, ()) for key in (self.list_name, MAIN_LIST)
+            self.tool.name in agent.tool_refs.get(key, ()) for key in (self.list_name, MAIN_LIST)
         )
 
 
@@ -106,8 +106,8 @@ class InlinePull:
         assert target.head
         uses = [use for use in _uses(target) if use.tool.name in movable]
         staying = {use.tool.name for use in _uses(target) if use.tool.name not in movable}
-        listed = {name for names in target.draft.agent.lists.values() for name in names}
-        listed |= {name for held in target.head.lists.values() for each in held for name in self._names.of(each)}
+        listed = {name for names in target.draft.agent.tool_refs.values() for name in names}
+        listed |= {name for held in target.head.tool_refs.values() for each in held for name in self._names.of(each)}
         obstacle = ""
         if not target.draft.agent.replace_inline and (lost := sorted(staying & listed)):
             obstacle = f"replaceInline would also remove {some(lost)}, which has to stay; settle that one first"

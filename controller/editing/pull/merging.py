@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from controller.editing.drafts import equal
-from controller.model.desired import Agent, Definition, Tool, prompt_path, same_prompt
+from controller.model.changes import describe
+from controller.model.desired import Agent, Tool, prompt_path, same_prompt
 from controller.model.intended import intended
 from controller.model.observed import RemoteTool
 from controller.model.patterns import selects
-from controller.model.plan import Action, Change, PastTool, dotted
+from controller.model.plan import Change, PastTool
 from controller.model.tool_shape import ToolShape, record_labels
-from controller.model.values import ABSENT, same
-from controller.planning.changes import describe
-from controller.planning.origin import explaining_versions
+from controller.model.values import ABSENT, Definition, dotted, same
+from controller.planning.origin import Live
 from controller.redaction.names import holds_headers
 
 # Where a value was changed.
@@ -61,9 +61,8 @@ def merge_tool(tool: Tool, remote: RemoteTool, versions: Sequence[PastTool]) -> 
         undeclared = tool_type.unknown_fields(remote.definition)
         return _Version(form(written), form(tool_type.with_fields(deployed, undeclared)))
 
-    action = Action("tool", tool.name, "update", remote.id, declared=tool, remote=remote)
     head = version(versions[0].tool).written if versions and versions[0].replaced_at is None else ABSENT
-    bases = [version(past.tool) for past in explaining_versions(action, versions)]
+    bases = [version(past.tool) for past in Live(remote, tool).explaining(versions)]
     ours = form(intended(tool, remote))
     merged, yielding = _merged(tool_type, (), ours, live, head, bases)
     if not (same(merged.get("code"), live.get("code")) or same(merged.get("language"), ours.get("language"))):
@@ -155,8 +154,8 @@ def attached_here(list_name: str, names: Iterable[str], past: PastAgent, current
 
     `current` gives today's name of a tool that a commit lists.
     """
-    lists = [each.lists[list_name] for each in past.versions if list_name in each.lists]
-    lists.append(past.head.lists.get(list_name, ()) if past.head else ())
+    lists = [each.tool_refs[list_name] for each in past.versions if list_name in each.tool_refs]
+    lists.append(past.head.tool_refs.get(list_name, ()) if past.head else ())
     always = set.intersection(*({*map(current, each)} for each in lists))
     return [name for name in names if name not in always]
 
@@ -165,8 +164,8 @@ def detached_here(
     list_name: str, live: Mapping[str, Collection[str]], past: PastAgent, current: Callable[[str], str]
 ) -> list[str]:
     """Return those of the references, each given with its tool's names, that some commit let the list have."""
-    owners = [each for each in past.versions if list_name in each.lists]
-    listed = {name for each in owners for old in each.lists[list_name] for name in (old, current(old))}
+    owners = [each for each in past.versions if list_name in each.tool_refs]
+    listed = {name for each in owners for old in each.tool_refs[list_name] for name in (old, current(old))}
     keeps = {each.keep for each in owners}
     return [
         reference
@@ -180,6 +179,6 @@ def is_as_committed(list_name: str, agent: Agent, past: PastAgent) -> bool:
 
     def part(each: Agent) -> tuple[object, ...]:
         prompt = each.prompts.get(prompt_path(list_name))
-        return each.lists.get(list_name), prompt and prompt.text
+        return each.tool_refs.get(list_name), prompt and prompt.text
 
     return past.head is not None and part(past.head) == part(agent)

@@ -9,7 +9,7 @@ from controller.model.desired import Agent, Tool
 from controller.model.observed import Observed, RemoteTool
 from controller.model.patterns import selects
 from controller.planning.advice import traits
-from controller.planning.agents import candidate_rows
+from controller.planning.agents import Roster
 from controller.planning.library import Library
 
 # A trait that more tools than this share, such as the one URL of a GraphQL API, is no sign.
@@ -58,11 +58,11 @@ def _swaps(
     undeclared: Library, agents: Sequence[Agent], observed: Observed
 ) -> Iterator[tuple[set[str], list[RemoteTool]]]:
     """Yield the names in each list of an agent's manifest, with the undeclared tools that the live list has instead."""
-    for agent, rows in zip(agents, candidate_rows(agents, observed.agent_rows), strict=True):
-        head = observed.agents[rows[0].id].head if len(rows) == 1 else None
-        for key, names in agent.lists.items():
+    for agent_id, agent in Roster(agents, observed.agent_rows).manifests.items():
+        head = observed.agents[agent_id].head
+        for key, names in agent.tool_refs.items():
             listed = set(names)
-            held = (tool for each in (head.lists.get(key, ()) if head else ()) for tool in undeclared.resolve(each))
+            held = (tool for each in (head.tool_refs.get(key, ()) if head else ()) for tool in undeclared.resolve(each))
             yield (
                 listed,
                 [each for each in held if not (each.name in listed or selects(agent.keep, each.name, exact=each.id))],

@@ -13,11 +13,12 @@ from controller.editing.pull.tools import ToolPull
 from controller.editing.secrets import Vault, secrets_for
 from controller.manifests.finding import read_documents
 from controller.manifests.loading import load_one
-from controller.model.desired import CONFIG_FILE, Environment, Secret, Tool
+from controller.model.desired import CONFIG_FILE, Secret, Tool
+from controller.model.environment import Environment
 from controller.model.errors import PlatformError, some
 from controller.model.observed import Observed, RemoteTool
-from controller.planning.tools import match_tools
-from controller.platforms.base import Client
+from controller.planning.matching import match_tools
+from controller.platforms.client import Client
 from controller.redaction.names import is_sensitive_name
 
 
@@ -51,7 +52,7 @@ def pull_into(editor: Editor, observed: Observed, past: Past, extent: Extent) ->
 def _undeclared_secrets(declared: Declared, tools: Sequence[RemoteTool], observed: Observed) -> list[Secret]:
     platform = declared.environment.platform
     known = {name for secret in declared.desired.secrets for pair in secret.stored_names.items() for name in pair}
-    vault = Vault(observed.secrets - known if platform.holds_secrets else ())
+    vault = Vault(observed.secrets - known if "secret" in platform.kinds else ())
     used = {name for tool in tools for name in vault.used_by(tool.tool_type, tool.definition)}
     return secrets_for(used, platform.secret_forms, declared.words()) if used else []
 

@@ -3,6 +3,7 @@
 import glob
 import re
 import shlex
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -83,9 +84,30 @@ class ToolNames:
     pulled: set[str] = field(default_factory=set)
     homes: dict[str, set[str]] = field(default_factory=dict)  # the other environments that know each name
     unfit: dict[str, set[str]] = field(default_factory=dict)  # those whose platform cannot hold a new manifest
+    pins: dict[str, str] = field(default_factory=dict)  # by remote id, the id as its manifest gives it
+    ambiguous: set[str] = field(default_factory=set)  # the names that several pinned tools have
+
+    def add_ids(self, real_others: Collection[str]) -> None:
+        """Let agents list each pinned id like a name, but not in another real account, where it means nothing."""
+        uses = Counter(self.by_id[remote_id] for remote_id in self.pins)
+        self.ambiguous = {name for name, number in uses.items() if number > 1}
+        for remote_id, pin in self.pins.items():
+            name = self.by_id[remote_id]
+            self.homes[pin] = self.homes[name].difference(real_others)
+            self.unfit[pin] = self.unfit.get(name, set())
+            if name in self.pulled:
+                self.pulled.add(pin)
 
     def of(self, reference: str) -> list[str]:
-        return [self.by_id[tool.id] for tool in self.library.resolve(reference) if tool.id in self.by_id]
+        """Return what a list may say to mean this reference: names, and then pinned ids."""
+        ids = [tool.id for tool in self.library.resolve(reference) if tool.id in self.by_id]
+        return [*(self.by_id[each] for each in ids), *(self.pins[each] for each in ids if each in self.pins)]
+
+    def best_of(self, reference: str, elsewhere: Collection[str]) -> list[str]:
+        """Return `of` without an ambiguous name, if these environments can all do with the id."""
+        entries = self.of(reference)
+        exact = [each for each in entries if each not in self.ambiguous]
+        return exact if exact and self.homes[exact[0]].issuperset(elsewhere) else entries
 
     def is_kept(self, reference: str, keep: Sequence[str], listed: Collection[str]) -> bool:
         names = [self.by_id.get(tool.id, tool.name) for tool in self.library.resolve(reference)]

@@ -16,10 +16,10 @@ from controller.editing.tools import ToolEdit, masked_changes
 from controller.model.desired import Tool
 from controller.model.errors import some
 from controller.model.observed import RemoteTool
-from controller.model.plan import Action
-from controller.planning.origin import was_deployed
+from controller.planning.agents import Roster
+from controller.planning.matching import Match, Matching
+from controller.planning.origin import Live
 from controller.planning.staging import Staging
-from controller.planning.tools import Match, Matching
 
 
 class ToolPull:
@@ -38,12 +38,15 @@ class ToolPull:
         self._declared_names = {tool.name for tool in tools}
         self._aliases: Counter[str] = Counter()
         # The old tool of a staged rename is on its way out, and a manifest of its own would keep it for good.
-        staged = Staging(declared.desired.agents, observed, self._library).matches(self._matches)
+        manifests = Roster(declared.desired.agents, observed.agent_rows).manifests
+        staged = Staging(manifests, observed.agents, self._library).matches(self._matches)
         self._names.by_id |= {
             old.id: each.tool.name for each in staged if each.staged and each.winner for old in each.replaces
         }
         for external in declared.desired.externals:
             self._names.by_id |= {remote.id: external.name for remote in self._library.meant_by(external)}
+            if external.id:
+                self._names.pins |= {remote.id: external.id for remote in self._library.meant_by(external)}
             self._names.homes[external.name] = declared.homes["tool", external.name]
         self._theirs = {
             each.id
@@ -78,6 +81,7 @@ class ToolPull:
             is_wanted = self._extent.takes(remote.name) or remote.name in pulled
             if is_wanted and remote.id not in self._names.by_id and remote.id not in self._theirs:
                 self._create(remote)
+        self._names.add_ids(self._declared.real(self._declared.others))
 
     def _edit(self, match: Match, manifest: Manifest[Tool]) -> ToolEdit | None:
         tool = match.tool
@@ -92,6 +96,8 @@ class ToolPull:
             remote = rename.candidates[0]
         if remote:
             self._names.by_id[remote.id] = tool.name
+            if tool.id:
+                self._names.pins[remote.id] = tool.id
             self._names.homes[tool.name] = self._declared.homes["tool", tool.name]
         if not self._extent.takes(tool.name, remote.name if remote else tool.name):
             return None
@@ -124,8 +130,7 @@ class ToolPull:
         if not versions or remote.name in self._declared.awaited:
             return "platform"
         removed_at = versions[0].replaced_at
-        action = Action("tool", remote.name, "delete", remote.id, remote=remote)
-        if any(was_deployed(action, past) for past in versions):
+        if any(map(Live(remote).was_deployed, versions)):
             return "here"
         if removed_at is None:
             return "both"
@@ -170,6 +175,7 @@ class ToolPull:
             self._old_names.discard(new)
         if edit.tool.id or "id" in edit.revision.edits:
             self._unpinned.discard(old)
+            self._names.pins.setdefault(edit.remote.id, edit.remote.id)
         else:
             self._unpinned.add(new)
 
@@ -202,6 +208,8 @@ class ToolPull:
         self._pull.add_name(name, manifest, only_here=only_here)
         self._names.by_id[remote.id] = name
         self._names.pulled.add(name)
+        if pinned:
+            self._names.pins[remote.id] = remote.id
         return None
 
     def _alias(self, name: str) -> str:

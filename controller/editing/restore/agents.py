@@ -29,14 +29,14 @@ class AgentRestore:
         texts = {file.name: read_text(file) for file in files if file.name != REFERENCES_FILE}
         saved = next((read_references(file).lists for file in files if file.name == REFERENCES_FILE), {})
         owners = {
-            prompt_backup_name(prompt_path(key)): key for key in (MAIN_LIST, *draft.lists, *draft.prompts, *saved)
+            prompt_backup_name(prompt_path(key)): key for key in (MAIN_LIST, *draft.tool_refs, *draft.prompts, *saved)
         }
         prompts = {owners[name]: text for name, text in texts.items() if name in owners}
         if unplaced := [name for name in texts if name not in owners]:
             self._leave(f"{some(unplaced)} is the prompt of no playbook in its manifest; list it, and restore again")
         replaced = {name for each in saved.values() for name in each.replaced_inline}
         # A list that neither the apply changed nor the manifest declares is still as it was.
-        keys = [key for key, each in saved.items() if each.changed or key in draft.lists]
+        keys = [key for key, each in saved.items() if each.changed or key in draft.tool_refs]
         lists = {key: self._listed(key, saved[key], replaced) for key in keys}
         self._edit(lists, prompts)
         if not self._editor.has_left:
@@ -52,7 +52,7 @@ class AgentRestore:
 
     def _listed(self, list_name: str, saved: SavedList, replaced_inline: set[str]) -> list[str]:
         """Return the names that a list must have, and declare each tool among them that has no manifest."""
-        now = self._before.lists.get(list_name, ())
+        now = self._before.tool_refs.get(list_name, ())
         names = [name for reference in saved.references if (name := self._name_of(reference, now))]
         # The inline tool is gone, so the agent would be left with neither.
         names += [name for name in now if name in replaced_inline]
@@ -66,6 +66,8 @@ class AgentRestore:
         tools: list[Tool | External] = [*desired.tools, *desired.externals]
         pinned = next((each for each in tools if each.id == reference.id), None)
         name = pinned.name if pinned else desired.current_names.get(name or "", name)
+        if pinned and (reference.id in listed or (reference.detached and sum(each.name == name for each in tools) > 1)):
+            return reference.id
         is_kept = selects(self._before.keep, *filter(None, [name]), exact=reference.id)
         if is_kept and not reference.detached and name not in listed:
             return None
@@ -96,7 +98,7 @@ class AgentRestore:
     def _edit(self, lists: Mapping[str, Sequence[str]], prompts: Mapping[str, str]) -> None:
         editor, manifest = self._editor, self._manifest()
         draft = AgentDraft(manifest.item, manifest.filled, manifest)
-        draft.lists |= lists
+        draft.tool_refs |= lists
         for key, text in prompts.items():
             if not draft.has_prompt(key, text):
                 draft.set_prompt(key, text, editor)
@@ -109,7 +111,7 @@ class AgentRestore:
     def _check(self, lists: Mapping[str, Sequence[str]], prompts: Mapping[str, str]) -> None:
         """Leave a note unless the manifest now says what the backup does, and the planner lets that through."""
         draft = AgentDraft(self._manifest().item, {})
-        differing = [key for key, names in lists.items() if set(draft.lists.get(key, [""])) != set(names)]
+        differing = [key for key, names in lists.items() if set(draft.tool_refs.get(key, [""])) != set(names)]
         differing += [prompt_path(key) for key, text in prompts.items() if not draft.has_prompt(key, text)]
         if differing:
             self._leave(f"{some(differing)} could not be written; copy it from the backup")
@@ -122,9 +124,9 @@ class AgentRestore:
         tools = [RemoteTool(each.tool_type, each.id or each.name, intended(each, None)) for each in desired.tools]
         tools += [RemoteTool(ToolType(""), each.id or each.name, {"name": each.name}) for each in desired.externals]
         texts = dict.fromkeys(agent.prompts, "") | {path: prompt.text for path, prompt in before.prompts.items()}
-        lists = {**dict.fromkeys(agent.lists, ()), **before.lists}
+        lists = {**dict.fromkeys(agent.tool_refs, ()), **before.tool_refs}
         row = AgentRow(agent.id or agent.label, agent.label)
-        live = RemoteAgent(row, Head("", lists, prompt="\n".join(texts.values()), prompts=texts))
-        observed = Observed(tuple(tools), agent_rows=(row,), agents={row.id: live})
+        live = RemoteAgent(row, Head("", lists, prompts=texts))
+        observed = Observed({"tool": tuple(tools)}, agent_rows=(row,), agents={row.id: live})
         actions = plan_offline(self._editor.declared, replace(desired, agents=(agent,)), observed).actions
         return next((action.reason for action in actions if action.kind == "agent"), None)

@@ -9,7 +9,8 @@ from controller.documents.text import decode
 from controller.documents.variables import Filler
 from controller.documents.writing import file_stem
 from controller.editing.declared import Declared, Manifest
-from controller.model.desired import MAX_FILE_BYTES, Agent, Environment
+from controller.model.desired import MAX_FILE_BYTES, Agent
+from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, SetupError, did_you_mean
 from controller.model.observed import RemoteTool
 from controller.model.values import records

@@ -11,18 +11,19 @@ from controller.editing.drafts import CannotDeclare, Drafter, accepts_name, carr
 from controller.editing.editor import Editor, ManifestEdit
 from controller.editing.portable import portable_manifest, tool_edit
 from controller.editing.restore.backups import ToolBackup
-from controller.editing.secrets import without_version
 from controller.editing.tools import masked_changes
 from controller.manifests.revising import Edit
-from controller.model.desired import Desired, Policy, Tool
+from controller.model.changes import describe
+from controller.model.desired import Desired, StoredName, Tool
+from controller.model.environment import Policy
 from controller.model.errors import PlatformError, SetupError, some
 from controller.model.intended import intended
 from controller.model.observed import Observed, RemoteTool
-from controller.model.plan import Change, Plan, dotted
-from controller.model.values import ABSENT, without_nulls
-from controller.planning.changes import describe
+from controller.model.plan import Change, Plan, Write, among
+from controller.model.values import ABSENT, dotted, without_nulls
+from controller.planning.matching import Match, match_tools
 from controller.planning.planner import plan
-from controller.planning.tools import Match, match_tools
+from controller.platforms.base import SECRET
 
 # Given a declared tool, it returns the platform's tool as it is now, or None if there is none. It needs a key.
 LookUp = Callable[[Tool], RemoteTool | None]
@@ -205,7 +206,7 @@ class ToolRestore:
         secrets = self._editor.declared.desired.secrets
         current = {name: full for each in secrets for name, full in each.stored_names.items()}
         for name in self._remote.tool_type.secrets(self._remote.definition):
-            plain = without_version(name)
+            plain = StoredName.parse(name, self._editor.declared.environment.platform.secret_forms).unversioned
             if name not in current.values() and current.get(plain, plain) != plain:
                 yield name, current[plain]
 
@@ -213,10 +214,11 @@ class ToolRestore:
         """Plan the tool as the editor now declares it, and compare the result with the backup."""
         desired, remote, live, tool_type = editor.declared.desired, self._remote, self._live, self._remote.tool_type
         vault = {*self._drafter.secret_names, *tool_type.secrets(remote.definition)}
-        observed = Observed(tools=(live,) if live else (), secrets=frozenset(vault))
+        secrets = tuple(RemoteTool(SECRET.shape, name, {"name": name}) for name in vault)
+        observed = Observed({"tool": (live,) if live else (), "secret": secrets})
         alone = Desired(tools=(desired.tools[self._at],), warnings=desired.warnings)
         planned = plan_offline(editor.declared, alone, observed)
-        write = next((action for action in planned.actions if action.declared), None)
+        write = next(iter(among(planned.actions, Write)), None)
         changes: tuple[Change, ...] = ()
         if after := write.definition if write else live and live.definition:
             paths = {*tool_type.unknown_fields(after), *tool_type.unknown_fields(remote.definition)}

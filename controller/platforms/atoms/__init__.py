@@ -1,17 +1,14 @@
 """Smallest.ai Atoms, written from the vendor's published contract."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field
 
 from controller.documents.schema import Section, Text
-from controller.model.desired import Definition, Environment
-from controller.platforms.base import Client, Platform
+from controller.model.values import Definition
+from controller.platforms.base import SECRET, TOOL, Platform
 from controller.platforms.files import Wrapper
 from controller.tool_types.api_call import API_CALL, CLIENT_TOOL
-
-if TYPE_CHECKING:
-    from controller.http.api import Connection
 
 
 class AtomsSettings(Section):
@@ -25,12 +22,12 @@ class Atoms(Platform):
     variable_prefix = "SMALLEST_"
     rate_limit = 10
     rate_note = "10 on the free plan, 100 on Pro"
+    kinds: ClassVar = {"tool": TOOL, "secret": SECRET}
     tool_types: ClassVar = {each.name: each for each in (API_CALL, CLIENT_TOOL)}
     settings = AtomsSettings
     account_setting = "organizationId"
-    renames_in_place = writes_agents = writes_prompts = holds_secrets = True
+    renames_in_place = writes_agents = writes_prompts = True
     most_playbook_characters = 30_000
-    creates_overwrite = False
     refuses_deletes_in_use = True
     wrappers = (
         Wrapper("data", ("status",), closed=True),
@@ -39,12 +36,9 @@ class Atoms(Platform):
     export_title = "an Atoms agent export"
     export_keys = frozenset({"workflowType", "singlePromptConfig", "workflow_tools", "workflow_prompt"})
     example_type = "api_call"
+    client = "controller.platforms.atoms.client:AtomsClient"
+    doctor = "controller.platforms.atoms.doctor:examine"
     stand_in = "controller.sandbox.atoms.platform:AtomsPlatform"
-
-    def open(self, connection: "Connection", environment: Environment) -> Client:
-        from controller.platforms.atoms.client import AtomsClient
-
-        return AtomsClient(connection)
 
     def exported_tools(self, data: Any) -> list[Definition] | None:
         # Each kind of agent keeps its tools in another place, so every depth is searched.

@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import dropwhile
 from typing import Any
 
@@ -13,7 +12,6 @@ from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAg
 from controller.model.values import dig, records
 from controller.platforms.atoms import configs
 from controller.platforms.atoms.configs import Config
-from controller.platforms.base import Recall
 
 _PAGE_SIZE = 50
 _LISTING_ATTEMPTS = 3
@@ -34,7 +32,11 @@ class Branch:
 
     @property
     def path(self) -> str:
-        return f"/agent/{segment(self.agent_id)}/branches/{segment(self.id)}"
+        return _branch_path(self.agent_id, self.id)
+
+
+def _branch_path(agent_id: str, branch_id: str) -> str:
+    return f"/agent/{segment(agent_id)}/branches/{segment(branch_id)}"
 
 
 @dataclass(frozen=True)
@@ -110,15 +112,16 @@ class AgentReader:
             if len(rows) >= total:
                 return list(rows.values())
 
-    def read(self, row: AgentRow, *, every_branch: bool, recall: Recall | None = None) -> RemoteAgent:
+    def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
         for _ in range(_READ_ATTEMPTS):
-            if agent := self._read(row, every_branch, recall):
+            if agent := self._read(row, every_branch):
                 return agent
         raise UnexpectedAnswer(f"the draft of agent '{row.name}' is listed, but closed at each read; run again")
 
-    def _read(self, row: AgentRow, every_branch: bool, recall: Recall | None) -> RemoteAgent | None:
+    def _read(self, row: AgentRow, every_branch: bool) -> RemoteAgent | None:
         """Return None if the head moved, or a draft closed, while it was read."""
         head = draft = None
+        live_id = ""
         elsewhere: list[Reference] = []
         multi = is_multi(row)
         for branch in self.branches(row):
@@ -126,23 +129,32 @@ class AgentReader:
                 continue
             if branch.counts_past_head and self.await_head(branch):
                 return None
-            read = partial(self._head, branch, multi=multi)
-            key = f"{row.id} {branch.id} {branch.head_id} {row.workflow}"
-            # A draft is known only by its difference from the whole revision.
-            revision = recall(key, read, branch.live) if recall and not branch.has_draft else read()
+            revision = configs.head_of(branch.head_id, self.config(branch), multi=multi)
             state = self.draft_state(branch) if branch.has_draft else None
             edits = self.draft(branch, state, multi=multi) if state else None
             if branch.has_draft and not edits:
                 return None
             if branch.live:
-                head, draft = revision, edits
+                head, draft, live_id = revision, edits, branch.id
                 continue
             elsewhere += _held(revision, f"branch '{branch.name}'")
             elsewhere += _held(edits, f"a draft on branch '{branch.name}'") if edits else []
-        return RemoteAgent(row, head, draft, tuple(elsewhere))
+        return RemoteAgent(row, head, draft, tuple(elsewhere), live_id)
 
-    def _head(self, branch: Branch, *, multi: bool) -> Head:
-        return configs.head_of(branch.head_id or "", self.config(branch), multi=multi)
+    def labels(self, agent: RemoteAgent) -> dict[str, str]:
+        answer = self._api.call("GET", f"{_branch_path(agent.row.id, agent.branch_id)}/revisions?limit={_PAGE_SIZE}")
+        rows = records(need(list, answer, "data", "revisions", of="a branch's revisions"))
+        # The list starts with any that are still being scanned, which no call has met.
+        served = dropwhile(lambda row: not agent.head or row.get("_id") != agent.head.revision_id, rows)
+        return {str(row.get("_id")): str(row.get("label") or "") for row in served}
+
+    def revision(self, agent: RemoteAgent, revision_id: str) -> Head:
+        config = self._resolved(_branch_path(agent.row.id, agent.branch_id), revision_id)
+        return configs.head_of(revision_id, config, multi=is_multi(agent.row))
+
+    def _resolved(self, branch_path: str, revision_id: str) -> Config:
+        answer = self._api.call("GET", f"{branch_path}/revisions/{segment(revision_id)}")
+        return need(dict, answer, "data", "resolvedConfig", of="a revision")
 
     def branches(self, row: AgentRow) -> list[Branch]:
         try:
@@ -176,8 +188,7 @@ class AgentReader:
         if known and known[0] == branch.head_id:
             return known[1]
         head_id = branch.head_id or ""
-        answer = self._api.call("GET", f"{branch.path}/revisions/{segment(head_id)}")
-        config = need(dict, answer, "data", "resolvedConfig", of="a revision")
+        config = self._resolved(branch.path, head_id)
         self._heads[branch.agent_id, branch.id] = (head_id, config)
         return config
 
@@ -243,14 +254,14 @@ class AgentReader:
                 break
             prompts |= configs.edited_prompts(head, earlier, multi=multi)
         return Draft(
-            lists=configs.lists_of(config, multi=multi),
+            tool_refs=configs.lists_of(config, multi=multi),
             in_scope=in_scope,
             prompts=prompts,
             removed=configs.removed_tools(*(configs.head_of("", side, multi=multi) for side in (head, config))),
             own=state.own,
             publishing=state.publishing,
             editors=state.editors,
-            fixed=tuple(Reference(reference.target, "an open draft") for reference in fixed),
+            read_only_refs=tuple(Reference(reference.target, "an open draft") for reference in fixed),
         )
 
     def _edit_config(self, branch: Branch, revision_id: str) -> Config | None:
@@ -295,8 +306,10 @@ def _latest_edit(data: dict[str, Any]) -> DraftEdit:
 
 
 def _held(holder: Head | Draft, place: str) -> list[Reference]:
-    listed = [target for references in holder.lists.values() for target in references]
-    return [Reference(target, place) for target in (*listed, *(reference.target for reference in holder.fixed))]
+    listed = [target for references in holder.tool_refs.values() for target in references]
+    return [
+        Reference(target, place) for target in (*listed, *(reference.target for reference in holder.read_only_refs))
+    ]
 
 
 def _branch(agent_id: str, entry: Any) -> Branch:

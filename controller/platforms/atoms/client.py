@@ -1,20 +1,17 @@
 """The calls to Atoms' tool library and vault, and the client that joins them with those to its agents."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from controller.http.api import Api, Connection, need, segment, timestamp
-from controller.model.desired import Definition
 from controller.model.errors import Blocked, Rejected, UnexpectedAnswer, UnknownOutcome
-from controller.model.observed import AgentRow, RemoteAgent, RemoteTool
-from controller.model.plan import Action
-from controller.model.public import Diagnosis
-from controller.model.values import dig, without_nulls
+from controller.model.observed import AgentRow, Head, RemoteAgent, RemoteTool
+from controller.model.plan import Write
+from controller.model.values import Definition, dig, without_nulls
 from controller.platforms.atoms import Atoms
 from controller.platforms.atoms.agents import AgentReader
 from controller.platforms.atoms.publishing import CONFIG_FREEZE, DraftPublisher
-from controller.platforms.base import Agents, Client, Publisher, Recall, Secrets, Tools
+from controller.platforms.client import Agents, Client, Publisher, Store
 
 
 class AtomsApi(Api):
@@ -29,22 +26,14 @@ class AtomsApi(Api):
 
 
 class AtomsClient(Client):
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, account_id: str | None) -> None:
         self._api = AtomsApi(connection)
         self._reader = AgentReader(self._api)
-        self.tools = AtomsTools(self._api)
+        self.stores = {"tool": AtomsTools(self._api), "secret": AtomsSecrets(self._api)}
         self.agents = AtomsAgents(self._api, self._reader)
-        self.secrets = AtomsSecrets(self._api)
 
     def account_id(self) -> str:
         return need(str, self._reader.user(), "organizationId", of="GET /user")
-
-    def diagnose(self, *, account_id: str | None, write: bool) -> Diagnosis:
-        # Imported here, so that no other command pays for it.
-        from controller.platforms.atoms.doctor import examine
-
-        return examine(partial(AtomsApi, self._connection), account_id=account_id, write=write)
 
     def close(self) -> None:
         self._api.close()
@@ -64,17 +53,18 @@ class AtomsAgents(Agents):
     def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
         return self._reader.read(row, every_branch=every_branch)
 
-    def read_recalling(self, row: AgentRow, recall: Recall) -> RemoteAgent:
-        return self._reader.read(row, every_branch=True, recall=recall)
+    def labels(self, agent: RemoteAgent) -> Mapping[str, str]:
+        return self._reader.labels(agent)
+
+    def revision(self, agent: RemoteAgent, revision_id: str) -> Head:
+        return self._reader.revision(agent, revision_id)
 
     def publisher(self, row: AgentRow) -> Publisher:
         return DraftPublisher(self._api, self._reader, row)
 
 
-class AtomsTools(Tools):
-    batch_size = 1
-    one_at_a_time = False
-    cannot_delete = None
+class AtomsTools(Store):
+    creates_overwrite = False
 
     def __init__(self, api: Api) -> None:
         self._api = api
@@ -82,9 +72,8 @@ class AtomsTools(Tools):
     def list(self) -> Sequence[RemoteTool]:
         return list(map(_tool, _whole_list(self._api.call("GET", "/tool", urgent=True), "the tool list")))
 
-    def write(self, batch: Sequence[Action]) -> Sequence[RemoteTool]:
+    def write(self, batch: Sequence[Write]) -> Sequence[RemoteTool]:
         (action,) = batch
-        assert action.definition
         if action.remote:
             return [self.update(action.remote, action.definition)]
         return [self.send("POST", "/tool", payload(action.definition, None))]
@@ -100,9 +89,9 @@ class AtomsTools(Tools):
         without_body = {key: value for key, value in sent.items() if key != "requestBody"}
         return self.send("PATCH", path, without_body, old.definition)
 
-    def delete(self, tool: RemoteTool) -> None:
+    def delete(self, item: RemoteTool) -> None:
         try:
-            self._api.call("DELETE", f"/tool/{segment(tool.id)}", once=True)
+            self._api.call("DELETE", f"/tool/{segment(item.id)}", once=True)
         except Rejected as error:
             if error.status not in (400, 404):
                 raise
@@ -119,17 +108,26 @@ class AtomsTools(Tools):
             raise UnknownOutcome(f"{method} {path}: {error}", public=error.public) from None
 
 
-class AtomsSecrets(Secrets):
+class AtomsSecrets(Store):
+    """A tool refers to a secret by its name, so that serves as its id."""
+
+    may_refuse_twins = True
+
     def __init__(self, api: Api) -> None:
         self._api = api
 
-    def list(self) -> frozenset[str]:
+    def list(self) -> Sequence[RemoteTool]:
         rows = _whole_list(self._api.call("GET", "/secret"), "the secret list")
-        return frozenset(need(str, row, "name", of="a secret") for row in rows)
+        return [_secret(name) for name in {need(str, row, "name", of="a secret") for row in rows}]
 
-    def create(self, name: str, value: str) -> bool:
-        answer = self._api.call("POST", "/secret", {"name": name, "value": value}, once=True, hidden=[value])
-        return bool(dig(answer, "data", "name") == name)
+    def write(self, batch: Sequence[Write]) -> Sequence[RemoteTool | None]:
+        (action,) = batch
+        answer = self._api.call("POST", "/secret", action.definition, once=True, hidden=[action.definition["value"]])
+        return [_secret(action.name) if dig(answer, "data", "name") == action.name else None]
+
+
+def _secret(name: str) -> RemoteTool:
+    return Atoms.item("secret", name, {"name": name})
 
 
 def payload(definition: Definition, old: Definition | None) -> Definition:

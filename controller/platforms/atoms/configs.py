@@ -7,35 +7,81 @@ from typing import Any
 
 from controller.http.api import off_contract
 from controller.model.desired import MAIN_LIST, playbook_list, prompt_path
-from controller.model.observed import Head, PromptTexts, Reference, ReferenceLists, RemoteTool
-from controller.model.values import dig, records, same, without_nulls
-from controller.planning.agents import inline_names
+from controller.model.mentions import variables_in
+from controller.model.observed import (
+    Head,
+    PromptTexts,
+    Reference,
+    ReferenceLists,
+    RemoteTool,
+    Scope,
+    Variables,
+    inline_names,
+)
+from controller.model.values import as_mapping, dig, leaves, records, same, without_nulls
 from controller.platforms.atoms import Atoms
 
 Config = dict[str, Any]
 _PROMPT, TOOLS, _PLAYBOOKS = "workflow_prompt", "workflow_tools", "playbooks"
 WRITTEN_SECTIONS = (_PROMPT, TOOLS, _PLAYBOOKS)
 PROMPT_SECTIONS = (_PROMPT, _PLAYBOOKS)
+_ENTITY_TOOLS = ("entityListTool", "entityDetailTool")
 _PATH_STEP = re.compile(r"[^.\[\]]+")
 
 
 def head_of(revision_id: str, config: Config, *, multi: bool) -> Head:
-    playbooks = dig(config, _PLAYBOOKS, _PLAYBOOKS) if multi else None
-    inline = [
-        dig(config, TOOLS, "tools"),
-        *(playbook.get("tools") for playbook in records(dig(playbooks, _PLAYBOOKS))),
-        *(dig(playbooks, "auth", key) for key in ("weakTools", "strongTools")),
-    ]
+    shared = _tools(dig(config, TOOLS, "tools"))
     return Head(
         revision_id=revision_id,
-        lists=lists_of(config, multi=multi),
-        fixed=tuple(fixed_references(config, multi=multi)),
-        prompt="\n".join(_prompts([config.get("workflow_prompt"), config.get("global_prompt"), playbooks])),
+        tool_refs=lists_of(config, multi=multi),
+        read_only_refs=tuple(fixed_references(config, multi=multi)),
         prompts=prompts_of(config, multi=multi),
         unshown=frozenset(path for path, holder in _prompt_places(config, multi=multi) if "prompt" not in holder),
-        inline_tools=tuple(tool for tools in inline for tool in _tools(tools)),
         replaceable=replaceable_of(config, multi=multi),
+        built_in=tuple(tool for tool in shared if multi or not _is_replaceable(tool.definition)),
+        scopes=tuple(_playbook_scopes(config)) if multi else (_main_scope(config),),
+        variables=_variables(config),
     )
+
+
+def _main_scope(config: Config) -> Scope:
+    beside = {**section, "prompt": None} if isinstance(section := config.get(_PROMPT), dict) else section
+    return Scope(prompts=(prompt_path(MAIN_LIST),), text="\n".join(_prompts([beside, config.get("global_prompt")])))
+
+
+def _playbook_scopes(config: Config) -> Iterator[Scope]:
+    settings = as_mapping(dig(config, _PLAYBOOKS, _PLAYBOOKS))
+    verifications = {str(each.get("id")): each for each in records(settings.get("verifications"))}
+    everywhere = [tool for key in _ENTITY_TOOLS if isinstance(tool := settings.get(key), str)]
+    playbooks = [each for each in records(settings.get(_PLAYBOOKS)) if each.get("enabled") is not False]
+    names = [playbook_list(str(playbook.get("id"))) for playbook in playbooks]
+    for name, playbook in zip(names, playbooks, strict=True):
+        own = (verifications.get(each, {}) for each in _strings(playbook.get("verificationIds")))
+        tool_refs = (*everywhere, *(tool for each in own for tool in _verification_tools(each)))
+        inline = tuple(tool for tool in _tools(playbook.get("tools")) if not _is_replaceable(tool.definition))
+        place, lists = f"playbook '{playbook.get('id')}'", (MAIN_LIST, name)
+        yield Scope(place, (prompt_path(name),), lists=lists, read_only_refs=tool_refs, inline_tools=inline)
+    checks = (tool for key in ("weakTools", "strongTools") for tool in _tools(dig(settings, "auth", key)))
+    yield Scope("the authentication", lists=(), inline_tools=tuple(checks))
+    # These speak of the whole agent, so they may name the tools of any playbook.
+    text = "\n".join(_prompts([config.get(_PROMPT), config.get("global_prompt"), {**settings, _PLAYBOOKS: None}]))
+    tool_refs = (*everywhere, *(tool for each in verifications.values() for tool in _verification_tools(each)))
+    yield Scope(
+        "the shared instructions", text=text, lists=(MAIN_LIST, *names), read_only_refs=tool_refs, is_overview=True
+    )
+
+
+def _verification_tools(verification: dict[str, Any]) -> list[str]:
+    return [tool for key in ("toolRefs", "triggerToolRefs") for tool in _strings(verification.get(key))]
+
+
+def _variables(config: Config) -> Variables:
+    """Prompts and replaceable tools are left out, since a write changes those."""
+    others = {section: value for section, value in config.items() if section not in WRITTEN_SECTIONS}
+    # The call before a conversation sets its response variables, and a built-in tool those that it extracts.
+    assigned = [leaf for path, leaf in leaves(others) if path[-1] == "variableName"]
+    assigned += [leaf for path, leaf in leaves(config) if path[-3::2] == ("variablesExtractionSchema", "name")]
+    return Variables(variables_in(others), frozenset(map(str, assigned)))
 
 
 def prompts_of(config: Config, *, multi: bool) -> dict[str, str]:
@@ -65,9 +111,8 @@ def same_tools(old: Config, new: Config) -> bool:
 def fixed_references(config: Config, *, multi: bool) -> Iterator[Reference]:
     playbooks = dig(config, _PLAYBOOKS, _PLAYBOOKS)
     for verification in records(dig(playbooks, "verifications")):
-        for key in ("toolRefs", "triggerToolRefs"):
-            yield from (Reference(each, "a verification") for each in _strings(verification.get(key)))
-    for key in ("entityListTool", "entityDetailTool"):
+        yield from (Reference(each, "a verification") for each in _verification_tools(verification))
+    for key in _ENTITY_TOOLS:
         if isinstance(tool := dig(playbooks, key), str) and tool:
             yield Reference(tool, f"its {key}")
     # What is left from when the agent was of the other kind still counts as a use.
@@ -82,8 +127,8 @@ def draft_body(config: Config, intent: Head, *, multi: bool) -> dict[str, Any]:
         tools = dig(changed, TOOLS, "tools") or []
         written = {"tools": without_nulls(tools)}
         # An empty list would detach whatever the head holds and does not show.
-        if intent.lists[MAIN_LIST] or shows_references(config, multi=False):
-            written["toolRefs"] = list(intent.lists[MAIN_LIST])
+        if intent.tool_refs[MAIN_LIST] or shows_references(config, multi=False):
+            written["toolRefs"] = list(intent.tool_refs[MAIN_LIST])
         if intent.prompts != prompts_of(config, multi=False):
             written["prompt"] = intent.prompts[prompt_path(MAIN_LIST)]
         # The vendor's clients leave the type out, but the platform is reported to need it.
@@ -91,8 +136,8 @@ def draft_body(config: Config, intent: Head, *, multi: bool) -> dict[str, Any]:
     body = {_PLAYBOOKS: without_nulls(dig(changed, _PLAYBOOKS, _PLAYBOOKS) or {})}
     changed = {_PLAYBOOKS: body}
     for name, holder, key in _list_places(changed, multi=True):
-        if intent.lists[name] != _strings(holder.get(key)):
-            holder[key] = list(intent.lists[name])
+        if intent.tool_refs[name] != _strings(holder.get(key)):
+            holder[key] = list(intent.tool_refs[name])
     for path, holder in _prompt_places(changed, multi=True):
         if intent.prompts[path] != (holder.get("prompt") or ""):
             holder["prompt"] = intent.prompts[path]

@@ -1,11 +1,12 @@
 """Checks an Atoms account against what toolsync assumes of it. The checks in this module only read."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
-from controller.http.api import Api, need, segment
+from controller.http.api import Api, Connection, need, segment
 from controller.model.errors import Interrupted, Rejected, count
 from controller.model.observed import AgentRow
 from controller.model.public import Diagnosis
@@ -13,7 +14,7 @@ from controller.model.values import dig, records
 from controller.platforms.atoms import configs
 from controller.platforms.atoms.agent_experiments import AgentExperiments, ThrowawayAgent, flat_config, note_read_back
 from controller.platforms.atoms.agents import AgentReader, Branch, is_multi
-from controller.platforms.atoms.client import AtomsSecrets, AtomsTools
+from controller.platforms.atoms.client import AtomsApi, AtomsSecrets, AtomsTools
 from controller.platforms.atoms.experiments import Experiments, ThrowawayTool
 from controller.platforms.doctor import NEEDS_WRITE, Checklist, Question
 
@@ -117,7 +118,8 @@ _TOOLS_SECTION = "workflow_tools"
 _INDEXED = re.compile(r"(?:[tT]oolRefs|tools|playbooks|verifications)[.\[]\d+(?:$|[.\]])")
 
 
-def examine(open_api: Callable[[], Api], *, account_id: str | None, write: bool) -> Diagnosis:
+def examine(connection: Connection, *, account_id: str | None, write: bool) -> Diagnosis:
+    open_api = partial(AtomsApi, connection)
     with closing(open_api()) as api:
         checklist = Checklist(api.clock, QUESTIONS, write=write)
         tool, agent = ThrowawayTool(api, open_api), ThrowawayAgent(api, open_api)

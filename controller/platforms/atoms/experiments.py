@@ -9,12 +9,11 @@ from typing import Any, TypeVar
 
 from controller.http.api import Api, need, segment
 from controller.http.pacing import PATIENT, Retries, until_sent, watch
-from controller.model.desired import Definition
 from controller.model.errors import Deferred, Interrupted, PlatformError, Rejected, Unauthorized, Unavailable
 from controller.model.observed import RemoteTool
-from controller.model.values import records
+from controller.model.values import Definition, records
 from controller.platforms.atoms.client import AtomsTools
-from controller.platforms.base import mismatch
+from controller.platforms.client import mismatch
 from controller.platforms.doctor import Checklist
 
 T = TypeVar("T")

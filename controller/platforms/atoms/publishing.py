@@ -4,7 +4,6 @@ Every attempt starts by reading, so a write with an unknown outcome is settled b
 """
 
 from contextlib import nullcontext, suppress
-from functools import cache, partial
 from typing import Any, NoReturn
 
 from controller.http.api import Api
@@ -16,21 +15,18 @@ from controller.model.errors import (
     PlatformError,
     Rejected,
     ScanFailed,
-    SourceChanged,
-    SourceError,
     ToolsyncError,
     Unavailable,
     UnexpectedAnswer,
     UnknownOutcome,
     some,
 )
-from controller.model.observed import AgentRow, Draft, Head
+from controller.model.observed import AgentRow, Draft, Head, RemoteAgent, same_lists
 from controller.model.values import dig
-from controller.planning.agents import same_lists, unlike
 from controller.platforms.atoms import configs
 from controller.platforms.atoms.agents import AgentReader, Branch, DraftEdit, DraftState, is_multi
 from controller.platforms.atoms.configs import Config
-from controller.platforms.base import AgentChange
+from controller.platforms.client import Publisher, Revision
 from controller.redaction.scrubbing import scrub_echo
 
 CONFIG_FREEZE = "config_freeze_active"
@@ -45,24 +41,28 @@ class _NoSuchBase(_StartOver):
     """The draft does not have the revision that a write expected."""
 
 
-class DraftPublisher:
+class DraftPublisher(Publisher):
+    stages = True
+
     def __init__(self, api: Api, reader: AgentReader, row: AgentRow) -> None:
         self._api = api
         self._reader = reader
         self._row = row
         self._multi = is_multi(row)
-        self._change: AgentChange
+        # What `read` found, and what `stage` was given and wrote.
+        self._found: tuple[Branch, DraftState | None, Draft | None]
+        self._revision: Revision
+        self._staged: DraftEdit
         # The latest edit of a draft that this publisher opened and nobody else has touched.
         self._untouched: DraftEdit | None = None
         # The head that a publish was sent for, until its outcome is known.
         self._sent_on: tuple[Branch, Config, Head, DraftEdit] | None = None
 
-    def attempt(self, change: AgentChange) -> Head:
-        self._change = change
+    def read(self, *, once: bool = False) -> RemoteAgent:
         with write_under_way() if self._sent_on else nullcontext():
-            return self._attempt(change)
+            return self._read()
 
-    def _attempt(self, change: AgentChange) -> Head:
+    def _read(self) -> RemoteAgent:
         branch = next((each for each in self._reader.branches(self._row) if each.live and each.head_id), None)
         if branch is None:
             raise Blocked("it has no live revision; publish it once in the console")
@@ -78,41 +78,39 @@ class DraftPublisher:
         elif branch.counts_past_head is not False and self._reader.await_head(branch):
             raise _StartOver("its branch keeps changing")
         if self._sent_on and (self._sent_on[0].head_id != branch.head_id or (state and state.scan_failure)):
-            return self._conclude(branch, state)
+            return RemoteAgent(self._row, self._conclude(branch, state), branch_id=branch.id)
+        head = self._head(self._reader.config(branch), branch)
+        draft = self._reader.draft(branch, state, multi=self._multi) if state else None
+        if state and not draft:
+            raise _StartOver("its draft keeps changing")
+        self._found = branch, state, draft
+        return RemoteAgent(self._row, head, draft, branch_id=branch.id)
 
+    def stage(self, revision: Revision) -> None:
+        self._revision, intent = revision, revision.intent
+        branch, state, draft = self._found
         head = self._reader.config(branch)
-        current = self._head(head, branch)
-        read_draft = cache(partial(self._read_draft, branch, state))
-        intent = change.intent(current, read_draft)
-        if intent is None:
-            return current
-        draft = read_draft()
-        sends_references = intent.lists[MAIN_LIST] or configs.shows_references(head, multi=self._multi)
+        sends_references = intent.tool_refs[MAIN_LIST] or configs.shows_references(head, multi=self._multi)
         if state and state.touches_tools and not sends_references:
             # The leftover's references would otherwise go live with the prompt, unseen.
             self._abandon(branch, state.latest, _StartOver("its draft holds references that are not declared"))
-
         # After a failed scan the platform wants an edit before it takes the draft again.
-        ready = state and draft and _is_ready(draft, current, intent) and not state.scan_failure
-        written = state.latest if state and ready else self._write_draft(branch, head, intent, state, draft)
-        try:
-            # Once a draft names a tool the platform refuses to delete it, so this is the moment to look for it.
-            change.confirm()
-        except (PlatformError, SourceChanged, SourceError) as error:
-            self._abandon(branch, written, error)
+        ready = state and draft and _is_ready(draft, self._head(head, branch), intent) and not state.scan_failure
+        self._staged = state.latest if state and ready else self._write_draft(branch, head, intent, state, draft)
+
+    def abandon(self, error: ToolsyncError) -> NoReturn:
+        self._abandon(self._found[0], self._staged, error)
+
+    def send(self, revision: Revision) -> Head:
+        branch, intent, written = self._found[0], revision.intent, self._staged
+        head = self._reader.config(branch)
         self._check_draft(branch, head, intent, written)
         self._sent_on = (branch, head, intent, written)
-        answer = self._write("POST", f"{branch.path}/draft/publish", {"label": change.label[:_LONGEST_LABEL]})
+        answer = self._write("POST", f"{branch.path}/draft/publish", {"label": revision.label[:_LONGEST_LABEL]})
         with write_under_way():
             if dig(answer, "state") == "committed" and (now := self._reader.reread(branch)).head_id != branch.head_id:
                 return self._conclude(now, None)
             return self._conclude(*self._wait_for_scan(branch, written))
-
-    def _read_draft(self, branch: Branch, state: DraftState | None) -> Draft | None:
-        draft = self._reader.draft(branch, state, multi=self._multi) if state else None
-        if state and not draft:
-            raise _StartOver("its draft keeps changing")
-        return draft
 
     def _write_draft(
         self, branch: Branch, head: Config, intent: Head, leftover: DraftState | None, draft: Draft | None
@@ -177,7 +175,7 @@ class DraftPublisher:
         if self._reader.latest_edit(branch) != written:
             raise _StartOver("its draft keeps changing")
         shown = self._head(draft, branch)
-        wrong = unlike(shown, intent)
+        wrong = shown.differences(intent)
         others = configs.differences(head, draft, multi=self._multi) or [each for each in wrong if each != MAIN_LIST]
         if not others and not wrong:
             return
@@ -185,7 +183,7 @@ class DraftPublisher:
             fault = f"after the write, the draft is not as intended in {some(others)}, so nothing was published"
             self._abandon(branch, written, UnexpectedAnswer(fault))
         # A diff may leave references out. Then the head must show them, or nothing could confirm the publish.
-        left_out = same_lists(shown.lists, configs.lists_of(head, multi=self._multi))
+        left_out = same_lists(shown.tool_refs, configs.lists_of(head, multi=self._multi))
         if not (left_out and configs.shows_references(head, multi=self._multi)):
             fault = "the platform does not show the toolRefs that were written, so nothing was published"
             self._abandon(branch, written, UnexpectedAnswer(f"{fault}; run `toolsync doctor`"))
@@ -212,7 +210,7 @@ class DraftPublisher:
         (old, head, intent, written), self._sent_on = self._sent_on, None
         if branch.head_id == old.head_id:
             if state and state.scan_failure and state.latest == written:
-                reason = scrub_echo(state.scan_failure, self._change.hidden)
+                reason = scrub_echo(state.scan_failure, self._revision.hidden)
                 self._abandon(branch, written, ScanFailed(f"the platform's security scan failed: {reason}"))
             if _has_closed(written, state):
                 raise PlatformError(
@@ -232,7 +230,7 @@ class DraftPublisher:
     def _checked_revision(self, branch: Branch, old: Branch, head: Config, intent: Head) -> Config:
         """Return the configuration of the branch's new head, or raise if it is not what was intended."""
         live = self._reader.config(branch)
-        others = configs.differences(head, live, multi=self._multi) + unlike(self._head(live, branch), intent)
+        others = configs.differences(head, live, multi=self._multi) + self._head(live, branch).differences(intent)
         if others:
             raise PlatformError(
                 f"the published revision {branch.head_id} differs from what was intended in {some(others)}: "
@@ -251,7 +249,7 @@ class DraftPublisher:
                 draft = self._reader.draft(branch, state, multi=self._multi)
                 if (
                     draft
-                    and (written == self._untouched or self._change.owns(draft))
+                    and (written == self._untouched or self._revision.owns(draft))
                     and self._reader.draft_state(branch) == state
                 ):
                     self._api.call("DELETE", f"{branch.path}/draft", once=True)
@@ -260,7 +258,7 @@ class DraftPublisher:
     def _write(self, method: str, path: str, body: object) -> object:
         """Send a write once. After any wait, the check that it relies on would be stale."""
         try:
-            return self._api.call(method, path, body, once=True, hidden=self._change.hidden).get("data")
+            return self._api.call(method, path, body, once=True, hidden=self._revision.hidden).get("data")
         except Rejected as error:
             if dig(error.body, "error_type") == CONFIG_FREEZE:
                 raise PlatformError(f"{error}; the vendor has frozen agent changes, so run again later") from None
@@ -281,7 +279,7 @@ def _with_prompt(body: dict[str, Any], intent: Head) -> dict[str, Any]:
 
 def _is_ready(draft: Draft, head: Head, intent: Head) -> bool:
     """Tell whether a leftover needs no write. With prompts it gets one, as those it lists may be of earlier edits."""
-    same_tools = same_lists(draft.lists, intent.lists) and draft.removed == configs.removed_tools(head, intent)
+    same_tools = same_lists(draft.tool_refs, intent.tool_refs) and draft.removed == configs.removed_tools(head, intent)
     return same_tools and not draft.prompts and head.prompts == intent.prompts
 
 

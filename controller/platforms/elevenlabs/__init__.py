@@ -1,23 +1,21 @@
 """ElevenLabs Agents, written from the vendor's published contract."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar
 
 from pydantic import Field
 
 from controller.documents.files import Document
 from controller.documents.schema import Section, Text
-from controller.model.desired import Definition, Environment, Tool
+from controller.model.desired import Tool
 from controller.model.errors import Problem
-from controller.model.values import dig, records
-from controller.platforms.base import Client, Platform, Translation
+from controller.model.values import Definition, dig, records
+from controller.platforms.base import SECRET, TOOL, Platform, Translation
 from controller.platforms.elevenlabs.portable import portable
 from controller.platforms.elevenlabs.tool_types import CLIENT, WEBHOOK
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, translate
 from controller.platforms.files import Index, Wrapper
-
-if TYPE_CHECKING:
-    from controller.http.api import Connection
 
 
 class ElevenLabsSettings(Section):
@@ -31,6 +29,7 @@ class ElevenLabs(Platform):
     variable_prefix = "ELEVENLABS_"
     # None is published. A 429 is about concurrency, which this keeps low, and the limiter slows down at the first.
     rate_limit = 20
+    kinds: ClassVar = {"tool": TOOL, "secret": replace(SECRET, id_key="secret_id")}
     tool_types: ClassVar = {each.name: each for each in (WEBHOOK, CLIENT)}
     translates = frozenset({"api_call", "client_tool"})
     # A secret is the whole value of a header.
@@ -38,9 +37,8 @@ class ElevenLabs(Platform):
     settings = ElevenLabsSettings
     account_setting = "organizationId"
     account_permission = "permission to read the user"
-    renames_in_place = writes_agents = writes_prompts = holds_secrets = True
+    renames_in_place = writes_agents = writes_prompts = True
     lacks_playbooks = True
-    creates_overwrite = False
     wrappers = (
         # The id in an answer holds in one account only. Beside a bare request, it is the user's pin.
         Wrapper("tool_config", ("id", "access_info", "usage_stats", "response_mocks"), ("access_info", "usage_stats")),
@@ -49,15 +47,15 @@ class ElevenLabs(Platform):
     indexes = (Index("tools", "config"),)
     export_title = "an ElevenLabs export"
     example_type = "api_call"
+    client = "controller.platforms.elevenlabs.client:ElevenLabsClient"
+    doctor = "controller.platforms.elevenlabs.doctor:examine"
     stand_in = "controller.sandbox.elevenlabs.platform:ElevenLabsPlatform"
+
+    def must_be_sent(self, variable: str) -> bool:
+        return not variable.startswith("system__")
 
     def translate(self, tool: Tool, written: Document, problems: list[Problem]) -> Translation:
         return translate(tool, written, problems)
-
-    def open(self, connection: "Connection", environment: Environment) -> Client:
-        from controller.platforms.elevenlabs.client import ElevenLabsClient
-
-        return ElevenLabsClient(connection)
 
     def portable(self, manifest: Definition, like: Mapping[str, Any]) -> Definition:
         return portable(manifest, like)

@@ -1,21 +1,19 @@
 """Reads ElevenLabs' agents, and writes an agent's tools and prompt to the branch that has all of its traffic."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from controller.http.api import need, off_contract, segment
-from controller.model.desired import MAIN_LIST, prompt_path, same_prompt
-from controller.model.errors import Blocked, Deferred, Rejected, UnexpectedAnswer, UnknownOutcome, some
-from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAgent
-from controller.model.values import dig, records
-from controller.planning.agents import foreign_draft_reason, same_lists
-from controller.platforms.base import AgentChange, Agents, Publisher
+from controller.model.desired import MAIN_LIST, same_prompt
+from controller.model.errors import Blocked, Rejected, UnexpectedAnswer, UnknownOutcome, some
+from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAgent, same_lists
+from controller.model.values import records
+from controller.platforms.client import Agents, Publisher, Revision
 from controller.platforms.elevenlabs.api import PAGE_SIZE, ROOT, ElevenLabsApi
+from controller.platforms.elevenlabs.configs import PROMPT, head_of
 
-_PROMPT = prompt_path(MAIN_LIST)
-_ID_KEYS = ("tool_id", "tool_ids", "additional_tool_ids", "referenced_tool_ids", "follow_up_tool_id")
-_TEXT_KEYS = ("prompt", "additional_prompt", "content")
+_NUMBER = "seq_no_in_branch"
 
 
 @dataclass(frozen=True)
@@ -44,20 +42,24 @@ class ElevenLabsAgents(Agents):
     def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
         branches = self.branches(row, archived_too=every_branch)
         agent = self.live(row, branches)
-        assert agent.head
-        serving: list[Reference] = []
-        idle: list[Reference] = []
-        also_live: list[Head] = []
-        for branch in branches:
-            if branch.id != agent.branch_id and (every_branch or branch.traffic):
-                head = _head(self._config(row, branch.id))
-                targets = [*head.lists[MAIN_LIST], *(each.target for each in head.fixed)]
-                found = [Reference(target, branch_place(branch.name)) for target in dict.fromkeys(targets)]
-                serving += found if branch.traffic else []
-                idle += [] if branch.traffic else found
-                also_live += [head] if branch.traffic else []
-        head = replace(agent.head, fixed=(*agent.head.fixed, *serving))
-        return replace(agent, head=head, elsewhere=tuple(idle), also_live=tuple(also_live))
+        others = [each for each in branches if each.id != agent.branch_id and (every_branch or each.traffic)]
+        heads = {branch: head_of(self._config(row, branch.id)) for branch in others}
+        also_live = tuple(replace(head, branch=branch.name) for branch, head in heads.items() if branch.traffic)
+        idle = [(branch, head) for branch, head in heads.items() if not branch.traffic]
+        elsewhere = (Reference(target, branch_place(branch.name)) for branch, head in idle for target in head.targets)
+        return replace(agent, elsewhere=tuple(dict.fromkeys(elsewhere)), also_live=also_live)
+
+    def labels(self, agent: RemoteAgent) -> Mapping[str, str]:
+        answer = self._api.call("GET", f"{_path(agent.row)}/branches/{segment(agent.branch_id)}")
+        numbered = (each for each in records(answer.get("most_recent_versions")) if isinstance(each.get(_NUMBER), int))
+        versions = sorted(numbered, key=lambda each: -each[_NUMBER])
+        return {str(each.get("id")): str(each.get("version_description") or "") for each in versions}
+
+    def revision(self, agent: RemoteAgent, revision_id: str) -> Head:
+        config = self._api.call("GET", f"{_path(agent.row)}?version_id={segment(revision_id)}")
+        if config.get("version_id") != revision_id:
+            raise off_contract("an agent was given in another version than the one asked for")
+        return head_of(config)
 
     def publisher(self, row: AgentRow) -> Publisher:
         return _Publisher(self._api, self, row)
@@ -84,8 +86,7 @@ class ElevenLabsAgents(Agents):
         if branch_id:
             answer = self._api.call("GET", f"{_path(row)}/branches/{segment(branch_id)}/procedures", once=once)
             procedures = records(need(list, answer, "procedures", of="a branch's procedures"))
-        head = _head(config)
-        head = replace(head, fixed=tuple(dict.fromkeys([*head.fixed, *_references(procedures, "a procedure")])))
+        head = head_of(config, procedures)
         drafted = any(each.get("has_draft") for each in procedures)
         drafted = drafted or any(branch.has_draft for branch in branches if branch.id == branch_id)
         # toolsync makes no drafts here, so every draft is a person's.
@@ -116,41 +117,33 @@ class _Publisher(Publisher):
         self._api = api
         self._agents = agents
         self._row = row
+        self._branches: Sequence[Branch] = ()
+        self._found: RemoteAgent
 
-    def attempt(self, change: AgentChange) -> Head:
-        agent = self._agents.live(self._row, self._agents.branches(self._row))
-        head = agent.head
+    def read(self, *, once: bool = False) -> RemoteAgent:
+        self._branches = self._agents.branches(self._row, once=once)
+        self._found = self._agents.live(self._row, self._branches, once=once)
+        return self._found
+
+    def send(self, revision: Revision) -> Head:
+        head, intent, branch_id = self._found.head, revision.intent, self._found.branch_id
         assert head
-        intent = change.intent(head, lambda: agent.draft)
-        if intent is None:
-            return head
-        change.confirm()
-        # That check may have waited, and the write has no precondition. These reads fail rather than wait again.
-        branches = self._agents.branches(self._row, once=True)
-        now = self._agents.live(self._row, branches, once=True)
-        if reason := now.obstacle or (now.draft and foreign_draft_reason(now.draft)):
-            raise Blocked(reason)
-        if (now.branch_id, now.head) != (agent.branch_id, head):
-            raise Deferred("someone else keeps changing the agent")
-        return self._write(change, head, intent, now.branch_id, branches)
-
-    def _write(self, change: AgentChange, head: Head, intent: Head, branch_id: str, branches: Sequence[Branch]) -> Head:
         prompt: dict[str, Any] = {}
-        if not same_lists(head.lists, intent.lists):
-            prompt["tool_ids"] = list(intent.lists[MAIN_LIST])
-        if not same_prompt(head.prompts[_PROMPT], intent.prompts[_PROMPT]):
-            prompt["prompt"] = intent.prompts[_PROMPT]
-        body = {"conversation_config": {"agent": {"prompt": prompt}}, "version_description": change.label}
+        if not same_lists(head.tool_refs, intent.tool_refs):
+            prompt["tool_ids"] = list(intent.tool_refs[MAIN_LIST])
+        if not same_prompt(head.prompts[PROMPT], intent.prompts[PROMPT]):
+            prompt["prompt"] = intent.prompts[PROMPT]
+        body = {"conversation_config": {"agent": {"prompt": prompt}}, "version_description": revision.label}
         try:
-            answer = self._api.call("PATCH", _path(self._row, branch_id), body, once=True, hidden=change.hidden)
+            answer = self._api.call("PATCH", _path(self._row, branch_id), body, once=True, hidden=revision.hidden)
         except Rejected as error:
-            protected = next((each for each in branches if each.id == branch_id and each.protected), None)
+            protected = next((each for each in self._branches if each.id == branch_id and each.protected), None)
             if error.status != 403 or protected is None:
                 raise
             remedy = "use an admin's key, or lift the protection in the console"
             raise Blocked(f"its live branch '{protected.name}' is protected; {remedy}") from None
         try:
-            return _head(answer)
+            return head_of(answer)
         except UnexpectedAnswer as error:
             raise UnknownOutcome(str(error), public=error.public) from None
 
@@ -175,46 +168,3 @@ def _obstacle(branches: Sequence[Branch], serving: Sequence[Branch]) -> str | No
     if not serving and len(branches) >= PAGE_SIZE:
         return f"ElevenLabs lists only {PAGE_SIZE} of its branches, and none of those is live; archive some"
     return None
-
-
-def _head(config: dict[str, Any]) -> Head:
-    conversation = need(dict, config, "conversation_config", of="an agent")
-    settings = dig(conversation, "agent", "prompt") or {}
-    tool_ids, text = dig(settings, "tool_ids") or [], dig(settings, "prompt") or ""
-    if not (isinstance(settings, dict) and isinstance(text, str) and isinstance(tool_ids, list)):
-        raise off_contract("conversation_config.agent.prompt of an agent has an unknown form")
-    # `tools` only repeats the referenced and the built-in tools.
-    built_in = [
-        settings.get("built_in_tools"),
-        [t for t in records(settings.get("tools")) if t.get("type") == "system"],
-    ]
-    workflow, procedures = config.get("workflow"), config.get("procedures")
-    fixed = [
-        *_references(workflow, "its workflow"),
-        *_references(procedures, "a procedure"),
-        *_references(built_in, "its voicemail detection"),
-        *_references(conversation.get("language_presets"), "a language preset"),
-    ]
-    return Head(
-        revision_id=str(config.get("version_id") or ""),
-        lists={MAIN_LIST: tuple(map(str, tool_ids))},
-        fixed=tuple(dict.fromkeys(fixed)),
-        prompt="\n".join(filter(None, [text, *_texts_at([workflow, procedures], _TEXT_KEYS)])),
-        prompts={_PROMPT: text},
-    )
-
-
-def _references(value: Any, place: str) -> Iterator[Reference]:
-    return (Reference(target, place) for target in _texts_at(value, _ID_KEYS) if target)
-
-
-def _texts_at(value: Any, keys: Sequence[str], *, wanted: bool = False) -> Iterator[str]:
-    """Yield each text that one of these keys holds, alone or in a list, at any depth."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _texts_at(item, keys, wanted=key in keys)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts_at(item, keys, wanted=wanted)
-    elif wanted and isinstance(value, str):
-        yield value

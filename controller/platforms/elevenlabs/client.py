@@ -8,14 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from controller.http.api import Connection, need, off_contract, segment
-from controller.model.desired import Definition
 from controller.model.errors import Blocked, Rejected, UnexpectedAnswer, UnknownOutcome
 from controller.model.observed import Dependent, RemoteTool
-from controller.model.plan import Action
-from controller.model.public import Diagnosis
-from controller.model.values import dig, records
-from controller.planning.guards import repeated_secret_reason
-from controller.platforms.base import Client, Secrets, Tools
+from controller.model.plan import Write
+from controller.model.values import Definition, dig, records
+from controller.platforms.client import Client, Store
 from controller.platforms.elevenlabs import ElevenLabs
 from controller.platforms.elevenlabs.agents import ElevenLabsAgents, branch_place
 from controller.platforms.elevenlabs.api import ROOT, ElevenLabsApi
@@ -27,12 +24,12 @@ _SHARED_SECONDS = 2.0
 
 
 class ElevenLabsClient(Client):
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, account_id: str | None) -> None:
         self._workspace_id: str | None = None
         self.api = ElevenLabsApi(connection)
-        self.secrets: ElevenLabsSecrets = ElevenLabsSecrets(self.api)
-        self.tools: ElevenLabsTools = ElevenLabsTools(self.api, self.secrets)
+        self.secrets = ElevenLabsSecrets(self.api)
+        self.tools = ElevenLabsTools(self.api, self.secrets)
+        self.stores = {"tool": self.tools, "secret": self.secrets}
         self.agents: ElevenLabsAgents = ElevenLabsAgents(self.api)
 
     def account_id(self) -> str:
@@ -47,19 +44,15 @@ class ElevenLabsClient(Client):
             self._workspace_id = found
         return self._workspace_id
 
-    def diagnose(self, *, account_id: str | None, write: bool) -> Diagnosis:
-        # Imported here, so that no other command pays for it.
-        from controller.platforms.elevenlabs.doctor import examine
-
-        return examine(ElevenLabsClient(self._connection), account_id=account_id, write=write)
-
     def close(self) -> None:
         self.secrets.forget()
         self.api.close()
 
 
-class ElevenLabsSecrets(Secrets):
+class ElevenLabsSecrets(Store):
     """The workspace's secrets. It also turns their ids into names and back, from one listing for a whole run."""
+
+    may_refuse_twins = True
 
     def __init__(self, api: ElevenLabsApi) -> None:
         self._api = api
@@ -69,29 +62,27 @@ class ElevenLabsSecrets(Secrets):
     def forget(self) -> None:
         self._names: dict[str, str] = {}  # by id
         self._ids: dict[str, str] = {}
-        self._repeated: frozenset[str] = frozenset()
+        self.repeated: frozenset[str] = frozenset()
         self._dangling: set[str] = set()
         self._shared_until = -math.inf
 
-    def list(self) -> frozenset[str]:
+    def list(self) -> Sequence[RemoteTool]:
         with self._lock:
             # The listing that has just served to read the tools serves once more.
             if self._api.clock.now() > self._shared_until:
                 self._read()
             self._shared_until = -math.inf
-            return frozenset(self._ids)
+            return [ElevenLabs.item("secret", key, {"name": name}) for key, name in self._names.items()]
 
-    def create(self, name: str, value: str) -> bool:
-        body = {"type": "new", "name": name, "value": value}
-        answer = self._api.call("POST", f"{ROOT}/secrets", body, once=True, hidden=[value])
-        if answer.get("name") != name or not isinstance(answer.get("secret_id"), str):
-            return False
+    def write(self, batch: Sequence[Write]) -> Sequence[RemoteTool | None]:
+        (action,) = batch
+        body = {"type": "new", **action.definition}
+        answer = self._api.call("POST", f"{ROOT}/secrets", body, once=True, hidden=[body["value"]])
+        if answer.get("name") != action.name or not isinstance(answer.get("secret_id"), str):
+            return [None]
         with self._lock:
-            self._keep({**self._names, answer["secret_id"]: name})
-        return True
-
-    def repeated(self) -> frozenset[str]:
-        return self._repeated
+            self._keep({**self._names, answer["secret_id"]: action.name})
+        return [ElevenLabs.item("secret", answer["secret_id"], {"name": action.name})]
 
     def named(self, header: Definition) -> Definition:
         """Return a header's value with its secret's name added, unless that would not lead back to the same id."""
@@ -105,7 +96,7 @@ class ElevenLabsSecrets(Secrets):
                     self._shared_until = self._api.clock.now() + _SHARED_SECONDS
                 self._dangling.add(secret_id)
             name = self._names.get(secret_id)
-            return header if name is None or name in self._repeated else {**header, "secret": name}
+            return header if name is None or name in self.repeated else {**header, "secret": name}
 
     def identified(self, header: Definition) -> Definition:
         """Return a header's value with its secret's id. Raises Blocked unless exactly one secret has the name."""
@@ -115,10 +106,8 @@ class ElevenLabsSecrets(Secrets):
         with self._lock:
             if name not in self._ids:
                 self._read()
-            if name in self._repeated:
-                raise Blocked(repeated_secret_reason(name))
-            if name not in self._ids:
-                raise Blocked("someone deleted its secret since the plan; plan again")
+            if name in self.repeated or name not in self._ids:
+                raise Blocked(f"someone deleted its secret {name} since the plan, or made a second; plan again")
             return {"secret_id": self._ids[name]}
 
     def _read(self) -> None:
@@ -128,13 +117,11 @@ class ElevenLabsSecrets(Secrets):
 
     def _keep(self, names: dict[str, str]) -> None:
         self._names, self._ids = names, {name: secret_id for secret_id, name in names.items()}
-        self._repeated = frozenset(name for name, times in Counter(names.values()).items() if times > 1)
+        self.repeated = frozenset(name for name, times in Counter(names.values()).items() if times > 1)
 
 
-class ElevenLabsTools(Tools):
-    batch_size = 1
-    one_at_a_time = False
-    cannot_delete = None
+class ElevenLabsTools(Store):
+    creates_overwrite = False
     reads_by_id = lists_dependents = True
 
     def __init__(self, api: ElevenLabsApi, secrets: ElevenLabsSecrets) -> None:
@@ -148,27 +135,26 @@ class ElevenLabsTools(Tools):
         by_id = {need(str, row, "id", of="a tool"): row for row in rows}
         return [self._tool(row, position) for position, row in enumerate(by_id.values())]
 
-    def read(self, tool_id: str) -> RemoteTool | None:
+    def read(self, item_id: str) -> RemoteTool | None:
         try:
-            return self._tool(self._api.call("GET", _path(tool_id), urgent=True))
+            return self._tool(self._api.call("GET", _path(item_id), urgent=True))
         except Rejected as error:
             if error.status in (400, 404):
                 return None
             if error.status != 403:
                 raise
         # It exists, and is not shared with the key's user.
-        hidden = {"type": "hidden", "name": tool_id}
-        return RemoteTool(ElevenLabs.type_of(hidden), tool_id, hidden, position=_NEWEST)
+        hidden = {"type": "hidden", "name": item_id}
+        return RemoteTool(ElevenLabs.type_of(hidden), item_id, hidden, position=_NEWEST)
 
-    def write(self, batch: Sequence[Action]) -> Sequence[RemoteTool]:
+    def write(self, batch: Sequence[Write]) -> Sequence[RemoteTool]:
         (action,) = batch
-        assert action.definition
         return [self.send(action.remote_id if action.remote else None, action.definition, action.previous)]
 
     def send(self, tool_id: str | None, definition: Definition, old: RemoteTool | None = None) -> RemoteTool:
         """Update the tool of this id, or else create one. It gets the response mocks of `old`."""
         method, path = ("PATCH", _path(tool_id)) if tool_id else ("POST", f"{ROOT}/tools")
-        beside = old.beside if old else {}
+        beside = old.stored_with if old else {}
         body = {"tool_config": _with_headers(definition, self._secrets.identified), **beside}
         sides = (definition, old.definition if old else {})
         hidden = [each for side in sides for each in ElevenLabs.type_of(side).credentials(side)]
@@ -178,21 +164,21 @@ class ElevenLabsTools(Tools):
         except UnexpectedAnswer as error:
             raise UnknownOutcome(f"{method} {path}: {error}", public=error.public) from None
 
-    def delete(self, tool: RemoteTool) -> None:
+    def delete(self, item: RemoteTool) -> None:
         try:
-            self._api.call("DELETE", _path(tool.id), once=True, any_answer=True)
+            self._api.call("DELETE", _path(item.id), once=True, any_answer=True)
         except Rejected as error:
             if error.status not in (400, 404, 409):
                 raise
             # The same status can mean "in use" and "no such tool". The write path finds out which.
             raise Blocked(f"{error}; an agent or a branch may still use it, so detach it in the console") from None
 
-    def dependents(self, tool: RemoteTool) -> Sequence[Dependent]:
+    def dependents(self, item: RemoteTool) -> Sequence[Dependent]:
         what = "a tool's dependent agents"
         try:
-            pages = [*self._api.pages(f"/tools/{segment(tool.id)}/dependent-agents", what)]
+            pages = [*self._api.pages(f"/tools/{segment(item.id)}/dependent-agents", what)]
         except Rejected as error:
-            if error.status in (400, 404) and self.read(tool.id) is None:
+            if error.status in (400, 404) and self.read(item.id) is None:
                 return ()
             raise
         agents = [_dependent_agent(row) for page in pages for row in need(list, page, "agents", of=what)]
@@ -206,7 +192,7 @@ class ElevenLabsTools(Tools):
             id=need(str, row, "id", of="a tool"),
             definition=definition,
             position=position,
-            beside={MOCKS: row[MOCKS]} if row.get(MOCKS) else {},
+            stored_with={MOCKS: row[MOCKS]} if row.get(MOCKS) else {},
         )
 
 

@@ -4,12 +4,14 @@ import secrets
 from contextlib import closing, suppress
 from dataclasses import replace
 
+from controller.http.api import Connection
 from controller.http.pacing import Retries, until_sent, watch
-from controller.model.desired import MAIN_LIST, Definition
+from controller.model.desired import MAIN_LIST
 from controller.model.errors import Interrupted, Rejected, Unavailable, UnknownOutcome, count
 from controller.model.observed import RemoteTool
 from controller.model.public import Diagnosis
-from controller.platforms.base import mismatch
+from controller.model.values import Definition
+from controller.platforms.client import mismatch
 from controller.platforms.doctor import FAILURES, NEEDS_WRITE, Checklist, Question, public_cause
 from controller.platforms.elevenlabs.api import ROOT
 from controller.platforms.elevenlabs.client import MOCKS, ElevenLabsClient
@@ -52,7 +54,8 @@ _QUESTIONS = {
 }
 
 
-def examine(client: ElevenLabsClient, *, account_id: str | None, write: bool) -> Diagnosis:
+def examine(connection: Connection, *, account_id: str | None, write: bool) -> Diagnosis:
+    client = ElevenLabsClient(connection, account_id)
     clock = client.api.clock
     checklist = Checklist(clock, _QUESTIONS, write=write)
     trial = _Trial(client, checklist)
@@ -82,7 +85,7 @@ def _read(client: ElevenLabsClient, checklist: Checklist, account_id: str | None
                 checklist.settle("missing_id", error.status)
     with checklist.checking("secret list"):
         checklist.note("secret list", "ok", count(len(client.secrets.list()), "secret"))
-        if repeated := client.secrets.repeated():
+        if repeated := client.secrets.repeated:
             checklist.settle("repeated_secret", "allowed")
             checklist.note("secret list", "warning", f"{count(len(repeated), 'name')} repeated, which blocks a tool")
     with checklist.checking("agents"):
@@ -110,7 +113,7 @@ def _survey(client: ElevenLabsClient, checklist: Checklist, listed: set[str]) ->
     checklist.note("agents", "ok", f"{count(len(rows), 'agent')}, {len(agents)} read")
     if held := sum(bool(agent.draft or agent.obstacle) for agent in agents):
         checklist.note("live branches", "warning", f"a draft or split traffic would block {count(held, 'agent')}")
-    used = {tool_id for agent in agents if agent.head for tool_id in agent.head.lists[MAIN_LIST]}
+    used = {tool_id for agent in agents if agent.head for tool_id in agent.head.tool_refs[MAIN_LIST]}
     if checklist.passed("tool list") and any(map(client.tools.read, sorted(used - listed)[:_SAMPLE_SIZE])):
         checklist.settle("tool_list", "partial")
         checklist.note("tool list", "warning", "an agent uses a tool that the list lacks")
@@ -165,12 +168,12 @@ class _Trial:
     def _update(self, tool: RemoteTool) -> None:
         checklist = self._checklist
         changed = {**self._definition, "description": "Changed.", "pre_tool_speech": "force"}
-        mocked = self._send(changed, replace(tool, beside={MOCKS: [{"mock_result": "ok"}]}))
+        mocked = self._send(changed, replace(tool, stored_with={MOCKS: [{"mock_result": "ok"}]}))
         self._compare("update", mocked, changed)
         linked = mocked.definition.get("force_pre_tool_speech")
         checklist.settle("deprecated_twins", "linked" if linked else "independent")
-        if mocked.beside:
-            checklist.settle("response_mocks", "kept" if self._send(changed).beside else "cleared")
+        if mocked.stored_with:
+            checklist.settle("response_mocks", "kept" if self._send(changed).stored_with else "cleared")
         try:
             self._send({**changed, "api_schema": {**self._definition["api_schema"], "method": "POST"}})
             checklist.settle("post_without_body", "accepted")

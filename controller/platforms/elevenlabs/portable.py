@@ -10,8 +10,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote_plus
 
 from controller.documents.parsing import Bare
-from controller.model.desired import Definition
-from controller.model.values import EMPTY, as_text, dig, mapping, records
+from controller.model.values import EMPTY, Definition, as_mapping, as_text, dig, records
 from controller.platforms.elevenlabs.schema import DEFAULT_SECONDS
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, FORM, SYSTEM_EQUALS
 from controller.tool_types.api_body import PLACEHOLDER, body_data, body_text
@@ -44,7 +43,7 @@ def portable(manifest: Definition, like: Mapping[str, Any]) -> Definition:
     ignore = [_ignore_entry(entry) for entry in manifest.get("ignore", ())]
     slots = _Slots(like, ignore)
     if kind == "api_call":
-        result |= _request(mapping(manifest.get("api_schema")), slots)
+        result |= _request(as_mapping(manifest.get("api_schema")), slots)
         result["responseVariables"] = [_response_variable(each) for each in records(manifest.get("assignments"))]
     else:
         slots.fill(("llmParameters",), manifest.get("parameters"))
@@ -72,8 +71,8 @@ class _Slots:
         """Return, by key, the value of each property of an object."""
         required = dig(schema, "required")
         values = {
-            key: self.value((*slot, key), mapping(each), required=isinstance(required, list) and key in required)
-            for key, each in mapping(dig(schema, "properties")).items()
+            key: self.value((*slot, key), as_mapping(each), required=isinstance(required, list) and key in required)
+            for key, each in as_mapping(dig(schema, "properties")).items()
             if ".".join((*slot, key)) not in self._ignore
         }
         return {key: value for key, value in values.items() if value is not None}
@@ -99,12 +98,12 @@ class _Slots:
 
 def _request(api: Definition, slots: _Slots) -> Definition:
     url = as_text(api.get("url"))
-    for key, schema in mapping(api.get("path_params_schema")).items():
-        value = slots.value(("url", key), mapping(schema), required=True)
+    for key, schema in as_mapping(api.get("path_params_schema")).items():
+        value = slots.value(("url", key), as_mapping(schema), required=True)
         url = url.replace(f"{{{key}}}", as_text(value))
     query = slots.fill(("queryParams",), api.get("query_params_schema"))
     body = slots.fill(("requestBody",), api.get("request_body_schema"))
-    headers, auth = _headers(mapping(api.get("request_headers")))
+    headers, auth = _headers(as_mapping(api.get("request_headers")))
     is_form = api.get("content_type") == FORM
     if is_form and "content-type" not in map(str.lower, headers):
         headers["Content-Type"] = FORM

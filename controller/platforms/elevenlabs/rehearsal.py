@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote_plus
 
-from controller.model.desired import Definition
-from controller.model.values import EMPTY, as_text, dig, records
+from controller.model.values import EMPTY, Definition, as_text, dig, records
 from controller.platforms.elevenlabs.schema import DEFAULT_SECONDS, LITERAL_TYPES, kind_of
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, FORM
 from controller.tool_types.rehearsing import Rehearsal

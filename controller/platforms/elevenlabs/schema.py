@@ -22,9 +22,8 @@ from controller.documents.schema import (
     matching,
     numbers_as_typed,
 )
-from controller.model.desired import Definition, FieldPath
 from controller.model.tool_shape import record_labels
-from controller.model.values import as_text, comparable, mapping, records
+from controller.model.values import Definition, FieldPath, as_mapping, as_text, comparable, records
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.manifest import OWN_FIELDS, Cases, RequestCase, ToolManifest
 
@@ -317,7 +316,7 @@ def parts(shape: PartType, value: Any, path: FieldPath = ()) -> Iterator[tuple[F
         if how == "listed":
             rows = records(held)
             held = dict(zip(record_labels(row.get("dynamic_variable") for row in rows), rows, strict=True))
-        for name, item in mapping(held).items():
+        for name, item in as_mapping(held).items():
             yield from parts(inner, item, (*path, key, name))
 
 

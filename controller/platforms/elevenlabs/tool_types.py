@@ -8,12 +8,24 @@ from typing import Any, ClassVar
 
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
-from controller.model.desired import MAX_PROBLEMS, Definition, FieldPath, Tool
+from controller.model.desired import MAX_PROBLEMS, Tool
 from controller.model.errors import Problem, closest
-from controller.model.plan import dotted
 from controller.model.shapes import Replace
 from controller.model.tool_shape import Nested
-from controller.model.values import EMPTY, as_text, comparable, dig, in_order_of, mapping, records, same
+from controller.model.values import (
+    EMPTY,
+    Definition,
+    FieldPath,
+    as_mapping,
+    as_text,
+    comparable,
+    dig,
+    dotted,
+    in_order_of,
+    leaves,
+    records,
+    same,
+)
 from controller.platforms.elevenlabs.rehearsal import rehearsal
 from controller.platforms.elevenlabs.schema import (
     INNER,
@@ -124,10 +136,13 @@ def _credential_label(properties: Definition) -> str | None:
     return credential_label({name: dig(each, "constant_value") for name, each in properties.items()})
 
 
+_VARIABLE_KEYS = ("dynamic_variable", "variable_name", "allowed_values_dynamic_variable")
+
+
 def _arguments(schema: Any, prefix: str = "") -> Iterator[Definition]:
     """Yield what the model fills in of an object's properties, those inside others under dotted names."""
     required = dig(schema, "required") or ()
-    for name, each in mapping(dig(schema, "properties")).items():
+    for name, each in as_mapping(dig(schema, "properties")).items():
         if isinstance(each, dict) and set(sources_of(each)) <= {"description"}:
             yield from _argument(each, f"{prefix}{name}", is_required=name in required)
 
@@ -344,6 +359,10 @@ class ConfigType(ToolType):
     def results(self, definition: Definition) -> list[str]:
         return [str(row.get("dynamic_variable")) for row in records(definition.get("assignments"))]
 
+    def variables(self, definition: Definition) -> frozenset[str]:
+        slots = leaves([definition.get("api_schema"), definition.get("parameters")])
+        return frozenset(str(leaf) for path, leaf in slots if leaf and path[-1] in _VARIABLE_KEYS)
+
     def rehearsal(
         self, definition: Definition, arguments: Mapping[str, Any], variables: Mapping[str, Any]
     ) -> Rehearsal:
@@ -466,7 +485,7 @@ class Webhook(ConfigType):
 
 
 def _secret_headers(definition: Definition) -> list[Definition]:
-    return [source for source in mapping(dig(definition, *_HEADERS)).values() if dig(source, "secret")]
+    return [source for source in as_mapping(dig(definition, *_HEADERS)).values() if dig(source, "secret")]
 
 
 WEBHOOK = Webhook("webhook")

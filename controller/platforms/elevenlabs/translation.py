@@ -11,11 +11,11 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from controller.documents.files import Document
-from controller.model.desired import MAX_DEPTH, Definition, FieldPath, Tool
+from controller.model.desired import Tool
 from controller.model.errors import Problem
 from controller.model.numerals import is_padded
 from controller.model.tool_shape import WITHHELD
-from controller.model.values import comparable, dig
+from controller.model.values import MAX_DEPTH, Definition, FieldPath, comparable, dig
 from controller.platforms.base import Translation
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_body import PLACEHOLDER, body_data, repeats_a_key, unquoted_name

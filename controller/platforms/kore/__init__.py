@@ -1,21 +1,17 @@
 """Kore.ai's current platform, from the vendor's published contract. It is read by export and written by import."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from pydantic import Field
 
 from controller.documents.schema import Section, Text
-from controller.model.desired import Environment, Tool
+from controller.model.desired import Tool
 from controller.model.plan import Action
 from controller.model.public import Advice
-from controller.planning.library import Reach
-from controller.platforms.base import Client, Platform
-from controller.platforms.kore.code_tool import KORE_CODE_TOOL, not_carried_over, stale_signatures
+from controller.platforms.base import Platform
+from controller.platforms.kore.code_tool import KORE_CODE_TOOL, not_carried_over
 from controller.platforms.kore.v1_code import relies_on_v1
-
-if TYPE_CHECKING:
-    from controller.http.api import Connection
 
 
 class KoreSettings(Section):
@@ -37,17 +33,14 @@ class Kore(Platform):
         "Callers meet these changes only after you build and deploy a new release there."
     )
     example_type = "code_tool"
+    client = "controller.platforms.kore.client:KoreClient"
+    doctor = "controller.platforms.kore.doctor:examine"
     stand_in = "controller.sandbox.kore.platform:KorePlatform"
 
-    def open(self, connection: "Connection", environment: Environment) -> Client:
-        from controller.platforms.kore.client import KoreClient
-
-        return KoreClient(connection, environment.account_id or "sandbox")
-
-    def advise(self, tools: Sequence[Tool], actions: Sequence[Action], reach: Reach) -> Iterable[Advice]:
+    def advise(self, tools: Sequence[Tool], actions: Sequence[Action]) -> Iterable[Advice]:
         shipped = {
             action.name: action.key
             for action in actions
             if any(change.path[0] in ("code", "language") for change in action.changes)
         }
-        return (*stale_signatures(actions, reach), *not_carried_over(tools, shipped), *relies_on_v1(tools, shipped))
+        return (*not_carried_over(tools, shipped), *relies_on_v1(tools, shipped))

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from controller.model.desired import Definition
 from controller.model.errors import UnexpectedAnswer
 from controller.model.observed import AgentRow, Head, Reference, RemoteAgent, Signature
+from controller.model.values import Definition
 from controller.platforms.kore.code_tool import signature_of
 
 INDENT = "  "

@@ -7,10 +7,10 @@ from dataclasses import replace
 from controller.http.api import Connection, need, off_contract, segment
 from controller.model.errors import Blocked, Deferred, PlatformError, Rejected, UnexpectedAnswer, UnknownOutcome
 from controller.model.observed import AgentRow, RemoteAgent, RemoteTool
-from controller.model.plan import Action
-from controller.model.public import Advice, Diagnosis
+from controller.model.plan import Write
+from controller.model.public import Advice
 from controller.model.values import dig
-from controller.platforms.base import Agents, Client, Tools
+from controller.platforms.client import Agents, Client, Store
 from controller.platforms.kore.code_tool import KORE_CODE_TOOL
 from controller.platforms.kore.operations import Export, KoreApi, Operations, read_export
 from controller.platforms.kore.tool_file import marked, path_of, write_tool
@@ -27,42 +27,36 @@ _FOREIGN_VALUE = re.compile(r"""^ ++(?!type:|description:)[\w.-]++: *+["']?([^\n
 
 
 class KoreClient(Client):
-    def __init__(self, connection: Connection, project_id: str) -> None:
-        token = connection.other_key(TOKEN_VARIABLE)
-        self._clock = connection.clock
+    def __init__(self, connection: Connection, account_id: str | None) -> None:
+        token, project_id = connection.other_key(TOKEN_VARIABLE), account_id or "sandbox"
         self._keys = [connection.key, *filter(None, [token])]
         self._project_id = project_id
-        self._operations = Operations(connection, project_id)
-        self._deleter = Deleter(connection, project_id, token) if token else None
-        self.tools = self._tools = KoreTools(self._operations, self._deleter)
+        self.operations = Operations(connection, project_id)
+        self.deleter = Deleter(connection, project_id, token) if token else None
+        self._tools = KoreTools(self.operations, self.deleter)
+        self.stores = {"tool": self._tools}
         self.agents = KoreAgents(self._tools)
 
     def account_id(self) -> str:
         # Every call names the project, so the platform itself refuses a key of another one.
         return self._project_id
 
-    def diagnose(self, *, account_id: str | None, write: bool) -> Diagnosis:
-        # Imported here, so that no other command pays for it.
-        from controller.platforms.kore.doctor import examine
-
-        return examine(self._operations, self._deleter, self._clock, write=write)
-
     def take_warnings(self) -> Sequence[Advice]:
-        given, self._operations.warnings = list(self._operations.warnings), {}
+        given, self.operations.warnings = list(self.operations.warnings), {}
         hidden = [*self._keys, *self._tools.credentials()] if given else []
         shown = [scrub_echo(each, hidden)[:_LONGEST_WARNING] for each in given[:_MOST_WARNINGS]]
         shown += [f"the platform gave {len(given) - len(shown):,} more warnings"] if len(given) > len(shown) else []
         return [Advice("platform-warning", each) for each in dict.fromkeys(shown)]
 
     def close(self) -> None:
-        self._operations.warnings.clear()
+        self.operations.warnings.clear()
         self._tools.sent_credentials.clear()
-        self._operations.close()
-        if self._deleter:
-            self._deleter.close()
+        self.operations.close()
+        if self.deleter:
+            self.deleter.close()
 
 
-class KoreTools(Tools):
+class KoreTools(Store):
     one_at_a_time = True
 
     def __init__(self, operations: Operations, deleter: "Deleter | None") -> None:
@@ -77,7 +71,7 @@ class KoreTools(Tools):
         self.export = read_export(self._operations.export())
         return list(self.export.tools.values())
 
-    def write(self, batch: Sequence[Action]) -> Sequence[PlatformError | None]:
+    def write(self, batch: Sequence[Write]) -> Sequence[PlatformError | None]:
         files: dict[str, str] = {}
         failures: dict[str, PlatformError] = {}
         for action in batch:
@@ -93,9 +87,9 @@ class KoreTools(Tools):
             self._operations.import_files(files, hidden)
         return [failures.get(action.key) for action in batch]
 
-    def delete(self, tool: RemoteTool) -> None:
+    def delete(self, item: RemoteTool) -> None:
         assert self._deleter
-        self._deleter.delete(tool.name)
+        self._deleter.delete(item.name)
 
     def credentials(self) -> Iterator[str]:
         """Yield what a warning could quote from the project's files, and must not show."""
@@ -106,9 +100,8 @@ class KoreTools(Tools):
             else:
                 yield from _FOREIGN_VALUE.findall(tool.text)
 
-    def _files(self, action: Action) -> dict[str, str]:
+    def _files(self, action: Write) -> dict[str, str]:
         """Return the tool's file by its path, and for a rename the old tools' files too, marked as replaced."""
-        assert action.definition and action.declared
         name = action.definition["name"]
         if action.remote and action.remote.name != name:
             raise PlatformError("Kore.ai cannot rename a tool; use 'renamedFrom' instead of 'id'")

@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
-from controller.model.desired import Definition, Tool
+from controller.model.desired import Tool
 from controller.model.errors import some
 from controller.model.observed import Signature
-from controller.model.plan import Action
 from controller.model.public import Advice
-from controller.model.values import comparable, dig, records
-from controller.planning.library import Reach
+from controller.model.values import Definition, comparable, dig, records
 from controller.tool_types.code_tool import CodeTool
 
 # No syntax is published for a list of values, so a string's description names them.
@@ -120,17 +118,6 @@ def _withholds(tool: Definition) -> bool:
     """Tell whether a tool's outputs route less than its whole result to the model."""
     routed = [each["path"] for each in tool.get("outputs", ()) if each["routing"] != "artifacts"]
     return bool(tool.get("outputs")) and "tool.output" not in routed
-
-
-def stale_signatures(actions: Sequence[Action], reach: Reach) -> Iterator[Advice]:
-    for action in actions:
-        if action.definition and action.definition["type"] == "code_tool":
-            signature = signature_of(code_parameters(action.definition.get("parameters")))
-            for agent in reach.of(action):
-                if agent.head and agent.head.signatures.get(action.name, signature) != signature:
-                    stale = f"agent '{agent.row.name}' repeats a signature of '{action.name}' that no longer fits"
-                    message = f"{stale}; update it under the agent's TOOLS"
-                    yield Advice("stale-signature", message, tools=(action.name,), agent_id=agent.row.id)
 
 
 def signature_of(parameters: Sequence[Definition]) -> Signature:

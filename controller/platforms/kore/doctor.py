@@ -1,14 +1,15 @@
 """Checks a Kore.ai project against what toolsync assumes of it."""
 
 import secrets
-from contextlib import suppress
+from contextlib import closing, suppress
 
+from controller.http.api import Connection
 from controller.http.pacing import Clock, Retries, until_sent
 from controller.model.errors import Interrupted, Unavailable, count
 from controller.model.public import Diagnosis
 from controller.model.values import same
 from controller.platforms.doctor import FAILURES, NEEDS_WRITE, Checklist, Question, public_cause
-from controller.platforms.kore.client import TOKEN_VARIABLE, Deleter
+from controller.platforms.kore.client import TOKEN_VARIABLE, Deleter, KoreClient
 from controller.platforms.kore.code_tool import KORE_CODE_TOOL
 from controller.platforms.kore.operations import UNREADABLE, ImportFailed, Operations, read_export
 from controller.platforms.kore.tool_file import path_of, write_tool
@@ -28,7 +29,12 @@ _QUESTIONS = {
 }
 
 
-def examine(operations: Operations, deleter: Deleter | None, clock: Clock, *, write: bool) -> Diagnosis:
+def examine(connection: Connection, *, account_id: str | None, write: bool) -> Diagnosis:
+    with closing(KoreClient(connection, account_id)) as client:
+        return _examine(client.operations, client.deleter, connection.clock, write=write)
+
+
+def _examine(operations: Operations, deleter: Deleter | None, clock: Clock, *, write: bool) -> Diagnosis:
     checklist = Checklist(clock, _QUESTIONS, write=write)
     leftover = None
     with suppress(Interrupted):

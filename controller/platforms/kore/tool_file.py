@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from controller.model.desired import Definition
 from controller.model.errors import PlatformError
-from controller.model.values import same
+from controller.model.values import Definition, same
 from controller.platforms.kore.abl import (
     INDENT,
     Entry,

@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from controller.model.desired import Definition, Tool
+from controller.model.desired import Tool
 from controller.model.errors import some
 from controller.model.public import Advice
+from controller.model.values import Definition
 
 _MESSAGES = {
     "dollar": "gives JavaScript a parameter by its bare name, so drop the $ of $name in",

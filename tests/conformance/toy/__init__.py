@@ -5,7 +5,8 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from controller.documents.schema import Section, Text
-from controller.platforms.base import Platform
+from controller.model.kinds import Kind
+from controller.platforms.base import SECRET, TOOL, Platform
 from controller.redaction.prose import in_prose
 from controller.tool_types.base import SecretName, ToolType
 from controller.tool_types.manifest import ToolManifest
@@ -44,13 +45,12 @@ class Toy(Platform):
     title = "Toy"
     base_url = "http://127.0.0.1:0"
     variable_prefix = "TOY_"
+    # A peal is a kind of its own: a list of bells to ring in turn. Its shape declares nothing, so it is masked whole.
+    kinds: ClassVar = {"tool": TOOL, "secret": SECRET, "peal": Kind(ToolType("peal"), ("create", "update", "delete"))}
     tool_types: ClassVar = {"bell": Bell("bell")}
     settings = ToySettings
     account_setting = "shelfId"
-    renames_in_place = writes_agents = writes_prompts = holds_secrets = True
+    renames_in_place = writes_agents = writes_prompts = True
     stand_in = "tests.conformance.toy.stand_in:ToyStandIn"
-
-    def open(self, connection, environment):
-        from tests.conformance.toy.client import ToyClient
-
-        return ToyClient(connection)
+    client = "tests.conformance.toy.client:ToyClient"
+    doctor = "tests.conformance.toy.client:examine"

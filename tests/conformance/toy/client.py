@@ -1,10 +1,13 @@
 """The calls to Toy. Each write is sent once, and its outcome is left to toolsync's write path to read back."""
 
+from contextlib import closing
+from dataclasses import replace
+
 from controller.http.api import Api, need, segment, timestamp
 from controller.model.desired import MAIN_LIST, prompt_path
 from controller.model.observed import AgentRow, Head, RemoteAgent, RemoteTool
 from controller.model.public import Diagnosis
-from controller.platforms.base import Agents, Client, Secrets, Tools
+from controller.platforms.client import Agents, Client, Publisher, Store
 from controller.platforms.doctor import Checklist
 from tests.conformance.toy import Toy
 
@@ -12,53 +15,52 @@ PROMPT = prompt_path(MAIN_LIST)
 
 
 class ToyClient(Client):
-    def __init__(self, connection):
-        self._api = api = Api(connection, {"x-key": connection.key})
-        self.tools, self.agents, self.secrets = ToyTools(api), ToyAgents(api), ToySecrets(api)
+    def __init__(self, connection, account_id):
+        self.api = api = Api(connection, {"x-key": connection.key})
+        self.stores = {"tool": ToyStore(api, "tool"), "peal": ToyStore(api, "peal"), "secret": ToySecrets(api)}
+        self.agents = ToyAgents(api)
 
     def account_id(self):
-        return need(str, self._api.call("GET", "/shelf"), "id", of="the shelf")
+        return need(str, self.api.call("GET", "/shelf"), "id", of="the shelf")
 
-    def diagnose(self, *, account_id, write):
-        checklist, leftover = Checklist(self._api.clock, {}, write=write), None
+    def close(self):
+        self.api.close()
+
+
+def examine(connection, *, account_id, write):
+    checklist, leftover = Checklist(connection.clock, {}, write=write), None
+    with closing(ToyClient(connection, account_id)) as client:
         with checklist.checking("key"):
-            fits = account_id in (None, self.account_id())
+            fits = account_id in (None, client.account_id())
             checklist.note("key", "ok" if fits else "failed", "accepted" if fits else "it is another shelf's")
         if write and checklist.passed("key"):
             with checklist.checking("write"):
                 leftover = "toolsync_doctor"
-                made = self._api.call("POST", "/tools", {"type": "bell", "name": leftover}, once=True)
-                self.tools.delete(_tool(made))
+                made = client.api.call("POST", "/tools", {"type": "bell", "name": leftover}, once=True)
+                client.stores["tool"].delete(_item("tool", made))
                 leftover = None
                 checklist.note("write", "ok", "a throwaway tool was created and deleted")
-        return Diagnosis(checklist.checks, checklist.readings, leftover)
-
-    def close(self):
-        self._api.close()
+    return Diagnosis(checklist.checks, checklist.readings, leftover)
 
 
-class ToyTools(Tools):
-    batch_size = 1
-    one_at_a_time = False
-    cannot_delete = None
-
-    def __init__(self, api):
-        self._api = api
+class ToyStore(Store):
+    def __init__(self, api, kind):
+        self._api, self._kind, self._path = api, kind, f"/{kind}s"
 
     def list(self):
-        return [_tool(row) for row in _rows(self._api, "/tools")]
+        return [_item(self._kind, row) for row in _rows(self._api, self._path)]
 
     def write(self, batch):
         (action,) = batch
         old = action.remote
-        method, path = ("PUT", f"/tools/{segment(old.id)}") if old else ("POST", "/tools")
+        method, path = ("PUT", f"{self._path}/{segment(old.id)}") if old else ("POST", self._path)
         sides = (action.definition, old.definition if old else {})
-        hidden = [each for side in sides for each in Toy.type_of(side).credentials(side)]
+        hidden = [each for side in sides for each in action.tool_type.credentials(side)]
         self._api.call(method, path, action.definition, once=True, hidden=hidden)
         return [None]
 
-    def delete(self, tool):
-        self._api.call("DELETE", f"/tools/{segment(tool.id)}", once=True)
+    def delete(self, item):
+        self._api.call("DELETE", f"{self._path}/{segment(item.id)}", once=True)
 
 
 class ToyAgents(Agents):
@@ -70,49 +72,50 @@ class ToyAgents(Agents):
         return [AgentRow(*(need(str, row, key, of="an agent") for key in ("id", "name"))) for row in rows]
 
     def read(self, row, *, every_branch):
-        return RemoteAgent(row, self.publisher(row).head())
+        return self.publisher(row).read()
 
     def publisher(self, row):
-        return ToyPublisher(self._api, f"/agents/{segment(row.id)}")
+        return ToyPublisher(self._api, row)
 
 
-class ToyPublisher:
-    def __init__(self, api, path):
-        self._api, self._path = api, path
+class ToyPublisher(Publisher):
+    def __init__(self, api, row):
+        self._api, self._row, self._path = api, row, f"/agents/{segment(row.id)}"
 
-    def head(self):
-        row = self._api.call("GET", self._path)
-        tools, prompt = need(list, row, "tools", of="an agent"), need(str, row, "prompt", of="an agent")
-        return Head("", {MAIN_LIST: tuple(tools)}, prompt=prompt, prompts={PROMPT: prompt})
+    def read(self, *, once=False):
+        found = self._api.call("GET", self._path, once=once)
+        tools, prompt = need(list, found, "tools", of="an agent"), need(str, found, "prompt", of="an agent")
+        return RemoteAgent(self._row, Head("", {MAIN_LIST: tuple(tools)}, prompts={PROMPT: prompt}))
 
-    def attempt(self, change):
-        head = self.head()
-        if intent := change.intent(head, draft=lambda: None):
-            body = {"tools": intent.lists[MAIN_LIST]}
-            if intent.prompts != head.prompts:
-                body["prompt"] = intent.prompts[PROMPT]
-            change.confirm()
-            self._api.call("PUT", self._path, body, once=True, hidden=change.hidden)
-        return self.head()
+    def send(self, revision):
+        body = {"tools": revision.intent.tool_refs[MAIN_LIST], "prompt": revision.intent.prompts[PROMPT]}
+        self._api.call("PUT", self._path, body, once=True, hidden=revision.hidden)
+        return self.read().head
 
 
-class ToySecrets(Secrets):
+class ToySecrets(Store):
     def __init__(self, api):
         self._api = api
 
     def list(self):
-        return frozenset(need(str, row, "name", of="a secret") for row in _rows(self._api, "/secrets"))
+        names = (need(str, row, "name", of="a secret") for row in _rows(self._api, "/secrets"))
+        return [Toy.item("secret", name, {"name": name}) for name in names]
 
-    def create(self, name, value):
-        answer = self._api.call("POST", "/secrets", {"name": name, "value": value}, once=True, hidden=[value])
-        return answer.get("name") == name
+    def write(self, batch):
+        (action,) = batch
+        self._api.call("POST", "/secrets", action.definition, once=True, hidden=[action.definition["value"]])
+        return [None]
 
 
 def _rows(api, path):
     return need(list, api.call("GET", path), "items", of=f"GET {path}")
 
 
-def _tool(row):
-    definition = need(dict, row, "definition", of="a tool")
-    tool_id = need(str, row, "id", of="a tool")
-    return RemoteTool(Toy.type_of(definition), tool_id, definition, updated_at=timestamp(row.get("updatedAt")))
+def _item(kind, row):
+    item_id, definition = need(str, row, "id", of=f"a {kind}"), need(dict, row, "definition", of=f"a {kind}")
+    item = (
+        RemoteTool(Toy.type_of(definition), item_id, definition)
+        if kind == "tool"
+        else Toy.item(kind, item_id, definition)
+    )
+    return replace(item, updated_at=timestamp(row.get("updatedAt")))

@@ -18,7 +18,7 @@ class ToyStandIn:
         self.clock, self.api_key = clock, api_key
         self.lock = threading.RLock()
         self.change_count = 0
-        self.tools, self.agents, self.secrets = {}, {}, {}
+        self.tools, self.agents, self.secrets, self.peals = {}, {}, {}, {}
         self.console = self
         self.shelf = "shelf-1"
 
@@ -62,15 +62,15 @@ class ToyStandIn:
         match request.method, *request.path.split("/")[1:]:
             case "GET", "shelf":
                 return Response(200, {"id": self.shelf})
-            case "GET", "tools" | "agents" as table:
+            case "GET", "tools" | "peals" | "agents" as table:
                 return Response(200, {"items": list(getattr(self, table).values())})
-            case "POST", "tools":
-                return Response(201, self.put(self.tools, {"definition": request.json}))
-            case "PUT", "tools", tool_id if tool_id in self.tools:
-                return Response(200, self.put(self.tools, {"definition": request.json}, tool_id))
-            case "DELETE", "tools", tool_id if tool_id in self.tools:
+            case "POST", "tools" | "peals" as table:
+                return Response(201, self.put(getattr(self, table), {"definition": request.json}))
+            case "PUT", "tools" | "peals" as table, item_id if item_id in getattr(self, table):
+                return Response(200, self.put(getattr(self, table), {"definition": request.json}, item_id))
+            case "DELETE", "tools" | "peals" as table, item_id if item_id in getattr(self, table):
                 self.change_count += 1
-                return Response(200, self.tools.pop(tool_id))
+                return Response(200, getattr(self, table).pop(item_id))
             case "GET", "agents", agent_id if agent_id in self.agents:
                 return Response(200, self.agents[agent_id])
             case "PUT", "agents", agent_id if agent_id in self.agents:
@@ -90,9 +90,15 @@ class ToyStandIn:
 
     def dump(self):
         secrets = {name: {} for name in self.secrets}
-        return {"changes": self.change_count, "tools": self.tools, "agents": self.agents, "secrets": secrets}
+        return {
+            "changes": self.change_count,
+            "tools": self.tools,
+            "agents": self.agents,
+            "secrets": secrets,
+            "peals": self.peals,
+        }
 
     def load(self, stored):
-        tables = [typed(stored[table], dict) for table in ("tools", "agents", "secrets")]
+        tables = [typed(stored[table], dict) for table in ("tools", "agents", "secrets", "peals")]
         self.change_count = typed(stored["changes"], int)
-        self.tools, self.agents, self.secrets = tables
+        self.tools, self.agents, self.secrets, self.peals = tables

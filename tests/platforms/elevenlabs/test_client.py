@@ -109,15 +109,15 @@ def test_playbooks_are_refused(elevenlabs):
     assert "have no playbooks" in elevenlabs.run("validate").text
 
 
-@pytest.mark.parametrize(("commits", "status"), [(1, "pending"), (2, "blocked")])
-def test_hold_blocks_only_a_version_from_before_the_previous_one(elevenlabs, commits, status):
+@pytest.mark.parametrize("commits", [1, 2])
+def test_hold_lets_any_number_of_waiting_commits_through(elevenlabs, commits):
     elevenlabs.configure(onDrift="hold")
     for version in range(commits + 1):
         elevenlabs.declare(client_tool("a", description=f"Version {version}."))
         elevenlabs.commit()
         if version == 0:
             elevenlabs.apply()
-    assert elevenlabs.plan().actions == [("update", "a", status)]
+    assert elevenlabs.plan().actions == [("update", "a", "pending")]
 
 
 @pytest.mark.parametrize(("mocks", "said"), [("kept", "keeps them"), ("cleared", "clears them")])

@@ -8,7 +8,7 @@ import yaml
 from controller.documents.files import MemoryTree
 from controller.manifests.loading import load_one
 from controller.manifests.schemas import manifest_schema
-from controller.model.desired import Config, Environment
+from controller.model.environment import Config, Environment
 from controller.model.errors import InvalidInput
 from controller.platforms import platform_named
 from tests.support.world import api_tool, client_config, client_tool, secret, webhook_config

@@ -88,8 +88,8 @@ def test_the_plan_names_stale_signatures_and_what_does_not_carry_over(kore):
     kore.declare(code_tool("a", parameters=[NET, size], includeInArtifacts=True))
     result = kore.plan()
     assert result.action("a")["agents"] == ["Ready", "Stale"]
-    assert result.warning_codes == ["stale-signature", "not-carried-over", "not-carried-over"]
-    assert "agent 'Stale'" in result.json["warnings"][0]["message"]
+    assert result.warning_codes == ["not-carried-over", "not-carried-over", "stale-signature"]
+    assert "agent 'Stale'" in result.action("a")["reason"]
 
 
 def test_deletes_need_the_token_read_every_page_and_respect_a_refusal(kore, monkeypatch):

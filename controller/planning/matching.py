@@ -1,19 +1,20 @@
-"""Decides which remote tool each manifest means, and the creates, updates and deletes that follow."""
+"""Decides which item of the library each manifest means, and the creates, updates and deletes that follow."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from controller.model.desired import Definition, Desired, Environment, Tool
+from controller.model.changes import describe
+from controller.model.desired import Desired, Tool
+from controller.model.environment import Environment
 from controller.model.errors import some
 from controller.model.intended import in_sync, intended
 from controller.model.observed import RemoteAgent, RemoteTool
-from controller.model.plan import Action, action_key
+from controller.model.plan import Delete, Write, action_key
 from controller.model.public import Advice
 from controller.model.tool_shape import ToolShape
-from controller.model.values import same
-from controller.planning.changes import describe
+from controller.model.values import Definition, same
 from controller.planning.library import Library, all_references
 
 
@@ -34,34 +35,35 @@ class Match:
         return tuple(remote for remote in self.candidates if remote is not self.winner)
 
     @cached_property
-    def write(self) -> Action | None:
+    def write(self) -> Write | None:
         """The create or update that the manifest needs, if any."""
         tool, remote = self.tool, self.winner
         if self.blocked:
             remote_id = remote.id if remote else tool.id
-            return Action("tool", tool.name, "update", remote_id, declared=tool, remote=remote).block(self.blocked)
+            return Write(tool.kind, tool.name, "update", remote_id, declared=tool, remote=remote).block(self.blocked)
         old = self.replaces[-1] if self.staged and remote is None else None
         definition = intended(tool, remote or old)
         before, after = tool.canonical(remote.definition) if remote else {}, tool.canonical(definition)
         if tool.tool_type.agree(before, after):
             return None
-        action = Action("tool", tool.name, "create", changes=describe(tool.tool_type, before, after), declared=tool)
+        write = Write(tool.kind, tool.name, "create", changes=describe(tool.tool_type, before, after), declared=tool)
         if old:
-            return replace(action, definition=tool.tool_type.merged(definition, old.definition), takes_over=old)
+            return replace(write, definition=tool.tool_type.merged(definition, old.definition), takes_over=old)
         if remote is None:
-            return replace(action, definition=definition, replaces=self.replaces)
+            return replace(write, definition=definition, replaces=self.replaces)
         merged = tool.tool_type.merged(definition, remote.definition)
-        return replace(action, verb="update", remote_id=remote.id, remote=remote, definition=merged)
+        return replace(write, verb="update", remote_id=remote.id, remote=remote, definition=merged)
 
 
 @dataclass(frozen=True)
 class Matching:
-    """The manifests, each paired with its remote tools. It is worked out once, before any agent is read."""
+    """The manifests of one kind, each paired with its remote items. It is worked out before any agent is read."""
 
     desired: Desired
     environment: Environment
     library: Library
     matches: Sequence[Match]
+    kind: str = "tool"
 
     @cached_property
     def external_ids(self) -> frozenset[str]:
@@ -72,7 +74,7 @@ class Matching:
 
     def is_theirs(self, remote: RemoteTool) -> bool:
         """Tell whether a tool is another team's, and so may be neither written nor deleted."""
-        return remote.id in self.external_ids or not self.environment.owns(remote.name)
+        return self.kind == "tool" and (remote.id in self.external_ids or not self.environment.owns(remote.name))
 
     def guarded(self, match: Match) -> Match:
         """Block a match that leads to another team's tool, as a pinned id can under any name."""
@@ -103,7 +105,9 @@ class Matching:
             for match in self.matches
         ]
 
-    def deletes(self, matches: Sequence[Match]) -> Iterator[Action]:
+    def deletes(self, matches: Sequence[Match]) -> Iterator[Delete]:
+        if "delete" not in self.environment.platform.kinds[self.kind].verbs:
+            return
         library, environment = self.library, self.environment
         skipped = (item for item in self.desired.skipped if isinstance(item, Tool))
         spared = {match.winner.id for match in matches if match.winner}
@@ -118,8 +122,12 @@ class Matching:
                 yield _delete_of_copy(remote, copies[remote.id])
             elif remote.id in successors:
                 yield _delete_of_renamed(remote, successors[remote.id])
-            elif environment.prunes(remote.name) and remote.type in environment.platform.tool_types:
-                yield Action("tool", remote.name, "delete", remote.id, remote=remote)
+            elif (
+                self.kind == "tool"
+                and environment.prunes(remote.name)
+                and remote.type in environment.platform.tool_types
+            ):
+                yield Delete("tool", remote.name, "delete", remote.id, remote=remote)
 
     def leftovers(self, matches: Sequence[Match], deleted: Collection[str | None]) -> Iterator[Advice]:
         """Yield a warning for each tool that stays although it has the name, or an old name, of a declared one."""
@@ -136,13 +144,16 @@ class Matching:
                     yield Advice("old-name-reused", f"{message}; remove the name from 'renamedFrom'", tools=(name,))
 
 
-def match_tools(desired: Desired, remote_tools: Iterable[RemoteTool], environment: Environment) -> Matching:
+def match_tools(
+    desired: Desired, remote_tools: Iterable[RemoteTool], environment: Environment, kind: str = "tool"
+) -> Matching:
     library, in_place = Library(remote_tools), environment.platform.renames_in_place
-    taken = {remote.id for tool in desired.tools if tool.id and (remote := library.with_id(tool.id))}
+    declared = desired.tools if kind == "tool" else [item for item in desired.items if item.kind == kind]
+    taken = {remote.id for tool in declared if tool.id and (remote := library.with_id(tool.id))}
     matches = []
     seen: set[str] = set()
-    has_prompts = any(agent.prompts for agent in desired.agents)
-    for tool in desired.tools:
+    has_prompts = kind == "tool" and any(agent.prompts for agent in desired.agents)
+    for tool in declared:
         # Of several pinned manifests with one name, the first takes the twins.
         candidates = [] if tool.id and tool.name in seen else library.named(tool.name)
         seen.add(tool.name)
@@ -157,7 +168,7 @@ def match_tools(desired: Desired, remote_tools: Iterable[RemoteTool], environmen
         elif former and has_prompts:
             match = replace(match, former=tuple(Library(former).tools))
         matches.append(match)
-    matching = Matching(desired, environment, library, ())
+    matching = Matching(desired, environment, library, (), kind)
     return replace(matching, matches=list(map(matching.guarded, matches)))
 
 
@@ -194,18 +205,18 @@ def _alike(tool_type: ToolShape, left: Definition, right: Definition) -> bool:
     return tool_type.agree(tool_type.canonical(left, paths), tool_type.canonical(right, paths))
 
 
-def same_attachments(left: RemoteTool, right: RemoteTool) -> bool:
+def same_extras(left: RemoteTool, right: RemoteTool) -> bool:
     """Tell whether the platform stores the same beside two definitions, such as mock answers or a file's comments."""
     # A file spells its tool's name, which is no difference.
     names = re.compile(rf"\b(?:{re.escape(left.name)}|{re.escape(right.name)})\b")
     texts = {names.sub("", tool.text) for tool in (left, right)}
-    return len(texts) == 1 and same(left.beside, right.beside)
+    return len(texts) == 1 and same(left.stored_with, right.stored_with)
 
 
 def are_copies(left: RemoteTool, right: RemoteTool) -> bool:
     """Tell whether two tools are equal in all that the platform stores of them, their names aside."""
     renamed = {**left.definition, "name": right.name}
-    return _alike(right.tool_type, renamed, right.definition) and same_attachments(left, right)
+    return _alike(right.tool_type, renamed, right.definition) and same_extras(left, right)
 
 
 def _is_copy(twin: RemoteTool, match: Match) -> bool:
@@ -213,25 +224,27 @@ def _is_copy(twin: RemoteTool, match: Match) -> bool:
     # Behind equal masks there may be different values.
     if match.winner is None or match.blocked or twin.tool_type.masked_fields(twin.definition):
         return False
-    if not same_attachments(twin, match.winner):
+    if not same_extras(twin, match.winner):
         return False
     forms = (match.winner.definition, match.write.definition if match.write else None)
     return any(form and _alike(match.tool.tool_type, twin.definition, form) for form in forms)
 
 
-def _delete_of_copy(twin: RemoteTool, match: Match) -> Action:
+def _delete_of_copy(twin: RemoteTool, match: Match) -> Delete:
     winner = match.winner
     assert winner
     # A twin of what the winner is to become is no copy until that update has landed.
     is_copy_now = _alike(match.tool.tool_type, twin.definition, winner.definition)
-    needs = () if is_copy_now else (action_key("tool", winner.name, winner.id),)
-    return Action("tool", twin.name, "delete", twin.id, needs=needs, remote=twin, copy_of=winner.id)
+    needs = () if is_copy_now else (action_key(winner.kind, winner.name, winner.id),)
+    return Delete(twin.kind, twin.name, "delete", twin.id, needs=needs, remote=twin, copy_of=winner.id)
 
 
-def _delete_of_renamed(old: RemoteTool, match: Match) -> Action:
+def _delete_of_renamed(old: RemoteTool, match: Match) -> Delete:
     name = match.tool.name
-    needs = (action_key("tool", name),)
-    return Action("tool", old.name, "delete", old.id, needs=needs, remote=old, successor=name if match.staged else None)
+    needs = (action_key(old.kind, name),)
+    return Delete(
+        old.kind, old.name, "delete", old.id, needs=needs, remote=old, successor=name if match.staged else None
+    )
 
 
 def _was_renamed(old: RemoteTool, match: Match) -> bool:

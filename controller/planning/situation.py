@@ -1,0 +1,28 @@
+"""What a guard is, and what it may know besides the plan."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from controller.model.environment import Policy
+from controller.model.plan import Action, History, Plan
+from controller.model.public import Advice
+from controller.planning.matching import Matching
+from controller.planning.routes import Toolbox
+
+
+@dataclass(frozen=True)
+class Situation:
+    matching: Matching
+    policy: Policy
+    history: History | None = None
+
+    @cached_property
+    def toolbox(self) -> Toolbox:
+        """The tools as callers meet them before the plan."""
+        platform = self.policy.environment.platform
+        return Toolbox(self.matching.library, self.matching.desired.current_names, platform.must_be_sent)
+
+
+# It yields each action that it changes or blocks, and any warnings, which block what their level says.
+Guard = Callable[[Plan, Situation], Iterable[Action | Advice]]

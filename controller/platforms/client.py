@@ -1,0 +1,156 @@
+"""The calls that a platform provides.
+
+A client holds no rule of safety. It reads whole lists or raises, and it sends each write once. The write path in
+`controller.reconcile` decides whether it may, and confirms, backs up, retries and reads back.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NoReturn, Protocol
+
+from controller.http.api import Connection
+from controller.model.changes import describe
+from controller.model.errors import PlatformError, ToolsyncError, UnexpectedAnswer, some
+from controller.model.observed import AgentRow, Dependent, Draft, Head, RemoteAgent, RemoteTool
+from controller.model.plan import Write
+from controller.model.public import Advice, Diagnosis
+from controller.model.values import Definition, FieldPath, dotted
+
+
+class Store(ABC):
+    """One kind of the library, such as the tools or the secrets. Each default is the careful one."""
+
+    batch_size = 1
+    """How many items one call of `write` takes."""
+    one_at_a_time = False
+    """Whether the platform refuses a write while another is under way."""
+    creates_overwrite = True
+    """Whether a create could replace an item of the same name."""
+    may_refuse_twins = False
+    """Whether a refused create may only mean that someone else has just made the same item."""
+    cannot_delete: str | None = None
+    """Why this connection may not delete, if it may not."""
+    reads_by_id = False
+    """Whether it has `read`, which then has the last word over a list that may be late or leave items out."""
+    lists_dependents = False
+    """Whether `dependents` asks the platform."""
+
+    @abstractmethod
+    def list(self) -> Sequence[RemoteTool]:
+        """Return every item. A failed or partial read raises PlatformError, and never passes for a short list."""
+
+    def write(self, batch: Sequence[Write]) -> Sequence[RemoteTool | PlatformError | None]:
+        """Create or update these items, and return for each what is now stored, or None if the answer does not say.
+
+        A failure of one item is returned in its place. One of the whole batch is raised.
+        """
+        raise PlatformError("toolsync only looks this kind up")
+
+    def delete(self, item: RemoteTool) -> None:
+        """Raise Blocked if the platform says that the item is in use."""
+        raise PlatformError("toolsync never deletes this kind")
+
+    def read(self, item_id: str) -> RemoteTool | None:
+        """Return one item as it is now, or None if there is none. Needed only with `reads_by_id`."""
+        raise PlatformError("this platform gives this kind only as a list")
+
+    def dependents(self, item: RemoteTool) -> Sequence[Dependent]:
+        """Return the item's users, where the platform keeps a list of them. Each one blocks a delete."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Revision:
+    """What to make of an agent. Its `lists`, `prompts` and `replaceable` tools all go live at once."""
+
+    intent: Head
+    label: str  # for the platform's own history of the agent
+    hidden: Sequence[str]  # the credentials in the agent, to pass with each write
+    owns: Callable[[Draft], bool]  # tells whether a draft holds nobody else's work, so that it may be discarded
+
+
+class Publisher(ABC):
+    """Writes one agent. The write path calls `read`, `stage` and `send`, and starts over if an outcome is in doubt."""
+
+    stages = False
+    """Whether it writes to a draft, and itself refuses to send one that is not what it staged.
+
+    If not, the write path reads the agent once more just before `send`.
+    """
+
+    @abstractmethod
+    def read(self, *, once: bool = False) -> RemoteAgent:
+        """Return the agent as it is once any earlier write has ended. With `once`, fail rather than wait."""
+
+    def stage(self, revision: Revision) -> None:
+        """Prepare the write, without callers meeting it."""
+        return
+
+    def abandon(self, error: ToolsyncError) -> NoReturn:
+        """Take back what was staged, and raise the error."""
+        raise error
+
+    @abstractmethod
+    def send(self, revision: Revision) -> Head:
+        """Make the revision live on the branch that was read last, and return the head that then serves."""
+
+
+class Agents(ABC):
+    @abstractmethod
+    def list(self, *, archived_too: bool) -> Sequence[AgentRow]:
+        """Return every agent. It is called after the tools were listed, so it may come from the same answer."""
+
+    @abstractmethod
+    def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent: ...
+
+    def labels(self, agent: RemoteAgent) -> Mapping[str, str]:
+        """Return the labels of the live branch's recent revisions by their ids, newest first."""
+        return {}
+
+    def revision(self, agent: RemoteAgent, revision_id: str) -> Head:
+        """Return one of the revisions that `labels` gave."""
+        raise PlatformError("this platform keeps no history of an agent")
+
+    def publisher(self, row: AgentRow) -> Publisher:
+        """Needed only on a platform that declares `writes_agents`."""
+        raise PlatformError("toolsync never changes an agent on this platform")
+
+
+class Client(ABC):
+    """One connection to one account."""
+
+    stores: Mapping[str, Store]
+    """One for each of the platform's `kinds`."""
+    agents: Agents | None = None
+
+    @abstractmethod
+    def __init__(self, connection: Connection, account_id: str | None) -> None: ...
+
+    @abstractmethod
+    def account_id(self) -> str:
+        """Return the id of the account that the key belongs to."""
+
+    def take_warnings(self) -> Sequence[Advice]:
+        """Return the warnings that the platform has given since the last call, with credentials removed."""
+        return ()
+
+    @abstractmethod
+    def close(self) -> None:
+        """Drop idle connections. The client stays usable."""
+
+
+class Examination(Protocol):
+    def __call__(self, connection: Connection, *, account_id: str | None, write: bool) -> Diagnosis:
+        """Check an account against what toolsync assumes. A failure is reported in the result, and not raised."""
+
+
+def mismatch(item: RemoteTool, sent: Definition, extra: Collection[FieldPath] = ()) -> UnexpectedAnswer | None:
+    """Return an error that names the fields in which the stored item is not what was sent, if there are any."""
+    stored, wanted = (item.tool_type.canonical(side, extra) for side in (item.definition, sent))
+    if item.tool_type.agree(stored, wanted):
+        return None
+    fields = some([dotted(change.path) for change in describe(item.tool_type, stored, wanted)])
+    cause = "the platform accepted the write, but does not hold what was sent"
+    remedy = "change it in the console, or leave it to the platform with 'ignore'"
+    return UnexpectedAnswer(f"{cause} in {fields}; {remedy}", public=cause)
