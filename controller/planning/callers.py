@@ -65,6 +65,9 @@ def broken_routes(plan: Plan, situation: Situation) -> Iterator[Advice]:
                 continue
             before, after = Routes(head, situation.toolbox), Routes(_intended(publish) if publish else head, later)
             found, causes = breaks(before, after), _causes(before, after, publish)
+            if situation.policy.environment.sandbox and not (head.instructions or head.targets):
+                # The embedded sandbox has just made this agent up, so it has no callers.
+                found = [each for each in found if each.code != "variable-newly-required"]
             if publish:
                 found += [*standing_breaks(before, after), *_never_named(publish, before, after, situation)]
             for each in found:
@@ -103,7 +106,7 @@ def _never_named(publish: Publish, before: Routes, after: Routes, situation: Sit
     if situation.policy.environment.sandbox and not after.head.instructions:
         return
     held = {identity for callee in before.callees for identity in (callee.tool.id, callee.tool.name)}
-    listed = _listed(publish, situation, publish.manifest.tool_refs) if publish.manifest.prompts else set()
+    listed = _listed(publish, situation, publish.manifest.lists) if publish.manifest.prompts else set()
     for name, callee in {callee.tool.name: callee for callee in after.callees}.items():
         is_new = held.isdisjoint((callee.tool.id, name))
         if (is_new or name in listed) and not any(route.names(name) for route in after.by_place.values()):
@@ -114,7 +117,7 @@ def _never_named(publish: Publish, before: Routes, after: Routes, situation: Sit
 
 def _listed(publish: Publish, situation: Situation, lists: Iterable[str]) -> set[str]:
     names = situation.matching.desired.pinned_names
-    return {names.get(entry, entry) for name in lists for entry in publish.manifest.tool_refs.get(name, ())}
+    return {names.get(entry, entry) for name in lists for entry in publish.manifest.lists.get(name, ())}
 
 
 def hidden_tools(plan: Plan, situation: Situation) -> Iterator[Action | Advice]:

@@ -18,23 +18,23 @@ EXAMPLES = settings(max_examples=int(os.environ.get("PULL_EXAMPLES", "10")), pha
 
 _PIECES = ["a", "A", " ", "\n", "${x}", "$${", "{{id}}", ": ", " #", "'", '"', "\\", "é", "😀", "\x1b", "\x85", "\t"]
 _PIECES += ["\r", "\u2028", "-", "*", "[", ",", ".", "null", "1e3", "no", "<<", "|", "../", "---", "?"]
-texts = st.tool_refs(st.sampled_from(_PIECES), max_size=4).map("".join)
+texts = st.lists(st.sampled_from(_PIECES), max_size=4).map("".join)
 names = st.sampled_from(["find", "Find", "find it", "find_it", "con", "a*", "../up", ""]) | texts
 data = st.recursive(
     texts | st.sampled_from([None, True, 1, 1.5, 1e-7, "\ud800", {"token": MARK}, {"name": "secret", "value": MARK}]),
-    lambda inner: st.tool_refs(inner, max_size=2) | st.dictionaries(texts, inner, max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(texts, inner, max_size=3),
     max_leaves=5,
 )
 _parameters = st.fixed_dictionaries(
     {"name": st.sampled_from("abc"), "type": st.sampled_from(["text", "enum"]), "description": texts.map("d{}".format)},
-    optional={"values": st.tool_refs(texts, max_size=2), "required": st.booleans()},
+    optional={"values": st.lists(texts, max_size=2), "required": st.booleans()},
 )
-_pairs = st.tool_refs(
+_pairs = st.lists(
     st.fixed_dictionaries({"key": texts | st.sampled_from(["Accept", "accept"]), "value": texts})
     | st.just({"key": "api_key", "value": MARK}),
     max_size=3,
 )
-_COMMON = {"description": texts, "enabled": st.booleans(), "llmParameters": st.tool_refs(_parameters, max_size=3)}
+_COMMON = {"description": texts, "enabled": st.booleans(), "llmParameters": st.lists(_parameters, max_size=3)}
 FIELDS = {
     "api_call": {
         **_COMMON,
@@ -50,7 +50,7 @@ FIELDS = {
     "client_tool": {
         **_COMMON,
         "timeoutMs": st.sampled_from([1, 2000]),
-        "fillerPhrases": st.tool_refs(texts, max_size=3),
+        "fillerPhrases": st.lists(texts, max_size=3),
     },
     "end_call": {},
 }
@@ -60,7 +60,7 @@ tools = st.one_of(
 
 
 def references(ids):
-    return st.tool_refs(st.sampled_from([*ids, "tool_" + "0" * 24]), unique=True, max_size=3)
+    return st.lists(st.sampled_from([*ids, "tool_" + "0" * 24]), unique=True, max_size=3)
 
 
 def fill_account(world, draw):
@@ -70,12 +70,8 @@ def fill_account(world, draw):
     shutil.rmtree(world.root / "tools.d", ignore_errors=True)
     world.configure(prune=True, rateLimit=100_000)
     console.add_secret("KEY")
-    kinds = {
-        console.add_tool(tool, raw=True): tool["type"] for tool in draw(st.tool_refs(tools, min_size=1, max_size=5))
-    }
-    agents = [
-        console.add_agent(name, tool_refs=draw(references(kinds))) for name in draw(st.tool_refs(names, max_size=2))
-    ]
+    kinds = {console.add_tool(tool, raw=True): tool["type"] for tool in draw(st.lists(tools, min_size=1, max_size=5))}
+    agents = [console.add_agent(name, tool_refs=draw(references(kinds))) for name in draw(st.lists(names, max_size=2))]
     return kinds, agents
 
 

@@ -15,9 +15,7 @@ from tests.support.world import agent, api_tool, secret
 SAMPLE = Path(__file__).with_name("vendor-answer.json").read_bytes()
 KEYS = st.sampled_from([*ApiCallManifest.keys(), *AgentManifest.keys(), "definition", "data", "key", "value", "${v}"])
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | KEYS
-VALUES = st.recursive(
-    SCALARS, lambda inner: st.tool_refs(inner, max_size=2) | st.dictionaries(KEYS, inner), max_leaves=4
-)
+VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner), max_leaves=4)
 NOISE = st.binary(max_size=8) | st.sampled_from(
     [b"&a ", b"*a", b"<<: ", b"? ", b"${", b"\n---\n", b"!!map ", b"[", b"~"]
 )

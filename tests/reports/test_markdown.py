@@ -59,7 +59,7 @@ def assert_inert(markdown):
     assert not re.search(r"[\x00-\x09\x0b-\x1f]|^\s*::|##\[", markdown, re.MULTILINE)
 
 
-@given(st.tool_refs(st.sampled_from(HOSTILE) | st.text(max_size=3), min_size=1, max_size=8).map("".join))
+@given(st.lists(st.sampled_from(HOSTILE) | st.text(max_size=3), min_size=1, max_size=8).map("".join))
 def test_foreign_text_is_inert_in_every_place(text):
     actions = [action(text), action(text, "delete"), action(text, status="blocked"), action(text, kind="agent")]
     assert_inert(markdown_of(actions, [Advice("code", text)], (text,)))

@@ -122,7 +122,7 @@ def check_what_toolsync_sends(world, monkeypatch):
         responseVariables=[{"variableName": "status", "jsonPath": "$.a[0].b"}],
     )
     tools = [new, api_tool("changed", timeout=9000), client_tool("bell", llmParameters=parameters), ORDER]
-    world.declare(secret("KEY"), *tools, agent("Support", "new", prompt="Use new."))
+    world.declare(secret("KEY"), *tools, agent("Support", "new", prompt="Use new.", accept=["variable-newly-required"]))
     world.requests()
     result = world.apply()
     assert result.status == 0, result.text

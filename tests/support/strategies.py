@@ -59,7 +59,7 @@ def definitions(draw, name):
 def tools(draw, name):
     definition = draw(definitions(name))
     ignorable = _IGNORABLE if definition["type"] == "api_call" else ["enabled"]
-    ignore = tuple(draw(st.tool_refs(st.sampled_from(ignorable), unique=True, max_size=2)))
+    ignore = tuple(draw(st.lists(st.sampled_from(ignorable), unique=True, max_size=2)))
     return Tool(
         Atoms.type_of(definition),
         definition,
@@ -71,7 +71,7 @@ def tools(draw, name):
 
 
 def _subsets(items):
-    return st.tool_refs(st.sampled_from(items), unique=True) if items else st.just([])
+    return st.lists(st.sampled_from(items), unique=True) if items else st.just([])
 
 
 @st.composite
@@ -94,8 +94,8 @@ def accounts(draw, desired):
     remote = []
     for tool in desired.tools:
         exact = st.just({**intended(tool, None)})
-        remote += draw(st.tool_refs(exact | definitions(tool.name) | definitions(f"old_{tool.name}"), max_size=3))
-    for name in draw(st.tool_refs(st.sampled_from([*NAMES, *OLD_NAMES, "foreign"]), max_size=3)):
+        remote += draw(st.lists(exact | definitions(tool.name) | definitions(f"old_{tool.name}"), max_size=3))
+    for name in draw(st.lists(st.sampled_from([*NAMES, *OLD_NAMES, "foreign"]), max_size=3)):
         built_in = st.just({"type": "end_call", "name": name, "description": "Hangs up."})
         remote.append({**draw(definitions(name) | built_in), "vendorField": 1})
     return Account(remote, {name: draw(_subsets(range(len(remote) + 1))) for name in AGENT_NAMES})

@@ -12,7 +12,7 @@ from tests.support.world import code_tool
 
 FRAGMENTS = ['"', "\\", "\n", "\r", "\t", " ", "  ", "#", ": ", "|", ",", "(", ")", "->", "=", "'", "\u2028", "\x85"]
 FRAGMENTS += ["TOOLS:", "code: |", "type: http", 'Allowed values: ["x"]', "\\n", "é", "a"]
-texts = st.tool_refs(st.sampled_from(FRAGMENTS) | st.text(max_size=2), max_size=8).map("".join)
+texts = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=2), max_size=8).map("".join)
 names = st.text("abc_", min_size=1, max_size=4)
 
 
@@ -21,7 +21,7 @@ def parameters(draw):
     kind = draw(st.sampled_from(["string", "number", "boolean", "enum", "object"]))
     parameter = {"name": draw(names), "type": kind, "description": draw(texts), "required": draw(st.booleans())}
     if kind == "enum":
-        parameter["values"] = draw(st.tool_refs(texts, min_size=1, max_size=3))
+        parameter["values"] = draw(st.lists(texts, min_size=1, max_size=3))
     if kind == "object":
         parameter["schema"] = {"type": "object", "properties": {draw(texts): {"type": "string"}}}
     defaults = {"number": st.integers(), "boolean": st.booleans(), "object": st.dictionaries(texts, texts, max_size=2)}
@@ -29,7 +29,7 @@ def parameters(draw):
 
 
 @settings(max_examples=200)
-@given(texts, texts.filter(str.strip), st.tool_refs(parameters(), max_size=3, unique_by=lambda each: each["name"]))
+@given(texts, texts.filter(str.strip), st.lists(parameters(), max_size=3, unique_by=lambda each: each["name"]))
 def test_a_tool_survives_writing_and_reading(description, code, declared):
     tool = code_tool("a", description=description, code=code, parameters=declared)
     text = write_tool(tool)
