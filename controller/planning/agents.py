@@ -173,7 +173,7 @@ class AgentPlanner:
                     yield found
 
     def _completed(self, publish: Publish) -> Publish | None:
-        for name in publish.manifest.lists:
+        for name in publish.manifest.tool_refs:
             publish = self._with_list(publish, name)
         publish = self._without_inline(self._with_prompts(publish))
         if not publish.changes and publish.status == "pending":
@@ -189,7 +189,7 @@ class AgentPlanner:
         held_ids = set().union(*held.values())
         staying: set[str] = set()
         attach = []
-        for entry in manifest.lists[name]:
+        for entry in manifest.tool_refs[name]:
             acceptable, attachment, obstacle = self._meaning(entry)
             staying |= acceptable
             is_held = not acceptable.isdisjoint(held_ids)
@@ -197,7 +197,7 @@ class AgentPlanner:
                 publish = publish.block(obstacle)
             if attachment and not is_held:
                 attach.append(attachment)
-        wanted = {self._pinned.get(entry, entry) for entry in manifest.lists[name]}
+        wanted = {self._pinned.get(entry, entry) for entry in manifest.tool_refs[name]}
         detach = [each for each, ids in held.items() if not (ids & staying or self._is_kept(each, manifest, wanted))]
         if not (attach or detach):
             return publish

@@ -106,7 +106,7 @@ def _never_named(publish: Publish, before: Routes, after: Routes, situation: Sit
     if situation.policy.environment.sandbox and not after.head.instructions:
         return
     held = {identity for callee in before.callees for identity in (callee.tool.id, callee.tool.name)}
-    listed = _listed(publish, situation, publish.manifest.lists) if publish.manifest.prompts else set()
+    listed = _listed(publish, situation, publish.manifest.tool_refs) if publish.manifest.prompts else set()
     for name, callee in {callee.tool.name: callee for callee in after.callees}.items():
         is_new = held.isdisjoint((callee.tool.id, name))
         if (is_new or name in listed) and not any(route.names(name) for route in after.by_place.values()):
@@ -117,7 +117,7 @@ def _never_named(publish: Publish, before: Routes, after: Routes, situation: Sit
 
 def _listed(publish: Publish, situation: Situation, lists: Iterable[str]) -> set[str]:
     names = situation.matching.desired.pinned_names
-    return {names.get(entry, entry) for name in lists for entry in publish.manifest.lists.get(name, ())}
+    return {names.get(entry, entry) for name in lists for entry in publish.manifest.tool_refs.get(name, ())}
 
 
 def hidden_tools(plan: Plan, situation: Situation) -> Iterator[Action | Advice]:

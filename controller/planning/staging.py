@@ -101,7 +101,7 @@ class Staging:
         if not (held and manifest and agent.head):
             return bool(held)
         declared = [
-            each for name in manifest.lists for each in agent.head.tool_refs.get(name, ()) if each in identities
+            each for name in manifest.tool_refs for each in agent.head.tool_refs.get(name, ()) if each in identities
         ]
         return len(held) > len(declared) or depends_on(agent.head, old.name)
 

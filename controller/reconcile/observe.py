@@ -206,6 +206,6 @@ def _unlisted_pins(matching: Matching) -> list[str]:
 def _dangling_references(matching: Matching, roster: Roster, agents: dict[str, RemoteAgent]) -> Iterator[str]:
     for agent_id, manifest in roster.manifests.items():
         if head := agents[agent_id].head:
-            for reference in (each for name in manifest.lists for each in head.tool_refs.get(name, ())):
+            for reference in (each for name in manifest.tool_refs for each in head.tool_refs.get(name, ())):
                 if not (matching.library.resolve(reference) or selects(manifest.keep, exact=reference)):
                     yield reference
