@@ -16,7 +16,7 @@ from controller.cli.output import ExitStatus, say, show
 from controller.documents.files import stays_in_project
 from controller.documents.variables import STAND_IN, Variables, with_stand_ins
 from controller.editing.imports import UNSET_SERVER, Imported, Importer
-from controller.editing.offers import Export, Offer, Server, offered, operation_offers
+from controller.editing.offers import Offer, Server, VendorExport, offered, operation_offers
 from controller.importing import curl, functions
 from controller.importing.candidates import Candidate
 from controller.importing.formats import recognize
@@ -59,7 +59,7 @@ def import_tools(
             spec, link = _spec(checkout, path, label, content, needs_link=not (copy or list_only))
             offers = list(operation_offers(spec, None if copy else link, _server(server, checkout)))
         elif found.platform:
-            export = Export(found.platform, found.platform.exported_tools(data) or (), checkout.config)
+            export = VendorExport(found.platform, found.platform.exported_tools(data) or (), checkout.config)
             offers = export.offers(importer.variables_for(export.tools))
         elif found.kind == "curl":
             if len(names) > 1:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from rapidfuzz.distance import Postfix, Prefix
@@ -14,7 +14,6 @@ from controller.reports.phrases import PAST, entry_text, pair_text, remarks
 
 _CONTEXT = 60
 _LONGEST_PIECE = 1500
-_MOST_AGENTS = 20
 
 Piece = tuple[bool, str]  # whether the other side lacks this text, and the text
 
@@ -34,18 +33,16 @@ class Field:
 
 @dataclass(frozen=True, slots=True)
 class Card:
-    key: str
-    kind: str
-    name: str
-    status: str
+    action: PublicAction  # without its changes, which may be too large to keep
     state: str
     remarks: tuple[str, ...]
-    reason: str | None
-    agents: tuple[str, ...]
-    more_agents: int
     fields: tuple[Field, ...]
     cut: bool
     steps: tuple[tuple[str, str], ...]  # a purpose, and its command
+
+    @property
+    def kind(self) -> str:
+        return f"copy of {self.action.kind}" if self.action.duplicate else self.action.kind
 
 
 def card_of(action: PublicAction, record: PassRecord, *, most_characters: int) -> Card:
@@ -56,21 +53,8 @@ def card_of(action: PublicAction, record: PassRecord, *, most_characters: int) -
         found.append("edited in the console")
     elif action.origin == "unknown" and record.uncommitted and action.action != "create":
         found.append("no commit explains the value that was live, which may come from an earlier uncommitted edit")
-    fields, cut = _fields(action, most_characters)
-    return Card(
-        key=f"{action.kind} {action.id or action.name}",
-        kind=f"copy of {action.kind}" if action.duplicate else action.kind,
-        name=action.name,
-        status=action.status,
-        state=state_of(action),
-        remarks=tuple(found),
-        reason=action.reason,
-        agents=action.agents[:_MOST_AGENTS],
-        more_agents=len(action.agents[_MOST_AGENTS:]),
-        fields=fields,
-        cut=cut,
-        steps=tuple(_steps(action, record)),
-    )
+    fields, cut = ((), False) if action.duplicate else _fields(action, most_characters)
+    return Card(replace(action, changes=()), state_of(action), tuple(found), fields, cut, tuple(_steps(action, record)))
 
 
 def state_of(action: PublicAction) -> str:
@@ -96,7 +80,7 @@ def _fields(action: PublicAction, room: int) -> tuple[tuple[Field, ...], bool]:
     """Return as much of the diff as fits in so many characters, and whether some was left out."""
     fields: list[Field] = []
     # Prompts come last, so that a diff which is cut still shows the tools.
-    for change in () if action.duplicate else sorted(action.changes, key=lambda each: each.form == "prompt"):
+    for change in sorted(action.changes, key=lambda each: each.form == "prompt"):
         lines: list[Line] = []
         for line in _lines(action, change):
             if room <= 0:

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from controller.daemon.passes import PassRecord
 from controller.http.wire import Wire, checked_address
 from controller.model.errors import Deferred, ToolsyncError
-from controller.model.public import PublicAction
+from controller.model.public import PublicAction, PublicPlan
 from controller.reports.escaping import safe_line
 from controller.reports.phrases import PAST
 
@@ -38,21 +38,23 @@ class Logbook:
         if state == self._last and not (record.plan and record.plan.statuses()["done"]):
             return
         self._last = state
-        for action in record.plan.actions if record.plan else ():
-            what = PAST[action.action] if action.status == "done" else f"{action.status}: {action.action}"
-            note = " (edited in the console)" if action.origin == "console" else ""
-            message = f"{what} {action.kind} {action.name}{note}" + (f": {action.reason}" if action.reason else "")
-            fields = {"event": "action", "kind": action.kind, "name": action.name, "action": action.action}
-            fields |= {"status": action.status, "origin": action.origin}
-            log.log(_LEVELS.get(action.status, logging.INFO), "%s", message, extra={"fields": fields})
-        for warning in record.plan.warnings if record.plan else ():
-            if not warning.accepted:
-                fields = {"event": "warning", "code": warning.code}
-                log.warning("warning: %s", warning.message, extra={"fields": fields})
-        if record.plan and record.plan.note:
-            log.info("%s", record.plan.note, extra={"fields": {"event": "note"}})
+        if record.plan:
+            _log_plan(record.plan)
         facts = {"event": "pass", "result": record.result, "commit": record.commit, "seconds": round(record.seconds, 3)}
         log.log(_LEVELS.get(record.result, logging.INFO), "%s", record.summary, extra={"fields": facts})
+
+
+def _log_plan(plan: PublicPlan) -> None:
+    for action in plan.actions:
+        fields = {"event": "action", "kind": action.kind, "name": action.name, "action": action.action}
+        fields |= {"status": action.status, "origin": action.origin}
+        message = _line(action, f"{action.status}: {action.action}")
+        log.log(_LEVELS.get(action.status, logging.INFO), "%s", message, extra={"fields": fields})
+    for warning in plan.warnings:
+        if not warning.accepted:
+            log.warning("warning: %s", warning.message, extra={"fields": {"event": "warning", "code": warning.code}})
+    if plan.note:
+        log.info("%s", plan.note, extra={"fields": {"event": "note"}})
 
 
 @dataclass(frozen=True)
@@ -106,8 +108,10 @@ class News:
         if fresh:
             applied = _notice("applied", record, "applied changes", list(map(_line, fresh)))
             yield Notice(applied.event, (*applied.lines, *filter(None, [record.plan.note])))
+        if not is_revert:
+            return
         fought = []
-        for action in done if is_revert else ():
+        for action in done:
             subject = (action.kind, action.name)
             times = self._reverts.setdefault(subject, deque(maxlen=_REVERTS_THAT_MEAN_A_FIGHT))
             times.append(record.started_at)
@@ -123,8 +127,8 @@ def _identity(action: PublicAction) -> tuple[object, ...]:
     return action.kind, action.name, action.action, repr(action.changes)
 
 
-def _line(action: PublicAction) -> str:
-    verb = PAST[action.action] if action.status == "done" else f"to {action.action}:"
+def _line(action: PublicAction, undone: str = "") -> str:
+    verb = PAST[action.action] if action.status == "done" else undone or f"to {action.action}:"
     console = " (edited in the console)" if action.origin == "console" else ""
     return f"{verb} {action.kind} {action.name}{console}" + (f": {action.reason}" if action.reason else "")
 

@@ -3,7 +3,7 @@
 import secrets
 import shlex
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -76,7 +76,7 @@ class Page:
                 if record and action.status != "done"
             ],
             rows=_rows(record, actions) if record else {},
-            notes=[each for each in notes(record.plan) if each != record.plan.note] if record and record.plan else [],
+            notes=notes(replace(record.plan, note=None)) if record and record.plan else [],
         )
 
 

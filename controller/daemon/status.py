@@ -62,7 +62,7 @@ class Event:
             "result": self.result,
             "summary": self.summary,
             "actionCount": self.actions,
-            "actions": [{"kind": card.kind, "name": card.name, "state": card.state} for card in self.cards],
+            "actions": [{"kind": card.kind, "name": card.action.name, "state": card.state} for card in self.cards],
         }
 
 

@@ -102,7 +102,7 @@ class Drafter:
         while faults := self._faults(draft, remote):
             if not all(_give_way(draft, name, parts, remote) for name, parts in faults.items()):
                 return None
-        for name in list(draft.ignored) if self.variables else ():
+        for name in list(draft.ignored):
             options = self._with_variables(draft, name, form.get(name), remote)
             draft = next((each for each in options if not self._faults(each, remote)), draft)
         if withheld := [name for name in suspected if name in draft.ignored]:
@@ -112,10 +112,9 @@ class Drafter:
     def _with_variables(self, draft: ToolDraft, name: str, value: Any, remote: RemoteTool) -> Iterator[ToolDraft]:
         """Yield the drafts that have variables in place of a field's `ignore` entries, the most readable first."""
         tool_type, variables = draft.tool_type, self.variables
-        assert variables
         credentials = tool_type.credentials(value, (name,), self.secret_names)
         is_telling = name == "headers" and any(map(runs_together, value or ()))
-        if not credentials or is_telling or not is_writable(value):
+        if not (variables and credentials) or is_telling or not is_writable(value):
             return
         rest = {key: parts for key, parts in draft.ignored.items() if key != name}
         option = ToolDraft(tool_type, {**draft.values, name: value}, dict(rest))
@@ -151,15 +150,13 @@ class Drafter:
     def _faults(self, draft: ToolDraft, remote: RemoteTool) -> dict[str, list[Part]]:
         tool_type = Pullable.of(remote.tool_type)
         assert tool_type.schema
-        try:
-            documents, _ = parse("draft.yaml", manifest_text(draft.manifest("draft")).encode())
-            document = Document(
-                "", Filler(self.variables.values if self.variables else {}, "").fill(documents[0][0], "", [])
-            )
-            manifest = tool_type.schema.model_validate(document.node)
-        except InvalidInput:
+        document = drafted_document(draft.manifest("draft"))
+        if document is None:
             # Only a body can be past the limits on depth and size.
             return {"requestBody": [()]}
+        document = Document("", Filler(self.variables.values if self.variables else {}, "").fill(document.node, "", []))
+        try:
+            manifest = tool_type.schema.model_validate(document.node)
         except ValidationError as error:
             faults: dict[str, list[Part]] = {}
             for item in error.errors():
@@ -226,9 +223,7 @@ def inline_manifest(tool: RemoteTool, drafter: Drafter) -> dict[str, Any]:
 
     Credentials become `ignore` entries, whose values the create takes from the inline tool.
     """
-    if masked := [
-        name for name, is_credential in tool.tool_type.masked_fields(tool.definition).items() if is_credential
-    ]:
+    if masked := [name for name, is_secret in tool.tool_type.masked_fields(tool.definition).items() if is_secret]:
         raise CannotDeclare(f"the platform masks {some(masked)}, which would be lost; create the tool in the console")
     if not accepts_name(tool):
         raise CannotDeclare("no manifest can have this name; rename it in the console")

@@ -13,7 +13,7 @@ from controller.documents.writing import Verbatim
 from controller.manifests.deriving import REQUEST_KEYS
 from controller.manifests.revising import Edit
 from controller.model.numerals import json_text
-from controller.model.values import ABSENT
+from controller.model.values import ABSENT, as_mapping
 from controller.tool_types.base import origin_of
 
 Place = tuple[str, ...]
@@ -89,8 +89,7 @@ class Layers:
         ):
             yield place, before, after
         else:
-            old: dict[str, Any] = {} if before is ABSENT else before
-            new: dict[str, Any] = {} if after is ABSENT else after
+            old, new = as_mapping(before), as_mapping(after)
             for key in {**old, **new}:
                 sides = [side.get(key, ABSENT) for side in (old, new)]
                 if key not in old or key not in new or json_text(sides[0]) != json_text(sides[1]):
@@ -123,8 +122,7 @@ class Layers:
 
 def with_renames(manifest: dict[str, Any], renamed: Mapping[str, str]) -> dict[str, Any]:
     """Rename tools in an agent's lists, those of its overrides too, and return the manifest."""
-    overrides = manifest.get("overrides")
-    for layer in (manifest, *(overrides.values() if isinstance(overrides, dict) else ())):
+    for layer in (manifest, *as_mapping(manifest.get("overrides")).values()):
         for key in _LISTS:
             for names in _lists(_at(layer, (key,))):
                 names[:] = [renamed.get(name, name) if isinstance(name, str) else name for name in names]
@@ -149,7 +147,7 @@ def _holds_variable(place: Place, value: Any) -> bool:
 
 def _at(node: Any, place: Place) -> Any:
     for key in place:
-        node = node.get(key, ABSENT) if isinstance(node, dict) else ABSENT
+        node = as_mapping(node).get(key, ABSENT)
     return node
 
 

@@ -13,9 +13,8 @@ from controller.editing.declared import Declared
 from controller.editing.drafts import CannotDeclare, Drafter, accepts_name, are_alike, inline_manifest
 from controller.editing.portable import portable_manifest
 from controller.editing.secrets import CredentialVariables, ways_to_show
-from controller.importing.candidates import Candidate
+from controller.importing.candidates import Candidate, secrets_of, take_auth
 from controller.importing.operations import derive, shortened, tool_name
-from controller.importing.requests import secrets_of, take_auth
 from controller.importing.spec import Operation, Refused, Spec
 from controller.model.environment import Config
 from controller.model.observed import RemoteTool
@@ -76,10 +75,11 @@ def _from_operation(operation: Operation, name: str, link: str | None, server: S
         rest = fields["url"].removeprefix(server.filled.rstrip("/"))
         fields["url"] = with_stand_ins(server.given.rstrip("/")) + rest
     warnings = [f"{cause}; {remedy} [{code}]" for code, cause, remedy in derived.warnings]
-    return Candidate(name, fields, secrets=derived.secrets, optional_inputs=derived.optional_inputs, warnings=warnings)
+    secrets = secrets_of(derived.fields)
+    return Candidate(name, fields, secrets=secrets, optional_inputs=derived.optional_inputs, warnings=warnings)
 
 
-class Export:
+class VendorExport:
     """A platform's own file, whose tools are drafted as `pull` drafts them."""
 
     def __init__(self, platform: Platform, definitions: Sequence[Definition], config: Config) -> None:

@@ -12,7 +12,7 @@ from controller.model.desired import Secret, StoredName
 from controller.model.errors import some
 from controller.model.observed import RemoteTool
 from controller.model.tool_shape import ToolShape
-from controller.model.values import Definition, FieldPath
+from controller.model.values import Definition, FieldPath, map_scalars
 from controller.redaction.credentials import is_value_field, label_of
 from controller.redaction.names import is_sensitive_name
 from controller.redaction.platform_masks import holds_mask, is_mask
@@ -33,8 +33,8 @@ class CredentialVariables:
     ) -> None:
         """A variable in `given` is reused if it has a credential's value. No new one gets a name in `taken`."""
         uses: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for tool in tools:
-            for name, value in tool.tool_type.canonical(tool.definition).items() if tool.tool_type.is_managed else ():
+        for tool in (each for each in tools if each.tool_type.is_managed):
+            for name, value in tool.tool_type.canonical(tool.definition).items():
                 for credential, label in _labelled(tool.tool_type, name, value, vault):
                     uses[credential].append((tool.name, label))
         self._names = {value: name for name, value in sorted(given.items(), reverse=True) if value in uses}
@@ -67,11 +67,11 @@ class CredentialVariables:
 
     def revealed(self, value: Any) -> Any:
         """Undo `hidden`."""
-        if isinstance(value, dict):
-            return {key: self.revealed(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.revealed(item) for item in value]
-        return STAND_IN.sub(lambda match: self.values[match[1]], value) if isinstance(value, str) else value
+
+        def reveal(item: Any) -> Any:
+            return STAND_IN.sub(lambda match: self.values[match[1]], item) if isinstance(item, str) else item
+
+        return map_scalars(value, reveal)
 
 
 def ways_to_show(tool: RemoteTool) -> Iterator[str]:

@@ -8,9 +8,8 @@ import re
 import shlex
 from urllib.parse import quote
 
-from controller.importing.candidates import Candidate
+from controller.importing.candidates import Candidate, literal_request, operation_of, secrets_of
 from controller.importing.operations import tool_name
-from controller.importing.requests import literal_request, operation_of, secrets_of
 from controller.importing.schemas import InputShape, parameter, parameter_name
 from controller.importing.spec import Refused
 from controller.model.values import Definition

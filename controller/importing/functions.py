@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from controller.importing.candidates import Candidate
+from controller.importing.candidates import Candidate, literal_request, operation_of, secrets_of
 from controller.importing.operations import derive
-from controller.importing.requests import literal_request, operation_of, secrets_of
 from controller.importing.schemas import MOST_PARAMETERS, InputShape, Schemas, parameter
 from controller.importing.spec import Node, Refused
 from controller.model.values import Definition, as_text, dig, map_scalars

@@ -43,7 +43,6 @@ class Derived:
     fields: Node  # a manifest's keys without `name`; a ${x} in them is literal text
     warnings: list[Caution]
     optional_inputs: list[str]  # those not sent, as `inputs` would name them
-    secrets: list[str]
 
 
 def tool_name(operation: Operation) -> str:
@@ -91,8 +90,7 @@ def derive(
         names = [name for name, path in zip(optional, request.omitted, strict=True) if path[0] == "body"]
         remedy = f"name those to send under 'inputs' or 'fixed': {some(names)}"
         warnings.append(Caution("empty-body", "the body's properties are all optional, so none is sent", remedy))
-    secrets = [auth[key] for key in ("token", "value", "username", "password") if key in auth] if auth else []
-    return Derived(fields, warnings, optional, secrets)
+    return Derived(fields, warnings, optional)
 
 
 class _Request:

@@ -260,11 +260,10 @@ class Spec:
             try:
                 content = self._read(path)
                 if content is None:
-                    self._files[path] = Refused(
-                        f"there is no file {_quoted(path)}", "correct the path, or add the file"
-                    )
-                else:
-                    self._files[path] = load_data(path, content, None if path == self.path else _marker(path))
+                    raise Refused(f"there is no file {_quoted(path)}", "correct the path, or add the file")
+                self._files[path] = load_data(path, content, None if path == self.path else _marker(path))
+            except Refused as refusal:
+                self._files[path] = refusal
             except InvalidInput as error:
                 problem = error.problems[-1]
                 self._files[path] = Refused(f"{problem.location}: {problem.cause}", problem.remedy)

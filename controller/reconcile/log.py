@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from controller.manifests.loading import PastReader
 from controller.model.desired import Desired, Tool
@@ -16,28 +16,20 @@ from controller.redaction.prose import credentials_in_prose, masked_prose
 from controller.sources.commit import Commit, Lineage, Objects
 
 
-@dataclass(frozen=True)
-class _Version:
-    commit: str
-    tool: Tool | None
-    secrets: frozenset[str]
-
-
 def tool_log(lineage: Lineage, name: str, environment: Environment, variables: Mapping[str, str]) -> list[LogEntry]:
     """Return the commits that changed the tool, newest first."""
     versions = list(_versions(lineage, name, environment, variables))[::-1]
     entries: list[LogEntry] = []
     last: Tool | None = None
     with closing(Objects(lineage.git_dir)) as objects:
-        for version in versions:
-            tool = version.tool
+        for commit_id, tool, secrets in versions:
             if tool == last:
                 continue
-            commit = Commit(objects, version.commit, lineage.project_path)
+            commit = Commit(objects, commit_id, lineage.project_path)
             if tool:
-                if changes := tool_changes(last, tool, version.secrets):
+                if changes := tool_changes(last, tool, secrets):
                     entry = LogEntry(_authorship(commit), tool.name, "update" if last else "create", changes)
-                    cut_off = lineage.shallow and version is versions[0]
+                    cut_off = lineage.shallow and commit_id == versions[0][0]
                     entries.append(replace(entry, action="present") if cut_off else entry)
                 last = tool
             elif last:
@@ -51,8 +43,8 @@ def tool_log(lineage: Lineage, name: str, environment: Environment, variables: M
 
 def _versions(
     lineage: Lineage, name: str, environment: Environment, variables: Mapping[str, str]
-) -> Iterator[_Version]:
-    """Yield the tool as each commit has it, newest first."""
+) -> Iterator[tuple[str, Tool | None, frozenset[str]]]:
+    """Yield each commit's id, the tool as it has it, and the names of its secrets, newest first."""
     known = [name]  # its names and pinned ids, the most recently seen first
     reader = PastReader(environment, variables, frozenset(known))
     for commit, _ in lineage.commits():
@@ -64,7 +56,7 @@ def _versions(
             known = list(dict.fromkeys([*filter(None, [tool.id]), tool.name, *tool.renamed_from, *known]))
             if len(known) > before:
                 reader = PastReader(environment, variables, frozenset(known))
-        yield _Version(commit.id, tool, secret_names(declared))
+        yield commit.id, tool, secret_names(declared)
 
 
 def _masked_as_today(tool: Tool, environment: Environment) -> Tool:
@@ -84,12 +76,8 @@ def _disappearance(commit: Commit, last: Tool, environment: Environment, variabl
         return replace(entry, action="update", changes=(PublicChange("external", None, True, "git"),))
     for tool in desired.every_tool:
         if last.name in tool.renamed_from:
-            return replace(
-                entry,
-                name=tool.name,
-                action="update",
-                changes=tool_changes(last, _masked_as_today(tool, environment), secret_names(desired)),
-            )
+            changes = tool_changes(last, _masked_as_today(tool, environment), secret_names(desired))
+            return replace(entry, name=tool.name, action="update", changes=changes)
     return entry
 
 

@@ -83,18 +83,20 @@ def prompt_changes(before: str | None, after: str | None) -> tuple[tuple[Sign, s
     for unchanged, group in groupby(enumerate(runs), key=lambda each: each[1][0] == " "):
         indexes, parts = zip(*group, strict=True)
         sides = dict(parts)
-        if unchanged:
+        if len(sides) == 2:
+            rows += _marked(sides["-"], sides["+"])
+        elif unchanged:
             lines = _context(sides[" "], first=indexes[0] == 0, last=indexes[0] + 1 == len(runs), counted=True)
             rows += [(" ", _folded(line)) for line in lines]
         else:
-            rows += _marked(sides.get("-", ()), sides.get("+", ()))
+            rows += [(sign, line) for sign, passage in parts for line in passage]
     return tuple(rows)
 
 
 def _marked(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[Sign, str]]:
     """Yield the lines of a replaced passage. Words are matched across lines, since an edit may move the line breaks."""
     before, after = "\n".join(old), "\n".join(new)
-    runs = _word_runs(before, after) if old and new else []
+    runs = _word_runs(before, after)
     if sum(len(text) for sign, text in runs if sign == " ") <= _LEAST_IN_COMMON * min(len(before), len(after)):
         runs = [("-", before), ("+", after)]
     sides: tuple[Sign, Sign] = ("-", "+")
@@ -105,7 +107,7 @@ def _marked(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[Sign, str]
                 first, *rest = text.split("\n")
                 lines[-1].append((sign, first))
                 lines += [[(sign, piece)] for piece in rest]
-        for line in lines if (old if side == "-" else new) else ():
+        for line in lines:
             if any(sign == " " and text for sign, text in line):
                 yield side, _marked_line([run for run in line if run[1]])
             else:

@@ -110,7 +110,8 @@ def test_both_warnings():
 
 def test_the_first_security_that_fits_is_taken():
     schemes = {"c": {"type": "apiKey", "in": "cookie", "name": "s"}, "b": {"type": "http", "scheme": "Bearer"}}
-    assert derive(operation(security=[{"c": []}, {"b": []}], schemes=schemes)).secrets == ["API_SHOP_COM_TOKEN"]
+    auth = derive(operation(security=[{"c": []}, {"b": []}], schemes=schemes)).fields["auth"]
+    assert auth == {"type": "bearer", "token": "API_SHOP_COM_TOKEN"}
 
 
 def fan_out(leaf):

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from unittest.mock import patch
 
+from controller.planning.tools import Matching
+
 from controller.planning import guards
 from controller.planning.agents import holds_only_ours
-from controller.planning.tools import Matching
 from controller.platforms.atoms.configs import draft_body
 from controller.reconcile.execute import Execution
 from controller.reconcile.writes import Writer

@@ -89,8 +89,8 @@ class _Search:
                 if row.id in differing or not (row.archived or row.id in self._declared_agents):
                     self._agent_keys[row.id] = [row.id, row.name]
         self.differing_agents = self._agent_keys.keys() & roster.manifests.keys()
+        # For an agent that was edited since its last deploy, how many commits are newer. No older one explains it.
         self.deployed: dict[str, int] = {}
-        """For an agent that was edited since its last deploy, how many commits are newer. No older one explains it."""
         self._commits_read = 0
         self.unexplained = {*self._tool_keys, *self._agent_keys}
         self.wanted = self.uncommitted.union(*self._tool_keys.values(), *self._agent_keys.values()) - {""}

@@ -29,8 +29,8 @@ class _Use:
 
 
 def _uses(target: AgentTarget) -> Iterator[_Use]:
-    for list_name, tools in target.head.replaceable.items() if target.head else ():
-        yield from (_Use(target, list_name, tool) for tool in tools)
+    if target.head:
+        yield from (_Use(target, name, tool) for name, tools in target.head.replaceable.items() for tool in tools)
 
 
 def hint_at_inline(targets: Sequence[AgentTarget], editor: Editor) -> None:

@@ -59,11 +59,8 @@ def _swaps(
 ) -> Iterator[tuple[set[str], list[RemoteTool]]]:
     """Yield the names in each list of an agent's manifest, with the undeclared tools that the live list has instead."""
     for agent_id, agent in Roster(agents, observed.agent_rows).manifests.items():
-        head = observed.agents[agent_id].head
-        for key, names in agent.tool_refs.items():
-            listed = set(names)
-            held = (tool for each in (head.tool_refs.get(key, ()) if head else ()) for tool in undeclared.resolve(each))
-            yield (
-                listed,
-                [each for each in held if not (each.name in listed or selects(agent.keep, each.name, exact=each.id))],
-            )
+        if head := observed.agents[agent_id].head:
+            for key, names in agent.tool_refs.items():
+                held = (tool for each in head.tool_refs.get(key, ()) for tool in undeclared.resolve(each))
+                unkept = (each for each in held if not selects(agent.keep, each.name, exact=each.id))
+                yield set(names), [each for each in unkept if each.name not in names]

@@ -8,7 +8,7 @@ from controller.editing.drafts import Drafter
 from controller.editing.editor import Editor, Note
 from controller.editing.pull.agents import AgentPull
 from controller.editing.pull.history import Past
-from controller.editing.pull.state import Extent, Pull, ToolNames
+from controller.editing.pull.state import Extent, Pull, PulledNames
 from controller.editing.pull.tools import ToolPull
 from controller.editing.secrets import Vault, secrets_for
 from controller.manifests.finding import read_documents
@@ -37,7 +37,7 @@ def pull_into(editor: Editor, observed: Observed, past: Past, extent: Extent) ->
     secrets = _undeclared_secrets(declared, remotes, observed)
     drafter = Drafter([*secrets, *declared.desired.secrets], observed.secrets, variables, declared.spells_out)
     matching = match_tools(declared.desired, observed.tools, environment)
-    pull = Pull(editor, observed, past, extent, drafter, ToolNames(matching.library))
+    pull = Pull(editor, observed, past, extent, drafter, PulledNames(matching.library))
     ToolPull(pull, matching).run()
     if environment.platform.writes_agents:
         AgentPull(pull).run()

@@ -75,7 +75,7 @@ def _patterns(entries: Sequence[str], declared: Declared, observed: Observed) ->
 
 
 @dataclass
-class ToolNames:
+class PulledNames:
     """The names by which manifests will refer to the remote tools after the pull."""
 
     library: Library
@@ -144,7 +144,7 @@ class Pull:
     past: Past
     extent: Extent
     drafter: Drafter
-    names: ToolNames
+    names: PulledNames
 
     @property
     def declared(self) -> Declared:

@@ -25,12 +25,8 @@ from controller.planning.staging import Staging
 class ToolPull:
     def __init__(self, pull: Pull, matching: Matching) -> None:
         self._pull, self._editor, self._extent, self._names = pull, pull.editor, pull.extent, pull.names
-        self._declared, self._drafter, self._past, self._library = (
-            pull.declared,
-            pull.drafter,
-            pull.past,
-            matching.library,
-        )
+        self._declared, self._drafter, self._past = pull.declared, pull.drafter, pull.past
+        self._library = matching.library
         declared, observed, tools = pull.declared, pull.observed, pull.declared.desired.tools
         self._matches = matching.told_apart(observed.agents.values())
         self._old_names = {name for tool in tools for name in tool.renamed_from}

@@ -1,7 +1,6 @@
 """Works out a whole restore in an editor."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 from controller.documents.writing import file_stem
 from controller.editing.editor import Editor
@@ -11,16 +10,13 @@ from controller.editing.restore.tools import LookUp, ToolRestore
 from controller.model.errors import SetupError
 
 
-class Restored(NamedTuple):
-    editor: Editor
-    source: Path
-    to_plan: str | None  # the restored name, if only a real plan can tell whether the next apply is blocked
-
-
 def restored(
     editor: Editor, name: str, runs: list[Path], path: Path | None, look_up: LookUp, *, secrets_as_vars: bool
-) -> Restored:
-    """Restore a name from the backup at `path`, or else from the newest of these runs that saved it."""
+) -> tuple[Editor, Path, str | None]:
+    """Restore a name from the backup at `path`, or else from the newest of these runs that saved it.
+
+    Return the editor, the backup's path, and the restored name if only a real plan can tell whether it is blocked.
+    """
     finder = BackupFinder(runs, editor.declared, name)
     backup = finder.at(path) if path else finder.newest()
     to_plan: str | None
@@ -37,4 +33,4 @@ def restored(
         editor = restore.edit((pinned or finder.tools)[0], look_up) if finder.tools else restore.create()
         to_plan = restore.to_plan
     editor.check({})
-    return Restored(editor, backup.path, to_plan)
+    return editor, backup.path, to_plan
