@@ -1,7 +1,7 @@
 """What every stand-in shares: requests and responses without an HTTP library, and the Platform protocol."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NoReturn, Protocol, Self, TypeVar
@@ -121,6 +121,9 @@ class Platform(Protocol):
 
     def provide_external(self, tools: Mapping[str, str | None]) -> None:
         """Add a placeholder for each of other teams' tools that is missing. They come by name, with any pinned id."""
+
+    def provide_named(self, kind: str, names: Iterable[str]) -> None:
+        """Add each missing `document` or `mcpServer` of these names. A kind that the platform lacks is passed over."""
 
     @property
     def lock(self) -> AbstractContextManager[object]:

@@ -4,10 +4,13 @@ This is one test, so that a parallel run imports the SDK once. The SDK reports n
 """
 
 import os
+from operator import attrgetter
 
 import httpx
 import pytest
 
+from controller.sandbox.elevenlabs.settings import KNOWN_KEYS
+from tests.sandbox.test_elevenlabs_settings import whole_agent
 from tests.support.elevenlabs_sdk import problems, request_problems
 from tests.support.world import KEY, agent, api_tool, client_config, client_tool, secret, webhook_config
 
@@ -80,7 +83,7 @@ def drive_the_stand_in(world, sdk):
 
     agent_id = world.console.add_agent("Support", prompt="Help.")
     world.console.add_agent("Private", tool_ids=[order.id], hidden=True)
-    for use in ("tool_node", "additional_tools", "node_config", "procedure", "voicemail"):
+    for use in ("tool_node", "additional_tools", "node_config", "procedure", "structured_procedure", "voicemail"):
         world.console.use_tool(agent_id, order.id, use)
     assert [each.name for each in typed(agents.list()).agents] == ["Support"]
     (main,) = typed(agents.branches.list(agent_id)).results
@@ -89,8 +92,18 @@ def drive_the_stand_in(world, sdk):
     assert typed(agents.get(agent_id)).conversation_config.agent.prompt.tool_ids == [order.id]
     versions = typed(agents.branches.get(agent_id, main.id)).most_recent_versions
     assert typed(agents.get(agent_id, version_id=versions[1].id)).conversation_config.agent.prompt.tool_ids == []
-    assert [each.has_draft for each in typed(agents.procedures.list(agent_id, main.id)).procedures] == [False]
+    assert [each.has_draft for each in typed(agents.procedures.list(agent_id, main.id)).procedures] == [False] * 2
     assert [each.type for each in typed(tools.get_dependent_agents(order.id)).agents] == ["available", "unknown"]
+
+    document_id, server_id = world.console.add_document("FAQ"), world.console.add_mcp_server("crm")
+    assert [each.id for each in typed(sdk.conversational_ai.knowledge_base.list()).documents] == [document_id]
+    assert [each.config.name for each in typed(sdk.conversational_ai.mcp_servers.list()).mcp_servers] == ["crm"]
+    whole = whole_agent(order.id, document_id, server_id, agent_id, secret.secret_id)
+    created = typed(agents.create(**whole)).agent_id
+    assert typed(agents.get(created)).platform_settings.auth.enable_auth is False
+    assert typed(agents.update(created, tags=["new"])).tags == ["new"]
+    for place, known in KNOWN_KEYS.items():
+        assert known == set(type(attrgetter(place)(agents.get(created))).model_fields) - {"safety"}, place
 
     with pytest.raises(ApiError) as refusal:
         tools.delete(order.id)

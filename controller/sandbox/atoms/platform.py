@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from controller.sandbox.atoms import agents, seeding, snapshot, tools
@@ -63,6 +63,9 @@ class AtomsPlatform(Organization):
                         "description": "Stands for another team's tool.",
                     }
                     self.console.add_tool(placeholder, tool_id=tool_id)
+
+    def provide_named(self, kind: str, names: Iterable[str]) -> None:
+        """Add nothing: it has no knowledge bases yet."""
 
     def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
         with self.lock:

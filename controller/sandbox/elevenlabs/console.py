@@ -6,23 +6,15 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Literal
 
+from controller.sandbox.elevenlabs.agents import accepted, show
 from controller.sandbox.elevenlabs.contract import TOOL_TYPES, accept
-from controller.sandbox.elevenlabs.workspace import TEAMMATE, Agent, Branch, Tool, Workspace, merged
+from controller.sandbox.elevenlabs.settings import PARTS
+from controller.sandbox.elevenlabs.workspace import TEAMMATE, Branch, Tool, Workspace, blank_settings, merged
 from controller.sandbox.protocol import JsonObject
 
-Use = Literal["tool_node", "additional_tools", "node_config", "procedure", "voicemail"]
+Use = Literal["tool_node", "additional_tools", "node_config", "procedure", "structured_procedure", "voicemail"]
 
-_NODE: JsonObject = {"position": {"x": 0, "y": 0}, "edge_order": []}
-_SUBAGENT: JsonObject = {
-    **_NODE,
-    "type": "override_agent",
-    "conversation_config": {},
-    "additional_prompt": "",
-    "additional_knowledge_base": [],
-    "additional_tool_ids": [],
-    "entry_behavior": "auto",
-    "allow_interruptions_on_entry": True,
-}
+_SUBAGENT = {"type": "override_agent"}
 
 
 class Console:
@@ -90,6 +82,18 @@ class Console:
     def secret_value(self, name: str) -> str:
         return self._workspace.secret_values[self.secret_id(name)]
 
+    def add_document(self, name: str) -> str:
+        with self._editing() as workspace:
+            document_id = workspace.new_id("doc")
+            workspace.documents[document_id] = name
+            return document_id
+
+    def add_mcp_server(self, name: str) -> str:
+        with self._editing() as workspace:
+            server_id = workspace.new_id("mcp")
+            workspace.mcp_servers[server_id] = name
+            return server_id
+
     def add_agent(
         self,
         name: str,
@@ -99,22 +103,31 @@ class Console:
         agent_id: str | None = None,
         archived: bool = False,
         hidden: bool = False,
+        settings: JsonObject | None = None,
     ) -> str:
-        settings = {"prompt": prompt, "tool_ids": list(tool_ids), "temperature": 0.0, "built_in_tools": {}}
-        body = {
-            "conversation_config": {"agent": {"first_message": "", "language": "en", "prompt": settings}},
-            "workflow": {"nodes": {}, "edges": {}, "prevent_subagent_loops": False},
-            "procedures": {},
-        }
+        """`settings` is a body for the API's create, whose ids are not checked."""
+        start = merged(blank_settings(name), _in_prompt(prompt=prompt, tool_ids=list(tool_ids)))
+        start["platform_settings"]["archived"] = archived
         with self._editing() as workspace:
-            main = workspace.new_branch("Main", body, traffic=100)
-            agent = Agent(agent_id or workspace.new_id("agent"), name, [main], archived, hidden)
-            workspace.agents[agent.id] = agent
+            agent = workspace.new_agent(accepted(workspace, start, settings or {}), agent_id)
+            agent.hidden = hidden
             return agent.id
+
+    def agent_id(self, name: str) -> str:
+        with self._workspace.lock:
+            (found,) = [each.id for each in self._workspace.agents.values() if each.name == name]
+            return found
+
+    def settings(self, agent_id: str, branch: str | None = None) -> JsonObject:
+        """Return the name, the tags and the settings as the API shows them, with defaults."""
+        with self._workspace.lock:
+            shown = show(self._workspace, self._workspace.agents[agent_id], self._branch(agent_id, branch))
+            return deepcopy({key: shown[key] for key in ("name", "tags", *PARTS)})
 
     def archive_agent(self, agent_id: str) -> None:
         with self._editing() as workspace:
             workspace.agents[agent_id].archived = True
+            workspace.agents[agent_id].changed_at = int(workspace.clock())
 
     def delete_agent(self, agent_id: str) -> None:
         with self._editing() as workspace:
@@ -151,10 +164,12 @@ class Console:
             self._branch(agent_id, branch).protected = protected
 
     def edit_agent(self, agent_id: str, change: JsonObject, *, branch: str | None = None) -> None:
-        """Merge the change into the branch's body, as a new version."""
+        """Merge the change into the settings, as a new version. None removes a key, such as a workflow's node."""
         with self._editing() as workspace:
-            target = self._branch(agent_id, branch)
-            workspace.commit(target, merged(target.body, change), "Edited in the console")
+            agent, target = workspace.agents[agent_id], self._branch(agent_id, branch)
+            settings = merged(agent.settings(target), change)
+            _remove_nulls(settings, change)
+            workspace.write(agent, target, settings, "Edited in the console")
 
     def set_tools(self, agent_id: str, tool_ids: Sequence[str], *, branch: str | None = None) -> None:
         self.edit_agent(agent_id, _in_prompt(tool_ids=list(tool_ids)), branch=branch)
@@ -170,12 +185,15 @@ class Console:
         """Make the agent use the tool in a place other than its `tool_ids`."""
         name = f"{use}_{tool_id}"
         nodes = {
-            "tool_node": {**_NODE, "type": "tool", "tools": [{"tool_id": tool_id}]},
+            "tool_node": {"type": "tool", "tools": [{"tool_id": tool_id}]},
             "additional_tools": {**_SUBAGENT, "additional_tool_ids": [tool_id]},
             "node_config": {**_SUBAGENT, **_in_prompt(tool_ids=[tool_id])},
         }
         if use == "procedure":
             change: JsonObject = {"procedures": {name: _procedure(name, [tool_id])}}
+        elif use == "structured_procedure":
+            procedure = {**_procedure(name, [tool_id]), "type": "deterministic"}
+            change = {"procedures": {name: procedure}, "generated": {"nodes": {name: nodes["tool_node"]}}}
         elif use == "voicemail":
             params = {"system_tool_type": "voicemail_detection", "follow_up_tool_id": tool_id}
             detection = {"type": "system", "name": "voicemail_detection", "params": params}
@@ -208,6 +226,14 @@ class Console:
             target = self._branch(agent_id, branch)
             target.drafts.pop(user, None)
             target.procedure_drafts.pop(user, None)
+
+
+def _remove_nulls(settings: JsonObject, change: JsonObject) -> None:
+    for key, value in change.items():
+        if value is None:
+            del settings[key]
+        elif isinstance(value, dict):
+            _remove_nulls(settings[key], value)
 
 
 def _in_prompt(**settings: Any) -> JsonObject:

@@ -2,15 +2,17 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
+from controller.sandbox.elevenlabs.agents import accepted
 from controller.sandbox.elevenlabs.console import Console
 from controller.sandbox.elevenlabs.contract import TOOL_TYPES, InvalidError, RefusedError, accept
 from controller.sandbox.elevenlabs.readings import READINGS, Readings
 from controller.sandbox.elevenlabs.routes import answer
-from controller.sandbox.elevenlabs.workspace import Agent, Branch, Tool, Version, Workspace
+from controller.sandbox.elevenlabs.settings import PARTS, mapping_at
+from controller.sandbox.elevenlabs.workspace import Agent, Branch, Tool, Version, Workspace, blank_settings
 from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response, SeedError, check_seed, typed
 
 _LIKELIEST = Readings()
@@ -35,16 +37,24 @@ class ElevenLabsPlatform(Workspace):
             self.console.add_agent(name)
 
     def import_agent(self, document: JsonObject) -> None:
-        check_seed(document, {"prompt": str, "tools": list})
+        check_seed(document, {"prompt": str, "tools": list, "settings": dict})
         configs = document.get("tools", [])
         for number, config in enumerate(configs, 1):
             try:
                 accept(config, self.readings)
             except InvalidError as error:
                 raise SeedError(f"tool {number}: {str(error).removeprefix('body.')}") from None
+        settings = document.get("settings", {})
+        check_seed({**settings, "name": document["name"]}, {**dict.fromkeys(PARTS, dict), "tags": list})
+        try:
+            accepted(self, blank_settings(""), settings)
+        except RefusedError as error:
+            raise SeedError(f"settings: {str(error).removeprefix('body.')}") from None
         if not self._has_agent(document["name"]):
             tool_ids = [self._shared_tool(config) for config in configs]
-            self.console.add_agent(document["name"], tool_ids=tool_ids, prompt=document.get("prompt", ""))
+            self.console.add_agent(
+                document["name"], tool_ids=tool_ids, prompt=document.get("prompt", ""), settings=settings
+            )
 
     def _has_agent(self, name: str) -> bool:
         return any(agent.name == name for agent in self.agents.values())
@@ -68,6 +78,14 @@ class ElevenLabsPlatform(Workspace):
                 if not (tool_id in self.tools if tool_id else name in names):
                     placeholder = {"type": "client", "name": name, "description": "Stands for another team's tool."}
                     self.console.add_tool(placeholder, tool_id=tool_id)
+
+    def provide_named(self, kind: str, names: Iterable[str]) -> None:
+        with self.lock:
+            for name in names:
+                if kind == "document" and name not in self.documents.values():
+                    self.console.add_document(name)
+                elif kind == "mcpServer" and name not in self.mcp_servers.values():
+                    self.console.add_mcp_server(name)
 
     def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
         with self.lock:
@@ -108,6 +126,8 @@ class ElevenLabsPlatform(Workspace):
                 "ids_issued": self.ids_issued,
                 "tools": [asdict(tool) for tool in self.tools.values()],
                 "secrets": dict(self.secrets),
+                "documents": dict(self.documents),
+                "mcp_servers": dict(self.mcp_servers),
                 "agents": [asdict(agent) for agent in self.agents.values()],
             }
 
@@ -115,11 +135,17 @@ class ElevenLabsPlatform(Workspace):
         workspace_id, ids_issued = typed(stored["workspace_id"], str), typed(stored["ids_issued"], int)
         tools = {tool.id: tool for tool in map(_read_tool, typed(stored["tools"], list))}
         agents = {agent.id: agent for agent in map(_read_agent, typed(stored["agents"], list))}
-        secrets = {key: typed(name, str) for key, name in typed(stored["secrets"], dict).items()}
+        secrets = _read_names(stored["secrets"])
+        documents, mcp_servers = _read_names(stored.get("documents", {})), _read_names(stored.get("mcp_servers", {}))
         with self.lock:
             self.workspace_id, self.ids_issued = workspace_id, ids_issued
             self.tools, self.agents, self.secrets, self.secret_values = tools, agents, secrets, {}
+            self.documents, self.mcp_servers = documents, mcp_servers
             self.change_count += 1
+
+
+def _read_names(stored: JsonObject) -> dict[str, str]:
+    return {key: typed(name, str) for key, name in typed(stored, dict).items()}
 
 
 def _read_tool(stored: JsonObject) -> Tool:
@@ -140,6 +166,8 @@ def _read_agent(stored: JsonObject) -> Agent:
         raise ValueError("an agent has no branch")
     for text in (agent.id, agent.name):
         typed(text, str)
+    typed(agent.shared, dict)
+    typed(agent.changed_at, int)
     return agent
 
 
@@ -167,3 +195,5 @@ def _check_body(body: JsonObject) -> None:
     typed(body["procedures"], dict)
     typed(settings["tool_ids"], list)
     typed(settings["prompt"], str)
+    for node in mapping_at(body, "workflow.nodes").values():
+        typed(node, dict)

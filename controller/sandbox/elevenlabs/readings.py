@@ -25,6 +25,12 @@ class Readings:
     main_traffic: Literal[100, 0] = 100
     version_order: Literal["newest_first", "oldest_first"] = "newest_first"
     version_list: Literal["many", "few"] = "many"
+    unknown_keys: Literal["kept", "dropped"] = "kept"
+    user_maps: Literal["merged", "replaced"] = "merged"
+    null_entry: Literal["removes", "refused"] = "removes"
+    generated_nodes: Literal["kept", "lost"] = "kept"
+    shared_on_idle_branch: Literal["live", "ignored"] = "live"
+    language_model: Literal["accepted", "refused"] = "accepted"
 
     def __post_init__(self) -> None:
         for name, values in READINGS.items():

@@ -1,18 +1,17 @@
-"""The endpoints for the user, tools, secrets and agents."""
+"""The endpoints for the user, tools, secrets, documents, MCP servers and agents."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from controller.sandbox.elevenlabs.agents import ACCESS, create, show, summarize, update
 from controller.sandbox.elevenlabs.contract import RefusedError, accept, present, require
-from controller.sandbox.elevenlabs.workspace import KEY_USER, Agent, Branch, Tool, Workspace, merged
+from controller.sandbox.elevenlabs.workspace import KEY_USER, Agent, Branch, Tool, Workspace
 from controller.sandbox.protocol import JsonObject, Request
 
 T = TypeVar("T")
 
-_ACCESS = {"is_creator": True, "creator_name": "Sandbox", "creator_email": "sandbox@example.com", "role": "admin"}
-_MERGED_PARTS = ("conversation_config", "platform_settings", "workflow")
 _MOST_BRANCHES = 100
 _SECRETS_ON_A_SHORT_PAGE = 2
 _FEW_VERSIONS = 3
@@ -41,6 +40,12 @@ def answer(workspace: Workspace, request: Request) -> JsonObject:
             return _list_secrets(workspace, request)
         case "POST", ["v1", "convai", "secrets"]:
             return _create_secret(workspace, request)
+        case "GET", ["v1", "convai", "knowledge-base"]:
+            return _list_documents(workspace, request)
+        case "GET", ["v1", "convai", "mcp-servers"]:
+            return _list_mcp_servers(workspace)
+        case "POST", ["v1", "convai", "agents", "create"]:
+            return {"agent_id": create(workspace, _body(request)).id}
         case "GET", ["v1", "convai", "agents"]:
             return _list_agents(workspace, request)
         case "GET", ["v1", "convai", "agents", agent_id] if "version_id" in request.query:
@@ -49,8 +54,8 @@ def answer(workspace: Workspace, request: Request) -> JsonObject:
             agent = _agent(workspace, agent_id)
             branch = _branch(workspace, agent, request.query.get("branch_id"))
             if request.method == "PATCH":
-                _update_agent(workspace, request, agent, branch)
-            return _show_agent(workspace, agent, branch)
+                update(workspace, agent, branch, _body(request))
+            return _show_agent(workspace, request, agent, branch)
         case "GET", ["v1", "convai", "agents", agent_id, "branches"]:
             return _list_branches(workspace, request, _agent(workspace, agent_id))
         case "GET", ["v1", "convai", "agents", agent_id, "branches", branch_id]:
@@ -95,7 +100,7 @@ def _show_tool(workspace: Workspace, tool: Tool) -> JsonObject:
     return {
         "id": tool.id,
         "tool_config": present(tool.config, workspace.readings),
-        "access_info": _ACCESS,
+        "access_info": ACCESS,
         "usage_stats": {"total_calls": 0, "avg_latency_secs": 0.0},
         "response_mocks": tool.response_mocks or None,
     }
@@ -180,6 +185,25 @@ def _create_secret(workspace: Workspace, request: Request) -> JsonObject:
     return {"type": "stored", "secret_id": workspace.add_secret(body["name"], body["value"]), "name": body["name"]}
 
 
+def _list_documents(workspace: Workspace, request: Request) -> JsonObject:
+    page, paging = _page(request, list(workspace.documents.items()), workspace.page_cap)
+    rest = {
+        "type": "text",
+        "metadata": {"created_at_unix_secs": 0, "last_updated_at_unix_secs": 0, "size_bytes": 0},
+        "supported_usages": ["auto", "prompt"],
+        "access_info": ACCESS,
+        "dependent_agents": [],
+    }
+    return {"documents": [{"id": key, "name": name, **rest} for key, name in page], **paging}
+
+
+def _list_mcp_servers(workspace: Workspace) -> JsonObject:
+    config = {"url": "https://mcp.example.com/sse", "transport": "SSE", "approval_policy": "require_approval_all"}
+    rest = {"dependent_agents": [], "metadata": {"created_at": 0}}
+    servers = [{"id": key, "config": {"name": name, **config}, **rest} for key, name in workspace.mcp_servers.items()]
+    return {"mcp_servers": servers}
+
+
 def _agent(workspace: Workspace, agent_id: str) -> Agent:
     agent = workspace.agents.get(agent_id)
     if agent is None or agent.hidden:
@@ -200,31 +224,12 @@ def _list_agents(workspace: Workspace, request: Request) -> JsonObject:
         wanted.add(False)
     agents = [each for each in reversed(workspace.agents.values()) if not each.hidden and each.archived in wanted]
     page, paging = _page(request, agents, workspace.page_cap)
-    rest = {
-        "voice_id": "sandbox-voice",
-        "tags": [],
-        "updated_at_unix_secs": 0,
-        "created_at_unix_secs": 0,
-        "access_info": _ACCESS,
-    }
-    summaries = [{"agent_id": each.id, "name": each.name, "archived": each.archived, **rest} for each in page]
-    return {"agents": summaries, **paging}
+    return {"agents": [summarize(each) for each in page], **paging}
 
 
-def _show_agent(workspace: Workspace, agent: Agent, branch: Branch) -> JsonObject:
-    referenced = [workspace.tools[each].config for each in branch.tool_ids if each in workspace.tools]
-    built_in = [each for each in (branch.prompt_settings.get("built_in_tools") or {}).values() if each]
-    repeated = {"conversation_config": {"agent": {"prompt": {"tools": [*referenced, *built_in]}}}}
-    return {
-        "agent_id": agent.id,
-        "name": agent.name,
-        **merged(branch.body, repeated),
-        "metadata": {"created_at_unix_secs": 0, "updated_at_unix_secs": 0},
-        "access_info": _ACCESS,
-        "version_id": branch.version_id,
-        "branch_id": branch.id,
-        "main_branch_id": agent.branches[0].id,
-    }
+def _show_agent(workspace: Workspace, request: Request, agent: Agent, branch: Branch) -> JsonObject:
+    flag = "include_procedure_generated_workflow_elements"
+    return show(workspace, agent, branch, with_generated=flag not in request.query or _is_set(request, flag))
 
 
 def _show_version(workspace: Workspace, request: Request, agent: Agent) -> JsonObject:
@@ -233,40 +238,8 @@ def _show_version(workspace: Workspace, request: Request, agent: Agent) -> JsonO
         for version in branch.versions:
             if version.id == wanted and request.query.get("branch_id") in (None, branch.id):
                 as_it_was = replace(branch, version_id=wanted, body=json.loads(version.body_json))
-                return _show_agent(workspace, agent, as_it_was)
+                return _show_agent(workspace, request, agent, as_it_was)
     raise workspace.missing("version", wanted)
-
-
-def _update_agent(workspace: Workspace, request: Request, agent: Agent, branch: Branch) -> None:
-    sent = _body(request)
-    if branch.protected:
-        raise RefusedError(403, "branch_protected", "Only an admin may write to this branch")
-    for key, kind in {**dict.fromkeys((*_MERGED_PARTS, "procedures"), dict), "name": str}.items():
-        require(isinstance(sent.get(key), kind | None), ("body", key), f"Input should be a valid {kind.__name__}")
-    body = merged(branch.body, {key: sent[key] for key in _MERGED_PARTS if sent.get(key) is not None})
-    at = ("body", "conversation_config", "agent", "prompt")
-    settings = _prompt_settings(body)
-    require(isinstance(settings.get("prompt"), str), (*at, "prompt"), "Input should be a valid string")
-    tool_ids = settings.get("tool_ids")
-    only_text = isinstance(tool_ids, list) and all(isinstance(each, str) for each in tool_ids)
-    require(only_text, (*at, "tool_ids"), "Input should be a list of strings")
-    if settings.pop("tools", None) and "tool_ids" in _prompt_settings(sent):
-        raise RefusedError(400, "both_tools_and_tool_ids_provided", "Send tools or tool_ids, not both")
-    for tool_id in _prompt_settings(sent).get("tool_ids", ()):
-        _tool(workspace, tool_id)
-    if sent.get("procedures") is not None:
-        all_objects = all(isinstance(each, dict) for each in sent["procedures"].values())
-        require(all_objects, ("body", "procedures"), "Each procedure should be an object")
-        body["procedures"] = sent["procedures"]
-    body["procedures"] |= branch.procedure_drafts.pop(KEY_USER, {})
-    agent.name = sent.get("name") or agent.name
-    workspace.commit(branch, body, str(sent.get("version_description") or ""))
-
-
-def _prompt_settings(body: Any) -> JsonObject:
-    for key in ("conversation_config", "agent", "prompt"):
-        body = body.get(key) if isinstance(body, dict) else None
-    return body if isinstance(body, dict) else {}
 
 
 def _describe_branch(workspace: Workspace, agent: Agent, branch: Branch) -> JsonObject:

@@ -9,6 +9,7 @@ from typing import Any
 
 from controller.sandbox.elevenlabs.contract import RefusedError
 from controller.sandbox.elevenlabs.readings import Readings
+from controller.sandbox.elevenlabs.settings import SHARED, mapping_at, rewrite
 from controller.sandbox.protocol import JsonObject
 
 KEY_USER = "user_key"
@@ -44,7 +45,10 @@ class Branch:
     name: str
     version_id: str
     body: JsonObject
-    """What is committed: `conversation_config`, `workflow`, `procedures` and `platform_settings`."""
+    """What is committed: `conversation_config`, `workflow`, `procedures` and `platform_settings`, without defaults.
+
+    The nodes and edges that structured procedures generate are apart from the workflow, under `generated`.
+    """
     traffic: float = 0
     protected: bool = False
     archived: bool = False
@@ -78,6 +82,21 @@ class Agent:
     archived: bool = False
     hidden: bool = False
     """The key cannot see it, though it still uses its tools."""
+    tags: list[str] = field(default_factory=list)
+    shared: JsonObject = field(default_factory=dict)
+    """The part of `platform_settings` that belongs to no branch."""
+    created_at: int = 0
+    changed_at: int = 0
+    """When something that belongs to no branch was last changed."""
+
+    @property
+    def updated_at(self) -> int:
+        return max(self.changed_at, self.branches[0].versions[-1].committed_at)
+
+    def settings(self, branch: Branch) -> JsonObject:
+        """Return a copy of the branch's body, with what belongs to no branch."""
+        own = {"name": self.name, "tags": self.tags, "platform_settings": {**self.shared, "archived": self.archived}}
+        return merged(branch.body, own)
 
 
 class Workspace:
@@ -91,6 +110,9 @@ class Workspace:
         self.secrets: dict[str, str] = {}
         """Names by id."""
         self.secret_values: dict[str, str] = {}
+        self.documents: dict[str, str] = {}
+        self.mcp_servers: dict[str, str] = {}
+        """Names by id, as for documents."""
         self.agents: dict[str, Agent] = {}
         self.ids_issued = 0
         self.api_key: str | None = None
@@ -144,8 +166,34 @@ class Workspace:
         self.change_count += 1
         return secret_id
 
-    def new_branch(self, name: str, body: JsonObject, *, traffic: float = 0, archived: bool = False) -> Branch:
-        branch = Branch(self.new_id("agtbrch"), name, "", body, traffic, archived=archived)
+    def new_agent(self, settings: JsonObject, agent_id: str | None = None) -> Agent:
+        """Add an agent, from settings in the form of `Agent.settings`."""
+        main = Branch(self.new_id("agtbrch"), "Main", "", {}, traffic=100)
+        agent = Agent("", "", [main], created_at=int(self.clock()))
+        self.write(agent, main, settings, "")
+        agent.id = agent_id or self.new_id("agent")
+        self.agents[agent.id] = agent
+        return agent
+
+    def write(self, agent: Agent, branch: Branch, settings: JsonObject, description: str) -> None:
+        """Commit settings in the form of `Agent.settings`, and give the agent those that belong to no branch."""
+        body = deepcopy(settings)
+        rewrite(body)
+        before = (agent.name, agent.tags, agent.shared, agent.archived)
+        name, tags, platform = body.pop("name"), body.pop("tags"), mapping_at(body, "platform_settings")
+        shared = {key: platform.pop(key) for key in SHARED if key in platform}
+        agent.archived = bool(platform.pop("archived", False))
+        is_main = branch is agent.branches[0]
+        if is_main:
+            agent.name, agent.tags = name, tags
+        if is_main or branch.traffic or self.readings.shared_on_idle_branch == "live":
+            agent.shared = shared
+        if before != (agent.name, agent.tags, agent.shared, agent.archived):
+            agent.changed_at = int(self.clock())
+        self.commit(branch, body, description)
+
+    def new_branch(self, name: str, body: JsonObject, *, archived: bool = False) -> Branch:
+        branch = Branch(self.new_id("agtbrch"), name, "", body, archived=archived)
         self.commit(branch, body, "")
         return branch
 
@@ -157,9 +205,21 @@ class Workspace:
         self.change_count += 1
 
 
+def blank_settings(name: str) -> JsonObject:
+    """Return the settings of a new agent, in the form of `Agent.settings`."""
+    return {
+        "name": name,
+        "tags": [],
+        "conversation_config": {"agent": {"prompt": {"prompt": "", "tool_ids": []}}},
+        "platform_settings": {},
+        "workflow": {"nodes": {}, "edges": {}},
+        "procedures": {},
+    }
+
+
 def merged(base: JsonObject, change: JsonObject) -> JsonObject:
     """Return a copy with the change: mappings merge, and everything else is replaced."""
-    result = deepcopy(base)
+    result = {key: None if key in change else deepcopy(value) for key, value in base.items()}
     for key, value in change.items():
         both_mappings = isinstance(value, dict) and isinstance(base.get(key), dict)
         result[key] = merged(base[key], value) if both_mappings else deepcopy(value)

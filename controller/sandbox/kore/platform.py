@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from controller.sandbox.kore.abl import tools_named, write_agent
@@ -62,6 +62,9 @@ class KorePlatform(Project):
 
     def provide_external(self, tools: Mapping[str, str | None]) -> None:
         """Add nothing: only an agent's manifest could need one."""
+
+    def provide_named(self, kind: str, names: Iterable[str]) -> None:
+        """Add nothing: only an agent's manifest could name one."""
 
     def handle(self, request: Request) -> Response:
         with self.lock:

@@ -56,6 +56,9 @@ class ToyStandIn:
             if not (tool_id in self.tools if tool_id else name in names):
                 self.put(self.tools, {"definition": {"type": "placeholder", "name": name}}, tool_id)
 
+    def provide_named(self, kind, names):
+        """It has nothing that is only looked up."""
+
     def handle(self, request):
         if self.api_key and request.headers.get("x-key") != self.api_key:
             return self.failure(401, "Unknown key")
