@@ -204,6 +204,8 @@ def fill(body: JsonObject, readings: Readings) -> None:
     """Add the defaults that an answer shows. A setting that was cleared stays null."""
     for node in mapping_at(body, "workflow.nodes").values():
         _set_defaults(node, _NODE_DEFAULTS.get(str(node.get("type")), {}))
+        if mapping_at(node, "message").get("type") == "literal":
+            node["message"].setdefault("text_translations", {})
     for place, defaults in _DEFAULTS.items():
         grows = readings.defaults == "more" and not place.endswith("built_in_tools")
         for _, part in _found(body, place):
