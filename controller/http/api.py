@@ -10,12 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
 
-from controller.http.pacing import Clock, Limiter, Retries, Skew, back_off
+from controller.http.pacing import Clock, Limiter, Skew, back_off, retried
 from controller.http.wire import Answer, Wire
 from controller.model.errors import (
     Deferred,
@@ -97,14 +98,9 @@ class Api:
         on a check just made. One that may have had an effect is sent again only if it is a GET or `repeatable`.
         `hidden` are the credentials in `body`. With `any_answer`, a success need not be a JSON object.
         """
-        retries = Retries(self.clock)
-        while True:
-            try:
-                return self._attempt(method, path, body, headers or {}, urgent or once, once, hidden, any_answer)
-            except Unavailable as error:
-                if once or not (isinstance(error, Deferred) or repeatable or method == "GET"):
-                    raise
-                retries.wait(error)
+        attempt = partial(self._attempt, method, path, body, headers or {}, urgent or once, once, hidden, any_answer)
+        harmless = Unavailable if repeatable or method == "GET" else Deferred
+        return attempt() if once else retried(attempt, self.clock, harmless)
 
     def says_failed(self, envelope: dict[str, Any]) -> bool:
         """Tell whether an answer with a status of 2xx reports a failure all the same."""

@@ -270,11 +270,14 @@ class Retries:
             self._waits += 1
 
 
-def until_sent(send: Callable[[], T], clock: Clock) -> T:
-    """Repeat a request for as long as it certainly had no effect. Only for one that relies on no earlier check."""
+def retried(send: Callable[[], T], clock: Clock, after: type[Unavailable] = Deferred) -> T:
+    """Repeat a request `after` such a failure, by default one that certainly had no effect.
+
+    It is only for a request that relies on no earlier check.
+    """
     retries = Retries(clock)
     while True:
         try:
             return send()
-        except Deferred as error:
+        except after as error:
             retries.wait(error)

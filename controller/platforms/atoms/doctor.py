@@ -3,51 +3,40 @@
 import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from functools import partial
 from typing import Any
 
 from controller.http.api import Api, Connection, need, segment
-from controller.model.errors import Interrupted, Rejected, count
+from controller.model.errors import Rejected, count
 from controller.model.observed import AgentRow
 from controller.model.public import Diagnosis
 from controller.model.values import dig, records
 from controller.platforms.atoms import configs
-from controller.platforms.atoms.agent_experiments import AgentExperiments, ThrowawayAgent, flat_config, note_read_back
+from controller.platforms.atoms.agent_experiments import AgentExperiments, flat_config, note_read_back
 from controller.platforms.atoms.agents import AgentReader, Branch, is_multi
 from controller.platforms.atoms.client import AtomsApi, AtomsSecrets, AtomsTools
-from controller.platforms.atoms.experiments import Experiments, ThrowawayTool
-from controller.platforms.doctor import NEEDS_WRITE, Checklist, Question
+from controller.platforms.atoms.experiments import Experiments
+from controller.platforms.doctor import NEEDS_WRITE, Checklist, Question, by_trial
 
 QUESTIONS = {
-    "tool_list": Question(
-        NEEDS_WRITE,
-        {
-            "whole": "a new tool shows in the next list",
-            "paged": "the tool list comes in pages",
-            "lagging": "a new tool shows only after a while; toolsync waits for it",
-        },
+    "tool_list": by_trial(
+        whole="a new tool shows in the next list",
+        paged="the tool list comes in pages",
+        lagging="a new tool shows only after a while; toolsync waits for it",
     ),
-    "patch": Question(
-        NEEDS_WRITE,
-        {
-            "replace": "an update replaces the definition",
-            "merge": "an update keeps the fields that it leaves out",
-            "deep": "an update merges nested objects, so remove a header in the console",
-        },
+    "patch": by_trial(
+        replace="an update replaces the definition",
+        merge="an update keeps the fields that it leaves out",
+        deep="an update merges nested objects, so remove a header in the console",
     ),
-    "headers": Question(
-        NEEDS_WRITE,
-        {"as_sent": "headers stay in the form that was sent", "filled": "headersArray is filled in from headers"},
+    "headers": by_trial(
+        as_sent="headers stay in the form that was sent", filled="headersArray is filled in from headers"
     ),
-    "empty_body": Question(
-        NEEDS_WRITE, {"accepted": "an empty requestBody clears it", "refused": "an empty requestBody is refused"}
-    ),
+    "empty_body": by_trial(accepted="an empty requestBody clears it", refused="an empty requestBody is refused"),
     "adds_defaults": Question(
         NEEDS_WRITE, {True: "a stored tool gains fields that were not sent", False: "a tool is stored as it was sent"}
     ),
-    "basic_username": Question(
-        NEEDS_WRITE,
-        {"secret": "auth.username must look like a secret's name", "plain": "auth.username may be any text"},
+    "basic_username": by_trial(
+        secret="auth.username must look like a secret's name", plain="auth.username may be any text"
     ),
     "agent_page_cap": Question("needs more agents than fit on one page"),
     "active_version": Question(
@@ -69,29 +58,20 @@ QUESTIONS = {
         "needs an open draft whose diff shows a changed list",
         {"whole": "a diff gives one change for a list", "per_index": "a diff gives one change for each position"},
     ),
-    "draft_without_tools": Question(
-        NEEDS_WRITE,
-        {
-            "keeps": "a draft write without tools keeps the inline ones",
-            "empties": "a draft write without tools removes the inline ones",
-        },
+    "draft_without_tools": by_trial(
+        keeps="a draft write without tools keeps the inline ones",
+        empties="a draft write without tools removes the inline ones",
     ),
-    "draft_without_prompt": Question(
-        NEEDS_WRITE, {"accepted": "a draft write needs no prompt", "refused": "a draft write needs the prompt"}
+    "draft_without_prompt": by_trial(
+        accepted="a draft write needs no prompt", refused="a draft write needs the prompt"
     ),
-    "draft_without_type": Question(
-        NEEDS_WRITE, {"accepted": "a draft write needs no type", "refused": "a draft write needs its type"}
+    "draft_without_type": by_trial(accepted="a draft write needs no type", refused="a draft write needs its type"),
+    "stored_prompt": by_trial(
+        as_sent="a prompt is stored as it was sent", trimmed="a prompt loses the whitespace at its ends"
     ),
-    "stored_prompt": Question(
-        NEEDS_WRITE,
-        {"as_sent": "a prompt is stored as it was sent", "trimmed": "a prompt loses the whitespace at its ends"},
-    ),
-    "expected_revision_zero": Question(
-        NEEDS_WRITE,
-        {
-            "guards": "expectedRevision 0 guards a draft's first write",
-            "refused": "a draft's first write can have no precondition",
-        },
+    "expected_revision_zero": by_trial(
+        guards="expectedRevision 0 guards a draft's first write",
+        refused="a draft's first write can have no precondition",
     ),
     "prompt_read_back": Question(
         "needs a published single-prompt agent that has a prompt",
@@ -119,44 +99,29 @@ _INDEXED = re.compile(r"(?:[tT]oolRefs|tools|playbooks|verifications)[.\[]\d+(?:
 
 
 def examine(connection: Connection, *, account_id: str | None, write: bool) -> Diagnosis:
-    open_api = partial(AtomsApi, connection)
-    with closing(open_api()) as api:
-        checklist = Checklist(api.clock, QUESTIONS, write=write)
-        tool, agent = ThrowawayTool(api, open_api), ThrowawayAgent(api, open_api)
-        try:
-            with suppress(Interrupted):
-                _read(api, checklist, account_id)
-                if write:
-                    _write(api, tool, agent, checklist)
-        finally:
-            try:
-                tool.remove(checklist)
-            finally:
-                agent.remove(checklist)
-    return Diagnosis(
-        checklist.checks,
-        checklist.readings,
-        leftover_tool=tool.name if tool.may_exist else None,
-        leftover_agent=agent.name if agent.may_exist else None,
-        interrupted=api.clock.stop.is_set(),
-        account_id=checklist.account_id,
-    )
+    api, checklist = AtomsApi(connection), Checklist(connection.clock, QUESTIONS, write=write)
+    tool, agent = Experiments(api, checklist), AgentExperiments(api, checklist)
+
+    def work() -> None:
+        check_key(api, checklist, account_id)
+        check_tools(api, checklist)
+        with checklist.checking("secret list"):
+            checklist.note("secret list", "ok", count(len(AtomsSecrets(api).list()), "secret"))
+        AgentSurvey(api, checklist).run(check_agent_lists(api, checklist))
+        if write:
+            _write(tool, agent, checklist)
+
+    with closing(api):
+        return checklist.diagnose(work, tool, agent)
 
 
-def _read(api: Api, checklist: Checklist, account_id: str | None) -> None:
-    check_key(api, checklist, account_id)
-    check_tools(api, checklist)
-    check_secrets(api, checklist)
-    AgentSurvey(api, checklist).run(check_agent_lists(api, checklist))
-
-
-def _write(api: Api, tool: ThrowawayTool, agent: ThrowawayAgent, checklist: Checklist) -> None:
+def _write(tool: Experiments, agent: AgentExperiments, checklist: Checklist) -> None:
     if unmet := next((name for name in _NEEDED_TO_WRITE if not checklist.passed(name)), None):
         checklist.note("create", "skipped", f"nothing was written, because the {unmet} check failed")
         return
-    Experiments(api, tool, checklist).run()
+    tool.run()
     if checklist.passed("agent list"):
-        AgentExperiments(api, agent, checklist).run()
+        agent.run()
     else:
         checklist.note("prompt write", "skipped", "no agent was made, because the agent list check failed")
 
@@ -169,14 +134,8 @@ def check_key(api: Api, checklist: Checklist, account_id: str | None) -> None:
             need(str, answer, "data", "_id", of="GET /user")
             checklist.note("user", "ok", "has an id, by which toolsync knows its own drafts")
         with checklist.checking("organization"):
-            actual = need(str, answer, "data", "organizationId", of="GET /user")
-            checklist.account_id = actual
-            if account_id is None:
-                checklist.note("organization", "warning", "not compared; give a real environment its organizationId")
-            elif actual == account_id:
-                checklist.note("organization", "ok", "matches organizationId")
-            else:
-                checklist.note("organization", "failed", "the key belongs to another one than organizationId names")
+            checklist.account_id = need(str, answer, "data", "organizationId", of="GET /user")
+            checklist.note_account("organization", account_id)
         return
     for name in ("user", "organization"):
         checklist.note(name, "skipped", "GET /user failed")
@@ -201,11 +160,6 @@ def check_tools(api: Api, checklist: Checklist) -> None:
         checklist.note("tool list", "ok", f"{count(len(tools), 'tool')}, no sign of paging")
 
 
-def check_secrets(api: Api, checklist: Checklist) -> None:
-    with checklist.checking("secret list"):
-        checklist.note("secret list", "ok", count(len(AtomsSecrets(api).list()), "secret"))
-
-
 def check_agent_lists(api: Api, checklist: Checklist) -> list[AgentRow]:
     """Return the active agents, oldest first."""
     reader = AgentReader(api)
@@ -227,7 +181,8 @@ class AgentSurvey:
         self._api = api
         self._checklist = checklist
         self._reader = AgentReader(api)
-        self._drafts = DraftSurvey(api, self._reader, checklist)
+        self._list_forms: set[str] = set()
+        self._diffs_show_references: bool | None = None
         self._heads_show_references: list[bool] = []
         self._trailing: list[tuple[AgentRow, Branch]] = []
 
@@ -248,7 +203,7 @@ class AgentSurvey:
         checklist.note("revisions", "skipped", "no published revision to read")
         checklist.note("prompts", "skipped", "no published prompt to read")
         self._conclude_references()
-        self._drafts.conclude()
+        self._conclude_drafts()
 
     def _examine(self, row: AgentRow, branch: Branch) -> None:
         multi = is_multi(row)
@@ -262,7 +217,7 @@ class AgentSurvey:
             if branch.live:
                 self._check_prompts(branch, config, multi=multi)
             if branch.has_draft:
-                self._drafts.examine(branch, multi=multi)
+                self._examine_draft(branch, multi=multi)
         if branch.live:
             self._reader.reread(branch)
             self._compare_active_version(row, branch)
@@ -303,7 +258,7 @@ class AgentSurvey:
                 return
 
     def _conclude_references(self) -> None:
-        checklist, in_diffs = self._checklist, self._drafts.shows_references
+        checklist, in_diffs = self._checklist, self._diffs_show_references
         if any(self._heads_show_references):
             checklist.note("references", "ok", "read back from resolvedConfig.workflow_tools.toolRefs")
             if in_diffs is not None:
@@ -317,16 +272,7 @@ class AgentSurvey:
             checklist.note("references", "warning", "no revision has toolRefs; attach a tool in the console and rerun")
             checklist.leave_open("references", "needs a published agent that has a library tool")
 
-
-class DraftSurvey:
-    def __init__(self, api: Api, reader: AgentReader, checklist: Checklist) -> None:
-        self._api = api
-        self._reader = reader
-        self._checklist = checklist
-        self._list_forms: set[str] = set()
-        self.shows_references: bool | None = None
-
-    def examine(self, branch: Branch, *, multi: bool) -> None:
+    def _examine_draft(self, branch: Branch, *, multi: bool) -> None:
         checklist = self._checklist
         with checklist.checking("drafts"):
             state = self._reader.draft_state(branch)
@@ -347,7 +293,7 @@ class DraftSurvey:
                 if not multi and self._reader.draft_state(branch) == state:
                     self._learn_references(draft, diffs)
 
-    def conclude(self) -> None:
+    def _conclude_drafts(self) -> None:
         for name in ("drafts", "edit history", "diffs"):
             self._checklist.note(name, "skipped", "no open draft to read")
         if len(self._list_forms) == 1:
@@ -375,10 +321,10 @@ class DraftSurvey:
     def _learn_references(self, draft: Any, diffs: list[dict[str, Any]]) -> None:
         entries = [entry for entry in diffs if entry.get("section") == _TOOLS_SECTION]
         if any("toolRefs" in str(change.get("path")) for entry in entries for change in records(entry.get("changes"))):
-            self.shows_references = True
+            self._diffs_show_references = True
             return
         history = records(dig(draft, "editHistory"))
         edits = sum(_TOOLS_SECTION in (edit.get("changedSections") or ()) for edit in history)
         # One edit that changed the section must show in the diff. Two might have cancelled out.
-        if edits == 1 and not entries and len(history) == dig(draft, "editCount") and self.shows_references is None:
-            self.shows_references = False
+        if edits == 1 and not entries and len(history) == dig(draft, "editCount"):
+            self._diffs_show_references = bool(self._diffs_show_references)

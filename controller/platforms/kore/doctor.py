@@ -1,14 +1,13 @@
 """Checks a Kore.ai project against what toolsync assumes of it."""
 
-import secrets
-from contextlib import closing, suppress
+from contextlib import closing
 
 from controller.http.api import Connection
-from controller.http.pacing import Clock, Retries, until_sent
-from controller.model.errors import Interrupted, Unavailable, count
+from controller.http.pacing import retried
+from controller.model.errors import count
 from controller.model.public import Diagnosis
 from controller.model.values import same
-from controller.platforms.doctor import FAILURES, NEEDS_WRITE, Checklist, Question, public_cause
+from controller.platforms.doctor import Checklist, Question, Throwaway, by_trial
 from controller.platforms.kore.client import TOKEN_VARIABLE, Deleter, KoreClient
 from controller.platforms.kore.code_tool import KORE_CODE_TOOL
 from controller.platforms.kore.operations import UNREADABLE, ImportFailed, Operations, read_export
@@ -16,38 +15,27 @@ from controller.platforms.kore.tool_file import path_of, write_tool
 
 _QUESTIONS = {
     "archive": Question("no export was read", {"flat": "files at the top", "wrapped": "files in one folder"}),
-    "tools_alone": Question(
-        NEEDS_WRITE, {"accepted": "an import may hold tool files alone", "refused": "toolsync cannot write here"}
-    ),
-    "merge": Question(
-        NEEDS_WRITE,
-        {
-            "replaces": "a removed property goes",
-            "keeps_properties": "a removed property stays; toolsync then fails by name",
-        },
+    "tools_alone": by_trial(accepted="an import may hold tool files alone", refused="toolsync cannot write here"),
+    "merge": by_trial(
+        replaces="a removed property goes", keeps_properties="a removed property stays; toolsync then fails by name"
     ),
 }
 
 
 def examine(connection: Connection, *, account_id: str | None, write: bool) -> Diagnosis:
+    checklist = Checklist(connection.clock, _QUESTIONS, write=write)
     with closing(KoreClient(connection, account_id)) as client:
-        return _examine(client.operations, client.deleter, connection.clock, write=write)
+        trial = _Trial(checklist, client.deleter) if client.deleter else None
 
+        def work() -> None:
+            _read(client.operations, client.deleter, checklist)
+            if write and trial and checklist.passed("export") and checklist.passed("tool list"):
+                trial.may_exist = True
+                _experiment(client.operations, trial.name, checklist)
+            elif write:
+                checklist.note("import", "skipped", "nothing was written, because it could not have been removed again")
 
-def _examine(operations: Operations, deleter: Deleter | None, clock: Clock, *, write: bool) -> Diagnosis:
-    checklist = Checklist(clock, _QUESTIONS, write=write)
-    leftover = None
-    with suppress(Interrupted):
-        _read(operations, deleter, checklist)
-        if write and deleter and checklist.passed("export") and checklist.passed("tool list"):
-            name = f"toolsync_doctor_{secrets.token_hex(6)}"
-            try:
-                _experiment(operations, name, checklist, clock)
-            finally:
-                leftover = None if _removed(deleter, name, clock, checklist) else name
-        elif write:
-            checklist.note("import", "skipped", "nothing was written, because it could not have been removed again")
-    return Diagnosis(checklist.checks, checklist.readings, leftover, interrupted=clock.stop.is_set())
+        return checklist.diagnose(work, trial)
 
 
 def _read(operations: Operations, deleter: Deleter | None, checklist: Checklist) -> None:
@@ -67,9 +55,9 @@ def _read(operations: Operations, deleter: Deleter | None, checklist: Checklist)
             checklist.note("tool list", "skipped", f"{TOKEN_VARIABLE} is not set, so deletes are blocked")
 
 
-def _experiment(operations: Operations, name: str, checklist: Checklist, clock: Clock) -> None:
+def _experiment(operations: Operations, name: str, checklist: Checklist) -> None:
     def round_trip(definition: dict[str, object]) -> dict[str, object]:
-        until_sent(lambda: operations.import_files({path_of(name): write_tool(definition)}, ()), clock)
+        retried(lambda: operations.import_files({path_of(name): write_tool(definition)}, ()), checklist.clock)
         return read_export(operations.export()).tools[name].definition
 
     # No public export shows Python, a default or a blank line in code, so the tool has all three.
@@ -86,31 +74,19 @@ def _experiment(operations: Operations, name: str, checklist: Checklist, clock: 
             checklist.settle("tools_alone", "refused")
             raise
         checklist.settle("tools_alone", "accepted")
-        whole = same(*map(KORE_CODE_TOOL.canonical, (stored, full)))
-        checklist.note("import", "ok" if whole else "failed", f"the tool read back {'whole' if whole else 'changed'}")
+        checklist.note_read_back("import", whole=same(*map(KORE_CODE_TOOL.canonical, (stored, full))))
         if "side_effects" in stored:
             checklist.settle("merge", "keeps_properties" if "side_effects" in round_trip(full) else "replaces")
 
 
-def _removed(deleter: Deleter, name: str, clock: Clock, checklist: Checklist) -> bool:
-    # A request to stop must not stop the clean-up.
-    stopping = clock.stop.is_set()
-    clock.stop.clear()
-    try:
-        if stopping:
-            clock.sleep(5)
-        retries = Retries(clock)
-        while name in deleter.ids():
-            try:
-                deleter.delete(name)
-                break
-            except Unavailable as error:
-                retries.wait(error)
-    except (*FAILURES, Interrupted) as error:
-        checklist.note("clean-up", "failed", public_cause(error))
-        return False
-    finally:
-        if stopping:
-            clock.stop.set()
-    checklist.note("clean-up", "ok", "no throwaway tool is left")
-    return True
+class _Trial(Throwaway):
+    def __init__(self, checklist: Checklist, deleter: Deleter) -> None:
+        super().__init__(checklist)
+        self._deleter = deleter
+
+    def _try_removal(self) -> bool:
+        if self._was_stopped:
+            self._clock.sleep(5)  # An import may be under way.
+        if self.name in self._deleter.ids():
+            retried(lambda: self._deleter.delete(self.name), self._clock)
+        return True

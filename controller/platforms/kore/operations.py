@@ -16,7 +16,7 @@ import httpx
 
 from controller.documents.text import to_text
 from controller.http.api import Api, Connection, messages, need, off_contract, retry_after, segment
-from controller.http.pacing import announce, back_off, until_sent, write_under_way
+from controller.http.pacing import announce, back_off, retried, write_under_way
 from controller.http.wire import Wire, checked_address
 from controller.model.desired import MAX_FILE_BYTES
 from controller.model.errors import (
@@ -79,7 +79,7 @@ class Operations:
     def export(self) -> bytes:
         # A list of layers could be refused in a project whose other tools depend on more of them.
         body = {"format": "zip", "dslFormat": "source"}
-        started = until_sent(lambda: self._start_export(body), self._api.clock)
+        started = retried(lambda: self._start_export(body), self._api.clock)
         result = self._wait("export", started, ())
         return self._download(need(str, result, "downloadUrl", of="a finished export"))
 

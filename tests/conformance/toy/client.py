@@ -6,9 +6,8 @@ from dataclasses import replace
 from controller.http.api import Api, need, segment, timestamp
 from controller.model.desired import MAIN_LIST, prompt_path
 from controller.model.observed import AgentRow, Head, RemoteAgent, RemoteTool
-from controller.model.public import Diagnosis
 from controller.platforms.client import Agents, Client, Publisher, Store
-from controller.platforms.doctor import Checklist
+from controller.platforms.doctor import Checklist, Throwaway
 from tests.conformance.toy import Toy
 
 PROMPT = prompt_path(MAIN_LIST)
@@ -27,20 +26,37 @@ class ToyClient(Client):
         self.api.close()
 
 
+class Trial(Throwaway):
+    def __init__(self, client, checklist):
+        super().__init__(checklist)
+        self._client = client
+
+    def create(self):
+        self._make(lambda: self._client.api.call("POST", "/tools", {"type": "bell", "name": self.name}, once=True))
+
+    def _try_removal(self):
+        tools = self._client.stores["tool"]
+        for tool in tools.list():
+            if tool.name == self.name:
+                tools.delete(tool)
+        return True
+
+
 def examine(connection, *, account_id, write):
-    checklist, leftover = Checklist(connection.clock, {}, write=write), None
-    with closing(ToyClient(connection, account_id)) as client:
+    client, checklist = ToyClient(connection, account_id), Checklist(connection.clock, {}, write=write)
+    trial = Trial(client, checklist)
+
+    def work():
         with checklist.checking("key"):
             fits = account_id in (None, client.account_id())
             checklist.note("key", "ok" if fits else "failed", "accepted" if fits else "it is another shelf's")
         if write and checklist.passed("key"):
             with checklist.checking("write"):
-                leftover = "toolsync_doctor"
-                made = client.api.call("POST", "/tools", {"type": "bell", "name": leftover}, once=True)
-                client.stores["tool"].delete(_item("tool", made))
-                leftover = None
-                checklist.note("write", "ok", "a throwaway tool was created and deleted")
-    return Diagnosis(checklist.checks, checklist.readings, leftover)
+                trial.create()
+                checklist.note("write", "ok", "a throwaway tool was created")
+
+    with closing(client):
+        return checklist.diagnose(work, trial)
 
 
 class ToyStore(Store):
