@@ -10,7 +10,7 @@ import typer
 
 from controller.cli import options
 from controller.cli.output import say
-from controller.cli.pipelines import Host, Pipeline, deployed_environment, fill, promoted_environments, template
+from controller.cli.pipelines import Host, Pipeline, deployed_environment, promoted_environments, rendered, template
 from controller.documents.files import MemoryTree
 from controller.documents.misnamed import refuse_misnamed_config
 from controller.manifests.config import load_config
@@ -53,8 +53,8 @@ def init(
     platform = platform_named(DEFAULT_PLATFORM if target is None else target.strip().lower())
     is_new = not os.path.lexists(directory / CONFIG_FILE)
     refuse_misnamed_config(Directory(directory), has_config=not is_new)
-    config_text = _config_text(platform)
-    pipeline = None
+    config_text = rendered(CONFIG_FILE, platform=platform, key=Environment(platform).api_key_variable)
+    pipeline, ci_files = None, {}
     if ci or target:
         config = load_config(MemoryTree({CONFIG_FILE: config_text.encode()}) if is_new else Directory(directory))
         eligible = _only_on(platform, config, env) if target else config
@@ -67,6 +67,7 @@ def init(
             pipeline = Pipeline.of(
                 ci, directory, config, chosen, branch=branch, source=source, keeps_backups=keep_backups
             )
+            ci_files = pipeline.files()
     contents = {
         CONFIG_FILE: config_text,
         "toolsync.schema.json": json.dumps(manifest_schema(), indent=2) + "\n",
@@ -79,7 +80,7 @@ def init(
         contents |= {f"{MANIFEST_FOLDER}/{name}": content for name, content in example.items()}
     root = Path(os.path.realpath(directory))
     wanted = {root / path: content for path, content in contents.items()}
-    for path, content in (wanted | (pipeline.files() if pipeline else {})).items():
+    for path, content in (wanted | ci_files).items():
         if _create(path, content):
             say(f"created {os.path.relpath(path, root)}")
         else:
@@ -100,16 +101,6 @@ def init(
         if pipeline.host is Host.GITLAB:
             for line in ["", *pipeline.merge_checks().split("\n")]:
                 say(line)
-
-
-def _config_text(platform: Platform) -> str:
-    note = f": {platform.rate_note}" if platform.rate_note else ""
-    settings = f"rateLimit: {platform.rate_limit:g} # requests a second{note}"
-    if platform.needs_account_id:
-        settings = f"{platform.account_setting}: replace-me # with yours\n{settings}"
-    values = {"TARGET": platform.name, "KEY": Environment(platform).api_key_variable, "SETTINGS": settings}
-    sandbox = fill(template("toolsync-sandbox.in"), values) if platform.stand_in else "environments:\n"
-    return f"version: 1\n{sandbox}{fill(template('toolsync-production.in'), values)}"
 
 
 def _example(platform: Platform) -> dict[str, str]:

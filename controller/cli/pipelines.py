@@ -9,6 +9,8 @@ from enum import StrEnum
 from importlib.resources import files
 from pathlib import Path
 
+import jinja2
+
 from controller.manifests.config import choose_environment
 from controller.manifests.needs import Needs, needs_of
 from controller.model.environment import Config, Environment
@@ -102,144 +104,76 @@ class Pipeline:
     @property
     def name(self) -> str:
         """Return a name that keeps this pipeline's files, jobs and comments apart from others in the repository."""
-        return self._prefix + "-".join(each.name for each in self.environments)
+        return self.prefix + "-".join(each.name for each in self.environments)
 
     @property
     def path(self) -> str:
         return f"{'.github/workflows' if self.host is Host.GITHUB else '.gitlab'}/toolsync-{self.name}.yml"
 
     @property
-    def _prefix(self) -> str:
+    def prefix(self) -> str:
         return "" if self.folder == "." else f"{self.folder.replace('/', '-')}-"
 
     @property
-    def _promotes(self) -> bool:
+    def promotes(self) -> bool:
         return len(self.environments) > 1
 
+    @property
+    def apply_jobs(self) -> list[str]:
+        """The name of each environment's job."""
+        names = [each.name for each in self.environments]
+        if self.host is Host.GITLAB:
+            return [f"toolsync apply {self.name}" + (f" to {name}" if self.promotes else "") for name in names]
+        ids = (name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else number for number, name in enumerate(names, 1))
+        return [f"apply-{each}" for each in ids] if self.promotes else ["apply"]
+
+    @property
+    def every_variable(self) -> list[str]:
+        return sorted({_variable(name) for each in self.needs.values() for name in each.stand_ins})
+
     def files(self) -> dict[Path, str]:
-        values = self._github() if self.host is Host.GITHUB else self._gitlab()
-        files = {self.repository / self.path: fill(template(f"{self.host}.yml"), values)}
+        files = {self.repository / self.path: rendered(f"{self.host}.yml", pipeline=self)}
         if self.host is Host.GITLAB:
             files[self.repository / _GITLAB_ENTRY] = f"include:\n  - local: /{self.path}\n"
         return files
 
-    def _values(self, environment: Environment) -> dict[str, str]:
-        """Return the slots that both hosts' templates have, for a job of this environment."""
-        unset_source = "${{ vars.TOOLSYNC_SOURCE }}" if self.host is Host.GITHUB else ""
-        # An unset variable reaches a job as empty text, which must not be deployed.
-        required = dict.fromkeys(self.needs[environment.name].stand_ins, "?set this CI variable")
-        return {
-            "NAME": self.name,
-            "TARGET": self._prefix + environment.name,
-            "FOLDER": self.folder,
-            "BACKUPFOLDER": Path(self.folder, ".toolsync", "backups", environment.name).as_posix(),
-            "ENVIRONMENT": environment.name,
-            "KEY": environment.api_key_variable,
-            "BRANCH": self.branch,
-            "SOURCE": self.source or unset_source,
-            "INSTALL": template("install.sh").strip(),
-            "INPUTS": template("inputs.sh").strip(),
-            "TOOLSYNC": _toolsync(required),
-        }
+    def backup_folder(self, environment: Environment) -> str:
+        return Path(self.folder, ".toolsync", "backups", environment.name).as_posix()
 
-    def _checks(self, command: str, folder_variable: str) -> str:
+    def command(self, environment: Environment) -> str:
+        # An unset variable reaches a job as empty text, which must not be deployed.
+        return _toolsync(dict.fromkeys(self.needs[environment.name].stand_ins, "?set this CI variable"))
+
+    def checks(self, command: str, folder_variable: str) -> str:
         """Return the lines that run `validate` or `test`, with a stand-in for each value that the job is not given."""
 
         def line(names: Iterable[str], option: str = "") -> str:
             defaults = {name: f"-{text}" for each in names for name, text in self.needs[each].stand_ins.items()}
             return f'{_toolsync(defaults)} {command} -C "${folder_variable}"{option}'
 
-        if not self._promotes and command == "validate":
+        if not self.promotes and command == "validate":
             return line(self.needs)
-        if not self._promotes and self.default_environment:
+        if not self.promotes and self.default_environment:
             return line([self.default_environment])
         return "\n".join(line([each.name], f' --env "{each.name}"') for each in self.environments)
 
-    def _github(self) -> dict[str, str]:
-        def variables(environment: Environment) -> list[str]:
-            names = map(_variable, self.needs[environment.name].stand_ins)
-            return [f"{name}: ${{{{ secrets.{name} || vars.{name} }}}}" for name in names]
-
-        jobs: list[str] = []
-        previous = None
-        for environment in self.environments:
-            values = self._values(environment)
-            job = f"apply-{environment.name}" if self._promotes else "apply"
-            if not re.fullmatch(r"[A-Za-z0-9_-]+", job):
-                job = f"apply-{len(jobs) + 1}"
-            secrets = [f"{name}: ${{{{ secrets.{name} }}}}" for name in self._secrets(environment)]
-            values |= {
-                "JOB": job,
-                "PREVIOUS": previous or "",
-                "SCOPE": f'environment: "{environment.name}"' if self._promotes else "",
-                "VALUES": "\n".join(secrets + variables(environment)),
-            }
-            values["WHEN"] = _part("github-promote.in" if previous else "github-first.in", values)
-            values["BACKUPS"] = _part("github-backups.in", values) if self.keeps_backups else ""
-            jobs.append(_part("github-apply.in", values))
-            previous = job
-        first = self.environments[0]
-        values = self._values(first)
-        public = sorted({_variable(name) for each in self.needs.values() for name in each.stand_ins})
-        tip = f"${{{{ github.event_name != 'pull_request' && 'refs/heads/{self.branch}' || '' }}}}"
-        return values | {
-            "QUEUE": _part("github-no-queue.in" if self._promotes else "github-queue.in", values),
-            "REF": "ref: ${{ github.sha }} # the commit that an approver sees in the run's title"
-            if self._promotes
-            else f"# The branch's tip as it is now. Empty, for a pull request, means its own commit.\nref: {tip}",
-            "PUBLIC": "\n  ".join(["env:", *(f"{name}: ${{{{ vars.{name} }}}}" for name in public)]) if public else "",
-            "VALIDATE": self._checks("validate", "PROJECT"),
-            "TEST": self._checks("test", "PROJECT"),
-            "SCOPE": f'environment: "{first.name}"' if self._promotes else "",
-            "VALUES": "\n".join(variables(first)),
-            "JOBS": "\n\n".join(jobs),
-        }
-
-    def _gitlab(self) -> dict[str, str]:
-        keys = list(dict.fromkeys(each.api_key_variable for each in self.environments))
-
-        def values_for(environment: Environment) -> dict[str, str]:
-            others = [key for key in keys if key != environment.api_key_variable]
-            return self._values(environment) | {"OTHERS": f"- unset {' '.join(others)}" if others else ""}
-
-        jobs: list[str] = []
-        previous = f"toolsync validate {self.name}"
-        for environment in self.environments:
-            values = values_for(environment)
-            job = f"toolsync apply {self.name}" + (f" to {environment.name}" if self._promotes else "")
-            values |= {
-                "JOB": job,
-                "PREVIOUS": previous,
-                "RULE": _part("gitlab-promote.in", values) if jobs else f'- if: $CI_COMMIT_BRANCH == "{self.branch}"',
-                "BACKUPS": _part("gitlab-backups.in", values) if self.keeps_backups else "",
-            }
-            jobs.append(_part("gitlab-apply.in", values))
-            previous = job
-        return values_for(self.environments[0]) | {
-            "KEYS": " ".join(keys),
-            "SETTINGS": "\n".join(f"#   {line}" for line in self._gitlab_variables()),
-            "VALIDATE": self._checks("validate", "TOOLSYNC_PROJECT"),
-            "TEST": self._checks("test", "TOOLSYNC_PROJECT"),
-            "JOBS": "\n\n".join(jobs),
-        }
-
-    def _secrets(self, environment: Environment) -> list[str]:
+    def secrets(self, environment: Environment) -> list[str]:
         return [f"TOOLSYNC_SECRET_{name}" for name in self.needs[environment.name].secrets]
 
-    def _variables(self, environment: Environment) -> list[str]:
+    def variables(self, environment: Environment) -> list[str]:
         return [_variable(name) for name in self.needs[environment.name].stand_ins]
 
-    def _gitlab_variables(self) -> list[str]:
+    def gitlab_variables(self) -> list[str]:
         first, *later = self.environments
         # A wildcard could also match the next environment, as prod* does production.
         scope = f"scopes {first.name} and {first.name}/plan" if later else f"scope {first.name}*"
         lines = [
-            f"{', '.join([first.api_key_variable, *self._variables(first)])}: masked, with the environment {scope}",
+            f"{', '.join([first.api_key_variable, *self.variables(first)])}: masked, with the environment {scope}",
             f"TOOLSYNC_GITLAB_TOKEN: masked, with the scope {first.name}/plan; an access token with Reporter and `api`",
         ]
         for each in self.environments:
-            own = [each.api_key_variable, *self._variables(each)] if each in later else []
-            if names := own + self._secrets(each):
+            own = [each.api_key_variable, *self.variables(each)] if each in later else []
+            if names := own + self.secrets(each):
                 lines.append(f"{', '.join(names)}: masked and protected, with the scope {each.name}")
         return lines
 
@@ -264,8 +198,8 @@ class Pipeline:
                     f"Give the GitHub environment {each.name} required reviewers, and limit it to {self.branch}. "
                     "Without reviewers, GitHub deploys it unapproved."
                 )
-            place = f"to the GitHub environment {each.name}" if self._promotes else "to the repository"
-            secrets, variables = [each.api_key_variable, *self._secrets(each)], self._variables(each)
+            place = f"to the GitHub environment {each.name}" if self.promotes else "to the repository"
+            secrets, variables = [each.api_key_variable, *self.secrets(each)], self.variables(each)
             steps.append(f"Add {place} the secret{'s' * (len(secrets) > 1)} {', '.join(secrets)}.")
             if variables:
                 steps.append(
@@ -278,7 +212,7 @@ class Pipeline:
         return steps
 
     def _gitlab_steps(self) -> list[str]:
-        steps = [f"Under CI/CD variables, add {line}." for line in self._gitlab_variables()]
+        steps = [f"Under CI/CD variables, add {line}." for line in self.gitlab_variables()]
         steps += [
             f"Protect the environment {each.name}, or anyone who can merge to {self.branch} can start its job."
             for each in self.environments[1:]
@@ -310,10 +244,6 @@ def _toolsync(when_empty: Mapping[str, str]) -> str:
     """Return the shell words that start toolsync with these variables, each with its ${…:?error} or ${…:-default}."""
     given = [f'"TOOLSYNC_VAR_{name}=${{{_variable(name)}:{then}}}"' for name, then in when_empty.items()]
     return " ".join(["env", *given, "toolsync"] if given else ["toolsync"])
-
-
-def _part(name: str, values: dict[str, str]) -> str:
-    return fill(template(name), values).rstrip("\n")
 
 
 def deployed_environment(config: Config, name: str | None) -> Environment:
@@ -358,10 +288,18 @@ def template(name: str) -> str:
     return (files("controller.cli") / "templates" / name).read_text(encoding="utf-8")
 
 
-def fill(text: str, values: dict[str, str]) -> str:
-    """Fill each __SLOT__ at its own indent. It takes one pass, so a value that looks like a slot stays as it is."""
-    text = re.sub(r"(?m)^ *__([A-Z]+)__\n", lambda line: line[0] if values[line[1]] else "", text)
-    return re.sub(r"( *)__([A-Z]+)__", lambda slot: slot[1] + values[slot[2]].replace("\n", f"\n{slot[1]}"), text)
+def rendered(name: str, **values: object) -> str:
+    """Render a template. Jinja's usual braces are GitHub's too, so square brackets take their place."""
+    jinja = jinja2.Environment(
+        variable_start_string="[[",
+        variable_end_string="]]",
+        block_start_string="[%",
+        block_end_string="%]",
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return jinja.from_string(template(f"{name}.jinja")).render(values, script=lambda each: template(each).strip())
 
 
 def _mentions(file: Path, text: str) -> bool:
