@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from platform import python_version
 from typing import Annotated, Any
 
 import typer
 
 from controller.cli import options
 from controller.cli.options import ReportFormat, assigned
-from controller.cli.output import ExitStatus, ProgressBar, report_for, say, show, stopping_gently, tell
+from controller.cli.output import ExitStatus, ProgressBar, from_here, report_for, say, show, stopping_gently, tell
 from controller.connections import Connections
 from controller.editing.editor import Editor
 from controller.editing.pull.history import read_past
@@ -26,13 +25,12 @@ from controller.model.desired import Desired, Tool
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, PlatformError, SetupError, count
 from controller.model.observed import RemoteTool
-from controller.model.release import __version__
 from controller.planning.planner import final_matches
 from controller.project import Checkout, Project
 from controller.reconcile.account import Account
 from controller.reconcile.observe import Observer
 from controller.reconcile.workers import Workers
-from controller.reports.diagnosis import Setting, diagnosis_document, diagnosis_text
+from controller.reports.diagnosis import diagnosis_document, diagnosis_text
 from controller.reports.json_plan import to_json
 
 _STYLES = {
@@ -91,7 +89,7 @@ def pull(
         observed = Observer(account, environment, clock, Workers(ProgressBar())).everything()
         account_id = unpinned_account(environment, observed, account.client)
         for warning in account.client.take_warnings():
-            tell(f"{warning.message} [{warning.code}]", "warning", "yellow")
+            tell(f"{warning.message} [{warning.code}]", "warning")
         past = read_past(checkout.tree.root, editor.declared, observed, account.client.agents, clock.stop)
     pull_into(editor, observed, past, Extent(names or (), prompts, inline, secrets_as_vars, overwrite or ()))
     if not past.complete and any(note.verb == "updated" for note in editor.notes):
@@ -99,7 +97,6 @@ def pull(
             "only a part of Git's history could be read, so a commit that is not deployed yet may have been taken for "
             "a console edit; read `git diff` before you commit",
             "warning",
-            "yellow",
         )
     if account_id:
         pin_account(editor, account_id)
@@ -138,8 +135,8 @@ def restore(
     if to_plan and not (editor.has_left or environment.suspend):
         _note_blocks(editor, replace(checkout, variables=editor.declared.variables), to_plan)
     if editor.files:
-        tell("the platform is unchanged until you plan and apply", "note", "yellow")
-    _report(editor, copies, f"Restored from {_short(source)}")
+        tell("the platform is unchanged until you plan and apply", "note")
+    _report(editor, copies, f"Restored from {from_here(source)}")
 
 
 def _note_blocks(editor: Editor, checkout: Checkout, name: str) -> None:
@@ -149,16 +146,11 @@ def _note_blocks(editor: Editor, checkout: Checkout, name: str) -> None:
         with stopping_gently(project.clock):
             actions = project.plan().actions
     except (InvalidInput, SetupError, PlatformError) as error:
-        tell(f"only a plan can tell if a guard blocks the apply, and none could be made: {error}", "warning", "yellow")
+        tell(f"only a plan can tell if a guard blocks the apply, and none could be made: {error}", "warning")
         return
     for action in actions:
         if action.name == name and action.status == "blocked":
             editor.note("left", f"{action.kind} {name}", f"the next apply would be blocked: {action.reason}")
-
-
-def _short(path: Path) -> Path:
-    here = Path.cwd()
-    return path.relative_to(here) if path.is_relative_to(here) else path
 
 
 def _report(editor: Editor, copies: Path | None, title: str) -> None:
@@ -171,7 +163,7 @@ def _report(editor: Editor, copies: Path | None, title: str) -> None:
     for hint in editor.hints:
         say(hint, "yellow")
     if copies:
-        say(f"Git did not hold some of the files that changed. Copies of them are in {_short(copies)}")
+        say(f"Git did not hold some of the files that changed. Copies of them are in {from_here(copies)}")
     say(f"{title}: {_summary(editor)}.", "bold")
     raise typer.Exit(ExitStatus.BLOCKED if editor.has_left else ExitStatus.DONE)
 
@@ -203,9 +195,7 @@ def doctor(
     write: Annotated[
         bool, typer.Option("--write", help="Also try writes on a throwaway tool and agent, and clean up.")
     ] = False,
-    report_format: Annotated[
-        ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the report.")
-    ] = ReportFormat.TEXT,
+    report_format: options.Report = ReportFormat.TEXT,
 ) -> None:
     """Check that toolsync can work with an account. The report holds nothing private."""
     checkout = Checkout.open(directory, {})
@@ -220,20 +210,17 @@ def doctor(
     # The throwaway tool is gone by the end, so there is nothing to lock or to save.
     with _reading(checkout, environment, Desired()) as (account, _):
         diagnosis = account.diagnose(account_id=account_id, write=write)
-    setting = Setting(
-        __version__, python_version(), environment.platform.name, environment.platform.title, environment.sandbox, write
-    )
     if report_format is ReportFormat.JSON:
-        show(to_json(diagnosis_document(diagnosis, setting)))
+        show(to_json(diagnosis_document(diagnosis, environment, write=write)))
     else:
-        show(diagnosis_text(diagnosis, setting, report_for(sys.stdout)))
+        show(diagnosis_text(diagnosis, environment, report_for(sys.stdout), write=write))
     if environment.sandbox:
-        tell("this checked the embedded sandbox, not an account; name a real environment with --env", "note", "yellow")
+        tell("this checked the embedded sandbox, not an account; name a real environment with --env", "note")
     elif diagnosis.account_id and diagnosis.account_id != account_id:
         # On standard error, since the report itself is safe to share.
         line = f"{environment.platform.account_setting}: {json.dumps(diagnosis.account_id)}"
         where = f"under environment '{environment.name}' in toolsync.yaml"
-        tell(f"not part of the report: if this key is the right one, put `{line}` {where}", "note", "yellow")
+        tell(f"not part of the report: if this key is the right one, put `{line}` {where}", "note")
     if diagnosis.leftover_tool:
         tell(f"the tool {diagnosis.leftover_tool} may still exist; delete it in the console", "error")
     if diagnosis.leftover_agent:

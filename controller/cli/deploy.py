@@ -16,6 +16,7 @@ from controller.cli.output import (
     ExitStatus,
     ProgressBar,
     exit_status,
+    from_here,
     handling_signals,
     report_for,
     say,
@@ -127,7 +128,7 @@ def apply(
     if result.superseded:
         _say_superseded(f"{result.superseded}. Nothing more was written.", plan_format)
     if project.backup_folder:
-        tell(f"The earlier definitions are saved in {_from_here(project.backup_folder)}")
+        tell(f"The earlier definitions are saved in {from_here(project.backup_folder)}")
     raise typer.Exit(exit_status(result))
 
 
@@ -166,12 +167,8 @@ def _end_unwritten(cause: str, environment: str, plan_format: PlanFormat, *, dra
     raise typer.Exit(ExitStatus.DONE)
 
 
-def _from_here(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-
-
 def _stop(cause: str) -> NoReturn:
-    tell(f"{cause}, so nothing was written; plan and review again", "blocked", "magenta")
+    tell(f"{cause}, so nothing was written; plan and review again", "blocked")
     raise typer.Exit(ExitStatus.BLOCKED)
 
 

@@ -38,9 +38,7 @@ def import_tools(
     list_only: Annotated[bool, typer.Option("--list", help="Show what can be imported, and write nothing.")] = False,
     copy: Annotated[bool, typer.Option("--copy", help="From a spec, write plain manifests instead of `from`.")] = False,
     server: Annotated[str | None, typer.Option(metavar="URL", help="The API's address, in place of a spec's.")] = None,
-    output: Annotated[
-        ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the result.")
-    ] = ReportFormat.TEXT,
+    output: options.Report = ReportFormat.TEXT,
 ) -> None:
     """Write manifests from an OpenAPI spec, function definitions, an export or a curl command. Never overwrites."""
     checkout, names = Checkout.open(directory, {}), names or []

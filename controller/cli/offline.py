@@ -91,7 +91,7 @@ def _tool_files(desired: Desired) -> dict[str, str]:
     if partial := [tool.name for tool in tools if tool.ignore]:
         raise SetupError(f"the manifests of {some(partial)} use 'ignore', so they do not hold the whole tool")
     for advice in not_carried_over(tools, {}):
-        tell(f"{advice.message} [{advice.code}]", "warning", "yellow")
+        tell(f"{advice.message} [{advice.code}]", "warning")
     return {path_of(tool.name): write_tool(intended(tool, None)) for tool in tools}
 
 

@@ -34,6 +34,7 @@ Variables = Annotated[
     list[str] | None, typer.Option("--var", metavar="NAME=VALUE", help="A value for ${NAME}. Can be repeated.")
 ]
 Format = Annotated[PlanFormat, typer.Option("--format", case_sensitive=False, help="The form of the result.")]
+Report = Annotated[ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the result.")]
 AllowDeletes = Annotated[
     int | None,
     typer.Option("--allow-deletes", metavar="N", min=0, help="Lift maxDeletes, if N is the plan's exact count."),

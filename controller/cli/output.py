@@ -8,6 +8,7 @@ import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from enum import IntEnum
+from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -64,15 +65,20 @@ def say(message: str, *styles: str) -> None:
     show(report_for(sys.stdout).paint(message, *styles))
 
 
-def tell(message: str, label: str = "", style: str = "red") -> None:
+def tell(message: str, label: str = "") -> None:
     """Print one message to stderr, escaped."""
-    report = report_for(sys.stderr)
+    report, style = report_for(sys.stderr), {"error": "red", "blocked": "magenta"}.get(label, "yellow")
     show((f"{report.paint(f'{label}:', style, 'bold')} " if label else "") + report.paint(message), sys.stderr)
+
+
+def from_here(path: Path) -> Path:
+    """Return a path as it is best shown: relative to the working directory, if it is inside that."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 class _Announcer(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tell(record.getMessage(), "waiting", "yellow")
+        tell(record.getMessage(), "waiting")
 
 
 @contextmanager
@@ -93,10 +99,10 @@ def tell_problems(problems: Iterable[Problem]) -> None:
         if number == MAX_PROBLEMS:
             tell(f"Only the first {MAX_PROBLEMS:,} are shown.")
             break
-        line = report.paint(f"{problem.location}: ", "bold")
-        line += report.paint("warning: ", "yellow") if problem.warning_code else ""
-        line += report.paint(f"{problem.cause}; {problem.remedy}")
-        show(line + (report.paint(f" [{problem.warning_code}]", "dim") if problem.warning_code else ""), sys.stderr)
+        line = report.paint(f"{problem.cause}; {problem.remedy}")
+        if code := problem.warning_code:
+            line = report.paint("warning: ", "yellow") + line + report.paint(f" [{code}]", "dim")
+        show(report.paint(f"{problem.location}: ", "bold") + line, sys.stderr)
 
 
 def show_plan(plan: PublicPlan, plan_format: PlanFormat) -> None:
@@ -162,7 +168,7 @@ class ProgressBar:
 def warn_of_idle_flags(assignments: Sequence[str] | None, used: Collection[str]) -> None:
     for name in assigned(assignments):
         if name not in used:
-            tell(f"no manifest uses --var {name}; {did_you_mean(name, used, 'check its name')}", "warning", "yellow")
+            tell(f"no manifest uses --var {name}; {did_you_mean(name, used, 'check its name')}", "warning")
 
 
 @contextmanager

@@ -38,9 +38,7 @@ def test(
         str | None,
         typer.Option("--case", metavar="NAME", help="Run only this case. With --input, borrow all else from it."),
     ] = None,
-    form: Annotated[
-        options.ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the result.")
-    ] = options.ReportFormat.TEXT,
+    form: options.Report = options.ReportFormat.TEXT,
     send: Annotated[bool, typer.Option("--send", help="Really make each api_call's request.")] = False,
 ) -> None:
     """Run tools locally, without a key. This runs the manifests' code, with your permissions.

@@ -20,7 +20,6 @@ from controller.reports import views
 from controller.reports.json_plan import to_json
 from controller.sources.commit import lineage_of
 
-Format = Annotated[ReportFormat, typer.Option("--format", case_sensitive=False, help="The form of the result.")]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A tool's name, or its pinned id.")]
 
 
@@ -28,7 +27,7 @@ def list_tools(
     directory: options.Directory = options.HERE,
     env: options.Env = None,
     var: options.Variables = None,
-    form: Format = ReportFormat.TEXT,
+    form: options.Report = ReportFormat.TEXT,
 ) -> None:
     """List the declared and remote tools, and the agents that use each. Only reads."""
     project = Project(Checkout.open(directory, assigned(var)), env, ProgressBar(), deploys=False)
@@ -46,7 +45,7 @@ def show(
     directory: options.Directory = options.HERE,
     env: options.Env = None,
     var: options.Variables = None,
-    form: Format = ReportFormat.TEXT,
+    form: options.Report = ReportFormat.TEXT,
 ) -> None:
     """Print a tool as it is resolved for an environment, masked. Offline."""
     checkout = Checkout.open(directory, assigned(var))
@@ -62,9 +61,9 @@ def show(
         for line in to_yaml(definition).rstrip("\n").split("\n"):
             say(line)
     if tool.ignore:
-        tell(f"left to the platform by 'ignore': {', '.join(tool.ignore)}", "note", "yellow")
+        tell(f"left to the platform by 'ignore': {', '.join(tool.ignore)}", "note")
     if tool not in desired.tools:
-        tell(f"this tool is skipped, as {environment.platform.title} cannot hold it", "note", "yellow")
+        tell(f"this tool is skipped, as {environment.platform.title} cannot hold it", "note")
 
 
 def _declared(name: str, desired: Desired, environment: Environment) -> Tool:
@@ -86,7 +85,7 @@ def log(
     directory: options.Directory = options.HERE,
     env: options.Env = None,
     var: options.Variables = None,
-    form: Format = ReportFormat.TEXT,
+    form: options.Report = ReportFormat.TEXT,
 ) -> None:
     """List the commits that changed a resolved tool, newest first. Offline."""
     checkout = Checkout.open(directory, assigned(var))
@@ -96,7 +95,7 @@ def log(
         raise SetupError("the project is not in a Git repository with a commit, so it has no history; commit it first")
     entries = tool_log(lineage, name, environment, checkout.variables)
     if lineage.shallow:
-        tell("this clone is shallow, so older commits are missing; run `git fetch --unshallow`", "warning", "yellow")
+        tell("this clone is shallow, so older commits are missing; run `git fetch --unshallow`", "warning")
     if not entries:
         # Today's manifests matter only now, so that a mistake in them does not hide the history.
         _declared(name, load_one(checkout.tree, checkout.config, environment, checkout.variables), environment)
@@ -113,7 +112,7 @@ def diff(
     second: Annotated[str, typer.Argument(metavar="TO", help="The environment to compare it with.")],
     directory: options.Directory = options.HERE,
     var: options.Variables = None,
-    form: Format = ReportFormat.TEXT,
+    form: options.Report = ReportFormat.TEXT,
 ) -> None:
     """Show how two environments' resolved manifests differ, masked. Offline."""
     checkout = Checkout.open(directory, assigned(var))
@@ -127,4 +126,4 @@ def diff(
     else:
         output.show(views.diff_text(names, found, report_for(sys.stdout)))
     if across:
-        tell("the platforms differ, so tools are compared as written, without a platform's own block", "note", "yellow")
+        tell("the platforms differ, so tools are compared as written, without a platform's own block", "note")

@@ -32,7 +32,7 @@ class AliasBudget:
 
 
 @dataclass(slots=True)
-class Frame:
+class OpenNode:
     """A mapping or a list that is being read."""
 
     start: Any  # its first event
@@ -55,7 +55,7 @@ class Composer(ABC):
         self.text = text
         self.is_json = path.lower().endswith(".json")
         self.problems: list[Problem] = []  # those that do not stop the reading
-        self.frames = [Frame(None, False, [], [])]  # the first holds the documents
+        self.frames = [OpenNode(None, False, [], [])]  # the first holds the documents
         self._aliases = aliases or AliasBudget(5_000_000)
 
     @abstractmethod
@@ -63,7 +63,7 @@ class Composer(ABC):
         """Return the value of a scalar, which may be a key."""
 
     @abstractmethod
-    def collection(self, frame: Frame, end: Any) -> Any:
+    def collection(self, frame: OpenNode, end: Any) -> Any:
         """Return the value of a mapping or a list, given its items and its last event."""
 
     def alias(self, event: Any, value: Any) -> Any:
@@ -110,7 +110,7 @@ class Composer(ABC):
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 if len(frames) > self.max_depth:
                     self.refuse(line, *too_deep(self.max_depth))
-                frames.append(Frame(event, kind is yaml.MappingStartEvent, [], [], nodes))
+                frames.append(OpenNode(event, kind is yaml.MappingStartEvent, [], [], nodes))
                 continue
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
                 frame = frames.pop()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from controller.documents.composing import TYPE_TAGS, Composer, Frame
+from controller.documents.composing import TYPE_TAGS, Composer, OpenNode
 from controller.documents.parsing import Plain, typed
 from controller.documents.syntax import explain_json, too_deep
 from controller.documents.text import decode
@@ -59,7 +59,7 @@ class _DataComposer(Composer):
         is_typed = event.tag in TYPE_TAGS if event.tag else not event.style
         return typed(Plain(value)) if is_typed and value[:1] in _MAY_BE_TYPED and not self.awaits_key else value
 
-    def collection(self, frame: Frame, end: Any) -> Any:
+    def collection(self, frame: OpenNode, end: Any) -> Any:
         if not frame.is_mapping:
             return frame.items
         # An unquoted {{x}} in an example makes a key that is no text. Nothing could name it, so it is left out.

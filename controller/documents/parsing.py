@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import yaml
 
-from controller.documents.composing import TYPE_TAGS, AliasBudget, Composer, Frame
+from controller.documents.composing import TYPE_TAGS, AliasBudget, Composer, OpenNode
 from controller.documents.slips import conflict_line, invisible_in, is_cut
 from controller.documents.syntax import FINISH_MERGE, NO_TAGS, RETYPE
 from controller.documents.text import decode
@@ -276,7 +276,7 @@ class _NodeComposer(Composer):
             self.refuse(event.start_mark.line + 1, *_COLLECTION_AS_KEY)
         return value
 
-    def collection(self, frame: Frame, end: Any) -> MappingNode | ListNode:
+    def collection(self, frame: OpenNode, end: Any) -> MappingNode | ListNode:
         if not frame.is_mapping:
             return ListNode(frame.start.start_mark.line + 1, frame.items, frame.lines)
         node, merged = MappingNode(frame.start.start_mark.line + 1), None

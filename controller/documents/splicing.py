@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any, Literal
 
-from controller.documents.composing import Composer, Frame
+from controller.documents.composing import Composer, OpenNode
 from controller.documents.parsing import NULLS
 from controller.documents.variables import escape, has_variable
 from controller.documents.writing import Verbatim, escaped, to_inline, to_yaml
@@ -30,7 +30,7 @@ _INDENT = re.compile(r"[ \t]*")
 
 
 @dataclass(eq=False, slots=True)
-class Extent:
+class Region:
     """The part of a file's text that one value takes up."""
 
     kind: Literal["scalar", "mapping", "list", "alias"]
@@ -40,14 +40,14 @@ class Extent:
     style: str = ""  # a scalar's quote or block indicator
     flow: bool = False
     anchor: str | None = None  # for an alias, the anchor that it names
-    children: list["Extent"] = field(default_factory=list)  # in a mapping, keys and values take turns
+    children: list["Region"] = field(default_factory=list)  # in a mapping, keys and values take turns
 
-    def walk(self) -> Iterator["Extent"]:
+    def walk(self) -> Iterator["Region"]:
         yield self
         for child in self.children:
             yield from child.walk()
 
-    def values(self) -> dict[str, "Extent"]:
+    def values(self) -> dict[str, "Region"]:
         if self.kind != "mapping":
             return {}
         return {key.text: value for key, value in zip(self.children[::2], self.children[1::2], strict=True)}
@@ -63,36 +63,36 @@ class Member:
 
     start: int
     lead: int  # just after its colon or dash
-    value: Extent
-    key: Extent | None = None
+    value: Region
+    key: Region | None = None
 
 
 class Layout:
     """Where each value and each comment stands in a file's text."""
 
     def __init__(self, path: str, text: str) -> None:
-        composer = _ExtentComposer(path, text)
+        composer = _RegionComposer(path, text)
         self.text, self.is_json = text, composer.is_json
-        roots: list[Extent] = [extent for extent, _ in composer.documents()]
-        extents = [extent for root in roots for extent in root.walk()]
+        roots: list[Region] = [region for region, _ in composer.documents()]
+        regions = [region for root in roots for region in root.walk()]
         lists = (root.children if root.kind == "list" else [root] for root in roots)
-        self.manifests = [extent for listed in lists for extent in listed if not extent.is_null]
-        self.aliased = {extent.anchor for extent in extents if extent.kind == "alias"}
-        self._comments = list(_comments(text, [extent for extent in extents if extent.kind == "scalar"]))
+        self.manifests = [region for listed in lists for region in listed if not region.is_null]
+        self.aliased = {region.anchor for region in regions if region.kind == "alias"}
+        self._comments = list(_comments(text, [region for region in regions if region.kind == "scalar"]))
 
     def comments(self, start: int, end: int) -> list[tuple[int, str]]:
         return self._comments[bisect_left(self._comments, (start,)) : bisect_left(self._comments, (end,))]
 
-    def entries(self, extent: Extent) -> list[Member]:
-        if extent.kind == "mapping":
-            pairs = zip(extent.children[::2], extent.children[1::2], strict=True)
+    def entries(self, region: Region) -> list[Member]:
+        if region.kind == "mapping":
+            pairs = zip(region.children[::2], region.children[1::2], strict=True)
             return [Member(self._key_start(key), self._past_indicator(key.end), value, key) for key, value in pairs]
-        if extent.flow:
-            return [Member(item.start, item.start, item) for item in extent.children]
-        leads = map(self._past_indicator, [extent.start, *(item.end for item in extent.children)])
-        return [Member(lead - 1, lead, item) for item, lead in zip(extent.children, leads, strict=False)]
+        if region.flow:
+            return [Member(item.start, item.start, item) for item in region.children]
+        leads = map(self._past_indicator, [region.start, *(item.end for item in region.children)])
+        return [Member(lead - 1, lead, item) for item, lead in zip(region.children, leads, strict=False)]
 
-    def _key_start(self, key: Extent) -> int:
+    def _key_start(self, key: Region) -> int:
         """Return where a key starts, including the "? " that YAML puts before a long or multi-line key."""
         return key.start - 2 if self.text.endswith("? ", 0, key.start) else key.start
 
@@ -101,29 +101,29 @@ class Layout:
         return match.end() if match else position
 
 
-class _ExtentComposer(Composer):
-    def scalar(self, event: Any) -> Extent:
+class _RegionComposer(Composer):
+    def scalar(self, event: Any) -> Region:
         start, end = event.start_mark.index, event.end_mark.index
         if event.style in ("|", ">") and (header := _BLOCK_HEADER.match(self.text, start)):
             # The parser's mark lies past the blank lines that follow, which only "+" makes part of the value.
             block = self.text[start:end]
             end = start + len(re.sub(r"\r?\n\Z", "", block) if "+" in header["flags"] else block.rstrip(" \r\n"))
-        return Extent("scalar", start, end, event.value, event.style or "", anchor=event.anchor)
+        return Region("scalar", start, end, event.value, event.style or "", anchor=event.anchor)
 
-    def alias(self, event: Any, value: Any) -> Extent:
-        return Extent("alias", event.start_mark.index, event.end_mark.index, anchor=event.anchor)
+    def alias(self, event: Any, value: Any) -> Region:
+        return Region("alias", event.start_mark.index, event.end_mark.index, anchor=event.anchor)
 
-    def collection(self, frame: Frame, end: Any) -> Extent:
+    def collection(self, frame: OpenNode, end: Any) -> Region:
         start, flow = frame.start.start_mark.index, bool(frame.start.flow_style)
         stop = end.end_mark.index if flow else frame.items[-1].end
         kind: Literal["mapping", "list"] = "mapping" if frame.is_mapping else "list"
-        return Extent(kind, start, stop, flow=flow, anchor=frame.start.anchor, children=frame.items)
+        return Region(kind, start, stop, flow=flow, anchor=frame.start.anchor, children=frame.items)
 
 
-def _comments(text: str, scalars: list[Extent]) -> Iterator[tuple[int, str]]:
+def _comments(text: str, scalars: list[Region]) -> Iterator[tuple[int, str]]:
     """Yield each comment with its offset. Outside a scalar, every "#" starts one."""
     done = 0
-    for scalar in [*scalars, Extent("scalar", len(text), len(text))]:
+    for scalar in [*scalars, Region("scalar", len(text), len(text))]:
         lead = _BEFORE_CONTENT.match(text, scalar.start, scalar.end)
         content = lead.end() if lead else scalar.start
         yield from ((match.start(), match[0]) for match in _COMMENT.finditer(text, done, content))
@@ -160,14 +160,14 @@ class Splicer:
         self._text = layout.text
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", layout.text))]
 
-    def mapping(self, extent: Extent, changes: Mapping[str, tuple[Any, Any]], verbatim: str = "") -> Iterator[Splice]:
+    def mapping(self, region: Region, changes: Mapping[str, tuple[Any, Any]], verbatim: str = "") -> Iterator[Splice]:
         """Yield the splices that edit a mapping.
 
         `changes` gives each key's value before and after, and either may be ABSENT. The value of the key that
         `verbatim` names is replaced whole, without regard to variables.
         """
-        self._check_own(extent)
-        entries = self._layout.entries(extent)
+        self._check_own(region)
+        entries = self._layout.entries(region)
         places = {entry.key.text: index for index, entry in enumerate(entries) if entry.key}
         removed, added = set(), []
         for key, (before, after) in changes.items():
@@ -176,67 +176,67 @@ class Splicer:
                 removed.add(index)
             elif index is not None and (isinstance(after, Verbatim) or (verbatim and key == verbatim)):
                 self._check_own(entries[index].value)
-                yield from self._replace(extent, entries[index], str(after) if isinstance(after, str) else after)
+                yield from self._replace(region, entries[index], str(after) if isinstance(after, str) else after)
             elif index is not None:
-                yield from self._value(extent, entries[index], before, after)
+                yield from self._value(region, entries[index], before, after)
             elif before is not ABSENT and "<<" in places:
                 raise Unsafe(IS_SHARED)
             elif before is not ABSENT and any(map(has_variable, places)):
                 raise Unsafe(HOLDS_VARIABLE)
             elif after is not ABSENT:
                 added.append(_Addition(len(entries), after, key))
-        yield from self._rearrange(extent, entries, removed, added)
+        yield from self._rearrange(region, entries, removed, added)
 
-    def _value(self, parent: Extent, entry: Member, before: Any, after: Any) -> Iterator[Splice]:
-        extent = entry.value
+    def _value(self, parent: Region, entry: Member, before: Any, after: Any) -> Iterator[Splice]:
+        region = entry.value
         if _spelling(before) == _spelling(after):
             return
-        if extent.children and after and isinstance(after, dict | list):
+        if region.children and after and isinstance(after, dict | list):
             before = type(after)() if before is ABSENT else before
-            if extent.kind == "mapping" and isinstance(before, dict) and isinstance(after, dict):
+            if region.kind == "mapping" and isinstance(before, dict) and isinstance(after, dict):
                 pairs = {key: (before.get(key, ABSENT), after.get(key, ABSENT)) for key in {**before, **after}}
-                yield from self.mapping(extent, {k: v for k, v in pairs.items() if _spelling(v[0]) != _spelling(v[1])})
+                yield from self.mapping(region, {k: v for k, v in pairs.items() if _spelling(v[0]) != _spelling(v[1])})
                 return
             both_lists = isinstance(before, list) and isinstance(after, list)
-            if extent.kind == "list" and both_lists and len(before) == len(extent.children):
-                yield from self._list(extent, list(before), list(after))
+            if region.kind == "list" and both_lists and len(before) == len(region.children):
+                yield from self._list(region, list(before), list(after))
                 return
-        self._check_disposable(extent)
+        self._check_disposable(region)
         yield from self._replace(parent, entry, escaped(after))
 
-    def _list(self, extent: Extent, before: list[Any], after: list[Any]) -> Iterator[Splice]:
-        self._check_own(extent)
-        entries = self._layout.entries(extent)
+    def _list(self, region: Region, before: list[Any], after: list[Any]) -> Iterator[Splice]:
+        self._check_own(region)
+        entries = self._layout.entries(region)
         removed: set[int] = set()
         added: list[_Addition] = []
         matcher = SequenceMatcher(None, list(map(_identity, before)), list(map(_identity, after)))
         for _, start, end, new_start, new_end in matcher.get_opcodes():
             paired = min(end - start, new_end - new_start)
             for step in range(paired):
-                yield from self._value(extent, entries[start + step], before[start + step], after[new_start + step])
+                yield from self._value(region, entries[start + step], before[start + step], after[new_start + step])
             removed.update(range(start + paired, end))
             added += [_Addition(end, item) for item in after[new_start + paired : new_end]]
-        yield from self._rearrange(extent, entries, removed, added)
+        yield from self._rearrange(region, entries, removed, added)
 
-    def _check_own(self, extent: Extent) -> None:
-        if extent.anchor in self._layout.aliased:
+    def _check_own(self, region: Region) -> None:
+        if region.anchor in self._layout.aliased:
             raise Unsafe(IS_SHARED)
 
-    def _check_disposable(self, extent: Extent) -> None:
-        for each in extent.walk():
+    def _check_disposable(self, region: Region) -> None:
+        for each in region.walk():
             self._check_own(each)
             if has_variable(each.text):
                 raise Unsafe(HOLDS_VARIABLE)
 
-    def _replace(self, parent: Extent, entry: Member, value: Any) -> Iterator[Splice]:
-        extent = entry.value
-        was_block = extent.style in ("|", ">") or (extent.kind != "scalar" and not extent.flow)
-        quote = extent.style if extent.style in ("'", '"') else ""
+    def _replace(self, parent: Region, entry: Member, value: Any) -> Iterator[Splice]:
+        region = entry.value
+        was_block = region.style in ("|", ">") or (region.kind != "scalar" and not region.flow)
+        quote = region.style if region.style in ("'", '"') else ""
         if not parent.flow and not quote:
-            end, column = self._line_end(extent.end), self._column(entry.start)
+            end, column = self._line_end(region.end), self._column(entry.start)
             first, *rest = self._block({"k": value}, column, end)[column + 2 : -1].split("\n")
-            if extent.style in ("|", ">") and not rest and isinstance(value, str) and _fits_block(value):
-                first, rest = f" {extent.style}-", [" " * (column + 2) + value]
+            if region.style in ("|", ">") and not rest and isinstance(value, str) and _fits_block(value):
+                first, rest = f" {region.style}-", [" " * (column + 2) + value]
                 first, rest = (first, rest) if self._ends_block(end, column) else (f" {to_inline(value)}", [])
             if was_block or rest:
                 comments = self._layout.comments(entry.lead, end)
@@ -247,20 +247,20 @@ class Splicer:
                 yield Splice(entry.lead, end, 0, "\n".join([first, *rest]))
                 return
         text = self._inline(value, entry, quote, in_flow=parent.flow)
-        if extent.start == extent.end:
+        if region.start == region.end:
             text = (": " if entry.key and entry.lead == entry.key.end else " ") + text
         yield Splice(
-            extent.start, extent.end, -len(self._text), text + self._flow_comments(extent.start, extent.end, entry)
+            region.start, region.end, -len(self._text), text + self._flow_comments(region.start, region.end, entry)
         )
 
     def _rearrange(
-        self, extent: Extent, entries: Sequence[Member], removed: set[int], added: Sequence[_Addition]
+        self, region: Region, entries: Sequence[Member], removed: set[int], added: Sequence[_Addition]
     ) -> Iterator[Splice]:
         for index in removed:
             for part in filter(None, (entries[index].key, entries[index].value)):
                 self._check_disposable(part)
         if removed or added:
-            yield from (self._rearrange_flow if extent.flow else self._rearrange_block)(entries, removed, added)
+            yield from (self._rearrange_flow if region.flow else self._rearrange_block)(entries, removed, added)
 
     def _rearrange_block(
         self, entries: Sequence[Member], removed: set[int], added: Sequence[_Addition]
@@ -357,9 +357,6 @@ def _spelling(value: Any) -> str:
 
 
 def _identity(item: Any) -> str:
-    """Return what identifies a list item.
-
-    A record goes by its name, so its comments stay with it when the list changes.
-    """
+    """Return what identifies a list item. A record goes by its name, so that its comments stay with it."""
     names = [item[key] for key in ("name", "key", "variableName") if key in item] if isinstance(item, dict) else []
     return _spelling(names or item)

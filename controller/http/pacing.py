@@ -126,7 +126,7 @@ class Limiter:
         """
         pauses = self._pauses - self.paused()
         with nullcontext() if urgent else self._queue, self._turn:
-            self._check_welcome()
+            self._raise_if_shut_out()
             slot = self._clock.now()
             while (due := max(self._next_slot, self._paused_until, self._window_opens())) > (now := self._clock.now()):
                 if checked and self._pauses != pauses:
@@ -152,15 +152,15 @@ class Limiter:
         return sorted(each.counted_at for each in self._departures)[-math.ceil(self._ceiling)] + 1
 
     def wait_out_pause(self) -> None:
-        self._check_welcome()
+        self._raise_if_shut_out()
         while (left := self._paused_until - self._clock.now()) > 0:
             self._nap(left)
 
     def _nap(self, seconds: float) -> None:
         self._clock.sleep(min(seconds, _LONGEST_NAP))
-        self._check_welcome()
+        self._raise_if_shut_out()
 
-    def _check_welcome(self) -> None:
+    def _raise_if_shut_out(self) -> None:
         until, message = self._shut_out
         if self._clock.now() < until:
             raise LongPause(message, public=message)
@@ -198,7 +198,7 @@ class Limiter:
         """
         if seconds > _LONGEST_PAUSE:
             self._stay_away(seconds)
-        self._check_welcome()
+        self._raise_if_shut_out()
         with self._state:
             now = self._clock.now()
             if now >= self._paused_until:

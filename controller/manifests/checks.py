@@ -107,7 +107,8 @@ def unknown_references(
     renamed = {old: tool.name for tool in desired.tools for old in tool.renamed_from}
     skipped = {item.name: item.type for item in desired.skipped if isinstance(item, Tool)}
     invalid = {str(each.filled.node.get("name")) for each in declarations if each.item is None}
-    references = (entry for each in declarations if each.held for entry in _references(each))
+    agents = ((each.item, each.filled) for each in declarations if each.held and isinstance(each.item, Agent))
+    references = (entry for agent, document in agents for entry in _references(agent, document))
     unknown = [entry for entry in references if not (entry[0] in declared or entry[0] in invalid)]
     for number, (name, location) in enumerate(unknown[: MAX_PROBLEMS + 1]):
         if name in skipped:
@@ -125,10 +126,9 @@ def unknown_references(
         yield Problem(location, f"no tool {quoted(name)} is declared for environment '{environment.name}'", remedy)
 
 
-def _references(declaration: Declaration) -> Iterator[tuple[str, Location]]:
+def _references(agent: Agent, document: Document) -> Iterator[tuple[str, Location]]:
     """Yield each tool name in an agent's lists, with its line."""
-    document = declaration.filled
-    for name in declaration.item.tool_refs if isinstance(declaration.item, Agent) else ():
+    for name in agent.tool_refs:
         place = list_place(document, name)
         yield from ((tool, document.at(*place, index)) for index, tool in enumerate(dig(document.node, *place)))
 
@@ -237,8 +237,8 @@ def _never_named(agent: Agent) -> Iterator[Problem]:
             prompts, subject = list(agent.prompts.values()), f"no prompt of agent {quoted(agent.label)} names"
         else:
             continue
-        for tool in tools if prompts else ():
-            if not any(names_tool(prompt.text, tool) for prompt in prompts):
+        for tool in tools:
+            if prompts and not any(names_tool(prompt.text, tool) for prompt in prompts):
                 cause = f"{subject} {quoted(tool, 'one of its tools')}, so it may not call it"
                 yield Problem(
                     prompts[0].location, cause, "say when to call it, or detach it", "prompt-never-names-tool"
@@ -257,10 +257,10 @@ def _not_attached(agent: Agent, names: ToolNames, current: Mapping[str, str]) ->
             if (list_name in agent.tool_refs or current[name] != name)
             and not (selects(agent.keep, name) or name.casefold() in attached)
         ]
-        lines: dict[str, int] = {}
-        for index, line in enumerate(prompt.text.split("\n") if missing else ()):
-            for name in names.named_in(line):
-                lines.setdefault(name, index)
+        if not missing:
+            continue
+        numbered = reversed(list(enumerate(prompt.text.split("\n"))))
+        lines = {name: index for index, line in numbered for name in names.named_in(line)}
         for name in missing:
             fact, remedy = "is not attached", "add it to 'toolRefs', or take it out of the prompt"
             if current[name] != name:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from controller.documents.files import Document, MemoryTree
-from controller.documents.splicing import IS_SHARED, Extent, Layout, Splice, Splicer, Unsafe
+from controller.documents.splicing import IS_SHARED, Layout, Region, Splice, Splicer, Unsafe
 from controller.documents.text import encode_like, line_end_of, to_text
 from controller.manifests.finding import file_documents
 from controller.model.values import ABSENT
@@ -69,11 +69,11 @@ def _documents(path: str, content: bytes) -> list[Document]:
     return documents if all(problem.warning_code for problem in problems) else []
 
 
-def _splices(splicer: Splicer, manifest: Extent, document: Document, edit: Edit) -> Iterator[Splice]:
+def _splices(splicer: Splicer, manifest: Region, document: Document, edit: Edit) -> Iterator[Splice]:
     # Inside the vendor's wrapper, a key may stand in the definition, beside it, or in both.
     holders = [manifest]
     for key in document.wrappers:
-        holders.append(holders[-1].values().get(key, Extent("alias", 0, 0)))
+        holders.append(holders[-1].values().get(key, Region("alias", 0, 0)))
     inner = holders[-1]
     if inner.kind != "mapping":
         raise Unsafe(IS_SHARED)

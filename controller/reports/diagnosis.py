@@ -1,37 +1,30 @@
-"""Renders the result of `toolsync doctor` as text and as JSON. Fields are only ever added to the JSON."""
+"""Renders the result of `toolsync doctor` as text and as JSON. Fields are only ever added to the JSON.
+
+The environment's name is left out, because it may be a customer's.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from platform import python_version
 from typing import Any
 
+from controller.model.environment import Environment
 from controller.model.errors import count
 from controller.model.public import Diagnosis, Reading
+from controller.model.release import __version__
 from controller.reports.text import TextReport
 
 FORMAT_VERSION = 1
 _STATUS_STYLES = {"ok": "green", "warning": "yellow", "failed": "red", "skipped": "dim"}
 
 
-@dataclass(frozen=True)
-class Setting:
-    """The circumstances of a diagnosis. The environment's name is left out, because it may be a customer's."""
-
-    toolsync_version: str
-    python_version: str
-    platform: str
-    platform_title: str
-    sandbox: bool
-    write: bool
-
-
-def diagnosis_document(diagnosis: Diagnosis, setting: Setting) -> dict[str, Any]:
+def diagnosis_document(diagnosis: Diagnosis, environment: Environment, *, write: bool) -> dict[str, Any]:
     return {
         "version": FORMAT_VERSION,
-        "toolsync": setting.toolsync_version,
-        "python": setting.python_version,
-        "platform": setting.platform,
-        "sandbox": setting.sandbox,
-        "write": setting.write,
+        "toolsync": __version__,
+        "python": python_version(),
+        "platform": environment.platform.name,
+        "sandbox": environment.sandbox,
+        "write": write,
         "healthy": diagnosis.healthy,
         "interrupted": diagnosis.interrupted,
         "checks": [{"name": each.name, "status": each.status, "detail": each.detail} for each in diagnosis.checks],
@@ -41,10 +34,10 @@ def diagnosis_document(diagnosis: Diagnosis, setting: Setting) -> dict[str, Any]
     }
 
 
-def diagnosis_text(diagnosis: Diagnosis, setting: Setting, report: TextReport) -> str:
+def diagnosis_text(diagnosis: Diagnosis, environment: Environment, report: TextReport, *, write: bool) -> str:
     heading = (
-        f"toolsync {setting.toolsync_version}, Python {setting.python_version}, {setting.platform_title}"
-        f"{' (embedded sandbox)' if setting.sandbox else ''}, {'with --write' if setting.write else 'read-only'}"
+        f"toolsync {__version__}, Python {python_version()}, {environment.platform.title}"
+        f"{' (embedded sandbox)' if environment.sandbox else ''}, {'with --write' if write else 'read-only'}"
     )
     sections = {
         "Checks": list(_checks(diagnosis, report)),
@@ -52,7 +45,7 @@ def diagnosis_text(diagnosis: Diagnosis, setting: Setting, report: TextReport) -
         "Not determined": list(_undetermined(diagnosis, report)),
     }
     blocks = ["\n".join([report.paint(title, "bold"), *lines]) for title, lines in sections.items() if lines]
-    return "\n\n".join([report.paint(heading), *blocks, _verdict(diagnosis, setting, report)])
+    return "\n\n".join([report.paint(heading), *blocks, _verdict(diagnosis, environment, report)])
 
 
 def _checks(diagnosis: Diagnosis, report: TextReport) -> Iterator[str]:
@@ -84,7 +77,7 @@ def _undetermined(diagnosis: Diagnosis, report: TextReport) -> Iterator[str]:
         yield f"      {report.paint(reason, 'dim')}"
 
 
-def _verdict(diagnosis: Diagnosis, setting: Setting, report: TextReport) -> str:
+def _verdict(diagnosis: Diagnosis, environment: Environment, report: TextReport) -> str:
     failed = [check.name for check in diagnosis.checks if check.status == "failed"]
     warnings = sum(check.status == "warning" for check in diagnosis.checks)
     lines = [report.paint("Interrupted, so this report is incomplete.", "red")] if diagnosis.interrupted else []
@@ -92,6 +85,6 @@ def _verdict(diagnosis: Diagnosis, setting: Setting, report: TextReport) -> str:
         lines.append(report.paint(f"{count(len(failed), 'check')} failed: {', '.join(failed)}.", "red", "bold"))
     if diagnosis.healthy:
         caveat = f" ({count(warnings, 'warning')})" if warnings else ""
-        subject = "the embedded sandbox" if setting.sandbox else "this account"
+        subject = "the embedded sandbox" if environment.sandbox else "this account"
         lines.append(report.paint(f"toolsync can work with {subject}{caveat}.", "green", "bold"))
     return "\n".join([*lines, report.paint("This report holds nothing private, so it is safe to share.", "dim")])

@@ -24,7 +24,7 @@ class UnreadableFile(UnexpectedAnswer):
 
 
 @dataclass
-class Entry:
+class AblEntry:
     """A line, with the comments above it and the lines indented under it."""
 
     line: str
@@ -50,8 +50,8 @@ class Entry:
         return [*indented([*self.comments, self.line.lstrip(" ")], depth), *indented(body, depth + 1)]
 
 
-def entries(lines: Sequence[str]) -> list[Entry]:
-    found: list[Entry] = []
+def entries(lines: Sequence[str]) -> list[AblEntry]:
+    found: list[AblEntry] = []
     comments: list[str] = []
     for line in lines:
         if found and (not line.strip() or _indent(line) > _indent(found[-1].line)):
@@ -59,14 +59,14 @@ def entries(lines: Sequence[str]) -> list[Entry]:
         elif line.lstrip().startswith(("#", "//")):
             comments.append(line.strip())
         elif line.strip():
-            found.append(Entry(line, comments=comments))
+            found.append(AblEntry(line, comments=comments))
             comments = []
     if found:
         found[-1].comments += comments
     return found
 
 
-def sections(text: str) -> list[Entry]:
+def sections(text: str) -> list[AblEntry]:
     """A section ends at the next unindented line."""
     return entries(text.replace("\r\n", "\n").split("\n"))
 

@@ -8,7 +8,7 @@ from controller.model.errors import PlatformError
 from controller.model.values import Definition, same
 from controller.platforms.kore.abl import (
     INDENT,
-    Entry,
+    AblEntry,
     UnreadableFile,
     entries,
     indented,
@@ -54,7 +54,7 @@ def read_tools(text: str) -> list[Definition]:
 def write_tool(definition: Definition, previous: str | None = None) -> str:
     """Return a tool's file. Comments in `previous`, and whatever toolsync does not know there, keep their spelling."""
     if not previous:
-        return "\n".join(["TOOLS:", *_tool_lines(definition, Entry(""))])
+        return "\n".join(["TOOLS:", *_tool_lines(definition, AblEntry(""))])
     lines: list[str] = []
     for section in sections(previous):
         tools = entries(section.body) if section.key == "TOOLS" else []
@@ -62,7 +62,7 @@ def write_tool(definition: Definition, previous: str | None = None) -> str:
     return "\n".join(lines)
 
 
-def _tool_lines(definition: Definition, previous: Entry) -> list[str]:
+def _tool_lines(definition: Definition, previous: AblEntry) -> list[str]:
     form = {**KORE_CODE_TOOL.defaults, **KORE_CODE_TOOL.canonical(definition)}
     form = KORE_CODE_TOOL.merged(form, definition)
     old = {entry.key: entry for entry in entries(previous.body)}
@@ -90,24 +90,24 @@ def _tool_lines(definition: Definition, previous: Entry) -> list[str]:
     return [*lines, *own("code", "|"), *indented(form["code"].split("\n"), 3)]
 
 
-def _unknown_lines(key: str, value: Any, previous: Entry | None, depth: int) -> list[str]:
+def _unknown_lines(key: str, value: Any, previous: AblEntry | None, depth: int) -> list[str]:
     if previous and same(_value(previous), value):
         return previous.lines(depth)
     return [*indented(_comments(previous), depth), *_entry_lines(key, value, depth)]
 
 
-def _comments(entry: Entry | None) -> list[str]:
+def _comments(entry: AblEntry | None) -> list[str]:
     return entry.comments if entry else []
 
 
-def _tool_entries(text: str) -> list[Entry]:
+def _tool_entries(text: str) -> list[AblEntry]:
     tools = [tool for section in sections(text) if section.key == "TOOLS" for tool in entries(section.body)]
     if not tools:
         raise UnreadableFile("it declares no tool under TOOLS")
     return tools
 
 
-def _definition(tool: Entry) -> Definition:
+def _definition(tool: AblEntry) -> Definition:
     name, parameters, returns = read_signature(tool.line)
     keyed = {entry.key: entry for entry in entries(tool.body)}
     binding = str(_value(keyed["type"])) if "type" in keyed else "untyped"
@@ -135,17 +135,17 @@ def _has_place(key: str) -> bool:
     return bool(_KEY.fullmatch(key)) and key not in ("name", "type", "values")
 
 
-def _is_read(entry: Entry, parameter: Definition) -> bool:
+def _is_read(entry: AblEntry, parameter: Definition) -> bool:
     return _has_place(entry.key) and not _is_namesake_field(entry, parameter)
 
 
-def _is_namesake_field(entry: Entry, parameter: Definition) -> bool:
+def _is_namesake_field(entry: AblEntry, parameter: Definition) -> bool:
     """Tell whether a line such as `description: string` is a field of an object, rather than the key of that name."""
     is_object = parameter["type"].startswith("object")
     return is_object and entry.key in _OWN_PARAMETER_KEYS and bool(_FIELD_TYPE.fullmatch(entry.inline))
 
 
-def _implied_schema(parameter: Definition, given: Sequence[Entry]) -> Definition | None:
+def _implied_schema(parameter: Definition, given: Sequence[AblEntry]) -> Definition | None:
     """Return the schema of an object that is described by `field: type` lines or by nested `properties`."""
     if parameter["type"] != "object":
         return None
@@ -157,12 +157,12 @@ def _implied_schema(parameter: Definition, given: Sequence[Entry]) -> Definition
     return json_schema({"type": "object", "properties": fields}) if fields else None
 
 
-def _parameter_entries(keyed: Mapping[str, Entry]) -> dict[str, Entry]:
+def _parameter_entries(keyed: Mapping[str, AblEntry]) -> dict[str, AblEntry]:
     blocks = [keyed[key] for key in _PARAMETER_BLOCKS if key in keyed]
     return {entry.key: entry for block in blocks for entry in entries(block.body)}
 
 
-def _value(entry: Entry, depth: int = 0) -> Any:
+def _value(entry: AblEntry, depth: int = 0) -> Any:
     """Return an entry's value. Nested lines that are no plain map are kept as text that starts with a line break."""
     if re.fullmatch(r"[|>][-+]?", entry.inline):
         return entry.block()
@@ -196,7 +196,7 @@ def _in_signature(parameter: Definition) -> str:
     return f"{parameter['name']}{'' if parameter.get('required') else '?'}: {type_name}"
 
 
-def _parameter_lines(parameter: Definition, previous: Entry | None) -> list[str]:
+def _parameter_lines(parameter: Definition, previous: AblEntry | None) -> list[str]:
     old = {entry.key: entry for entry in entries(previous.body)} if previous else {}
     schema = parameter.get("schema")
     if "schema" not in old and same(schema, _implied_schema(parameter, list(old.values()))):

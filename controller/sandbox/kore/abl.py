@@ -165,7 +165,7 @@ def _check_signature(line: str) -> tuple[str, list[str]]:
     if not _TYPE.fullmatch(signature[3]):
         raise ValueError("the result type is not valid")
     names: list[str] = []
-    for text in _split_parameters(signature[2]) if signature[2] else ():
+    for text in _split_parameters(signature[2]):
         parameter = _PARAMETER.fullmatch(text.strip())
         if not parameter or not _TYPE.fullmatch(parameter[2]):
             raise ValueError(f"parameter {len(names) + 1} is not valid")
@@ -178,7 +178,7 @@ def _check_signature(line: str) -> tuple[str, list[str]]:
 
 
 def _split_parameters(parameters: str) -> list[str]:
-    parts = [""]
+    parts = [""] if parameters else []
     awaited: list[str] = []
     for token in re.findall(rf"{_QUOTED}|.", parameters):
         if token in _CLOSERS:
