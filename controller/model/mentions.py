@@ -12,6 +12,8 @@ _LATIN = "0-9a-z_À-ÖØ-öø-ɏ"
 _WORD = re.compile(rf"[{_LATIN}]+|[^\W{_LATIN}]+")
 _DISTINCT = re.compile(r"_|\d.*[^\W\d]|[^\W\d].*\d|[a-z].*[A-Z]|[A-Z].*[A-Z].*[a-z]")
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[\n。]")
+# A line that begins with a plain word in lower case goes on with the sentence above it.
+_WRAP = re.compile(r"\n(?=[ \t]*[a-z]+(?:[ ,.]|$))")
 _VARIABLE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 
 
@@ -26,6 +28,17 @@ def names_tool(text: str, name: str) -> bool:
     if not (parts and words.issuperset(parts)):
         return False
     return parts == [name] or re.search(rf"(?<![{_LATIN}])(_*){re.escape(name)}\1(?![{_LATIN}])", plain) is not None
+
+
+def names_apart(text: str, name: str, others: Iterable[str]) -> bool:
+    """Tell whether the text has the name other than inside one of the others, as get-order is in get-order-v2."""
+    if not names_tool(text, name):
+        return False
+    name, plain = name.casefold(), _indexed(text)[0]
+    longer = {other for other in map(str.casefold, others) if name in other and other != name}
+    for other in sorted(longer, key=len, reverse=True):
+        plain = re.sub(rf"(?<![{_LATIN}]){re.escape(other)}(?![{_LATIN}])", " ", plain)
+    return not longer or names_tool(plain, name)
 
 
 def stands_out(text: str, name: str) -> bool:
@@ -45,7 +58,7 @@ def names_beside(text: str, name: str, tools: Iterable[str]) -> bool:
     """Tell whether one sentence of the text has both the name and one of the tools."""
     if not names_tool(text, name):
         return False
-    plain = _indexed(text)[0]
+    plain = _indexed(_WRAP.sub(" ", text))[0]
     return any(
         tool in sentence and names_tool(sentence, tool) and names_tool(sentence, name)
         for tool in {each.casefold() for each in tools}

@@ -7,6 +7,7 @@ from functools import cache
 
 from controller.model.errors import some
 from controller.model.observed import Head, RemoteAgent
+from controller.model.patterns import selects
 from controller.model.plan import Action, Plan, Publish, Write, among
 from controller.model.public import Advice
 from controller.planning.acceptance import Acceptance
@@ -70,6 +71,8 @@ def broken_routes(plan: Plan, situation: Situation) -> Iterator[Advice]:
                 found = [each for each in found if each.code != "variable-newly-required"]
             if publish:
                 found += [*standing_breaks(before, after), *_never_named(publish, before, after, situation)]
+            if publish and situation.policy.environment.sandbox:
+                found = [_excused(each, publish, after) for each in found]
             for each in found:
                 keys = causes(each) if each.sure or each.keys else []
                 yield Advice(
@@ -81,6 +84,15 @@ def broken_routes(plan: Plan, situation: Situation) -> Iterator[Advice]:
                     only_warns=each.only_warns,
                     harmful=frozenset(keys if each.sure and not each.only_warns else ()),
                 )
+
+
+def _excused(found: Break, publish: Publish, after: Routes) -> Break:
+    """The embedded sandbox lacks the references that a manifest leaves to the console, so their absence is no proof."""
+    if found.code != "prompt-names-removed-tool" or found.keys:
+        return found
+    manifest, lists = publish.manifest, after.by_place[found.place].lists
+    is_left = selects(manifest.keep, found.subject, exact=found.subject) or not manifest.tool_refs.keys() >= {*lists}
+    return replace(found, sure=False) if is_left else found
 
 
 def _causes(before: Routes, after: Routes, publish: Publish | None) -> Callable[[Break], list[str]]:

@@ -169,6 +169,7 @@ def deletes_in_use(plan: Plan, situation: Situation) -> Iterator[Action]:
             )
             if delete.successor and namers[item_id]:
                 remedy += f", also in the prompt of {some(list(namers[item_id]), 3)}"
+                remedy += "; if the tool is not meant there, add 'accept: [prompt-names-removed-tool]' to that agent"
             yield delete.block(f"it is still used by {some(list(holders[item_id]), 3)}; {remedy}")
         elif plan.observed.cannot_delete:
             yield delete.block(plan.observed.cannot_delete)

@@ -138,9 +138,13 @@ def console_edits(publish: Publish, history: History, library: Library) -> list[
             listed = {entry for version in since for entries in version.tool_refs.values() for entry in entries}
             tools = (tool for tool in library.resolve(reference) if listed.isdisjoint((tool.name, tool.id)))
             found += [ConsoleEdit(path, tool.name, "attached") for tool in tools]
-        if deploy and set(deploy.head.tool_refs.get(path, ())) - set(publish.head.tool_refs[path]):
+        if deploy and (gone := set(deploy.head.tool_refs.get(path, ())) - set(publish.head.tool_refs[path])):
+            taken = {identity for each in gone for tool in library.resolve(each) for identity in (tool.id, tool.name)}
             for each in edit.attach:
                 names = {each.name, each.id, *each.old_names}
+                # A tool that was deleted too could have been any of them.
+                if names.isdisjoint(taken) and all(map(library.resolve, gone)):
+                    continue
                 if all(not names.isdisjoint(version.tool_refs.get(path, ())) for version in deploy.since):
                     found.append(ConsoleEdit(path, each.name, "detached"))
     written = (path for path in publish.prompts if _was_written(path, publish.head.prompts[path], versions, deploy))

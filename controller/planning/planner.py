@@ -49,7 +49,7 @@ LIFTABLE_GUARDS: Sequence[Guard] = (
     console_edits_held,
 )
 # Only what will run counts for these, so each block can lead to another.
-ROUTE_GUARDS: Sequence[Guard] = (broken_routes, guards.half_deployed)
+ROUTE_GUARDS: Sequence[Guard] = (guards.half_deployed, broken_routes)
 
 _BY_NAME = attrgetter("name")
 

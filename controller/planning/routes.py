@@ -3,15 +3,16 @@
 A route is one way in which a call can be served: an agent's main prompt, a playbook, a workflow node, and so on.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from controller.model.errors import some
-from controller.model.mentions import ToolNames, names_beside, names_tool, stands_out, variables_in
+from controller.model.mentions import ToolNames, names_apart, names_beside, stands_out, variables_in
 from controller.model.observed import Head, RemoteTool, Scope
 from controller.model.plan import Write, action_key
+from controller.model.target import Target
 from controller.model.values import Definition
 from controller.planning.library import Library
 from controller.planning.losses import lost_with_inline
@@ -54,12 +55,14 @@ def written(write: Write) -> Callee:
 class Toolbox:
     """The library's tools as callers meet them once some writes have landed."""
 
-    def __init__(self, library: Library, names: Iterable[str], must_be_sent: Callable[[str], bool]) -> None:
-        """`names` are those that the manifests give to tools, now or formerly."""
-        self.must_be_sent = must_be_sent
+    def __init__(self, library: Library, current_names: Mapping[str, str], platform: Target) -> None:
+        """`current_names` has each declared tool's name, by each name that it has or had."""
+        self.must_be_sent = platform.must_be_sent
         """Tells whether a call fails if it lacks a variable."""
-        self.declared_names = frozenset(names)
-        self.names = ToolNames({*self.declared_names, *(tool.name for tool in library.tools)})
+        self.declared_names = current_names
+        # An agent can have a tool of another type, such as end_call, without a reference to the library's.
+        stored = (tool.name for tool in library.tools if tool.type in platform.tool_types)
+        self.names = ToolNames({*current_names, *stored})
         self.landed: dict[str, Callee] = {}
         self._library = library
         self._stored = {tool.id: Callee(tool, action_key("tool", tool.name, tool.id)) for tool in library.tools}
@@ -102,7 +105,7 @@ class Route:
         return frozenset(name.casefold() for name, callee in self.tools.items() if callee.is_enabled)
 
     def names(self, name: str) -> bool:
-        return any(names_tool(text, name) for text in self.instructions)
+        return any(names_apart(text, name, self.tools) for text in self.instructions)
 
     def names_part(self, name: str, tools: Iterable[str]) -> bool:
         """Tell whether it names a parameter or a value of a tool. A plain word counts only beside that tool."""
@@ -163,7 +166,7 @@ def breaks(before: Routes, after: Routes) -> list[Break]:
     for place, route in after.by_place.items():
         was = before.by_place.get(place, Route(place, (), (), {}, {}))
         found += _tools_out_of_reach(was, route, after.toolbox)
-        found += _changed_tools(was, route)
+        found += _changed_tools(was, route, before.toolbox)
     return found
 
 
@@ -172,24 +175,23 @@ def standing_breaks(before: Routes, after: Routes) -> Iterator[Break]:
     for place, route in after.by_place.items():
         was = before.by_place.get(place)
         for name in _named_in_vain(route, after.toolbox, ()):
-            if was and name in after.toolbox.declared_names and _was_out_of_reach(was, name):
+            if was and name in after.toolbox.declared_names and _is_out_of_reach(was, name):
                 message = f"{{route}} names '{name}', which it cannot call"
                 yield Break("prompt-names-removed-tool", place, name, message, sure=False, only_warns=True)
 
 
 def _named_in_vain(route: Route, toolbox: Toolbox, others: Iterable[str]) -> list[str]:
     names = {name for text in route.instructions for name in toolbox.names.named_in(text)}
-    names.update(name for name in others if name.casefold() not in route.callable and route.names(name))
-    return sorted(name for name in names if name.casefold() not in route.callable)
+    return sorted(name for name in names.union(others) if _is_out_of_reach(route, name))
 
 
-def _was_out_of_reach(route: Route, name: str) -> bool:
+def _is_out_of_reach(route: Route, name: str) -> bool:
     return name.casefold() not in route.callable and route.names(name)
 
 
 def _tools_out_of_reach(was: Route, route: Route, toolbox: Toolbox) -> Iterator[Break]:
     for name in _named_in_vain(route, toolbox, was.tools):
-        if _was_out_of_reach(was, name):
+        if _is_out_of_reach(was, name):
             continue
         old, now = was.tools.get(name), route.tools.get(name)
         renamed = next((each for each in route.tools.values() if old and each.key and each.key == old.key), None)
@@ -234,11 +236,12 @@ def signature_changes(old: Callee, new: Callee) -> Iterator[tuple[str, str, str,
             yield "response-variable-removed", variable, f"no longer sets '{variable}'", []
 
 
-def _changed_tools(was: Route, route: Route) -> Iterator[Break]:
-    by_id = {callee.tool.id: callee for callee in was.tools.values() if callee.tool.id}
+def _changed_tools(was: Route, route: Route, earlier: Toolbox) -> Iterator[Break]:
+    held = {earlier.declared_names.get(name, name): callee for name, callee in was.tools.items()} | dict(was.tools)
     for name, new in route.tools.items():
-        old = was.tools.get(name) or by_id.get(new.tool.id)
-        if old is None or old.tool is new.tool or not (old.is_enabled and new.is_enabled):
+        # A route that gains a tool has instructions that were written for the library's.
+        old = held.get(name) or next(iter(earlier.resolve(new.tool.id) if new.tool.id else ()), None)
+        if old is None or old.tool is new.tool or not new.is_enabled:
             continue
         change = Break("", route.place, name, "", keys=frozenset([old.key, new.key]))
         for code, part, what, taken in signature_changes(old, new):
@@ -266,7 +269,9 @@ def _variable_breaks(before: Routes, after: Routes) -> Iterator[Break]:
             yield Break("response-variable-removed", "", f"{setter} {variable}", message, keys=keys(variable))
         elif variable not in before.used and after.toolbox.must_be_sent(variable):
             cause = f"{{route}} would need {{{{{variable}}}}}, and a call that lacks it fails"
-            message = f"{cause}; make every caller send it first, or declare it as a parameter of the tool"
+            message = f"{cause}; make every caller send it first"
+            if keys(variable):
+                message += ", or declare it as a parameter of the tool"
             sure = variable not in after.head.variables.with_placeholder
             yield Break("variable-newly-required", "", variable, message, sure, keys=keys(variable))
 

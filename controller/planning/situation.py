@@ -21,7 +21,7 @@ class Situation:
     def toolbox(self) -> Toolbox:
         """The tools as callers meet them before the plan."""
         platform = self.policy.environment.platform
-        return Toolbox(self.matching.library, self.matching.desired.current_names, platform.must_be_sent)
+        return Toolbox(self.matching.library, self.matching.desired.current_names, platform)
 
 
 # It yields each action that it changes or blocks, and any warnings, which block what their level says.

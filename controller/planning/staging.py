@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from controller.model.desired import Agent, same_prompt
 from controller.model.errors import some
-from controller.model.mentions import names_tool
+from controller.model.mentions import names_apart, names_tool
 from controller.model.observed import Head, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
 from controller.planning.library import Library, all_references
@@ -126,16 +126,18 @@ class Staging:
                     continue
                 if follows and new not in lists.get(name, ()):
                     lists[name] = (*lists.get(name, ()), new)
-                needed = follows and old.name.casefold() != new.casefold() and depends_on(prompted.later, old.name)
+                others = [*new_names.values(), *(tool.name for tool in self._library.tools)]
+                needed = follows and old.name.casefold() != new.casefold()
+                needed = needed and depends_on(prompted.later, old.name, others)
                 keep.append(
                     reference if needed and "prompt-names-removed-tool" not in agent.accept else f"!{reference}"
                 )
         return replace(agent, tool_refs=lists, keep=tuple(keep))
 
 
-def depends_on(head: Head, name: str) -> bool:
+def depends_on(head: Head, name: str, others: Sequence[str] = ()) -> bool:
     """Tell whether an agent's instructions name a tool, and no inline tool answers to that name."""
-    is_named = any(names_tool(text, name) for text in head.instructions)
+    is_named = any(names_apart(text, name, others) for text in head.instructions)
     return is_named and all(tool.name != name for tool in head.inline_tools)
 
 

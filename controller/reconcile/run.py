@@ -71,9 +71,7 @@ class Run:
 
     @cached_property
     def toolbox(self) -> Toolbox:
-        return Toolbox(
-            Library(self.plan.observed.tools), self.desired.current_names, self.account.platform.must_be_sent
-        )
+        return Toolbox(Library(self.plan.observed.tools), self.desired.current_names, self.account.platform)
 
     @cached_property
     def reference_names(self) -> ReferenceNames:

@@ -251,6 +251,27 @@ def test_commits_that_wait_are_not_held_for_an_edit_of_something_undeclared(acco
     deploy(account, account.tool("a"), account.tool("b"), agent("Support", "a", "b"))
 
 
+@on_atoms
+def test_a_detach_of_a_kept_tool_does_not_hold_a_rename(account):
+    account.configure(onDrift="hold")
+    account.add("kept")
+    account.add_agent("Support", "kept", prompt="")
+    deploy(account, account.tool("a_1"), agent("Support", "a_1", prompt="Call a_1.", keep=["kept"]))
+    account.detach("Support", "kept")
+    deploy(
+        account, account.tool("a_2", renamedFrom=["a_1"]), agent("Support", "a_2", prompt="Call a_2.", keep=["kept"])
+    )
+
+
+@on_elevenlabs
+def test_an_agent_that_waits_for_its_tool_is_not_blamed_for_what_that_would_give(account, support):
+    deploy(account, api_tool("a"), agent("Support", "a", prompt="Hi."))
+    account.configure(failOn=["unused-parameter"])
+    changed = api_tool("a", llmParameters=ORDER_ID, responseVariables=[{"variableName": "total", "jsonPath": "$.t"}])
+    account.declare(changed, agent("Support", "a", prompt="Say {{total}}."))
+    assert account.plan().action("Support")["reason"] == "it waits for tool 'a', which is blocked"
+
+
 @vendors
 def test_an_agent_does_not_wait_for_a_held_console_edit_of_its_tool(account, support):
     account.configure(onDrift="hold")

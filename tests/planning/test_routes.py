@@ -45,6 +45,8 @@ def blocks(result):
         ("date", "Call get_order with the date.", True),
         ("date", "Call get_order. Say today's date.", False),
         ("date", "Call get_order\nSay today's date", False),
+        ("date", "Call get_order with the\ndate that they gave.", True),
+        ("date", "get_order: finds one\nbook_slot: takes a date", False),
         ("order_id", "Ask for the order id.", False),
     ],
 )
@@ -190,3 +192,45 @@ def test_a_warning_about_two_tools_is_accepted_only_if_both_accept_it():
         return blocks(planned(declared, found))
 
     assert (accepting("a").keys(), accepting("a", "b")) == ({"b"}, {})
+
+
+@pytest.mark.parametrize(("fields", "held"), [({"enabled": False}, ["id_get_order"]), ({}, [])], ids=["on", "attached"])
+def test_a_tool_that_a_route_gains_may_not_lose_a_named_parameter(fields, held):
+    found = [remote("get_order", **takes("order_id"), **fields), saying("Ask for the order_id.", *held)]
+    assert blocks(planned([tool("get_order"), agent("get_order")], found))["get_order"] == ("parameter-removed",)
+
+
+def test_the_swap_that_ends_a_staged_rename_may_not_lose_a_named_parameter():
+    declared = [tool("find_order", renamed_from=("get_order",)), prompted("Call find_order, order_id.", "find_order")]
+    found = [remote("get_order", **takes("order_id")), remote("find_order", year=2021)]
+    result = planned(declared, [*found, saying("Call get_order, order_id.", "id_get_order")])
+    assert blocks(result)["Support"] == ("parameter-removed",)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "blocked"), [("Call get-order-v2.", False), ("Call get-order-v2, get-order.", True)]
+)
+def test_a_name_inside_another_tools_name_does_not_count(prompt, blocked):
+    found = [remote("get-order"), saying("Call get-order.", "id_get-order")]
+    declared = prompted(prompt, "get-order-v2")
+    assert bool(blocks(planned([tool("get-order"), tool("get-order-v2"), declared], found))) == blocked
+    assert bool(blocks(planned([tool("get-order-v2", renamed_from=("get-order",)), declared], found))) == blocked
+
+
+def test_a_rename_that_an_ordinary_word_holds_back_says_how_to_go_on():
+    renamed, prompt = tool("book_table", renamed_from=("book",)), "Call book_table to book one."
+    found = [remote("book"), saying("Call book.", "id_book")]
+    code = "prompt-names-removed-tool"
+    assert f"accept: [{code}]" in planned([renamed, prompted(prompt, "book_table")], found).actions[-1].reason
+    assert blocks(planned([renamed, prompted(prompt, "book_table", accept=frozenset([code]))], found)) == {}
+
+
+def test_a_built_in_tool_that_the_library_lists_too_may_be_named():
+    assert blocks(planned([prompted("Use end_call.")], [remote("end_call", type="end_call"), saying("Hi.")])) == {}
+
+
+@pytest.mark.parametrize("sandbox", [False, True])
+@pytest.mark.parametrize(("fields", "is_left"), [({"tool_refs": {}}, True), ({"keep": ("get_*",)}, True), ({}, False)])
+def test_the_embedded_sandbox_is_not_blamed_for_references_that_are_left_to_the_console(sandbox, fields, is_left):
+    declared = [tool("get_order"), replace(prompted("Call get_order."), **fields)]
+    assert bool(blocks(planned(declared, [saying("")], sandbox=sandbox))) != (sandbox and is_left)
