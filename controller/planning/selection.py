@@ -6,7 +6,7 @@ The whole plan is made and guarded first. A selection only leaves actions out, a
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from controller.model.desired import Agent, Desired
@@ -58,7 +58,7 @@ class Selector:
 
     def narrowed(self, unwaived: Plan) -> Plan:
         """Return the selection. `unwaived` is the whole plan as it is without the flags that lift a guard."""
-        whole, keys = self._whole, self._keys()
+        whole, keys = self._whole, self._keys(unwaived)
         actions = [action for action in whole.actions if action.key in keys]
         return replace(
             whole,
@@ -79,8 +79,12 @@ class Selector:
             names += [manifest.label, self._whole.observed.agents[action.remote_id or ""].row.name]
         return [name for name in names if isinstance(name, str)]
 
-    def _keys(self) -> set[str]:
+    def _keys(self, unwaived: Plan) -> set[str]:
         actions, links = self._whole.actions, self._links()
+        # A blocked tool brings its agents too, so that accepting the block selects no more than was reviewed.
+        for publish in among(unwaived.actions, Publish):
+            for key in publish.mends:
+                links[key].append(publish.key)
         waiting = [each.key for each in actions if selects(self._policy.only, *self._names(each), exact=each.name)]
         keys: set[str] = set()
         while waiting:
@@ -89,7 +93,7 @@ class Selector:
                 waiting += links.get(key, ())
         return keys
 
-    def _links(self) -> Mapping[str, Sequence[str]]:
+    def _links(self) -> defaultdict[str, list[str]]:
         """Return, for each action's key, the keys that come along with it."""
         actions = self._whole.actions
         links = defaultdict(list, {action.key: list(action.needs) for action in actions})

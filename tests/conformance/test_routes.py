@@ -153,6 +153,40 @@ def test_a_variable_that_callers_do_not_send_yet(account, support, body, fields,
     assert account.plan().action("a").get("blockedBy") == codes
 
 
+def built_in(**fields):
+    tool = {"type": "system", "name": "own", **fields}
+    return {"conversation_config": {"agent": {"prompt": {"built_in_tools": {"own": tool}}}}}
+
+
+@on_elevenlabs
+@pytest.mark.parametrize(
+    ("settings", "prompt", "status"),
+    [
+        ({"workflow": {"edges": {"e": {"expression": {"type": "dynamic_variable", "name": "total"}}}}}, "Hi.", 3),
+        (built_in(params={"transfers": [{"type": "phone_dynamic_variable", "phone_number": "total"}]}), "Hi.", 3),
+        (built_in(params={"updates": [{"type": "dynamic_variable", "variable_name": "total"}]}), "Say {{total}}.", 0),
+        (built_in(assignments=[{"dynamic_variable": "total", "value_path": "t"}]), "Say {{total}}.", 0),
+    ],
+)
+def test_a_setting_reads_or_sets_a_variable_without_braces(account, support, settings, prompt, status):
+    declared = agent("Support", "a", prompt=prompt)
+    account.declare(api_tool("a", responseVariables=[{"variableName": "total", "jsonPath": "$.t"}]), declared)
+    assert account.apply().status == 0
+    account.console.edit_agent(agent_id(account), settings)
+    account.declare(api_tool("a"), declared)
+    assert account.plan().status == status
+
+
+@on_atoms
+def test_a_saved_selection_that_was_blocked_applies_once_that_is_accepted(account, support, tmp_path):
+    deploy(account, *WITH_ID)
+    account.add_agent("Other", "get_order", prompt="Ask for the order_id.")
+    account.declare(*PLAIN)
+    assert account.plan("--only", "get_order", "--out", tmp_path / "plan.json").status == 3
+    result = account.apply("--plan", tmp_path / "plan.json", "--accept", "parameter-removed")
+    assert result.actions == [("update", "Support", "done"), ("update", "get_order", "done")]
+
+
 @vendors
 def test_a_prompt_that_comes_to_need_a_variable_is_blocked_only_where_calls_would_fail(account, support):
     account.declare(agent("Support", prompt="Greet {{first_name}}."))

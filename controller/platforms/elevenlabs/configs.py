@@ -5,9 +5,9 @@ from typing import Any
 
 from controller.http.api import need, off_contract
 from controller.model.desired import MAIN_LIST, prompt_path
-from controller.model.mentions import variables_in
 from controller.model.observed import Head, Reference, Scope, Variables
 from controller.model.values import Definition, as_mapping, dig, leaves, records
+from controller.platforms.elevenlabs.variables import variables_of
 
 PROMPT = prompt_path(MAIN_LIST)
 _ID_KEYS = ("tool_id", "tool_ids", "additional_tool_ids", "referenced_tool_ids", "follow_up_tool_id")
@@ -75,9 +75,7 @@ def _variables(config: Definition) -> Variables:
     conversation = config["conversation_config"]
     agent = as_mapping(conversation.get("agent"))
     settings = {**as_mapping(agent.get("prompt")), "prompt": None, "tools": None}
-    others = [{**conversation, "agent": {**agent, "prompt": settings}}, config.get("workflow")]
-    placeholders = as_mapping(dig(agent, "dynamic_variables", "dynamic_variable_placeholders"))
-    return Variables(variables_in(others), with_placeholder=frozenset(placeholders))
+    return variables_of({**conversation, "agent": {**agent, "prompt": settings}}, config.get("workflow"))
 
 
 def _texts_at(value: Any, keys: Collection[str]) -> list[str]:
