@@ -18,7 +18,7 @@ from controller.reconcile.source import Snapshot
 from controller.reconcile.workspace import Workspace
 
 if TYPE_CHECKING:
-    from controller.sandbox.protocol import Platform as StandIn
+    from controller.sandbox.protocol import StandIn
 
 
 class Connections:

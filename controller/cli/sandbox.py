@@ -14,7 +14,7 @@ from controller.http.pacing import Clock
 from controller.model.errors import InvalidInput, SetupError
 from controller.platforms import DEFAULT_PLATFORM, platform_named
 from controller.sandbox.gateway import Sandbox
-from controller.sandbox.protocol import Platform, Request, Response, SeedError
+from controller.sandbox.protocol import Request, Response, SeedError, StandIn
 from controller.sandbox.server import MAX_BODY_BYTES, serve
 from controller.sandbox.storage import SandboxDataError, StoredSandbox
 
@@ -81,7 +81,7 @@ def sandbox(
 
 
 @contextmanager
-def _kept_in(path: Path, platform: Platform, clock: Clock) -> Iterator[StoredSandbox]:
+def _kept_in(path: Path, platform: StandIn, clock: Clock) -> Iterator[StoredSandbox]:
     """Yield a sandbox that saves each change before it answers, and that stops if it cannot."""
     # Imported here, so that no other command pays for it.
     from filelock import FileLock, Timeout
@@ -111,7 +111,7 @@ def _kept_in(path: Path, platform: Platform, clock: Clock) -> Iterator[StoredSan
         lock.release()
 
 
-def _add_agent(platform: Platform, name_or_file: str) -> None:
+def _add_agent(platform: StandIn, name_or_file: str) -> None:
     if not name_or_file.lower().endswith((".json", ".yaml", ".yml")):
         platform.add_agent(name_or_file)
         return

@@ -3,13 +3,14 @@
 import itertools
 import math
 import time
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.utils import formatdate
 from typing import Any
 
-from controller.sandbox.faults import Fault, FaultSchedule, SlidingWindow
-from controller.sandbox.protocol import Platform, Request, Response
+from controller.sandbox.faults import Fault
+from controller.sandbox.protocol import Request, Response, StandIn
 
 __all__ = ["Exchange", "Fault", "Sandbox"]
 
@@ -31,7 +32,7 @@ class Exchange:
 class Sandbox:
     def __init__(
         self,
-        platform: Platform,
+        platform: StandIn,
         *,
         latency: float = 0,
         rate_limit: float | None = None,
@@ -47,13 +48,13 @@ class Sandbox:
         # Hooks run under the lock, so that what one sees or does falls exactly between two requests.
         self.before: Callable[[Request], None] | None = None
         self.after: Callable[[Request, Response], None] | None = None
-        self._faults = FaultSchedule()
-        self._window = SlidingWindow()
+        self._faults: list[Fault] = []  # each with what is left of its `skip` and `times`
+        self._admitted: deque[float] = deque()  # the times of the last second's requests
         self._request_numbers = itertools.count(1)
 
     def inject(self, fault: Fault) -> None:
         with self.platform.lock:
-            self._faults.add(fault)
+            self._faults.append(fault)
 
     def clear_faults(self) -> None:
         with self.platform.lock:
@@ -93,10 +94,25 @@ class Sandbox:
         return response
 
     def _answer(self, request: Request, now: float) -> Response:
-        if self.rate_limit and not self._window.admit(now, self.rate_limit):
-            return self._throttled()
-        fault = self._faults.take(request)
+        if self.rate_limit:
+            while self._admitted and self._admitted[0] <= now - 1:
+                self._admitted.popleft()
+            # A refused request is not counted, so a slower client recovers.
+            if len(self._admitted) >= self.rate_limit:
+                return self._throttled()
+            self._admitted.append(now)
+        fault = self._due_fault(request)
         return self._apply_fault(request, fault) if fault else self.platform.handle(request)
+
+    def _due_fault(self, request: Request) -> Fault | None:
+        """Return the oldest fault that is due for this request, if any. Later faults then do not count the request."""
+        for at, fault in enumerate(self._faults):
+            if fault.times != 0 and fault.matches(request):
+                if not fault.skip:
+                    self._faults[at] = replace(fault, times=fault.times and fault.times - 1)
+                    return fault
+                self._faults[at] = replace(fault, skip=fault.skip - 1)
+        return None
 
     def _apply_fault(self, request: Request, fault: Fault) -> Response:
         if fault.lands and (fault.drop or fault.status is not None):

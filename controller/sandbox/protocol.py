@@ -1,10 +1,11 @@
-"""What every stand-in shares: requests and responses without an HTTP library, and the Platform protocol."""
+"""What every stand-in shares: requests and responses without an HTTP library, and the base class."""
 
 import json
+import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NoReturn, Protocol, Self, TypeVar
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, NoReturn, Self, TypeVar, get_args
 
 JsonObject = dict[str, Any]
 T = TypeVar("T")
@@ -81,69 +82,88 @@ class SeedError(Exception):
     """A file does not describe an agent."""
 
 
-def check_seed(document: JsonObject, fields: Mapping[str, type]) -> None:
+def check_seed(document: JsonObject, known: Mapping[str, type]) -> None:
     """Raise SeedError unless the document has a name, and otherwise only these fields, each of its type."""
     words: dict[type, str] = {str: "text", list: "a list", dict: "a mapping"}
-    fields = {"name": str, **fields}
+    known = {"name": str, **known}
     for key, value in document.items():
-        if key not in fields:
-            raise SeedError(f"an agent has no field {key!r}; choose from {', '.join(fields)}")
-        if not isinstance(value, fields[key]):
-            raise SeedError(f"{key} must be {words[fields[key]]}")
+        if key not in known:
+            raise SeedError(f"an agent has no field {key!r}; choose from {', '.join(known)}")
+        if not isinstance(value, known[key]):
+            raise SeedError(f"{key} must be {words[known[key]]}")
     if not document.get("name", "").strip():
         raise SeedError("the agent needs a name")
 
 
-class Platform(Protocol):
+def choices(readings: Any) -> dict[str, tuple[Any, ...]]:
+    """Return the values that each field of a dataclass of readings can have, with the default first."""
+    return {each.name: get_args(each.type) for each in fields(readings)}
+
+
+class StandIn(ABC):
+    """One account of a platform. Whoever calls a method while requests are served must hold `lock`.
+
+    The `provide` methods add nothing unless a platform has such things.
+    """
+
     known_readings: ClassVar[Mapping[str, tuple[Any, ...]]]
     """The values of each reading, with the default first."""
     exports: ClassVar[str]
     """The shell line that points toolsync at this stand-in, with a `{base_url}` to fill in."""
     name: str
     path_prefix: str
-    clock: Callable[[], float]
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self.clock = clock
+        self.lock = threading.RLock()
+        self.change_count = 0  # rises whenever something that `dump` returns has changed
+        self.api_key: str | None = None  # None takes any key
+
+    def takes_key(self, key: str) -> bool:
+        return bool(key.strip()) and self.api_key in (None, key)
 
     @classmethod
+    @abstractmethod
     def create(cls, readings: Mapping[str, Any], seconds: float) -> Self:
         """Return an empty stand-in with these readings, whose background work takes this many seconds."""
 
+    @abstractmethod
     def add_agent(self, name: str) -> None:
         """Add an agent that has no tools, unless there is one of that name."""
 
+    @abstractmethod
     def import_agent(self, document: JsonObject) -> None:
         """Add the agent that a user's file describes, unless there is one of its name. Raises SeedError."""
 
+    @abstractmethod
     def set_account_id(self, account_id: str) -> None:
         """Belong to this organization or project from now on. It is part of the state."""
 
-    def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
+    def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:  # noqa: B027
         """Add the missing agents and tools (definitions by id) that someone makes by hand on a real account."""
 
-    def provide_external(self, tools: Mapping[str, str | None]) -> None:
+    def provide_external(self, tools: Mapping[str, str | None]) -> None:  # noqa: B027
         """Add a placeholder for each of other teams' tools that is missing. They come by name, with any pinned id."""
 
-    def provide_named(self, kind: str, names: Iterable[str]) -> None:
+    def provide_named(self, kind: str, names: Iterable[str]) -> None:  # noqa: B027
         """Add each missing `document` or `mcpServer` of these names. A kind that the platform lacks is passed over."""
 
-    @property
-    def lock(self) -> AbstractContextManager[object]:
-        """Re-entrant; held for every read and write of the state."""
-
-    @property
-    def change_count(self) -> int:
-        """Rises whenever something that `dump` returns has changed."""
-
+    @abstractmethod
     def handle(self, request: Request) -> Response:
         """Return the response to a request whose path no longer has `path_prefix`."""
 
+    @abstractmethod
     def failure(self, status: int, message: str) -> Response:
         """Return an error response in the vendor's format."""
 
+    @abstractmethod
     def throttled(self, retry_after: float) -> Response:
         """Return the vendor's 429 response. The gateway adds the Retry-After header."""
 
+    @abstractmethod
     def dump(self) -> JsonObject:
         """Return the state as JSON, without the values of secrets."""
 
+    @abstractmethod
     def load(self, stored: JsonObject) -> None:
         """Replace the state, or raise KeyError, TypeError or ValueError and keep it."""

@@ -3,12 +3,10 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from controller.sandbox.gateway import Sandbox
-from controller.sandbox.protocol import Platform
+from controller.sandbox.protocol import StandIn
 
 FORMAT_VERSION = 1
 
@@ -18,7 +16,7 @@ class SandboxDataError(Exception):
 
 
 class StoredSandbox(Sandbox):
-    def __init__(self, path: Path, platform: Platform) -> None:
+    def __init__(self, path: Path, platform: StandIn) -> None:
         super().__init__(platform)
         self.path = path
         # Without a file, whatever the platform already holds counts as unsaved.
@@ -38,16 +36,7 @@ class StoredSandbox(Sandbox):
             self._saved_change_count = change_count
 
 
-@contextmanager
-def open_sandbox(path: Path, platform: Platform) -> Iterator[StoredSandbox]:
-    sandbox = StoredSandbox(path, platform)
-    try:
-        yield sandbox
-    finally:
-        sandbox.save()
-
-
-def _load(path: Path, platform: Platform) -> bool:
+def _load(path: Path, platform: StandIn) -> bool:
     try:
         content = path.read_bytes()
     except FileNotFoundError:

@@ -178,5 +178,5 @@ def test_the_console_edits_by_hand_and_hands_out_copies(atoms):
 
 def test_the_table_of_readings_starts_with_the_defaults():
     assert vars(Readings()) == {name: values[0] for name, values in READINGS.items()}
-    with pytest.raises(ValueError, match="patch must be one of"):
+    with pytest.raises(ValueError, match="patch"):
         Readings(patch="shallow")

@@ -8,8 +8,9 @@ from controller.sandbox.elevenlabs.readings import Readings
 from controller.sandbox.elevenlabs.workspace import KEY_USER
 from controller.sandbox.gateway import Sandbox
 from controller.sandbox.protocol import AgentSeed, SeedError
-from controller.sandbox.storage import SandboxDataError, open_sandbox
+from controller.sandbox.storage import SandboxDataError
 from controller.sandbox.transport import SandboxTransport
+from tests.support.stored import open_sandbox
 from tests.support.world import client_config, webhook_config
 
 TEXT = {"type": "string", "description": "Some text."}

@@ -9,8 +9,8 @@ from controller.sandbox.gateway import Sandbox
 from controller.sandbox.kore.platform import KorePlatform
 from controller.sandbox.kore.project import MOST_OPERATIONS
 from controller.sandbox.kore.readings import READINGS, Readings
-from controller.sandbox.storage import open_sandbox
 from controller.sandbox.transport import SandboxTransport
+from tests.support.stored import open_sandbox
 
 ORIGIN = "http://127.0.0.1:8765"
 PROJECT = "/api/public/v1/projects/p"

@@ -5,7 +5,8 @@ import pytest
 
 from controller.sandbox.atoms.platform import AtomsPlatform
 from controller.sandbox.protocol import Request
-from controller.sandbox.storage import SandboxDataError, open_sandbox
+from controller.sandbox.storage import SandboxDataError
+from tests.support.stored import open_sandbox
 
 # Written by the first release. It must keep opening: add a file for a new format, and leave this one alone.
 FORMAT_1 = Path(__file__).with_name("atoms-format-1.json")
@@ -57,14 +58,27 @@ def test_an_untouched_sandbox_leaves_no_file(path):
     assert not path.exists()
 
 
-def test_state_is_saved_on_demand_and_after_an_exception(atoms, path):
-    with pytest.raises(KeyboardInterrupt), open_sandbox(path, atoms.platform) as sandbox:
+def test_state_is_saved_on_demand(atoms, path):
+    with open_sandbox(path, atoms.platform) as sandbox:
         atoms.new_tool(name="first")
         sandbox.save()
         assert "first" in path.read_text()
         atoms.new_tool(name="second")
-        raise KeyboardInterrupt
     assert "second" in path.read_text()
+
+
+def test_format_1_is_written_as_it_was_read():
+    state = json.loads(FORMAT_1.read_text())["state"]
+    platform = AtomsPlatform()
+    platform.load(state)
+    assert platform.dump() == state
+
+
+def test_half_a_character_survives(atoms, path):
+    with open_sandbox(path, atoms.platform):
+        agent = atoms.console.add_agent("Support", prompt="\ud83d")
+    with open_sandbox(path, AtomsPlatform()) as later:
+        assert later.platform.console.live(agent).prompt == "\ud83d"
 
 
 def with_state(**state):

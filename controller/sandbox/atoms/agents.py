@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from controller.sandbox.atoms import versioning
 from controller.sandbox.atoms.contract import (
+    AGENT,
     RefusedError,
-    check_agent,
+    check,
     check_draft_write,
     check_playbooks,
     check_publish,
@@ -40,7 +41,7 @@ def list_agents(organization: Organization, request: Request) -> Response:
 
 def create_agent(organization: Organization, request: Request) -> Response:
     body = object_body(request)
-    check_agent(body)
+    check(AGENT, body)
     agent = Agent(organization.new_id(), body["name"], body.get("workflowType", "single_prompt"), organization.clock())
     organization.agents[agent.id] = agent
     config = Config(global_prompt=body.get("globalPrompt", ""), first_message=body.get("firstMessage", ""))
@@ -126,10 +127,6 @@ def diff(organization: Organization, request: Request, agent_id: str) -> Respons
     old, new = _resolved(organization.readings, *sides)
     diffs = compare(old, new, per_index=organization.readings.list_diff == "per_index")
     return success({"diffs": diffs, "unchangedSections": [section for section in old if old[section] == new[section]]})
-
-
-def refuse_old_versioning(organization: Organization, request: Request) -> Response:
-    raise RefusedError(409, "Use the agent's branches instead", error_type="versioning_v2_migration_required")
 
 
 def _find_agent(organization: Organization, agent_id: str, *, missing_status: int = 404) -> Agent:

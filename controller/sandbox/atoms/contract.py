@@ -3,16 +3,12 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from controller.sandbox.atoms.readings import Readings
 from controller.sandbox.atoms.state import Config
 from controller.sandbox.protocol import JsonObject, Request, Response
 
-# A check takes a value and its path, and yields one message for each problem.
-Check = Callable[[Any, str], Iterator[str]]
-
-SECRET_NAME = re.compile(r"[A-Za-z0-9_]+")
 MAX_DEPTH = 100
 MAX_PLAYBOOKS = 128
 
@@ -50,54 +46,45 @@ def integer_parameter(request: Request, name: str, *, default: int, minimum: int
     return value
 
 
-def _rule(holds: Callable[[Any], object], expectation: str) -> Check:
-    def check(value: Any, path: str) -> Iterator[str]:
-        if not holds(value):
-            yield f"{path}: must be {expectation}"
-
-    return check
+class _Rule(NamedTuple):
+    holds: Callable[[Any], object]
+    expectation: str
 
 
-def _matching(pattern: str | re.Pattern[str], expectation: str) -> Check:
-    compiled = re.compile(pattern)
-    return _rule(lambda value: isinstance(value, str) and compiled.fullmatch(value), expectation)
+def _matching(pattern: str, expectation: str) -> _Rule:
+    return _Rule(lambda value: isinstance(value, str) and re.fullmatch(pattern, value, re.DOTALL), expectation)
 
 
-def _one_of(*choices: str) -> Check:
-    return _rule(lambda value: value in choices, "one of " + ", ".join(choices))
+def _one_of(*choices: str) -> _Rule:
+    return _Rule(lambda value: value in choices, "one of " + ", ".join(choices))
 
 
-def _between(low: int, high: int) -> Check:
-    return _rule(lambda value: type(value) is int and low <= value <= high, f"a whole number from {low} to {high}")
+def _between(low: int, high: int) -> _Rule:
+    return _Rule(lambda value: type(value) is int and low <= value <= high, f"a whole number from {low} to {high}")
 
 
-def _list_of(item: Check) -> Check:
-    def check(value: Any, path: str) -> Iterator[str]:
-        if not isinstance(value, list):
-            yield f"{path}: must be an array"
-            return
-        for position, entry in enumerate(value):
-            yield from item(entry, f"{path}.{position}")
+def _problems(schema: Any, value: Any, path: str) -> Iterator[str]:
+    """Yield a message for each way in which a value breaks a schema.
 
-    return check
-
-
-def _object(required: dict[str, Check], optional: dict[str, Check] | None = None) -> Check:
-    """Return a check of these fields. It allows other fields, because the vendor adds new ones."""
-    fields = required | (optional or {})
-
-    def check(value: Any, path: str) -> Iterator[str]:
-        if not isinstance(value, dict):
-            yield f"{path}: must be an object"
-            return
-        for name, check_field in fields.items():
-            field_path = f"{path}.{name}" if path else name
+    A schema is a rule, a list with the schema of each item, a function that gives the schema of an object, or a mapping
+    of fields in which "?" marks the optional ones. Other fields are allowed, because the vendor adds new ones.
+    """
+    if isinstance(schema, _Rule):
+        if not schema.holds(value):
+            yield f"{path}: must be {schema.expectation}"
+    elif isinstance(schema, list) and isinstance(value, list):
+        for position, item in enumerate(value):
+            yield from _problems(schema[0], item, f"{path}.{position}")
+    elif isinstance(schema, list) or not isinstance(value, dict):
+        yield f"{path}: must be an {'array' if isinstance(schema, list) else 'object'}"
+    else:
+        for key, inner in (schema(value) if callable(schema) else schema).items():
+            name = key.removesuffix("?")
+            at = f"{path}.{name}" if path else name
             if name in value:
-                yield from check_field(value[name], field_path)
-            elif name in required:
-                yield f"{field_path}: is required"
-
-    return check
+                yield from _problems(inner, value[name], at)
+            elif name == key:
+                yield f"{at}: is required"
 
 
 def _nulls(value: Any, path: str, depth: int = 0) -> Iterator[str]:
@@ -111,89 +98,65 @@ def _nulls(value: Any, path: str, depth: int = 0) -> Iterator[str]:
                 yield from _nulls(item, f"{path}.{key}", depth + 1)
 
 
-_text = _rule(lambda value: isinstance(value, str), "a string")
-_filled_text = _rule(lambda value: isinstance(value, str) and value, "a string that is not empty")
-_flag = _rule(lambda value: isinstance(value, bool), "true or false")
-_tool_name = _matching(r"\S+", "a name without whitespace")
-_secret_name = _matching(SECRET_NAME, "a secret's name: letters, digits and underscores")
-_pairs = _list_of(_object({"key": _text, "value": _text}))
-_text_map = _rule(
-    lambda value: isinstance(value, dict) and all(isinstance(item, str) for item in value.values()),
-    "an object of strings",
-)
-_parameter_fields = _object(
-    {"name": _filled_text, "description": _text, "type": _one_of("text", "number", "boolean", "enum")},
-    {"values": _list_of(_text), "required": _flag},
-)
-_AUTH_SCHEMES = {
-    "none": _object({}),
-    "bearer": _object({"token": _filled_text}),
-    "api_key": _object({"name": _filled_text, "value": _filled_text}, {"location": _one_of("header", "query")}),
-    "basic": _object({"username": _filled_text, "password": _filled_text}),
+_TEXT = _matching(".*", "a string")
+_FILLED = _matching(".+", "a string that is not empty")
+_FLAG = _Rule(lambda value: isinstance(value, bool), "true or false")
+_SECRET_NAME = _matching("[A-Za-z0-9_]+", "a secret's name: letters, digits and underscores")
+_GLOBAL_PROMPT = _matching(".{0,4000}", "4000 characters at most")
+_PAIRS = [{"key": _TEXT, "value": _TEXT}]
+_AUTH_SCHEMES: dict[str, JsonObject] = {
+    "none": {},
+    "bearer": {"token": _FILLED},
+    "api_key": {"name": _FILLED, "value": _FILLED, "location?": _one_of("header", "query")},
+    "basic": {"username": _FILLED, "password": _FILLED},
 }
-_auth_type = _object({"type": _one_of(*_AUTH_SCHEMES)})
 
 
-def _parameter(value: Any, path: str) -> Iterator[str]:
-    yield from _parameter_fields(value, path)
-    if isinstance(value, dict) and value.get("type") == "enum" and not value.get("values"):
-        yield f"{path}.values: an enum needs values"
+def _parameter(given: JsonObject) -> JsonObject:
+    fields = {"name": _FILLED, "description": _TEXT, "type": _one_of("text", "number", "boolean", "enum")}
+    choices = {"values": _Rule(bool, "given for an enum")} if given.get("type") == "enum" else {}
+    return {**fields, **choices, "values?": [_TEXT], "required?": _FLAG}
 
 
-def _auth(value: Any, path: str) -> Iterator[str]:
-    yield from list(_auth_type(value, path)) or _AUTH_SCHEMES[value["type"]](value, path)
-
-
-_definition = _object(
-    {"type": _one_of("api_call", "client_tool"), "name": _tool_name, "description": _filled_text},
-    {
-        "enabled": _flag,
-        "llmParameters": _list_of(_parameter),
-        "url": _text,
-        "method": _one_of("GET", "POST", "PUT", "DELETE", "PATCH"),
-        "timeout": _between(1000, 30000),
-        "headers": _text_map,
-        "headersArray": _pairs,
-        "queryParams": _pairs,
-        "requestBody": _text,
-        "responseVariables": _list_of(_object({"variableName": _filled_text, "jsonPath": _filled_text})),
-        "auth": _auth,
-        "timeoutMs": _between(1000, 60000),
-        "expectsResponse": _flag,
-        "fillerPhrases": _list_of(_text),
-    },
-)
-_secret = _object({"name": _secret_name, "value": _filled_text})
-_global_prompt = _rule(lambda value: isinstance(value, str) and len(value) <= 4000, "4000 characters at most")
-_agent = _object(
-    {"name": _filled_text},
-    {
-        "workflowType": _one_of("single_prompt", "multi_agents", "workflow_graph"),
-        "globalPrompt": _global_prompt,
-        "firstMessage": _text,
-    },
-)
-_playbook_prompt = _rule(
-    lambda value: isinstance(value, str) and value.strip() and len(value) <= 30_000,
-    "not blank, and 30000 characters at most",
-)
+_DEFINITION = {
+    "type": _one_of("api_call", "client_tool"),
+    "name": _matching(r"\S+", "a name without whitespace"),
+    "description": _FILLED,
+    "enabled?": _FLAG,
+    "llmParameters?": [_parameter],
+    "url?": _TEXT,
+    "method?": _one_of("GET", "POST", "PUT", "DELETE", "PATCH"),
+    "timeout?": _between(1000, 30000),
+    "headers?": lambda given: {f"{name}?": _TEXT for name in given},
+    "headersArray?": _PAIRS,
+    "queryParams?": _PAIRS,
+    "requestBody?": _TEXT,
+    "responseVariables?": [{"variableName": _FILLED, "jsonPath": _FILLED}],
+    "auth?": lambda given: {"type": _one_of(*_AUTH_SCHEMES), **_AUTH_SCHEMES.get(str(given.get("type")), {})},
+    "timeoutMs?": _between(1000, 60000),
+    "expectsResponse?": _FLAG,
+    "fillerPhrases?": [_TEXT],
+}
+SECRET = {"name": _SECRET_NAME, "value": _FILLED}
+AGENT = {
+    "name": _FILLED,
+    "workflowType?": _one_of("single_prompt", "multi_agents", "workflow_graph"),
+    "globalPrompt?": _GLOBAL_PROMPT,
+    "firstMessage?": _TEXT,
+}
 # A playbook that the embedded sandbox made up has no prompt at all, and must stay publishable.
-_playbooks = _object({}, {"playbooks": _list_of(_object({}, {"prompt": _playbook_prompt})), "auth": _object({})})
-_draft_write = _object(
-    {},
-    {
-        "expectedRevision": _rule(lambda value: type(value) is int, "a whole number"),
-        "singlePromptConfig": _object(
-            {}, {"prompt": _text, "tools": _list_of(_object({})), "toolRefs": _list_of(_text)}
-        ),
-        "playbooks": _object({}),
-        "globalPrompt": _global_prompt,
-        "firstMessage": _text,
-    },
-)
-_publish = _object(
-    {}, {"label": _rule(lambda value: isinstance(value, str) and len(value) <= 200, "200 characters at most")}
-)
+_PLAYBOOK = {"prompt?": _matching(r"(?=\s*+\S).{1,30000}", "not blank, and 30000 characters at most")}
+_DRAFT_WRITE = {
+    "expectedRevision?": _Rule(lambda value: type(value) is int, "a whole number"),
+    "singlePromptConfig?": {"prompt?": _TEXT, "tools?": [{}], "toolRefs?": [_TEXT]},
+    "playbooks?": {},
+    "globalPrompt?": _GLOBAL_PROMPT,
+    "firstMessage?": _TEXT,
+}
+
+
+def check(schema: Any, value: Any, path: str = "") -> None:
+    _refuse(_problems(schema, value, path))
 
 
 def _refuse(problems: Iterator[str]) -> None:
@@ -203,22 +166,18 @@ def _refuse(problems: Iterator[str]) -> None:
 
 def check_definition(definition: Any, readings: Readings) -> None:
     _refuse(_nulls(definition, "definition"))
-    _refuse(_definition(definition, "definition"))
+    check(_DEFINITION, definition, "definition")
     if readings.empty_body == "refused" and definition.get("requestBody") == "":
         raise RefusedError(400, "definition.requestBody: must be valid JSON")
     auth = definition.get("auth", {})
     if readings.basic_username == "secret" and auth.get("type") == "basic":
-        _refuse(_secret_name(auth["username"], "definition.auth.username"))
-
-
-def check_secret(body: JsonObject) -> None:
-    _refuse(_secret(body, ""))
+        check(_SECRET_NAME, auth["username"], "definition.auth.username")
 
 
 def check_draft_write(body: JsonObject, readings: Readings) -> None:
     for name, value in body.items():
         _refuse(_nulls(value, name))
-    _refuse(_draft_write(body, ""))
+    check(_DRAFT_WRITE, body)
     if not body.keys() & {"singlePromptConfig", "playbooks", "globalPrompt", "firstMessage"}:
         raise RefusedError(400, "The body holds no field of an agent's config")
     single_prompt = body.get("singlePromptConfig")
@@ -234,17 +193,13 @@ def check_draft_write(body: JsonObject, readings: Readings) -> None:
 def check_publish(body: JsonObject) -> None:
     # The vendor's SDK sends a null label when it is given none.
     if body.get("label") is not None:
-        _refuse(_publish(body, ""))
-
-
-def check_agent(body: JsonObject) -> None:
-    _refuse(_agent(body, ""))
+        check(_matching(".{0,200}", "200 characters at most"), body["label"], "label")
 
 
 def check_playbooks(config: Config) -> None:
     """Refuse what a multi-agent's draft may hold but may not publish."""
     whole, playbooks = config.playbooks or {}, config.each_playbook()
-    _refuse(_playbooks(whole, "playbooks"))
+    check({"playbooks?": [_PLAYBOOK], "auth?": {}}, whole, "playbooks")
     if len(playbooks) > MAX_PLAYBOOKS:
         raise RefusedError(400, f"playbooks.playbooks: must have {MAX_PLAYBOOKS} entries at most")
     for level in ("weak", "strong"):

@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
 
 from controller.sandbox.atoms import agents, seeding, snapshot, tools
 from controller.sandbox.atoms.console import Console
@@ -11,7 +11,7 @@ from controller.sandbox.atoms.contract import RefusedError, success
 from controller.sandbox.atoms.readings import READINGS, Readings
 from controller.sandbox.atoms.state import KEY_USER, Organization
 from controller.sandbox.atoms.versioning import finish_due_scans
-from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response, typed
+from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response
 
 ORGANIZATION_ID = "6a00000000000000000000aa"
 _LIKELIEST = Readings()
@@ -20,8 +20,8 @@ _LIKELIEST = Readings()
 class AtomsPlatform(Organization):
     name = "atoms"
     path_prefix = "/atoms/v1"
-    known_readings: ClassVar[Mapping[str, tuple[Any, ...]]] = READINGS
-    exports: ClassVar[str] = "export SMALLEST_BASE_URL={base_url} SMALLEST_API_KEY=any"
+    known_readings = READINGS
+    exports = "export SMALLEST_BASE_URL={base_url} SMALLEST_API_KEY=any"
 
     def __init__(
         self,
@@ -47,61 +47,54 @@ class AtomsPlatform(Organization):
         seeding.import_agent(self.console, document)
 
     def set_account_id(self, account_id: str) -> None:
-        with self.lock:
-            self.organization_id = account_id
-            self.tools = {tool_id: tool | {"organizationId": account_id} for tool_id, tool in self.tools.items()}
-            self.mark_changed()
+        self.organization_id = account_id
+        self.tools = {tool_id: tool | {"organizationId": account_id} for tool_id, tool in self.tools.items()}
+        self.mark_changed()
 
     def provide_external(self, tools: Mapping[str, str | None]) -> None:
-        with self.lock:
-            names = {tool["definition"].get("name") for tool in self.tools.values()}
-            for name, tool_id in tools.items():
-                if not (tool_id in self.tools if tool_id else name in names):
-                    placeholder = {
-                        "type": "client_tool",
-                        "name": name,
-                        "description": "Stands for another team's tool.",
-                    }
-                    self.console.add_tool(placeholder, tool_id=tool_id)
-
-    def provide_named(self, kind: str, names: Iterable[str]) -> None:
-        """Add nothing: it has no knowledge bases yet."""
+        names = {tool["definition"].get("name") for tool in self.tools.values()}
+        for name, tool_id in tools.items():
+            if not (tool_id in self.tools if tool_id else name in names):
+                placeholder = {
+                    "type": "client_tool",
+                    "name": name,
+                    "description": "Stands for another team's tool.",
+                }
+                self.console.add_tool(placeholder, tool_id=tool_id)
 
     def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
-        with self.lock:
-            for tool_id, definition in pinned_tools.items():
-                if tool_id not in self.tools:
-                    self.console.add_tool(definition, tool_id=tool_id)
-            ids = {agent.name: agent.id for agent in self.agents.values()}
-            known_ids = set(self.agents)
-            for agent in agents:
-                agent_id = agent.id or ids.get(agent.name)
-                playbooks = [{"id": playbook_id, "name": playbook_id} for playbook_id in agent.playbooks]
-                if agent_id is None or agent_id not in known_ids:
-                    self.console.add_agent(
-                        agent.name,
-                        agent_id=agent.id,
-                        workflow_type="multi_agents" if playbooks else "single_prompt",
-                        playbooks={"playbooks": playbooks} if playbooks else None,
-                    )
-                elif held := self.console.live(agent_id).playbooks:
-                    held.setdefault("playbooks", [])
-                    present = {playbook["id"] for playbook in held["playbooks"]}
-                    if added := [playbook for playbook in playbooks if playbook["id"] not in present]:
-                        self.console.edit_draft(agent_id, playbooks={**held, "playbooks": held["playbooks"] + added})
-                        self.console.publish(agent_id)
+        for tool_id, definition in pinned_tools.items():
+            if tool_id not in self.tools:
+                self.console.add_tool(definition, tool_id=tool_id)
+        ids = {agent.name: agent.id for agent in self.agents.values()}
+        known_ids = set(self.agents)
+        for agent in agents:
+            agent_id = agent.id or ids.get(agent.name)
+            playbooks = [{"id": playbook_id, "name": playbook_id} for playbook_id in agent.playbooks]
+            if agent_id is None or agent_id not in known_ids:
+                self.console.add_agent(
+                    agent.name,
+                    agent_id=agent.id,
+                    workflow_type="multi_agents" if playbooks else "single_prompt",
+                    playbooks={"playbooks": playbooks} if playbooks else None,
+                )
+            elif held := self.console.live(agent_id).playbooks:
+                held.setdefault("playbooks", [])
+                present = {playbook["id"] for playbook in held["playbooks"]}
+                if added := [playbook for playbook in playbooks if playbook["id"] not in present]:
+                    self.console.edit_draft(agent_id, playbooks={**held, "playbooks": held["playbooks"] + added})
+                    self.console.publish(agent_id)
 
     def handle(self, request: Request) -> Response:
-        with self.lock:
-            finish_due_scans(self)
-            try:
-                self._admit(request)
-                response = _dispatch(self, request)
-            except RefusedError as refusal:
-                response = refusal.response
-                if self.echo_requests and response.status == 400:
-                    response.body["errors"].append(f"Received: {request.body.decode(errors='replace')}")
-            return response
+        finish_due_scans(self)
+        try:
+            self._admit(request)
+            response = _dispatch(self, request)
+        except RefusedError as refusal:
+            response = refusal.response
+            if self.echo_requests and response.status == 400:
+                response.body["errors"].append(f"Received: {request.body.decode(errors='replace')}")
+        return response
 
     def failure(self, status: int, message: str) -> Response:
         return RefusedError(status, message).response
@@ -111,19 +104,15 @@ class AtomsPlatform(Organization):
         return Response(429, body)
 
     def dump(self) -> JsonObject:
-        with self.lock:
-            chosen = {} if self.organization_id == ORGANIZATION_ID else {"organizationId": self.organization_id}
-            return snapshot.dump(self) | chosen
+        chosen = {} if self.organization_id == ORGANIZATION_ID else {"organizationId": self.organization_id}
+        return snapshot.dump(self) | chosen
 
     def load(self, stored: JsonObject) -> None:
-        with self.lock:
-            organization_id = typed(typed(stored, dict).get("organizationId", self.organization_id), str)
-            snapshot.load(self, stored)
-            self.organization_id = organization_id
+        snapshot.load(self, stored)
 
     def _admit(self, request: Request) -> None:
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not key.strip() or self.api_key not in (None, key):
+        if scheme.lower() != "bearer" or not self.takes_key(key):
             raise RefusedError(401, "The API key is missing or not valid")
         if self.freeze and request.method != "GET" and request.path.startswith("/agent"):
             raise RefusedError(423, "Agents cannot be changed during maintenance", error_type="config_freeze_active")
@@ -180,5 +169,5 @@ def _dispatch(organization: Organization, request: Request) -> Response:
         if method == request.method and (match := path.fullmatch(request.path)):
             return answer(organization, request, *match.groups())
     if request.method != "GET" and _OLD_VERSIONING.fullmatch(request.path):
-        return agents.refuse_old_versioning(organization, request)
+        raise RefusedError(409, "Use the agent's branches instead", error_type="versioning_v2_migration_required")
     raise RefusedError(404, f"The sandbox does not serve {request.method} {request.path}")

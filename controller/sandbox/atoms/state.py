@@ -1,16 +1,29 @@
 """One organization's tools, secrets and agents, and the switches that decide how it behaves.
 
-A config or a tool is never changed in place, so responses may share them.
+A config or a tool is never changed in place, so responses may share them. The fields of the dataclasses, in camel
+case, are the keys of the stored file.
 """
 
-import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, Field, WrapSerializer
 
 from controller.sandbox.atoms.readings import Readings
-from controller.sandbox.protocol import JsonObject
+from controller.sandbox.protocol import JsonObject, StandIn
+
+# A time that cannot be shown as a date would otherwise fail some later request.
+Time = Annotated[float, Field(ge=0, lt=datetime(9999, 1, 1, tzinfo=UTC).timestamp())]
+T = TypeVar("T")
+# Stored as a list.
+ById = Annotated[
+    dict[str, T],
+    BeforeValidator(lambda rows: {row["id"]: row for row in rows}),
+    WrapSerializer(lambda held, dumped: list(dumped(held).values())),
+]
 
 
 @dataclass(frozen=True)
@@ -26,8 +39,8 @@ KEY_USER = User("6a0000000000000000000001", "Sandbox User")
 class Secret:
     id: str
     name: str
-    created_at: float
-    value: str = field(default="", repr=False)
+    created_at: Time
+    value: Annotated[str, Field(exclude=True)] = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -40,7 +53,10 @@ class Config:
     first_message: str = ""
 
     def each_playbook(self) -> list[JsonObject]:
-        entries = (self.playbooks or {}).get("playbooks")
+        return self._entries("playbooks")
+
+    def _entries(self, group: str) -> list[JsonObject]:
+        entries = (self.playbooks or {}).get(group)
         return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
 
     def with_prompts(self, change: Callable[[str], str], playbook_id: str | None = None) -> "Config":
@@ -62,10 +78,8 @@ class Config:
         playbooks = self.playbooks or {}
         found = [self.tool_refs, *(playbooks.get(key) for key in _TOP_LEVEL_REFERENCES)]
         for group in ("playbooks", "verifications"):
-            entries = playbooks.get(group)
-            for entry in entries if isinstance(entries, list) else ():
-                if isinstance(entry, dict):
-                    found += [entry.get("toolRefs"), entry.get("triggerToolRefs")]
+            for entry in self._entries(group):
+                found += [entry.get("toolRefs"), entry.get("triggerToolRefs")]
         return set(_texts(found))
 
 
@@ -82,8 +96,8 @@ def _texts(value: Any) -> Iterator[str]:
 
 @dataclass
 class Scan:
-    started_at: float
-    ends_at: float
+    started_at: Time
+    ends_at: Time
     failure: str | None
     """The verdict is fixed at the start, so that it does not depend on when someone looks."""
     state: str = "running"
@@ -95,7 +109,7 @@ class Revision:
     id: str
     config: Config
     author: User
-    created_at: float
+    created_at: Time
     draft_revision: int | None = None
     """Set until the revision is committed."""
     number: int | None = None
@@ -125,7 +139,7 @@ class Branch:
     name: str
     revisions: list[Revision] = field(default_factory=list)
     draft: Draft | None = None
-    head_shows_at: float = 0
+    head_shows_at: Annotated[float, Field(exclude=True)] = 0
     """Until then, answers name the revision before the head."""
 
     def shown_head(self, now: float) -> Revision:
@@ -149,11 +163,11 @@ class Agent:
     id: str
     name: str
     workflow_type: str
-    created_at: float
+    created_at: Time
     archived: bool = False
     hidden: bool = False
     """The API key cannot see the agent, but its references still prevent a tool's deletion."""
-    branches: dict[str, Branch] = field(default_factory=dict)
+    branches: ById[Branch] = field(default_factory=dict)
     live_branch_id: str | None = None
     previous_live_revision_id: str | None = None
 
@@ -162,22 +176,19 @@ class Agent:
         return self.branches[self.live_branch_id] if self.live_branch_id else None
 
 
-class Organization:
+class Organization(StandIn):
     def __init__(self, readings: Readings, organization_id: str, clock: Callable[[], float]) -> None:
+        super().__init__(clock)
         self.readings = readings
         self.organization_id = organization_id
-        self.clock = clock
         self.scan_seconds: float = 0
         self.scan_failure: str | None = None
         self.freeze = False
-        self.api_key: str | None = None
         self.echo_requests = False
         self.head_lag: float = 10
         self.list_lag: float = 2
         self.tool_page_size = 2
 
-        self.lock = threading.RLock()
-        self.change_count = 0
         self.last_serial = 0
         self.tools: dict[str, JsonObject] = {}
         self.secrets: dict[str, Secret] = {}

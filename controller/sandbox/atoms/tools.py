@@ -3,9 +3,10 @@
 from typing import Any
 
 from controller.sandbox.atoms.contract import (
+    SECRET,
     RefusedError,
+    check,
     check_definition,
-    check_secret,
     object_body,
     success,
     timestamp,
@@ -171,7 +172,7 @@ def list_secrets(organization: Organization, request: Request) -> Response:
 
 def create_secret(organization: Organization, request: Request) -> Response:
     body = object_body(request)
-    check_secret(body)
+    check(SECRET, body)
     if organization.readings.repeated_secret == "refused" and body["name"] in organization.secret_names:
         raise RefusedError(400, f"A secret named {body['name']} already exists")
     return success(_secret_view(add_secret(organization, body["name"], body["value"])), 201)

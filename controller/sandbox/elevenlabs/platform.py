@@ -3,8 +3,9 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
-from typing import Any, ClassVar, Self
+from typing import Any, Self
+
+from pydantic import BaseModel
 
 from controller.sandbox.elevenlabs.agents import accepted
 from controller.sandbox.elevenlabs.console import Console
@@ -12,7 +13,7 @@ from controller.sandbox.elevenlabs.contract import TOOL_TYPES, InvalidError, Ref
 from controller.sandbox.elevenlabs.readings import READINGS, Readings
 from controller.sandbox.elevenlabs.routes import answer
 from controller.sandbox.elevenlabs.settings import PARTS, mapping_at
-from controller.sandbox.elevenlabs.workspace import Agent, Branch, Tool, Version, Workspace, blank_settings
+from controller.sandbox.elevenlabs.workspace import Agent, Tool, Version, Workspace, blank_settings
 from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response, SeedError, check_seed, typed
 
 _LIKELIEST = Readings()
@@ -21,8 +22,8 @@ _LIKELIEST = Readings()
 class ElevenLabsPlatform(Workspace):
     name = "elevenlabs"
     path_prefix = ""
-    known_readings: ClassVar[Mapping[str, tuple[Any, ...]]] = READINGS
-    exports: ClassVar[str] = "export ELEVENLABS_BASE_URL={base_url} ELEVENLABS_API_KEY=anything"
+    known_readings = READINGS
+    exports = "export ELEVENLABS_BASE_URL={base_url} ELEVENLABS_API_KEY=anything"
 
     def __init__(self, readings: Readings = _LIKELIEST, *, clock: Callable[[], float] = time.time) -> None:
         super().__init__(readings, clock)
@@ -67,51 +68,45 @@ class ElevenLabsPlatform(Workspace):
         )
 
     def set_account_id(self, account_id: str) -> None:
-        with self.lock:
-            self.workspace_id = account_id
-            self.change_count += 1
+        self.workspace_id = account_id
+        self.change_count += 1
 
     def provide_external(self, tools: Mapping[str, str | None]) -> None:
-        with self.lock:
-            names = {tool.config.get("name") for tool in self.tools.values()}
-            for name, tool_id in tools.items():
-                if not (tool_id in self.tools if tool_id else name in names):
-                    placeholder = {"type": "client", "name": name, "description": "Stands for another team's tool."}
-                    self.console.add_tool(placeholder, tool_id=tool_id)
+        names = {tool.config.get("name") for tool in self.tools.values()}
+        for name, tool_id in tools.items():
+            if not (tool_id in self.tools if tool_id else name in names):
+                placeholder = {"type": "client", "name": name, "description": "Stands for another team's tool."}
+                self.console.add_tool(placeholder, tool_id=tool_id)
 
     def provide_named(self, kind: str, names: Iterable[str]) -> None:
-        with self.lock:
-            for name in names:
-                if kind == "document" and name not in self.documents.values():
-                    self.console.add_document(name)
-                elif kind == "mcpServer" and name not in self.mcp_servers.values():
-                    self.console.add_mcp_server(name)
+        for name in names:
+            if kind == "document" and name not in self.documents.values():
+                self.console.add_document(name)
+            elif kind == "mcpServer" and name not in self.mcp_servers.values():
+                self.console.add_mcp_server(name)
 
     def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
-        with self.lock:
-            for seed in agents:
-                if not (seed.id in self.agents if seed.id else self._has_agent(seed.name)):
-                    self.console.add_agent(seed.name, agent_id=seed.id)
-            for tool_id, definition in pinned_tools.items():
-                if tool_id not in self.tools:
-                    # Only the type and name: the definition can name secrets that the first apply has yet to create.
-                    bare = {"type": definition["type"], "name": definition["name"], "description": ""}
-                    endpoint = {"api_schema": {"url": "https://example.com"}} if bare["type"] == "webhook" else {}
-                    self.console.add_tool(bare | endpoint, tool_id=tool_id)
+        for seed in agents:
+            if not (seed.id in self.agents if seed.id else self._has_agent(seed.name)):
+                self.console.add_agent(seed.name, agent_id=seed.id)
+        for tool_id, definition in pinned_tools.items():
+            if tool_id not in self.tools:
+                # Only the type and name: the definition can name secrets that the first apply has yet to create.
+                bare = {"type": definition["type"], "name": definition["name"], "description": ""}
+                endpoint = {"api_schema": {"url": "https://example.com"}} if bare["type"] == "webhook" else {}
+                self.console.add_tool(bare | endpoint, tool_id=tool_id)
 
     def handle(self, request: Request) -> Response:
-        key = request.headers.get("xi-api-key", "")
-        with self.lock:
-            if not key.strip() or self.api_key not in (None, key):
-                return RefusedError(401, "invalid_api_key", "The API key is missing or not valid").response
-            try:
-                return Response(200, answer(self, request))
-            except RecursionError:
-                return InvalidError(("body",), "The body is nested too deeply").response
-            except RefusedError as refusal:
-                if self.echo_requests and isinstance(refusal, InvalidError):
-                    refusal.response.body["detail"][0]["input"] = request.json
-                return refusal.response
+        if not self.takes_key(request.headers.get("xi-api-key", "")):
+            return RefusedError(401, "invalid_api_key", "The API key is missing or not valid").response
+        try:
+            return Response(200, answer(self, request))
+        except RecursionError:
+            return InvalidError(("body",), "The body is nested too deeply").response
+        except RefusedError as refusal:
+            if self.echo_requests and isinstance(refusal, InvalidError):
+                refusal.response.body["detail"][0]["input"] = request.json
+            return refusal.response
 
     def failure(self, status: int, message: str) -> Response:
         return (InvalidError(("body",), message) if status == 422 else RefusedError(status, "error", message)).response
@@ -120,74 +115,54 @@ class ElevenLabsPlatform(Workspace):
         return RefusedError(429, "too_many_concurrent_requests", "Too many requests").response
 
     def dump(self) -> JsonObject:
-        with self.lock:
-            return {
-                "workspace_id": self.workspace_id,
-                "ids_issued": self.ids_issued,
-                "tools": [asdict(tool) for tool in self.tools.values()],
-                "secrets": dict(self.secrets),
-                "documents": dict(self.documents),
-                "mcp_servers": dict(self.mcp_servers),
-                "agents": [asdict(agent) for agent in self.agents.values()],
-            }
+        held = vars(self) | {"tools": list(self.tools.values()), "agents": list(self.agents.values())}
+        return _Stored.model_construct(None, **held).model_dump(warnings=False)
 
     def load(self, stored: JsonObject) -> None:
-        workspace_id, ids_issued = typed(stored["workspace_id"], str), typed(stored["ids_issued"], int)
-        tools = {tool.id: tool for tool in map(_read_tool, typed(stored["tools"], list))}
-        agents = {agent.id: agent for agent in map(_read_agent, typed(stored["agents"], list))}
-        secrets = _read_names(stored["secrets"])
-        documents, mcp_servers = _read_names(stored.get("documents", {})), _read_names(stored.get("mcp_servers", {}))
-        with self.lock:
-            self.workspace_id, self.ids_issued = workspace_id, ids_issued
-            self.tools, self.agents, self.secrets, self.secret_values = tools, agents, secrets, {}
-            self.documents, self.mcp_servers = documents, mcp_servers
-            self.change_count += 1
+        agents = [{**each, "branches": list(map(_with_versions, each["branches"]))} for each in stored["agents"]]
+        state = _Stored.model_validate({**stored, "agents": agents})
+        for tool in state.tools:
+            _check_tool(tool)
+        for agent in state.agents:
+            if not agent.branches:
+                raise ValueError("an agent has no branch")
+            for branch in agent.branches:
+                for body in (branch.body, *(json.loads(each.body_json) for each in branch.versions)):
+                    _check_body(body)
+        self.workspace_id, self.ids_issued = state.workspace_id, state.ids_issued
+        self.tools, self.agents = {each.id: each for each in state.tools}, {each.id: each for each in state.agents}
+        self.secrets, self.secret_values = state.secrets, {}
+        self.documents, self.mcp_servers = state.documents, state.mcp_servers
+        self.change_count += 1
 
 
-def _read_names(stored: JsonObject) -> dict[str, str]:
-    return {key: typed(name, str) for key, name in typed(stored, dict).items()}
+class _Stored(BaseModel, extra="forbid"):
+    workspace_id: str
+    ids_issued: int
+    tools: list[Tool]
+    secrets: dict[str, str]
+    documents: dict[str, str] = {}
+    mcp_servers: dict[str, str] = {}
+    agents: list[Agent]
 
 
-def _read_tool(stored: JsonObject) -> Tool:
-    tool = Tool(**stored)
-    typed(tool.id, str)
+def _with_versions(branch: JsonObject) -> JsonObject:
+    versions = typed(branch, dict).get("versions", [])
+    if not all(isinstance(each, str) for each in versions):
+        return branch
+    # Older files hold a description for each version after the first, so only the newest can be rebuilt.
+    description = versions[-1] if versions else ""
+    newest = Version(branch["version_id"], len(versions) + 1, description, 0, json.dumps(branch["body"]))
+    return {**branch, "versions": [newest]}
+
+
+def _check_tool(tool: Tool) -> None:
     typed(tool.config["name"], str)
     if tool.config["type"] in TOOL_TYPES:
         try:
             tool.config = accept(tool.config, _LIKELIEST)
         except InvalidError as error:
             raise ValueError(str(error)) from error
-    return tool
-
-
-def _read_agent(stored: JsonObject) -> Agent:
-    agent = Agent(**{**stored, "branches": [_read_branch(each) for each in stored["branches"]]})
-    if not agent.branches:
-        raise ValueError("an agent has no branch")
-    for text in (agent.id, agent.name):
-        typed(text, str)
-    typed(agent.shared, dict)
-    typed(agent.changed_at, int)
-    return agent
-
-
-def _read_branch(stored: JsonObject) -> Branch:
-    branch = Branch(**stored)
-    _check_body(branch.body)
-    typed(branch.id, str)
-    for mapping in (branch.drafts, branch.procedure_drafts):
-        typed(mapping, dict)
-    versions = typed(stored.get("versions", []), list)
-    if all(isinstance(each, str) for each in versions):
-        # Older files hold a description for each version after the first, so only the newest can be rebuilt.
-        description = versions[-1] if versions else ""
-        branch.versions = [Version(branch.version_id, len(versions) + 1, description, 0, json.dumps(branch.body))]
-    else:
-        branch.versions = [Version(**each) for each in versions]
-    for version in branch.versions:
-        typed(version.number, int)
-        _check_body(json.loads(version.body_json))
-    return branch
 
 
 def _check_body(body: JsonObject) -> None:

@@ -1,10 +1,14 @@
 """The ways in which the unknowns of the ElevenLabs contract can be read."""
 
-from dataclasses import dataclass, fields
-from typing import Literal, get_args
+from typing import Literal
+
+from pydantic import ConfigDict
+from pydantic.dataclasses import dataclass
+
+from controller.sandbox.protocol import choices
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
 class Readings:
     """docs/development/sandbox.md explains each. The first value is the default."""
 
@@ -32,10 +36,5 @@ class Readings:
     shared_on_idle_branch: Literal["live", "ignored"] = "live"
     language_model: Literal["accepted", "refused"] = "accepted"
 
-    def __post_init__(self) -> None:
-        for name, values in READINGS.items():
-            if getattr(self, name) not in values:
-                raise ValueError(f"the reading {name} must be one of {values}")
 
-
-READINGS = {each.name: get_args(each.type) for each in fields(Readings)}
+READINGS = choices(Readings)

@@ -1,7 +1,6 @@
 """The state of one ElevenLabs workspace, and the changes that both the API and the console make to it."""
 
 import json
-import threading
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from typing import Any
 from controller.sandbox.elevenlabs.contract import RefusedError
 from controller.sandbox.elevenlabs.readings import Readings
 from controller.sandbox.elevenlabs.settings import SHARED, mapping_at, rewrite
-from controller.sandbox.protocol import JsonObject
+from controller.sandbox.protocol import JsonObject, StandIn
 
 KEY_USER = "user_key"
 TEAMMATE = "user_teammate"
@@ -99,12 +98,10 @@ class Agent:
         return merged(branch.body, own)
 
 
-class Workspace:
+class Workspace(StandIn):
     def __init__(self, readings: Readings, clock: Callable[[], float]) -> None:
+        super().__init__(clock)
         self.readings = readings
-        self.clock = clock
-        self.lock = threading.RLock()
-        self.change_count = 0
         self.workspace_id = "sandbox-workspace"
         self.tools: dict[str, Tool] = {}
         self.secrets: dict[str, str] = {}
@@ -115,7 +112,6 @@ class Workspace:
         """Names by id, as for documents."""
         self.agents: dict[str, Agent] = {}
         self.ids_issued = 0
-        self.api_key: str | None = None
         self.may_read_user = True
         self.echo_requests = False
         self.page_cap = 100
@@ -136,8 +132,8 @@ class Workspace:
     def remove_tool(self, tool_id: str, *, strip: bool) -> None:
         self._before_tools_change()
         del self.tools[tool_id]
-        for agent in self.agents.values() if strip else ():
-            for branch in agent.branches:
+        if strip:
+            for _, branch in self.uses(tool_id):
                 _strip([branch.body, branch.drafts, branch.procedure_drafts], tool_id)
 
     def listed_tools(self) -> list[Tool]:

@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 from controller.sandbox.kore.abl import tools_named, write_agent
 from controller.sandbox.kore.project import (
@@ -18,7 +18,7 @@ from controller.sandbox.kore.project import (
 )
 from controller.sandbox.kore.readings import READINGS, Readings
 from controller.sandbox.kore.transfers import prepare_export, prepare_import
-from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response, SeedError, check_seed, typed
+from controller.sandbox.protocol import JsonObject, Request, Response, SeedError, check_seed, typed
 
 _LIKELIEST = Readings()
 _OTHER_LOOPBACK = {"127.0.0.1": "localhost", "localhost": "127.0.0.1"}
@@ -27,8 +27,8 @@ _OTHER_LOOPBACK = {"127.0.0.1": "localhost", "localhost": "127.0.0.1"}
 class KorePlatform(Project):
     name = "kore"
     path_prefix = PATH_PREFIX
-    known_readings: ClassVar[Mapping[str, tuple[Any, ...]]] = READINGS
-    exports: ClassVar[str] = "export KORE_BASE_URL={base_url} KORE_API_KEY=any KORE_API_TOKEN=any"
+    known_readings = READINGS
+    exports = "export KORE_BASE_URL={base_url} KORE_API_KEY=any KORE_API_TOKEN=any"
 
     def __init__(self, readings: Readings = _LIKELIEST, *, clock: Callable[[], float] = time.time) -> None:
         super().__init__(readings, clock)
@@ -53,26 +53,15 @@ class KorePlatform(Project):
             self.console.put_agent(name, text=write_agent(name, signatures, document.get("prompt")))
 
     def set_account_id(self, account_id: str) -> None:
-        with self.lock:
-            self.project_id = account_id
-            self.change_count += 1
-
-    def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
-        """Add nothing: manifests for Kore.ai neither write agents nor pin ids."""
-
-    def provide_external(self, tools: Mapping[str, str | None]) -> None:
-        """Add nothing: only an agent's manifest could need one."""
-
-    def provide_named(self, kind: str, names: Iterable[str]) -> None:
-        """Add nothing: only an agent's manifest could name one."""
+        self.project_id = account_id
+        self.change_count += 1
 
     def handle(self, request: Request) -> Response:
-        with self.lock:
-            self.finish_due_operations()
-            try:
-                return _dispatch(self, request)
-            except RefusedError as refusal:
-                return refusal.response
+        self.finish_due_operations()
+        try:
+            return _dispatch(self, request)
+        except RefusedError as refusal:
+            return refusal.response
 
     def failure(self, status: int, message: str) -> Response:
         return RefusedError(status, message).response
@@ -81,24 +70,21 @@ class KorePlatform(Project):
         return self.failure(429, "Rate limit exceeded")
 
     def dump(self) -> JsonObject:
-        with self.lock:
-            tools = {name: {"id": tool.id, "text": tool.text} for name, tool in self.tools.items()}
-            chosen = {} if self.project_id is None else {"project_id": self.project_id}
-            return {"tools": tools, "agents": dict(self.agents), "tools_created": self.tools_created, **chosen}
+        tools = {name: {"id": tool.id, "text": tool.text} for name, tool in self.tools.items()}
+        chosen = {} if self.project_id is None else {"project_id": self.project_id}
+        return {"tools": tools, "agents": dict(self.agents), "tools_created": self.tools_created, **chosen}
 
     def load(self, stored: JsonObject) -> None:
-        with self.lock:
-            tools = {
-                name: Tool(typed(tool["id"], str), typed(tool["text"], str))
-                for name, tool in dict(stored["tools"]).items()
-            }
-            agents = {name: typed(text, str) for name, text in dict(stored["agents"]).items()}
-            tools_created = typed(stored["tools_created"], int)
-            if "project_id" in stored:
-                self.project_id = typed(stored["project_id"], str)
-            self.tools, self.agents, self.tools_created = tools, agents, tools_created
-            self.operations = Operations()
-            self.change_count += 1
+        tools = {
+            name: Tool(typed(tool["id"], str), typed(tool["text"], str)) for name, tool in dict(stored["tools"]).items()
+        }
+        agents = {name: typed(text, str) for name, text in dict(stored["agents"]).items()}
+        tools_created = typed(stored["tools_created"], int)
+        if "project_id" in stored:
+            self.project_id = typed(stored["project_id"], str)
+        self.tools, self.agents, self.tools_created = tools, agents, tools_created
+        self.operations = Operations()
+        self.change_count += 1
 
 
 def _dispatch(project: Project, request: Request) -> Response:
@@ -150,8 +136,7 @@ def _report(project: Project, request: Request, operation: Operation) -> Respons
 
 
 def _require_key(project: Project, request: Request) -> None:
-    key = request.headers.get("x-api-key", "")
-    if not key.strip() or project.api_key not in (None, key):
+    if not project.takes_key(request.headers.get("x-api-key", "")):
         raise RefusedError(401, "The API key is missing or not valid")
 
 

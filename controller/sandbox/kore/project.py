@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from http import HTTPStatus
 
 from controller.sandbox.kore.abl import write_agent
 from controller.sandbox.kore.readings import Readings
-from controller.sandbox.protocol import JsonObject, Request, Response
+from controller.sandbox.protocol import JsonObject, Request, Response, StandIn
 
 _CODES = {status.value: status.name for status in HTTPStatus}
 MOST_OPERATIONS = 64
@@ -117,11 +116,10 @@ class Tool:
     text: str
 
 
-class Project:
+class Project(StandIn):
     def __init__(self, readings: Readings, clock: Callable[[], float]) -> None:
+        super().__init__(clock)
         self.readings = readings
-        self.clock = clock
-        self.api_key: str | None = None
         self.api_token: str | None = None
         self.project_id: str | None = None
         self.operation_seconds: float = 0
@@ -136,8 +134,6 @@ class Project:
         self.download_origin: str | None = None
         self.keys_seen_elsewhere: list[str] = []
 
-        self.lock = threading.RLock()
-        self.change_count = 0
         self.tools: dict[str, Tool] = {}
         self.agents: dict[str, str] = {}
         self.tools_created = 0
