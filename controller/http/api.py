@@ -29,7 +29,7 @@ from controller.model.errors import (
     UnexpectedAnswer,
     UnknownOutcome,
 )
-from controller.model.values import dig
+from controller.model.values import dig, one_or_many
 from controller.redaction.scrubbing import scrub_echo
 
 _LONGEST_MESSAGE = 1000
@@ -207,7 +207,7 @@ class Api:
 
 
 def messages(value: Any) -> Iterator[str]:
-    for item in value if isinstance(value, list) else [value]:
+    for item in one_or_many(value):
         if isinstance(item, dict) and item.get("message"):
             yield ": ".join(str(item[key]) for key in ("code", "path", "message") if item.get(key))
         elif item:

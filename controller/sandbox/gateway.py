@@ -12,8 +12,6 @@ from typing import Any
 from controller.sandbox.faults import Fault
 from controller.sandbox.protocol import Request, Response, StandIn
 
-__all__ = ["Exchange", "Fault", "Sandbox"]
-
 NO_ANSWER = 0
 
 
@@ -29,21 +27,15 @@ class Exchange:
     at: float
 
 
+@dataclass(eq=False)
 class Sandbox:
-    def __init__(
-        self,
-        platform: StandIn,
-        *,
-        latency: float = 0,
-        rate_limit: float | None = None,
-        retry_after: float = 1,
-        keep_log: bool = True,
-    ) -> None:
-        self.platform = platform
-        self.latency = latency
-        self.rate_limit = rate_limit
-        self.retry_after = retry_after
-        self.keep_log = keep_log
+    platform: StandIn
+    latency: float = 0
+    rate_limit: float | None = None
+    retry_after: float = 1
+    keep_log: bool = True
+
+    def __post_init__(self) -> None:
         self.log: list[Exchange] = []
         # Hooks run under the lock, so that what one sees or does falls exactly between two requests.
         self.before: Callable[[Request], None] | None = None

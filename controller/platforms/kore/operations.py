@@ -31,7 +31,7 @@ from controller.model.errors import (
     UntrustedCertificate,
 )
 from controller.model.observed import RemoteAgent, RemoteTool
-from controller.model.values import dig
+from controller.model.values import dig, one_or_many
 from controller.platforms.kore import Kore
 from controller.platforms.kore.abl import AGENT_SUFFIX, UnreadableFile, read_agent
 from controller.platforms.kore.tool_file import TOOL_SUFFIX, read_tools, unmarked
@@ -219,8 +219,7 @@ def _announcing_if_slow(message: str) -> Iterator[None]:
 
 def _remarks(operation: Mapping[str, Any], key: str) -> Iterator[str]:
     """Yield an operation's `warnings` or `errors`, each with its code, file and line where it has them."""
-    listed = operation.get(key)
-    for each in listed if isinstance(listed, list) else [listed]:
+    for each in one_or_many(operation.get(key)):
         if isinstance(each, dict) and each.get("path") and each.get("line"):
             yield from messages({**each, "path": f"{each['path']}:{each['line']}"})
         else:
