@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from controller.sandbox.atoms.readings import READINGS, Readings
+from controller.sandbox.atoms.readings import ALL_READINGS, Readings
 
 
 def test_a_tool_is_created_updated_duplicated_and_deleted(atoms):
@@ -177,6 +177,6 @@ def test_the_console_edits_by_hand_and_hands_out_copies(atoms):
 
 
 def test_the_table_of_readings_starts_with_the_defaults():
-    assert vars(Readings()) == {name: values[0] for name, values in READINGS.items()}
+    assert vars(Readings()) == {name: values[0] for name, values in ALL_READINGS.items()}
     with pytest.raises(ValueError, match="patch"):
         Readings(patch="shallow")

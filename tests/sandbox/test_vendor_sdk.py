@@ -46,6 +46,14 @@ def test_the_sdk_publishes_inline_tools(atoms, base_url):
     assert (atoms.console.live(agent).prompt, atoms.console.live(agent).tool_refs) == ("Help.", ["one"])
 
 
+def test_the_sdk_creates_an_agent_and_reads_its_settings(atoms, sdk):
+    document_id = atoms.console.add_document("FAQ")
+    [document] = sdk.atoms.knowledge_base.list().data
+    agent_id = sdk.atoms.agents.create_agent(name="New", global_knowledge_base_id=document.id, slm_model="gpt-4o").data
+    assert atoms.console.settings(agent_id)["globalKnowledgeBaseId"] == document_id
+    assert sdk.atoms.agents.get_agent(agent_id).data.slm_model == "gpt-4o"
+
+
 def test_the_sdk_lists_agents_and_waits_for_a_scan(atoms, sdk):
     from smallestai.atoms.helpers.versioning import Versioning
 

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
-from controller.sandbox.atoms import versioning
+from controller.sandbox.atoms import settings, versioning
 from controller.sandbox.atoms.contract import (
-    AGENT,
+    DETAILS,
     RefusedError,
-    check,
+    check_agent,
+    check_agent_update,
     check_draft_write,
+    check_languages,
     check_playbooks,
     check_publish,
     integer_parameter,
@@ -41,12 +43,49 @@ def list_agents(organization: Organization, request: Request) -> Response:
 
 def create_agent(organization: Organization, request: Request) -> Response:
     body = object_body(request)
-    check(AGENT, body)
+    check_agent(body, organization.readings)
+    _refuse_repeated_name(organization, body["name"])
+    written = settings.written({}, body | {"backgroundSound": None}, organization.readings)
+    config = Config(global_prompt=body.get("globalPrompt", ""), settings=written)
+    _check_config(organization, Config(), config)
     agent = Agent(organization.new_id(), body["name"], body.get("workflowType", "single_prompt"), organization.clock())
+    _set_details(agent, body)
     organization.agents[agent.id] = agent
-    config = Config(global_prompt=body.get("globalPrompt", ""), first_message=body.get("firstMessage", ""))
-    versioning.make_live(organization, agent, versioning.add_branch(organization, agent, "main", config))
+    versioning.make_live(organization, agent, versioning.add_branch(organization, agent, "Main", config))
     return success(agent.id, 201)
+
+
+def update_agent(organization: Organization, request: Request, agent_id: str) -> Response:
+    agent, body = _find_agent(organization, agent_id), object_body(request)
+    check_agent_update(body)
+    if body.get("name", agent.name) != agent.name:
+        _refuse_repeated_name(organization, body["name"])
+    _set_details(agent, body)
+    organization.mark_changed()
+    return success(agent.id)
+
+
+def _set_details(agent: Agent, body: JsonObject) -> None:
+    agent.name = body.get("name", agent.name)
+    agent.details = agent.details | {key: value for key, value in body.items() if key in DETAILS - {"name"}}
+
+
+def _refuse_repeated_name(organization: Organization, name: str) -> None:
+    if organization.readings.repeated_agent == "refused" and any(
+        each.name == name for each in organization.agents.values()
+    ):
+        raise RefusedError(400, "An agent of this name exists")
+
+
+def _check_config(organization: Organization, old: Config, new: Config) -> None:
+    check_languages(new.settings)
+    if missing := _document_ids(new) - _document_ids(old) - organization.documents.keys():
+        raise RefusedError(400, f"Knowledge base not found: {min(missing)}")
+
+
+def _document_ids(config: Config) -> set[str]:
+    ids = [config.settings.get("globalKnowledgeBaseId"), *(tool.get("knowledgeBaseId") for tool in config.inline_tools)]
+    return {str(each) for each in ids if each}
 
 
 def archive_agent(organization: Organization, request: Request, agent_id: str) -> Response:
@@ -61,22 +100,29 @@ def archive_agent(organization: Organization, request: Request, agent_id: str) -
 
 def get_agent(organization: Organization, request: Request, agent_id: str) -> Response:
     agent = _find_agent(organization, agent_id, missing_status=400)
-    config = agent.live_branch.shown_head(organization.clock()).config if agent.live_branch else Config()
-    if draft_id := request.query.get("draftId"):
-        drafts = {branch.draft.id: branch.draft for branch in agent.branches.values() if branch.draft}
-        if draft_id not in drafts:
-            raise RefusedError(404, "Draft not found")
-        config = drafts[draft_id].latest.config
-    elif revision_id := request.query.get("versionId"):
-        config = _find_side(organization, agent, revision_id).config
+    readings = organization.readings
+    config = active = agent.live_branch.shown_head(organization.clock()).config if agent.live_branch else Config()
+    source: JsonObject = {"_configSource": "active"}
+    try:
+        if draft_id := request.query.get("draftId"):
+            latest = _find_draft(agent, draft_id).latest
+            config, source = latest.config, {"_configSource": "draft", "_configRevision": latest.draft_revision}
+        elif revision_id := request.query.get("versionId"):
+            config, source = _find_side(organization, agent, revision_id).config, {"_configSource": "version"}
+    except RefusedError:
+        if readings.unknown_config_id == "error":
+            raise
+    if readings.top_level_settings == "stale" and agent.branches:
+        active = next(iter(agent.branches.values())).revisions[0].config
+    top_level = settings.visible(active.settings, undocumented=readings.undocumented_settings == "flat")
     flat = {
         "prompt": config.prompt,
         "tools": config.inline_tools,
         "globalPrompt": config.global_prompt,
-        "firstMessage": config.first_message,
+        **settings.flat(config.settings, readings),
         **({} if config.playbooks is None else {"playbooks": config.playbooks}),
     }
-    return success(_agent_view(organization, agent) | {"_resolvedConfig": flat})
+    return success({**_agent_view(organization, agent), **top_level, "_resolvedConfig": flat, **source})
 
 
 def list_branches(organization: Organization, request: Request, agent_id: str) -> Response:
@@ -149,6 +195,13 @@ def _open_draft(branch: Branch) -> Draft:
     return branch.draft
 
 
+def _find_draft(agent: Agent, draft_id: str) -> Draft:
+    for branch in agent.branches.values():
+        if branch.draft and branch.draft.id == draft_id:
+            return branch.draft
+    raise RefusedError(404, "Draft not found")
+
+
 def _find_side(organization: Organization, agent: Agent, reference: str) -> Revision:
     if reference.endswith(":draft"):
         _, branch = _find_branch(organization, agent.id, reference.removesuffix(":draft"))
@@ -178,7 +231,8 @@ def write_draft(organization: Organization, request: Request, agent_id: str, bra
     check_draft_write(body, organization.readings)
     if "expectedRevision" in body:
         _refuse_conflict(branch, body, organization.readings)
-    config = _written(branch.working_config, body, organization.readings)
+    config = _written(branch, body, organization.readings)
+    _check_config(organization, branch.working_config, config)
     return success(_revision_view(agent, branch, versioning.edit_draft(organization, branch, config, KEY_USER)))
 
 
@@ -226,17 +280,22 @@ def cancel_publish(organization: Organization, request: Request, agent_id: str, 
     return success({"cancelled": versioning.cancel_scan(organization, branch)})
 
 
-def _written(config: Config, body: JsonObject, readings: Readings) -> Config:
-    single_prompt = body.get("singlePromptConfig", {})
+def _written(branch: Branch, body: JsonObject, readings: Readings) -> Config:
+    config, single_prompt = branch.working_config, body.get("singlePromptConfig", {})
     empties_tools = readings.draft_without_tools == "empties" and "toolRefs" in single_prompt
+    tools = single_prompt.get("tools", [] if empties_tools else config.inline_tools)
+    if readings.adds_defaults:
+        # A tool that is sent back as it was read must not show as a change.
+        untouched = [*config.inline_tools, *branch.head.config.inline_tools]
+        tools = [tool if tool in untouched else settings.stored_tool(tool) for tool in tools]
     return replace(
         config,
         prompt=single_prompt.get("prompt", config.prompt),
         tool_refs=single_prompt.get("toolRefs", config.tool_refs),
-        inline_tools=single_prompt.get("tools", [] if empties_tools else config.inline_tools),
+        inline_tools=tools,
         playbooks=body.get("playbooks", config.playbooks),
         global_prompt=body.get("globalPrompt", config.global_prompt),
-        first_message=body.get("firstMessage", config.first_message),
+        settings=settings.written(config.settings, body, readings),
     )
 
 
@@ -248,7 +307,7 @@ def _refuse_conflict(branch: Branch, body: JsonObject, readings: Readings) -> No
         raise RefusedError(409, "base_revision_unavailable")
     base, latest = history[expected], history[-1]
     changed_since = changed_fields(base.config, latest.config)
-    overwritten = changed_fields(latest.config, _written(latest.config, body, readings))
+    overwritten = changed_fields(latest.config, _written(branch, body, readings))
     if conflicts := sorted(changed_since & overwritten):
         old, new = _resolved(readings, base, latest)
         conflict = {"expectedRevision": expected, "latestRevision": latest.draft_revision, "diffs": compare(old, new)}
@@ -262,6 +321,8 @@ def _agent_view(organization: Organization, agent: Agent) -> JsonObject:
     return {
         "_id": agent.id,
         "name": agent.name,
+        "visibleToEveryone": False,
+        **agent.details,
         "workflowType": agent.workflow_type,
         "activeVersionId": active,
         "archived": agent.archived,
@@ -313,9 +374,7 @@ def _revision_view(agent: Agent, branch: Branch, revision: Revision) -> JsonObje
 
 def _resolved(readings: Readings, *revisions: Revision) -> list[JsonObject]:
     show_references = _shows_references(readings, *revisions)
-    # The second key is made up. It stands for any place where a client does not look.
-    key = "prompt" if readings.prompt_read_back == "resolved" else "content"
-    return [resolve(each.config, show_references=show_references, prompt_key=key) for each in revisions]
+    return [resolve(each.config, readings, show_references=show_references) for each in revisions]
 
 
 def _shows_references(readings: Readings, *revisions: Revision) -> bool:

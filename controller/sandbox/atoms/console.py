@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from controller.sandbox.atoms import tools, versioning
+from controller.sandbox.atoms.settings import DEFAULTS, merged, with_defaults
 from controller.sandbox.atoms.state import KEY_USER, Agent, Branch, Config, Organization, Revision, Scan, User
 from controller.sandbox.protocol import JsonObject
 
@@ -48,6 +49,13 @@ class Console:
         with self._session() as organization:
             tools.add_secret(organization, name, value)
 
+    def add_document(self, name: str) -> str:
+        """Add a knowledge base, and return its id."""
+        with self._session() as organization:
+            document_id = organization.new_id()
+            organization.documents[document_id] = name
+            return document_id
+
     def add_agent(
         self,
         name: str,
@@ -61,6 +69,7 @@ class Console:
         hidden: bool = False,
         migrated: bool = True,
         agent_id: str | None = None,
+        settings: JsonObject | None = None,
     ) -> str:
         """Add an agent with a live `main` branch, or with no branch if it was never migrated."""
         with self._session() as organization:
@@ -70,6 +79,7 @@ class Console:
             organization.agents[agent.id] = agent
             if migrated:
                 config = Config(prompt, list(tool_refs), deepcopy(list(inline_tools)), deepcopy(playbooks))
+                config = replace(config, settings=_edited({}, settings))
                 versioning.make_live(organization, agent, versioning.add_branch(organization, agent, "main", config))
             return agent.id
 
@@ -94,8 +104,12 @@ class Console:
         tool_refs: Iterable[str] | None = None,
         inline_tools: Iterable[JsonObject] | None = None,
         playbooks: JsonObject | None = None,
+        settings: JsonObject | None = None,
     ) -> None:
-        """Open or extend a draft. `editor=None` is the key's own user; any name is somebody else."""
+        """Open or extend a draft. `editor=None` is the key's own user; any name is somebody else.
+
+        `settings` has the names of a draft write, and is merged in. None removes a key, or brings back its default.
+        """
         with self._session() as organization:
             branch = self._branch(agent_id, branch_id)
             old = branch.working_config
@@ -105,6 +119,7 @@ class Console:
                 tool_refs=old.tool_refs if tool_refs is None else list(tool_refs),
                 inline_tools=old.inline_tools if inline_tools is None else deepcopy(list(inline_tools)),
                 playbooks=old.playbooks if playbooks is None else deepcopy(playbooks),
+                settings=_edited(old.settings, settings),
             )
             versioning.edit_draft(organization, branch, config, _user(editor))
 
@@ -130,6 +145,12 @@ class Console:
         """Type a prompt, and publish the draft with whatever else it holds."""
         with self._session():
             self.type_prompt(agent_id, text, playbook=playbook, editor=editor)
+            self.publish(agent_id)
+
+    def publish_settings(self, agent_id: str, settings: JsonObject, *, editor: str | None = "Teammate") -> None:
+        """Edit settings, and publish the draft with whatever else it holds."""
+        with self._session():
+            self.edit_draft(agent_id, settings=settings, editor=editor)
             self.publish(agent_id)
 
     def publish(self, agent_id: str, *, branch_id: str | None = None, label: str | None = None) -> None:
@@ -182,6 +203,10 @@ class Console:
         with self._session():
             return deepcopy(self._branch(agent_id).head.config)
 
+    def settings(self, agent_id: str) -> JsonObject:
+        """Return the live settings with their defaults, under the names of a draft write."""
+        return deepcopy(with_defaults(self.live(agent_id).settings))
+
     def draft(self, agent_id: str, *, branch_id: str | None = None) -> Config | None:
         with self._session():
             draft = self._branch(agent_id, branch_id).draft
@@ -208,6 +233,12 @@ class Console:
     def _list_at_once(self, tool_id: str) -> None:
         writes = self._organization.unlisted_writes
         self._organization.unlisted_writes = deque(write for write in writes if write[1] != tool_id)
+
+
+def _edited(settings: JsonObject, change: JsonObject | None) -> JsonObject:
+    if unknown := (change or {}).keys() - DEFAULTS.keys():
+        raise LookupError(f"there is no setting {min(unknown)!r}")
+    return merged(settings, deepcopy(change or {}))
 
 
 def _user(editor: str | None) -> User:

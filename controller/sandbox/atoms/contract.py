@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from controller.sandbox.atoms.readings import Readings
+from controller.sandbox.atoms.settings import DEFAULTS, SECTIONS, with_defaults
 from controller.sandbox.atoms.state import Config
 from controller.sandbox.protocol import JsonObject, Request, Response
 
@@ -104,12 +105,27 @@ _FLAG = _Rule(lambda value: isinstance(value, bool), "true or false")
 _SECRET_NAME = _matching("[A-Za-z0-9_]+", "a secret's name: letters, digits and underscores")
 _GLOBAL_PROMPT = _matching(".{0,4000}", "4000 characters at most")
 _PAIRS = [{"key": _TEXT, "value": _TEXT}]
+_METHOD = _one_of("GET", "POST", "PUT", "DELETE", "PATCH")
 _AUTH_SCHEMES: dict[str, JsonObject] = {
     "none": {},
     "bearer": {"token": _FILLED},
     "api_key": {"name": _FILLED, "value": _FILLED, "location?": _one_of("header", "query")},
     "basic": {"username": _FILLED, "password": _FILLED},
 }
+
+
+def _texts(given: JsonObject) -> JsonObject:
+    return {f"{name}?": _TEXT for name in given}
+
+
+def _like(default: Any) -> Any:
+    """Return the schema of a value that has the type of this default."""
+    if isinstance(default, dict):
+        return {f"{name}?": _like(each) for name, each in default.items()}
+    number = _Rule(lambda value: type(value) in (int, float), "a number")
+    return {str: _TEXT, bool: _FLAG, list: _Rule(lambda value: isinstance(value, list), "an array")}.get(
+        type(default), number
+    )
 
 
 def _parameter(given: JsonObject) -> JsonObject:
@@ -125,9 +141,9 @@ _DEFINITION = {
     "enabled?": _FLAG,
     "llmParameters?": [_parameter],
     "url?": _TEXT,
-    "method?": _one_of("GET", "POST", "PUT", "DELETE", "PATCH"),
+    "method?": _METHOD,
     "timeout?": _between(1000, 30000),
-    "headers?": lambda given: {f"{name}?": _TEXT for name in given},
+    "headers?": _texts,
     "headersArray?": _PAIRS,
     "queryParams?": _PAIRS,
     "requestBody?": _TEXT,
@@ -138,12 +154,42 @@ _DEFINITION = {
     "fillerPhrases?": [_TEXT],
 }
 SECRET = {"name": _SECRET_NAME, "value": _FILLED}
-AGENT = {
+_DETAILS = {
+    "name?": _FILLED,
+    "description?": _TEXT,
+    "avatarUrl?": _TEXT,
+    "visibleToEveryone?": _FLAG,
+    "telephonyProductId?": [_TEXT],
+    "allowInboundCall?": _FLAG,
+}
+DETAILS = {key.removesuffix("?") for key in _DETAILS}
+"""The fields of an agent that are in no revision."""
+_AGENT = {
     "name": _FILLED,
     "workflowType?": _one_of("single_prompt", "multi_agents", "workflow_graph"),
     "globalPrompt?": _GLOBAL_PROMPT,
-    "firstMessage?": _TEXT,
 }
+_SETTING_TYPES = _like(DEFAULTS)
+_METRIC = {"identifier": _FILLED, "dispositionMetricPrompt": _FILLED, "dispositionMetricType": _FILLED}
+_SETTING_RULES = {
+    "firstMessage?": _matching(".{0,500}", "500 characters at most"),
+    "slmModel?": _FILLED,
+    "pronunciationDicts?": [{"word": _FILLED, "pronunciation": _FILLED}],
+    "defaultVariables?": _texts,
+    "preCallAPI?": {
+        "method?": _METHOD,
+        "timeout?": _between(1, 30),
+        "headers?": _texts,
+        "queryParams?": {},
+        "body?": {},
+    },
+    "interruptionBackoffTimer?": _Rule(lambda value: 0 <= value <= 10, "from 0 to 10"),
+    "backgroundSound?": _one_of("", "office", "cafe", "call_center", "static"),
+    "sessionTimeoutConfig?": {"timeoutTimeInSecs?": _between(1, 43_200)},
+    "postCallAnalyticsConfig?": {"dispositionMetrics?": [_METRIC]},
+}
+_DRAFT_FIELDS = {"singlePromptConfig", "playbooks", "globalPrompt", *DEFAULTS}
+_SECTION_NAMES = {"workflow_prompt", "workflow_tools", "workflow_graph", *SECTIONS} - _DRAFT_FIELDS
 # A playbook that the embedded sandbox made up has no prompt at all, and must stay publishable.
 _PLAYBOOK = {"prompt?": _matching(r"(?=\s*+\S).{1,30000}", "not blank, and 30000 characters at most")}
 _DRAFT_WRITE = {
@@ -151,7 +197,6 @@ _DRAFT_WRITE = {
     "singlePromptConfig?": {"prompt?": _TEXT, "tools?": [{}], "toolRefs?": [_TEXT]},
     "playbooks?": {},
     "globalPrompt?": _GLOBAL_PROMPT,
-    "firstMessage?": _TEXT,
 }
 
 
@@ -174,11 +219,41 @@ def check_definition(definition: Any, readings: Readings) -> None:
         check(_SECRET_NAME, auth["username"], "definition.auth.username")
 
 
-def check_draft_write(body: JsonObject, readings: Readings) -> None:
+def check_settings(body: JsonObject, readings: Readings) -> None:
+    """Refuse a null anywhere in the body, unless it clears something, and a setting that breaks a rule of its own."""
+    body = dict(body)
+    if readings.clear_document == "null" and "globalKnowledgeBaseId" in body:
+        if body["globalKnowledgeBaseId"] == "":
+            raise RefusedError(400, "globalKnowledgeBaseId: must be an id")
+        if body["globalKnowledgeBaseId"] is None:
+            del body["globalKnowledgeBaseId"]
+    if readings.clear_variable == "null" and isinstance(body.get("defaultVariables"), dict):
+        body["defaultVariables"] = {name: each for name, each in body["defaultVariables"].items() if each is not None}
     for name, value in body.items():
         _refuse(_nulls(value, name))
+    check(_SETTING_TYPES, body)
+    check(_SETTING_RULES, body)
+
+
+def check_languages(settings: JsonObject) -> None:
+    """Refuse languages that do not go together. It takes the settings as a write would leave them."""
+    settings = with_defaults(settings)
+    supported = settings["language"]["supported"]
+    if settings["language"]["default"] not in supported:
+        raise RefusedError(400, "language.default: must be one of language.supported")
+    if "ta" in supported and len(supported) > 1:
+        raise RefusedError(400, "language.supported: ta cannot be combined with another language")
+    if "north_indic" in supported and settings["transcriberType"] != "pulse":
+        raise RefusedError(400, "transcriberType: north_indic needs pulse")
+
+
+def check_draft_write(body: JsonObject, readings: Readings) -> None:
+    check_settings(body, readings)
     check(_DRAFT_WRITE, body)
-    if not body.keys() & {"singlePromptConfig", "playbooks", "globalPrompt", "firstMessage"}:
+    for name in sorted(body.keys() - _DRAFT_FIELDS - {"expectedRevision", "type"}):
+        if name in _SECTION_NAMES or readings.unknown_field == "refused":
+            raise RefusedError(400, f"{name}: is not a field of an agent's config")
+    if not body.keys() & _DRAFT_FIELDS:
         raise RefusedError(400, "The body holds no field of an agent's config")
     single_prompt = body.get("singlePromptConfig")
     if readings.draft_without_prompt == "refused" and single_prompt is not None and "prompt" not in single_prompt:
@@ -194,6 +269,18 @@ def check_publish(body: JsonObject) -> None:
     # The vendor's SDK sends a null label when it is given none.
     if body.get("label") is not None:
         check(_matching(".{0,200}", "200 characters at most"), body["label"], "label")
+
+
+def check_agent(body: JsonObject, readings: Readings) -> None:
+    check(_AGENT, body)
+    check(_DETAILS, body)
+    check_settings({key: value for key, value in body.items() if key in DEFAULTS}, readings)
+
+
+def check_agent_update(body: JsonObject) -> None:
+    if versioned := sorted(body.keys() & _DRAFT_FIELDS):
+        raise RefusedError(400, *(f"{name}: is versioned, so write it to a branch's draft" for name in versioned))
+    check(_DETAILS, body)
 
 
 def check_playbooks(config: Config) -> None:

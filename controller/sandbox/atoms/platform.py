@@ -2,13 +2,13 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from controller.sandbox.atoms import agents, seeding, snapshot, tools
 from controller.sandbox.atoms.console import Console
 from controller.sandbox.atoms.contract import RefusedError, success
-from controller.sandbox.atoms.readings import READINGS, Readings
+from controller.sandbox.atoms.readings import ALL_READINGS, Readings
 from controller.sandbox.atoms.state import KEY_USER, Organization
 from controller.sandbox.atoms.versioning import finish_due_scans
 from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response
@@ -20,7 +20,7 @@ _LIKELIEST = Readings()
 class AtomsPlatform(Organization):
     name = "atoms"
     path_prefix = "/atoms/v1"
-    known_readings = READINGS
+    known_readings = ALL_READINGS
     exports = "export SMALLEST_BASE_URL={base_url} SMALLEST_API_KEY=any"
 
     def __init__(
@@ -61,6 +61,11 @@ class AtomsPlatform(Organization):
                     "description": "Stands for another team's tool.",
                 }
                 self.console.add_tool(placeholder, tool_id=tool_id)
+
+    def provide_named(self, kind: str, names: Iterable[str]) -> None:
+        for name in names:
+            if kind == "document" and name not in self.documents.values():
+                self.console.add_document(name)
 
     def provide(self, agents: Sequence[AgentSeed], pinned_tools: Mapping[str, JsonObject]) -> None:
         for tool_id, definition in pinned_tools.items():
@@ -132,6 +137,11 @@ def _get_user(organization: Organization, request: Request) -> Response:
     )
 
 
+def _list_documents(organization: Organization, request: Request) -> Response:
+    rest = {"description": "", "processingStatus": "completed", "organization": organization.organization_id}
+    return success([{"_id": key, "name": name, **rest} for key, name in organization.documents.items()])
+
+
 _BRANCH = "/agent/{}/branches/{}"
 _TABLE: list[tuple[str, str, Callable[..., Response]]] = [
     ("GET", "/user", _get_user),
@@ -143,8 +153,10 @@ _TABLE: list[tuple[str, str, Callable[..., Response]]] = [
     ("GET", "/secret", tools.list_secrets),
     ("POST", "/secret", tools.create_secret),
     ("DELETE", "/secret/{}", tools.delete_secret),
+    ("GET", "/knowledgebase", _list_documents),
     ("GET", "/agent", agents.list_agents),
     ("POST", "/agent", agents.create_agent),
+    ("PATCH", "/agent/{}", agents.update_agent),
     ("DELETE", "/agent/{}/archive", agents.archive_agent),
     ("GET", "/agent/{}", agents.get_agent),
     ("GET", "/agent/{}/diff", agents.diff),

@@ -1,5 +1,6 @@
 """Switches for the behaviour that the vendor has not documented. Each default is the likeliest one."""
 
+from itertools import dropwhile
 from typing import Literal
 
 from pydantic import ConfigDict, PositiveInt
@@ -29,7 +30,19 @@ class Readings:
     repeated_secret: Literal["refused", "allowed"] = "refused"
     adds_defaults: Literal[True, False] = True
     agent_page_cap: PositiveInt = 50
+    sections: Literal["likely", "other"] = "likely"
+    undocumented_settings: Literal["flat", "sections", "nowhere"] = "flat"
+    nested_object: Literal["replaced", "merged"] = "replaced"
+    clear_document: Literal["empty", "null"] = "empty"
+    clear_variable: Literal["omitted", "empty", "null"] = "omitted"
+    unknown_field: Literal["dropped", "refused"] = "dropped"
+    top_level_settings: Literal["follow", "stale"] = "follow"
+    unknown_config_id: Literal["error", "active"] = "error"
+    repeated_agent: Literal["allowed", "refused"] = "allowed"
 
 
 # agent_page_cap takes any positive number; these are samples.
-READINGS = choices(Readings) | {"agent_page_cap": (50, 20, 1)}
+ALL_READINGS = choices(Readings) | {"agent_page_cap": (50, 20, 1)}
+SETTING_READINGS = dict(dropwhile(lambda reading: reading[0] != "sections", ALL_READINGS.items()))
+"""Those from `sections` on, which matter only where an agent's settings are declared or an agent is created."""
+READINGS = {name: values for name, values in ALL_READINGS.items() if name not in SETTING_READINGS}

@@ -17,6 +17,7 @@ class _Stored(BaseModel):
     tools: list[JsonObject]
     secrets: ById[Secret]
     agents: ById[Agent]
+    documents: dict[str, str] = {}
     organization_id: str | None = None
 
 
@@ -47,6 +48,7 @@ def load(organization: Organization, document: JsonObject) -> None:
     organization.secrets = stored.secrets
     organization.secret_names = Counter(secret.name for secret in stored.secrets.values())
     organization.agents = stored.agents
+    organization.documents = stored.documents
     organization.references = references
     organization.scan_queue = sorted(scans)
     organization.unlisted_writes.clear()

@@ -13,7 +13,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BeforeValidator, Field, WrapSerializer
 
 from controller.sandbox.atoms.readings import Readings
-from controller.sandbox.protocol import JsonObject, StandIn
+from controller.sandbox.protocol import JsonObject, StandIn, typed
 
 # A time that cannot be shown as a date would otherwise fail some later request.
 Time = Annotated[float, Field(ge=0, lt=datetime(9999, 1, 1, tzinfo=UTC).timestamp())]
@@ -50,7 +50,8 @@ class Config:
     inline_tools: list[JsonObject] = field(default_factory=list)
     playbooks: JsonObject | None = None
     global_prompt: str = ""
-    first_message: str = ""
+    settings: JsonObject = field(default_factory=dict)
+    """Those that were written, without defaults."""
 
     def each_playbook(self) -> list[JsonObject]:
         return self._entries("playbooks")
@@ -83,6 +84,15 @@ class Config:
         return set(_texts(found))
 
 
+def _upgraded(stored: JsonObject) -> JsonObject:
+    """Return a stored config with its settings in one place. In older files the first message is the only one."""
+    config = dict(stored)
+    if "firstMessage" in config:
+        config["settings"] = {"firstMessage": config.pop("firstMessage")}
+    typed(typed(config.get("settings", {}), dict).get("language", {}), dict)
+    return config
+
+
 _TOP_LEVEL_REFERENCES = ("globalToolRefs", "entityListTool", "entityDetailTool")
 
 
@@ -107,7 +117,7 @@ class Scan:
 @dataclass
 class Revision:
     id: str
-    config: Config
+    config: Annotated[Config, BeforeValidator(_upgraded)]
     author: User
     created_at: Time
     draft_revision: int | None = None
@@ -170,6 +180,8 @@ class Agent:
     branches: ById[Branch] = field(default_factory=dict)
     live_branch_id: str | None = None
     previous_live_revision_id: str | None = None
+    details: JsonObject = field(default_factory=dict)
+    """The fields, such as `description`, that are in no revision."""
 
     @property
     def live_branch(self) -> Branch | None:
@@ -193,6 +205,8 @@ class Organization(StandIn):
         self.tools: dict[str, JsonObject] = {}
         self.secrets: dict[str, Secret] = {}
         self.secret_names: Counter[str] = Counter()
+        self.documents: dict[str, str] = {}
+        """The names of knowledge bases, by id."""
         self.agents: dict[str, Agent] = {}
         # When each recent write starts to show in a lagging list, and what shows until then.
         self.unlisted_writes: deque[tuple[float, str, JsonObject | None]] = deque()

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
+from controller.sandbox.atoms.readings import Readings
+from controller.sandbox.atoms.settings import by_section
 from controller.sandbox.atoms.state import KEY_USER, Agent, Branch, Config, Draft, Organization, Revision, Scan, User
 from controller.sandbox.protocol import JsonObject
 
@@ -33,7 +35,8 @@ def edit_draft(organization: Organization, branch: Branch, config: Config, autho
     cancel_scan(organization, branch)
     if organization.readings.stored_prompt == "trimmed":
         config = _trimmed(config, branch.working_config)
-    sections = [diff["section"] for diff in compare(resolve(branch.working_config), resolve(config))]
+    everything_shown = Readings(sections=organization.readings.sections)
+    diffs = compare(resolve(branch.working_config, everything_shown), resolve(config, everything_shown))
     draft = branch.draft = branch.draft or Draft(organization.new_id())
     draft.edits.append(
         Revision(
@@ -42,7 +45,7 @@ def edit_draft(organization: Organization, branch: Branch, config: Config, autho
             author,
             organization.clock(),
             draft_revision=len(draft.edits) + 1,
-            changed_sections=sections,
+            changed_sections=[diff["section"] for diff in diffs],
         )
     )
     _record_change(organization, branch)
@@ -123,14 +126,16 @@ def _record_change(organization: Organization, branch: Branch) -> None:
     organization.mark_changed()
 
 
-def resolve(config: Config, *, show_references: bool = True, prompt_key: str = "prompt") -> JsonObject:
+def resolve(config: Config, readings: Readings, *, show_references: bool = True) -> JsonObject:
     """Return the config grouped by section, as the vendor's `resolvedConfig` is."""
     references = {"toolRefs": config.tool_refs} if show_references else {}
+    # The second key is made up. It stands for any place where a client does not look.
+    prompt_key = "prompt" if readings.prompt_read_back == "resolved" else "content"
     return {
         "workflow_prompt": {prompt_key: config.prompt, "globalPrompt": config.global_prompt},
         "workflow_tools": {"tools": config.inline_tools, **references},
         "playbooks": {} if config.playbooks is None else {"playbooks": config.playbooks},
-        "call_handling": {"firstMessage": config.first_message},
+        **by_section(config.settings, readings),
     }
 
 
@@ -144,7 +149,7 @@ def compare(old: JsonObject, new: JsonObject, *, per_index: bool = False) -> lis
 
 
 def changed_fields(old: Config, new: Config) -> set[str]:
-    diffs = compare(resolve(old), resolve(new))
+    diffs = compare(resolve(old, Readings()), resolve(new, Readings()))
     return {f"{diff['section']}.{change['path']}" for diff in diffs for change in diff["changes"]}
 
 
