@@ -69,10 +69,19 @@ _OTHER_SECTION = _LIKELY_SECTION | {
     "voiceMailDetectionConfig": "call_handling",
     "allowInterruptions": "detection",
 }
-_UNDOCUMENTED = frozenset(
-    """synthesizer pronunciationDicts globalKnowledgeBaseId customLLMWebSocketUrl defaultVariables timezone
-    waitForUserToSpeakFirst interruptionBackoffTimer voiceMailDetectionConfig enableStyleGuide speechFormatting""".split()
-)
+_UNDOCUMENTED = {
+    "synthesizer",
+    "pronunciationDicts",
+    "globalKnowledgeBaseId",
+    "customLLMWebSocketUrl",
+    "defaultVariables",
+    "timezone",
+    "waitForUserToSpeakFirst",
+    "interruptionBackoffTimer",
+    "voiceMailDetectionConfig",
+    "enableStyleGuide",
+    "speechFormatting",
+}
 """The settings that the vendor does not say are in `_resolvedConfig`."""
 _FLAT_LANGUAGE = {"default": "defaultLanguage", "supported": "supportedLanguages", "switching": "languageSwitching"}
 _BUILT_IN_TOOLS: dict[str, JsonObject] = {
