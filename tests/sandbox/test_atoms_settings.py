@@ -172,7 +172,7 @@ def test_seeded_settings_and_made_up_knowledge_bases_are_stored(atoms):
 def test_the_first_message_of_an_older_file_is_a_setting(atoms, agent):
     stored = atoms.platform.dump()
     config = stored["agents"][0]["branches"][0]["revisions"][0]["config"]
-    del config["settings"]
     config["firstMessage"] = "Hello."
     atoms.platform.load(stored)
     assert atoms.console.settings(agent)["firstMessage"] == "Hello."
+    assert atoms.platform.dump() == stored

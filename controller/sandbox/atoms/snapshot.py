@@ -23,7 +23,12 @@ class _Stored(BaseModel):
 
 def dump(organization: Organization) -> JsonObject:
     stored = _Stored.model_construct(None, **vars(organization) | {"tools": list(organization.tools.values())})
-    return stored.model_dump(by_alias=True, exclude={"organization_id"}, warnings=False)
+    document = stored.model_dump(by_alias=True, exclude={"organization_id"}, warnings=False)
+    # These keys are newer than the format, so a file has them only where they hold something.
+    for holder, key in [(document, "documents"), *((agent, "details") for agent in document["agents"])]:
+        if not holder[key]:
+            del holder[key]
+    return document
 
 
 def load(organization: Organization, document: JsonObject) -> None:

@@ -84,13 +84,20 @@ class Config:
         return set(_texts(found))
 
 
-def _upgraded(stored: JsonObject) -> JsonObject:
-    """Return a stored config with its settings in one place. In older files the first message is the only one."""
+def _read_config(stored: JsonObject) -> JsonObject:
     config = dict(stored)
-    if "firstMessage" in config:
-        config["settings"] = {"firstMessage": config.pop("firstMessage")}
-    typed(typed(config.get("settings", {}), dict).get("language", {}), dict)
+    settings = typed(config.get("settings", {}), dict)
+    typed(settings.get("language", {}), dict)
+    if first_message := config.pop("firstMessage"):
+        config["settings"] = settings | {"firstMessage": first_message}
     return config
+
+
+def _write_config(config: Config, dumped: Callable[[Config], JsonObject]) -> JsonObject:
+    """Return the stored form, in which the first message has a key of its own, as in files without other settings."""
+    stored = dumped(config)
+    stored["firstMessage"] = stored["settings"].pop("firstMessage", "")
+    return {key: value for key, value in stored.items() if value or key != "settings"}
 
 
 _TOP_LEVEL_REFERENCES = ("globalToolRefs", "entityListTool", "entityDetailTool")
@@ -117,7 +124,7 @@ class Scan:
 @dataclass
 class Revision:
     id: str
-    config: Annotated[Config, BeforeValidator(_upgraded)]
+    config: Annotated[Config, BeforeValidator(_read_config), WrapSerializer(_write_config)]
     author: User
     created_at: Time
     draft_revision: int | None = None
