@@ -187,5 +187,7 @@ def _attempt(action: Action, snapshot: Snapshot) -> tuple[str, str]:
 def _removes_something(action: Action) -> bool:
     if isinstance(action, Publish):
         # Half a prompt file is a valid prompt.
-        return bool(action.prompts or action.inline) or any(edit.detach for edit in action.edits.values())
+        return bool(action.prompts or action.inline or action.setting_changes) or any(
+            edit.detach for edit in action.edits.values()
+        )
     return action.verb == "delete" or any(change.after is None for change in action.changes)

@@ -36,6 +36,11 @@ from controller.redaction.scrubbing import quoted, quoted_path
 
 T = TypeVar("T")
 
+MISREAD_NUMBER = (
+    "YAML reads this value as a number, which would not be sent as it is typed",
+    "quote it to keep it as text, or write the number plainly: no '+', padding zeros, base or exponent",
+)
+
 
 def fault(cause: str, remedy: str, *at: str | int) -> PydanticCustomError:
     """Return a validation error with a cause and a remedy. `at` is the path from the value to the line to report."""
@@ -67,9 +72,7 @@ def visible(name: str, *at: str | int) -> str:
 
 def numbers_as_typed(value: Any) -> Any:
     if (path := misread_number(value)) is not None:
-        cause = "YAML reads this value as a number, which would not be sent as it is typed"
-        remedy = "quote it to keep it as text, or write the number plainly: no '+', padding zeros, base or exponent"
-        raise fault(cause, remedy, *path)
+        raise fault(*MISREAD_NUMBER, *path)
     return value
 
 

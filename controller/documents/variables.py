@@ -1,12 +1,13 @@
 """Fills in ${name} variables. This happens after parsing, so a value can never change a document's structure."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from graphlib import CycleError, TopologicalSorter
 from secrets import token_hex
 from typing import Any
 
-from controller.documents.parsing import ListNode, MappingNode, Wrapped, located
+from controller.documents.parsing import ListNode, MappingNode, Plain, Wrapped, located
 from controller.model.desired import MAX_FILLED_CHARACTERS, MAX_PROBLEMS
 from controller.model.environment import Environment
 from controller.model.errors import Location, Problem, did_you_mean, refuse
@@ -120,14 +121,32 @@ class Filler:
         self._environment = environment
         self._budget = MAX_FILLED_CHARACTERS
 
-    def fill(self, manifest: MappingNode, path: str, problems: list[Problem]) -> MappingNode:
-        """Return the manifest with its variables filled in, or the same object if it has none."""
+    @contextmanager
+    def using(self, variables: Mapping[str, str]) -> Iterator[None]:
+        """Fill in other variables for a while, such as those of one agent."""
+        usual, self.variables = self.variables, variables
+        try:
+            yield
+        finally:
+            self.variables = usual
+
+    def fill(
+        self, manifest: MappingNode, path: str, problems: list[Problem], blocks: Collection[str] = ()
+    ) -> MappingNode:
+        """Return the manifest with its variables filled in, or the same object if it has none.
+
+        No schema gives a type to what is under the keys in `blocks`, so there an unquoted ${x} is typed by its value.
+        """
 
         def visit(node: Any, line: int, place: tuple[str, ...] = ()) -> Any:
             if _is_verbatim(place):
                 return node
             if isinstance(node, str):
-                return self._text(node, located(path, line), problems) if "${" in node else node
+                if "${" not in node:
+                    return node
+                text = self.text(node, located(path, line), problems)
+                is_typed = place and place[0] in blocks and type(node) is Plain and _VARIABLE.fullmatch(node)
+                return Plain(text) if is_typed else text
             if isinstance(node, ListNode):
                 items = (visit(item, at, (*place, "")) for item, at in zip(node, node.lines, strict=True))
                 return ListNode(node.line, items, node.lines)
@@ -143,7 +162,7 @@ class Filler:
         filled: MappingNode = visit(manifest, manifest.line) if _mentions_variable(manifest) else manifest
         return filled
 
-    def _text(self, text: str, location: Location, problems: list[Problem]) -> str:
+    def text(self, text: str, location: Location, problems: list[Problem]) -> str:
         def value_of(match: re.Match[str]) -> str:
             name = match["name"]
             if match[0] == "$${":
@@ -173,8 +192,8 @@ class Filler:
 
 
 def _is_verbatim(place: tuple[str, ...]) -> bool:
-    """Tell whether the value at this place in a manifest is code or a prompt, where `${` has its own meaning."""
-    return place in (("code",), ("prompt",)) or (len(place) == 3 and place[::2] == ("playbooks", "prompt"))
+    """Tell whether the value at this place in a manifest is code, a prompt or variables, where `${` is read apart."""
+    return place in (("code",), ("prompt",), ("vars",)) or (len(place) == 3 and place[::2] == ("playbooks", "prompt"))
 
 
 def _mentions_variable(node: Any) -> bool:

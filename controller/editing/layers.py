@@ -13,8 +13,7 @@ from controller.documents.writing import Verbatim
 from controller.manifests.deriving import REQUEST_KEYS
 from controller.manifests.revising import Edit
 from controller.model.numerals import json_text
-from controller.model.values import ABSENT, as_mapping
-from controller.tool_types.base import origin_of
+from controller.model.values import ABSENT, as_mapping, origin_of
 
 Place = tuple[str, ...]
 # The keys of an agent's manifest under which it lists tools.

@@ -1,9 +1,10 @@
 """Builds an agent from its manifest, and reads and checks its prompts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain, islice
 
 from controller.documents.files import Document, path_beside, refuse_file_name, stays_in_project
 from controller.documents.parsing import Block, LiteralBlock, MappingNode, conflict_at
@@ -12,7 +13,7 @@ from controller.documents.slips import conflict_line
 from controller.documents.text import decode
 from controller.manifests.schemas import AgentManifest, Instructed
 from controller.model.desired import MAIN_LIST, Agent, Prompt, SourceTree, playbook_list, prompt_path
-from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.errors import InvalidInput, Location, Problem, refuse
 from controller.model.values import dig
 from controller.platforms.base import Platform
 
@@ -20,8 +21,17 @@ _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff]")
 _VISIBLE = re.compile(r"[^\s\ufeff\u200b-\u200f\u2060]")
 
 
-def agent_of(manifest: AgentManifest, document: Document, tree: SourceTree | None, platform: Platform) -> Agent:
-    """Return the agent, or raise InvalidInput. Without a `tree`, a prompt that is in a file is left out."""
+def agent_of(
+    manifest: AgentManifest,
+    document: Document,
+    tree: SourceTree | None,
+    platform: Platform,
+    fill: Callable[[str, Location], str] | None,
+) -> Agent:
+    """Return the agent, or raise InvalidInput. Without a `tree`, a prompt that is in a file is left out.
+
+    `fill` puts variables into a line of a prompt.
+    """
     parts: dict[str, tuple[Instructed, tuple[str, ...]]] = {MAIN_LIST: (manifest, ())}
     parts |= {playbook_list(name): (part, ("playbooks", name)) for name, part in manifest.playbooks.items()}
     prompts: dict[str, Prompt] = {}
@@ -31,9 +41,13 @@ def agent_of(manifest: AgentManifest, document: Document, tree: SourceTree | Non
         problems.append(Problem(document.at("playbooks"), f"agents on {platform.title} have no playbooks", remedy))
     for name, (part, place) in parts.items():
         try:
-            if prompt := _prompt(part, document, place, tree):
+            if pieces := _pieces(part, document, place, tree):
+                prompt = _composed(pieces, fill)
                 key = document.at(*place, "promptFile" if prompt.file else "prompt")
-                problems += _faults(prompt, key, platform, in_playbook=bool(place))
+                faults = (
+                    _faults(each, key, platform, in_playbook=bool(place)) for each in dict.fromkeys([*pieces, prompt])
+                )
+                problems += islice(chain.from_iterable(faults), 1)
                 prompts[prompt_path(name)] = prompt
         except InvalidInput as error:
             problems += error.problems
@@ -68,27 +82,37 @@ def invisible_in_playbooks(document: Document) -> Iterator[Problem]:
             yield from invisible_characters(playbooks, document.path, (name,))
 
 
-def _prompt(part: Instructed, document: Document, place: tuple[str, ...], tree: SourceTree | None) -> Prompt | None:
+def _pieces(part: Instructed, document: Document, place: tuple[str, ...], tree: SourceTree | None) -> list[Prompt]:
     if part.prompt:
         if tree:
             refuse_file_name(document, part.prompt, tree, *place, "prompt")
         key = document.at(*place, "prompt")
         scalar = dig(document.node, *place, "prompt")
         start = replace(key, line=key.line + isinstance(scalar, Block))
-        return Prompt(
-            re.sub(r"\r\n?", "\n", part.prompt).rstrip("\n"), start, keeps_lines=isinstance(scalar, LiteralBlock)
-        )
-    if not part.prompt_file:
-        return None
-    path, key = path_beside(document, part.prompt_file, *place, "promptFile"), document.at(*place, "promptFile")
-    if not stays_in_project(path):
-        cause = "'promptFile' leaves the project, or is hidden"
-        raise InvalidInput([Problem(key, cause, "put the file beside the manifest")])
-    if tree is None:
-        return None
-    if (content := tree.read(path)) is None:
-        raise InvalidInput([Problem(key, f"there is no file {path}", "give its path relative to this manifest")])
-    return _from_file(path, content)
+        text = re.sub(r"\r\n?", "\n", part.prompt).rstrip("\n")
+        return [Prompt(text, start, keeps_lines=isinstance(scalar, LiteralBlock))]
+    pieces = []
+    for index, given in enumerate(part.prompt_file or ()):
+        path, key = path_beside(document, given, *place, "promptFile"), document.at(*place, "promptFile", index)
+        if not stays_in_project(path):
+            refuse(key, "'promptFile' leaves the project, or is hidden", "put the file beside the manifest")
+        if tree:
+            if (content := tree.read(path)) is None:
+                refuse(key, f"there is no file {path}", "give its path relative to this manifest")
+            pieces.append(_from_file(path, content))
+    return pieces
+
+
+def _composed(pieces: Sequence[Prompt], fill: Callable[[str, Location], str] | None) -> Prompt:
+    def filled(piece: Prompt) -> str:
+        if not (fill and "${" in piece.text):
+            return piece.text
+        return "\n".join(fill(line, piece.location_of(at)) for at, line in enumerate(piece.text.split("\n")))
+
+    first = pieces[0]
+    if len(pieces) == 1 and not (fill and "${" in first.text):
+        return first
+    return replace(first, text="\n\n".join(map(filled, pieces)), is_composed=True, keeps_lines=False)
 
 
 @lru_cache(maxsize=16)  # so that agents which share a file also share its text in memory

@@ -90,6 +90,7 @@ class EnvironmentSection(Section):
     fail_on: Annotated[
         list[WarningCode] | None, BeforeValidator(_blocking_codes, json_schema_input_type=bool | list[WarningCode])
     ] = Field([], description="More warnings to block on: true for all that can break an agent. false blocks on none.")
+    create_agents: bool = Field(False, description="Create each declared agent that the platform lacks.")
     suspend: bool = Field(False, description="Plan, but never write.")
     vars: dict[str, VariableValue] = Field({}, description="Values for ${name} in manifests.")
 
@@ -102,6 +103,8 @@ class EnvironmentSection(Section):
             raise fault(f"'apiKeyEnv' must be a variable's name that starts with {prefix}", remedy, "apiKeyEnv")
         if platform.needs_account_id and not (self.sandbox or self._settings().get(platform.account_setting)):
             raise fault(f"a {platform.title} environment has no '{platform.account_setting}'", "add it", "target")
+        if self.create_agents and not platform.creates_agents:
+            raise fault(f"toolsync cannot create agents on {platform.title}", "remove the key", "createAgents")
         _check_variable_names(self.vars)
         return self
 
@@ -123,6 +126,7 @@ class EnvironmentSection(Section):
             max_deletes=self.max_deletes,
             on_drift=self.on_drift,
             suspend=self.suspend,
+            create_agents=self.create_agents,
             fail_on=frozenset(self.fail_on or ()),
             blocks_harm=self.fail_on is not None,
             variables=self.vars,

@@ -7,14 +7,15 @@ accounts. A new way to write a manifest therefore needs adding only here.
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 from controller.documents.files import Document
 from controller.documents.parsing import MappingNode, is_null
 from controller.documents.schema import invisible_characters, validate
 from controller.documents.variables import Filler, Variables
 from controller.manifests.agents import agent_of, invisible_in_playbooks
-from controller.manifests.blocks import ItemManifest, item_kinds, item_of
+from controller.manifests.blocks import ItemManifest, item_kinds, item_of, settings_of
 from controller.manifests.deriving import derived, implied
 from controller.manifests.flaws import flaws_in
 from controller.manifests.schemas import (
@@ -29,7 +30,9 @@ from controller.manifests.templates import Merger, Templates, is_template
 from controller.manifests.translating import translated, without_keys
 from controller.model.desired import Agent, Desired, External, Secret, SourceTree, Tool
 from controller.model.environment import Environment
-from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.errors import InvalidInput, Location, Problem, refuse
+from controller.model.links import Link, links_in, mapped
+from controller.model.values import as_mapping
 from controller.platforms import is_platform, platform_named, platform_of
 from controller.tool_types.loading import Loadable
 from controller.tool_types.manifest import Manifest, ToolManifest
@@ -83,6 +86,7 @@ class Resolver:
         self._filler = Filler(self.variables.values, environment.name)
         self._templates = templates
         self._lenient = lenient
+        self._given = variables
         self._slips: dict[Location | None, list[Problem]] = defaultdict(list)
         self._files_with_slips: set[str] = set()
         for slip in (*environment.slips, *self.variables.problems):
@@ -125,7 +129,35 @@ class Resolver:
 
     def fill(self, written: Document, problems: list[Problem]) -> Document:
         """Return a document merged, and with its variables filled in."""
-        return replace(written, node=self._filler.fill(self.merge(written).node, written.path, problems))
+        merged = self.merge(written)
+        blocks = self._blocks(merged) if _kind_of(merged) != "tool" else ()
+        with self._filler.using(self._variables_of(merged, problems)):
+            return replace(written, node=self._filler.fill(merged.node, written.path, problems, blocks))
+
+    def _variables_of(self, merged: Document, problems: list[Problem]) -> Mapping[str, str]:
+        """Return the environment's variables, with an agent's own over them. Those given for the run win over both."""
+        own = {name: text for name, text in as_mapping(merged.node.get("vars")).items() if isinstance(text, str)}
+        if not own or _kind_of(merged) != "agent":
+            return self.variables.values
+        environment, places = self.environment, {name: merged.at("vars", name) for name in own}
+        texts = {**environment.variables, **own}
+        both = replace(environment, variables=texts, variable_locations={**environment.variable_locations, **places})
+        variables = Variables(both, self._given)
+        self._filler.used |= variables.behind(own)
+        problems += [replace(each, warning_code="") for each in variables.problems if each.location in places.values()]
+        return variables.values
+
+    def _agent(self, manifest: AgentManifest, written: Document, filled: Document, tree: SourceTree | None) -> Agent:
+        platform, problems = platform_of(self.environment), list[Problem]()
+        if manifest.is_empty and not (manifest.playbooks or self._blocks(written)):
+            remedy = "list its tools, write 'toolRefs: []' for none, or give it a prompt or settings"
+            refuse(filled.at("toolRefs"), "the agent has no 'toolRefs'", remedy)
+        with self._filler.using(self._variables_of(written, [])):
+            fill = partial(self._filler.text, problems=problems) if manifest.vars is not None else None
+            agent = agent_of(manifest, filled, tree, platform, fill)
+        if problems and not self._lenient:
+            raise InvalidInput(problems)
+        return replace(agent, settings=settings_of(filled, platform), locate=lambda path: filled.at(*path))
 
     def identify(self, written: Document) -> Identity:
         node, platform = self.fill(self.outline(written), []).node, platform_of(self.environment)
@@ -146,7 +178,11 @@ class Resolver:
 
     def _blocks(self, document: Document) -> set[str]:
         """Return the keys that are named after a platform, where the manifest may have such a block."""
-        if str(document.node.get("kind") or "tool").strip().lower() not in ("tool", "agent", "secret"):
+        kind = _kind_of(document)
+        if kind == "agent":
+            named = (key for key in document.node if key not in _keys_of(AgentManifest) and is_platform(key))
+            return {key for key in named if platform_named(key).agent_settings}
+        if kind not in ("tool", "secret"):
             return {key for key in document.node if key not in _keys_of(ItemManifest) and is_platform(key)}
         portable = PORTABLE_TYPES.get(str(document.node.get("type")).strip().lower())
         if not (portable and portable.schema):
@@ -197,7 +233,7 @@ class Resolver:
         item: Tool | External | Agent | Secret
         try:
             if isinstance(manifest, AgentManifest):
-                item, held = agent_of(manifest, filled, tree, platform), platform.writes_agents
+                item, held = self._agent(manifest, written, filled, tree), platform.writes_agents
             elif isinstance(manifest, ItemManifest):
                 item, held = item_of(manifest, filled, platform), manifest.kind.lower() in item_kinds(platform)
             elif isinstance(manifest, ExternalManifest):
@@ -247,30 +283,50 @@ def desired_of(declarations: Sequence[Declaration]) -> Desired:
         item = declaration.item
         if stored and isinstance(item, Tool):
             item = _with_secret_names(item, stored)
+        elif stored and isinstance(item, Agent) and item.settings:
+            item = replace(item, settings=_with_stored_names(item.settings, stored))
         if item and not isinstance(item, External):
             (held if declaration.held else skipped).append(item)
     tools = tuple(item for item in held if isinstance(item, Tool) and item.kind == "tool")
     has_forms = any(secret.forms for secret in secrets)
     used = {name for tool in tools for name in tool.tool_type.secrets(tool.definition)} if has_forms else set()
+    agents = tuple(item for item in held if isinstance(item, Agent))
+    items = tuple(item for item in held if isinstance(item, Tool) and item.kind != "tool")
+    if has_forms:
+        bodies = [*(agent.settings for agent in agents), *(item.definition for item in items)]
+        used |= {link.name for link in links_in(bodies) if link.kind == "secret"}
     return Desired(
         tools,
-        tuple(item for item in held if isinstance(item, Agent)),
+        agents,
         tuple(_as_needed(item, used) for item in held if isinstance(item, Secret)),
         tuple(skipped),
         externals=tuple(each.item for each in declarations if isinstance(each.item, External)),
-        items=tuple(item for item in held if isinstance(item, Tool) and item.kind != "tool"),
+        items=items,
     )
+
+
+def _kind_of(document: Document) -> str:
+    kind = document.node.get("kind")
+    return "tool" if is_null(kind) else str(kind).strip().lower()
 
 
 def _derives(merged: Document) -> bool:
     """Tell whether this is a tool with a `from`. On anything else, the schema refuses that key."""
-    node = merged.node
-    if is_null(node.get("from")):
-        return False
-    return (is_null(node.get("kind")) or str(node["kind"]).strip().lower() == "tool") and not is_external(node)
+    return not is_null(merged.node.get("from")) and _kind_of(merged) == "tool" and not is_external(merged.node)
+
+
+def _with_stored_names(body: Any, stored: Mapping[str, str]) -> Any:
+    def turn(part: Any) -> Link | None:
+        is_versioned = isinstance(part, Link) and part.kind == "secret" and part.name in stored
+        return Link("secret", stored[part.name], part.location) if is_versioned else None
+
+    return mapped(body, turn)
 
 
 def _with_secret_names(tool: Tool, stored: Mapping[str, str]) -> Tool:
+    if tool.kind != "tool":
+        extra = {path: _with_stored_names(value, stored) for path, value in tool.extra.items()}
+        return replace(tool, definition=_with_stored_names(tool.definition, stored), extra=extra)
     portable = tool.portable and _with_secret_names(tool.portable, stored)
     return replace(tool, definition=tool.tool_type.with_secret_names(tool.definition, stored), portable=portable)
 

@@ -9,12 +9,14 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
-from controller.documents.schema import NamePattern, Section, Text, fault
+from controller.documents.schema import NamePattern, Section, Text, VariableValue, fault
+from controller.documents.variables import VARIABLE_NAME
 from controller.manifests.blocks import ItemManifest, holders_of, item_kinds
 from controller.manifests.config import config_file
 from controller.manifests.templates import NOT_FOR_AN_OVERRIDE
 from controller.manifests.translating import NOT_FOR_A_BLOCK
 from controller.model.errors import Problem, closest, did_you_mean
+from controller.model.values import one_or_many
 from controller.platforms import every_platform
 from controller.platforms.base import Platform
 from controller.redaction.scrubbing import quoted
@@ -29,8 +31,13 @@ class Instructed(Section):
     """The tools and the prompt of an agent, or of one of its playbooks. What is left out is left alone."""
 
     tool_refs: list[Text] | None = Field(None, description="Names of declared tools. [] detaches all.")
-    prompt: Text | None = Field(None, description="The prompt, as written: ${name} is not filled in.")
-    prompt_file: Text | None = Field(None, description="A file with the prompt, relative to this manifest.")
+    prompt: Text | None = Field(None, description="The prompt. ${name} is filled in only if the agent has 'vars'.")
+    prompt_file: (
+        Annotated[list[Text], BeforeValidator(one_or_many, json_schema_input_type=str | list[str]), Field(min_length=1)]
+        | None
+    ) = Field(
+        None, description="A file with the prompt, relative to this manifest. Several are joined by a blank line."
+    )
 
     @property
     def is_empty(self) -> bool:
@@ -61,7 +68,7 @@ def _as_playbook(value: Any) -> Any:
 
 
 class AgentManifest(Manifest, Instructed):
-    """An agent that exists on the platform. toolsync manages its references to tools, and the prompts given here."""
+    """An agent. toolsync manages its references to tools, and the prompts and settings given here."""
 
     kind: Literal["Agent"]
     name: Text | None = Field(None, description="The agent's name on the platform.")
@@ -72,15 +79,18 @@ class AgentManifest(Manifest, Instructed):
     keep: list[NamePattern] = Field(
         default_factory=list, description="References to tools whose names match these patterns stay; ! excludes."
     )
+    vars: dict[str, VariableValue] | None = Field(
+        None, description="Values for ${name} in this manifest, in what it inherits, and in its prompts."
+    )
     replace_inline: bool = Field(False, description="Remove an inline tool when toolRefs has one of its name.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not (self.name or self.id):
             raise fault("an agent needs a name or an id", "add 'name'")
-        if self.is_empty and not self.playbooks:
-            remedy = "list its tools, write 'toolRefs: []' for none, or give it a prompt"
-            raise fault("the agent has no 'toolRefs'", remedy, "toolRefs")
+        for name in self.vars or ():
+            if not re.fullmatch(VARIABLE_NAME, name):
+                raise fault("this is not a variable's name", "use letters, digits, '_' and '-'", "vars", name)
         return self
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from controller.documents.composing import CHARACTERS_PER_NODE, AliasBudget
 from controller.documents.files import Document
-from controller.documents.parsing import InheritedLine, ListNode, MappingNode, is_null, walk
+from controller.documents.parsing import InheritedLine, ListNode, MappingNode, Plain, is_null, walk
 from controller.documents.slips import invisible_in
 from controller.documents.text import decode
 from controller.manifests.deriving import Specs
@@ -21,6 +21,7 @@ from controller.manifests.finding import file_documents
 from controller.model.desired import MAX_NODES, MAX_PROBLEMS, SourceTree
 from controller.model.errors import InvalidInput, Problem, did_you_mean, refuse
 from controller.model.values import MAX_DEPTH, one_or_many
+from controller.platforms import is_platform
 from controller.redaction.scrubbing import quoted
 
 _LAYERING = ("extends", "overrides")
@@ -279,11 +280,23 @@ def _winner(values: list[Any], place: tuple[str, ...]) -> Any:
     return merged
 
 
-def _settled(node: MappingNode, place: tuple[str, ...]) -> MappingNode:
-    """Return a copy without what was removed. A null that removed nothing stays only where it can be a value."""
+def _settled(node: MappingNode, place: tuple[str, ...], *, clears: bool = False) -> MappingNode:
+    """Return a copy without what was removed. A null that removed nothing stays only where it can be a value.
+
+    With `clears`, as in an agent's block, every null stays, since it clears the live setting.
+    """
     is_text = _holds(place, "headers", "queryparams")
+    is_agent = not place and str(node.get("kind")).strip().lower() == "agent"
     settled = MappingNode(node.line, lines=node.lines)
     for key, value in node.items():
-        if value is not _REMOVED and not (is_text and is_null(value)):
-            settled[key] = _settled(value, (*place, key)) if isinstance(value, MappingNode) else value
+        if isinstance(value, MappingNode):
+            settled[key] = _settled(
+                value,
+                (*place, key),
+                clears=clears or (is_agent and key not in ("playbooks", "vars") and is_platform(key)),
+            )
+        elif clears:
+            settled[key] = Plain("null") if value is _REMOVED else value
+        elif value is not _REMOVED and not (is_text and is_null(value)):
+            settled[key] = value
     return settled

@@ -21,6 +21,10 @@ _STILL_NAMED = "Instructions on a route to that tool would still name it."
 _NEW_CODE = "The action would create the tool, or change its code."
 
 CODES = {
+    "agent-may-exist": Code(
+        "An agent would be created while an archived one has its name, or an undeclared one has its prompt.",
+        "Always. Pin the agent that you mean with `id`.",
+    ),
     "broken-json": Code(
         "A `requestBody` does not parse, placeholders aside, although its `Content-Type` or else its first character "
         "says that it is JSON.",
@@ -73,7 +77,9 @@ CODES = {
         "The URL, a header, the query, the body, `auth` or a tool's code seems to hold a credential.", offline=True
     ),
     "misspelt-key": Code(
-        "In a vendor's own form, an unknown key is close to a known one. It is sent as written.", offline=True
+        "In a vendor's own form, an unknown key is close to a known one. A tool's is sent as written.",
+        "It is an agent's setting, outside a collection, within two edits of a key that the live agent has.",
+        offline=True,
     ),
     "misspelt-placeholder": Code(
         "A `{{placeholder}}` is close to a parameter's name, but not the same.", _BROUGHT_IN, offline=True
@@ -130,7 +136,10 @@ CODES = {
         offline=True,
     ),
     "unused-parameter": Code("A tool never uses one of its parameters in its request.", offline=True),
-    "unused-secret": Code("No library tool will use an old version of a secret. toolsync never deletes one."),
+    "unused-secret": Code(
+        "No library tool will use an old version of a secret. It names any setting that still does. "
+        "toolsync never deletes one."
+    ),
     "variable-newly-required": Code(
         "An agent comes to need a `{{variable}}` that is no system variable and that none of its tools sets, on a "
         "platform where a call that lacks one fails.",

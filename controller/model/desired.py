@@ -1,7 +1,7 @@
 """What a project declares: its files and their limits, and its tools, agents and secrets."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -54,6 +54,7 @@ class Prompt:
     text: str  # with Unix line ends, and without trailing newlines
     location: Location = NOWHERE  # of its first line, in its own file or in the manifest
     file: str | None = None  # the path of its `promptFile` in the project
+    is_composed: bool = False  # variables were filled in or files were joined, so no one text in the project equals it
     keeps_lines: bool = field(default=True, compare=False)  # false where YAML folded or escaped its line breaks
 
     def location_of(self, index: int) -> Location:
@@ -116,6 +117,9 @@ class Agent:
     replace_inline: bool = False
     accept: frozenset[str] = frozenset()  # the codes of the warnings that its author has acknowledged
     flaws: tuple[Problem, ...] = field(default=(), compare=False)  # the warnings about its manifest
+    settings: Definition = field(default_factory=dict)  # its platform's block, with a `Link` for each name of an item
+    # Gives the place of a key, by its path from the block's name on.
+    locate: Callable[[FieldPath], Location] = field(default=lambda _: NOWHERE, compare=False, repr=False)
 
     @property
     def label(self) -> str:

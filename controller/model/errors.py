@@ -120,6 +120,14 @@ class UnexpectedAnswer(PlatformError):
     """An answer does not fit the vendor's contract, or does not show the write."""
 
 
+class NotShown(UnexpectedAnswer):
+    """An agent does not show what was written, so the same write would fail again. It is now at `revision_id`."""
+
+    def __init__(self, message: str, revision_id: str) -> None:
+        super().__init__(message)
+        self.revision_id = revision_id
+
+
 class Unavailable(PlatformError):
     """The platform is down or overloaded."""
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from controller.model.desired import MAIN_LIST, prompt_path, same_prompt
 from controller.model.tool_shape import ToolShape
-from controller.model.values import Definition
+from controller.model.values import Definition, differing_paths, dotted
 
 # Each parameter's name, its type, and whether it is required.
 Signature = frozenset[tuple[str, str, bool]]
@@ -101,6 +101,8 @@ class Head:
     scopes: tuple[Scope, ...] = ()  # with none, each list and its prompt make a route
     variables: Variables = field(default_factory=Variables)
     signatures: Mapping[str, Signature] = field(default_factory=dict)  # where an agent repeats those of its tools
+    settings: Definition = field(default_factory=dict)  # in the form of a manifest's block; empty if they were not read
+    unwritable: Mapping[str, str] = field(default_factory=dict)  # the settings that this branch cannot change, with why
     branch: str = field(default="", compare=False)  # its name, where several take calls
 
     @property
@@ -120,6 +122,11 @@ class Head:
             *(each.target for each in self.read_only_refs),
         ]
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether it has neither instructions nor tools, as when it has just been created. It then has no callers."""
+        return not (self.instructions or self.targets)
+
     def every_scope(self) -> Iterable[Scope]:
         fixed = tuple(each.target for each in self.read_only_refs)
         return self.scopes or [
@@ -135,7 +142,7 @@ class Head:
                 parts.append(path)
         if inline_names(self.replaceable) != inline_names(other.replaceable):
             parts.append(INLINE_TOOLS)
-        return parts
+        return [*parts, *map(dotted, differing_paths(self.settings, other.settings))]
 
 
 def same_lists(left: ReferenceLists, right: ReferenceLists) -> bool:
@@ -151,7 +158,7 @@ class Draft:
     """Unpublished edits on the live branch."""
 
     tool_refs: ReferenceLists
-    in_scope: bool  # it differs from the head in nothing but its lists, `prompts` and `removed`
+    in_scope: bool  # it differs from the head only in its references, `prompts`, `removed` and `settings`
     own: bool  # every edit is by the key's user
     publishing: bool = False
     editors: tuple[str, ...] = ()
@@ -159,6 +166,7 @@ class Draft:
     prompts: PromptTexts = frozenset()  # those that are not the head's, including any that a later edit wrote over
     committed: PromptTexts = frozenset()  # those of them that a commit declared; toolsync fills this in from Git
     removed: frozenset[tuple[str, str]] = frozenset()  # the list and name of each replaceable tool that it lacks
+    settings: Definition | None = None  # where they are not the head's
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,10 @@ from datetime import datetime
 from typing import Any, Self, TypeVar
 
 from controller.model.desired import Agent, Tool
+from controller.model.links import Directory
 from controller.model.observed import Head, Observed, RemoteAgent, RemoteTool
 from controller.model.public import Advice, ChangeForm, Origin, Status, Verb
+from controller.model.settings import SettingsShape
 from controller.model.shapes import Harmless
 from controller.model.tool_shape import ToolShape
 from controller.model.values import Definition, FieldPath
@@ -114,9 +116,18 @@ class Swap:
     changes: tuple[Change, ...]
 
 
+@dataclass(frozen=True)
+class OwnedSettings:
+    """What an agent's block declares, changed or not."""
+
+    shape: SettingsShape
+    declared: Definition  # with ids for its links
+    directory: Directory
+
+
 @dataclass(frozen=True, kw_only=True)
 class Publish(Action):
-    """Gives an agent one new revision."""
+    """Gives an agent one new revision. For a create, `agent` is a bare one whose id is the action's key."""
 
     manifest: Agent
     agent: RemoteAgent
@@ -125,10 +136,17 @@ class Publish(Action):
     prompts: Mapping[str, str] = field(default_factory=dict)  # the new texts, by prompt_path()
     # The inline tools that give way to library tools, by the name of the list that they stand beside.
     inline: Mapping[str, tuple[RemoteTool, ...]] = field(default_factory=dict)
+    settings: OwnedSettings | None = None
+    peers: tuple[str, ...] = ()  # keys of the creates of the agents that it links to, and of theirs in turn
     swaps: tuple[Swap, ...] = ()
     tool_writes: tuple[str, ...] = ()  # keys of the writes of the tools that it will call
     mends: tuple[str, ...] = ()  # keys of the writes that break the agent until this has landed
     tolerated: frozenset[str] = frozenset()  # the codes of the warnings that do not block it
+
+    @property
+    def setting_changes(self) -> list[Change]:
+        """Each path starts with the name of the block."""
+        return [change for change in self.changes if change.form == "setting"]
 
     @property
     def attachments(self) -> list[Attachment]:
@@ -169,7 +187,7 @@ class PastTool:
 
 @dataclass(frozen=True)
 class Deploy:
-    """The last revision that toolsync gave an agent, where someone has published another since."""
+    """The last revision that toolsync gave an agent."""
 
     head: Head
     since: Sequence[Agent]  # the agent's manifests, from the newest back to that of the deployed commit

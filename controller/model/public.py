@@ -15,8 +15,8 @@ Status = Literal["pending", "blocked", "done", "failed", "skipped"]
 
 Origin = Literal["git", "console", "unknown"]
 
-# What changes: a field's value, a list of tools' names, or a prompt.
-ChangeForm = Literal["value", "names", "prompt"]
+# What changes: a field's value, a list of tools' names, a prompt, or an agent's setting.
+ChangeForm = Literal["value", "names", "prompt", "setting"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +44,7 @@ class PublicChange:
     after: Any
     origin: Origin
     form: ChangeForm = field(default="value", compare=False, repr=False)
+    shared_by: str = ""  # for a setting that changes more than the agent's live branch, what else it changes
     # Within one plan, changes whose real values are equal have one number. It tells apart those that are masked alike.
     variant: int = field(default=0, compare=False, repr=False)
 

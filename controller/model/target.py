@@ -7,6 +7,7 @@ from controller.model.desired import Tool
 from controller.model.kinds import Kind
 from controller.model.plan import Action
 from controller.model.public import Advice
+from controller.model.settings import SettingsShape
 from controller.model.tool_shape import ToolShape
 
 
@@ -35,6 +36,9 @@ class Target:
     renames_in_place: ClassVar[bool] = False
     writes_agents: ClassVar[bool] = False
     writes_prompts: ClassVar[bool] = False
+    creates_agents: ClassVar[bool] = False
+    agent_settings: ClassVar[SettingsShape | None] = None
+    """With one, an agent's manifest may have a block named after this platform."""
     lacks_playbooks: ClassVar[bool] = False
     """Whether no agent there can have any, so that a manifest which counts on them is refused before any request."""
     refuses_deletes_in_use: ClassVar[bool] = False

@@ -1,6 +1,7 @@
 """Helpers for JSON values, which compare by JSON's rules and may have any shape."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import count
@@ -16,6 +17,7 @@ MAX_DEPTH = 64
 EMPTY: tuple[Any, ...] = (None, "", [], {})
 # In an edit to a manifest, the value of a key that is not there.
 ABSENT: Any = object()
+_ORIGIN = re.compile(r"(?P<scheme>[A-Za-z]+://)?(?P<authority>[^/\\?#]*)")
 
 
 def dig(value: Any, *path: str) -> Any:
@@ -70,6 +72,20 @@ def map_scalars(value: Any, convert: Callable[[Any], Any], convert_key: Callable
     if isinstance(value, dict):
         return {convert_key(key): map_scalars(item, convert, convert_key) for key, item in value.items()}
     return [map_scalars(item, convert, convert_key) for item in value] if isinstance(value, list) else convert(value)
+
+
+def is_blank(value: Any) -> bool:
+    """Tell whether a value is empty, or a mapping of nothing but empty values."""
+    return all(map(is_blank, value.values())) if isinstance(value, dict) else value in EMPTY
+
+
+def differing_paths(left: Any, right: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
+    """Yield where two values differ. What is absent and what is empty are alike."""
+    if isinstance(left, dict) and isinstance(right, dict) and left != right:
+        for key in {**left, **right}:
+            yield from differing_paths(left.get(key), right.get(key), (*path, key))
+    elif left != right and not (is_blank(left) and is_blank(right)):
+        yield path
 
 
 def without_nulls(value: Any) -> Any:
@@ -153,3 +169,9 @@ def in_order_of(items: list[Any], model: list[Any], name: Callable[[Any], Any] =
     shared = {index: ranks[label] for index, label in enumerate(labels(items)) if label in ranks}
     moved = dict(zip(shared, sorted(shared, key=shared.__getitem__), strict=True))
     return [items[moved.get(index, index)] for index in range(len(items))]
+
+
+def origin_of(url: object) -> str:
+    """Return a URL's scheme, host and port. A placeholder may stand for the host, so no URL parser is asked."""
+    match = _ORIGIN.match(str(url or "").strip())
+    return f"{match['scheme'] or ''}{match['authority'].rpartition('@')[2]}".lower() if match else ""

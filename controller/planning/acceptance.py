@@ -69,7 +69,7 @@ class Acceptance:
             if warning.code in environment.fail_on and not warning.only_warns:
                 blocked.update(key for name in warning.tools for key in keys[name])
                 if warning.agent_id and not warning.tools:
-                    blocked.add(action_key("agent", "", warning.agent_id))
+                    blocked.update(by_key.keys() & {warning.agent_id, action_key("agent", "", warning.agent_id)})
             if blocked and not self._accepts(warning):
                 for key in blocked & by_key.keys():
                     if not self._accepts(_about(warning, by_key[key])):
@@ -80,7 +80,7 @@ class Acceptance:
 def _about(warning: Advice, action: Action) -> Advice:
     """Narrow a warning to one action, since it may cover several of which only some accept it."""
     if action.kind == "agent":
-        return replace(warning, agent_id=action.remote_id)
+        return replace(warning, agent_id=action.remote_id or action.key)
     return replace(warning, tools=(action.name,))
 
 

@@ -24,7 +24,7 @@ def flaws(plan: Plan, situation: Situation) -> Iterator[Advice]:
     if not desired.warnings:
         return
     writes = {(action.kind, action.name): action for action in among(plan.actions, Write) if action.changes}
-    publishes = {action.remote_id: action for action in among(plan.actions, Publish)}
+    publishes = {action.agent.row.id: action for action in among(plan.actions, Publish)}
     tools: dict[Problem, list[str]] = defaultdict(list)
     agent_ids: dict[Problem, list[str]] = defaultdict(list)
     harmful: dict[Problem, set[str]] = defaultdict(set)

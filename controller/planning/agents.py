@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from controller.model.desired import MAIN_LIST, Agent, External, playbook_list, prompt_path, same_prompt
 from controller.model.errors import did_you_mean, some
+from controller.model.links import Directory, with_created
 from controller.model.mentions import names_tool
 from controller.model.observed import (
     INLINE_TOOLS,
@@ -19,7 +20,9 @@ from controller.model.observed import (
     same_lists,
 )
 from controller.model.patterns import selects
-from controller.model.plan import Action, Attachment, Change, ListEdit, Publish
+from controller.model.plan import Action, Attachment, Change, ListEdit, OwnedSettings, Publish, action_key, among
+from controller.model.settings import SettingsShape, overlap
+from controller.model.values import Definition, differing_paths
 from controller.planning.library import Library
 from controller.planning.matching import Match
 
@@ -32,6 +35,8 @@ class Roster:
         """The manifests that mean exactly one agent, by that agent's id."""
         self.unmatched: list[tuple[Agent, str]] = []
         """The others, each with the reason."""
+        self.missing: list[Agent] = []
+        """Those of the others that pin no id, and whose name no active agent has."""
         self.candidates: list[list[AgentRow]] = []
         """For each manifest in turn, the agents that it could mean."""
         self._active = {row.id: row for row in rows if not row.archived}
@@ -44,6 +49,7 @@ class Roster:
             self.candidates.append(found)
             if reason := self._obstacle(agent, found, pinned):
                 self.unmatched.append((agent, reason))
+                self.missing += [] if found or agent.id else [agent]
             else:
                 self.manifests[found[0].id] = agent
 
@@ -52,10 +58,10 @@ class Roster:
         return [self._active[each] for each in self.manifests]
 
     def _obstacle(self, agent: Agent, found: Sequence[AgentRow], pinned: set[str | None]) -> str | None:
-        remedy = "toolsync does not create agents, so create or unarchive it in the console"
         if not found and agent.id:
-            return f"no active agent has the id {agent.id}; {remedy}"
+            return f"no active agent has the id {agent.id}; correct or remove 'id', or unarchive it in the console"
         if not found:
+            remedy = "create or unarchive it in the console, or set 'createAgents: true' for the environment"
             names = (row.name for row in self._active.values())
             return f"no active agent has this name; {did_you_mean(agent.label, names, remedy)}"
         if len(found) > 1:
@@ -63,6 +69,12 @@ class Roster:
         if not agent.id and found[0].id in pinned:
             return "another manifest pins this agent by its id; keep one of the two"
         return None
+
+
+def bare_agent(name: str) -> RemoteAgent:
+    """Return what a create starts from."""
+    head = Head("", {MAIN_LIST: ()}, prompts={prompt_path(MAIN_LIST): ""})
+    return RemoteAgent(AgentRow(action_key("agent", name), name), head)
 
 
 def edited(lists: ReferenceLists, edits: Mapping[str, ListEdit], created: Mapping[str, str]) -> ReferenceLists:
@@ -82,6 +94,9 @@ def rewritten(head: Head, publish: Publish, created: Mapping[str, str]) -> Head:
         name: tuple(tool for tool in held if tool not in publish.inline.get(name, ()))
         for name, held in head.replaceable.items()
     }
+    if owned := publish.settings:
+        settings, differences = owned.shape.overlaid(with_created(owned.declared, created), head.settings)
+        head = owned.shape.outlined(replace(head, settings=settings)) if differences else head
     return replace(
         head,
         tool_refs=edited(head.tool_refs, publish.edits, created),
@@ -111,6 +126,19 @@ def holds_only_ours(draft: Draft, publish: Publish) -> bool:
         draft.in_scope
         and draft.removed <= inline_names(publish.inline)
         and all(is_among(path, text, declared) for path, text in draft.prompts)
+        and (draft.settings is None or (draft.own and _holds_the_declared(draft.settings, publish)))
+    )
+
+
+def _holds_the_declared(settings: Definition, publish: Publish) -> bool:
+    """Tell whether a draft's settings are what is declared now, and are otherwise those of the head."""
+    owned = publish.settings
+    if owned is None or owned.shape.overlaid(owned.declared, settings)[1]:
+        return False
+    planned = [change.path[1:] for change in publish.setting_changes]
+    # A platform fills in the defaults of what is written.
+    return all(
+        any(overlap(path, each) for each in planned) for path in differing_paths(publish.head.settings, settings)
     )
 
 
@@ -140,7 +168,16 @@ def replaced_inline(agent: Agent, head: Head, names: Mapping[str, str]) -> dict[
 
 
 class AgentPlanner:
-    def __init__(self, matches: Sequence[Match], library: Library, externals: Iterable[External] = ()) -> None:
+    def __init__(
+        self,
+        matches: Sequence[Match],
+        library: Library,
+        externals: Iterable[External] = (),
+        shape: SettingsShape | None = None,
+        directory: Directory | None = None,
+    ) -> None:
+        """Without a `shape` and a `directory`, settings are left out."""
+        self._shape, self._directory = shape, directory or Directory()
         self._library = library
         self._externals = {entry: each for each in externals for entry in (each.name, each.id) if entry}
         self._matches: dict[str, list[Match]] = defaultdict(list)
@@ -156,7 +193,9 @@ class AgentPlanner:
         """`manifests` and `agents` are both by the agent's id."""
         for agent_id, manifest in manifests.items():
             agent = agents[agent_id]
-            bare = Action("agent", manifest.name or agent.row.name, "update", agent_id)
+            name = manifest.name or agent.row.name
+            is_new = agent_id == action_key("agent", name)
+            bare = Action("agent", name, "create") if is_new else Action("agent", name, "update", agent_id)
             if agent.row.unmanageable:
                 yield bare.block(agent.row.unmanageable)
             elif agent.head is None:
@@ -166,7 +205,7 @@ class AgentPlanner:
             else:
                 # It is in sync only if every branch that takes calls is.
                 drafts = (
-                    Publish("agent", bare.name, "update", agent_id, manifest=manifest, agent=agent, head=head)
+                    Publish("agent", name, bare.verb, bare.remote_id, manifest=manifest, agent=agent, head=head)
                     for head in agent.heads
                 )
                 if found := next(filter(None, map(self._completed, drafts)), None):
@@ -175,8 +214,8 @@ class AgentPlanner:
     def _completed(self, publish: Publish) -> Publish | None:
         for name in publish.manifest.tool_refs:
             publish = self._with_list(publish, name)
-        publish = self._without_inline(self._with_prompts(publish))
-        if not publish.changes and publish.status == "pending":
+        publish = self._with_settings(self._without_inline(self._with_prompts(publish)))
+        if not publish.changes and (publish.verb, publish.status) == ("update", "pending"):
             return None
         reason = obstacle_to(publish, publish.agent, rewritten(publish.head, publish, {}))
         return publish.block(reason) if reason else publish
@@ -261,6 +300,26 @@ class AgentPlanner:
                 publish = publish.after(each.key for each in self._arriving if names_tool(prompt.text, each.name))
         return publish
 
+    def _with_settings(self, publish: Publish) -> Publish:
+        shape, directory, block = self._shape, self._directory, publish.manifest.settings
+        if not (shape and block):
+            return publish
+        if reason := directory.obstacle(block):
+            return publish.block(reason)
+        owned = OwnedSettings(shape, directory.with_ids(block), directory)
+        _, differences = shape.overlaid(owned.declared, publish.head.settings)
+        names = directory.with_names
+        changes = (
+            Change((shape.name, *path), names(old), names(new), form="setting") for path, old, new in differences
+        )
+        publish = replace(publish, settings=owned, changes=(*publish.changes, *changes))
+        for each in differences:
+            if reason := publish.head.unwritable.get(str(each.path[0])):
+                publish = publish.block(reason)
+        creates = directory.creates(block)
+        peers = tuple(key for key in dict.fromkeys(creates) if key.startswith("agent ") and key != publish.key)
+        return replace(publish, peers=peers).after(key for key in creates if not key.startswith("agent "))
+
     def _without_inline(self, publish: Publish) -> Publish:
         inline = replaced_inline(publish.manifest, publish.head, self._pinned)
         for name, removed in inline.items():
@@ -273,6 +332,21 @@ class AgentPlanner:
             matches = (match for tool in removed for match in self._matches.get(tool.name, ()))
             publish = publish.after(match.write.key for match in matches if match.write)
         return publish
+
+
+def linked(actions: Sequence[Action]) -> Iterator[Action]:
+    """Have each agent that has callers wait until every new agent that its calls could be handed to is whole.
+
+    New agents only need each other's ids, so those may link in a circle.
+    """
+    direct = {publish.key: publish.peers for publish in among(actions, Publish)}
+    for action in actions:
+        if isinstance(action, Publish) and action.peers:
+            reached = list(action.peers)
+            for key in reached:
+                reached += [each for each in direct.get(key, ()) if each not in reached and each != action.key]
+            action = replace(action, peers=tuple(reached)).after(reached if action.verb == "update" else ())
+        yield action
 
 
 def _becomes_callable(match: Match) -> bool:

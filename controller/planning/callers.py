@@ -58,7 +58,7 @@ def broken_routes(plan: Plan, situation: Situation) -> Iterator[Advice]:
     if not pending:
         return
     later = situation.toolbox.after(among(pending.values(), Write))
-    publishes = {action.remote_id: action for action in among(pending.values(), Publish)}
+    publishes = {action.agent.row.id: action for action in among(pending.values(), Publish)}
     for agent in plan.observed.agents.values():
         publish = publishes.get(agent.row.id)
         for head in agent.heads:
@@ -66,8 +66,7 @@ def broken_routes(plan: Plan, situation: Situation) -> Iterator[Advice]:
                 continue
             before, after = Routes(head, situation.toolbox), Routes(_intended(publish) if publish else head, later)
             found, causes = breaks(before, after), _causes(before, after, publish)
-            if situation.policy.environment.sandbox and not (head.instructions or head.targets):
-                # The embedded sandbox has just made this agent up, so it has no callers.
+            if head.is_bare:
                 found = [each for each in found if each.code != "variable-newly-required"]
             if publish:
                 found += [*standing_breaks(before, after), *_never_named(publish, before, after, situation)]
@@ -135,7 +134,7 @@ def _listed(publish: Publish, situation: Situation, lists: Iterable[str]) -> set
 def hidden_tools(plan: Plan, situation: Situation) -> Iterator[Action | Advice]:
     """Warn of each tool that loses to an inline one, if an agent's manifest lists it or the plan writes it."""
     agents = [each for each in plan.observed.agents.values() if each.head and each.head.inline_tools]
-    publishes = {action.remote_id: action for action in among(plan.actions, Publish)}
+    publishes = {action.agent.row.id: action for action in among(plan.actions, Publish)}
     keys = {action.key for action in plan.actions}
     acceptance = Acceptance(situation.matching.desired, plan.manifests, situation.policy)
     later = situation.toolbox.after(among(plan.actions, Write)) if agents else None

@@ -11,10 +11,11 @@ from controller.model.desired import Desired, StoredName
 from controller.model.errors import some
 from controller.model.intended import intended
 from controller.model.observed import Observed, RemoteTool
-from controller.model.plan import Action, Change, History, Plan, Send, Write, action_key, among
+from controller.model.plan import Action, Change, History, Plan, Publish, Send, Write, action_key, among
 from controller.model.public import MASK, Advice
 from controller.model.tool_shape import ToolShape
-from controller.model.values import EMPTY, Definition, dotted
+from controller.model.values import EMPTY, Definition, dotted, leaves
+from controller.planning.agents import after_publish
 from controller.planning.losses import credential_count, credential_losses
 from controller.planning.origin import value_at
 from controller.planning.situation import Situation
@@ -154,8 +155,27 @@ def unused_versions(desired: Desired, observed: Observed, actions: Sequence[Acti
     suffixes = {suffix for secret in desired.secrets for suffix in secret.forms}
     families = {secret.name for secret in desired.secrets}
     accepting = {secret.name for secret in desired.secrets if "unused-secret" in secret.accept}
-    for name in sorted(observed.secrets):
-        if name not in used and StoredName.parse(name, suffixes).name in families:
-            advice = "delete it in the console, unless an agent's inline tool needs it"
-            message = f"no library tool will use the old secret {name}; {advice}"
-            yield Advice("unused-secret", message, accepted=StoredName.parse(name, suffixes).name in accepting)
+    old = [each for each in observed.library.get("secret", ()) if each.name not in used]
+    old = [each for each in old if StoredName.parse(each.name, suffixes).name in families]
+    holders = _holders({secret.id for secret in old}, observed, actions) if old else {}
+    unread = any(row.id not in observed.agents for row in observed.agent_rows)
+    for secret in sorted(old, key=lambda each: each.name):
+        if holders.get(secret.id):
+            fact = f"is still used by {some(holders[secret.id], 3)}; declare that setting, or change it in the console"
+            message = f"the old secret {secret.name} {fact}"
+        else:
+            advice = "check that no undeclared agent uses it" if unread else "delete it in the console"
+            message = f"no library tool will use the old secret {secret.name}; {advice}"
+        yield Advice("unused-secret", message, accepted=StoredName.parse(secret.name, suffixes).name in accepting)
+
+
+def _holders(ids: Collection[str], observed: Observed, actions: Sequence[Action]) -> dict[str, list[str]]:
+    """Return, for each of these ids, the agents' settings that will hold it."""
+    publishes = {action.agent.row.id: action for action in among(actions, Publish)}
+    found = defaultdict(list)
+    for agent_id, agent in observed.agents.items():
+        for head in after_publish(agent, publishes.get(agent_id)).heads:
+            for path, leaf in leaves(head.settings):
+                if leaf in ids:
+                    found[leaf].append(f"agent '{agent.row.name}' in {dotted(path)}")
+    return found

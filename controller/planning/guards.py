@@ -7,13 +7,13 @@ from dataclasses import replace
 from controller.model.desired import StoredName, Tool
 from controller.model.errors import count, some
 from controller.model.intended import intended
+from controller.model.links import texts_in
 from controller.model.observed import Reference, RemoteAgent, RemoteTool
 from controller.model.plan import Action, Delete, Plan, Publish, Write, action_key, among
 from controller.model.public import MASK
 from controller.model.values import Definition
 from controller.planning.agents import after_publish
 from controller.planning.library import Library, all_references
-from controller.planning.links import texts_in
 from controller.planning.situation import Situation
 from controller.planning.staging import depends_on
 from controller.redaction.credentials import masked
@@ -134,7 +134,7 @@ def deletes_in_use(plan: Plan, situation: Situation) -> Iterator[Action]:
         return
     library = situation.matching.library
     pending = [action for action in plan.actions if action.status == "pending"]
-    publishes = {action.remote_id: action for action in among(pending, Publish)}
+    publishes = {action.agent.row.id: action for action in among(pending, Publish)}
     holders: dict[str, dict[str, None]] = defaultdict(dict)
     namers: dict[str, dict[str, None]] = defaultdict(dict)
     needs: dict[str, list[str]] = defaultdict(list)
@@ -204,10 +204,10 @@ def suspension(plan: Plan, situation: Situation) -> Iterator[Action]:
 
 
 def half_deployed(plan: Plan, situation: Situation) -> Iterator[Action]:
-    """Block an agent's write if a change to a tool that it will call is blocked, so that neither half goes alone."""
+    """Block an agent's write if a tool that it will call, or a new agent that it links to, is blocked."""
     blocked = {action.key: action for action in plan.actions if action.status == "blocked"}
     for publish in among(plan.actions, Publish):
-        if cause := next((blocked[key] for key in publish.tool_writes if key in blocked), None):
+        if cause := next((blocked[key] for key in (*publish.tool_writes, *publish.peers) if key in blocked), None):
             yield publish.block(waiting_reason(cause))
 
 

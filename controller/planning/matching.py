@@ -152,7 +152,7 @@ def match_tools(
     taken = {remote.id for tool in declared if tool.id and (remote := library.with_id(tool.id))}
     matches = []
     seen: set[str] = set()
-    has_prompts = kind == "tool" and any(agent.prompts for agent in desired.agents)
+    has_prompts = kind == "tool" and any(agent.prompts or agent.settings for agent in desired.agents)
     for tool in declared:
         # Of several pinned manifests with one name, the first takes the twins.
         candidates = [] if tool.id and tool.name in seen else library.named(tool.name)

@@ -13,10 +13,12 @@ from controller.model.intended import in_sync, intended
 from controller.model.observed import Observed, PromptTexts, RemoteTool
 from controller.model.plan import Action, Change, Delete, Deploy, History, PastTool, Plan, Publish, Write, among
 from controller.model.public import Origin
+from controller.model.settings import overlap
 from controller.model.tool_shape import ToolShape
-from controller.model.values import Definition, FieldPath, dotted, same
+from controller.model.values import Definition, FieldPath, differing_paths, dotted, is_blank, same
 from controller.planning.agents import is_among
 from controller.planning.library import Library
+from controller.planning.settings import was_declared
 from controller.planning.situation import Situation
 
 
@@ -148,7 +150,21 @@ def console_edits(publish: Publish, history: History, library: Library) -> list[
                 if all(not names.isdisjoint(version.tool_refs.get(path, ())) for version in deploy.since):
                     found.append(ConsoleEdit(path, each.name, "detached"))
     written = (path for path in publish.prompts if _was_written(path, publish.head.prompts[path], versions, deploy))
-    return [*found, *(ConsoleEdit(path, path, "written") for path in written)]
+    changed = (dotted(each.path) for each in publish.setting_changes if _was_set(each, publish, versions, deploy))
+    return [*found, *(ConsoleEdit(path, path, "written") for path in (*written, *changed))]
+
+
+def _was_set(change: Change, publish: Publish, versions: Sequence[Agent], deploy: Deploy | None) -> bool:
+    owned, path = publish.settings, change.path[1:]
+    if owned is None or was_declared(change, publish, deploy.since if deploy else versions):
+        return False
+    if deploy is None:
+        # An agent that has just been created holds only the platform's defaults.
+        return not (is_blank(change.before) or publish.head.is_bare)
+    # No revision holds a shared setting, so an old one shows today's value.
+    if path in owned.shape.shared:
+        return not is_blank(change.before) or all(owned.shape.owns(each.settings, path) for each in deploy.since)
+    return any(overlap(each, path) for each in differing_paths(deploy.head.settings, publish.head.settings))
 
 
 def _was_written(path: str, live: str, versions: Sequence[Agent], deploy: Deploy | None) -> bool:

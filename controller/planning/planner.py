@@ -8,19 +8,20 @@ from operator import attrgetter
 
 from controller.model.desired import Agent, Secret, Tool
 from controller.model.environment import Environment, Policy
+from controller.model.links import Directory
 from controller.model.observed import Observed
 from controller.model.plan import Action, Delete, History, Plan, Publish, Write, among
 from controller.model.public import Advice
-from controller.planning import guards
+from controller.planning import guards, settings
 from controller.planning.acceptance import Acceptance, waivers
 from controller.planning.advice import flaws, likely_renames, platform_advice
-from controller.planning.agents import AgentPlanner, Roster, after_publish
+from controller.planning.agents import AgentPlanner, Roster, after_publish, bare_agent, linked
 from controller.planning.callers import broken_routes, changed_signatures, hidden_tools, in_running_order, paired
 from controller.planning.credentials import lost_credentials, secrets_to_new_hosts, unused_versions
 from controller.planning.guards import with_changed, with_dependents_blocked
 from controller.planning.inline import inline_sources, with_inline_values
 from controller.planning.library import with_reach
-from controller.planning.links import Directory
+from controller.planning.links import directory_of, linked_write
 from controller.planning.matching import Match, Matching, match_tools
 from controller.planning.origin import console_edits_held, with_origins
 from controller.planning.situation import Guard, Situation
@@ -30,6 +31,7 @@ from controller.planning.staging import Staging
 FIRM_GUARDS: Sequence[Guard] = (
     guards.forbidden_verbs,
     guards.stored_masks,
+    settings.masks_sent_back,
     guards.missing_secrets,
     guards.ignored_fields,
     guards.incomplete_creates,
@@ -41,6 +43,10 @@ LIFTABLE_GUARDS: Sequence[Guard] = (
     guards.too_many_deletes,
     secrets_to_new_hosts,
     lost_credentials,
+    settings.settings_to_new_hosts,
+    settings.lost_setting_credentials,
+    settings.misspelt_keys,
+    settings.agents_that_may_exist,
     changed_signatures,
     likely_renames,
     platform_advice,
@@ -97,22 +103,34 @@ def _guarded(planned: Plan, in_turn: Iterable[Guard], situation: Situation) -> P
 
 def _unguarded(matching: Matching, observed: Observed) -> Plan:
     desired, library, environment = matching.desired, matching.library, matching.environment
-    roster = Roster(desired.agents, observed.agent_rows)
-    staging = Staging(roster.manifests, observed.agents, library)
-    matches = staging.matches(final_matches(matching, observed, roster.manifests))
-    sources = inline_sources(desired, roster.manifests, observed.agents)
-    deletes = sorted(matching.deletes(matches), key=_BY_NAME)
+    roster, platform = Roster(desired.agents, observed.agent_rows), environment.platform
+    creating = roster.missing if environment.create_agents else []
+    bare = [bare_agent(manifest.label) for manifest in creating]
+    manifests = roster.manifests | {agent.row.id: each for agent, each in zip(bare, creating, strict=True)}
+    observed = replace(observed, agents={**observed.agents, **{agent.row.id: agent for agent in bare}})
+    staging = Staging(manifests, observed.agents, library, platform.agent_settings)
+    matches = staging.matches(final_matches(matching, observed, manifests))
+    kinds = (kind for kind in platform.kinds if any(item.kind == kind for item in desired.items))
+    others = [match_tools(desired, observed.library.get(kind, ()), environment, kind) for kind in kinds]
+    directory = Directory()
+    if others or any(agent.settings for agent in desired.agents):
+        every_match = [*matches, *(match for each in others for match in each.matches)]
+        directory = directory_of(platform.kinds, desired, observed, every_match, manifests)
+    shape = platform.agent_settings and platform.agent_settings.showing(environment.harmless)
+    planner = AgentPlanner(matches, library, desired.externals, shape, directory)
     agents = [
-        *AgentPlanner(matches, library, desired.externals).actions(staging.manifests(matches), observed.agents),
-        *(Action("agent", agent.label, "update").block(reason) for agent, reason in roster.unmatched),
+        *linked(list(planner.actions(staging.manifests(matches), observed.agents))),
+        *(Action("agent", each.label, "update").block(why) for each, why in roster.unmatched if each not in creating),
     ]
-    others = list(_other_kinds(matching, matches, observed))
+    sources = inline_sources(desired, manifests, observed.agents)
+    deletes = sorted(matching.deletes(matches), key=_BY_NAME)
+    copies = [delete for each in others for delete in each.deletes(each.matches)]
     actions = [
         *_secret_creates(desired.secrets, observed, environment),
         *sorted((with_inline_values(match.write, sources) for match in matches if match.write), key=_BY_NAME),
-        *(each for each in others if isinstance(each, Write)),
-        *sorted(agents, key=_BY_NAME),
-        *(each for each in others if isinstance(each, Delete)),
+        *filter(None, (linked_write(match, directory) for each in others for match in each.matches)),
+        *sorted(agents, key=lambda action: (action.verb != "create", action.name)),
+        *copies,
         *deletes,
     ]
     deleted = {action.remote_id for action in deletes}
@@ -124,14 +142,17 @@ def _unguarded(matching: Matching, observed: Observed) -> Plan:
         environment=environment.name,
         digest="",
         actions=with_dependents_blocked(actions),
-        warnings=(*matching.leftovers(matches, deleted), *(each for each in others if isinstance(each, Advice))),
+        warnings=(
+            *matching.leftovers(matches, deleted),
+            *(advice for each in others for advice in each.leftovers(each.matches, {c.remote_id for c in copies})),
+        ),
         declared=declared,
         unmanaged=len(library.tools) - len(owned | matching.external_ids),
         skipped=tuple(map(_label, desired.skipped)),
         secret_names=observed.secrets | {action.name for action in actions if action.kind == "secret"},
         harmless=environment.harmless,
         observed=observed,
-        manifests=roster.manifests,
+        manifests=manifests,
     )
 
 
@@ -143,32 +164,13 @@ def _secret_creates(secrets: Iterable[Secret], observed: Observed, environment: 
             yield Write("secret", name, "create", declared=declared)
 
 
-def _other_kinds(tools: Matching, matches: Sequence[Match], observed: Observed) -> Iterator[Action | Advice]:
-    """Yield the actions on the kinds that only some platforms have. Their items may link to any kind."""
-    desired, environment = tools.desired, tools.environment
-    if not desired.items:
-        return
-    kinds = environment.platform.kinds
-    matchings = [
-        match_tools(desired, observed.library.get(kind, ()), environment, kind)
-        for kind in kinds
-        if any(item.kind == kind for item in desired.items)
-    ]
-    directory = Directory(kinds, desired, observed, [*matches, *(each for m in matchings for each in m.matches)])
-    for matching in matchings:
-        deletes = list(matching.deletes(matching.matches))
-        yield from sorted(filter(None, map(directory.write_for, matching.matches)), key=_BY_NAME)
-        yield from deletes
-        yield from matching.leftovers(matching.matches, {each.remote_id for each in deletes})
-
-
 def final_matches(matching: Matching, observed: Observed, manifests: Mapping[str, Agent]) -> Sequence[Match]:
     """Choose between twins by who uses them once this plan is done, so that the next plan chooses alike."""
     matches = matching.told_apart(observed.agents.values())
     if not any(match.others for match in matches):
         return matches
     actions = AgentPlanner(matches, matching.library, matching.desired.externals).actions(manifests, observed.agents)
-    publishes = {action.remote_id: action for action in among(actions, Publish)}
+    publishes = {action.agent.row.id: action for action in among(actions, Publish)}
     later = matching.told_apart(after_publish(agent, publishes.get(key)) for key, agent in observed.agents.items())
     return [then if then.by_use else now for now, then in zip(matches, later, strict=True)]
 

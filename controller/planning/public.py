@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from controller.model.desired import Desired
 from controller.model.observed import Head, RemoteTool
 from controller.model.plan import Action, Change, Delete, Plan, Publish, Write, action_key, among
 from controller.model.public import MASK, CatalogueEntry, Holding, PublicAction, PublicChange, PublicPlan
+from controller.model.settings import SettingsShape
 from controller.model.shapes import NONE_HARMLESS, Harmless, Shape
 from controller.model.values import dotted
 from controller.planning.agents import rewritten
@@ -129,6 +130,12 @@ def _public_change(
         real = json.dumps([before, after], sort_keys=True) if action.verb == "update" else ""
         shown = masked_change(action.tool_type if isinstance(action, Write) else _OPAQUE, change, plan.secret_names)
         return replace(shown, variant=variants.setdefault(real, len(variants)))
+    if change.form == "setting":
+        shape = action.settings.shape if isinstance(action, Publish) and action.settings else SettingsShape("")
+        before, after = (shape.replace_credentials(change.path[1:], side, masked) for side in (before, after))
+        shared_by = shape.shared.get(change.path[1:]) or ""
+        variant = variants.setdefault(json.dumps([change.before, change.after], sort_keys=True), len(variants))
+        return PublicChange(dotted(change.path), before, after, change.origin, change.form, shared_by, variant)
     if change.form == "prompt":
         before, after = masked_prompts((before, after), hidden.in_any_tool, plan.harmless)
     return PublicChange(dotted(change.path), before, after, change.origin, change.form)
@@ -146,18 +153,18 @@ def masked_change(tool_type: Shape, change: Change, secret_names: Collection[str
     return PublicChange(dotted(change.path), before, after, change.origin)
 
 
-def agent_credentials(head: Head, new_prompts: Iterable[str], harmless: Harmless = NONE_HARMLESS) -> list[str]:
+def agent_credentials(head: Head, publish: Publish, harmless: Harmless = NONE_HARMLESS) -> list[str]:
     """Return the credentials that a write to this agent could carry, and so that an error could echo."""
-    prose = "\n".join([*head.instructions, *new_prompts])
-    return [
-        *credentials_in_prose(prose, (), harmless),
-        *(each for tool in head.inline_tools for each in tool.tool_type.credentials(tool.definition)),
-    ]
+    found = credentials_in_prose("\n".join([*head.instructions, *publish.prompts.values()]), (), harmless)
+    found += [each for tool in head.inline_tools for each in tool.tool_type.credentials(tool.definition)]
+    if owned := publish.settings:
+        found += [each for side in (head.settings, owned.declared) for each in owned.shape.credentials(side)]
+    return found
 
 
 def _credentials(plan: Plan) -> Iterator[str]:
     for publish in among(plan.actions, Publish):
-        yield from agent_credentials(publish.head, publish.prompts.values(), plan.harmless)
+        yield from agent_credentials(publish.head, publish, plan.harmless)
     writes = [write for write in among(plan.actions, Write) if write.definition]
     remotes = [
         *(write.previous for write in among(plan.actions, Write)),
@@ -174,7 +181,7 @@ def inventory(desired: Desired, plan: Plan) -> tuple[Holding, ...]:
     library = Library(plan.observed.tools)
     done = [action for action in plan.actions if action.status == "done"]
     new_names = {action.key: action.name for action in among(done, Write)}
-    publishes = {action.remote_id: action for action in among(done, Publish)}
+    publishes = {action.agent.row.id: action for action in among(done, Publish)}
 
     def name_of(reference: str) -> str:
         tool = next(iter(library.resolve(reference)), None)

@@ -107,7 +107,7 @@ class Selector:
                 if action.name in giving_up:
                     links[action.key].append(giving_up[action.name])
             elif isinstance(action, Publish):
-                links[action.key] += action.tool_writes
+                links[action.key] += [*action.tool_writes, *action.peers]
                 for key in action.mends:
                     links[key].append(action.key)
                 held = (tool for each in all_references(action.agent) for tool in self._library.resolve(each.target))
@@ -129,7 +129,7 @@ class Selector:
     def _warnings(self, selected: Sequence[Action], left_out: Sequence[Action]) -> Iterator[Advice]:
         """Yield the warnings, but for those that only concern what is left out."""
         tools = {each.name for each in left_out if each.kind == "tool"} - {each.name for each in selected}
-        agents = {each.remote_id for each in left_out if each.kind == "agent"} - {None}
+        agents = {each.remote_id or each.key for each in left_out if each.kind == "agent"}
         # A tool that is left out goes on using its old secret.
         unused = {each.message for each in unused_versions(self._desired, self._whole.observed, selected)}
         for warning in self._whole.warnings:

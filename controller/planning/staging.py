@@ -11,13 +11,14 @@ from controller.model.errors import some
 from controller.model.mentions import names_apart, names_tool
 from controller.model.observed import Head, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
+from controller.model.settings import SettingsShape
 from controller.planning.library import Library, all_references
 from controller.planning.matching import Match, are_copies
 
 
 @dataclass(frozen=True)
 class _Prompted:
-    """A head of a declared agent, as it is and with the declared prompts in it."""
+    """A head of a declared agent, as it is and with the declared instructions in it."""
 
     name: str
     now: Head
@@ -30,16 +31,24 @@ class _Prompted:
 
 
 class Staging:
-    def __init__(self, manifests: Mapping[str, Agent], agents: Mapping[str, RemoteAgent], library: Library) -> None:
+    def __init__(
+        self,
+        manifests: Mapping[str, Agent],
+        agents: Mapping[str, RemoteAgent],
+        library: Library,
+        shape: SettingsShape | None = None,
+    ) -> None:
         """`manifests` and `agents` are both by the agent's id."""
         self._manifests = manifests
         self._agents = agents
         self._library = library
+        self._shape = shape
 
     def matches(self, matches: Sequence[Match]) -> Sequence[Match]:
         """Return the matches with each rename staged that has to be, or that an earlier run began in stages."""
         if not (
-            any(each.prompts for each in self._manifests.values()) and any(m.former or _renamed(m) for m in matches)
+            any(each.prompts or each.settings for each in self._manifests.values())
+            and any(m.former or _renamed(m) for m in matches)
         ):
             return matches
         claimed = {match.winner.id for match in matches if match.winner}
@@ -68,14 +77,17 @@ class Staging:
         return {agent_id: self._following(agent_id, new_names) for agent_id in self._manifests}
 
     def _prompted(self, agent_id: str) -> Iterator[_Prompted]:
-        agent, prompts = self._agents[agent_id], self._manifests[agent_id].prompts
+        agent, manifest = self._agents[agent_id], self._manifests[agent_id]
         for head in agent.heads:
             texts = {
                 path: prompt.text
-                for path, prompt in prompts.items()
+                for path, prompt in manifest.prompts.items()
                 if path in head.prompts and not same_prompt(head.prompts[path], prompt.text)
             }
             later = replace(head, prompts={**head.prompts, **texts}, unshown=head.unshown.difference(texts))
+            if self._shape and manifest.settings:
+                settings, _ = self._shape.overlaid(manifest.settings, head.settings)
+                later = self._shape.outlined(replace(later, settings=settings))
             yield _Prompted(agent.row.name, head, later)
 
     def _came_before(self, old: RemoteTool, new: RemoteTool) -> bool:
@@ -119,7 +131,7 @@ class Staging:
                 if name in agent.tool_refs:
                     # As in a rename in place, `keep` knows the tool by its new name.
                     follows = new in agent.tool_refs[name] or selects(agent.keep, new, exact=reference)
-                elif follows := any(names_tool(prompt.text, new) for prompt in agent.prompts.values()):
+                elif follows := depends_on(prompted.later, new):
                     # The list is the console's, so all that changes in it is what a rename in place would change.
                     keep[:0] = held
                 else:

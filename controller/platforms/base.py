@@ -19,6 +19,7 @@ from controller.tool_types.base import ToolType
 TOOL = Kind(ToolType(""), ("create", "update", "delete"))
 # A secret's value can be neither read nor changed, so all that is compared is its name.
 SECRET = Kind(ToolType("secret"), ("create",))
+LOOKED_UP = Kind(ToolType(""))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ A client holds no rule of safety. It reads whole lists or raises, and it sends e
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
@@ -16,6 +16,7 @@ from controller.model.observed import AgentRow, Dependent, Draft, Head, RemoteAg
 from controller.model.plan import Write
 from controller.model.public import Advice, Diagnosis
 from controller.model.values import Definition, FieldPath, dotted
+from controller.platforms.base import LOOKED_UP
 
 
 class Store(ABC):
@@ -60,14 +61,26 @@ class Store(ABC):
         return ()
 
 
+class LookUp(Store):
+    """A kind that is only listed, so that a link can name one of its items."""
+
+    def __init__(self, kind: str, names: Callable[[], Iterable[tuple[str, str]]]) -> None:
+        """`names` gives the id and the name of each item."""
+        self._kind, self._names = kind, names
+
+    def list(self) -> Sequence[RemoteTool]:
+        return [RemoteTool(LOOKED_UP.shape, key, {"name": name}, kind=self._kind) for key, name in self._names()]
+
+
 @dataclass(frozen=True)
 class Revision:
-    """What to make of an agent. Its `lists`, `prompts` and `replaceable` tools all go live at once."""
+    """What to make of an agent. Its `tool_refs`, `prompts`, `replaceable` tools and `settings` go live at once."""
 
     intent: Head
     label: str  # for the platform's own history of the agent
     hidden: Sequence[str]  # the credentials in the agent, to pass with each write
     owns: Callable[[Draft], bool]  # tells whether a draft holds nobody else's work, so that it may be discarded
+    unmet: Callable[[Definition], Sequence[str]]  # gives the paths at which some settings are not as declared
 
 
 class Publisher(ABC):
@@ -102,7 +115,12 @@ class Agents(ABC):
         """Return every agent. It is called after the tools were listed, so it may come from the same answer."""
 
     @abstractmethod
-    def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent: ...
+    def read(self, row: AgentRow, *, every_branch: bool, settings: bool = False) -> RemoteAgent:
+        """With `settings`, each head has those. It may have them anyway."""
+
+    def create(self, name: str) -> AgentRow:
+        """Make an agent with neither instructions nor tools. Needed only on a platform that `creates_agents`."""
+        raise PlatformError("toolsync never creates an agent on this platform")
 
     def labels(self, agent: RemoteAgent) -> Mapping[str, str]:
         """Return the labels of the live branch's recent revisions by their ids, newest first."""
@@ -112,7 +130,7 @@ class Agents(ABC):
         """Return one of the revisions that `labels` gave."""
         raise PlatformError("this platform keeps no history of an agent")
 
-    def publisher(self, row: AgentRow) -> Publisher:
+    def publisher(self, row: AgentRow, *, settings: bool = False) -> Publisher:
         """Needed only on a platform that declares `writes_agents`."""
         raise PlatformError("toolsync never changes an agent on this platform")
 
@@ -143,6 +161,12 @@ class Client(ABC):
 class Examination(Protocol):
     def __call__(self, connection: Connection, *, account_id: str | None, write: bool) -> Diagnosis:
         """Check an account against what toolsync assumes. A failure is reported in the result, and not raised."""
+
+
+def not_as_declared(paths: Sequence[str]) -> str:
+    """Return the end of a message that names every setting which does not read back."""
+    remedy = "the platform may not know a key, rewrite a value or never show it, so correct or remove each"
+    return f"it does not hold what is declared in {some(paths, 50)}; {remedy}"
 
 
 def mismatch(item: RemoteTool, sent: Definition, extra: Collection[FieldPath] = ()) -> UnexpectedAnswer | None:

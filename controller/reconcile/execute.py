@@ -8,6 +8,7 @@ from controller.model.errors import (
     Blocked,
     Interrupted,
     LongPause,
+    NotShown,
     PlatformError,
     ScanFailed,
     SourceChanged,
@@ -22,7 +23,7 @@ from controller.model.observed import RemoteTool
 from controller.model.plan import A, Action, Delete, Plan, Publish, Write, among
 from controller.model.public import Status
 from controller.planning.guards import waiting_reason
-from controller.reconcile.publishing import AgentWriter
+from controller.reconcile.publishing import AgentWriter, create_bare
 from controller.reconcile.run import Run
 from controller.reconcile.workers import CALL_WORKERS, Workers
 from controller.reconcile.writes import Writer
@@ -79,6 +80,10 @@ class Execution:
     def _carry_out(self, wave: Sequence[Action]) -> None:
         kind = wave[0].kind
         if publishes := among(wave, Publish):
+            # New agents may link to each other, so all of them get their ids before any is filled.
+            creates = [[each] for each in publishes if each.verb == "create"]
+            self._in_parallel("Creating agents", self._create, creates, CALL_WORKERS, concludes=False)
+            publishes = [each for each in publishes if self._actions[each.key].status == "pending"]
             self._in_parallel("Publishing agents", self._publish, [[each] for each in publishes], _SCAN_WORKERS)
         elif writer := self._writers.get(kind):
             store = writer.listing.store
@@ -90,6 +95,9 @@ class Execution:
             self._in_parallel(f"Deleting {kind}s", writer.delete, [[each] for each in deletes], most)
         self._run.source.invalidate()
 
+    def _create(self, batch: Sequence[Publish]) -> None:
+        create_bare(self._run, batch[0])
+
     def _publish(self, batch: Sequence[Publish]) -> None:
         AgentWriter(self._run, batch[0]).write()
 
@@ -99,8 +107,13 @@ class Execution:
         carry_out: Callable[[Sequence[A]], Mapping[str, object] | None],
         batches: Sequence[Sequence[A]],
         most: int,
+        *,
+        concludes: bool = True,
     ) -> None:
-        """`carry_out` raises a failure of the whole batch, and returns the outcomes of single actions by their keys."""
+        """`carry_out` raises a failure of the whole batch, and returns the outcomes of single actions by their keys.
+
+        Without `concludes` it is only a first step, after which an action that has not failed is still pending.
+        """
 
         def attempt(batch: Sequence[A]) -> None:
             try:
@@ -115,7 +128,8 @@ class Execution:
                 outcome = outcomes.get(action.key)
                 if isinstance(outcome, RemoteTool):
                     self._run.created[action.key] = outcome.id
-                self._conclude(action, outcome if isinstance(outcome, ToolsyncError) else None)
+                if concludes or isinstance(outcome, ToolsyncError):
+                    self._conclude(action, outcome if isinstance(outcome, ToolsyncError) else None)
 
         self._workers.map(activity, attempt, batches, most)
 
@@ -143,13 +157,17 @@ class Execution:
         elif not isinstance(error, Superseded):
             status: Status = "blocked" if isinstance(error, Blocked | SourceChanged) else "failed"
             self._record(action, "skipped" if isinstance(error, Interrupted) else status, str(error))
-            if isinstance(error, ScanFailed):
-                self._actions[action.key] = replace(self._actions[action.key], final=True)
+            failed = replace(self._actions[action.key], final=isinstance(error, ScanFailed | NotShown))
+            if isinstance(error, NotShown) and isinstance(failed, Publish):
+                failed = replace(failed, head=replace(failed.head, revision_id=error.revision_id))
+            self._actions[action.key] = failed
 
     def _record(self, action: Action, status: Status, reason: str | None) -> None:
         mended = action.mends if isinstance(action, Publish) and status != "done" else ()
         if early := [self._actions[key].name for key in mended if self._actions[key].status == "done"]:
             reason = f"{reason}; {some(early)} has changed already, and the agent's live instructions no longer fit it"
+        if isinstance(action, Publish) and status != "done" and action.key in self._run.created:
+            reason = f"{reason}; the agent exists now, and is empty until an apply fills it"
         self._actions[action.key] = replace(action, status=status, reason=reason)
 
 

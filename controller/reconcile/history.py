@@ -17,6 +17,7 @@ from controller.model.plan import Action, Deploy, History, PastTool, Plan, Publi
 from controller.planning.credentials import new_hosts, sends
 from controller.planning.library import Library
 from controller.planning.origin import Live, console_edits, overwritten, strange_draft_prompts
+from controller.planning.settings import moved_secrets
 from controller.platforms.client import Agents
 from controller.sources.commit import Lineage
 
@@ -33,16 +34,15 @@ def label_of(commit: str | None) -> str:
 def last_deploy(agents: Agents, agent: RemoteAgent, lineage: Lineage) -> tuple[Head, int] | None:
     """Return the last revision that toolsync made, and how many commits came after its own.
 
-    It is None if that revision is still the head, or if its label names no commit of this history.
+    It is None if there is none, or if its label names no commit of this history.
     """
     try:
         ours = ((key, label) for key, label in agents.labels(agent).items() if label.startswith(label_of(None)))
         revision_id, label = next(ours, ("", ""))
         named = _LABEL.fullmatch(label)
-        if not (named and agent.head) or revision_id == agent.head.revision_id:
+        if not (named and agent.head) or (newer := lineage.commits_since(named[1])) is None:
             return None
-        newer = lineage.commits_since(named[1])
-        return None if newer is None else (agents.revision(agent, revision_id), newer)
+        return agent.head if revision_id == agent.head.revision_id else agents.revision(agent, revision_id), newer
     except Rejected:
         return None
 
@@ -188,7 +188,9 @@ class _Versions:
         if publish.key in self._awaited:
             return False
         edits = console_edits(publish, History(agents=self.agents), self._library)
-        return not (edits or strange_draft_prompts(publish, self.agents[publish.key]))
+        versions = self.agents[publish.key]
+        # Only the whole history can show that a host is new.
+        return not (edits or strange_draft_prompts(publish, versions) or any(moved_secrets(publish, ())))
 
 
 def _identities(action: Action) -> list[str]:

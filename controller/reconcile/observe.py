@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from controller.http.pacing import Clock, scan_polls
-from controller.model.desired import Desired, Tool
+from controller.model.desired import Desired, StoredName, Tool
 from controller.model.environment import Environment
 from controller.model.errors import SetupError
-from controller.model.kinds import links_in
+from controller.model.links import links_in
 from controller.model.observed import AgentRow, Observed, Reference, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
 from controller.planning.agents import Roster
@@ -19,6 +19,7 @@ from controller.reconcile.workers import Workers
 
 # Long enough for a listing that trails a write to catch up.
 _SECOND_LISTING_AFTER = 3.0
+_FEW_AGENTS = 20
 
 
 @dataclass
@@ -73,10 +74,13 @@ class Observer:
         """Read what a plan needs and every agent besides, as they are now."""
         return self._read(desired, everyone=True)[:2]
 
-    def everything(self) -> Observed:
+    def everything(self, *, settings: bool = False) -> Observed:
+        """With `settings`, it also reads every agent's settings, and every kind that those can link to."""
         tools = self._tools()
-        rows, _, agents = self._agents(Desired(), everyone=True)
-        return self._observed(tools, self._other_kinds({"secret"}), rows, agents)
+        rows, _, agents = self._agents(Desired(), everyone=True, settings=settings)
+        return self._observed(
+            tools, self._other_kinds(self._account.listings if settings else ["secret"]), rows, agents
+        )
 
     def _read(self, desired: Desired, *, everyone: bool = False) -> tuple[Matching, Observed, list[AgentRow]]:
         """The rows are those of the declared agents that are being published."""
@@ -84,9 +88,12 @@ class Observer:
         matching = match_tools(desired, self._tools(), self._environment)
         if listing.look_for(_unlisted_pins(matching)):
             matching = match_tools(desired, self._tools(), self._environment)
-        others = self._other_kinds(_kinds_needed(desired, self._environment))
+        others = self._other_kinds(_kinds_needed(desired))
         everyone = everyone or matching.concerns_other_agents
         rows, roster, agents = self._agents(desired, everyone=everyone)
+        if not everyone and self._needs_every_agent(desired, roster, others.get("secret", ()), len(rows) - len(agents)):
+            everyone = True
+            rows, roster, agents = self._agents(desired, everyone=True)
         if dangling := set(_dangling_references(matching, roster, agents)):
             listing.look_for(sorted(dangling))
             self._clock.sleep(_SECOND_LISTING_AFTER)
@@ -95,6 +102,24 @@ class Observer:
                 rows, roster, agents = self._agents(desired, everyone=True)
         observed = self._observed(matching.library.tools, others, rows, self._with_dependents(agents, matching))
         return matching, observed, [row for row in roster.rows if agents[row.id].is_publishing]
+
+    def _needs_every_agent(self, desired: Desired, roster: Roster, vault: Sequence[RemoteTool], unread: int) -> bool:
+        """Tell whether an agent is to be created, which may exist already, or any may still use an old secret."""
+        environment = self._environment
+        if roster.missing and environment.create_agents:
+            return True
+        stored = {secret.name for secret in vault}
+        current = {name for secret in desired.secrets for name in secret.stored_names.values()}
+        families = {secret.name: secret for secret in desired.secrets if secret.version}
+        old = {StoredName.parse(name, environment.platform.secret_forms).name for name in stored - current}
+        rotated = [families[name] for name in old & families.keys()]
+        is_rotating = any(each.stored_name + suffix not in stored for each in rotated for suffix in each.needed)
+        # An old version is never deleted, so in a large account it must not cost every later plan.
+        return (
+            bool(environment.platform.kinds["secret"].id_key and (is_rotating or 0 < unread <= _FEW_AGENTS))
+            if rotated
+            else False
+        )
 
     def _other_kinds(self, kinds: Collection[str]) -> dict[str, tuple[RemoteTool, ...]]:
         listings = self._account.listings
@@ -149,17 +174,25 @@ class Observer:
         return tuple(replace(tool, tool_type=tool.tool_type.showing(plain)) if any(plain) else tool for tool in tools)
 
     def _agents(
-        self, desired: Desired, *, everyone: bool
+        self, desired: Desired, *, everyone: bool, settings: bool = False
     ) -> tuple[tuple[AgentRow, ...], Roster, dict[str, RemoteAgent]]:
         reader = self._client.agents
-        rows = tuple(reader.list(archived_too=everyone)) if reader and (everyone or desired.agents) else ()
+        rows = (
+            tuple(reader.list(archived_too=everyone))
+            if reader and (everyone or desired.agents or desired.items)
+            else ()
+        )
         roster = Roster(desired.agents, rows)
+
+        with_block = {agent_id for agent_id, manifest in roster.manifests.items() if manifest.settings}
 
         def recall_or_read(row: AgentRow) -> RemoteAgent:
             # Without a revision in the listing no change would show, which only an undeclared agent can afford.
             is_undeclared = row.id not in roster.manifests and self._account.platform.writes_agents
             known = self._known.recall(row, every_branch=everyone) if row.active_revision_id or is_undeclared else None
-            self.seen.agents[row.id] = agent = known or self._agent(row, every_branch=everyone)
+            self.seen.agents[row.id] = agent = known or self._agent(
+                row, every_branch=everyone, settings=settings or row.id in with_block
+            )
             if everyone:
                 self.seen.with_every_branch.add(row.id)
             else:
@@ -169,9 +202,9 @@ class Observer:
         agents = self._workers.map("Reading agents", recall_or_read, rows if everyone else roster.rows)
         return rows, roster, {agent.row.id: agent for agent in agents}
 
-    def _agent(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
+    def _agent(self, row: AgentRow, *, every_branch: bool, settings: bool = False) -> RemoteAgent:
         assert self._client.agents
-        agent = self._client.agents.read(row, every_branch=every_branch)
+        agent = self._client.agents.read(row, every_branch=every_branch, settings=settings)
         if not (agent.head and any(self._environment.harmless)):
             return agent
         replaceable = {name: self._shown(tools) for name, tools in agent.head.replaceable.items()}
@@ -182,13 +215,18 @@ class Observer:
 
 def _is_unsettled(now: RemoteAgent, before: RemoteAgent) -> bool:
     """Tell whether a publish may still land. Its draft can close some seconds before the head moves."""
-    return now.is_publishing or (now.draft is None and now.head == before.head)
+    return now.is_publishing or (now.draft is None and _revision(now) == _revision(before))
 
 
-def _kinds_needed(desired: Desired, environment: Environment) -> set[str]:
+def _revision(agent: RemoteAgent) -> str | None:
+    return agent.head.revision_id if agent.head else None
+
+
+def _kinds_needed(desired: Desired) -> set[str]:
     """Return the kinds that the manifests declare or link to."""
     kinds = {item.kind for item in desired.items}
-    kinds |= {link.kind for item in desired.items for link in links_in(item.definition, environment.platform.kinds)}
+    bodies = [*(item.definition for item in desired.items), *(agent.settings for agent in desired.agents)]
+    kinds |= {link.kind for link in links_in(bodies)}
     return kinds | {"secret"} if desired.secrets or any(map(_may_name_secret, desired.tools)) else kinds
 
 

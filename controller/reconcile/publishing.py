@@ -3,30 +3,88 @@
 The client reads the agent and sends one write. Whether it may is decided here, between the two.
 """
 
+from dataclasses import replace
+
+from controller.http.pacing import PATIENT, watch, write_under_way
 from controller.model.desired import same_prompt
-from controller.model.errors import Blocked, Deferred, PlatformError, SourceChanged, SourceError, UnexpectedAnswer, some
-from controller.model.observed import Draft, Head, RemoteAgent, same_lists
-from controller.model.plan import Publish
+from controller.model.errors import (
+    Blocked,
+    Deferred,
+    Interrupted,
+    NotShown,
+    PlatformError,
+    SourceChanged,
+    SourceError,
+    Unavailable,
+    UnexpectedAnswer,
+    UnknownOutcome,
+    some,
+)
+from controller.model.links import with_created
+from controller.model.observed import AgentRow, Draft, Head, RemoteAgent, same_lists
+from controller.model.plan import Publish, action_key
+from controller.model.settings import Difference
+from controller.model.values import Definition, dotted
 from controller.planning.agents import edited, holds_only_ours, obstacle_to, rewritten
 from controller.planning.callers import fresh_breaks
 from controller.planning.public import agent_credentials
-from controller.platforms.client import Revision
+from controller.platforms.client import Revision, not_as_declared
 from controller.reconcile.run import Run, changed_since_the_plan
 
 _ATTEMPTS = 6
 
 
+def create_bare(run: Run, action: Publish) -> None:
+    """Create an agent, for `AgentWriter` to fill. A create whose answer is lost is never sent again."""
+    agents = run.account.client.agents
+    assert agents
+
+    def listed() -> AgentRow | None:
+        return next((row for row in agents.list(archived_too=False) if row.name == action.name), None)
+
+    def attempt() -> AgentRow:
+        with run.account.connection.limiter.admitted():
+            run.source.confirm()
+            if action.name in run.agent_names():
+                raise changed_since_the_plan("made an agent of this name")
+            try:
+                return agents.create(action.name)
+            except UnknownOutcome as error:
+                lost = error
+        with write_under_way():
+            if row := watch(listed, run.clock, PATIENT):
+                return row
+        raise Unavailable(f"{lost}; the agent is not listed, but may yet be, so run again in a minute")
+
+    run.created[action.key] = run.retrying(attempt).id
+
+
 class AgentWriter:
     def __init__(self, run: Run, action: Publish) -> None:
         assert run.account.client.agents
+        if absent := [key.removeprefix(action_key("agent", "")) for key in action.peers if key not in run.created]:
+            raise Interrupted(f"it waits for agent '{absent[0]}', which was not created")
+        row = replace(action.agent.row, id=run.created.get(action.key, action.agent.row.id))
         self._run = run
         self._action = action
-        self._publisher = run.account.client.agents.publisher(action.agent.row)
+        self._publisher = run.account.client.agents.publisher(row, settings=bool(action.settings))
 
     def write(self) -> None:
+        if self._action.verb == "create":
+            made = self._run.retrying(self._publisher.read)
+            self._action = replace(self._action, agent=made, head=made.head or self._action.head)
         live = self._run.retrying(self._attempt, _ATTEMPTS)
-        if live.differences(self._intent(live)):
-            raise UnexpectedAnswer("the platform accepted the write, but the agent does not show it")
+        if parts := replace(live, settings={}).differences(replace(self._intent(live), settings={})):
+            raise UnexpectedAnswer(f"the platform accepted the write, but the agent does not show it in {some(parts)}")
+        if unmet := self._unmet(live.settings):
+            raise NotShown(f"the platform accepted the write, but {not_as_declared(unmet)}", live.revision_id)
+
+    def _differences(self, settings: Definition) -> list[Difference]:
+        owned = self._action.settings
+        return owned.shape.overlaid(with_created(owned.declared, self._run.created), settings)[1] if owned else []
+
+    def _unmet(self, settings: Definition) -> list[str]:
+        return [dotted((self._run.account.platform.name, *each.path)) for each in self._differences(settings)]
 
     def _intent(self, head: Head) -> Head:
         return rewritten(head, self._action, self._run.created)
@@ -36,14 +94,14 @@ class AgentWriter:
         head = self._planned_branch(agent)
         intent = self._intent(head)
         self._check_nothing_is_lost(head, intent)
-        if not head.differences(intent):
+        if not (head.differences(intent) or self._differences(head.settings)):
             return head
         self._check_what_callers_meet(head, intent)
         self._check_no_obstacle(agent, intent)
         self._run.source.confirm()
         self._back_up(head, intent)
-        hidden = agent_credentials(head, self._action.prompts.values())
-        revision = Revision(intent, self._run.label, hidden, self._owns)
+        hidden = agent_credentials(head, self._action)
+        revision = Revision(intent, self._run.label, hidden, self._owns, self._unmet)
         publisher.stage(revision)
         try:
             # Once a draft names a tool, a platform may refuse to delete it, so this is the moment to look for it.
@@ -72,9 +130,14 @@ class AgentWriter:
         return head
 
     def _check_nothing_is_lost(self, head: Head, intent: Head) -> None:
-        """Raise Blocked if the write would replace a prompt or an inline tool that the plan did not see."""
+        """Raise Blocked if the write would replace a prompt, a setting or an inline tool that the plan did not see."""
         planned = self._action.head.prompts
         if unseen := [path for path, text in self._replaced(head).items() if not same_prompt(text, planned[path])]:
+            raise changed_since_the_plan(f"changed its {some(unseen)}")
+        seen = self._differences(self._action.head.settings)
+        if unseen := [
+            dotted(each.path) for each in self._differences(head.settings) if each[:2] not in [s[:2] for s in seen]
+        ]:
             raise changed_since_the_plan(f"changed its {some(unseen)}")
         for name, tools in self._action.inline.items():
             if changed := {tool.name for tool in tools} & {tool.name for tool in intent.replaceable[name]}:
@@ -108,6 +171,11 @@ class AgentWriter:
 
     def _back_up(self, head: Head, intent: Head) -> None:
         action, backups, row = self._action, self._run.backups, self._action.agent.row
+        if action.verb == "create":
+            return
+        if action.settings and (changed := self._differences(head.settings)):
+            old = action.settings.shape.part_of(head.settings, [each.path for each in changed])
+            backups.save_settings(row, action.settings.directory.with_names(old))
         prompts = {path: text for path, text in self._replaced(head).items() if text}
         # An old prompt is put back with the tools that it had. A write that only attaches loses nothing.
         detaches = any(set(held) - set(intent.tool_refs[name]) for name, held in head.tool_refs.items())

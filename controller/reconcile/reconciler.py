@@ -155,7 +155,7 @@ class Reconciler:
         def read() -> History | None:
             deploys = {}
             if agents and snapshot.environment.on_drift == "hold":
-                publishes = among(planned.actions, Publish)
+                publishes = [each for each in among(planned.actions, Publish) if each.verb == "update"]
                 found = self._workers.map("Reading labels", lambda p: last_deploy(agents, p.agent, lineage), publishes)
                 deploys = {publish.key: deploy for publish, deploy in zip(publishes, found, strict=True) if deploy}
             return read_history(lineage, planned, snapshot.environment, snapshot.variables, self._clock.stop, deploys)

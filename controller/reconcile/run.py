@@ -20,6 +20,7 @@ from controller.reconcile.workspace import Backups
 T = TypeVar("T")
 
 _SOURCE_FRESH_SECONDS = 2.0
+_LISTING_FRESH_SECONDS = 5.0
 
 
 def changed_since_the_plan(what: str) -> Blocked:
@@ -68,6 +69,19 @@ class Run:
         """The id of each item that was written, by the key of its action."""
         self.waited_at = -math.inf
         """When a write last had to wait, after which nothing that was read before counts."""
+        self._lock = threading.Lock()
+        self._agent_names: tuple[float, frozenset[str]] | None = None
+
+    def agent_names(self) -> frozenset[str]:
+        """Return the names of the active agents. Workers share a listing, until it is old or one of them has waited."""
+        with self._lock:
+            agents, now = self.account.client.agents, self.clock.now()
+            if self._agent_names is None or self._agent_names[0] <= max(self.waited_at, now - _LISTING_FRESH_SECONDS):
+                self._agent_names = (
+                    now,
+                    frozenset(row.name for row in (agents.list(archived_too=False) if agents else ())),
+                )
+            return self._agent_names[1]
 
     @cached_property
     def toolbox(self) -> Toolbox:

@@ -25,6 +25,8 @@ DELETED_MARK = "# The apply deleted this tool.\n"
 UNKNOWN_FIELDS_MARK = "# The apply changed fields that toolsync does not know.\n"
 BESIDE_MARK = "# The platform also held this, which no manifest can:\n"
 REFERENCES_FILE = "references.json"
+# An inline tool's backup ends in .yaml, and may have any name.
+SETTINGS_FILE = "settings.yml"
 
 
 class Workspace:
@@ -110,6 +112,11 @@ class Backups:
             f"{json.dumps(references.model_dump(exclude_defaults=True), indent=2)}\n",
             _folder_of(agent),
         )
+
+    def save_settings(self, agent: AgentRow, block: Definition) -> None:
+        """`block` has the old value of each setting that is about to change, and of all that is owned with one."""
+        plain = json.loads(json.dumps({"kind": "Agent", "name": agent.name, self._block: block}))
+        self._write(SETTINGS_FILE, _HEADER + to_yaml(plain), _folder_of(agent))
 
     def save_inline(self, agent: AgentRow, list_name: str, tool: RemoteTool) -> None:
         self._write(

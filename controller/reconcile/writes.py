@@ -12,11 +12,11 @@ from dataclasses import replace
 
 from controller.http.pacing import PATIENT, write_under_way
 from controller.model.errors import Blocked, Rejected, SetupError, ToolsyncError, UnexpectedAnswer, UnknownOutcome, some
+from controller.model.links import with_created
 from controller.model.observed import RemoteTool
 from controller.model.plan import Delete, Write
 from controller.model.values import same
 from controller.planning.library import Library, all_references
-from controller.planning.links import with_created
 from controller.planning.matching import same_extras
 from controller.platforms.client import mismatch
 from controller.reconcile.listings import is_older

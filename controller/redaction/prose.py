@@ -70,14 +70,14 @@ def credentials_in_prose(text: str, known: Iterable[str] = (), harmless: Harmles
     return [each for each in found if not is_harmless(each, harmless)]
 
 
-def masked_prose(text: str, credentials: Iterable[str]) -> str:
+def masked_prose(text: str, credentials: Iterable[str], replace: Replace = masked) -> str:
     """Mask what `credentials_in_prose` found, also where Markdown's escapes or emphasis break it up."""
     sought = {re.sub(r"[\\*`]", "", each) for each in credentials}
     if not sought:
         return text
     offsets = [at for at, character in enumerate(text) if character not in "\\*`"]
     found = Finder(sought).spans(re.sub(r"[\\*`]", "", text))
-    return replaced(text, (Span(offsets[span.start], offsets[span.end - 1] + 1) for span in found), masked)
+    return replaced(text, (Span(offsets[span.start], offsets[span.end - 1] + 1) for span in found), replace)
 
 
 def _is_opaque(text: str) -> bool:

@@ -45,6 +45,7 @@ def _action(action: PublicAction) -> dict[str, Any]:
         "reason": action.reason,
         "changes": [
             {"path": change.path, "before": change.before, "after": change.after, "origin": change.origin}
+            | ({"sharedBy": change.shared_by} if change.shared_by else {})
             for change in action.changes
         ],
         "agents": list(action.agents),

@@ -20,6 +20,7 @@ from controller.model.values import (
     as_text,
     comparable,
     dig,
+    origin_of,
     parsed_body,
     records,
     same,
@@ -38,7 +39,7 @@ from controller.tool_types.api_schema import (
     ApiCallManifest,
     ClientToolManifest,
 )
-from controller.tool_types.base import ToolType, origin_of
+from controller.tool_types.base import ToolType
 from controller.tool_types.manifest import ToolManifest
 
 

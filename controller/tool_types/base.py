@@ -1,12 +1,9 @@
 """`ToolType`, which a platform subclasses, and what several types share."""
 
-import re
 from typing import Annotated
 
 from controller.documents.schema import matching
 from controller.tool_types.pulling import Pullable
-
-_ORIGIN = re.compile(r"(?P<scheme>[A-Za-z]+://)?(?P<authority>[^/\\?#]*)")
 
 SecretName = Annotated[
     str,
@@ -24,9 +21,3 @@ class ToolType(Pullable):
     An instance of this class itself stands for a type that toolsync does not manage: it has no schema, so no manifest
     can declare it, and all of it but its name is masked. A subclass declares more.
     """
-
-
-def origin_of(url: object) -> str:
-    """Return a URL's scheme, host and port. A placeholder may stand for the host, so no URL parser is asked."""
-    match = _ORIGIN.match(str(url or "").strip())
-    return f"{match['scheme'] or ''}{match['authority'].rpartition('@')[2]}".lower() if match else ""

@@ -45,7 +45,7 @@ MIXED_TEXT = """\
     reaches: Support
 
 ! update agent Sales
-    blocked: no active agent has this name; toolsync does not create agents, so create or unarchive it in the console
+    blocked: no active agent has this name; create or unarchive it in the console, or set 'createAgents: true' for the environment
 
 ~ update agent Support
     toolRefs:

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from controller.documents.schema import Section, Text
 from controller.model.values import Definition
-from controller.platforms.base import SECRET, TOOL, Platform
+from controller.platforms.atoms.settings import SETTINGS
+from controller.platforms.base import LOOKED_UP, SECRET, TOOL, Platform
 from controller.platforms.files import Wrapper
 from controller.tool_types.api_call import API_CALL, CLIENT_TOOL
 
@@ -22,11 +23,12 @@ class Atoms(Platform):
     variable_prefix = "SMALLEST_"
     rate_limit = 10
     rate_note = "10 on the free plan, 100 on Pro"
-    kinds: ClassVar = {"tool": TOOL, "secret": SECRET}
+    kinds: ClassVar = {"tool": TOOL, "secret": SECRET, "document": LOOKED_UP}
     tool_types: ClassVar = {each.name: each for each in (API_CALL, CLIENT_TOOL)}
     settings = AtomsSettings
     account_setting = "organizationId"
-    renames_in_place = writes_agents = writes_prompts = True
+    renames_in_place = writes_agents = writes_prompts = creates_agents = True
+    agent_settings = SETTINGS
     most_playbook_characters = 30_000
     refuses_deletes_in_use = True
     wrappers = (

@@ -1,17 +1,18 @@
 """Reads agents: the listing, branches, revisions and drafts."""
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 from typing import Any
 
 from controller.http.api import Api, need, segment
 from controller.http.pacing import SCAN_PATIENCE, scan_polls
-from controller.model.errors import PlatformError, Rejected, UnexpectedAnswer
+from controller.model.errors import Deferred, PlatformError, Rejected, UnexpectedAnswer
 from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAgent
 from controller.model.values import dig, records
 from controller.platforms.atoms import configs
 from controller.platforms.atoms.configs import Config
+from controller.platforms.atoms.settings import SETTINGS
 
 _PAGE_SIZE = 50
 _LISTING_ATTEMPTS = 3
@@ -70,6 +71,7 @@ class AgentReader:
         self._user_lock = threading.Lock()
         # Revisions never change. Only each branch's latest is kept, so that a daemon's memory stays flat.
         self._heads: dict[tuple[str, str], tuple[str, Config]] = {}
+        self._known_settings: dict[str, tuple[str, Config]] = {}
 
     def user(self) -> dict[str, Any]:
         with self._user_lock:
@@ -112,13 +114,13 @@ class AgentReader:
             if len(rows) >= total:
                 return list(rows.values())
 
-    def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
+    def read(self, row: AgentRow, *, every_branch: bool, settings: bool = False) -> RemoteAgent:
         for _ in range(_READ_ATTEMPTS):
-            if agent := self._read(row, every_branch):
+            if agent := self._read(row, every_branch, settings):
                 return agent
         raise UnexpectedAnswer(f"the draft of agent '{row.name}' is listed, but closed at each read; run again")
 
-    def _read(self, row: AgentRow, every_branch: bool) -> RemoteAgent | None:
+    def _read(self, row: AgentRow, every_branch: bool, settings: bool) -> RemoteAgent | None:
         """Return None if the head moved, or a draft closed, while it was read."""
         head = draft = None
         live_id = ""
@@ -129,9 +131,9 @@ class AgentReader:
                 continue
             if branch.counts_past_head and self.await_head(branch):
                 return None
-            revision = configs.head_of(branch.head_id, self.config(branch), multi=multi)
+            revision = self.head(branch, multi=multi, settings=settings and branch.live)
             state = self.draft_state(branch) if branch.has_draft else None
-            edits = self.draft(branch, state, multi=multi) if state else None
+            edits = self.draft(branch, state, multi=multi, settings=settings and branch.live) if state else None
             if branch.has_draft and not edits:
                 return None
             if branch.live:
@@ -150,7 +152,32 @@ class AgentReader:
 
     def revision(self, agent: RemoteAgent, revision_id: str) -> Head:
         config = self._resolved(_branch_path(agent.row.id, agent.branch_id), revision_id)
-        return configs.head_of(revision_id, config, multi=is_multi(agent.row))
+        head = configs.head_of(revision_id, config, multi=is_multi(agent.row))
+        if not (agent.head and agent.head.settings):
+            return head
+        return replace(head, settings=self._settings(agent.row.id, "version", revision_id, config))
+
+    def head(self, branch: Branch, *, multi: bool, settings: bool) -> Head:
+        head_id, config = branch.head_id or "", self.config(branch)
+        head = configs.head_of(head_id, config, multi=multi)
+        if not settings:
+            return head
+        known = self._known_settings.get(branch.agent_id)
+        if known is None or known[0] != head_id:
+            known = head_id, self._settings(branch.agent_id, "version", head_id, config)
+            self._known_settings[branch.agent_id] = known
+        return SETTINGS.outlined(replace(head, settings=known[1]))
+
+    def draft_settings(self, branch: Branch, edit: DraftEdit, config: Config) -> Config:
+        return self._settings(branch.agent_id, "draft", edit.draft_id or "", config)
+
+    def _settings(self, agent_id: str, source: str, source_id: str, config: Config) -> Config:
+        answer = self._api.call("GET", f"/agent/{segment(agent_id)}?{source}Id={segment(source_id)}").get("data")
+        # For an id that it does not know, the platform may answer with the active revision.
+        is_active = dig(answer, "_configSource") == "active" and dig(answer, "activeVersionId") == source_id
+        if dig(answer, "_configSource") != source and not is_active:
+            raise Deferred(f"the platform does not show the settings of {source} {source_id}")
+        return configs.settings_of(need(dict, answer, "_resolvedConfig", of="an agent"), config)
 
     def _resolved(self, branch_path: str, revision_id: str) -> Config:
         answer = self._api.call("GET", f"{branch_path}/revisions/{segment(revision_id)}")
@@ -235,21 +262,32 @@ class AgentReader:
             return None
         return configs.with_diff(config, need(list, answer, "data", "diffs", of="a diff"))
 
-    def draft(self, branch: Branch, state: DraftState, *, multi: bool) -> Draft | None:
+    def draft(self, branch: Branch, state: DraftState, *, multi: bool, settings: bool = False) -> Draft | None:
         config = self.draft_config(branch)
         if config is None:
             return None
         fixed = configs.fixed_references(config, multi=multi)
         head = self.config(branch)
+        others, drafted = configs.differences(head, config, multi=multi), None
+        explained = set(others)
+        if others and settings and state.own:
+            try:
+                drafted = self.draft_settings(branch, state.latest, config)
+            except (Deferred, Rejected):
+                if self.reread(branch).has_draft:
+                    raise
+                return None
+            live = self.head(branch, multi=multi, settings=True).settings
+            others = configs.unexplained_sections(head, config, live, drafted, multi=multi)
         # An edit that was written over may have been anything, and only the draft's history still holds it.
-        in_scope = not (state.covers_an_edit or configs.differences(head, config, multi=multi))
+        in_scope = not (state.covers_an_edit or others)
         # Where drafts hide references, a teammate's edit of them would pass for no edit.
         if state.touches_tools and not state.own and configs.same_tools(head, config):
             in_scope = False
         prompts = configs.edited_prompts(head, config, multi=multi)
         for revision_id in state.superseded if in_scope else ():
             earlier = self._edit_config(branch, revision_id)
-            if earlier is None or configs.differences(head, earlier, multi=multi):
+            if earlier is None or not explained.issuperset(configs.differences(head, earlier, multi=multi)):
                 in_scope = False
                 break
             prompts |= configs.edited_prompts(head, earlier, multi=multi)
@@ -259,6 +297,7 @@ class AgentReader:
             prompts=prompts,
             removed=configs.removed_tools(*(configs.head_of("", side, multi=multi) for side in (head, config))),
             own=state.own,
+            settings=drafted,
             publishing=state.publishing,
             editors=state.editors,
             read_only_refs=tuple(Reference(reference.target, "an open draft") for reference in fixed),

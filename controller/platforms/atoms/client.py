@@ -1,17 +1,18 @@
 """The calls to Atoms' tool library and vault, and the client that joins them with those to its agents."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from controller.http.api import Api, Connection, need, segment, timestamp
-from controller.model.errors import Blocked, Rejected, UnexpectedAnswer, UnknownOutcome
+from controller.model.errors import Blocked, Rejected, Unavailable, UnexpectedAnswer, UnknownOutcome
 from controller.model.observed import AgentRow, Head, RemoteAgent, RemoteTool
 from controller.model.plan import Write
 from controller.model.values import Definition, dig, without_nulls
 from controller.platforms.atoms import Atoms
 from controller.platforms.atoms.agents import AgentReader
 from controller.platforms.atoms.publishing import CONFIG_FREEZE, DraftPublisher
-from controller.platforms.client import Agents, Client, Publisher, Store
+from controller.platforms.client import Agents, Client, LookUp, Publisher, Store
 
 
 class AtomsApi(Api):
@@ -29,8 +30,16 @@ class AtomsClient(Client):
     def __init__(self, connection: Connection, account_id: str | None) -> None:
         self._api = AtomsApi(connection)
         self._reader = AgentReader(self._api)
-        self.stores = {"tool": AtomsTools(self._api), "secret": AtomsSecrets(self._api)}
+        self.stores = {
+            "tool": AtomsTools(self._api),
+            "secret": AtomsSecrets(self._api),
+            "document": LookUp("document", self._knowledge_bases),
+        }
         self.agents = AtomsAgents(self._api, self._reader)
+
+    def _knowledge_bases(self) -> Iterator[tuple[str, str]]:
+        for row in _whole_list(self._api.call("GET", "/knowledgebase"), "the knowledge base list"):
+            yield need(str, row, "_id", of="a knowledge base"), str(row.get("name") or "")
 
     def account_id(self) -> str:
         return need(str, self._reader.user(), "organizationId", of="GET /user")
@@ -50,8 +59,17 @@ class AtomsAgents(Agents):
         # The second listing may hold the active agents as well.
         return list({row.id: row for row in (*archived, *active)}.values())
 
-    def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
-        return self._reader.read(row, every_branch=every_branch)
+    def read(self, row: AgentRow, *, every_branch: bool, settings: bool = False) -> RemoteAgent:
+        return self._reader.read(row, every_branch=every_branch, settings=settings)
+
+    def create(self, name: str) -> AgentRow:
+        made = self._api.call("POST", "/agent", {"name": name, "workflowType": "single_prompt"}, once=True).get("data")
+        if not isinstance(made, str):
+            raise UnknownOutcome("the platform's answer does not show the new agent")
+        # Otherwise only this key's user sees it, and a run with a teammate's key would create it again.
+        with suppress(Rejected, Unavailable):
+            self._api.call("PATCH", f"/agent/{segment(made)}", {"visibleToEveryone": True}, once=True)
+        return AgentRow(made, name, "single_prompt")
 
     def labels(self, agent: RemoteAgent) -> Mapping[str, str]:
         return self._reader.labels(agent)
@@ -59,8 +77,8 @@ class AtomsAgents(Agents):
     def revision(self, agent: RemoteAgent, revision_id: str) -> Head:
         return self._reader.revision(agent, revision_id)
 
-    def publisher(self, row: AgentRow) -> Publisher:
-        return DraftPublisher(self._api, self._reader, row)
+    def publisher(self, row: AgentRow, *, settings: bool = False) -> Publisher:
+        return DraftPublisher(self._api, self._reader, row, settings=settings)
 
 
 class AtomsTools(Store):

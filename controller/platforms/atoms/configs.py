@@ -2,12 +2,11 @@
 
 import copy
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from controller.http.api import off_contract
 from controller.model.desired import MAIN_LIST, playbook_list, prompt_path
-from controller.model.mentions import variables_in
 from controller.model.observed import (
     Head,
     PromptTexts,
@@ -15,16 +14,17 @@ from controller.model.observed import (
     ReferenceLists,
     RemoteTool,
     Scope,
-    Variables,
     inline_names,
 )
-from controller.model.values import as_mapping, dig, leaves, records, same, without_nulls
+from controller.model.values import ABSENT, as_mapping, differing_paths, dig, leaves, records, same, without_nulls
 from controller.platforms.atoms import Atoms
+from controller.platforms.atoms.settings import BUILT_IN_TYPES, SETTINGS, variables_of
 
 Config = dict[str, Any]
 _PROMPT, TOOLS, _PLAYBOOKS = "workflow_prompt", "workflow_tools", "playbooks"
 WRITTEN_SECTIONS = (_PROMPT, TOOLS, _PLAYBOOKS)
 PROMPT_SECTIONS = (_PROMPT, _PLAYBOOKS)
+_LANGUAGE = {"defaultLanguage": "default", "supportedLanguages": "supported", "languageSwitching": "switching"}
 _ENTITY_TOOLS = ("entityListTool", "entityDetailTool")
 _PATH_STEP = re.compile(r"[^.\[\]]+")
 
@@ -40,7 +40,7 @@ def head_of(revision_id: str, config: Config, *, multi: bool) -> Head:
         replaceable=replaceable_of(config, multi=multi),
         built_in=tuple(tool for tool in shared if multi or not _is_replaceable(tool.definition)),
         scopes=tuple(_playbook_scopes(config)) if multi else (_main_scope(config),),
-        variables=_variables(config),
+        variables=variables_of({**config, _PROMPT: None, _PLAYBOOKS: None, TOOLS: _built_in(config)}),
     )
 
 
@@ -75,13 +75,65 @@ def _verification_tools(verification: dict[str, Any]) -> list[str]:
     return [tool for key in ("toolRefs", "triggerToolRefs") for tool in _strings(verification.get(key))]
 
 
-def _variables(config: Config) -> Variables:
-    """Prompts and replaceable tools are left out, since a write changes those."""
-    others = {section: value for section, value in config.items() if section not in WRITTEN_SECTIONS}
-    # The call before a conversation sets its response variables, and a built-in tool those that it extracts.
-    assigned = [leaf for path, leaf in leaves(others) if path[-1] == "variableName"]
-    assigned += [leaf for path, leaf in leaves(config) if path[-3::2] == ("variablesExtractionSchema", "name")]
-    return Variables(variables_in(others), frozenset(map(str, assigned)))
+def settings_of(flat: Config, config: Config) -> Config:
+    """Return the fields of a draft write, from the flat configuration and else from any section that has them."""
+    found: Config = {}
+    for section, value in config.items():
+        if section not in WRITTEN_SECTIONS:
+            found |= as_mapping(dig(value, "to") if dig(value, "changed") is True else value)
+    found |= flat
+    language = {key: found.pop(name) for name, key in _LANGUAGE.items() if name in found}
+    if language:
+        found["language"] = language
+    if "modelName" in found:
+        found["slmModel"] = found.pop("modelName")
+    found["tools"] = _built_in(config)
+    return SETTINGS.writable({key: value for key, value in found.items() if not key.startswith("_")})
+
+
+def _built_in(config: Config) -> list[Config]:
+    return [tool for tool in records(dig(config, TOOLS, "tools")) if tool.get("type") in BUILT_IN_TYPES]
+
+
+def with_built_in(config: Config, tools: Sequence[Config]) -> Config:
+    """Return a configuration with these built-in tools in place of its own."""
+    others = [tool for tool in records(dig(config, TOOLS, "tools")) if tool.get("type") not in BUILT_IN_TYPES]
+    return config | {TOOLS: as_mapping(config.get(TOOLS)) | {"tools": [*tools, *others]}}
+
+
+def unexplained_sections(old: Config, new: Config, before: Config, after: Config, *, multi: bool) -> list[str]:
+    """Return the sections that differ by more than the settings do. No source says which field is in which section."""
+    fields = {path[0] for path in differing_paths(before, after)}
+    values = [leaf for side in (before, after) for key in fields for _, leaf in leaves(side.get(str(key)))]
+
+    def is_explained(section: str) -> bool:
+        sides = old.get(section), dig(new, section, "to") if dig(new, section, "changed") is True else new.get(section)
+        changed = [[dig(side, *map(str, path)) for side in sides] for path in differing_paths(*sides)]
+        return section not in WRITTEN_SECTIONS and all(any(leaf in values for _, leaf in leaves(p)) for p in changed)
+
+    sections = differences(with_built_in(old, []), with_built_in(new, []), multi=multi)
+    return [section for section in sections if not is_explained(section)]
+
+
+def settings_body(live: Config, intent: Config, blank: object) -> Config:
+    """Return each field that changes, whole. `blank` is sent for what is cleared, unless it is ABSENT.
+
+    Then a field is given its empty value, and a part of one is left out.
+    """
+
+    def field(old: Any, new: Any) -> Any:
+        if not isinstance(new, dict):
+            return without_nulls(new)
+        kept = {key: field(dig(old, key), value) for key, value in new.items() if value is not None}
+        gone = (key for key, value in as_mapping(old).items() if key not in kept and value is not None)
+        return kept if blank is ABSENT else kept | dict.fromkeys(gone, blank)
+
+    body = {}
+    for key, value in intent.items():
+        if key != "tools" and value != live.get(key):
+            empty = type(live[key])() if blank is ABSENT and isinstance(live.get(key), str | list | dict) else blank
+            body[key] = field(live.get(key), value) if value is not None else None if empty is ABSENT else empty
+    return body
 
 
 def prompts_of(config: Config, *, multi: bool) -> dict[str, str]:

@@ -4,6 +4,7 @@ Every attempt starts by reading, so a write with an unknown outcome is settled b
 """
 
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from controller.http.api import Api
@@ -12,6 +13,7 @@ from controller.model.desired import MAIN_LIST, prompt_path
 from controller.model.errors import (
     Blocked,
     Deferred,
+    NotShown,
     PlatformError,
     Rejected,
     ScanFailed,
@@ -22,11 +24,11 @@ from controller.model.errors import (
     some,
 )
 from controller.model.observed import AgentRow, Draft, Head, RemoteAgent, same_lists
-from controller.model.values import dig
+from controller.model.values import ABSENT, differing_paths, dig, dotted, without_nulls
 from controller.platforms.atoms import configs
 from controller.platforms.atoms.agents import AgentReader, Branch, DraftEdit, DraftState, is_multi
 from controller.platforms.atoms.configs import Config
-from controller.platforms.client import Publisher, Revision
+from controller.platforms.client import Publisher, Revision, not_as_declared
 from controller.redaction.scrubbing import scrub_echo
 
 CONFIG_FREEZE = "config_freeze_active"
@@ -44,11 +46,16 @@ class _NoSuchBase(_StartOver):
 class DraftPublisher(Publisher):
     stages = True
 
-    def __init__(self, api: Api, reader: AgentReader, row: AgentRow) -> None:
+    def __init__(self, api: Api, reader: AgentReader, row: AgentRow, *, settings: bool) -> None:
         self._api = api
         self._reader = reader
         self._row = row
         self._multi = is_multi(row)
+        self._settings = settings
+        # How to clear a setting is not published, so each way is tried in turn, in a draft that no call meets.
+        self._blanks: list[object] = [ABSENT, None, ""]
+        self._old_settings: Config = {}
+        self._drafted_settings: Config | None = None  # where the write changes any, as the checked draft had them
         # What `read` found, and what `stage` was given and wrote.
         self._found: tuple[Branch, DraftState | None, Draft | None]
         self._revision: Revision
@@ -79,8 +86,8 @@ class DraftPublisher(Publisher):
             raise _StartOver("its branch keeps changing")
         if self._sent_on and (self._sent_on[0].head_id != branch.head_id or (state and state.scan_failure)):
             return RemoteAgent(self._row, self._conclude(branch, state), branch_id=branch.id)
-        head = self._head(self._reader.config(branch), branch)
-        draft = self._reader.draft(branch, state, multi=self._multi) if state else None
+        head = self._live(branch)
+        draft = self._reader.draft(branch, state, multi=self._multi, settings=self._settings) if state else None
         if state and not draft:
             raise _StartOver("its draft keeps changing")
         self._found = branch, state, draft
@@ -95,7 +102,7 @@ class DraftPublisher(Publisher):
             # The leftover's references would otherwise go live with the prompt, unseen.
             self._abandon(branch, state.latest, _StartOver("its draft holds references that are not declared"))
         # After a failed scan the platform wants an edit before it takes the draft again.
-        ready = state and draft and _is_ready(draft, self._head(head, branch), intent) and not state.scan_failure
+        ready = state and draft and _is_ready(draft, self._live(branch), intent) and not state.scan_failure
         self._staged = state.latest if state and ready else self._write_draft(branch, head, intent, state, draft)
 
     def abandon(self, error: ToolsyncError) -> NoReturn:
@@ -115,10 +122,11 @@ class DraftPublisher(Publisher):
     def _write_draft(
         self, branch: Branch, head: Config, intent: Head, leftover: DraftState | None, draft: Draft | None
     ) -> DraftEdit:
-        body = configs.draft_body(head, intent, multi=self._multi)
-        current = self._head(head, branch)
+        current = self._live(branch)
+        body = self._body(head, current, intent)
         base = leftover.latest if leftover else None
-        new_prompts = intent.prompts != current.prompts
+        # A write of a setting could replace one that someone has just begun to edit, as that of a prompt could.
+        new_prompts = intent.prompts != current.prompts or intent.settings != current.settings
         # The prompt that an earlier commit's run left in the draft must not go live.
         if draft and draft.prompts and not self._multi:
             body = _with_prompt(body, intent)
@@ -133,14 +141,35 @@ class DraftPublisher(Publisher):
             # demand, because sending it would overwrite a prompt that someone has just begun to edit.
             names_prompt = any("prompt" in message for message in self._api.said(error.body or {}))
             was_sent = self._multi or (base is not None and "prompt" in body["singlePromptConfig"])
-            is_known = new_prompts or isinstance(dig(head, "workflow_prompt", "prompt"), str)
+            is_known = intent.prompts != current.prompts or isinstance(dig(head, "workflow_prompt", "prompt"), str)
             if was_sent or error.status != 400 or not names_prompt or not is_known:
+                failure = self._another_way(current, intent, error) if error.status == 400 else error
                 if base and base == self._untouched:
-                    self._abandon(branch, base, error)
-                raise
+                    self._abandon(branch, base, failure)
+                raise failure from None
         if not base and ((now := self._reader.reread(branch)) != branch or self._trails(now)):
             raise _StartOver("its branch keeps changing")
-        return self._put_guarded(branch, body) if new_prompts else self._put(branch, _with_prompt(body, intent), base)
+        body = _with_prompt(body, intent)
+        return self._put_guarded(branch, body) if new_prompts else self._put(branch, body, base)
+
+    def _body(self, head: Config, current: Head, intent: Head) -> dict[str, Any]:
+        tools = intent.settings.get("tools") or []
+        if tools == (current.settings.get("tools") or []):
+            body = configs.draft_body(head, intent, multi=self._multi)
+        else:
+            # A multi-agent's built-in tools are in the list of a single prompt too.
+            head = configs.with_built_in(head, tools)
+            body = {"singlePromptConfig": {"tools": without_nulls(head[configs.TOOLS]["tools"])}}
+            body |= configs.draft_body(head, intent, multi=self._multi)
+        return body | configs.settings_body(current.settings, intent.settings, self._blanks[0])
+
+    def _another_way(self, current: Head, intent: Head, error: ToolsyncError) -> ToolsyncError:
+        """Return the error, or one that starts over if there is another way to clear what the write clears."""
+        first, *others = (configs.settings_body(current.settings, intent.settings, each) for each in self._blanks)
+        if all(each == first for each in others):
+            return error
+        del self._blanks[0]
+        return _StartOver(str(error))
 
     def _put_guarded(self, branch: Branch, body: dict[str, Any]) -> DraftEdit:
         """Open the draft with a write that holds prompts. The platform may or may not take a precondition for it."""
@@ -171,12 +200,19 @@ class DraftPublisher(Publisher):
         draft = self._reader.draft_config(branch)
         if draft is None:
             raise _StartOver("its draft keeps being closed")
+        live, settings = self._live(branch), None
+        if intent.settings != live.settings:
+            settings = self._reader.draft_settings(branch, written, draft)
         # The right diff proves too little: it may be of someone's new draft, on a head that has moved since.
         if self._reader.latest_edit(branch) != written:
             raise _StartOver("its draft keeps changing")
-        shown = self._head(draft, branch)
+        if settings is not None and (unmet := self._revision.unmet(settings)):
+            fault = f"nothing was published, since after the write {not_as_declared(unmet)}"
+            self._abandon(branch, written, self._another_way(live, intent, NotShown(fault, live.revision_id)))
+        self._old_settings, self._drafted_settings = live.settings, settings
+        shown = replace(self._head(draft, branch), settings=intent.settings)
         wrong = shown.differences(intent)
-        others = configs.differences(head, draft, multi=self._multi) or [each for each in wrong if each != MAIN_LIST]
+        others = self._others(head, draft, live.settings, settings) or [each for each in wrong if each != MAIN_LIST]
         if not others and not wrong:
             return
         if others:
@@ -187,6 +223,14 @@ class DraftPublisher(Publisher):
         if not (left_out and configs.shows_references(head, multi=self._multi)):
             fault = "the platform does not show the toolRefs that were written, so nothing was published"
             self._abandon(branch, written, UnexpectedAnswer(f"{fault}; run `toolsync doctor`"))
+
+    def _others(self, old: Config, new: Config, before: Config, after: Config | None) -> list[str]:
+        """Return what differs beyond the write. `after` has the new settings, if the write changes any."""
+        if after is None:
+            return configs.differences(old, new, multi=self._multi)
+        sent = {path[0] for path in differing_paths(before, self._revision.intent.settings)}
+        fields = [dotted(path) for path in differing_paths(before, after) if path[0] not in sent]
+        return fields or configs.unexplained_sections(old, new, before, after, multi=self._multi)
 
     def _trails(self, branch: Branch) -> bool:
         """Tell whether a publish has landed that does not show as the head yet, and if so wait until it does."""
@@ -218,25 +262,28 @@ class DraftPublisher(Publisher):
                     "someone may have discarded it, so run again"
                 )
             raise PlatformError("someone edited its draft during the scan, so nothing was published")
-        live = self._checked_revision(branch, old, head, intent)
+        self._check_revision(branch, old, head, intent)
         # That may have been someone's publish just before ours, with ours and their next edit still on the way.
         if self._trails(branch):
             branch = self._reader.reread(branch)
-            live = self._checked_revision(branch, old, head, intent)
+            self._check_revision(branch, old, head, intent)
         if not branch.live:
             raise _StartOver("its live branch keeps changing")
-        return self._head(live, branch)
+        return self._live(branch)
 
-    def _checked_revision(self, branch: Branch, old: Branch, head: Config, intent: Head) -> Config:
-        """Return the configuration of the branch's new head, or raise if it is not what was intended."""
-        live = self._reader.config(branch)
-        others = configs.differences(head, live, multi=self._multi) + self._head(live, branch).differences(intent)
+    def _check_revision(self, branch: Branch, old: Branch, head: Config, intent: Head) -> None:
+        """Raise unless the branch's new head is what was intended."""
+        live, drafted = self._live(branch), self._drafted_settings
+        others = self._others(head, self._reader.config(branch), self._old_settings, drafted and live.settings)
+        others += live.differences(replace(intent, settings=intent.settings if drafted is None else drafted))
         if others:
             raise PlatformError(
                 f"the published revision {branch.head_id} differs from what was intended in {some(others)}: "
                 f"someone may have edited at the last instant; review it, or restore revision {old.head_id}"
             )
-        return live
+
+    def _live(self, branch: Branch) -> Head:
+        return self._reader.head(branch, multi=self._multi, settings=self._settings)
 
     def _head(self, config: Config, branch: Branch) -> Head:
         return configs.head_of(branch.head_id or "", config, multi=self._multi)
@@ -246,7 +293,7 @@ class DraftPublisher(Publisher):
         with suppress(Unavailable, Rejected):
             state = self._reader.draft_state(branch)
             if state and state.latest == written and state.own and not state.publishing:
-                draft = self._reader.draft(branch, state, multi=self._multi)
+                draft = self._reader.draft(branch, state, multi=self._multi, settings=self._settings)
                 if (
                     draft
                     and (written == self._untouched or self._revision.owns(draft))
@@ -280,7 +327,8 @@ def _with_prompt(body: dict[str, Any], intent: Head) -> dict[str, Any]:
 def _is_ready(draft: Draft, head: Head, intent: Head) -> bool:
     """Tell whether a leftover needs no write. With prompts it gets one, as those it lists may be of earlier edits."""
     same_tools = same_lists(draft.tool_refs, intent.tool_refs) and draft.removed == configs.removed_tools(head, intent)
-    return same_tools and not draft.prompts and head.prompts == intent.prompts
+    has_settings = draft.settings is not None or head.settings == intent.settings
+    return same_tools and has_settings and not draft.prompts and head.prompts == intent.prompts
 
 
 def _has_closed(edit: DraftEdit, state: DraftState | None) -> bool:

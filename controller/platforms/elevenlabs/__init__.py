@@ -11,8 +11,9 @@ from controller.documents.schema import Section, Text
 from controller.model.desired import Tool
 from controller.model.errors import Problem
 from controller.model.values import Definition, dig, records
-from controller.platforms.base import SECRET, TOOL, Platform, Translation
+from controller.platforms.base import LOOKED_UP, SECRET, TOOL, Platform, Translation
 from controller.platforms.elevenlabs.portable import portable
+from controller.platforms.elevenlabs.settings import SETTINGS
 from controller.platforms.elevenlabs.tool_types import CLIENT, WEBHOOK
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, translate
 from controller.platforms.files import Index, Wrapper
@@ -29,7 +30,12 @@ class ElevenLabs(Platform):
     variable_prefix = "ELEVENLABS_"
     # None is published. A 429 is about concurrency, which this keeps low, and the limiter slows down at the first.
     rate_limit = 20
-    kinds: ClassVar = {"tool": TOOL, "secret": replace(SECRET, id_key="secret_id")}
+    kinds: ClassVar = {
+        "tool": TOOL,
+        "secret": replace(SECRET, id_key="secret_id"),
+        "document": LOOKED_UP,
+        "mcpServer": LOOKED_UP,
+    }
     tool_types: ClassVar = {each.name: each for each in (WEBHOOK, CLIENT)}
     translates = frozenset({"api_call", "client_tool"})
     # A secret is the whole value of a header.
@@ -37,7 +43,8 @@ class ElevenLabs(Platform):
     settings = ElevenLabsSettings
     account_setting = "organizationId"
     account_permission = "permission to read the user"
-    renames_in_place = writes_agents = writes_prompts = True
+    renames_in_place = writes_agents = writes_prompts = creates_agents = True
+    agent_settings = SETTINGS
     lacks_playbooks = True
     wrappers = (
         # The id in an answer holds in one account only. Beside a bare request, it is the user's pin.

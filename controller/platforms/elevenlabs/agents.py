@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from controller.http.api import need, off_contract, segment
-from controller.model.desired import MAIN_LIST, same_prompt
-from controller.model.errors import Blocked, Rejected, UnexpectedAnswer, UnknownOutcome, some
-from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAgent, same_lists
+from controller.model.errors import Blocked, Deferred, Rejected, UnexpectedAnswer, UnknownOutcome, some
+from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAgent
 from controller.model.values import records
 from controller.platforms.client import Agents, Publisher, Revision
 from controller.platforms.elevenlabs.api import PAGE_SIZE, ROOT, ElevenLabsApi
-from controller.platforms.elevenlabs.configs import PROMPT, head_of
+from controller.platforms.elevenlabs.configs import head_of, patch_body, with_generated
 
 _NUMBER = "seq_no_in_branch"
+_WITHOUT_GENERATED = "include_procedure_generated_workflow_elements=false"
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,11 @@ class ElevenLabsAgents(Agents):
         # The second listing may hold the active agents as well.
         return [*{row.id: row for row in (*archived, *active)}.values()]
 
-    def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
+    def read(self, row: AgentRow, *, every_branch: bool, settings: bool = False) -> RemoteAgent:
         branches = self.branches(row, archived_too=every_branch)
-        agent = self.live(row, branches)
+        agent = self.live(row, branches, settings=settings)
         others = [each for each in branches if each.id != agent.branch_id and (every_branch or each.traffic)]
-        heads = {branch: head_of(self._config(row, branch.id)) for branch in others}
+        heads = {branch: head_of(self.config(row, branch.id, settings=settings)) for branch in others}
         also_live = tuple(replace(head, branch=branch.name) for branch, head in heads.items() if branch.traffic)
         idle = [(branch, head) for branch, head in heads.items() if not branch.traffic]
         elsewhere = (Reference(target, branch_place(branch.name)) for branch, head in idle for target in head.targets)
@@ -56,13 +56,25 @@ class ElevenLabsAgents(Agents):
         return {str(each.get("id")): str(each.get("version_description") or "") for each in versions}
 
     def revision(self, agent: RemoteAgent, revision_id: str) -> Head:
-        config = self._api.call("GET", f"{_path(agent.row)}?version_id={segment(revision_id)}")
+        config = self._api.call("GET", f"{_path(agent.row)}?version_id={segment(revision_id)}&{_WITHOUT_GENERATED}")
         if config.get("version_id") != revision_id:
             raise off_contract("an agent was given in another version than the one asked for")
         return head_of(config)
 
-    def publisher(self, row: AgentRow) -> Publisher:
-        return _Publisher(self._api, self, row)
+    def create(self, name: str) -> AgentRow:
+        # By the vendor's default, anyone who has an agent's id can call it.
+        body = {
+            "name": name,
+            "conversation_config": {"agent": {"prompt": {"prompt": ""}}},
+            "platform_settings": {"auth": {"enable_auth": True}},
+        }
+        answer = self._api.call("POST", f"{ROOT}/agents/create", body, once=True)
+        if not isinstance(answer.get("agent_id"), str):
+            raise UnknownOutcome("the platform's answer does not show the new agent")
+        return AgentRow(answer["agent_id"], name)
+
+    def publisher(self, row: AgentRow, *, settings: bool = False) -> Publisher:
+        return _Publisher(self._api, self, row, settings=settings)
 
     def branches(self, row: AgentRow, *, archived_too: bool = False, once: bool = False) -> Sequence[Branch]:
         query = f"limit={PAGE_SIZE}&include_archived={str(archived_too).lower()}"
@@ -73,15 +85,15 @@ class ElevenLabsAgents(Agents):
             return [*{branch.id: branch for branch in (*found, *self.branches(row))}.values()]
         return found
 
-    def live(self, row: AgentRow, branches: Sequence[Branch], *, once: bool = False) -> RemoteAgent:
+    def live(self, row: AgentRow, branches: Sequence[Branch], *, settings: bool, once: bool = False) -> RemoteAgent:
         """Return the agent as the branch with the most traffic has it, or as main does if none has any."""
         serving = sorted((branch for branch in branches if branch.traffic), key=lambda branch: -branch.traffic)
         branch_id = serving[0].id if serving else ""
-        config = self._config(row, branch_id, once=once)
+        config = self.config(row, branch_id, settings=settings, once=once)
         if not branch_id:
             branch_id = str(config.get("main_branch_id") or config.get("branch_id") or "")
             if config.get("branch_id") not in (None, branch_id):
-                config = self._config(row, branch_id, once=once)
+                config = self.config(row, branch_id, settings=settings, once=once)
         procedures = []
         if branch_id:
             answer = self._api.call("GET", f"{_path(row)}/branches/{segment(branch_id)}/procedures", once=once)
@@ -93,8 +105,10 @@ class ElevenLabsAgents(Agents):
         draft = Draft({}, in_scope=False, own=False) if drafted else None
         return RemoteAgent(row, head, draft, branch_id=branch_id, obstacle=_obstacle(branches, serving))
 
-    def _config(self, row: AgentRow, branch_id: str, *, once: bool = False) -> dict[str, Any]:
-        config: dict[str, Any] = self._api.call("GET", _path(row, branch_id), once=once)
+    def config(self, row: AgentRow, branch_id: str, *, settings: bool, once: bool = False) -> dict[str, Any]:
+        """With `settings`, its workflow lacks what procedures generate, which no manifest owns."""
+        query = f"{'&' if branch_id else '?'}{_WITHOUT_GENERATED}" if settings else ""
+        config: dict[str, Any] = self._api.call("GET", _path(row, branch_id) + query, once=once)
         if branch_id and config.get("branch_id") not in (None, branch_id):
             raise off_contract("an agent was given from another branch than the one asked for")
         return config
@@ -113,37 +127,52 @@ class ElevenLabsAgents(Agents):
 
 
 class _Publisher(Publisher):
-    def __init__(self, api: ElevenLabsApi, agents: ElevenLabsAgents, row: AgentRow) -> None:
+    def __init__(self, api: ElevenLabsApi, agents: ElevenLabsAgents, row: AgentRow, *, settings: bool) -> None:
         self._api = api
         self._agents = agents
         self._row = row
+        self._settings = settings
         self._branches: Sequence[Branch] = ()
         self._found: RemoteAgent
+        self._whole_workflow: Any = None
+        self._nulls = True
 
     def read(self, *, once: bool = False) -> RemoteAgent:
         self._branches = self._agents.branches(self._row, once=once)
-        self._found = self._agents.live(self._row, self._branches, once=once)
+        self._found = self._agents.live(self._row, self._branches, settings=self._settings, once=once)
         return self._found
 
+    def stage(self, revision: Revision) -> None:
+        head = self._found.head
+        if head and revision.intent.settings.get("workflow") != head.settings.get("workflow"):
+            self._whole_workflow = self._agents.config(self._row, self._found.branch_id, settings=False).get("workflow")
+
     def send(self, revision: Revision) -> Head:
-        head, intent, branch_id = self._found.head, revision.intent, self._found.branch_id
+        head, branch_id = self._found.head, self._found.branch_id
         assert head
-        prompt: dict[str, Any] = {}
-        if not same_lists(head.tool_refs, intent.tool_refs):
-            prompt["tool_ids"] = list(intent.tool_refs[MAIN_LIST])
-        if not same_prompt(head.prompts[PROMPT], intent.prompts[PROMPT]):
-            prompt["prompt"] = intent.prompts[PROMPT]
-        body = {"conversation_config": {"agent": {"prompt": prompt}}, "version_description": revision.label}
+        body = patch_body(head, revision.intent, nulls=self._nulls)
+        if "workflow" in body:
+            body["workflow"] = with_generated(body["workflow"], head.settings.get("workflow"), self._whole_workflow)
+        sent = body | {"version_description": revision.label}
         try:
-            answer = self._api.call("PATCH", _path(self._row, branch_id), body, once=True, hidden=revision.hidden)
+            answer = self._api.call("PATCH", _path(self._row, branch_id), sent, once=True, hidden=revision.hidden)
         except Rejected as error:
+            if (
+                error.status == 422
+                and self._nulls
+                and patch_body(head, revision.intent, nulls=False) != patch_body(head, revision.intent, nulls=True)
+            ):
+                # A collection is either merged, where null removes an entry, or replaced, where null may be refused.
+                self._nulls = False
+                raise Deferred(str(error)) from None
             protected = next((each for each in self._branches if each.id == branch_id and each.protected), None)
             if error.status != 403 or protected is None:
                 raise
             remedy = "use an admin's key, or lift the protection in the console"
             raise Blocked(f"its live branch '{protected.name}' is protected; {remedy}") from None
         try:
-            return head_of(answer)
+            # The answer has generated nodes, and may echo what the platform did not keep.
+            return head_of(self._agents.config(self._row, branch_id, settings=True) if self._settings else answer)
         except UnexpectedAnswer as error:
             raise UnknownOutcome(str(error), public=error.public) from None
 

@@ -4,7 +4,7 @@ import math
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from controller.http.api import Connection, need, off_contract, segment
@@ -12,7 +12,7 @@ from controller.model.errors import Blocked, Rejected, UnexpectedAnswer, Unknown
 from controller.model.observed import Dependent, RemoteTool
 from controller.model.plan import Write
 from controller.model.values import Definition, dig, records
-from controller.platforms.client import Client, Store
+from controller.platforms.client import Client, LookUp, Store
 from controller.platforms.elevenlabs import ElevenLabs
 from controller.platforms.elevenlabs.agents import ElevenLabsAgents, branch_place
 from controller.platforms.elevenlabs.api import ROOT, ElevenLabsApi
@@ -29,8 +29,22 @@ class ElevenLabsClient(Client):
         self.api = ElevenLabsApi(connection)
         self.secrets = ElevenLabsSecrets(self.api)
         self.tools = ElevenLabsTools(self.api, self.secrets)
-        self.stores = {"tool": self.tools, "secret": self.secrets}
+        self.stores = {
+            "tool": self.tools,
+            "secret": self.secrets,
+            "document": LookUp("document", self._documents),
+            "mcpServer": LookUp("mcpServer", self._servers),
+        }
         self.agents: ElevenLabsAgents = ElevenLabsAgents(self.api)
+
+    def _documents(self) -> Iterator[tuple[str, str]]:
+        for page in self.api.pages("/knowledge-base", "the document list"):
+            for row in need(list, page, "documents", of="the document list"):
+                yield need(str, row, "id", of="a document"), str(row.get("name") or "")
+
+    def _servers(self) -> Iterator[tuple[str, str]]:
+        for row in need(list, self.api.call("GET", f"{ROOT}/mcp-servers"), "mcp_servers", of="the MCP server list"):
+            yield need(str, row, "id", of="an MCP server"), str(dig(row, "config", "name") or "")
 
     def account_id(self) -> str:
         if self._workspace_id is None:

@@ -23,6 +23,7 @@ from controller.model.values import (
     dotted,
     in_order_of,
     leaves,
+    origin_of,
     records,
     same,
 )
@@ -52,7 +53,7 @@ from controller.platforms.elevenlabs.schema import (
 from controller.redaction.credentials import credential_label, in_data, in_secret_name, in_unknown_field, is_value_field
 from controller.redaction.prose import in_prose
 from controller.redaction.scrubbing import quoted
-from controller.tool_types.base import ToolType, origin_of
+from controller.tool_types.base import ToolType
 from controller.tool_types.loading import any_literal
 from controller.tool_types.manifest import ToolManifest
 from controller.tool_types.rehearsing import Rehearsal

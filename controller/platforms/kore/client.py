@@ -128,7 +128,7 @@ class KoreAgents(Agents):
     def list(self, *, archived_too: bool) -> Sequence[AgentRow]:
         return [agent.row for agent in self._tools.export.agents.values()]
 
-    def read(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent:
+    def read(self, row: AgentRow, *, every_branch: bool, settings: bool = False) -> RemoteAgent:
         return self._tools.export.agents[row.id]
 
 

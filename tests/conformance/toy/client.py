@@ -87,10 +87,10 @@ class ToyAgents(Agents):
         rows = _rows(self._api, "/agents")
         return [AgentRow(*(need(str, row, key, of="an agent") for key in ("id", "name"))) for row in rows]
 
-    def read(self, row, *, every_branch):
+    def read(self, row, *, every_branch, settings=False):
         return self.publisher(row).read()
 
-    def publisher(self, row):
+    def publisher(self, row, *, settings=False):
         return ToyPublisher(self._api, row)
 
 

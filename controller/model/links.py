@@ -1,0 +1,98 @@
+"""A link such as {tool: NAME} stands for that item's id, so that one manifest serves several accounts."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from controller.model.errors import Location, did_you_mean, some
+from controller.model.values import leaves
+
+
+class Link(dict[str, str]):
+    """It is written out, and shown, as the mapping that it was read from."""
+
+    def __init__(self, kind: str, name: str, location: Location | None = None) -> None:
+        super().__init__({kind: name})
+        self.kind, self.name, self.location = kind, name, location
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Link, (self.kind, self.name, self.location)
+
+
+def links_in(value: Any) -> Iterator[Link]:
+    if isinstance(value, Link):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            if isinstance(item, dict | list):
+                yield from links_in(item)
+
+
+def mapped(value: Any, turn: Callable[[Any], Any]) -> Any:
+    """Return a copy in which each part that `turn` gives something for is replaced, outermost first."""
+    if (turned := turn(value)) is not None:
+        return turned
+    if isinstance(value, Link) or not isinstance(value, dict | list):
+        return value
+    if isinstance(value, dict):
+        return {key: mapped(item, turn) for key, item in value.items()}
+    return [mapped(item, turn) for item in value]
+
+
+@dataclass(frozen=True)
+class Directory:
+    """Knows which item each name means. One that a plan has yet to create has the key of its create for an id."""
+
+    ids: Mapping[tuple[str, str], Sequence[str]] = field(default_factory=dict)  # by kind and name
+    id_keys: Mapping[str, str] = field(default_factory=dict)  # by kind, where an id is given as {key: id}
+
+    def ids_of(self, link: Link) -> Sequence[str]:
+        return self.ids.get((link.kind, link.name), ())
+
+    def obstacle(self, value: Any) -> str | None:
+        """Return which link in a value means no item, or several."""
+        for link in links_in(value):
+            ids, at = self.ids_of(link), f"{link.location}: " if link.location else ""
+            if len(ids) > 1:
+                return f"{at}{len(ids)} {link.kind}s are named '{link.name}' ({some(ids)}); give the id of one instead"
+            if not ids:
+                names = (name for kind, name in self.ids if kind == link.kind)
+                return f"{at}no {link.kind} is named '{link.name}'; {did_you_mean(link.name, names, 'create it first')}"
+        return None
+
+    def creates(self, value: Any) -> list[str]:
+        """Return the keys of the creates that a value's links wait for."""
+        return [each for link in links_in(value) for each in self.ids_of(link) if each.startswith(f"{link.kind} name ")]
+
+    def with_ids(self, value: Any) -> Any:
+        def turn(part: Any) -> Any:
+            if not isinstance(part, Link) or len(ids := self.ids_of(part)) != 1:
+                return None
+            key = self.id_keys.get(part.kind)
+            return {key: ids[0]} if key else ids[0]
+
+        return mapped(value, turn) if any(links_in(value)) else value
+
+    def with_names(self, value: Any) -> Any:
+        def turn(part: Any) -> Any:
+            key, text = next(iter(part.items())) if isinstance(part, dict) and len(part) == 1 else ("", part)
+            link = self._links.get(text) if isinstance(text, str) else None
+            return link if link and key == self.id_keys.get(link.kind, "") else None
+
+        return mapped(value, turn)
+
+    @cached_property
+    def _links(self) -> Mapping[str, Link]:
+        # Where a platform knows an item by its name alone, that name could be any text.
+        return {ids[0]: Link(*key) for key, ids in self.ids.items() if len(ids) == 1 and ids[0] != key[1]}
+
+
+def with_created(value: Any, created: Mapping[str, str]) -> Any:
+    """Put in the ids of the items that a run has made. `created` has them by the key of each create."""
+    return mapped(value, lambda part: created.get(part) if isinstance(part, str) else None) if created else value
+
+
+def texts_in(value: Any) -> set[str]:
+    """Return every key and text in a value, since an id can be anywhere in it."""
+    return {each for path, leaf in leaves(value) for each in (*path, leaf) if isinstance(each, str)}

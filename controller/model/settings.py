@@ -1,0 +1,286 @@
+"""A vendor's own settings, passed through: what is written is owned, and what is absent is left alone."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple
+
+from controller.model.links import Link
+from controller.model.observed import Head
+from controller.model.shapes import Shape
+from controller.model.values import EMPTY, Definition, FieldPath, as_mapping, dig, is_blank
+
+# Past this many, entries without a name are paired by position, since each pair would cost a comparison.
+_MOST_PAIRS = 40_000
+
+
+class Entry(str):
+    """In a path, the name or the id of an entry of a list."""
+
+    __slots__ = ()
+
+
+class Places:
+    """Paths of settings, each with a note. In a pattern, * is one key and ** any number. A list takes no step."""
+
+    def __init__(self, patterns: Iterable[str] | Mapping[str, str] = ()) -> None:
+        self._notes = patterns if isinstance(patterns, Mapping) else dict.fromkeys(patterns, "")
+        self.paths = [tuple(pattern.split(".")) for pattern in self._notes]
+        self._found = lru_cache(maxsize=4096)(self._find)
+
+    def get(self, path: FieldPath) -> str | None:
+        """Return the note of the first pattern that the path fits, or None."""
+        return self._found(tuple(step for step in path if type(step) is str))
+
+    def __contains__(self, path: FieldPath) -> bool:
+        return self.get(path) is not None
+
+    def around(self, path: FieldPath) -> FieldPath | None:
+        """Return the outermost of these places that the path is in."""
+        return next((path[:end] for end in range(1, len(path) + 1) if path[:end] in self), None)
+
+    def _find(self, keys: tuple[str, ...]) -> str | None:
+        text = "".join(f"{key}\0" for key in keys)
+        return next((note for pattern, note in self._notes.items() if _compiled(pattern).fullmatch(text)), None)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    wildcards = {"*": "[^\0]*\0", "**": "(?:[^\0]*\0)*"}
+    return re.compile("".join(wildcards.get(step, f"{re.escape(step)}\0") for step in pattern.split(".")))
+
+
+class Difference(NamedTuple):
+    path: FieldPath
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True)
+class SettingsShape(Shape):
+    """A platform declares only where a few things are, so a new setting needs no release. Its name is the block's."""
+
+    collections: ClassVar[Places] = Places()
+    """The mappings whose keys the user chooses. Like a list, each is owned whole once it is written."""
+    always_merged: ClassVar[Places] = Places()
+    """Those of them whose keys the vendor has named, where null is sure to remove an entry."""
+    indivisible: ClassVar[Places] = Places()
+    """The mappings whose keys are alternatives, so that a write carries none over."""
+    sent_whole: ClassVar[Places] = Places()
+    """What a write replaces, where it merges everything else."""
+    ids: ClassVar[Places] = Places()
+    """Where ids are, each with the kind that it is of, or with no note if it stays literal."""
+    read_only: ClassVar[Places] = Places()
+    """What a block may not hold, by its whole path, each with what to write instead, if anything."""
+    shared: ClassVar[Places] = Places()
+    """What a write changes for more than the agent's live branch, each with for what."""
+
+    def outlined(self, head: Head) -> Head:
+        """Return a head with the routes, references and variables that its settings give it."""
+        return head
+
+    def faults(self, declared: Definition) -> Iterator[tuple[FieldPath, str, str]]:
+        """Yield the place, the cause and the remedy of each thing that a block must not hold, read-only keys aside."""
+        yield from ()
+
+    def writable(self, body: Definition) -> Definition:
+        """Return a vendor's body without its read-only keys. What is not touched is shared, and not copied."""
+        for path in self.read_only.paths:
+            body = _without(body, path)
+        return body
+
+    def overlaid(self, declared: Definition, live: Definition) -> tuple[Definition, list[Difference]]:
+        """Return the live settings with the declared ones over them, and what that changes."""
+        found: list[Difference] = []
+        return self._entries(declared, live, (), found), found
+
+    def _value(self, declared: Any, live: Any, path: FieldPath, found: list[Difference]) -> Any:
+        if declared == live:
+            return live
+        if path in self.collections and isinstance(declared, dict | None):
+            return self._collection(declared or {}, live, path, found)
+        if declared in EMPTY:
+            if is_blank(live):
+                return live
+            # An empty mapping would merge into the live one, and so clear nothing.
+            declared = None if declared == {} else declared
+        elif self._merges(declared, live, path):
+            return self._entries(declared, live, path, found)
+        elif isinstance(declared, list) and isinstance(live, list):
+            return self._list(declared, live, path, found)
+        elif isinstance(declared, str) and isinstance(live, str) and _lines(declared) == _lines(live):
+            return live
+        found.append(Difference(path, live, declared))
+        return declared
+
+    def _merges(self, declared: Any, live: Any, path: FieldPath) -> bool:
+        """Tell whether a mapping keeps the live keys that it does not write. Those of another type would not fit it."""
+        if not isinstance(declared, dict) or isinstance(declared, Link) or not isinstance(live, dict | None):
+            return False
+        if path in self.indivisible:
+            return bool(live) and declared.keys() <= as_mapping(live).keys()
+        return not (live and "type" in declared and live.get("type") not in (None, declared["type"]))
+
+    def _entries(self, declared: Definition, live: Any, path: FieldPath, found: list[Difference]) -> Any:
+        known, held = len(found), live or {}
+        values = {key: self._value(value, held.get(key), (*path, key), found) for key, value in declared.items()}
+        if len(found) == known:
+            return live
+        return held | {key: value for key, value in values.items() if value is not held.get(key)}
+
+    def _collection(self, declared: Definition, live: Any, path: FieldPath, found: list[Difference]) -> Any:
+        known, held = len(found), as_mapping(live)
+        result = {}
+        for key in {**held, **declared}:
+            new, old = declared.get(key), held.get(key)
+            if new is not None:
+                result[key] = self._entry(new, old, (*path, key), found)
+            elif old is not None:
+                found.append(Difference((*path, key), old, None))
+        return result if len(found) > known else live
+
+    def _entry(self, declared: Any, live: Any, path: FieldPath, found: list[Difference]) -> Any:
+        """An entry exists even when it is empty, and is added in one piece."""
+        if live is None:
+            found.append(Difference(path, None, declared))
+            return declared
+        return live if declared == {} and isinstance(live, dict) else self._value(declared, live, path, found)
+
+    def _list(self, declared: list[Any], live: list[Any], path: FieldPath, found: list[Difference]) -> list[Any]:
+        partners, inside = _partners(declared, live), list[Difference]()
+        result = [
+            self._entry(new, None if at is None else live[at], (*path, _label(new, index)), inside)
+            for index, (new, at) in enumerate(zip(declared, partners, strict=True))
+        ]
+        gone = sorted(set(range(len(live))).difference(partners))
+        inside += [Difference((*path, _label(live[at], at)), live[at], None) for at in gone]
+        kept = [at for at in partners if at is not None]
+        is_named = all(isinstance(_label(each, 0), Entry) for each in (*declared, *live))
+        has_fields = all(isinstance(each, dict) for each in declared) and partners == list(range(len(live)))
+        if kept != sorted(kept) or (inside and not (is_named or has_fields)):
+            inside = [Difference(path, live, result)]
+        found += inside
+        return result if inside else live
+
+    def sent(self, live: Any, intent: Any, *, nulls: bool, path: FieldPath = (), whole: bool = False) -> Any:
+        """Return the body that makes `intent` of `live`: what differs, and all of a collection in which anything does.
+
+        With `nulls`, an entry that is to go is sent as null, for a platform that merges collections too.
+        """
+        if not (isinstance(intent, dict) and isinstance(live, dict)) or path in self.sent_whole:
+            return intent
+        whole = whole or path in self.collections
+        body = {
+            key: self.sent(live.get(key), value, nulls=nulls, path=(*path, key), whole=whole)
+            for key, value in intent.items()
+            if value != live.get(key) or (whole and value is not None)
+        }
+        if nulls or path in self.always_merged:
+            body |= {key: None for key, value in live.items() if key not in intent and value is not None}
+        return body
+
+    def unit_of(self, path: FieldPath) -> FieldPath:
+        """Return what is owned as one with this path: the outermost collection or list around it, or itself."""
+        for end in range(1, len(path)):
+            if type(path[end]) is not str or path[:end] in self.collections:
+                return path[:end]
+        return path
+
+    def part_of(self, settings: Definition, paths: Iterable[FieldPath]) -> Definition:
+        """Return a block with the whole units around these paths, and with null for one that is absent."""
+        block: Definition = {}
+        for unit in dict.fromkeys(map(self.unit_of, paths)):
+            *above, key = map(str, unit)
+            holder = block
+            for step in above:
+                holder = holder.setdefault(step, {})
+            holder[key] = dig(settings, *above, key)
+        return block
+
+    def owns(self, declared: Definition, path: FieldPath) -> bool:
+        value: Any = declared
+        for step in self.unit_of(path):
+            if not (isinstance(value, dict) and value):
+                return value is not declared
+            if step not in value:
+                return False
+            value = value[step]
+        return True
+
+    def owned_paths(self, declared: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
+        """Yield each part that a block owns as one."""
+        if isinstance(declared, dict) and declared and not isinstance(declared, Link) and path not in self.collections:
+            for key, value in declared.items():
+                yield from self.owned_paths(value, (*path, key))
+        elif path:
+            yield path
+
+    def holds_mask(self, value: Any, path: FieldPath) -> bool:
+        """Tell whether a credential in the value is only a platform's mask, such as ********."""
+        return False
+
+    def is_evident(self, value: Any, path: FieldPath) -> bool:
+        """Tell whether the value holds what is surely a credential."""
+        return False
+
+
+def overlap(left: FieldPath, right: FieldPath) -> bool:
+    """Tell whether one path is the other, or inside it."""
+    return all(one == other for one, other in zip(left, right, strict=False))
+
+
+def _without(value: Definition, path: Sequence[str]) -> Definition:
+    key, inner = path[0], value.get(path[0])
+    if len(path) == 1:
+        return {each: item for each, item in value.items() if each != key} if key in value else value
+    return value | {key: _without(inner, path[1:])} if isinstance(inner, dict) else value
+
+
+def _lines(text: str) -> list[str]:
+    """Line endings, and the whitespace at either end that a platform may trim, are no difference."""
+    return re.split(r"\r\n?|\n", text.strip())
+
+
+def _label(entry: Any, index: int) -> Entry | int:
+    name = as_mapping(entry).get("name") or as_mapping(entry).get("id")
+    return Entry(name) if isinstance(name, str) else index
+
+
+def _partners(declared: Sequence[Any], live: Sequence[Any]) -> list[int | None]:
+    """Return the position of the live entry that each declared one means: by its id, its name, or else its likeness."""
+    partners: list[int | None] = [None] * len(declared)
+    free = dict(enumerate(live))
+
+    def identity(entry: Any, key: str) -> str | None:
+        value = entry.get(key) if isinstance(entry, dict) else entry if key == "id" else None
+        return None if value is None else repr(value)
+
+    for key in ("id", "name"):
+        known: dict[str | None, list[int]] = {}
+        for at, entry in free.items():
+            known.setdefault(identity(entry, key), []).append(at)
+        for index, entry in enumerate(declared):
+            # One that gives an id, and finds none, is a new entry whatever its name.
+            is_open = partners[index] is None and (key == "id" or identity(entry, "id") is None)
+            if is_open and (name := identity(entry, key)) and known.get(name):
+                partners[index] = at = known[name].pop(0)
+                del free[at]
+    nameless = [
+        at for at, entry in enumerate(declared) if isinstance(entry, dict) and not {"id", "name"} & entry.keys()
+    ]
+
+    def likeness(index: int, at: int) -> tuple[int, bool]:
+        equal = sum(as_mapping(free[at]).get(key) == value for key, value in declared[index].items())
+        return equal, index == at
+
+    if len(nameless) * len(free) <= _MOST_PAIRS:
+        pairs = sorted(((index, at) for index in nameless for at in free), key=lambda p: likeness(*p), reverse=True)
+        pairs = [pair for pair in pairs if any(likeness(*pair))]
+    else:
+        pairs = [(index, index) for index in nameless]
+    for index, at in pairs:
+        if partners[index] is None and at in free:
+            partners[index] = at
+            del free[at]
+    return partners

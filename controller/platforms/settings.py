@@ -1,0 +1,67 @@
+"""Finds the credentials in a vendor's own settings."""
+
+from collections.abc import Collection
+from typing import Any, ClassVar
+
+from controller.model.links import Link
+from controller.model.settings import Places, SettingsShape
+from controller.model.shapes import Replace
+from controller.model.values import FieldPath
+from controller.redaction.credentials import (
+    credentials_in,
+    evident_credentials,
+    in_data,
+    in_everything,
+    is_harmless,
+    label_of,
+)
+from controller.redaction.names import ID_NAME, is_sensitive_name
+from controller.redaction.platform_masks import is_mask
+from controller.redaction.prose import credentials_in_prose, masked_prose
+from controller.redaction.spans import RandomLooking
+
+
+class Settings(SettingsShape):
+    """Any value is masked by its own name and its look. A platform adds where to be more careful."""
+
+    requests: ClassVar[Places] = Places()
+    """What is sent on as a request's data, such as headers and variables. There every name that leads to it counts."""
+    secret: ClassVar[Places] = Places()
+    """What is masked whole."""
+
+    def replace_credentials(
+        self, path: FieldPath, value: Any, replace: Replace, secret_names: Collection[str] = ()
+    ) -> Any:
+        return self._replaced(path, value, lambda text: text if is_harmless(text, self.harmless) else replace(text))
+
+    def _replaced(self, path: FieldPath, value: Any, replace: Replace) -> Any:
+        if isinstance(value, Link) or value is None or value == "" or isinstance(value, bool):
+            return value
+        request = self.requests.around(path)
+        if isinstance(value, list):
+            return [self._replaced((*path, index), item, replace) for index, item in enumerate(value)]
+        if isinstance(value, dict) and not (request and label_of(value)):
+            return {key: self._replaced((*path, key), item, replace) for key, item in value.items()}
+        key = next((step for step in reversed(path) if type(step) is str), "")
+        if path in self.ids or (ID_NAME.search(key) and not request):
+            return in_data((), value, lambda text: text if isinstance(text, RandomLooking) else replace(text))
+        if self.secret.around(path):
+            return in_everything(path[-1:], value, replace)
+        if request:
+            return in_data(path[len(request) - 1 :], value, replace, plain=self.harmless.headers)
+        if not isinstance(value, str):
+            return value
+        if " " not in value.strip():
+            return in_data(("url",) if "://" in value else (key,), value, replace)
+        if is_sensitive_name(key) and len(value.split(maxsplit=2)) <= 2:
+            return replace(value)
+        return masked_prose(value, credentials_in_prose(value, (), self.harmless), replace)
+
+    def credentials(self, value: Any, path: FieldPath = (), secret_names: Collection[str] = ()) -> list[str]:
+        return credentials_in(path, value, self.replace_credentials)
+
+    def holds_mask(self, value: Any, path: FieldPath) -> bool:
+        return any(map(is_mask, self.credentials(value, path)))
+
+    def is_evident(self, value: Any, path: FieldPath) -> bool:
+        return bool(evident_credentials(path, value, self.replace_credentials))
