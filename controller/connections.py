@@ -11,6 +11,7 @@ from controller.http.pacing import Clock
 from controller.model.desired import MAIN_LIST, Agent, Desired, playbook_list, prompt_path
 from controller.model.environment import Environment
 from controller.model.errors import SetupError
+from controller.model.links import links_in
 from controller.platforms import platform_of
 from controller.platforms.base import Platform
 from controller.reconcile.account import Account, connect
@@ -59,13 +60,16 @@ class Connections:
         try:
             sandbox = StoredSandbox(self._workspace.root / "sandbox" / f"{environment.name}.json", stand_in)
             sandbox.keep_log = False
-            # On a real account, someone has made the agents and the pinned tools in the console.
+            # On a real account, someone has made in the console what toolsync does not create.
+            made = [agent for agent in desired.agents if agent.id or not environment.create_agents]
             stand_in.provide(
-                [AgentSeed(agent.label, agent.id, _playbooks(agent)) for agent in desired.agents],
+                [AgentSeed(agent.label, agent.id, _playbooks(agent)) for agent in made],
                 {tool.id: tool.definition for tool in desired.tools if tool.id},
             )
             if desired.externals and environment.platform.writes_agents:
                 stand_in.provide_external({each.name: each.id for each in desired.externals})
+            for link in links_in([agent.settings for agent in desired.agents]):
+                stand_in.provide_named(link.kind, [link.name])
             try:
                 transport = SandboxTransport(sandbox)
                 yield connect(environment, os.environ, self._clock, transport=transport, traffic=self.traffic)

@@ -124,7 +124,7 @@ class Head:
 
     @property
     def is_bare(self) -> bool:
-        """Whether it has neither instructions nor tools, as when it has just been created. It then has no callers."""
+        """Whether it has neither instructions nor tools, as when it has just been created."""
         return not (self.instructions or self.targets)
 
     def every_scope(self) -> Iterable[Scope]:

@@ -61,7 +61,7 @@ class Roster:
         if not found and agent.id:
             return f"no active agent has the id {agent.id}; correct or remove 'id', or unarchive it in the console"
         if not found:
-            remedy = "create or unarchive it in the console, or set 'createAgents: true' for the environment"
+            remedy = "create or unarchive it in the console, or set 'createAgents: true'"
             names = (row.name for row in self._active.values())
             return f"no active agent has this name; {did_you_mean(agent.label, names, remedy)}"
         if len(found) > 1:

@@ -66,7 +66,8 @@ def broken_routes(plan: Plan, situation: Situation) -> Iterator[Advice]:
                 continue
             before, after = Routes(head, situation.toolbox), Routes(_intended(publish) if publish else head, later)
             found, causes = breaks(before, after), _causes(before, after, publish)
-            if head.is_bare:
+            # It is being created, now or by a run that was cut off, so it has no callers yet.
+            if head.is_bare and situation.policy.environment.create_agents:
                 found = [each for each in found if each.code != "variable-newly-required"]
             if publish:
                 found += [*standing_breaks(before, after), *_never_named(publish, before, after, situation)]

@@ -45,7 +45,7 @@ MIXED_TEXT = """\
     reaches: Support
 
 ! update agent Sales
-    blocked: no active agent has this name; create or unarchive it in the console, or set 'createAgents: true' for the environment
+    blocked: no active agent has this name; create or unarchive it in the console, or set 'createAgents: true'
 
 ~ update agent Support
     toolRefs:

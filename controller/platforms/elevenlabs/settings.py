@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from controller.model.desired import MAIN_LIST, prompt_path
-from controller.model.mentions import variables_in
-from controller.model.observed import Head, Reference, Scope, Variables
+from controller.model.observed import Head, Reference, Scope
 from controller.model.settings import Places
 from controller.model.values import as_mapping, dig, leaves
 from controller.platforms.elevenlabs.variables import variables_of
