@@ -1,7 +1,7 @@
 """Judges a whole plan by its routes: what to warn of, which actions go together, and in what order."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -168,8 +168,8 @@ def _without_changes(plan: Plan, agent: RemoteAgent, head: Head) -> Publish | No
 def in_running_order(plan: Plan, situation: Situation) -> Plan:
     """Have each tool written before its agents, unless it only takes away what their instructions name."""
     pending = [action for action in plan.actions if action.status == "pending"]
-    publishes = among(pending, Publish)
-    if not publishes:
+    publishes, handovers = among(pending, Publish), _handovers(plan, situation)
+    if not (publishes or handovers):
         return plan
     later = situation.toolbox.after(among(pending, Write))
     mends = {publish.key: _mended_by(publish, situation.toolbox, later) for publish in publishes}
@@ -177,6 +177,9 @@ def in_running_order(plan: Plan, situation: Situation) -> Plan:
     for publish in publishes:
         for key in mends[publish.key]:
             late[key].append(publish.key)
+    for key, first in handovers:
+        if first in late:
+            late[key] = [*late[key], *late[first]]
     for publish in publishes:
         for key in late.keys() & publish.tool_writes:
             if _relies_on(publish, key, later):
@@ -189,7 +192,50 @@ def in_running_order(plan: Plan, situation: Situation) -> Plan:
         return replace(action, needs=tuple(needs), mends=mends.get(action.key, ()))
 
     actions = sorted(map(waiting, plan.actions), key=lambda action: (action.verb == "delete", action.key in late))
-    return replace(plan, actions=tuple(actions))
+    by_key = {action.key: action for action in actions}
+    for key, first in handovers:
+        # Where each of two tools relies on the other, no order is right, and they must not wait for ever.
+        if not _waits_for(by_key, first, key):
+            by_key[key] = by_key[key].after([first])
+    return replace(plan, actions=tuple(by_key.values()))
+
+
+def _handovers(plan: Plan, situation: Situation) -> list[tuple[str, str]]:
+    """Return the keys of each two updates of one agent's tools, of which the second must land first.
+
+    One starts to use a variable or stops setting it, and the other starts to set it or stops using it.
+    """
+    updates = [each for each in among(plan.actions, Write) if each.status == "pending" and each.kind == "tool"]
+    opened, closed = defaultdict(set), defaultdict(set)
+    for write in updates:
+        if write.remote and write.definition:
+            (old_uses, old_sets), (uses, sets) = map(_uses_and_sets, (Callee(write.remote), written(write)))
+            opened[write.key] = (uses - old_uses) | (old_sets - sets)
+            closed[write.key] = (sets - old_sets) | (old_uses - uses)
+    if not (any(opened.values()) and any(closed.values())):
+        return []
+    later, pairs = situation.toolbox.after(updates), set[tuple[str, str]]()
+    for head in (head for agent in plan.observed.agents.values() for head in agent.heads):
+        keys = later.writes_for(head)
+        closers = defaultdict(list)
+        for key in keys:
+            for variable in closed[key]:
+                closers[variable].append(key)
+        pairs.update((key, first) for key in keys for each in opened[key] for first in closers[each] if first != key)
+    return sorted(pairs)
+
+
+def _uses_and_sets(callee: Callee) -> tuple[set[str], set[str]]:
+    return (set(callee.variables), set(callee.results)) if callee.is_enabled else (set(), set())
+
+
+def _waits_for(actions: Mapping[str, Action], key: str, other: str) -> bool:
+    waiting, seen = [key], set[str]()
+    while waiting and other not in seen:
+        if (each := waiting.pop()) not in seen and each in actions:
+            seen.add(each)
+            waiting += actions[each].needs
+    return other in seen
 
 
 def _mended_by(publish: Publish, now: Toolbox, later: Toolbox) -> tuple[str, ...]:

@@ -216,12 +216,8 @@ def signature_changes(old: Callee, new: Callee) -> Iterator[tuple[str, str, str,
     for name, parameter in old.parameters.items():
         now = new.parameters.get(name)
         if now is None:
-            yield (
-                "parameter-removed",
-                name,
-                f"loses the parameter '{name}'",
-                [name.rpartition(".")[2].removesuffix("[]")],
-            )
+            taken = [name.rpartition(".")[2].removesuffix("[]"), *map(str, parameter.get("values", ()))]
+            yield "parameter-removed", name, f"loses the parameter '{name}'", taken
         elif parameter["type"] != now["type"]:
             yield "parameter-retyped", name, f"changes '{name}' from {parameter['type']} to {now['type']}", []
         elif now.get("values") and (

@@ -72,6 +72,12 @@ def test_a_removed_value_blocks_only_if_instructions_name_it(value, prompt, bloc
     assert bool(blocks(planned([tool("ship", **takes(speed=["slow"]))], found))) == blocked
 
 
+@pytest.mark.parametrize(("prompt", "blocked"), [("Offer next_day.", True), ("Offer the next day.", False)])
+def test_a_removed_parameter_takes_its_values_with_it(prompt, blocked):
+    found = [remote("ship", **takes(speed=["slow", "next_day"])), saying(prompt, "id_ship")]
+    assert blocks(planned([tool("ship")], found)) == ({"ship": ("parameter-removed",)} if blocked else {})
+
+
 @pytest.mark.parametrize(
     ("name", "held", "prompt", "blocked"),
     [
@@ -160,6 +166,26 @@ def test_only_the_cause_of_a_break_is_blocked():
 def test_a_variable_that_another_tool_uses(declared, blocked):
     found = [remote("a", **sets("total")), remote("b", url="https://x.test/{{total}}"), saying("Hi.", "id_a", "id_b")]
     assert blocks(planned(declared, found)) == dict.fromkeys(blocked, ("response-variable-removed",))
+
+
+USES = {"url": "https://x.test/{{total}}"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(({}, {}), (USES, sets("total"))), ((sets("total"), USES), ({}, {})), ((sets("total"), {}), ({}, sets("total")))],
+    ids=["set before it is used", "unused before it is unset", "set by one before the other stops"],
+)
+def test_tools_that_share_a_variable_are_written_in_turn(before, after):
+    found = [remote("a", **before[0]), remote("b", **before[1]), saying("Hi.", "id_a", "id_b")]
+    a, b = planned([tool("a", **after[0]), tool("b", **after[1])], found).actions
+    assert (a.needs, b.needs) == ((b.key,), ())
+
+
+def test_two_tools_that_each_set_the_others_variable_do_not_wait_for_ever():
+    declared = [tool("a", **USES, **sets("sum")), tool("b", url="https://x.test/{{sum}}", **sets("total"))]
+    a, b = planned(declared, [remote("a"), remote("b"), saying("Hi.", "id_a", "id_b")]).actions
+    assert len(a.needs + b.needs) == 1
 
 
 def test_a_variable_that_the_agent_sets_itself_is_not_lost():

@@ -45,8 +45,13 @@ def head_of(revision_id: str, config: Config, *, multi: bool) -> Head:
 
 
 def _main_scope(config: Config) -> Scope:
-    beside = {**section, "prompt": None} if isinstance(section := config.get(_PROMPT), dict) else section
-    return Scope(prompts=(prompt_path(MAIN_LIST),), text="\n".join(_prompts([beside, config.get("global_prompt")])))
+    section = config.get(_PROMPT)
+    if isinstance(section, dict) and "prompt" in section:
+        beside = list(_prompts({**section, "prompt": None}))
+    else:
+        # The prompt's key is not documented, so any text in its section may be it.
+        beside = [leaf for _, leaf in leaves(section) if isinstance(leaf, str)]
+    return Scope(prompts=(prompt_path(MAIN_LIST),), text="\n".join([*beside, *_prompts(config.get("global_prompt"))]))
 
 
 def _playbook_scopes(config: Config) -> Iterator[Scope]:
