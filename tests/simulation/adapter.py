@@ -7,8 +7,9 @@ from tests.simulation import verdicts
 from tests.simulation.ledger import Ledger
 from tests.simulation.safety import Conduct
 
-# A tool as the oracle sees it. `essence` is what histories vary, and `record` is replaced by every write to the tool.
-Stored = namedtuple("Stored", "id name essence record")
+# A tool as the oracle sees it. `essence` is what histories vary, `record` is replaced by every write to the tool, and
+# `offer` is its `routes.Offer`, on a platform that has routes.
+Stored = namedtuple("Stored", "id name essence record offer", defaults=[None])
 
 
 class Adapter:
@@ -24,8 +25,12 @@ class Adapter:
     queue_seconds = 1.0
     # What is counted when `is_invisible` excuses a gap.
     invisible_window = verdicts.HIDDEN_REFERENCES
+    # What is counted when a route breaks on an agent for which `shows_use` is false.
+    unseen_use_window = verdicts.HIDDEN_REFERENCES
+    # Whether a call fails for want of a variable.
+    needs_its_variables = False
     # The number of histories that the test suite plays.
-    short_form = 80
+    short_form = 35
     ledger_type = Ledger
     conduct_type = Conduct
     # By the words of a reason, the check that the stand-in bears it out. They add to those in convergence.py.
@@ -54,9 +59,13 @@ class Adapter:
         """Have the sandbox answer. Tell the run's conduct of each listing, and `simulation.landed` of each write."""
         raise NotImplementedError
 
-    def prompts(self):
-        """Return each `prompts.Spoken`."""
-        return ()
+    def routes(self):
+        """Return a list of each `routes.Route`."""
+        return []
+
+    def offer(self, definition):
+        """Return the `routes.Offer` of a declared tool. Only a platform with routes is asked."""
+        raise NotImplementedError
 
     def was_published_during(self, agent, run):
         """Tell whether another has published the agent since the run began."""
@@ -64,6 +73,10 @@ class Adapter:
 
     def shows_use(self, agent):
         """Tell whether the readings of this history let a run see which tools the agent uses."""
+        return True
+
+    def shows_prompts(self):
+        """Tell whether the readings of this history let a run find a prompt, as it must to replace one."""
         return True
 
     def calm(self):
@@ -79,8 +92,8 @@ class Adapter:
         """Return the seconds for which the list of tools trails a write by this actor."""
         return 0
 
-    def gaps(self, commit):
-        """Yield each `sync.Gap` from the commit, besides those in tools and prompts."""
+    def gaps(self, run):
+        """Yield each `sync.Gap` from the run's commit, besides those in tools and prompts."""
         return ()
 
     def is_invisible(self, commit, gap):

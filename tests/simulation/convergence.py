@@ -1,9 +1,10 @@
 """Judges the last calm run: all is in sync, or the run names what is not, and the sandbox bears each cause out."""
 
 import re
+from dataclasses import replace
 
 from tests.simulation import verdicts
-from tests.simulation.repository import prunable
+from tests.simulation.routes import CODES, as_declared, breaks_in
 from tests.simulation.sync import gaps
 from tests.simulation.verdicts import Violation
 
@@ -17,17 +18,26 @@ def judge_convergence(simulation, run):
         return
     stuck = [action for action in run.result.actions if action.status != "done"]
     for action in stuck:
-        cause = next((cause for sign, cause in (_CAUSES | adapter.causes).items() if sign in action.reason), None)
+        cause = _cause(simulation, action)
         if not (cause and cause(simulation, run, action)):
             raise Violation(verdicts.CONVERGES, f"{action.name}: {action.reason}")
         simulation.counts[f"ends: blocked by {cause.__name__.strip('_').replace('_', ' ')}"] += 1
     named = {handle for action in stuck for handle in (action.name, commit.old_names.get(action.name)) if handle}
-    for gap in gaps(adapter, simulation.environment, commit):
+    for gap in gaps(adapter, simulation.environment, run):
         if not (gap.name in named or gap.tools & named or adapter.is_invisible(commit, gap)):
             raise Violation(verdicts.CONVERGES, f"nothing names {gap}")
     for name in commit.tools.keys() - named:
         _judge_twins(simulation, run, adapter.named(name))
     simulation.counts["ends: in sync"] += not stuck
+
+
+def _cause(simulation, action):
+    """Return the check of the reason that an action gives."""
+    if simulation.environment.fail_on.intersection(action.blocked_by):
+        return _fail_on
+    if set(CODES).intersection(action.blocked_by):
+        return _a_route_that_would_break
+    return next((cause for sign, cause in (_CAUSES | simulation.adapter.causes).items() if sign in action.reason), None)
 
 
 def _judge_twins(simulation, run, twins):
@@ -39,6 +49,23 @@ def _judge_twins(simulation, run, twins):
         if copies > 1 or not all(tool.id in warned for tool in twins):
             raise Violation(verdicts.NO_DUPLICATE, f"{len(twins)} tools are named {twins[0].name}")
         simulation.counts["ends: warned of a twin that differs"] += 1
+
+
+def _fail_on(simulation, run, action):
+    return set(action.blocked_by) <= {warning.code for warning in run.result.warnings}
+
+
+def _a_route_that_would_break(simulation, run, action):
+    """A commit that breaks nothing goes through whole, unless a part of it is stuck for a reason of another kind."""
+    adapter, routes = simulation.adapter, simulation.adapter.routes()
+    causes = {_cause(simulation, each) for each in run.result.actions if each.status != "done"}
+    others = causes - {_a_route_that_would_break, _another_action}
+    commit = run.commit if adapter.shows_prompts() else replace(run.commit, prompts={})
+    return others or breaks_in(as_declared(routes, commit, adapter.offer)) - breaks_in(routes)
+
+
+def _an_external_tool_that_is_missing_or_repeated(simulation, run, action):
+    return any(len(simulation.adapter.named(name)) != 1 for name in run.commit.externals)
 
 
 def _a_user_of_the_tool(simulation, run, action):
@@ -66,7 +93,7 @@ def _the_delete_limit(simulation, run, action):
     count, limit = map(int, re.search(r"(\d+) deletes? and the limit is (\d+)", action.reason).groups())
     environment = simulation.environment
     renamed = () if environment.platform.renames_in_place else run.commit.old_names.values()
-    unwanted = sum(prunable(environment, name) or name in renamed for name in names)
+    unwanted = sum(run.commit.prunes(environment, name) or name in renamed for name in names)
     return environment.max_deletes is None and limit < count <= min(spare, unwanted)
 
 
@@ -74,6 +101,7 @@ _CAUSES = {
     "still used by": _a_user_of_the_tool,
     "different tools could be it": _twins_that_differ,
     "also has an old name": _twins_under_the_old_name,
+    "the external tool": _an_external_tool_that_is_missing_or_repeated,
     "it waits for": _another_action,
     "and the limit is": _the_delete_limit,
 }

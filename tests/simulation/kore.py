@@ -15,7 +15,7 @@ from tests.simulation import verdicts
 from tests.simulation.adapter import Adapter, Stored
 from tests.simulation.choices import FAULTS, Odds, table
 from tests.simulation.ledger import PERSON
-from tests.simulation.repository import FOREIGN_NAMES, NAMES, THIS, Commit, prunable
+from tests.simulation.repository import FOREIGN_NAMES, NAMES, THIS, Commit
 from tests.simulation.safety import Conduct
 from tests.simulation.sync import Gap
 from tests.simulation.verdicts import Violation
@@ -36,7 +36,7 @@ _FIELDS = re.compile(r'description: "(.*?)".*timeout: (\d+).*(return \d)', re.DO
 _TEAMMATES_IMPORT_SECONDS = 8
 
 
-def _definition(name, variant="plain", secret=None):
+def _definition(name, variant="plain", secret=None, traits=()):
     fields = {"name": name, "description": "Does it.", "language": "python", "timeout": 5000, "code": "return 1"}
     return {"type": "code_tool", "parameters": [], **fields, **_VARIANTS[variant]}
 
@@ -55,6 +55,7 @@ _CHANGES = table(
     # Most pairs make no rename. These do, from the first commit on.
     (3, product(["rename"], NAMES[:2], NAMES[2:])),
     (2, product(["remove"], NAMES)),
+    (0.5, [("borrow",)]),
 )
 _ACTS = table(*_acts(NAMES + FOREIGN_NAMES), *_acts([OLD]))
 _MEDDLING = [(verb, name) for verb in ("edit_tool", "replace_tool", "delete_tool") for name in (THIS, OLD)]
@@ -150,7 +151,7 @@ class _RenameConduct(Conduct):
         self._counts["reached: the delete of a rename"] += 1
         born = self._birth(old.name)
         new_born = self._birth(new.name)
-        if prunable(self._environment, old.name) or not born or born.actor is not PERSON:
+        if self._run.commit.prunes(self._environment, old.name) or not born or born.actor is not PERSON:
             return
         since = [each for each in self._ledger.writes_to(old.name)[:-1] if each.tick > born.tick]
         # If a run has written it since, or it came before the new tool, it is the one that was renamed.
@@ -258,8 +259,8 @@ class KoreAdapter(Adapter):
         for old in self._serving.commit.old_names.values() if self._serving else ():
             self.people.meanings[OLD] = old
 
-    def gaps(self, commit):
-        for new, old in commit.old_names.items():
+    def gaps(self, run):
+        for new, old in run.commit.old_names.items():
             if any(self.mark(tool) == f"replaced by {new}" for tool in self.named(old)):
                 yield Gap("tool", old, frozenset({old, new}))
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tests.simulation.prompts import broken_names
+from tests.simulation.routes import breaks_in
 
 PERSON = "a person"
 
@@ -29,12 +29,15 @@ class Ledger:
         self.tools = adapter.tools()
         self.tick = 0
         self.tool_writes = []
-        # Where a prompt names a tool that its agent lacks, and which of those the last record added.
+        self._actors = []
+        self.routes = adapter.routes()
+        # What routes use and lack, and which of those the last record added.
         self._broken = self.newly_broken = frozenset()
 
     def record(self, actor):
         """Put all that has changed down to the actor, and return the writes to tools."""
         self.tick += 1
+        self._actors.append(actor)
         adapter, tools, known = self._adapter, self._adapter.tools(), len(self.tool_writes)
         lag = adapter.list_lag(actor)
         listed_at = adapter.simulation.now + lag if lag else 0
@@ -44,9 +47,13 @@ class Ledger:
                 held = after is None and bool(adapter.holders(tool_id))
                 self.tool_writes.append(ToolWrite(self.tick, actor, tool_id, before, after, listed_at, held))
         self.tools = tools
-        broken = broken_names(adapter.prompts())
+        self.routes = adapter.routes()
+        broken = breaks_in(self.routes)
         self._broken, self.newly_broken = broken, broken - self._broken
         return self.tool_writes[known:]
+
+    def acted_since(self, tick, *, besides):
+        return any(actor is not besides for actor in self._actors[tick:])
 
     def writes_to(self, tool_id):
         return [write for write in self.tool_writes if write.tool_id == tool_id]

@@ -29,11 +29,14 @@ class Deployments(RuleBasedStateMachine):
     @initialize(random=_RANDOM)
     def begin(self, random):
         self._play("begin", self._platform, *self._odds.account(random))
+        for setting in self._odds.settings(random):
+            self._play("configure", *setting)
 
     @rule(random=_RANDOM)
     def deploy(self, random):
-        self._play("commit", self._odds.commit(random))
-        self._play("apply", self._odds.mishaps(random))
+        changes = self._odds.commit(random)
+        self._play("commit", changes)
+        self._play("apply", self._odds.mishaps(random), self._odds.flags(random, changes))
 
     @rule(random=_RANDOM)
     def deploy_with_threads(self, random):
@@ -55,21 +58,32 @@ class Deployments(RuleBasedStateMachine):
 
     @precondition(lambda self: self._odds.prompt_places)
     @rule(random=_RANDOM)
-    def take_a_named_tool_away(self, random):
+    def change_what_routes_rely_on(self, random):
         odds = self._odds
-        naming, taking = odds.prompt_commits(random)
-        self._play("commit", naming)
+        first, act, second = odds.route_story(random)
+        self._play("commit", first)
         self._play("apply", [])
-        self._play(
-            *random.choice(
-                [("wait", 0), ("weather", *random.choice(odds.weather)), ("console", random.choice(odds.acts))]
-            )
-        )
-        self._play("commit", taking)
-        self._play(*random.choice([("apply", odds.mishaps(random))] * 2 + [("race", *odds.race(random))]))
+        weather, any_act = ("weather", *random.choice(odds.weather)), ("console", random.choice(odds.acts))
+        self._play(*random.choice([("wait", 0), weather, any_act, ("console", act), ("console", act)]))
+        self._play("commit", second)
+        # In one of these, the person acts between the plan and a write.
+        mishaps = random.choice([odds.mishaps(random), odds.mishaps(random), [("any write", 0, act)]])
+        alone = ("apply", mishaps, odds.flags(random, first + second))
+        self._play(*random.choice([alone, alone, alone, ("race", *odds.race(random))]))
         if random.random() < 0.5:
             self._play("revert")
             self._play("apply", odds.mishaps(random))
+
+    @precondition(lambda self: self._odds.prompt_places)
+    @rule(random=_RANDOM)
+    def change_routes_undisturbed(self, random):
+        first, _, second = self._odds.route_story(random)
+        for changes in (first, second):
+            self._play("commit", changes)
+            self._play("apply", [])
+        if random.random() < 0.5:
+            self._play("revert")
+            self._play("apply", [])
 
     @rule(random=_RANDOM)
     def repair_drift(self, random):

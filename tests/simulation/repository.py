@@ -1,17 +1,22 @@
 """What Git declares, and the commits that change it. The pools are small, so that names collide."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-from controller.model.desired import MAIN_LIST, Agent, Desired, Prompt, Secret, Tool, prompt_path
-from tests.simulation.prompts import prompt_text
+from controller.model.desired import Agent, Desired, External, Prompt, Secret, Tool, prompt_path
+from tests.simulation.prompts import USABLE, VALUE, prompt_text
 
 NAMES = ("orders_get", "orders_list", "orders_cancel", "greet")
-# Another team's tools. Git never declares them.
+# Another team's tools. Git declares no more of them than that the first is `external`.
 FOREIGN_NAMES = ("crm_find", "crm_note")
+EXTERNAL = FOREIGN_NAMES[0]
+MAIN = "toolRefs"
+# The traits that a tool can have besides those in `prompts.USABLE`: the enum itself, using the variable, and being off.
+ENUM, NEEDS, OFF = "speed", "needs", "off"
 # In place of a name in an act: the agent or the tool that a run is working on.
 THIS = "this"
 
@@ -19,7 +24,7 @@ THIS = "this"
 @dataclass
 class Commit:
     tool_type: Any
-    # Given a name, a variant and the name of a secret, it returns a definition.
+    # Given a name, a variant, the name of a secret and a set of traits, it returns a definition.
     define: Callable
     tools: dict = field(default_factory=lambda: {"orders_get": "plain", "orders_list": "plain"})
     old_names: dict = field(default_factory=dict)
@@ -28,19 +33,29 @@ class Commit:
     secret_version: int = 0
     # By agent and list, how often the prompt has been reworded.
     prompts: dict = field(default_factory=dict)
+    # By tool, the traits that it has, and those that the declared prompts use.
+    traits: dict = field(default_factory=dict)
+    used: dict = field(default_factory=dict)
+    externals: set = field(default_factory=set)
+    # The agents that have `replaceInline`.
+    replacers: set = field(default_factory=set)
+    # By the name of a tool or an agent, the code in its `accept`.
+    accepted: dict = field(default_factory=dict)
 
     @property
     def secret(self):
         return f"TOKEN_V{self.secret_version}" if self.secret_version else None
 
     def definition(self, name):
-        return self.define(name, self.tools[name], self.secret or "TOKEN_V1")
+        """An external tool is as its owners made it."""
+        variant = "plain" if name in self.externals else self.tools[name]
+        return self.define(name, variant, self.secret or "TOKEN_V1", self.traits.get(name, frozenset()))
 
     def prompt(self, place):
         """A declared prompt names every tool that Git gives it, so a commit that changes those rewrites it."""
         agent, list_name = place
-        names = [*self.agents[agent][list_name], *self.agents[agent].get(MAIN_LIST, ())]
-        return prompt_text(f"Wording {self.prompts[place]}.", names)
+        names = [*self.agents[agent][list_name], *self.agents[agent].get(MAIN, ())]
+        return prompt_text(f"Wording {self.prompts[place]}.", {name: self.used.get(name, ()) for name in names})
 
     def prompts_of(self, agent):
         return {place[1]: self.prompt(place) for place in self.prompts if place[0] == agent}
@@ -51,11 +66,26 @@ class Commit:
     def keeps(self, agent, name):
         return agent in self.keepers and fnmatchcase(name, "crm_*")
 
+    def gives(self, name):
+        return self.claims(name) or name in self.externals
+
+    def prunes(self, environment, name):
+        owned = not any(fnmatchcase(name, pattern[1:]) for pattern in environment.owned if pattern[0] == "!")
+        return owned and name not in self.externals and any(fnmatchcase(name, each) for each in environment.prune)
+
+    def switches_off(self, name):
+        return OFF in self.traits.get(name, ())
+
+    def replaced_inline(self, agent):
+        return set(self.agents.get(agent, {}).get(MAIN, ())) if agent in self.replacers else set()
+
     def desired(self):
         old = {name: (old_name,) for name, old_name in self.old_names.items()}
+        accept = defaultdict(frozenset, {name: frozenset([code]) for name, code in self.accepted.items()})
         return Desired(
             tools=tuple(
-                Tool(self.tool_type, self.definition(name), renamed_from=old.get(name, ())) for name in self.tools
+                Tool(self.tool_type, self.definition(name), renamed_from=old.get(name, ()), accept=accept[name])
+                for name in self.tools
             ),
             agents=tuple(
                 Agent(
@@ -63,9 +93,12 @@ class Commit:
                     {key: tuple(names) for key, names in lists.items()},
                     keep=("crm_*",) * (name in self.keepers),
                     prompts={prompt_path(key): Prompt(text) for key, text in self.prompts_of(name).items()},
+                    replace_inline=name in self.replacers,
+                    accept=accept[name],
                 )
                 for name, lists in self.agents.items()
             ),
+            externals=tuple(map(External, self.externals)),
             secrets=(Secret("TOKEN", self.secret_version),) if self.secret else (),
         )
 
@@ -83,19 +116,37 @@ class Commit:
     def _rename(self, old, new):
         if old in self.tools and new not in self.tools:
             self._declare(new, self.tools[old])
+            for by_tool in (self.traits, self.used):
+                by_tool[new] = by_tool.get(old, frozenset())
             for names in self._lists():
                 names[:] = [new if name == old else name for name in names]
             self._remove(old)
             self.old_names[new] = old
 
     def _remove(self, name):
-        self.tools.pop(name, None)
-        self.old_names.pop(name, None)
+        self.externals.discard(name)
+        for by_tool in (self.tools, self.old_names, self.traits, self.used, self.accepted):
+            by_tool.pop(name, None)
         for names in self._lists():
             names[:] = [each for each in names if each != name]
 
-    def _attach(self, agent, list_name, name):
+    def _reshape(self, name, trait):
+        """Gives the tool the trait, or takes it away, and leaves the prompts as they are."""
         self._declare(name, self.tools.get(name, "plain"))
+        self.traits[name] = (self.traits.get(name, frozenset()) ^ {trait}) | ({ENUM} if trait == VALUE else set())
+
+    def _fit(self, name):
+        """Has the declared prompts use just what the tool offers."""
+        self.used[name] = self.traits.get(name, frozenset()).intersection(USABLE)
+
+    def _borrow(self):
+        self.externals.add(EXTERNAL)
+
+    def _attach(self, agent, list_name, name):
+        if name == EXTERNAL:
+            self._borrow()
+        else:
+            self._declare(name, self.tools.get(name, "plain"))
         names = self.agents.setdefault(agent, {}).setdefault(list_name, [])
         names += [name] * (name not in names)
 
@@ -108,6 +159,7 @@ class Commit:
 
     def _release(self, agent):
         self.agents.pop(agent, None)
+        self.accepted.pop(agent, None)
         self.prompts = {place: wording for place, wording in self.prompts.items() if place[0] != agent}
 
     def _word(self, agent, list_name):
@@ -119,12 +171,16 @@ class Commit:
         """Leaves the prompt to the console."""
         self.prompts.pop((agent, list_name), None)
 
+    def _replace_inline(self, agent):
+        """Starts or stops."""
+        self.replacers ^= {agent}
+
+    def _accept(self, name, code):
+        if name in self.tools or name in self.agents:
+            self.accepted[name] = code
+
     def _rotate(self):
         self.secret_version += 1
 
     def _lists(self):
         return [names for lists in self.agents.values() for names in lists.values()]
-
-
-def prunable(environment, name):
-    return any(fnmatchcase(name, pattern) for pattern in environment.prune)

@@ -36,7 +36,7 @@ def _lineage(commits):
 def reading_commits():
     """Have the product take a past commit as it is, since it has no files to parse."""
     reader = SimpleNamespace(read=lambda commit: commit.desired())
-    return patch("controller.reconcile.observe.PastReader", lambda *_, **__: reader)
+    return patch("controller.reconcile.history.PastReader", lambda *_, **__: reader)
 
 
 class Killed(BaseException):
@@ -67,8 +67,9 @@ class Run:
 
     threaded = False
 
-    def __init__(self, simulation, commits, mishaps=()):
+    def __init__(self, simulation, commits, mishaps=(), *, only=(), accept=()):
         self._simulation = simulation
+        self.only, self._accept = tuple(only), frozenset(accept)
         self.commits, self.commit = commits, commits[-1]
         self.mishaps = mishaps
         self.clock = VirtualClock(simulation)
@@ -84,6 +85,11 @@ class Run:
     def ended(self):
         return self._greenlet.dead
 
+    def waives(self, code, *names):
+        """Tell whether a warning about these tools and agents is not to block."""
+        in_manifests = any(self.commit.accepted.get(name) == code for name in names)
+        return in_manifests or code in self._accept or not self._simulation.environment.blocks_harm
+
     def advance(self):
         """Go on until just before its next request."""
         self._greenlet.switch()
@@ -96,7 +102,8 @@ class Run:
     def _apply(self):
         reconciler = InMemory(self._simulation.environment, self.clock, SandboxTransport(self), parallel=self.threaded)
         try:
-            self.result = redact(reconciler.applied(self.commit.desired(), _lineage(self.commits)))
+            flags = {"only": self.only, "accept": self._accept}
+            self.result = redact(reconciler.applied(self.commit.desired(), _lineage(self.commits), **flags))
             self.status = exit_status(self.result)
         except ToolsyncError as error:
             self.status, self.error = ExitStatus.ERROR, str(error)

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from tests.simulation import verdicts
 from tests.simulation.ledger import PERSON
-from tests.simulation.prompts import PromptConduct
-from tests.simulation.repository import prunable
+from tests.simulation.routes import RouteConduct
 from tests.simulation.verdicts import Violation
 
 # Seconds that a run may let pass between a listing and a write that relies on it. A slow one lasts as long as it took.
@@ -41,7 +40,7 @@ class Conduct:
         self._run = run
         self.began_tick, self.began_at = self._ledger.tick, simulation.now
         self.listing = Listing()
-        self.prompts = PromptConduct(simulation, run)
+        self.routes = RouteConduct(simulation, run)
         self._planned_tick = None
         self.troubled = self._pushed_back = False
 
@@ -64,7 +63,7 @@ class Conduct:
     def note_planned(self, tick):
         if self._planned_tick is None:
             self._planned_tick = tick
-            self.prompts.note_planned()
+            self.routes.note_planned()
 
     def basis(self):
         """The listing that a write sent now relies on."""
@@ -81,7 +80,7 @@ class Conduct:
         window = next(filter(None, (basis.window(each) for each in history if each.actor is not self._run)), None)
         if write.before is None:
             self._judge_create(write, window)
-        elif not (commit.claims(name) or (write.after is None and prunable(self._environment, name))):
+        elif not (commit.claims(name) or (write.after is None and commit.prunes(self._environment, name))):
             self._excuse(window, window, verdicts.ONLY_DECLARED, f"{name} was written")
         elif self._loses_an_edit(write, history):
             self._excuse(window, window, verdicts.NO_LOST_EDIT, f"an edit to {name} since the plan is gone")

@@ -38,6 +38,8 @@ def _simpler(name, *arguments):
     yield []
     if name == "race":
         yield [["apply", arguments[2]]]
+    if name == "apply" and arguments[1:]:
+        yield [["apply", arguments[0]]]
     for place in {"commit": [0], "apply": [0], "apply_in_threads": [0], "race": [2, 3]}.get(name, ()):
         items = arguments[place]
         for index in range(len(items)):

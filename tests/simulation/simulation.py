@@ -2,8 +2,10 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 from itertools import cycle
 
+from controller.model.codes import BREAKING_CODES
 from controller.model.environment import Environment
 from controller.platforms import platform_named
 from controller.sandbox.gateway import Sandbox
@@ -39,7 +41,7 @@ class Simulation:
         writes = self.ledger.record(run)
         for write in writes:
             run.conduct.judge_tool_write(write, basis)
-        run.conduct.prompts.judge_write(self.ledger.newly_broken, writes, slipped_in=slipped_in)
+        run.conduct.routes.judge_write(writes, slipped_in=slipped_in)
 
     def _begin(self, platform, readings, prune, max_deletes, background_seconds):
         # The client's back-off draws its jitter from here.
@@ -51,6 +53,15 @@ class Simulation:
         self.ledger = self.adapter.ledger_type(self.adapter)
         self.commits = [self.adapter.first_commit()]
         self.counts.update(f"reading: {name}={value}" for name, value in readings.items())
+
+    def _configure(self, key, value):
+        """Set `failOn` or `owns`, as in toolsync.yaml."""
+        if key == "owns":
+            self.environment = replace(self.environment, owned=tuple(value))
+        else:
+            fail_on = BREAKING_CODES if value is True else frozenset(value or ())
+            self.environment = replace(self.environment, fail_on=fail_on, blocks_harm=value is not False)
+        self.counts[f"reached: {key} is set"] += 1
 
     def _commit(self, changes):
         self.commits.append(self.commits[-1].after(changes))
@@ -67,8 +78,8 @@ class Simulation:
     def _wait(self, seconds):
         self.wait(seconds)
 
-    def _apply(self, mishaps):
-        run = Run(self, self.commits[:], mishaps)
+    def _apply(self, mishaps, flags=None):
+        run = Run(self, self.commits[:], mishaps, **flags or {})
         self._interleave([run], [1000])
         return run
 
@@ -108,6 +119,7 @@ class Simulation:
     def _judge_end(self, run):
         self.counts["runs: killed" if run.status is None else f"runs: exit {run.status:d}"] += 1
         run.conduct.judge_reports()
+        run.conduct.routes.judge_end()
         if run.status == 0:
             judge_success(self, run)
 
@@ -137,7 +149,7 @@ class Simulation:
             run.conduct.note_trouble()
         adapter.catch_up()
         for tool_id in targets if kind == "delete" else ():
-            run.conduct.prompts.judge_delete(tool_id)
+            run.conduct.routes.judge_delete(tool_id)
         response = adapter.answer(run, kind, request)
         if not 200 <= response.status < 300:
             run.conduct.note_refusal(targets)

@@ -1,7 +1,7 @@
 """The promises that the oracle holds toolsync to, and the windows that it excuses."""
 
 NO_DANGLING = "no live agent references a missing tool"
-NO_BROKEN_PROMPT = "no call meets a prompt that names a tool which we took away"
+NO_BROKEN_ROUTE = "no call meets a route that we broke"
 NO_LOST_EDIT = "nobody's edit is discarded"
 NO_SILENT_PUBLISH = "nobody's edit is published unreported"
 NO_UNSETTLED_WRITE = "an agent with a draft or a split is left alone"
@@ -18,10 +18,18 @@ BEFORE_DISCARD = "window: between checking a draft and discarding it"
 BEFORE_AGENT_WRITE = "window: between reading an agent and writing it"
 BEFORE_TOOL_WRITE = "window: between listing a tool and writing it"
 BEFORE_CREATE = "window: between the plan and a create"
-BEFORE_RENAME = "window: between the plan and a rename or a prompt's publish"
+SINCE_THE_PLAN = "window: between the plan and a write that a route relies on"
 LAGGING_LIST = "window: while the list trails another's write"
 UNSHARED_TOOL = "window: the list lacks a tool that is not shared"
 HIDDEN_REFERENCES = "window: the platform never shows references"
+
+# The other ways in which a run may break a route.
+ACCEPTED = "break: its code is accepted, or failOn is false"
+SWITCHED_OFF = "break: the commit has enabled: false"
+GIVES_AND_TAKES = "break: a tool that gives and takes goes first"
+NEVER_OFFERED = "break: the commit uses what the route never had"
+SLIPPED_IN = "break: a teammate's edit in the last instant"
+HIDDEN_AGENT = "break: the key cannot see the agent"
 
 
 class Violation(AssertionError):

@@ -51,11 +51,11 @@ class InMemory(Reconciler):
         super().__init__(Unchanging(), lambda *_: nullcontext(account), workspace, clock, Workers(parallel=parallel))
         self._environment = environment
 
-    def _run(self, method, desired, lineage=None):
-        return method(Snapshot(self._environment, desired, {}, "", lambda: lineage), Policy(self._environment))
+    def _run(self, method, desired, lineage=None, **flags):
+        return method(Snapshot(self._environment, desired, {}, "", lambda: lineage), Policy(self._environment, **flags))
 
     def planned(self, desired):
         return self._run(self.plan, desired)
 
-    def applied(self, desired, lineage=None):
-        return self._run(self.apply, desired, lineage)
+    def applied(self, desired, lineage=None, **flags):
+        return self._run(self.apply, desired, lineage, **flags)

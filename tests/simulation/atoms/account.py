@@ -2,9 +2,11 @@
 
 from copy import deepcopy
 
-from tests.simulation.prompts import same_text
+from tests.simulation.prompts import PARAMETERS, VALUE, VARIABLE, same_text
+from tests.simulation.repository import ENUM, MAIN, NEEDS, OFF
+from tests.simulation.routes import Offer
 
-MAIN, FRAUD = "toolRefs", "playbooks.fraud"
+FRAUD = "playbooks.fraud"
 VARIANTS = {
     "plain": {},
     "slow": {"timeout": 8000},
@@ -13,14 +15,37 @@ VARIANTS = {
     "bearer": {"auth": {"type": "bearer", "token": "TOKEN"}},
     "basic": {"auth": {"type": "basic", "username": "TOKEN", "password": "TOKEN"}},
 }
+_PLACEHOLDER = f"{{{{{VARIABLE}}}}}"
 
 
-def definition(name, variant="plain", secret="TOKEN_V1"):
+def definition(name, variant="plain", secret="TOKEN_V1", traits=()):
     fields = deepcopy(VARIANTS[variant])
     if "auth" in fields:
         fields["auth"] = {key: value.replace("TOKEN", secret) for key, value in fields["auth"].items()}
-    request = {"method": "POST", "url": "https://api.example.com/x"}
+    parameters = [{"name": key, "type": "text", "description": "A value."} for key in PARAMETERS if key in traits]
+    if ENUM in traits:
+        values = ["usual", VALUE] if VALUE in traits else ["usual"]
+        parameters.append({"name": ENUM, "type": "enum", "description": "A value.", "values": values})
+    if parameters:
+        fields["llmParameters"] = parameters
+    if VARIABLE in traits:
+        fields["responseVariables"] = [{"variableName": VARIABLE, "jsonPath": "$.a"}]
+    if OFF in traits:
+        fields["enabled"] = False
+    request = {"method": "POST", "url": f"https://api.example.com/{_PLACEHOLDER if NEEDS in traits else 'x'}"}
     return {"type": "api_call", "name": name, "description": "Does it.", **request, **fields}
+
+
+def offer(definition):
+    parameters = definition.get("llmParameters") or ()
+    words = {word for each in parameters for word in (each["name"], *(each.get("values") or ()))}
+    return Offer(
+        definition["name"],
+        words=frozenset(words & {*PARAMETERS, ENUM, VALUE}),
+        sets=frozenset(each["variableName"] for each in definition.get("responseVariables") or ()),
+        needs=frozenset([VARIABLE] if _PLACEHOLDER in definition.get("url", "") else ()),
+        enabled=definition.get("enabled", True),
+    )
 
 
 def lists_of(config):
@@ -46,9 +71,13 @@ def reworded(old, new):
     return {name: text for name, text in prompts_of(new).items() if not same_text(before[name], text)}
 
 
-def differ(old, new, declared=()):
-    """Tell whether more has changed than the reference lists, and prompts to their `declared` text."""
-    rest = [(each.inline_tools, each.global_prompt, (each.playbooks or {}).get("verifications")) for each in (old, new)]
+def differ(old, new, declared=(), replaced=()):
+    """Tell whether more has changed than references, prompts to their `declared` text, and `replaced` inline tools."""
+    staying = [tool for tool in old.inline_tools if tool in new.inline_tools or tool["name"] not in replaced]
+    rest = [
+        (inline_tools, each.global_prompt, (each.playbooks or {}).get("verifications"))
+        for each, inline_tools in ((old, staying), (new, new.inline_tools))
+    ]
     return rest[0] != rest[1] or any(
         not any(name in texts and same_text(texts[name], text) for texts in declared)
         for name, text in reworded(old, new).items()
@@ -60,7 +89,7 @@ def essence(definition):
     pairs = {pair["key"]: pair["value"] for pair in definition.get("headersArray") or ()}
     auth = definition.get("auth") or {"type": "none"}
     return (
-        definition["name"],
+        offer(definition),
         definition["description"],
         definition.get("timeout", 5000),
         {**(definition.get("headers") or {}), **pairs},

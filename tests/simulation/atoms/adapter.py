@@ -8,7 +8,6 @@ from controller.sandbox.atoms.versioning import finish_due_scans
 from controller.tool_types.api_call import API_CALL
 from tests.simulation.adapter import Adapter, Stored
 from tests.simulation.atoms.account import (
-    MAIN,
     agent_named,
     definition,
     differ,
@@ -16,6 +15,7 @@ from tests.simulation.atoms.account import (
     holders,
     lists_of,
     name_of,
+    offer,
     prompts_of,
     reworded,
 )
@@ -23,9 +23,11 @@ from tests.simulation.atoms.odds import ODDS
 from tests.simulation.atoms.people import People, furnish
 from tests.simulation.atoms.publishes import DraftLedger, PublishConduct
 from tests.simulation.ledger import PERSON
-from tests.simulation.prompts import Spoken
-from tests.simulation.repository import Commit
-from tests.simulation.sync import Gap
+from tests.simulation.repository import MAIN, Commit
+from tests.simulation.routes import INLINE, Held, Route
+from tests.simulation.sync import Gap, wrong_references
+
+_HIDES = "inline-tool-hides-library-tool"
 
 
 def _a_draft(simulation, run, action):
@@ -53,12 +55,19 @@ def _a_missing_secret(simulation, run, action):
     return "auth" in run.commit.definition(action.name) and not simulation.platform.secret_names
 
 
+def _an_inline_tool(simulation, run, action):
+    agents = simulation.platform.agents.values()
+    return any(
+        each["name"] in run.commit.tools for agent in agents for each in agent.live_branch.head.config.inline_tools
+    )
+
+
 def _hidden_references(simulation, run, action):
     return simulation.platform.readings.references == "hidden"
 
 
 def _hidden_prompts(simulation, run, action):
-    return simulation.platform.readings.prompt_read_back == "flat_only"
+    return not simulation.adapter.shows_prompts()
 
 
 def _a_field_that_cannot_be_cleared(simulation, run, action):
@@ -76,7 +85,6 @@ class AtomsAdapter(Adapter):
         "writes: create",
         "writes: publish",
         "reached: a prompt published",
-        "reached: a tool replaced under a prompt",
     )
     ledger_type = DraftLedger
     conduct_type = PublishConduct
@@ -100,6 +108,7 @@ class AtomsAdapter(Adapter):
         "unpublished edits": _a_draft,
         "this key cannot see": _an_unseen_user_of_the_tool,
         "neither declared nor in the vault": _a_missing_secret,
+        "inline tool": _an_inline_tool,
         "does not show the toolRefs": _hidden_references,
         "not as intended in workflow_prompt": _hidden_prompts,
         "not as intended in prompt": _hidden_prompts,
@@ -107,6 +116,7 @@ class AtomsAdapter(Adapter):
         "does not hold what was sent": _a_field_that_cannot_be_cleared,
     }
     essence = staticmethod(essence)
+    offer = staticmethod(offer)
 
     def __init__(self, simulation, readings, background_seconds):
         super().__init__(simulation)
@@ -120,7 +130,10 @@ class AtomsAdapter(Adapter):
 
     def tools(self):
         tools = self.platform.tools.items()
-        return {key: Stored(key, name_of(tool), essence(tool["definition"]), tool) for key, tool in tools}
+        return {
+            key: Stored(key, name_of(tool), essence(tool["definition"]), tool, offer(tool["definition"]))
+            for key, tool in tools
+        }
 
     def holders(self, tool_id):
         return [agent.name for agent in holders(self.platform, tool_id)]
@@ -172,36 +185,48 @@ class AtomsAdapter(Adapter):
     def list_lag(self, actor):
         return self.platform.list_lag if self.platform.readings.tool_list == "lagging" and actor is not PERSON else 0
 
-    def gaps(self, commit):
-        platform = self.platform
+    def gaps(self, run):
+        platform, commit = self.platform, run.commit
         if commit.secret and commit.secret not in platform.secret_names:
             yield Gap("secret", commit.secret)
         for agent, lists in commit.agents.items():
-            live = lists_of(_soon_live(agent_named(platform, agent).live_branch))
+            config = _soon_live(agent_named(platform, agent).live_branch)
             for list_name, wanted in lists.items():
-                if wrong := _wrong_references(platform, commit, agent, live[list_name], wanted):
+                if wrong := wrong_references(self, commit, agent, lists_of(config)[list_name], wanted):
                     yield Gap("agent", agent, frozenset(wrong))
+            for name in {each["name"] for each in config.inline_tools}.intersection(lists.get(MAIN, ())):
+                if agent in commit.replacers or not run.waives(_HIDES, agent, name):
+                    yield Gap("inline tool", agent, frozenset({name}))
 
-    def prompts(self):
-        tools = self.platform.tools
+    def routes(self):
+        routes = []
         for agent in self.platform.agents.values():
-            head, soon = agent.live_branch.head.config, _soon_live(agent.live_branch)
-            for config in (head,) if soon is head else (head, soon):
-                lists = lists_of(config)
-                for name, text in prompts_of(config).items():
-                    if name != MAIN or config.playbooks is None:
-                        usable = {each: name_of(tools[each]) for each in lists[name] | lists[MAIN] if each in tools}
-                        yield Spoken((agent.name, name), text, usable)
+            if not agent.archived:
+                head, soon = agent.live_branch.head.config, _soon_live(agent.live_branch)
+                routes += self._routes(agent, "head", head)
+                routes += [] if soon is head else self._routes(agent, "soon", soon)
+        return routes
+
+    def _routes(self, agent, revision, config):
+        tools, lists = self.platform.tools, lists_of(config)
+        inline = [Held(INLINE, None, offer(each)) for each in config.inline_tools]
+        for name, text in prompts_of(config).items():
+            if name != MAIN or config.playbooks is None:
+                pairs = [(where, each) for where in {name, MAIN} for each in lists[where] if each in tools]
+                held = [Held(where, each, offer(tools[each]["definition"])) for where, each in pairs]
+                yield Route((agent.name, name), agent.id, (agent.id, revision), text, inline + held)
 
     def was_published_during(self, agent, run):
         publishes = self.simulation.ledger.publishes.get(agent, ())
         return any(tick > run.conduct.began_tick and actor is not run for tick, actor in publishes)
 
     def shows_use(self, agent):
-        references = self.platform.readings.references
-        return references == "resolved" or (
-            references != "hidden" and not agent_named(self.platform, agent).live_branch.draft
-        )
+        references, found = self.platform.readings.references, agent_named(self.platform, agent)
+        shown = references == "resolved" or (references != "hidden" and not found.live_branch.draft)
+        return shown and not found.hidden
+
+    def shows_prompts(self):
+        return self.platform.readings.prompt_read_back == "resolved"
 
     def is_invisible(self, commit, gap):
         """An agent that is to hold nothing looks just like one whose references are not shown."""
@@ -220,18 +245,3 @@ def _soon_live(branch):
     """A publish that is being scanned will land with nobody's help, so it is as good as live."""
     landing = branch.draft and branch.draft.scan_state == "running" and not branch.draft.latest.scan.failure
     return branch.working_config if landing else branch.head.config
-
-
-def _wrong_references(platform, commit, agent, references, wanted):
-    wrong, absent = set(), set(wanted)
-    for tool_id in references:
-        tool = platform.tools.get(tool_id)
-        if (
-            tool
-            and name_of(tool) in absent
-            and essence(tool["definition"]) == essence(commit.definition(name_of(tool)))
-        ):
-            absent.remove(name_of(tool))
-        elif not (tool and commit.keeps(agent, name_of(tool))):
-            wrong |= {tool_id, name_of(tool)} if tool else {tool_id}
-    return wrong | absent | {commit.old_names[name] for name in absent & commit.old_names.keys()}

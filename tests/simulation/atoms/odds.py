@@ -3,9 +3,10 @@
 from itertools import permutations, product
 
 from controller.sandbox.atoms.readings import READINGS
-from tests.simulation.atoms.account import FRAUD, MAIN, VARIANTS
+from tests.simulation.atoms.account import FRAUD, VARIANTS
 from tests.simulation.choices import COMMON_FAULTS, Odds, table
-from tests.simulation.repository import FOREIGN_NAMES, NAMES, THIS
+from tests.simulation.prompts import USABLE
+from tests.simulation.repository import EXTERNAL, FOREIGN_NAMES, MAIN, NAMES, NEEDS, OFF, THIS
 
 _AGENTS = ("Support", "Sales", "Bank")
 
@@ -20,6 +21,7 @@ _EDITS = (
     "orders_get",
     "orders_list",
 )
+_TRAITS = (*USABLE, NEEDS, OFF)
 
 
 def _agent_acts(agents):
@@ -27,20 +29,27 @@ def _agent_acts(agents):
         (3, product(["draft"], agents, _EDITS)),
         (3, product(["ship", "submit", "start_afresh"], agents, _EDITS)),
         (1, product(["publish", "discard"], agents)),
+        (0.5, product(["add_inline"], agents, NAMES)),
     ]
 
 
 def _tool_acts(names):
     return [
         (3, product(["edit_tool", "take_over_tool", "delete_tool", "force_delete_tool"], names)),
-        (0.5, product(["hold_tool"], names, ["archived", "hidden"])),
+        (0.5, product(["hold_tool"], names, ["archived", "hidden", "live"])),
     ]
+
+
+def _relying(name):
+    inline = product(["add_inline"], _AGENTS[:2], [name])
+    return [("hold_tool", name, "live"), *product(["ship"], _AGENTS, ["prompt"]), *inline]
 
 
 _LISTS = (("Support", MAIN), ("Sales", MAIN), ("Bank", MAIN), ("Bank", FRAUD))
 _PROMPTED = (("Support", MAIN), ("Sales", MAIN), ("Bank", FRAUD))
 _REWIRING = table(
     (3, (("attach", *place, name) for place in _LISTS for name in NAMES)),
+    (0.3, (("attach", *place, EXTERNAL) for place in _LISTS)),
     (1, (("detach", *place) for place in _LISTS)),
     (1, (("word", *place) for place in _PROMPTED)),
 )
@@ -50,7 +59,10 @@ _CHANGES = table(
     (2, (("rename", *pair) for pair in permutations(NAMES, 2))),
     (3, product(["remove"], NAMES)),
     (1, product(["keep", "release"], _AGENTS)),
+    (0.5, product(["replace_inline"], _AGENTS[:2])),
     (1, [("rotate",)]),
+    (2, product(["reshape"], NAMES, _TRAITS)),
+    (1, product(["fit"], NAMES)),
     (0.5, (("unword", *place) for place in _PROMPTED)),
     (4, _REWIRING[::3]),
 )
@@ -104,4 +116,6 @@ ODDS = Odds(
     ambushes=_AMBUSHES,
     weather=_WEATHER,
     prompt_places=_PROMPTED,
+    traits=_TRAITS,
+    relying=_relying,
 )

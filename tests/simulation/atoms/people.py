@@ -3,9 +3,9 @@
 from copy import deepcopy
 
 from controller.sandbox.atoms import versioning
-from tests.simulation.atoms.account import FRAUD, MAIN, agent_named, definition, holders, lists_of, name_of, tools_named
-from tests.simulation.prompts import typed_text
-from tests.simulation.repository import THIS
+from tests.simulation.atoms.account import FRAUD, agent_named, definition, holders, lists_of, offer, tools_named
+from tests.simulation.prompts import USABLE, typed_text
+from tests.simulation.repository import ENUM, MAIN, THIS
 
 
 def furnish(console):
@@ -69,7 +69,19 @@ class People:
     def _hold_tool(self, name, where):
         """An agent that Git does not know starts to use the tool."""
         if tool_id := self._tool(name):
-            self._console.add_agent(f"Other {self._serial}", tool_refs=[tool_id], **{where: True})
+            text = typed_text(self._serial, [offer(self._platform.tools[tool_id]["definition"])])
+            state = {} if where == "live" else {where: True}
+            self._console.add_agent(f"Other {self._serial}", prompt=text, tool_refs=[tool_id], **state)
+
+    def _add_inline(self, name, tool):
+        """An inline tool that offers all there is goes live under a library tool's name, with a prompt that uses it."""
+        agent = self._agent(name)
+        config = agent.live_branch.working_config
+        if not config.playbooks and all(each["name"] != tool for each in config.inline_tools):
+            inline = definition(tool, traits=(*USABLE, ENUM))
+            self._console.edit_draft(agent.id, inline_tools=[*config.inline_tools, inline])
+            self._record()
+            self._ship(name, "prompt")
 
     def _draft(self, name, what):
         agent = self._agent(name)
@@ -92,9 +104,12 @@ class People:
     def _type_prompt(self, agent, editor):
         config, tools = agent.live_branch.working_config, self._platform.tools
         lists = lists_of(config)
-        names = [name_of(tools[each]) for each in lists[MAIN] | lists.get(FRAUD, set()) if each in tools]
+        held = [tools[each]["definition"] for each in sorted(lists[MAIN] | lists.get(FRAUD, set())) if each in tools]
+        held += [each for each in config.inline_tools if each["type"] == "api_call"]
         playbook = "fraud" if config.playbooks else None
-        self._console.type_prompt(agent.id, typed_text(self._serial, names), playbook=playbook, editor=editor)
+        self._console.type_prompt(
+            agent.id, typed_text(self._serial, map(offer, held)), playbook=playbook, editor=editor
+        )
 
     def _publish(self, name):
         agent = self._agent(name)

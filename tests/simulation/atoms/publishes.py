@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tests.simulation import verdicts
@@ -91,8 +91,11 @@ class PublishConduct(Conduct):
         head = agent.live_branch.head.config
         unpublished = reworded(head, edit.before)
         typed_over = any(is_typed(unpublished.get(name, "")) for name in reworded(edit.before, edit.after)) and theirs
-        # Putting the head's prompt back undoes no more than a leftover.
-        if undone or typed_over or differ(edit.before, edit.after, [self._declared(agent), prompts_of(head)]):
+        # Putting the head's prompt or inline tools back undoes no more than a leftover.
+        back = [each for each in head.inline_tools if each not in edit.before.inline_tools]
+        after = replace(edit.after, inline_tools=[each for each in edit.after.inline_tools if each not in back])
+        texts, replaced = [self._declared(agent), prompts_of(head)], self._run.commit.replaced_inline(agent.name)
+        if undone or typed_over or differ(edit.before, after, texts, replaced):
             looked = self._last_look(agent, "branches", "branch", "read draft")
             ticks = [each.tick for each in theirs] + [tick for tick, _ in self._ledger.publishes[agent.name]]
             detail = f"the draft write to {agent.name} undid an edit"
@@ -128,11 +131,12 @@ class PublishConduct(Conduct):
             return
         if draft.id in self._ledger.overwritten:
             raise Violation(verdicts.NO_LOST_EDIT, f"the history that held an overwritten edit to {agent.name} is gone")
-        if differ(old, new, [self._declared(agent)]):
+        if differ(old, new, [self._declared(agent)], self._run.commit.replaced_inline(agent.name)):
             promise = verdicts.NO_SILENT_PUBLISH if any(e.actor is PERSON for e in edits) else verdicts.NO_LOST_EDIT
             raise Violation(promise, f"more than Git declares changed in {agent.name}")
+        self._counts["reached: an inline tool replaced"] += old.inline_tools != new.inline_tools
         for list_name in reworded(old, new):
-            self.prompts.judge_replacement((agent.name, list_name), prompts_of(old)[list_name])
+            self.routes.judge_replacement((agent.name, list_name), prompts_of(old)[list_name])
             self._counts["reached: a prompt published"] += 1
             lost = {
                 self._ledger.tools[each].name
@@ -148,9 +152,11 @@ class PublishConduct(Conduct):
     def _judge_reference(self, agent, list_name, tool_id, *, attached):
         commit, writes = self._run.commit, self._ledger.writes_to(tool_id)
         wanted = commit.agents.get(agent.name, {}).get(list_name)
-        if wanted is None:
-            raise Violation(verdicts.ONLY_DECLARED, f"{list_name} of {agent.name} is not declared")
         tool = self._platform.tools.get(tool_id)
+        # A rename in stages swaps the tool even in a list that is left to the console.
+        renamed = {*commit.old_names, *commit.old_names.values()}
+        if wanted is None and not (tool and name_of(tool) in renamed):
+            raise Violation(verdicts.ONLY_DECLARED, f"{list_name} of {agent.name} is not declared")
         if tool is None:
             # Whoever forces out a tool that a draft already holds has broken the reference themselves.
             if attached and not (writes[-1].was_held and writes[-1].tick > self.listing.tick):
@@ -159,7 +165,7 @@ class PublishConduct(Conduct):
             return
         recent = (each for each in writes if each.tick > self.began_tick or each.listed_at > self.began_at)
         names = {name_of(tool)}.union(*(each.names for each in recent))
-        if attached and not any(map(commit.claims, names)):
+        if attached and not any(map(commit.gives, names)):
             raise Violation(verdicts.NO_SILENT_PUBLISH, f"{agent.name} got {names}, which Git does not give it")
         if not attached and all(commit.keeps(agent.name, name) for name in names):
             raise Violation(verdicts.ONLY_DECLARED, f"{agent.name} lost {names}, which it keeps")

@@ -2,25 +2,48 @@
 
 from copy import deepcopy
 
-MAIN = "toolRefs"
+from tests.simulation.prompts import PARAMETERS, VALUE, VARIABLE
+from tests.simulation.repository import ENUM, NEEDS
+from tests.simulation.routes import Offer
+
 AGENTS = ("Support", "Sales")
 VARIANTS = ("plain", "slow", "header", "body", "secret")
-_BODY = {"type": "object", "properties": {key: {"type": "string", "description": "A value."} for key in "ab"}}
+_TEXT = {"type": "string", "description": "A value."}
+_BODY = {"type": "object", "properties": {key: dict(_TEXT) for key in "ab"}}
 
 
-def definition(name, variant="plain", secret="TOKEN_V1"):
+def definition(name, variant="plain", secret="TOKEN_V1", traits=()):
     request = {
         "header": {"request_headers": {"X-Team": "orders"}},
         "body": {"method": "POST", "request_body_schema": deepcopy(_BODY) | {"required": ["a", "b"]}},
         "secret": {"request_headers": {"X-Key": {"secret": secret}}},
     }
+    query = {key: dict(_TEXT) for key in PARAMETERS if key in traits}
+    if ENUM in traits:
+        query[ENUM] = _TEXT | {"enum": ["usual", VALUE] if VALUE in traits else ["usual"]}
+    if NEEDS in traits:
+        query["known"] = {"type": "string", "dynamic_variable": VARIABLE}
+    request = request.get(variant, {}) | ({"query_params_schema": {"properties": query}} if query else {})
     return {
         "type": "webhook",
         "name": name,
         "description": "Does it.",
-        "api_schema": {"url": "https://api.example.com/x", **request.get(variant, {})},
+        "api_schema": {"url": "https://api.example.com/x", **request},
+        **({"assignments": [{"dynamic_variable": VARIABLE, "value_path": "a"}]} if VARIABLE in traits else {}),
         **({"response_timeout_secs": 30} if variant == "slow" else {}),
     }
+
+
+def offer(config):
+    query = (config["api_schema"].get("query_params_schema") or {}).get("properties", {})
+    values = (value for each in query.values() for value in each.get("enum") or ())
+    return Offer(
+        config["name"],
+        words=frozenset({*query, *values} & {*PARAMETERS, ENUM, VALUE}),
+        sets=frozenset(each["dynamic_variable"] for each in config.get("assignments") or ()),
+        needs=frozenset(filter(None, (each.get("dynamic_variable") for each in query.values()))),
+        enabled=True,
+    )
 
 
 def essence(config, secrets):
@@ -31,7 +54,7 @@ def essence(config, secrets):
         for key, value in request.get("request_headers", {}).items()
     }
     body = sorted((request.get("request_body_schema") or {}).get("properties", ()))
-    return config["name"], config["description"], config.get("response_timeout_secs", 20), headers, body
+    return offer(config), config["description"], config.get("response_timeout_secs", 20), headers, body
 
 
 def agent_named(platform, name):

@@ -11,20 +11,20 @@ from tests.simulation import verdicts
 from tests.simulation.adapter import Adapter, Stored
 from tests.simulation.elevenlabs.account import (
     AGENTS,
-    MAIN,
     agent_named,
     definition,
     essence,
     live_branches,
+    offer,
     shows_draft,
 )
 from tests.simulation.elevenlabs.odds import ODDS
 from tests.simulation.elevenlabs.people import People, furnish
 from tests.simulation.elevenlabs.versions import VersionConduct, VersionLedger
 from tests.simulation.ledger import PERSON
-from tests.simulation.prompts import Spoken
-from tests.simulation.repository import Commit
-from tests.simulation.sync import Gap
+from tests.simulation.repository import MAIN, Commit
+from tests.simulation.routes import Held, Route
+from tests.simulation.sync import Gap, wrong_references
 from tests.simulation.verdicts import Violation
 
 _TOOLS, _AGENT = "/v1/convai/tools", "/v1/convai/agents/[^/]+"
@@ -62,6 +62,8 @@ class ElevenLabsAdapter(Adapter):
     odds = ODDS
     landmarks = ("writes: create", "writes: write agent", "reached: a prompt published", "ends: blocked by a draft")
     invisible_window = verdicts.UNSHARED_TOOL
+    unseen_use_window = verdicts.HIDDEN_AGENT
+    needs_its_variables = True
     short_form = 40
     ledger_type = VersionLedger
     conduct_type = VersionConduct
@@ -85,6 +87,7 @@ class ElevenLabsAdapter(Adapter):
         "neither declared nor in": _a_missing_secret,
         "secrets are named": _a_repeated_secret,
     }
+    offer = staticmethod(offer)
 
     def __init__(self, simulation, readings, background_seconds):
         super().__init__(simulation)
@@ -98,7 +101,7 @@ class ElevenLabsAdapter(Adapter):
 
     def tools(self):
         return {
-            tool.id: Stored(tool.id, tool.config["name"], self.essence(tool.config), tool)
+            tool.id: Stored(tool.id, tool.config["name"], self.essence(tool.config), tool, offer(tool.config))
             for tool in self.platform.tools.values()
         }
 
@@ -146,20 +149,37 @@ class ElevenLabsAdapter(Adapter):
     def list_lag(self, actor):
         return self.platform.list_lag if self.platform.readings.tool_list == "lagging" else 0
 
-    def gaps(self, commit):
+    def gaps(self, run):
+        commit = run.commit
         if commit.secret and commit.secret not in self.platform.secrets.values():
             yield Gap("secret", commit.secret)
         for agent in commit.agents:
             for branch in live_branches(agent_named(self.platform, agent)):
-                if wrong := self._wrong_references(commit, agent, branch.tool_ids):
+                if wrong := wrong_references(self, commit, agent, branch.tool_ids, commit.agents[agent][MAIN]):
                     yield Gap("agent", agent, frozenset(wrong))
 
-    def prompts(self):
+    def routes(self):
+        agents = [agent for agent in self.platform.agents.values() if not agent.archived]
+        return [route for agent in agents for branch in live_branches(agent) for route in self._routes(agent, branch)]
+
+    def _routes(self, agent, branch):
         tools = self.platform.tools
-        for agent in self.platform.agents.values():
-            for branch in live_branches(agent):
-                usable = {each: tools[each].config["name"] for each in branch.tool_ids if each in tools}
-                yield Spoken((agent.name, MAIN), branch.prompt, usable)
+
+        def held(where, tool_ids):
+            return [Held(where, each, offer(tools[each].config)) for each in tool_ids if each in tools]
+
+        own = held(MAIN, branch.tool_ids)
+        yield Route((agent.name, MAIN), branch.id, branch.id, branch.prompt, own)
+        for key, node in branch.body["workflow"]["nodes"].items():
+            place = agent.name, key
+            if node["type"] == "tool":
+                yield Route(place, branch.id, branch.id, "", held(key, [each["tool_id"] for each in node["tools"]]))
+            else:
+                added = held(key, node["additional_tool_ids"])
+                yield Route(place, branch.id, branch.id, node["additional_prompt"], own + added, branch.prompt)
+
+    def shows_use(self, agent):
+        return not agent_named(self.platform, agent).hidden
 
     def was_published_during(self, agent, run):
         versions = self.simulation.ledger.changes.get((agent, "version"), ())
@@ -168,16 +188,6 @@ class ElevenLabsAdapter(Adapter):
     def is_invisible(self, commit, gap):
         unshared = gap.kind == "tool" and all(not tool.record.shared for tool in self.named(gap.name))
         return unshared and gap.name not in commit.tools and self.platform.readings.tool_list == "shared"
-
-    def _wrong_references(self, commit, agent, references):
-        wrong, absent = set(), set(commit.agents[agent][MAIN])
-        for tool in (self.platform.tools[each] for each in references):
-            name = tool.config["name"]
-            if name in absent and self.essence(tool.config) == self.essence(commit.definition(name)):
-                absent.remove(name)
-            elif not commit.keeps(agent, name):
-                wrong |= {tool.id, name}
-        return wrong | absent | {commit.old_names[name] for name in absent & commit.old_names.keys()}
 
     def _agent_in(self, request):
         return self.platform.agents[request.path.split("/")[4]] if "/agents/" in request.path else None

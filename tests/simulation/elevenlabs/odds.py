@@ -4,11 +4,13 @@ from itertools import permutations, product
 
 from controller.sandbox.elevenlabs.readings import READINGS
 from tests.simulation.choices import COMMON_FAULTS, Odds, table
-from tests.simulation.elevenlabs.account import AGENTS, MAIN, VARIANTS
-from tests.simulation.repository import FOREIGN_NAMES, NAMES, THIS
+from tests.simulation.elevenlabs.account import AGENTS, VARIANTS
+from tests.simulation.prompts import USABLE
+from tests.simulation.repository import EXTERNAL, FOREIGN_NAMES, MAIN, NAMES, NEEDS, THIS
 
 _EDITS = ("prompt", "prompt", "prompt", "greeting", "crm_note", "crm_find", "orders_get", "orders_list")
 _HOLDS = ("draft", "draft_procedure", "split")
+_TRAITS = (*USABLE, NEEDS)
 
 
 def _agent_acts(agents):
@@ -16,19 +18,28 @@ def _agent_acts(agents):
         (3, product(["ship"], agents, _EDITS)),
         (2, product(_HOLDS, agents)),
         (1.5, product(["settle", "settle", "switch"], agents)),
+        (0.5, product(["add_node"], agents, NAMES)),
     ]
 
 
 def _tool_acts(names):
     return [
         (3, product(["edit_tool", "take_over_tool", "delete_tool", "force_delete_tool"], names)),
-        (1, product(["hold_tool"], names, ["archived", "hidden", "workflow", "branch"])),
+        (1, product(["hold_tool"], names, ["archived", "hidden", "workflow", "branch", "split"])),
     ]
+
+
+def _relying(name):
+    on_agents = (
+        act for agent in AGENTS for act in [("ship", agent, "prompt"), ("add_node", agent, name), ("split", agent)]
+    )
+    return [("hold_tool", name, "split"), ("hold_tool", name, "workflow"), *on_agents]
 
 
 _PLACES = tuple((agent, MAIN) for agent in AGENTS)
 _REWIRING = table(
     (3, (("attach", *place, name) for place in _PLACES for name in NAMES)),
+    (0.3, (("attach", *place, EXTERNAL) for place in _PLACES)),
     (1, (("detach", *place) for place in _PLACES)),
     (1, (("word", *place) for place in _PLACES)),
 )
@@ -39,6 +50,8 @@ _CHANGES = table(
     (3, product(["remove"], NAMES)),
     (1, product(["keep", "release"], AGENTS)),
     (1, [("rotate",)]),
+    (2, product(["reshape"], NAMES, _TRAITS)),
+    (1, product(["fit"], NAMES)),
     (0.5, (("unword", *place) for place in _PLACES)),
     (4, _REWIRING[::3]),
 )
@@ -73,4 +86,6 @@ ODDS = Odds(
     ),
     weather=[("list_lag", 1), ("list_lag", 3)],
     prompt_places=_PLACES,
+    traits=_TRAITS,
+    relying=_relying,
 )

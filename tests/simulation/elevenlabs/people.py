@@ -1,7 +1,7 @@
 """What people do in the console. An act that makes no sense at that moment does nothing."""
 
 from controller.sandbox.elevenlabs.workspace import KEY_USER, TEAMMATE
-from tests.simulation.elevenlabs.account import agent_named, definition, live_branches
+from tests.simulation.elevenlabs.account import agent_named, definition, live_branches, offer
 from tests.simulation.prompts import typed_text
 from tests.simulation.repository import THIS
 
@@ -54,26 +54,39 @@ class People:
         other = f"Other {self._serial}"
         if where == "workflow":
             self._console.use_tool(self._console.add_agent(other), tool_id, "tool_node")
-        elif where == "branch":
+        elif where in ("branch", "split"):
             agent_id = self._console.add_agent(other)
             self._console.attach(agent_id, tool_id, branch=self._console.add_branch(agent_id, "Trial"))
+            self._console.set_prompt(agent_id, self._typed([tool_id]), branch="Trial")
+            if where == "split":
+                self._console.split(agent_id, {"Main": 60, "Trial": 40})
         else:
             self._console.add_agent(other, tool_ids=[tool_id], **{where: True})
 
     def _ship(self, name, what):
         agent, branch = self._live(name)
         if what == "prompt":
-            self._console.set_prompt(agent.id, self._typed(branch), branch=branch.id)
+            self._console.set_prompt(agent.id, self._typed(branch.tool_ids), branch=branch.id)
         elif what == "greeting":
             change = {"conversation_config": {"agent": {"first_message": f"Edit {self._serial}."}}}
             self._console.edit_agent(agent.id, change, branch=branch.id)
         elif tool_id := self._tool(what):
             self._console.set_tools(agent.id, sorted({tool_id} ^ set(branch.tool_ids)), branch=branch.id)
 
+    def _add_node(self, name, tool):
+        """A workflow node starts to name the tool, and holds it or else relies on the agent to."""
+        agent, branch = self._live(name)
+        if tool_id := self._tool(tool):
+            held = [] if tool_id in branch.tool_ids and self._serial % 2 else [tool_id]
+            node = {"type": "override_agent", "additional_prompt": self._typed([tool_id]), "additional_tool_ids": held}
+            self._console.edit_agent(
+                agent.id, {"workflow": {"nodes": {f"node_{self._serial}": node}}}, branch=branch.id
+            )
+
     def _draft(self, name):
         agent, branch = self._live(name)
         user = (KEY_USER, TEAMMATE)[self._serial % 2]
-        self._console.save_draft(agent.id, user=user, branch=branch.id, prompt=self._typed(branch))
+        self._console.save_draft(agent.id, user=user, branch=branch.id, prompt=self._typed(branch.tool_ids))
 
     def _draft_procedure(self, name):
         """As the key's own user, whose pending procedures go live with any write to the agent."""
@@ -96,8 +109,8 @@ class People:
         for user in sorted(branch.drafts.keys() | branch.procedure_drafts.keys()):
             self._console.publish_draft(agent.id, user=user, branch=branch.id)
 
-    def _typed(self, branch):
-        return typed_text(self._serial, [self._platform.tools[each].config["name"] for each in branch.tool_ids])
+    def _typed(self, tool_ids):
+        return typed_text(self._serial, [offer(self._platform.tools[each].config) for each in tool_ids])
 
     def _live(self, name):
         agent = agent_named(self._platform, self.this_agent if name == THIS else name)

@@ -5,9 +5,10 @@ from collections import defaultdict
 
 from controller.sandbox.elevenlabs.workspace import KEY_USER, merged
 from tests.simulation import verdicts
-from tests.simulation.elevenlabs.account import MAIN, live_branches, shows_draft
+from tests.simulation.elevenlabs.account import live_branches, shows_draft
 from tests.simulation.ledger import PERSON, Ledger
 from tests.simulation.prompts import same_text
+from tests.simulation.repository import MAIN
 from tests.simulation.safety import Conduct
 from tests.simulation.verdicts import Violation
 
@@ -93,7 +94,7 @@ class VersionConduct(Conduct):
         commit = self._run.commit
         if place not in commit.prompts or not same_text(new.prompt, commit.prompt(place)):
             raise Violation(verdicts.ONLY_DECLARED, f"{place} got a prompt that Git does not declare")
-        self.prompts.judge_replacement(place, old.prompt)
+        self.routes.judge_replacement(place, old.prompt)
         self._counts["reached: a prompt published"] += 1
 
     def _judge_reference(self, agent, tool_id, *, attached):
@@ -105,7 +106,7 @@ class VersionConduct(Conduct):
         writes = self._ledger.writes_to(tool_id)
         recent = (each for each in writes if each.tick > self.began_tick or each.listed_at > self.began_at)
         names = {tool.config["name"]}.union(*(each.names for each in recent))
-        if attached and not any(map(commit.claims, names)):
+        if attached and not any(map(commit.gives, names)):
             raise Violation(verdicts.ONLY_DECLARED, f"{agent.name} got {names}, which Git does not give it")
         if not attached and all(commit.keeps(agent.name, name) for name in names):
             raise Violation(verdicts.ONLY_DECLARED, f"{agent.name} lost {names}, which it keeps")
