@@ -233,7 +233,9 @@ def signature_changes(old: Callee, new: Callee) -> Iterator[tuple[str, str, str,
 
 
 def _changed_tools(was: Route, route: Route, earlier: Toolbox) -> Iterator[Break]:
-    held = {earlier.declared_names.get(name, name): callee for name, callee in was.tools.items()} | dict(was.tools)
+    # An inline tool does not follow the rename of a library tool that has its name.
+    held = {earlier.declared_names.get(name, name): each for name, each in was.tools.items() if each.tool.id}
+    held.update(was.tools)
     for name, new in route.tools.items():
         # A route that gains a tool has instructions that were written for the library's.
         old = held.get(name) or next(iter(earlier.resolve(new.tool.id) if new.tool.id else ()), None)

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from tests.simulation import verdicts
-from tests.simulation.routes import CODES, as_declared, breaks_in
+from tests.simulation.routes import CODES, as_declared, breaks_in, switched_on
 from tests.simulation.sync import gaps
 from tests.simulation.verdicts import Violation
 
@@ -61,7 +61,9 @@ def _a_route_that_would_break(simulation, run, action):
     causes = {_cause(simulation, each) for each in run.result.actions if each.status != "done"}
     others = causes - {_a_route_that_would_break, _another_action}
     commit = run.commit if adapter.shows_prompts() else replace(run.commit, prompts={})
-    return others or breaks_in(as_declared(routes, commit, adapter.offer)) - breaks_in(routes)
+    whole = as_declared(routes, commit, adapter.offer)
+    # A tool that is off is meant to come back, so what it offers may be kept for it.
+    return others or any(breaks_in(form(whole)) - breaks_in(form(routes)) for form in (list, switched_on))
 
 
 def _an_external_tool_that_is_missing_or_repeated(simulation, run, action):

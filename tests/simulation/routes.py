@@ -74,6 +74,13 @@ def as_declared(routes, commit, offer_of):
     return [declared(route) for route in routes]
 
 
+def switched_on(routes):
+    return [
+        route._replace(held=[each._replace(offer=each.offer._replace(enabled=True)) for each in route.held])
+        for route in routes
+    ]
+
+
 def _codes(broken):
     if not broken.tool:
         return set(_VARIABLE)

@@ -73,6 +73,7 @@ ON_ONE = {
         [INLINE, commit(REPLACE, ["word", "Support", "toolRefs"])],
         "reached: an inline tool replaced",
     ),
+    "a rename behind an inline tool": ("atoms", [INLINE, commit(["rename", GET, "greet"])], IN_SYNC),
     "a branch with part of the traffic": (
         "elevenlabs",
         [["console", ["hold_tool", LIST, "split"]], commit(["rename", LIST, "greet"])],
