@@ -109,3 +109,17 @@ def test_the_embedded_sandbox_holds_prompts_between_runs(project, fields):
     assert project.apply().actions == [("update", "Cards", "done")]
     assert project.apply().actions == []
     assert "Greet." in (project.root / ".toolsync/sandbox/production.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("target", "block"),
+    [
+        ("atoms", {"globalKnowledgeBaseId": {"document": "Facts"}}),
+        ("elevenlabs", {"conversation_config": {"agent": {"prompt": {"mcp_server_ids": [{"mcpServer": "crm"}]}}}}),
+    ],
+)
+def test_the_embedded_sandbox_lets_agents_be_created_and_has_what_they_link_to(project, clock, target, block):
+    project.configure(target=target, sandbox=True, createAgents=True)
+    project.declare({"kind": "Agent", "name": "Support", target: block})
+    assert project.apply().actions == [("create", "Support", "done")]
+    assert project.plan().actions == []

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import pytest
 
+from controller.model.values import ABSENT
 from controller.platforms import platform_named
 from controller.sandbox.atoms.platform import AtomsPlatform
 from controller.sandbox.elevenlabs.platform import ElevenLabsPlatform
@@ -16,6 +17,10 @@ from controller.sandbox.kore.platform import KorePlatform
 from tests.conformance.toy import Toy
 from tests.conformance.toy.stand_in import ToyStandIn
 from tests.support.world import KEY, TOKEN, ElevenLabsWorld, World, api_tool, code_tool, webhook_config
+
+
+def _given(**values):
+    return {key: value for key, value in values.items() if value is not ABSENT}
 
 
 class Account(World):
@@ -34,6 +39,8 @@ class Account(World):
     - Where toolsync writes agents: `attached(agent)`, `attach(agent, tool)`, `prompt(agent)`.
     - Where it writes prompts: `set_prompt(agent, text)`, which goes live.
     - For test_prompt_order.py: `agent_names()`, `rename(name, new_name)`, and a `prompt` for `add_agent`.
+    - Where it writes settings: `block(greeting, variables, document)` for a manifest's block, `setting(agent)`, which
+      gives those three, `set_settings(agent, block)`, `draft_settings(agent, block)` and `archive(agent)`.
     - Where it writes secrets: `tool_with_secret(name, secret)`, `add_secret(name, value)`, `secrets()`.
     """
 
@@ -121,6 +128,7 @@ class AtomsAccount(Account):
         "publish": ("POST", "/publish$"),
         "delete": ("DELETE", "^/tool/"),
     }
+    agent_create = ("POST", "^/agent$")
     unknown_places = ("tool", "llmParameters", "queryParams", "headersArray", "responseVariables", "auth")
     names_can_repeat = True
     _NESTED: ClassVar = {
@@ -222,6 +230,25 @@ class AtomsAccount(Account):
 
     def prompt(self, agent):
         return self.console.live(self.console.agent_id(agent)).prompt
+
+    greeting_path = "atoms.firstMessage"
+
+    def block(self, greeting=ABSENT, variables=ABSENT, document=ABSENT):
+        return _given(firstMessage=greeting, defaultVariables=variables, globalKnowledgeBaseId=document)
+
+    def setting(self, agent):
+        live = self.console.settings(self.console.agent_id(agent))
+        found = (live.get(key) or None for key in ("firstMessage", "defaultVariables", "globalKnowledgeBaseId"))
+        return tuple(found)
+
+    def set_settings(self, agent, block):
+        self.console.publish_settings(self.console.agent_id(agent), block)
+
+    def draft_settings(self, agent, block):
+        self.console.edit_draft(self.console.agent_id(agent), settings=block)
+
+    def archive(self, agent):
+        self.platform.agents[self.console.agent_id(agent)].archived = True
 
     def add_secret(self, name, value):
         self.console.add_secret(name, value)
@@ -331,6 +358,7 @@ class ElevenLabsAccount(Account):
         "agent": ("PATCH", "/agents/"),
         "delete": ("DELETE", "/tools/"),
     }
+    agent_create = ("POST", "/agents/create$")
     unknown_places = ("tool", "request", "parameter")
     names_can_repeat = True
     _PATHS: ClassVar = {
@@ -420,6 +448,31 @@ class ElevenLabsAccount(Account):
 
     def prompt(self, agent):
         return self.console.live(self._agent_id(agent)).prompt
+
+    greeting_path = "elevenlabs.conversation_config.agent.first_message"
+
+    def block(self, greeting=ABSENT, variables=ABSENT, document=ABSENT):
+        held = _given(first_message=greeting)
+        if variables is not ABSENT:
+            held["dynamic_variables"] = {"dynamic_variable_placeholders": variables}
+        if document is not ABSENT:
+            held["prompt"] = {"knowledge_base": document and [{"type": "text", "name": "Facts", "id": document}]}
+        return {"conversation_config": {"agent": held}}
+
+    def setting(self, agent):
+        live = self.console.settings(self._agent_id(agent))["conversation_config"]["agent"]
+        documents = [each["id"] for each in live["prompt"].get("knowledge_base") or ()]
+        variables = live["dynamic_variables"]["dynamic_variable_placeholders"]
+        return live["first_message"] or None, variables or None, next(iter(documents), None)
+
+    def set_settings(self, agent, block):
+        self.console.edit_agent(self._agent_id(agent), block)
+
+    def draft_settings(self, agent, block):
+        self.console.save_draft(self._agent_id(agent), temperature=0.9)
+
+    def archive(self, agent):
+        self.console.archive_agent(self._agent_id(agent))
 
     def add_secret(self, name, value):
         self.console.add_secret(name, value)
@@ -554,6 +607,10 @@ def writes_agents(kind):
 
 def writes_prompts(kind):
     return kind.declared().writes_prompts
+
+
+def writes_settings(kind):
+    return kind.declared().agent_settings is not None
 
 
 def writes_secrets(kind):

@@ -3,6 +3,7 @@
 Every attempt starts by reading, so a write with an unknown outcome is settled by simply starting over.
 """
 
+from collections import Counter
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -33,6 +34,8 @@ from controller.redaction.scrubbing import scrub_echo
 
 CONFIG_FREEZE = "config_freeze_active"
 _LONGEST_LABEL = 200
+# How to clear a setting is not published, so each way is tried in turn, in a draft that no call meets.
+_BLANKS = (ABSENT, None, "")
 
 
 class _StartOver(Deferred):
@@ -52,8 +55,7 @@ class DraftPublisher(Publisher):
         self._row = row
         self._multi = is_multi(row)
         self._settings = settings
-        # How to clear a setting is not published, so each way is tried in turn, in a draft that no call meets.
-        self._blanks: list[object] = [ABSENT, None, ""]
+        self._failed_ways: Counter[str] = Counter()  # to clear each setting
         self._old_settings: Config = {}
         self._drafted_settings: Config | None = None  # where the write changes any, as the checked draft had them
         # What `read` found, and what `stage` was given and wrote.
@@ -161,14 +163,22 @@ class DraftPublisher(Publisher):
             head = configs.with_built_in(head, tools)
             body = {"singlePromptConfig": {"tools": without_nulls(head[configs.TOOLS]["tools"])}}
             body |= configs.draft_body(head, intent, multi=self._multi)
-        return body | configs.settings_body(current.settings, intent.settings, self._blanks[0])
+        return body | {key: ways[0] for key, ways in self._ways(current, intent).items()}
+
+    def _ways(self, current: Head, intent: Head) -> dict[str, list[Any]]:
+        """Return, for each setting that changes, the values to send for it that have not failed yet."""
+        bodies = [configs.settings_body(current.settings, intent.settings, blank) for blank in _BLANKS]
+        unlike = {key: [*{repr(body[key]): body[key] for body in bodies}.values()] for key in bodies[0]}
+        return {key: ways[self._failed_ways[key] :] or ways for key, ways in unlike.items()}
 
     def _another_way(self, current: Head, intent: Head, error: ToolsyncError) -> ToolsyncError:
         """Return the error, or one that starts over if there is another way to clear what the write clears."""
-        first, *others = (configs.settings_body(current.settings, intent.settings, each) for each in self._blanks)
-        if all(each == first for each in others):
+        ways = self._ways(current, intent)
+        suspects = [key for key in ways if key in str(error)] or ways
+        untried = [key for key in suspects if len(ways[key]) > 1]
+        if not untried:
             return error
-        del self._blanks[0]
+        self._failed_ways.update(untried)
         return _StartOver(str(error))
 
     def _put_guarded(self, branch: Branch, body: dict[str, Any]) -> DraftEdit:
