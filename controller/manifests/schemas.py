@@ -118,7 +118,6 @@ class SecretManifest(Manifest):
 
 PORTABLE_TYPES: dict[str, ToolType] = {each.name: each for each in (API_CALL, CLIENT_TOOL, CODE_TOOL)}
 OTHER_SCHEMAS: dict[str, type[Manifest]] = {"Agent": AgentManifest, "Secret": SecretManifest}
-_KINDS = ["Tool", *OTHER_SCHEMAS, "Template"]
 
 Schema = dict[str, Any]
 
@@ -143,8 +142,9 @@ def classify(document: Document, platform: Platform, problems: list[Problem]) ->
     if kind != "Tool" and (kind.lower() in item_kinds(platform) or holders_of(kind.lower())):
         return ItemManifest
     if kind != "Tool":
-        remedy = did_you_mean(kind, _KINDS, "choose one of them")
-        problems.append(Problem(document.at("kind"), "'kind' must be Tool, Agent, Secret or Template", remedy))
+        kinds = ["Tool", *OTHER_SCHEMAS, *map(str.capitalize, item_kinds(platform))]
+        remedy = did_you_mean(kind, [*kinds, "Template"], "choose one of them")
+        problems.append(Problem(document.at("kind"), f"'kind' must be {', '.join(kinds)} or Template", remedy))
         return None
     if is_external(node):
         stray = [key for key in node if key not in set(ExternalManifest.keys()) and not is_null(node[key])]
@@ -205,7 +205,8 @@ class _AsPeopleType(GenerateJsonSchema):
 def manifest_schema() -> Schema:
     tool_types = every_tool_type()
     tool_schemas = {name: each.schema for name, each in tool_types.items() if each.schema}
-    models: list[type[Manifest]] = [*tool_schemas.values(), ExternalManifest, *OTHER_SCHEMAS.values()]
+    kinds = OTHER_SCHEMAS | {kind.capitalize(): ItemManifest for each in every_platform() for kind in item_kinds(each)}
+    models: list[type[Manifest]] = [*tool_schemas.values(), ExternalManifest, *dict.fromkeys(kinds.values())]
     references, shared = models_json_schema([(each, "validation") for each in models], schema_generator=_AsPeopleType)
     definitions = shared["$defs"]
     for tool_type, model in tool_schemas.items():
@@ -213,6 +214,9 @@ def manifest_schema() -> Schema:
             if field in EITHER_TYPES_FIELDS & tool_types[tool_type].uncompared - tool_types[tool_type].defaults.keys():
                 schema["doNotSuggest"] = True
     for platform in every_platform():
+        holders = {"AgentManifest": platform.agent_settings, "ItemManifest": item_kinds(platform)}
+        for holder in filter(holders.get, holders):
+            definitions[holder]["properties"][platform.name] = _block(platform, holder == "AgentManifest")
         for tool_type in platform.translates:
             definitions[tool_schemas[tool_type].__name__]["properties"][platform.name] = {
                 "description": f"Settings in {platform.title}'s own terms, merged over the translated tool there.",
@@ -231,7 +235,7 @@ def manifest_schema() -> Schema:
         definitions[f"Partial{each.__name__}"]["properties"] |= {"kind": {}, "name": {}}
     by_type = [
         {"if": _has(key, _in_any_case(name)), "then": references[model, "validation"]}
-        for key, schemas in (("type", tool_schemas), ("kind", OTHER_SCHEMAS))
+        for key, schemas in (("type", tool_schemas), ("kind", kinds))
         for name, model in schemas.items()
     ]
     external = _has("external", {"anyOf": [{"const": True}, _in_any_case("true", "yes", "on"), _VARIABLE]})
@@ -245,7 +249,7 @@ def manifest_schema() -> Schema:
     definitions["Manifest"] = {
         "type": "object",
         "properties": {
-            "kind": {"anyOf": [{"enum": _KINDS}, _in_any_case(*_KINDS)]},
+            "kind": {"anyOf": [{"enum": ["Tool", *kinds, "Template"]}, _in_any_case("Tool", *kinds, "Template")]},
             "type": {"anyOf": [{"enum": list(tool_schemas)}, _in_any_case(*tool_schemas), _VARIABLE]},
             "external": definitions["ExternalManifest"]["properties"]["external"],
         },
@@ -257,7 +261,7 @@ def manifest_schema() -> Schema:
             "else": {"anyOf": [*layered, {"required": ["name"], "properties": {"from": {"$ref": "#/$defs/FromSpec"}}}]},
         },
         "else": {
-            "anyOf": [{"required": ["type"]}, _has("kind", _in_any_case(*OTHER_SCHEMAS)), external],
+            "anyOf": [{"required": ["type"]}, _has("kind", _in_any_case(*kinds)), external],
             "allOf": by_type,
         },
     }
@@ -277,6 +281,18 @@ def manifest_schema() -> Schema:
         "else": entry,
         "$defs": definitions,
     }
+
+
+def _block(platform: Platform, of_an_agent: bool) -> Schema:
+    """Any key may be in a platform's block, but those that are read-only."""
+    block: Schema = {"description": f"Settings in {platform.title}'s own terms.", "type": ["object", "null"]}
+    if of_an_agent and platform.agent_settings:
+        for *above, key in platform.agent_settings.read_only.paths:
+            holder = block
+            for step in above:
+                holder = holder.setdefault("properties", {}).setdefault(step, {})
+            holder.setdefault("properties", {})[key] = {"not": {}}
+    return block
 
 
 def config_schema() -> Schema:

@@ -50,6 +50,12 @@ def test_every_manifest_and_config_in_the_repository_and_the_docs_fits(validator
     ("manifest", "valid"),
     [
         ({"definition": api_tool("a")}, True),
+        (agent("A", vars={"x": 1}, atoms={"firstMessage": "Hi."}), True),
+        (agent("A", elevenlabs={"conversation_config": {"agent": {"prompt": {"llm": "gpt-4.1"}}}}), True),
+        (agent("A", atoms={"prompt": "Hi."}), False),
+        (agent("A", overrides={"production": {"atoms": {"firstMessage": None}}}), True),
+        (agent("A", atoms=["a"]), False),
+        (agent("A", kore={}), False),
         ([api_tool("a", method="get", timeout="${t}", headers={"X": 10}, auth=None), agent("A")], True),
         (client_tool("a", type="CLIENT_TOOL"), True),
         ([api_tool("t", kind="Template"), {"extends": ["t"], "name": "a", "headers": {"X": None}}], True),

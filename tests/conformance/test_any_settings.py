@@ -26,7 +26,9 @@ def elevenlabs_block(pick):
         return {"type": "system", "name": name, "params": {"system_tool_type": name}, **some(pick, description=name)}
 
     built_in = {name: system_tool(name) for name in pick.sample(["end_call", "skip_turn"], pick.randrange(3))}
-    criteria = [{"id": name, "name": name, "conversation_goal_prompt": pick.choice(TEXTS)} for name in entries(pick, str)]
+    criteria = [
+        {"id": name, "name": name, "conversation_goal_prompt": pick.choice(TEXTS)} for name in entries(pick, str)
+    ]
     nodes = entries(pick, lambda name: {"type": "override_agent", "label": name, **some(pick, additional_prompt=name)})
     return {
         "conversation_config": {
@@ -115,4 +117,5 @@ def test_an_apply_converges_and_changes_only_what_is_written(account, without_so
         assert_holds({"tools": account.console.live(agent_id).inline_tools} | live if "tools" in block else live, block)
         after = dict(leaves(live))
         changed = [path for path in {*before, *after} if before.get(path) != after.get(path)]
-        assert [path for path in changed if not is_written(block, path)] == []
+        # A platform may repeat the built-in tools in a list of all tools.
+        assert [path for path in changed if not is_written(block, path) and path[2:4] != ("prompt", "tools")] == []

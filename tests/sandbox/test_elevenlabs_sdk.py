@@ -4,12 +4,15 @@ This is one test, so that a parallel run imports the SDK once. The SDK reports n
 """
 
 import os
+import random
 from operator import attrgetter
 
 import httpx
 import pytest
 
 from controller.sandbox.elevenlabs.settings import KNOWN_KEYS
+from tests.conformance.test_any_settings import elevenlabs_block
+from tests.platforms.elevenlabs.test_settings import custom_model, transfers_to, whole, workflow
 from tests.sandbox.test_elevenlabs_settings import whole_agent
 from tests.support.elevenlabs_sdk import problems, request_problems
 from tests.support.world import KEY, agent, api_tool, client_config, client_tool, secret, webhook_config
@@ -115,6 +118,7 @@ def drive_the_stand_in(world, sdk):
 
 
 def check_what_toolsync_sends(world, monkeypatch):
+    monkeypatch.setenv("TOOLSYNC_SECRET_LLM_KEY", "value")
     monkeypatch.setenv("TOOLSYNC_SECRET_KEY", "value")
     world.configure(prune=True)
     world.console.add_tool(webhook_config("changed"), response_mocks=[{"mock_result": "ok"}])
@@ -139,8 +143,15 @@ def check_what_toolsync_sends(world, monkeypatch):
     world.requests()
     result = world.apply()
     assert result.status == 0, result.text
+    world.configure(createAgents=True)
+    world.read_as(user_maps="replaced")
+    pick = random.Random(0)
+    for block in (transfers_to("Support") | workflow("new"), custom_model(), *map(elevenlabs_block, [pick] * 6)):
+        world.declare(secret("KEY"), secret("LLM_KEY"), *tools, whole("New", block, accept=["variable-newly-required"]))
+        result = world.apply()
+        assert result.status == 0, result.text
     writes = [each for each in world.sandbox.log if each.method != "GET"]
     kinds = {f"{each.method} {each.path.split('/')[3]}" for each in writes}
-    assert kinds == {"POST secrets", "POST tools", "PATCH tools", "PATCH agents", "DELETE tools"}
+    assert kinds == {"POST secrets", "POST tools", "PATCH tools", "POST agents", "PATCH agents", "DELETE tools"}
     assert [found for each in writes for found in request_problems(each.method, each.path, each.body)] == []
     assert [each.path for each in writes if "force" in each.query] == []

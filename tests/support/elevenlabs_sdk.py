@@ -25,6 +25,10 @@ def request_problems(method, path, body):
 
             fields = _arguments(RawSecretsClient.create, "request_options")
             return _object_problems(body, {**fields, "type": (typing.Literal["new"], True)}, "body")
+        case "POST", ["agents", "create"]:
+            from elevenlabs.conversational_ai.agents.raw_client import RawAgentsClient
+
+            return _object_problems(body, _arguments(RawAgentsClient.create, "request_options"), "body")
         case "PATCH", ["agents", _]:
             from elevenlabs.conversational_ai.agents.raw_client import RawAgentsClient
 

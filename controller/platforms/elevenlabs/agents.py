@@ -11,6 +11,7 @@ from controller.model.values import records
 from controller.platforms.client import Agents, Publisher, Revision
 from controller.platforms.elevenlabs.api import PAGE_SIZE, ROOT, ElevenLabsApi
 from controller.platforms.elevenlabs.configs import head_of, patch_body, with_generated
+from controller.platforms.elevenlabs.settings import SETTINGS
 
 _NUMBER = "seq_no_in_branch"
 _WITHOUT_GENERATED = "include_procedure_generated_workflow_elements=false"
@@ -135,7 +136,7 @@ class _Publisher(Publisher):
         self._branches: Sequence[Branch] = ()
         self._found: RemoteAgent
         self._whole_workflow: Any = None
-        self._nulls = True
+        self._nulls = False
 
     def read(self, *, once: bool = False) -> RemoteAgent:
         self._branches = self._agents.branches(self._row, once=once)
@@ -157,14 +158,6 @@ class _Publisher(Publisher):
         try:
             answer = self._api.call("PATCH", _path(self._row, branch_id), sent, once=True, hidden=revision.hidden)
         except Rejected as error:
-            if (
-                error.status == 422
-                and self._nulls
-                and patch_body(head, revision.intent, nulls=False) != patch_body(head, revision.intent, nulls=True)
-            ):
-                # A collection is either merged, where null removes an entry, or replaced, where null may be refused.
-                self._nulls = False
-                raise Deferred(str(error)) from None
             protected = next((each for each in self._branches if each.id == branch_id and each.protected), None)
             if error.status != 403 or protected is None:
                 raise
@@ -172,9 +165,15 @@ class _Publisher(Publisher):
             raise Blocked(f"its live branch '{protected.name}' is protected; {remedy}") from None
         try:
             # The answer has generated nodes, and may echo what the platform did not keep.
-            return head_of(self._agents.config(self._row, branch_id, settings=True) if self._settings else answer)
+            live = head_of(self._agents.config(self._row, branch_id, settings=True) if self._settings else answer)
         except UnexpectedAnswer as error:
             raise UnknownOutcome(str(error), public=error.public) from None
+        left = [SETTINGS.sent(live.settings, revision.intent.settings, nulls=each) for each in (False, True)]
+        if self._settings and not self._nulls and left[0] != left[1]:
+            # The published types allow no null for an entry, so it is sent only to a map that has proved to be merged.
+            self._nulls = True
+            raise Deferred("the platform kept an entry that was left out")
+        return live
 
 
 def _path(row: AgentRow, branch_id: str = "") -> str:

@@ -177,7 +177,9 @@ def test_a_silent_rewrite_is_a_failure(world):
 def test_switches_under_overrides_are_ordinary_settings(world):
     switches = {"agent": {"prompt": {"prompt": True, "tool_ids": True, "knowledge_base": True}}}
     deploy(world, whole("A", {"platform_settings": {"overrides": {"conversation_config_override": switches}}}))
-    assert live(world, "A", "platform_settings", "overrides", "conversation_config_override", "agent", "prompt")["tool_ids"]
+    assert live(world, "A", "platform_settings", "overrides", "conversation_config_override", "agent", "prompt")[
+        "tool_ids"
+    ]
 
 
 def test_an_unquoted_variable_is_typed(world):
