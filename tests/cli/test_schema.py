@@ -53,7 +53,7 @@ def test_every_manifest_and_config_in_the_repository_and_the_docs_fits(validator
         (agent("A", vars={"x": 1}, atoms={"firstMessage": "Hi."}), True),
         (agent("A", elevenlabs={"conversation_config": {"agent": {"prompt": {"llm": "gpt-4.1"}}}}), True),
         (agent("A", atoms={"prompt": "Hi."}), False),
-        (agent("A", overrides={"production": {"atoms": {"firstMessage": None}}}), True),
+        (agent("A", overrides={"default": {"atoms": {"firstMessage": None}}}), True),
         (agent("A", atoms=["a"]), False),
         (agent("A", kore={}), False),
         ([api_tool("a", method="get", timeout="${t}", headers={"X": 10}, auth=None), agent("A")], True),
