@@ -52,7 +52,9 @@ def sandbox(
     scan_seconds: Annotated[
         float,
         typer.Option(
-            metavar="SECONDS", min=0, help="How long a publish is scanned (atoms), or an import or export runs (kore)."
+            metavar="SECONDS",
+            min=0,
+            help="How long a publish is scanned (atoms), an import or export runs (kore), or a test runs (elevenlabs).",
         ),
     ] = 0,
 ) -> None:

@@ -22,7 +22,7 @@ _FIELDS = {**dict.fromkeys((*PARTS, "procedures"), dict), "name": str, "tags": l
 def create(workspace: Workspace, sent: JsonObject) -> Agent:
     require(sent.get("conversation_config") is not None, ("body", "conversation_config"), "Field required")
     settings = accepted(workspace, blank_settings("Agent"), sent)
-    _check_references(workspace, sent)
+    check_references(workspace, [sent.get(key) for key in PARTS])
     return workspace.new_agent(settings)
 
 
@@ -30,7 +30,7 @@ def update(workspace: Workspace, agent: Agent, branch: Branch, sent: JsonObject)
     if branch.protected:
         raise RefusedError(403, "branch_protected", "Only an admin may write to this branch")
     settings = accepted(workspace, agent.settings(branch), sent)
-    _check_references(workspace, sent)
+    check_references(workspace, [sent.get(key) for key in PARTS])
     if sent.get("procedures") is not None:
         all_objects = all(isinstance(each, dict) for each in sent["procedures"].values())
         require(all_objects, ("body", "procedures"), "Each procedure should be an object")
@@ -59,7 +59,7 @@ def accepted(workspace: Workspace, old: JsonObject, sent: JsonObject) -> JsonObj
     return settings
 
 
-def _check_references(workspace: Workspace, sent: JsonObject) -> None:
+def check_references(workspace: Workspace, sent: object) -> None:
     existing = {
         "tool": workspace.tools.keys(),
         "document": workspace.documents.keys(),
@@ -67,7 +67,7 @@ def _check_references(workspace: Workspace, sent: JsonObject) -> None:
         "agent": workspace.agents.keys(),
         "secret": workspace.secrets.keys(),
     }
-    for kind, wanted in references([sent.get(key) for key in PARTS]):
+    for kind, wanted in references(sent):
         if wanted not in existing[kind]:
             raise workspace.missing(kind, wanted)
 

@@ -8,8 +8,20 @@ from typing import Any, Literal
 
 from controller.sandbox.elevenlabs.agents import accepted, show
 from controller.sandbox.elevenlabs.contract import TOOL_TYPES, accept
-from controller.sandbox.elevenlabs.settings import PARTS
-from controller.sandbox.elevenlabs.workspace import TEAMMATE, Branch, Tool, Workspace, blank_settings, merged
+from controller.sandbox.elevenlabs.settings import PARTS, mapping_at
+from controller.sandbox.elevenlabs.testing import accept_test
+from controller.sandbox.elevenlabs.workspace import (
+    TEAMMATE,
+    AgentTest,
+    Branch,
+    Invocation,
+    Status,
+    Tool,
+    Verdict,
+    Workspace,
+    blank_settings,
+    merged,
+)
 from controller.sandbox.protocol import JsonObject
 
 Use = Literal["tool_node", "additional_tools", "node_config", "procedure", "structured_procedure", "voicemail"]
@@ -226,6 +238,47 @@ class Console:
             target = self._branch(agent_id, branch)
             target.drafts.pop(user, None)
             target.procedure_drafts.pop(user, None)
+
+    def tests(self) -> list[AgentTest]:
+        with self._workspace.lock:
+            return deepcopy(list(self._workspace.tests.values()))
+
+    def test(self, name_or_id: str) -> AgentTest:
+        (found,) = [each for each in self.tests() if name_or_id in (each.id, each.body["name"])]
+        return found
+
+    def add_test(self, body: JsonObject) -> str:
+        """`body` is one for the API's create, whose ids are not checked. The type `folder` makes a folder."""
+        with self._editing() as workspace:
+            return workspace.put_test(dict(body) if body.get("type") == "folder" else accept_test(body)).id
+
+    def edit_test(self, name_or_id: str, /, **changes: Any) -> None:
+        """Merge the changes into the test's body."""
+        with self._editing() as workspace:
+            test = self.test(name_or_id)
+            workspace.put_test(accept_test(merged(test.body, changes)), test)
+
+    def delete_test(self, name_or_id: str) -> None:
+        """An agent that it is attached to goes on naming it."""
+        with self._editing() as workspace:
+            del workspace.tests[self.test(name_or_id).id]
+
+    def attach_test(self, agent_id: str, test_id: str, node: str | None = None, *, branch: str | None = None) -> None:
+        with self._editing():
+            old = mapping_at(self._branch(agent_id, branch).body, "platform_settings.testing").get("attached_tests")
+            attached = [*(old or ()), {"test_id": test_id, "workflow_node_id": node}]
+            self.edit_agent(agent_id, {"platform_settings": {"testing": {"attached_tests": attached}}}, branch=branch)
+
+    def set_verdict(self, name_or_id: str, status: Status | None, *, reason: str = "", answer: str = "") -> None:
+        """Decide the test's runs that start from now on. None leaves them to the rule again."""
+        with self._editing() as workspace:
+            test = self.test(name_or_id)
+            workspace.tests[test.id] = replace(test, verdict=Verdict(status, reason, answer) if status else None)
+
+    def invocations(self) -> list[Invocation]:
+        """Return the most recent starts of runs, oldest first."""
+        with self._workspace.lock:
+            return deepcopy(self._workspace.invocations)
 
 
 def _remove_nulls(settings: JsonObject, change: JsonObject) -> None:

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import BaseModel
@@ -13,7 +14,16 @@ from controller.sandbox.elevenlabs.contract import TOOL_TYPES, InvalidError, Ref
 from controller.sandbox.elevenlabs.readings import READINGS, Readings
 from controller.sandbox.elevenlabs.routes import answer
 from controller.sandbox.elevenlabs.settings import PARTS, mapping_at
-from controller.sandbox.elevenlabs.workspace import Agent, Tool, Version, Workspace, blank_settings
+from controller.sandbox.elevenlabs.testing import accept_test
+from controller.sandbox.elevenlabs.workspace import (
+    Agent,
+    AgentTest,
+    Invocation,
+    Tool,
+    Version,
+    Workspace,
+    blank_settings,
+)
 from controller.sandbox.protocol import AgentSeed, JsonObject, Request, Response, SeedError, check_seed, typed
 
 _LIKELIEST = Readings()
@@ -31,7 +41,9 @@ class ElevenLabsPlatform(Workspace):
 
     @classmethod
     def create(cls, readings: Mapping[str, Any], seconds: float) -> Self:
-        return cls(Readings(**readings))
+        platform = cls(Readings(**readings))
+        platform.run_seconds = seconds
+        return platform
 
     def add_agent(self, name: str) -> None:
         if not self._has_agent(name):
@@ -115,7 +127,7 @@ class ElevenLabsPlatform(Workspace):
         return RefusedError(429, "too_many_concurrent_requests", "Too many requests").response
 
     def dump(self) -> JsonObject:
-        held = vars(self) | {"tools": list(self.tools.values()), "agents": list(self.agents.values())}
+        held = vars(self) | {key: list(getattr(self, key).values()) for key in ("tools", "agents", "tests")}
         return _Stored.model_construct(None, **held).model_dump(warnings=False)
 
     def load(self, stored: JsonObject) -> None:
@@ -129,6 +141,7 @@ class ElevenLabsPlatform(Workspace):
             for branch in agent.branches:
                 for body in (branch.body, *(json.loads(each.body_json) for each in branch.versions)):
                     _check_body(body)
+        self.tests, self.invocations = {each.id: _checked_test(each) for each in state.tests}, state.invocations
         self.workspace_id, self.ids_issued = state.workspace_id, state.ids_issued
         self.tools, self.agents = {each.id: each for each in state.tools}, {each.id: each for each in state.agents}
         self.secrets, self.secret_values = state.secrets, {}
@@ -144,6 +157,8 @@ class _Stored(BaseModel, extra="forbid"):
     documents: dict[str, str] = {}
     mcp_servers: dict[str, str] = {}
     agents: list[Agent]
+    tests: list[AgentTest] = []
+    invocations: list[Invocation] = []
 
 
 def _with_versions(branch: JsonObject) -> JsonObject:
@@ -163,6 +178,14 @@ def _check_tool(tool: Tool) -> None:
             tool.config = accept(tool.config, _LIKELIEST)
         except InvalidError as error:
             raise ValueError(str(error)) from error
+
+
+def _checked_test(test: AgentTest) -> AgentTest:
+    typed(test.body["name"], str)
+    try:
+        return test if test.body["type"] == "folder" else replace(test, body=accept_test(test.body))
+    except InvalidError as error:
+        raise ValueError(str(error)) from error
 
 
 def _check_body(body: JsonObject) -> None:

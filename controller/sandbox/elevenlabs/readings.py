@@ -35,6 +35,11 @@ class Readings:
     generated_nodes: Literal["kept", "lost"] = "kept"
     shared_on_idle_branch: Literal["live", "ignored"] = "live"
     language_model: Literal["accepted", "refused"] = "accepted"
+    tools_of_tests: Literal["checked", "unchecked"] = "checked"
+    partial_override: Literal["accepted", "refused"] = "accepted"
+    started_runs: Literal["listed", "empty"] = "listed"
+    draft_in_runs: Literal["tested", "ignored"] = "tested"
+    invocation_order: Literal["newest_first", "oldest_first"] = "newest_first"
 
 
 READINGS = choices(Readings)

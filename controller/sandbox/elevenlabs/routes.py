@@ -1,13 +1,14 @@
-"""The endpoints for the user, tools, secrets, documents, MCP servers and agents."""
+"""The endpoints for the user, tools, secrets, documents, MCP servers, agents and their tests."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from controller.sandbox.elevenlabs import testing
 from controller.sandbox.elevenlabs.agents import ACCESS, create, show, summarize, update
 from controller.sandbox.elevenlabs.contract import RefusedError, accept, present, require
-from controller.sandbox.elevenlabs.workspace import KEY_USER, Agent, Branch, Tool, Workspace
+from controller.sandbox.elevenlabs.workspace import KEY_USER, Agent, Branch, Invocation, Tool, Workspace
 from controller.sandbox.protocol import JsonObject, Request
 
 T = TypeVar("T")
@@ -15,6 +16,7 @@ T = TypeVar("T")
 _MOST_BRANCHES = 100
 _SECRETS_ON_A_SHORT_PAGE = 2
 _FEW_VERSIONS = 3
+_NO_ROUTE = (404, "not_found", "There is no such route")
 
 
 def answer(workspace: Workspace, request: Request) -> JsonObject:
@@ -63,7 +65,39 @@ def answer(workspace: Workspace, request: Request) -> JsonObject:
             return _show_branch(workspace, agent, _branch(workspace, agent, branch_id))
         case "GET", ["v1", "convai", "agents", agent_id, "branches", branch_id, "procedures"]:
             return _list_procedures(_branch(workspace, _agent(workspace, agent_id), branch_id))
-    raise RefusedError(404, "not_found", "There is no such route")
+        case _, ["v1", "convai", *path]:
+            return _answer_about_tests(workspace, request, path)
+    raise RefusedError(*_NO_ROUTE)
+
+
+def _answer_about_tests(workspace: Workspace, request: Request, path: list[str]) -> JsonObject:
+    match request.method, path:
+        case "GET", ["agent-testing"]:
+            tests = [each for each in workspace.tests.values() if request.query.get("search", "") in each.body["name"]]
+            page, paging = _page(request, tests[::-1], workspace.page_cap)
+            return {"tests": [testing.summarize_test(each) for each in page], **paging}
+        case "POST", ["agent-testing", "create"]:
+            return {"id": testing.write_test(workspace, _body(request)).id}
+        case "GET", ["agent-testing", test_id]:
+            return testing.show_test(testing.find_test(workspace, test_id))
+        case "PUT", ["agent-testing", test_id]:
+            old = testing.find_test(workspace, test_id)
+            return testing.show_test(testing.write_test(workspace, _body(request), old))
+        case "DELETE", ["agent-testing", test_id]:
+            del workspace.tests[testing.find_test(workspace, test_id).id]
+            workspace.change_count += 1
+            return {}
+        case "POST", ["agents", agent_id, "run-tests"]:
+            agent, body = _agent(workspace, agent_id), _body(request)
+            return testing.start(workspace, agent, _branch(workspace, agent, body.get("branch_id")), body)
+        case "GET", ["test-invocations"]:
+            return _list_invocations(workspace, request)
+        case "GET", ["test-invocations", invocation_id]:
+            return testing.show_invocation(_invocation(workspace, invocation_id), workspace.clock())
+        case "POST", ["test-invocations", invocation_id, "cancel"]:
+            testing.cancel(workspace, _invocation(workspace, invocation_id))
+            return {}
+    raise RefusedError(*_NO_ROUTE)
 
 
 def _body(request: Request) -> JsonObject:
@@ -297,3 +331,23 @@ def _list_procedures(branch: Branch) -> JsonObject:
     return {
         "procedures": [{**each, "procedure_id": key, "has_draft": key in drafts} for key, each in procedures.items()]
     }
+
+
+def _invocation(workspace: Workspace, invocation_id: str) -> Invocation:
+    for invocation in workspace.invocations:
+        if invocation.id == invocation_id:
+            return invocation
+    raise workspace.missing("test_invocation", invocation_id)
+
+
+def _list_invocations(workspace: Workspace, request: Request) -> JsonObject:
+    found = [
+        each
+        for each in workspace.invocations
+        if all(request.query.get(key) in (None, getattr(each, key)) for key in ("agent_id", "branch_id", "version_id"))
+        and request.query.get("search", "") in each.title
+    ]
+    if workspace.readings.invocation_order == "newest_first":
+        found.reverse()
+    page, paging = _page(request, found, workspace.page_cap)
+    return {"results": [testing.summarize_invocation(each, workspace.clock()) for each in page], **paging}

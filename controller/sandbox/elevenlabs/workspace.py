@@ -3,8 +3,8 @@
 import json
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from controller.sandbox.elevenlabs.contract import RefusedError
 from controller.sandbox.elevenlabs.readings import Readings
@@ -98,6 +98,51 @@ class Agent:
         return merged(branch.body, own)
 
 
+Status = Literal["passed", "failed", "cancelled", "pending", "missing"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    """A run that is `pending` stays so until it is cancelled. One that is `missing` is absent from its invocation."""
+    reason: str = ""
+    answer: str = ""
+
+
+@dataclass(frozen=True)
+class AgentTest:
+    id: str
+    body: JsonObject
+    """With every default. A folder has only `name` and the `type` `folder`."""
+    created_at: int
+    updated_at: int
+    verdict: Verdict | None = None
+    """What its runs give in place of the rule's verdict."""
+
+
+@dataclass
+class Invocation:
+    id: str
+    name: str | None
+    agent_id: str
+    branch_id: str
+    version_id: str
+    ran_against_draft: bool
+    override: JsonObject | None
+    test_ids: list[str]
+    test_names: list[str]
+    verdicts: list[Verdict]
+    """One for each test, which its repeats share."""
+    repeat_count: int
+    created_at: int
+    ends_at: float
+    cancelled: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.name or ", ".join(self.test_names)
+
+
 class Workspace(StandIn):
     def __init__(self, readings: Readings, clock: Callable[[], float]) -> None:
         super().__init__(clock)
@@ -111,6 +156,11 @@ class Workspace(StandIn):
         self.mcp_servers: dict[str, str] = {}
         """Names by id, as for documents."""
         self.agents: dict[str, Agent] = {}
+        self.tests: dict[str, AgentTest] = {}
+        self.invocations: list[Invocation] = []
+        """The most recent, oldest first."""
+        self.run_seconds = 0.0
+        """How long the runs of tests are pending."""
         self.ids_issued = 0
         self.may_read_user = True
         self.echo_requests = False
@@ -161,6 +211,13 @@ class Workspace(StandIn):
         self.secrets[secret_id], self.secret_values[secret_id] = name, value
         self.change_count += 1
         return secret_id
+
+    def put_test(self, body: JsonObject, old: AgentTest | None = None) -> AgentTest:
+        now, prefix = int(self.clock()), "tfld" if body["type"] == "folder" else "test"
+        test = replace(old, body=body, updated_at=now) if old else AgentTest(self.new_id(prefix), body, now, now)
+        self.tests[test.id] = test
+        self.change_count += 1
+        return test
 
     def new_agent(self, settings: JsonObject, agent_id: str | None = None) -> Agent:
         """Add an agent, from settings in the form of `Agent.settings`."""
