@@ -108,6 +108,31 @@ def drive_the_stand_in(world, sdk):
     for place, known in KNOWN_KEYS.items():
         assert known == set(type(attrgetter(place)(agents.get(created))).model_fields) - {"safety"}, place
 
+    tests, history = sdk.conversational_ai.tests, [{"role": "user", "message": "Hello.", "time_in_call_secs": 1}]
+    call = {
+        "referenced_tool": {"id": bell.id, "type": "client"},
+        "parameters": [{"path": "a", "eval": {"type": "anything"}}],
+    }
+    bodies = [
+        {"type": "llm", "success_examples": [{"type": "success", "response": "Hello."}]},
+        {"type": "tool", "tool_call_parameters": call},
+        {"type": "simulation", "tool_mock_overrides": {order.id: [{"mock_result": "ok"}]}},
+    ]
+    wanted = []
+    for body in bodies:
+        test_id = typed(tests.create(request={**body, "name": "old"})).id
+        typed(tests.update(test_id, request={**body, "name": "new", "chat_history": history}))
+        assert typed(tests.get(test_id)).name == "new"
+        wanted.append({"test_id": test_id})
+    world.console.attach_test(agent_id, world.console.add_test({"type": "folder", "name": "All"}))
+    assert len(typed(agents.get(agent_id)).platform_settings.testing.attached_tests) == 1
+    assert [each.type for each in typed(tests.list()).tests] == ["folder", "simulation", "tool", "llm"]
+    started = typed(agents.run_tests(agent_id, tests=wanted, agent_config_override={"conversation_config": change})).id
+    assert [each.status for each in typed(tests.invocations.get(started)).test_runs] == ["passed", "failed", "passed"]
+    tests.invocations.cancel(started)
+    assert [each.credits_used for each in typed(tests.invocations.list(agent_id=agent_id)).results] == [3]
+    tests.delete(test_id)
+
     with pytest.raises(ApiError) as refusal:
         tools.delete(order.id)
     assert refusal.value.status_code == 409

@@ -138,6 +138,10 @@ class Invocation:
     ends_at: float
     cancelled: bool = False
 
+    def __post_init__(self) -> None:
+        if not len(self.test_ids) == len(self.test_names) == len(self.verdicts):
+            raise ValueError("an invocation needs one name and one verdict for each test")
+
     @property
     def title(self) -> str:
         return self.name or ", ".join(self.test_names)
