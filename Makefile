@@ -4,7 +4,7 @@ PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constra
 # Without cached bytecode, every process that a test or a benchmark starts would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test pytest lint format programs bench soak docs
+.PHONY: run test pytest lint format programs bench soak peers docs
 
 run: .venv/installed
 	@$(BIN)/toolsync apply --env sandbox --yes
@@ -29,6 +29,9 @@ bench: .venv/installed-dev
 
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.simulation.soak
+
+peers: .venv/installed-dev
+	$(BIN)/pytest -q tests/peers/elevenlabs_cli.py
 
 docs: .venv/installed-dev
 	$(BIN)/python scripts/reference_pages.py

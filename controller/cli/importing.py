@@ -1,10 +1,12 @@
-"""toolsync import: writes manifests from a spec, or from another file that describes tools."""
+"""toolsync import: writes manifests from a spec, or from another file that describes tools or an agent."""
 
 import json
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +17,7 @@ from controller.cli.options import ReportFormat
 from controller.cli.output import ExitStatus, say, show
 from controller.documents.files import stays_in_project
 from controller.documents.variables import STAND_IN, Variables, with_stand_ins
+from controller.editing.exports import CliExport, cli_folder, folder_items, with_neighbours
 from controller.editing.imports import UNSET_SERVER, Imported, Importer
 from controller.editing.offers import Offer, Server, VendorExport, offered, operation_offers
 from controller.importing import curl, functions
@@ -26,13 +29,16 @@ from controller.model.errors import SetupError, count, did_you_mean
 from controller.project import Checkout
 from controller.tool_types.api_call import API_CALL
 
-_FORMATS = "an OpenAPI or Swagger spec, OpenAI, Anthropic, MCP or Vapi tools, a platform's export, or a curl command"
+_FORMATS = (
+    "an OpenAPI or Swagger spec, OpenAI, Anthropic, MCP or Vapi tools, a platform's export, a curl command, or the "
+    "folder in which a vendor's CLI keeps its indexes"
+)
 
 
 def import_tools(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="The file to read, or - for standard input.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A file, the folder of a CLI, or - for standard input.")],
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="The tools to import. Default: all.")
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="The tools and agents to import. Default: all.")
     ] = None,
     directory: options.Directory = options.HERE,
     list_only: Annotated[bool, typer.Option("--list", help="Show what can be imported, and write nothing.")] = False,
@@ -40,13 +46,15 @@ def import_tools(
     server: Annotated[str | None, typer.Option(metavar="URL", help="The API's address, in place of a spec's.")] = None,
     output: options.Report = ReportFormat.TEXT,
 ) -> None:
-    """Write manifests from an OpenAPI spec, function definitions, an export or a curl command. Never overwrites."""
+    """Write manifests from a spec, function definitions, a vendor's tools and agents, or curl. Never overwrites."""
     checkout, names = Checkout.open(directory, {}), names or []
     # A path is tried as it was typed, and then from the project's root.
     path = None if file == "-" else Path(file) if os.path.lexists(file) else directory / file
     label = "standard input" if path is None else file
-    content = _content(path, label)
+    content = b"" if path and path.is_dir() else _content(path, label)
     found, data = recognize(label, content)
+    if path and (folder := cli_folder(path, data)):
+        found, data = folder
     if found is None:
         raise SetupError(f"{label} is in no format that can be imported; give {_FORMATS}")
     if server and found.kind != "spec":
@@ -56,6 +64,16 @@ def import_tools(
         if found.kind == "spec":
             spec, link = _spec(checkout, path, label, content, needs_link=not (copy or list_only))
             offers = list(operation_offers(spec, None if copy else link, _server(server, checkout)))
+        elif found.platform and found.kind == "folder":
+            offers = CliExport(
+                found.platform, [*folder_items(found.platform, data)], checkout.config, importer
+            ).offers()
+        elif found.platform and (agent := found.platform.exported("agent", data)):
+            agent = replace(agent, name=agent.name or (path.stem if path else ""))
+            folders = [*(path.resolve().parents[:3] if path else ()), checkout.tree.root / MANIFEST_FOLDER]
+            items = with_neighbours(found.platform, agent, folders)
+            offers = CliExport(found.platform, items, checkout.config, importer).offers()
+            names = names or [agent.name]
         elif found.platform:
             export = VendorExport(found.platform, found.platform.exported_tools(data) or (), checkout.config)
             offers = export.offers(importer.variables_for(export.tools))
@@ -67,6 +85,8 @@ def import_tools(
             offers = list(map(offered, functions.candidates(data)))
     except Refused as refusal:
         raise SetupError(str(refusal)) from None
+    except RecursionError:
+        raise SetupError(f"{label} is nested too deeply to be imported") from None
     if not offers:
         raise SetupError(f"{label} is {found.title}, but it holds nothing to import")
     results = importer.prepare(_chosen(offers, names, label), is_drafted=bool(found.platform))
@@ -139,13 +159,18 @@ def _chosen(offers: Sequence[Offer], names: Sequence[str], label: str) -> list[C
         if not found:
             remedy = did_you_mean(name, [each.name for each in offers], "see its names with --list")
             unknown.append(Candidate(name, reason=f"{label} has no such tool; {remedy}"))
-    return [*(each.candidate() for each in chosen.values()), *unknown]
+    candidates = [each.candidate() for each in chosen.values()]
+    needs = {name for each in candidates for name in each.needs}
+    needed = [each for at, each in enumerate(offers) if each.kind == "tool" and each.name in needs and at not in chosen]
+    return sorted([*(each.candidate() for each in needed), *candidates, *unknown], key=lambda each: each.kind != "tool")
 
 
 def _show_json(results: Sequence[Imported], *, list_only: bool) -> None:
     rows = []
     for each in results:
         row: dict[str, object] = {"name": each.name, "importable": not each.reason, "reason": each.reason}
+        if each.kind != "tool":
+            row["kind"] = each.kind
         if not list_only:
             row |= {"reason": each.reason or each.skipped, "file": None if each.skipped else each.path}
             row |= {
@@ -158,13 +183,19 @@ def _show_json(results: Sequence[Imported], *, list_only: bool) -> None:
     show(json.dumps({"operations": rows}, indent=2))
 
 
+def _counted(results: Sequence[Imported]) -> str:
+    kinds = Counter(each.kind for each in results) or {"tool": 0}
+    return " and ".join(count(number, kind) for kind, number in kinds.items())
+
+
 def _show_list(results: Sequence[Imported]) -> None:
     for each in results:
         if each.reason:
             say(f"{each.name}: not importable: {each.reason}", "yellow")
         else:
             say(f"{each.name}: {each.skipped}" if each.skipped else each.name)
-    say(f"{sum(not each.reason for each in results):,} of {count(len(results), 'tool')} can be imported.", "bold")
+    total = count(len(results), "tool" if all(each.kind == "tool" for each in results) else "item")
+    say(f"{sum(not each.reason for each in results):,} of {total} can be imported.", "bold")
 
 
 def _show_written(results: Sequence[Imported]) -> None:
@@ -174,7 +205,7 @@ def _show_written(results: Sequence[Imported]) -> None:
             say(f"skipped {each.name}: {why}", "yellow")
             continue
         written.append(each)
-        say(f"created {each.path}")
+        say(f"created {each.path}" + (f" and {each.prompt_path}" if each.prompt_path else ""))
         for loss in each.lost:
             say(f"  lost: {loss}", "yellow")
         for warning in each.warnings:
@@ -189,4 +220,4 @@ def _show_written(results: Sequence[Imported]) -> None:
         for name in variables:
             say(f"  TOOLSYNC_VAR_{name}")
     skipped = len(results) - len(written)
-    say(f"Imported {count(len(written), 'tool')}" + (f"; {skipped:,} skipped." if skipped else "."), "bold")
+    say(f"Imported {_counted(written)}" + (f"; {skipped:,} skipped." if skipped else "."), "bold")

@@ -32,8 +32,8 @@ class Verbatim(str):
     __slots__ = ()
 
 
-class _OneLine(str):
-    """Text that is written with its line breaks escaped."""
+class Quoted(str):
+    """Text that is written in double quotes, with its line breaks escaped."""
 
     __slots__ = ()
 
@@ -46,7 +46,7 @@ def _represent_integer(dumper: yaml.representer.SafeRepresenter, number: int) ->
 
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     style = None
-    if isinstance(text, _OneLine) or not text.replace("\n", "").isprintable() or invisible_in(text):
+    if isinstance(text, Quoted) or not text.replace("\n", "").isprintable() or invisible_in(text):
         style = '"'
     elif "\n" in text:
         style = "|"
@@ -62,7 +62,7 @@ def _represent_list(dumper: _Dumper, items: list[Any]) -> yaml.SequenceNode:
 
 
 _Dumper.add_representer(str, _represent_text)
-_Dumper.add_representer(_OneLine, _represent_text)
+_Dumper.add_representer(Quoted, _represent_text)
 _Dumper.add_representer(int, _represent_integer)
 _Dumper.add_representer(Numeral, lambda dumper, number: dumper.represent_scalar("tag:yaml.org,2002:float", number.text))
 _Dumper.add_representer(list, _represent_list)
@@ -80,6 +80,8 @@ def escaped(value: Any) -> Any:
 def _escaped_scalar(value: Any) -> Any:
     if isinstance(value, Verbatim):
         return str(value)
+    if isinstance(value, Quoted):
+        return Quoted(escape(value))
     return escape(value) if isinstance(value, str) else value
 
 
@@ -119,5 +121,5 @@ def manifest_text(manifest: Mapping[str, Any]) -> str:
     fields = {key: value if key == "code" else escaped(value) for key, value in manifest.items()}
     # A url on several lines would be refused as folded.
     if isinstance(url := fields.get("url"), str) and "\n" in url:
-        fields["url"] = _OneLine(url)
+        fields["url"] = Quoted(url)
     return to_yaml(fields)

@@ -1,9 +1,10 @@
-"""Writes imported tools into tools.d: without a credential, proven by the loader, and never over anything."""
+"""Writes what is imported into tools.d: without a credential, proven by the loader, and never over anything."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -12,7 +13,7 @@ from controller.documents.text import decode
 from controller.documents.variables import STAND_IN
 from controller.documents.writing import escaped, file_stem, is_writable, manifest_text, to_inline
 from controller.editing.files import FileEditor
-from controller.editing.secrets import CredentialVariables, ways_to_show
+from controller.editing.secrets import Block, CredentialVariables, ways_to_show
 from controller.importing.candidates import Candidate
 from controller.importing.formats import foreign_format
 from controller.manifests.finding import file_documents
@@ -21,7 +22,7 @@ from controller.manifests.schemas import PORTABLE_TYPES
 from controller.manifests.templates import Templates, is_template
 from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES
 from controller.model.environment import Config
-from controller.model.errors import InvalidInput, Problem
+from controller.model.errors import InvalidInput, Problem, some
 from controller.model.observed import RemoteTool
 from controller.sources.directory import Directory
 
@@ -42,6 +43,8 @@ class Imported:
     warnings: list[str] = field(default_factory=list)
     secrets: Sequence[str] = ()
     variables: Sequence[str] = ()
+    kind: str = "tool"
+    prompt_path: str | None = None
 
 
 class Importer:
@@ -49,14 +52,14 @@ class Importer:
 
     def __init__(self, tree: Directory, config: Config, variables: Mapping[str, str]) -> None:
         self._tree, self._config, self._given = tree, config, variables
-        self._harmless = next(iter(config.environments.values())).harmless
+        self.harmless = next(iter(config.environments.values())).harmless
         self.editor = FileEditor(tree)
         files = {}
         for path in self.editor.manifest_paths:
             with suppress(InvalidInput):
                 files[path] = tree.read(path) or b""
         self._words = {*variables, *(name for each in config.environments.values() for name in each.variables)}
-        self._declared: dict[str, str] = {}
+        self._declared: dict[tuple[str, str], str] = {}  # the path, by kind and name
         self._read_names(MemoryTree(files))
         self._values: dict[str, str] = {}
         self._resolvers = cache(self._new_resolvers)
@@ -75,11 +78,12 @@ class Importer:
                 raise InvalidInput(errors)
             self._words.update(re.findall(r"\$\{(\w+)\}", decode(path, content)))
             for identity in (each.identify(one) for one in documents if not is_template(one) for each in resolvers):
-                if identity.kind == "tool":
-                    self._declared |= dict.fromkeys((identity.name, *identity.old_names), path)
+                self._declared |= {(identity.kind, name): path for name in (identity.name, *identity.old_names)}
 
-    def variables_for(self, tools: Iterable[RemoteTool], secrets: Collection[str] = ()) -> CredentialVariables:
-        variables = CredentialVariables(tools, secrets, self._given, self._words)
+    def variables_for(
+        self, tools: Iterable[RemoteTool], secrets: Collection[str] = (), blocks: Iterable[Block] = ()
+    ) -> CredentialVariables:
+        variables = CredentialVariables(tools, secrets, self._given, self._words, blocks)
         self._values |= variables.values
         return variables
 
@@ -87,13 +91,14 @@ class Importer:
         """Give the editor each file to write. `is_drafted` says that the credentials are variables already."""
         tools = [None if is_drafted else self._as_tool(each) for each in candidates]
         variables = self.variables_for(filter(None, tools), {name for each in candidates for name in each.secrets})
-        return [self._prepare(candidate, tool, variables) for candidate, tool in zip(candidates, tools, strict=True)]
+        pairs = zip(candidates, tools, strict=True)
+        return [replace(self._prepare(each, tool, variables), kind=each.kind) for each, tool in pairs]
 
     def _as_tool(self, candidate: Candidate) -> RemoteTool | None:
         tool_type = PORTABLE_TYPES.get(candidate.fields.get("type", ""))
         if tool_type is None:
             return None
-        return RemoteTool(tool_type.showing(self._harmless), "", {"name": candidate.name, **candidate.fields})
+        return RemoteTool(tool_type.showing(self.harmless), "", {"name": candidate.name, **candidate.fields})
 
     def _prepare(self, candidate: Candidate, tool: RemoteTool | None, variables: CredentialVariables) -> Imported:
         name, fields = candidate.name, dict(candidate.fields)
@@ -104,24 +109,44 @@ class Importer:
                 if not variables.covers(tool.tool_type.credentials(value, (key,), candidate.secrets)):
                     return Imported(name, f"'{key}' holds a credential that no variable can replace; take it out first")
                 fields[key] = variables.hidden(tool.tool_type, key, value, candidate.secrets)
-        manifest = {key: fields[key] for key in ["type"] if key in fields} | {"name": name} | fields
-        if not is_writable(manifest):
+        kind, prompt = candidate.kind, candidate.prompt
+        if missing := [each for each in candidate.needs if ("tool", each) not in self._declared]:
+            remedy = "declare each, if need be with `external: true`, and import this again"
+            return Imported(name, f"it uses tools that were not imported ({some(missing)}); {remedy}")
+        if not is_writable([name, fields, prompt]):
             return Imported(name, "its text holds half of a character; correct the \\u escape")
-        stem = name if re.fullmatch(r"[\w-]{1,100}", name, re.ASCII) and file_stem(name) != f"{name.lower()}-1" else ""
-        path = f"{MANIFEST_FOLDER}/{stem or file_stem(name)}.yaml"
+        path = self._path_for(kind, name)
         warnings = [*candidate.warnings, *(ways_to_show(tool) if tool else ())]
-        result = Imported(name, path=path, lost=candidate.lost, warnings=warnings, secrets=candidate.secrets)
-        result.variables = list(dict.fromkeys(STAND_IN.findall(str(manifest))))
-        self._prove(result, manifest, _comment(candidate))
+        result = Imported(name, path=path, lost=candidate.lost, warnings=warnings, secrets=candidate.secrets, kind=kind)
+        manifest: dict[str, Any] = {} if kind == "tool" else {"kind": kind.title()}
+        manifest |= {key: fields[key] for key in ["type"] if key in fields} | {"name": name}
+        texts = {}
+        if prompt:
+            result.prompt_path = self.editor.new_path(path.removesuffix(".yaml"), ".md")
+            manifest["promptFile"] = posixpath.basename(result.prompt_path)
+            # Only in an agent that has `vars` is a variable filled into the prompt.
+            if STAND_IN.search(prompt):
+                manifest["vars"], prompt = {}, escaped(prompt)
+            texts[result.prompt_path] = f"{prompt}\n".encode()
+        result.variables = list(dict.fromkeys(STAND_IN.findall(str([fields, candidate.prompt]))))
+        self._prove(result, manifest | fields, _comment(candidate), texts)
         if result.reason:
             return Imported(name, result.reason)
-        if name in self._declared:
-            result.skipped = f"it is already declared in {self._declared[name]}"
-        elif self.editor.claim(path):
-            self.editor.files[path], self._declared[name] = result.text.encode(), path
+        if (kind, name) in self._declared:
+            result.skipped = f"it is already declared in {self._declared[kind, name]}"
+        elif kind != "tool" or self.editor.claim(path):
+            self.editor.files |= {path: result.text.encode(), **texts}
+            self._declared[kind, name] = path
         else:
             result.skipped = f"{path} already exists"
         return result
+
+    def _path_for(self, kind: str, name: str) -> str:
+        if kind != "tool":
+            # Its name is any text, so another may give the same file name.
+            return self.editor.new_path(f"{MANIFEST_FOLDER}/{kind}-{file_stem(name)}", ".yaml")
+        stem = name if re.fullmatch(r"[\w-]{1,100}", name, re.ASCII) and file_stem(name) != f"{name.lower()}-1" else ""
+        return f"{MANIFEST_FOLDER}/{stem or file_stem(name)}.yaml"
 
     def _new_resolvers(self, unset: frozenset[str]) -> dict[str, Resolver]:
         templates, resolvers = Templates.of(MemoryTree({}, self._tree.read)), {}
@@ -130,21 +155,24 @@ class Importer:
             resolvers[name] = Resolver(each, values, templates)
         return resolvers
 
-    def _prove(self, result: Imported, manifest: Mapping[str, Any], comment: str) -> None:
+    def _prove(self, result: Imported, manifest: Mapping[str, Any], comment: str, texts: Mapping[str, bytes]) -> None:
         """Give the result its text, limited to the environments that can load it, or the reason why none can."""
         path, text = str(result.path), manifest_text(manifest) + comment
         problems: list[Problem] = []
         documents = file_documents(MemoryTree({path: text.encode()}), path, problems)
         if not documents or len(text.encode()) > MAX_FILE_BYTES:
-            result.reason = "its manifest would be too large or too deep; write this tool by hand"
+            result.reason = "its manifest would be too large or too deep; write it by hand"
             return
         holders, refusals = [], {}
         for name, resolver in self._resolvers(frozenset(result.variables - self._values.keys())).items():
             problems = []
-            declaration = resolver.resolve(documents[0], self._tree, problems)
-            if error := next((each for each in problems if not each.warning_code), None):
+            declaration = resolver.resolve(documents[0], MemoryTree(texts, self._tree.read), problems)
+            platform = resolver.environment.platform
+            if result.kind != "tool" and platform.name not in manifest:
+                refusals[name] = f"environment '{name}' is on {platform.title}; add one on this file's platform"
+            elif error := next((each for each in problems if not each.warning_code), None):
                 refusals[name] = f"{error.cause}; {error.remedy}"
-            elif not resolver.environment.owns(result.name):
+            elif not (result.kind != "tool" or "external" in manifest or resolver.environment.owns(result.name)):
                 refusals[name] = f"its name is outside what environment '{name}' owns; widen 'owns', or rename it"
             elif declaration.held:
                 holders.append(name)

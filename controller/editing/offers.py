@@ -29,6 +29,7 @@ class Offer:
     name: str
     candidate: Callable[[], Candidate]
     aliases: Sequence[str | None] = ()  # what else the user may call it
+    kind: str = "tool"
 
 
 def offered(candidate: Candidate) -> Offer:

@@ -11,6 +11,7 @@ from controller.documents.writing import file_stem, is_writable
 from controller.model.desired import Secret, StoredName
 from controller.model.errors import some
 from controller.model.observed import RemoteTool
+from controller.model.shapes import Shape
 from controller.model.tool_shape import ToolShape
 from controller.model.values import Definition, FieldPath, map_scalars
 from controller.redaction.credentials import is_value_field, label_of
@@ -24,19 +25,29 @@ _SECRET_NAME = re.compile(r"\w+", re.ASCII)
 # The name in "name=value" or "name": "value", at the end of a text.
 _LABEL = re.compile(r"""([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?\Z""")
 
+# The name of a manifest, and the shape and the content of its block.
+Block = tuple[str, Shape, Definition]
+
 
 class CredentialVariables:
-    """A variable for each credential of some tools. Equal credentials share one."""
+    """A variable for each credential of some tools and blocks. Equal credentials share one."""
 
     def __init__(
-        self, tools: Iterable[RemoteTool], vault: Collection[str], given: Mapping[str, str], taken: Collection[str]
+        self,
+        tools: Iterable[RemoteTool],
+        vault: Collection[str],
+        given: Mapping[str, str],
+        taken: Collection[str],
+        blocks: Iterable[Block] = (),
     ) -> None:
         """A variable in `given` is reused if it has a credential's value. No new one gets a name in `taken`."""
         uses: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for tool in (each for each in tools if each.tool_type.is_managed):
-            for name, value in tool.tool_type.canonical(tool.definition).items():
-                for credential, label in _labelled(tool.tool_type, name, value, vault):
-                    uses[credential].append((tool.name, label))
+        managed = (each for each in tools if each.tool_type.is_managed)
+        forms = [(each.name, each.tool_type, each.tool_type.canonical(each.definition)) for each in managed]
+        for owner, shape, form in (*forms, *blocks):
+            for name, value in form.items():
+                for credential, label in _labelled(shape, name, value, vault):
+                    uses[credential].append((owner, label))
         self._names = {value: name for name, value in sorted(given.items(), reverse=True) if value in uses}
         used = {name.casefold() for name in (*taken, *given)}
         numbers: Counter[str] = Counter()
@@ -53,7 +64,7 @@ class CredentialVariables:
                 self._names[credential] = name
         self.values = {name: value for value, name in self._names.items()}
 
-    def hidden(self, tool_type: ToolShape, name: str, value: Any, secret_names: Collection[str] = ()) -> Any:
+    def hidden(self, tool_type: Shape, name: str, value: Any, secret_names: Collection[str] = ()) -> Any:
         """Return a field with a stand-in for each credential that has a variable."""
 
         def replace(text: str) -> str:
@@ -95,7 +106,7 @@ def _split(text: str) -> tuple[str, str]:
     return (match[0], text[match.end() :]) if match else ("", text)
 
 
-def _labelled(tool_type: ToolShape, name: str, value: Any, vault: Collection[str]) -> Iterator[tuple[str, str]]:
+def _labelled(tool_type: Shape, name: str, value: Any, vault: Collection[str]) -> Iterator[tuple[str, str]]:
     """Yield each credential of a field that a variable can hold, with the name of its header, parameter or key."""
     found: list[str] = []
 

@@ -26,7 +26,7 @@ _API_KEY = re.compile(
 
 @dataclass(frozen=True)
 class Candidate:
-    """One tool of a foreign file.
+    """One tool of a foreign file, or one agent.
 
     `fields` are a manifest's keys without `name`. Their text is literal: the writer escapes `${x}`, and turns any
     credential that is left in a header, a URL or a body into a variable.
@@ -39,6 +39,9 @@ class Candidate:
     reason: str | None = None  # why it cannot be imported, with the remedy
     optional_inputs: Sequence[str] = ()  # those of an operation that are not sent
     warnings: Sequence[str] = ()
+    kind: str = "tool"
+    prompt: str = ""
+    needs: Sequence[str] = ()  # the names of the tools that it uses
 
 
 def literal_request(

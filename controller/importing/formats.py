@@ -20,7 +20,7 @@ from controller.platforms.files import Wrapper
 
 @dataclass(frozen=True)
 class Format:
-    kind: Literal["spec", "functions", "export", "curl"]
+    kind: Literal["spec", "functions", "export", "agent", "folder", "curl"]
     title: str
     platform: Platform | None = None  # the one that wrote an export
 
@@ -69,6 +69,9 @@ def recognize(path: str, content: bytes) -> tuple[Format | None, Any]:
 def _format_of(data: Any) -> Format | None:
     if isinstance(data, dict) and not _is_manifest(data) and data.keys() & {"openapi", "swagger"}:
         return OPENAPI if "openapi" in data else SWAGGER
+    for platform in every_platform():
+        if platform.exported("agent", data):
+            return Format("agent", f"an agent file of the {platform.title} CLI", platform)
     found = {_function_format(entry) for entry in records(entries(data))}
     if known := next((each for each in (_VAPI, _MCP, _ANTHROPIC, _OPENAI) if each in found), None):
         return known

@@ -71,7 +71,7 @@ def _may_be_a_vendors(node: MappingNode) -> bool:
     """Tell whether to ask the platforms about a mapping. That imports them all, which an ordinary run is spared."""
     if node.keys() >= {"type", "name", "description"} or str(node.get("kind", "tool")).lower() != "tool":
         return False
-    return not all(key in _PORTABLE_KEYS or is_platform(key) for key in node)
+    return len(node) == 1 or not all(key in _PORTABLE_KEYS or is_platform(key) for key in node)
 
 
 def _unwrapped(document: Document, problems: list[Problem]) -> Document:

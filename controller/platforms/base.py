@@ -12,7 +12,7 @@ from controller.model.kinds import Kind
 from controller.model.observed import RemoteTool
 from controller.model.target import Target
 from controller.model.values import Definition
-from controller.platforms.files import Index, Wrapper
+from controller.platforms.files import Exported, Index, Wrapper
 from controller.tool_types.base import ToolType
 
 # Each type of tool has a shape of its own.
@@ -80,6 +80,10 @@ class Platform(Target):
 
     def exported_tools(self, data: Any) -> Sequence[Definition] | None:
         """Return the definitions in a file that this platform wrote, for `import`, or None if it is no such file."""
+        return None
+
+    def exported(self, kind: str, data: Any) -> Exported | None:
+        """Return the item in a file of the vendor's CLI, for `import`, or None if it holds none of this kind."""
         return None
 
     @classmethod

@@ -1,8 +1,10 @@
-"""How a platform describes its vendor's files, so that users can put them among their manifests as they are."""
+"""How a platform describes its vendor's files, so that users can put them among their manifests, or import them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
+
+from controller.model.values import Definition
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,34 @@ class Index:
 
     key: str  # its only key, which holds the rows
     file_key: str  # the key of a row that names a file
+    kind: str = "tool"  # of the items in those files
+    folder: str = "configs"  # where the CLI puts them
+    per_environment: str | None = None  # the key of a row that has several files instead, which `import` refuses
+
+    @property
+    def file(self) -> str:
+        return f"{self.key}.json"
 
     def fits(self, node: Mapping[str, Any]) -> bool:
         rows = node.get(self.key)
         if len(node) != 1 or not isinstance(rows, list):
             return False
-        return all(isinstance(row, dict) and isinstance(row.get(self.file_key), str) for row in rows)
+        return all(
+            isinstance(row, dict) and (isinstance(row.get(self.file_key), str) or self.per_environment in row)
+            for row in rows
+        )
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What one file of a vendor's CLI holds."""
+
+    kind: str
+    name: str
+    body: Definition = field(default_factory=dict)  # a tool's definition, or else the manifest's block
+    id: str | None = None
+    reason: str | None = None  # why it cannot be imported, with the remedy
+    dropped: Sequence[str] = ()  # the keys that no manifest can hold
+    prompt: str = ""
+    tool_ids: Sequence[str] | None = None  # None if the file says nothing of an agent's tools
+    tools: Sequence[Definition] = ()  # those that an agent's file holds whole

@@ -12,11 +12,12 @@ from controller.model.desired import Tool
 from controller.model.errors import Problem
 from controller.model.values import Definition, dig, records
 from controller.platforms.base import LOOKED_UP, SECRET, TOOL, Platform, Translation
+from controller.platforms.elevenlabs.exports import INDEXES, exported
 from controller.platforms.elevenlabs.portable import portable
 from controller.platforms.elevenlabs.settings import SETTINGS
 from controller.platforms.elevenlabs.tool_types import CLIENT, WEBHOOK
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, translate
-from controller.platforms.files import Index, Wrapper
+from controller.platforms.files import Exported, Wrapper
 
 
 class ElevenLabsSettings(Section):
@@ -51,7 +52,7 @@ class ElevenLabs(Platform):
         Wrapper("tool_config", ("id", "access_info", "usage_stats", "response_mocks"), ("access_info", "usage_stats")),
         Wrapper("tool_config", ("response_mocks",)),
     )
-    indexes = (Index("tools", "config"),)
+    indexes = INDEXES
     export_title = "an ElevenLabs export"
     example_type = "api_call"
     client = "controller.platforms.elevenlabs.client:ElevenLabsClient"
@@ -67,9 +68,11 @@ class ElevenLabs(Platform):
     def portable(self, manifest: Definition, like: Mapping[str, Any]) -> Definition:
         return portable(manifest, like)
 
+    def exported(self, kind: str, data: Any) -> Exported | None:
+        return exported(kind, data)
+
     def exported_tools(self, data: Any) -> list[Definition] | None:
-        inline = dig(data, "conversation_config", "agent", "prompt", "tools")
-        places = (inline, dig(data, "result", "tools"), dig(data, "tools"), data, [data])
+        places = (dig(data, "result", "tools"), dig(data, "tools"), data, [data])
         rows = records(next(each for each in places if isinstance(each, list)))
         tools = records([row.get("tool_config", row) for row in rows])
         is_ours = any("tool_config" in row or str(row.get("type")) in self.tool_types for row in rows)

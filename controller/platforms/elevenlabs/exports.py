@@ -1,0 +1,77 @@
+"""Reads the files that ElevenLabs' CLI keeps, for `toolsync import`."""
+
+import re
+from copy import deepcopy
+from typing import Any
+
+from controller.model.values import Definition, as_mapping, dig, dotted, records
+from controller.platforms.elevenlabs.settings import SETTINGS
+from controller.platforms.files import Exported, Index
+
+INDEXES = (
+    Index("tools", "config", "tool", "tool_configs"),
+    Index("tests", "config", "test", "test_configs"),
+    Index("agents", "config", "agent", "agent_configs", per_environment="environments"),
+)
+_PROMPT = ("conversation_config", "agent", "prompt")
+_WRITTEN = ("conversation_config", "platform_settings", "workflow", "tags")
+# The platform fills these in.
+_DERIVED = (("platform_settings", "auth", "shareable_token"), ("platform_settings", "testing", "referenced_tests_ids"))
+_OWN_KEYS = {"prompt": str, "tool_ids": list, "tools": list, "built_in_tools": dict}
+_MOVED = [("name",), *((*_PROMPT, key) for key in _OWN_KEYS)]
+_CAMEL_CASE = "its keys are in camel case, as an older CLI wrote them; adopt it with `toolsync pull --settings`"
+
+
+def exported(kind: str, data: Any) -> Exported | None:
+    if not isinstance(data, dict) or (
+        kind == "agent" and not data.keys() & {"conversation_config", "conversationConfig"}
+    ):
+        return None
+    body = as_mapping(data.get("tool_config", data))
+    name = body["name"] if isinstance(body.get("name"), str) else ""
+    # Further down, users choose some of the keys.
+    keys = [key for path in SETTINGS.owned_paths(body) for key in path[: 4 if kind == "agent" else 1]]
+    if any(re.fullmatch(r"[a-z]+[A-Z]\w*", str(key)) for key in keys):
+        return Exported(kind, name, reason=_CAMEL_CASE)
+    if kind == "tool":
+        return Exported(kind, name, body)
+    if kind == "test":
+        return Exported(kind, name, reason="tests are not imported; keep running it with the vendor's CLI")
+    if reason := _obstacle(body):
+        return Exported(kind, name, reason=reason)
+    return _agent(name, deepcopy(body))
+
+
+def _obstacle(agent: Definition) -> str | None:
+    forms: dict[tuple[str, ...], type] = {_PROMPT[:end]: dict for end in (1, 2, 3)}
+    for path, form in (forms | {(*_PROMPT, key): form for key, form in _OWN_KEYS.items()}).items():
+        if not isinstance(dig(agent, *path), form | None):
+            return f"'{dotted(path)}' is not in the form that the platform takes; correct it"
+    prompt = as_mapping(dig(agent, *_PROMPT))
+    if not all(each and isinstance(each, str) for each in prompt.get("tool_ids") or ()):
+        return "an entry of 'tool_ids' is no id; correct it"
+    if not all(isinstance(dig(each, "name"), str) for each in prompt.get("tools") or ()):
+        return "an entry of 'tools' is no tool with a name; correct it"
+    return "it is archived" if dig(agent, "platform_settings", "archived") else None
+
+
+def _agent(name: str, agent: Definition) -> Exported:
+    prompt = as_mapping(dig(agent, *_PROMPT))
+    tools = records(prompt.get("tools"))
+    for tool in (each for each in tools if each.get("type") == "system"):
+        key = str(dig(tool, "params", "system_tool_type") or tool["name"])
+        built_in = prompt["built_in_tools"] = prompt.get("built_in_tools") or {}
+        built_in[key] = built_in.get(key) or tool | {"params": tool.get("params") or {"system_tool_type": key}}
+    paths = [*SETTINGS.read_only.paths, *_DERIVED, *((key,) for key in agent if key not in _WRITTEN)]
+    dropped = [dotted(path) for path in dict.fromkeys(paths) if path not in _MOVED and dig(agent, *path)]
+    for *above, key in _DERIVED:
+        as_mapping(dig(agent, *above)).pop(key, None)
+    return Exported(
+        "agent",
+        name,
+        SETTINGS.writable({key: value for key, value in agent.items() if key in _WRITTEN}),
+        prompt=prompt.get("prompt") or "",
+        tool_ids=prompt.get("tool_ids") or () if prompt.keys() & {"tool_ids", "tools"} else None,
+        tools=[each for each in tools if each.get("type") != "system"],
+        dropped=dropped,
+    )
