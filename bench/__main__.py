@@ -2,12 +2,13 @@
 
 import sys
 
-from bench import accounts, commands, daemon, elevenlabs, history, specs
+from bench import accounts, commands, daemon, elevenlabs, history, settings, specs
 
 BENCHMARKS = {
     **commands.BENCHMARKS,
     "large_spec": specs.large_spec,
     "elevenlabs": elevenlabs.against_elevenlabs_cli,
+    "agent_settings": settings.agent_settings,
     "lasting_drift": accounts.lasting_drift,
     "push_to_live": daemon.push_to_live,
     "long_history": history.long_history,

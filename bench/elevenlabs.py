@@ -53,7 +53,7 @@ def tool_config(number):
 class Workspace(Project):
     """A project that both programs can push: a file for each tool, and the index that the vendor's CLI needs."""
 
-    def __init__(self, root, sandbox, origin):
+    def __init__(self, root, sandbox, origin, tools):
         super().__init__(root)
         self.sandbox = sandbox
         # Nothing else is inherited, so no proxy, stored login or region can send a request elsewhere.
@@ -67,7 +67,7 @@ class Workspace(Project):
             "FERN_CLI_CREDENTIAL_STORE": "file",
         }
         self.configure(target="elevenlabs", rateLimit=100)
-        paths = [f"tools.d/tool_{number:05}.json" for number in range(TOOLS)]
+        paths = [f"tools.d/tool_{number:05}.json" for number in range(tools)]
         for number, path in enumerate(paths):
             self.write(path, json.dumps(tool_config(number), indent=4))
         self.write("tools.json", json.dumps({"tools": [{"type": "webhook", "config": path} for path in paths]}))
@@ -81,10 +81,10 @@ class Workspace(Project):
 
 
 @contextmanager
-def workspace():
-    sandbox = Sandbox(ElevenLabsPlatform(), latency=0.05, rate_limit=100)
+def workspace(tools=TOOLS, *, latency=0.05, rate_limit=100):
+    sandbox = Sandbox(ElevenLabsPlatform(), latency=latency, rate_limit=rate_limit)
     with tempfile.TemporaryDirectory() as folder, serve(sandbox) as origin:
-        yield Workspace(Path(folder), sandbox, origin)
+        yield Workspace(Path(folder), sandbox, origin, tools)
 
 
 def against_elevenlabs_cli():
