@@ -169,6 +169,8 @@ def typed(value: Any, *, as_spelt: bool = False) -> Any:
         return None
     if value in _BOOLEANS:
         return _BOOLEANS[value]
+    if value[0].isalpha():
+        return str(value)
     if _INTEGER.fullmatch(value):
         return int(value)
     if _PREFIXED_INTEGER.fullmatch(value):

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from controller.model.errors import Location, did_you_mean, some
-from controller.model.values import leaves
+from controller.model.values import leaves, mappings_in
 
 
 class Link(dict[str, str]):
@@ -21,12 +21,7 @@ class Link(dict[str, str]):
 
 
 def links_in(value: Any) -> Iterator[Link]:
-    if isinstance(value, Link):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            if isinstance(item, dict | list):
-                yield from links_in(item)
+    return (each for each in mappings_in(value) if isinstance(each, Link))
 
 
 def mapped(value: Any, turn: Callable[[Any], Any]) -> Any:

@@ -68,11 +68,18 @@ def names_beside(text: str, name: str, tools: Iterable[str]) -> bool:
 
 def variables_in(value: Any) -> frozenset[str]:
     """Return each {{name}} in a text, or in any text within a mapping or a list."""
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        return frozenset().union(*map(variables_in, value))
-    return _variables(value) if isinstance(value, str) and "{" in value else frozenset()
+    found: set[str] = set()
+    waiting = [value]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, str):
+            if "{" in part:
+                found |= _variables(part)
+        elif isinstance(part, dict):
+            waiting += part.values()
+        elif isinstance(part, list | tuple):
+            waiting += part
+    return frozenset(found)
 
 
 @lru_cache(maxsize=256)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import Any
 
@@ -41,6 +41,22 @@ def leaves(value: Any) -> Iterator[tuple[FieldPath, Any]]:
             stack += reversed([((*path, step), child) for step, child in children])
         else:
             yield path, item
+
+
+def mappings_in(value: Any) -> list[dict[str, Any]]:
+    """Return every mapping in a value, each before those inside it. This is much quicker than `leaves`."""
+    found = []
+
+    def visit(parts: Iterable[Any]) -> None:
+        for part in parts:
+            if isinstance(part, dict):
+                found.append(part)
+                visit(part.values())
+            elif isinstance(part, list):
+                visit(part)
+
+    visit([value])
+    return found
 
 
 def map_leaves(value: Any, change: Callable[[FieldPath, Any], Any], path: FieldPath = ()) -> Any:

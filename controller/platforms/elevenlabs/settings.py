@@ -7,7 +7,7 @@ from typing import Any
 from controller.model.desired import MAIN_LIST, prompt_path
 from controller.model.observed import Head, Reference, Scope
 from controller.model.settings import Places
-from controller.model.values import as_mapping, dig, leaves
+from controller.model.values import as_mapping, dig, mappings_in, one_or_many
 from controller.platforms.elevenlabs.variables import variables_of
 from controller.platforms.settings import Settings
 
@@ -139,5 +139,5 @@ def scope_of(place: str, part: Any) -> Scope:
 
 def texts_at(value: Any, keys: Collection[str]) -> list[str]:
     """Return each text that one of these keys holds, alone or in a list, at any depth."""
-    texts = ((path, leaf) for path, leaf in leaves(value) if leaf and isinstance(leaf, str))
-    return [text for path, text in texts if next((step for step in path[::-1] if isinstance(step, str)), "") in keys]
+    held = (item for part in mappings_in(value) for key in keys if key in part for item in one_or_many(part[key]))
+    return [text for text in held if text and isinstance(text, str)]
