@@ -1,4 +1,4 @@
-"""What declaring agents' settings adds to a run, against manifests that give the same agents only tools and a prompt."""
+"""What declaring agents' settings adds to a run, against the same agents with only their tools and prompts."""
 
 import json
 import statistics

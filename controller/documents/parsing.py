@@ -256,7 +256,7 @@ class _NodeComposer(Composer):
             yield event
 
     def scalar(self, event: Any) -> str:
-        value, line = event.value, event.start_mark.line + 1
+        value = event.value
         if type(value) is Bare:
             return value
         if self._may_slip and not event.style:
@@ -264,8 +264,9 @@ class _NodeComposer(Composer):
         if self._may_lack_colon and self.awaits_key and _ENDS_ENTRY.match(self.text, event.end_mark.index):
             # The key is not named, as it may be the rest of a credential.
             remedy = "quote a value that holds a comma or braces, or write 'key: value' with its space"
-            self._reject(line, _NO_COLON, remedy)
+            self._reject(event.start_mark.line + 1, _NO_COLON, remedy)
         if not value.isascii() and self.awaits_key and (character := invisible_in(value)):
+            line = event.start_mark.line + 1
             if not event.style:
                 self.refuse(line, f"a key or its indentation holds {character}", RETYPE)
             self._warn(line, f"a key holds {character}", RETYPE, "invisible-character")

@@ -189,6 +189,8 @@ def _explain(schema: type[Section], error: ErrorDetails) -> tuple[str, str]:
             return f"{name} must be {words} {context[bound]:g}", "change the number"
     if kind == "too_long":
         return f"{name} has more than {context['max_length']:,} entries", "remove some"
+    if kind == "too_short":
+        return f"{name} is empty", "fill it in, or remove it"
     expected, remedy = _EXPECTED.get(kind.partition("_")[0], ("something else", "see the reference for this field"))
     return f"{name} must be {expected}", remedy
 

@@ -200,5 +200,5 @@ def _mentions_variable(node: Any) -> bool:
     if isinstance(node, str):
         return "${" in node
     if isinstance(node, dict):
-        return any("${" in key or _mentions_variable(value) for key, value in node.items())
+        return "${" in " ".join(node) or any(map(_mentions_variable, node.values()))
     return any(map(_mentions_variable, node))

@@ -1,5 +1,6 @@
 """Reads the block that is named after a platform, and builds the items that consist of one."""
 
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import Field
@@ -8,12 +9,15 @@ from controller.documents.files import Document
 from controller.documents.parsing import is_null, misread_number, typed
 from controller.documents.schema import MISREAD_NUMBER, Text
 from controller.model.desired import Tool
-from controller.model.errors import InvalidInput, Problem, refuse
+from controller.model.errors import InvalidInput, Problem, closest, refuse
 from controller.model.links import Link
 from controller.model.values import Definition, FieldPath, as_mapping, dig, dotted
-from controller.platforms import platform_named, platform_names
+from controller.platforms import every_platform, platform_named, platform_names
 from controller.platforms.base import Platform
+from controller.redaction.scrubbing import quoted
 from controller.tool_types.manifest import Manifest
+
+_DOTTED = ("this key is a dotted path", "nest its parts, as in 'a: {b: 1}'")
 
 
 class ItemManifest(Manifest):
@@ -44,14 +48,20 @@ def block_of(document: Document, platform: Platform) -> Definition:
             return [read(item, (*path, index)) for index, item in enumerate(node)]
         if not isinstance(node, dict):
             value = typed(node)
-            if type(value) in (int, float) and misread_number(node) is not None:
+            if isinstance(value, str):
+                return str(value)
+            if misread_number(node) is not None:
                 refuse(document.at(name, *path), *MISREAD_NUMBER)
-            return str(value) if isinstance(value, str) else value
-        if len(node) == 1 and path and not kinds.isdisjoint(node):
-            ((kind, target),) = node.items()
-            # In a collection, such a key is one that the user chose.
-            if isinstance(target, str) and not (is_null(target) or (shape and path in shape.collections)):
-                return Link(kind, str(target), document.at(name, *path))
+            return value
+        # In a collection, the keys are those that the user chose.
+        if path and (len(node) == 1 or not kinds.isdisjoint(node)) and not (shape and path in shape.collections):
+            kind, target = next(iter(node.items()))
+            is_link = len(node) == 1 and kind in kinds and isinstance(target, str) and not is_null(target)
+            link = Link(kind, str(target), document.at(name, *path)) if is_link else None
+            if fault := _link_fault(link, path, platform):
+                refuse(document.at(name, *path), *fault)
+            if link:
+                return link
         return {str(key): read(value, (*path, key)) for key, value in node.items()}
 
     block = document.node.get(name)
@@ -62,6 +72,23 @@ def block_of(document: Document, platform: Platform) -> Definition:
     return dict(read(block, ()))
 
 
+def _link_fault(link: Link | None, path: FieldPath, platform: Platform) -> tuple[str, str] | None:
+    """Return the cause and the remedy if a link, or a mapping that is none, does not fit the id that belongs there."""
+    shape, keys = platform.agent_settings, tuple(step for step in path if isinstance(step, str))
+    if shape is None:
+        return None
+    if link and shape.ids.get((*keys, "id")):
+        return f"an entry of '{keys[-1]}' is more than an id", f"write its other keys, and 'id: {{{link.kind}: NAME}}'"
+    kind = shape.ids.get(keys)
+    if not kind or keys[:-1] in shape.collections:
+        return None
+    if kind in platform.kinds and platform.kinds[kind].id_key:
+        return f"'{keys[-1]}' takes only a literal id", f"write {{{kind}: NAME}} in place of the mapping that holds it"
+    if not (link and link.kind == kind):
+        return f"'{keys[-1]}' takes an id or a link of the kind '{kind}'", f"write it as {{{kind}: NAME}}"
+    return None
+
+
 def settings_of(document: Document, platform: Platform) -> Definition:
     """Return an agent's block, or raise InvalidInput."""
     shape = platform.agent_settings
@@ -69,6 +96,10 @@ def settings_of(document: Document, platform: Platform) -> Definition:
         return {}
     block = block_of(document, platform)
     faults = list(shape.faults(block))
+    # A plan shows dotted paths, which are easily pasted in. Further down may be a collection that nobody has declared.
+    for place, part in (((), block), *(((key,), part) for key, part in block.items())):
+        if place not in shape.collections:
+            faults += [((*place, key), *_DOTTED) for key in as_mapping(part) if "." in key]
     for path in shape.read_only.paths:
         if path[-1] in as_mapping(dig(block, *path[:-1])):
             instead = shape.read_only.get(path)
@@ -87,6 +118,21 @@ def settings_of(document: Document, platform: Platform) -> Definition:
         }
         raise InvalidInput(list(problems.values()))
     return block
+
+
+def misspelt_blocks(document: Document, known: Collection[str]) -> dict[str, Problem]:
+    """Return the error for each unknown key of an agent that is close to a block's name, or belongs in a block."""
+    found = {}
+    for key in document.node.keys() - known:
+        shapes = {each.name: each.agent_settings for each in every_platform() if each.agent_settings}
+        if meant := closest(key, shapes):
+            remedy = f"did you mean '{meant}'?"
+        elif isinstance(document.node[key], dict) and not closest(key, known):
+            remedy = f"remove it, or move it under {' or '.join(map(quoted, shapes))} if it is a platform's setting"
+        else:
+            continue
+        found[key] = Problem(document.at(key), f"unknown key {quoted(key)}", remedy)
+    return found
 
 
 def _is_no_mapping(block: Definition, path: tuple[str, ...]) -> bool:

@@ -15,7 +15,7 @@ from controller.documents.parsing import MappingNode, is_null
 from controller.documents.schema import invisible_characters, validate
 from controller.documents.variables import Filler, Variables
 from controller.manifests.agents import agent_of, invisible_in_playbooks
-from controller.manifests.blocks import ItemManifest, item_kinds, item_of, settings_of
+from controller.manifests.blocks import ItemManifest, item_kinds, item_of, misspelt_blocks, settings_of
 from controller.manifests.deriving import derived, implied
 from controller.manifests.flaws import flaws_in
 from controller.manifests.schemas import (
@@ -220,6 +220,10 @@ class Resolver:
             cause, remedy = f"only a portable tool takes '{platform.name}'", "move its settings to the top level"
             faults.append(Problem(filled.at(platform.name), cause, remedy))
         schema = kind.schema if isinstance(kind, Loadable) else kind
+        if schema is AgentManifest:
+            misspelt = misspelt_blocks(filled, blocks | _keys_of(schema))
+            faults += misspelt.values()
+            blocks |= misspelt.keys()
         manifest = validate(schema, without_keys(filled, blocks).node, filled.path, faults) if schema else None
         tool = None
         if isinstance(kind, Loadable) and isinstance(manifest, ToolManifest):

@@ -21,7 +21,7 @@ from controller.manifests.finding import file_documents
 from controller.model.desired import MAX_NODES, MAX_PROBLEMS, SourceTree
 from controller.model.errors import InvalidInput, Problem, did_you_mean, refuse
 from controller.model.values import MAX_DEPTH, one_or_many
-from controller.platforms import is_platform
+from controller.platforms import is_platform, platform_named
 from controller.redaction.scrubbing import quoted
 
 _LAYERING = ("extends", "overrides")
@@ -262,6 +262,12 @@ def _merged(layers: list[MappingNode], place: tuple[str, ...], line: int) -> Map
     return merged
 
 
+def _is_indivisible(place: tuple[str, ...]) -> bool:
+    """Tell whether the keys of the mapping at this place are alternatives, which make no sense merged."""
+    shape = platform_named(place[0]).agent_settings if place[2:] and is_platform(place[0]) else None
+    return place == ("auth",) or bool(shape and place[1:] in shape.indivisible)
+
+
 def _winner(values: list[Any], place: tuple[str, ...]) -> Any:
     """Return what becomes of the values that several layers give for one key."""
     last = values[-1]
@@ -269,7 +275,7 @@ def _winner(values: list[Any], place: tuple[str, ...]) -> Any:
         return last
     if is_null(last):
         return last if all(map(is_null, values)) else _REMOVED
-    if not isinstance(last, MappingNode) or place == ("auth",):
+    if not isinstance(last, MappingNode) or _is_indivisible(place):
         return last
     start = len(values) - 1
     while start and not isinstance(values[start], _Replacement) and isinstance(values[start - 1], MappingNode):

@@ -61,13 +61,12 @@ class Directory:
         return [each for link in links_in(value) for each in self.ids_of(link) if each.startswith(f"{link.kind} name ")]
 
     def with_ids(self, value: Any) -> Any:
-        def turn(part: Any) -> Any:
-            if not isinstance(part, Link) or len(ids := self.ids_of(part)) != 1:
-                return None
-            key = self.id_keys.get(part.kind)
-            return {key: ids[0]} if key else ids[0]
-
-        return mapped(value, turn) if any(links_in(value)) else value
+        if isinstance(value, Link):
+            ids, key = self.ids_of(value), self.id_keys.get(value.kind)
+            return value if len(ids) != 1 else {key: ids[0]} if key else ids[0]
+        if isinstance(value, dict):
+            return {name: self.with_ids(item) for name, item in value.items()}
+        return [*map(self.with_ids, value)] if isinstance(value, list) else value
 
     def with_names(self, value: Any) -> Any:
         def turn(part: Any) -> Any:

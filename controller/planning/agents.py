@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from controller.model.desired import MAIN_LIST, Agent, External, playbook_list, prompt_path, same_prompt
 from controller.model.errors import did_you_mean, some
-from controller.model.links import Directory, with_created
+from controller.model.links import Directory, links_in, with_created
 from controller.model.mentions import names_tool
 from controller.model.observed import (
     INLINE_TOOLS,
@@ -304,7 +304,8 @@ class AgentPlanner:
         shape, directory, block = self._shape, self._directory, publish.manifest.settings
         if not (shape and block):
             return publish
-        if reason := directory.obstacle(block):
+        links = [*links_in(block)]
+        if reason := directory.obstacle(links):
             return publish.block(reason)
         owned = OwnedSettings(shape, directory.with_ids(block), directory)
         _, differences = shape.overlaid(owned.declared, publish.head.settings)
@@ -316,7 +317,7 @@ class AgentPlanner:
         for each in differences:
             if reason := publish.head.unwritable.get(str(each.path[0])):
                 publish = publish.block(reason)
-        creates = directory.creates(block)
+        creates = directory.creates(links)
         peers = tuple(key for key in dict.fromkeys(creates) if key.startswith("agent ") and key != publish.key)
         return replace(publish, peers=peers).after(key for key in creates if not key.startswith("agent "))
 

@@ -3,7 +3,9 @@
 The client reads the agent and sends one write. Whether it may is decided here, between the two.
 """
 
+from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 from controller.http.pacing import PATIENT, watch, write_under_way
 from controller.model.desired import same_prompt
@@ -24,7 +26,7 @@ from controller.model.links import with_created
 from controller.model.observed import AgentRow, Draft, Head, RemoteAgent, same_lists
 from controller.model.plan import Publish, action_key
 from controller.model.settings import Difference
-from controller.model.values import Definition, dotted
+from controller.model.values import Definition, FieldPath, dotted
 from controller.planning.agents import edited, holds_only_ours, obstacle_to, rewritten
 from controller.planning.callers import fresh_breaks
 from controller.planning.public import agent_credentials
@@ -134,10 +136,10 @@ class AgentWriter:
         planned = self._action.head.prompts
         if unseen := [path for path, text in self._replaced(head).items() if not same_prompt(text, planned[path])]:
             raise changed_since_the_plan(f"changed its {some(unseen)}")
-        seen = self._differences(self._action.head.settings)
-        if unseen := [
-            dotted(each.path) for each in self._differences(head.settings) if each[:2] not in [s[:2] for s in seen]
-        ]:
+        seen: dict[FieldPath, list[Any]] = defaultdict(list)  # entries of a list may share a name, and so a path
+        for each in self._differences(self._action.head.settings):
+            seen[each.path].append(each.before)
+        if unseen := [dotted(path) for path, old, _ in self._differences(head.settings) if old not in seen[path]]:
             raise changed_since_the_plan(f"changed its {some(unseen)}")
         for name, tools in self._action.inline.items():
             if changed := {tool.name for tool in tools} & {tool.name for tool in intent.replaceable[name]}:
