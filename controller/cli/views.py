@@ -1,6 +1,7 @@
 """The commands that answer questions and change nothing: toolsync list, show, log and diff."""
 
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -10,17 +11,20 @@ from controller.cli.options import ReportFormat, assigned
 from controller.cli.output import ProgressBar, report_for, say, stopping_gently, tell, warn_of_idle_flags
 from controller.documents.writing import to_yaml
 from controller.manifests.loading import load, load_one
-from controller.model.desired import Desired, Tool
+from controller.model.desired import Agent, Desired, Tool
 from controller.model.environment import Environment
 from controller.model.errors import SetupError, did_you_mean, some
-from controller.planning.comparing import disparities, masked_definition, secret_names
+from controller.planning.comparing import Viewer, definitions, disparities, key_of
 from controller.project import Checkout, Project
-from controller.reconcile.log import tool_log
+from controller.reconcile.log import Log
 from controller.reports import views
 from controller.reports.json_plan import to_json
 from controller.sources.commit import lineage_of
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="A tool's name, or its pinned id.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The name or the pinned id of a tool or an agent.")]
+Kind = Annotated[
+    str | None, typer.Option("--kind", metavar="KIND", help="What NAME is, such as agent, if a tool has that name too.")
+]
 
 
 def list_tools(
@@ -42,63 +46,80 @@ def list_tools(
 
 def show(
     name: Name,
+    kind: Kind = None,
     directory: options.Directory = options.HERE,
     env: options.Env = None,
     var: options.Variables = None,
     form: options.Report = ReportFormat.TEXT,
 ) -> None:
-    """Print a tool as it is resolved for an environment, masked. Offline."""
+    """Print a tool or an agent as it is resolved for an environment, masked. Offline."""
     checkout = Checkout.open(directory, assigned(var))
     environment = checkout.environment(env)
     desired = load_one(checkout.tree, checkout.config, environment, checkout.variables)
     warn_of_idle_flags(var, desired.variables_used)
-    tool = _declared(name, desired, environment)
-    definition = masked_definition(tool, secret_names(desired))
+    item = _declared(name, kind, desired, environment)
+    definition = Viewer(environment, desired).definition(item)
     if form is ReportFormat.JSON:
         output.show(to_json({"definition": definition}))
     else:
-        say(f"# {tool.location}, resolved for {environment.name}", "dim")
+        say(f"# {item.location}, resolved for {environment.name}", "dim")
         for line in to_yaml(definition).rstrip("\n").split("\n"):
             say(line)
-    if tool.ignore:
-        tell(f"left to the platform by 'ignore': {', '.join(tool.ignore)}", "note")
-    if tool not in desired.tools:
-        tell(f"this tool is skipped, as {environment.platform.title} cannot hold it", "note")
+    if isinstance(item, Tool) and item.ignore:
+        tell(f"left to the platform by 'ignore': {', '.join(item.ignore)}", "note")
+    if item in desired.skipped:
+        tell(f"this {key_of(item)[0]} is skipped, as {environment.platform.title} cannot hold it", "note")
 
 
-def _declared(name: str, desired: Desired, environment: Environment) -> Tool:
-    found = [tool for tool in desired.every_tool if name in (tool.name, tool.id)]
+def _declared(name: str, kind: str | None, desired: Desired, environment: Environment) -> Tool | Agent:
+    items = [item for item in definitions(desired) if kind is None or key_of(item)[0] == kind.lower()]
+    named = [item for item in items if name in (key_of(item)[1], item.id)]
+    kinds = list(dict.fromkeys(key_of(item)[0] for item in named))
+    found = [item for item in named if key_of(item)[0] == kinds[0]]
     if len(found) == 1:
+        _tell_of_namesakes(kinds)
         return found[0]
     if found:
-        raise SetupError(f"several tools are named '{name}'; give an id: {some([str(tool.id) for tool in found])}")
+        raise SetupError(
+            f"several {kinds[0]}s are named '{name}'; give an id: {some([str(each.id) for each in found])}"
+        )
     if any(name in (each.name, each.id) for each in desired.externals):
         raise SetupError(f"'{name}' is external, so no manifest here defines it; `toolsync list` shows who uses it")
-    successor = next((tool.name for tool in desired.every_tool if name in tool.renamed_from), None)
-    names = [*(tool.name for tool in desired.every_tool), *(each.name for each in desired.externals)]
-    remedy = f"it is now '{successor}'" if successor else did_you_mean(name, names, "check the name and --env")
-    raise SetupError(f"environment '{environment.name}' declares no tool '{name}'; {remedy}")
+    successor = next((each.name for each in items if isinstance(each, Tool) and name in each.renamed_from), None)
+    names = [*(key_of(item)[1] for item in items), *(each.name for each in desired.externals)]
+    advice = "check the name, --kind and --env" if kind else "check the name and --env"
+    remedy = f"it is now '{successor}'" if successor else did_you_mean(name, names, advice)
+    raise SetupError(f"environment '{environment.name}' declares no {kind or 'tool or agent'} '{name}'; {remedy}")
+
+
+def _tell_of_namesakes(kinds: Sequence[str]) -> None:
+    for other in kinds[1:]:
+        tell(f"this is the {kinds[0]} of that name; for the {other}, add --kind {other}", "note")
 
 
 def log(
     name: Name,
+    kind: Kind = None,
     directory: options.Directory = options.HERE,
     env: options.Env = None,
     var: options.Variables = None,
     form: options.Report = ReportFormat.TEXT,
 ) -> None:
-    """List the commits that changed a resolved tool, newest first. Offline."""
+    """List the commits that changed a resolved tool or agent, newest first. Offline."""
     checkout = Checkout.open(directory, assigned(var))
     environment = checkout.environment(env)
     lineage = lineage_of(checkout.tree.root)
     if lineage is None:
         raise SetupError("the project is not in a Git repository with a commit, so it has no history; commit it first")
-    entries = tool_log(lineage, name, environment, checkout.variables)
+    history = Log(lineage, name, kind and kind.lower(), environment, checkout.variables)
+    entries = history.entries()
+    if kind is None:
+        _tell_of_namesakes(history.kinds)
     if lineage.shallow:
         tell("this clone is shallow, so older commits are missing; run `git fetch --unshallow`", "warning")
     if not entries:
         # Today's manifests matter only now, so that a mistake in them does not hide the history.
-        _declared(name, load_one(checkout.tree, checkout.config, environment, checkout.variables), environment)
+        _declared(name, kind, load_one(checkout.tree, checkout.config, environment, checkout.variables), environment)
     if form is ReportFormat.JSON:
         output.show(to_json(views.log_document(environment.name, name, entries, complete=not lineage.shallow)))
     elif entries:
@@ -120,10 +141,10 @@ def diff(
     loaded = load(checkout.tree, checkout.config, [left, right], checkout.variables)
     warn_of_idle_flags(var, {name for desired in loaded.values() for name in desired.variables_used})
     names, across = (left.name, right.name), left.platform.name != right.platform.name
-    found = list(disparities(names, loaded[left.name], loaded[right.name], left.harmless, as_written=across))
+    found = list(disparities((left, right), loaded[left.name], loaded[right.name]))
     if form is ReportFormat.JSON:
         output.show(to_json(views.diff_document(names, found)))
     else:
         output.show(views.diff_text(names, found, report_for(sys.stdout)))
     if across:
-        tell("the platforms differ, so tools are compared as written, without a platform's own block", "note")
+        tell("the platforms differ, so manifests are compared as written, without a platform's own block", "note")

@@ -9,8 +9,8 @@ from rapidfuzz.distance import Postfix, Prefix
 
 from controller.daemon.passes import PassRecord
 from controller.model.public import PublicAction, PublicChange
-from controller.reports.diffs import Sign, line_changes, reference_moves, word_changes
-from controller.reports.phrases import PAST, entry_text, pair_text, remarks
+from controller.reports.diffs import Sign, line_changes, readable, reference_moves, word_changes
+from controller.reports.phrases import PAST, change_remarks, entry_text, pair_text, remarks
 
 _CONTEXT = 60
 _LONGEST_PIECE = 1500
@@ -27,7 +27,7 @@ class Line:
 @dataclass(frozen=True, slots=True)
 class Field:
     path: str
-    from_console: bool
+    remarks: tuple[str, ...]
     lines: tuple[Line, ...]
 
 
@@ -80,14 +80,14 @@ def _fields(action: PublicAction, room: int) -> tuple[tuple[Field, ...], bool]:
     """Return as much of the diff as fits in so many characters, and whether some was left out."""
     fields: list[Field] = []
     # Prompts come last, so that a diff which is cut still shows the tools.
-    for change in sorted(action.changes, key=lambda each: each.form == "prompt"):
+    for change in sorted(readable(action), key=lambda each: each.form == "prompt"):
         lines: list[Line] = []
         for line in _lines(action, change):
             if room <= 0:
-                return (*fields, Field(change.path, change.origin == "console", tuple(lines))), True
+                return (*fields, Field(change.path, tuple(change_remarks(change)), tuple(lines))), True
             lines.append(line)
             room -= _CONTEXT + sum(len(text) for _, text in line.pieces)
-        fields.append(Field(change.path, change.origin == "console", tuple(lines)))
+        fields.append(Field(change.path, tuple(change_remarks(change)), tuple(lines)))
     return tuple(fields), False
 
 
@@ -101,6 +101,8 @@ def _lines(action: PublicAction, change: PublicChange) -> Iterator[Line]:
                 yield _whole("+", f"{wanted} {', '.join(names)}")
     elif before == after and type(before) is type(after):
         yield _whole(" ", "A masked value differs.")
+    elif change.form == "prompt" and not (before and after):
+        yield from (_whole("+" if after else "-", line) for line in (after or before).strip().splitlines())
     elif before is None or after is None:
         if action.action == "update" or before is not None:
             yield Line("-", ((False, "(not set)"),)) if before is None else _whole("-", entry_text(change.path, before))

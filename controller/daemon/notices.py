@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 from controller.daemon.passes import PassRecord
 from controller.http.wire import Wire, checked_address
-from controller.model.errors import Deferred, ToolsyncError
+from controller.model.errors import Deferred, ToolsyncError, some
 from controller.model.public import PublicAction, PublicPlan
 from controller.reports.escaping import safe_line
 from controller.reports.phrases import PAST
@@ -119,7 +119,10 @@ class News:
                 self._fights.add(subject)
                 fought.append(f"{action.kind} {action.name} was reverted {len(times)} times within an hour")
         if fought:
-            advice = "Find the other writer, or leave the field to it with 'ignore'. More reverts are not announced."
+            advice = (
+                "Find the other writer, or leave the field to it with 'ignore', or a setting by not declaring it. "
+                "More reverts are not announced."
+            )
             yield _notice("fight", record, "is fighting another writer", [*fought[: _MOST_LINES - 1], advice])
 
 
@@ -130,7 +133,11 @@ def _identity(action: PublicAction) -> tuple[object, ...]:
 def _line(action: PublicAction, undone: str = "") -> str:
     verb = PAST[action.action] if action.status == "done" else undone or f"to {action.action}:"
     console = " (edited in the console)" if action.origin == "console" else ""
-    return f"{verb} {action.kind} {action.name}{console}" + (f": {action.reason}" if action.reason else "")
+    settings = [each for each in action.changes if each.form == "setting" and action.action == "update"]
+    # A shared one reaches furthest, so it is the last to be cut.
+    named = [f"{each.path} (shared by {each.shared_by})" for each in settings if each.shared_by]
+    detail = action.reason or some([*named, *(each.path for each in settings if not each.shared_by)], 4)
+    return f"{verb} {action.kind} {action.name}{console}" + (f": {detail}" if detail else "")
 
 
 def _notice(event: str, record: PassRecord, what: str, lines: Sequence[str]) -> Notice:

@@ -125,6 +125,11 @@ CODES = {
         "is not new if the commit that is live, or an earlier one, sent the secret there. Undoing a console edit "
         "never blocks.",
     ),
+    "setting-no-longer-declared": Code(
+        "An agent's block stops declaring a setting, whose live value stays. It is said of uncommitted edits, of the "
+        "last commit, and of a branch's commits of the last 30 days that the main branch lacks. No `failOn` makes it "
+        "block."
+    ),
     "stale-signature": Code(
         "An agent repeats a signature that the changed tool no longer has.",
         "The plan changes that signature.",

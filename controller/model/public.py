@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from controller.model.errors import Location, ToolsyncError
+from controller.model.values import FieldPath
 
 MASK = "(masked)"
 
@@ -47,6 +48,7 @@ class PublicChange:
     shared_by: str = ""  # for a setting that changes more than the agent's live branch, what else it changes
     # Within one plan, changes whose real values are equal have one number. It tells apart those that are masked alike.
     variant: int = field(default=0, compare=False, repr=False)
+    steps: FieldPath = field(default=(), compare=False, repr=False)  # of a setting's path, whose keys may hold dots
 
 
 @dataclass(frozen=True, slots=True)

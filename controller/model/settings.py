@@ -127,7 +127,10 @@ class SettingsShape(Shape):
         values = {key: self._value(value, held.get(key), (*path, key), found) for key, value in declared.items()}
         if len(found) == known:
             return live
-        return held | {key: value for key, value in values.items() if value is not held.get(key)}
+        result = held | {key: value for key, value in values.items() if value is not held.get(key)}
+        if self.stays_whole(path, result) or self.stays_whole(path, held):
+            found[known:] = [Difference(path, live, result)]
+        return result
 
     def _collection(self, declared: Definition, live: Any, path: FieldPath, found: list[Difference]) -> Any:
         known, held = len(found), as_mapping(live)

@@ -40,9 +40,10 @@ class Authorship:
 
 @dataclass(frozen=True, slots=True)
 class LogEntry:
-    """What one commit did to a tool. It is "present" where a shallow history starts with the tool already there."""
+    """What one commit did to a tool or an agent. It is "present" where a shallow history starts with it there."""
 
     authorship: Authorship
+    kind: str
     name: str
     action: Verb | Literal["present", "invalid"]
     changes: tuple[PublicChange, ...] = ()

@@ -1,10 +1,11 @@
 """Turns a plan into what may be shown: the masked plan, the catalogue of tools, and the daemon's inventory."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from controller.model.desired import Desired
 from controller.model.observed import Head, RemoteTool
@@ -12,7 +13,7 @@ from controller.model.plan import Action, Change, Delete, Plan, Publish, Write, 
 from controller.model.public import MASK, CatalogueEntry, Holding, PublicAction, PublicChange, PublicPlan
 from controller.model.settings import SettingsShape
 from controller.model.shapes import NONE_HARMLESS, Harmless, Shape
-from controller.model.values import dotted
+from controller.model.values import FieldPath, dotted, leaves, map_scalars
 from controller.planning.agents import rewritten
 from controller.planning.library import Library
 from controller.redaction.credentials import masked
@@ -45,6 +46,10 @@ class _Hidden:
     @cached_property
     def scrubber(self) -> Scrubber:
         return Scrubber(self.in_actions)
+
+    @cached_property
+    def from_settings(self) -> Scrubber:
+        return unmistakable(self.in_any_tool)
 
     @cached_property
     def _words(self) -> set[str]:
@@ -130,15 +135,37 @@ def _public_change(
         real = json.dumps([before, after], sort_keys=True) if action.verb == "update" else ""
         shown = masked_change(action.tool_type if isinstance(action, Write) else _OPAQUE, change, plan.secret_names)
         return replace(shown, variant=variants.setdefault(real, len(variants)))
-    if change.form == "setting":
-        shape = action.settings.shape if isinstance(action, Publish) and action.settings else SettingsShape("")
-        before, after = (shape.replace_credentials(change.path[1:], side, masked) for side in (before, after))
-        shared_by = shape.shared.get(change.path[1:]) or ""
-        variant = variants.setdefault(json.dumps([change.before, change.after], sort_keys=True), len(variants))
-        return PublicChange(dotted(change.path), before, after, change.origin, change.form, shared_by, variant)
+    if change.form == "names":
+        return PublicChange(dotted(change.path), before, after, change.origin, change.form)
+    shared_by, variant = "", variants.setdefault(_essence(before, after), len(variants))
     if change.form == "prompt":
         before, after = masked_prompts((before, after), hidden.in_any_tool, plan.harmless)
-    return PublicChange(dotted(change.path), before, after, change.origin, change.form)
+    else:
+        shape = action.settings.shape if isinstance(action, Publish) and action.settings else SettingsShape("")
+        path = change.path[1:]
+        reached = [path, *(path + inner for inner, _ in leaves(before))]
+        shared_by = next(filter(None, map(shape.shared.get, reached)), "")
+        before, after = (masked_setting(shape, path, side, hidden.from_settings) for side in (before, after))
+    return PublicChange(dotted(change.path), before, after, change.origin, change.form, shared_by, variant, change.path)
+
+
+def _essence(before: Any, after: Any) -> str:
+    """Return what two changes have in common if they are the same. Of a text, only the lines that differ count."""
+    if isinstance(before, str) and isinstance(after, str):
+        old, new = (Counter(text.strip().splitlines()) for text in (before, after))
+        before, after = old - new, new - old
+    return json.dumps([before, after], sort_keys=True)
+
+
+def unmistakable(credentials: Collection[str]) -> Scrubber:
+    """Return a scrubber of those credentials that are no ordinary words, and so count wherever they stand."""
+    return Scrubber(credentials_in_prose("\n".join(credentials), credentials))
+
+
+def masked_setting(shape: Shape, path: FieldPath, value: Any, known: Scrubber) -> Any:
+    """Return the value at a path of an agent's block, masked, as plain data."""
+    shown = shape.replace_credentials(path, value, masked)
+    return map_scalars(shown, lambda leaf: known.scrub(leaf) if isinstance(leaf, str) else leaf)
 
 
 def masked_prompts(texts: Sequence[str], known: Collection[str], harmless: Harmless) -> list[str]:

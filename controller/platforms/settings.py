@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from controller.model.links import Link
 from controller.model.settings import Places, SettingsShape
 from controller.model.shapes import Replace
-from controller.model.values import FieldPath
+from controller.model.values import Definition, FieldPath
 from controller.redaction.credentials import (
     credentials_in,
     evident_credentials,
@@ -29,6 +29,9 @@ class Settings(SettingsShape):
     secret: ClassVar[Places] = Places()
     """What is masked whole."""
 
+    def stays_whole(self, path: FieldPath, value: Definition) -> bool:
+        return bool(self.requests.around(path) and label_of(value))
+
     def replace_credentials(
         self, path: FieldPath, value: Any, replace: Replace, secret_names: Collection[str] = ()
     ) -> Any:
@@ -37,11 +40,11 @@ class Settings(SettingsShape):
     def _replaced(self, path: FieldPath, value: Any, replace: Replace) -> Any:
         if isinstance(value, Link) or value is None or value == "" or isinstance(value, bool):
             return value
-        request = self.requests.around(path)
         if isinstance(value, list):
             return [self._replaced((*path, index), item, replace) for index, item in enumerate(value)]
-        if isinstance(value, dict) and not (request and label_of(value)):
+        if isinstance(value, dict) and not self.stays_whole(path, value):
             return {key: self._replaced((*path, key), item, replace) for key, item in value.items()}
+        request = self.requests.around(path)
         key = next((step for step in reversed(path) if type(step) is str), "")
         if path in self.ids or (ID_NAME.search(key) and not request):
             return in_data((), value, lambda text: text if isinstance(text, RandomLooking) else replace(text))

@@ -22,6 +22,7 @@ from controller.reconcile.known_accounts import KnownAccount
 from controller.reconcile.observe import AgentMemory, Observer
 from controller.reconcile.run import Run, SourceCheck
 from controller.reconcile.source import Snapshot, Source
+from controller.reconcile.undeclared import UndeclaredSettings
 from controller.reconcile.workers import Workers
 from controller.reconcile.workspace import Workspace
 
@@ -79,6 +80,7 @@ class Reconciler:
         self._clock = clock
         self._workers = workers
         self._memory = memory or Memory()
+        self._undeclared = UndeclaredSettings()
 
     def plan(self, snapshot: Snapshot, policy: Policy) -> Plan:
         with self._open(snapshot, False) as account:
@@ -138,6 +140,7 @@ class Reconciler:
         # Nothing is written on the word of a remembered agent.
         if writes and known.was_used and any(action.status == "pending" for action in whole.actions):
             return self._plan(account, snapshot, policy, check_patterns=check_patterns)
+        whole = self._undeclared.added_to(whole, snapshot, policy)
         if not policy.only:
             return whole
         selector = Selector(whole, snapshot.desired, policy)

@@ -27,7 +27,7 @@ class Snapshot:
     desired: Desired
     variables: Mapping[str, str]
     version: str  # changes whenever what is declared does
-    lineage: Callable[[], Lineage | None]  # asked for only when a plan has actions, since that runs git
+    lineage: Callable[[], Lineage | None]  # asked for only when it is needed, since that runs git
 
 
 class Source(Protocol):

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
-from typing import Literal
+from typing import Any, Literal
 
+from controller.documents.writing import to_yaml
 from controller.model.errors import count
 from controller.model.public import PublicAction, PublicChange
-from controller.reports.phrases import entry_text
+from controller.model.values import as_text, without_nulls
+from controller.reports.phrases import entry_text, pair_text
 
 Sign = Literal[" ", "-", "+"]
 MARKS = {" ": "{}", "-": "[-{}-]", "+": "{{+{}+}}"}
@@ -17,6 +20,8 @@ MARKS = {" ": "{}", "-": "[-{}-]", "+": "{{+{}+}}"}
 _MOST_COMPARISONS = 400_000_000
 _CONTEXT_LINES = 2
 _CONTEXT_CHARACTERS = 60
+_LONGEST_SETTING_IN_A_LINE = 80
+_MOST_LOOSE_SETTINGS = 5
 # Below this share of common text, a passage was rewritten, and word marks would only chop it up.
 _LEAST_IN_COMMON = 0.3
 # A paragraph is often one line. It is wrapped before a page would cut it.
@@ -39,9 +44,45 @@ def reference_moves(change: PublicChange) -> tuple[list[str], list[str]]:
     return [name for name in change.before if name not in after], [name for name in change.after if name not in before]
 
 
+def readable(action: PublicAction) -> list[PublicChange]:
+    """Return the changes as a person reads them. A setting that is too long for a line is a text, as a prompt is.
+
+    The settings of a new agent are one such text, in the form of its manifest.
+    """
+    new = [each for each in action.changes if action.action == "create" and each.steps[1:] and each.form == "setting"]
+    folded = {each.steps: each for each in new if not each.shared_by and all(isinstance(s, str) for s in each.steps)}
+    if len(folded) <= _MOST_LOOSE_SETTINGS:
+        folded = {}
+    blocks: dict[Any, Any] = {}
+    for (*above, key), change in folded.items():
+        holder = blocks
+        for step in above:
+            holder = holder.setdefault(step, {})
+        holder[key] = change.after
+    whole = [PublicChange(name, None, _as_text(block), action.origin, "prompt") for name, block in blocks.items()]
+    return [*(_spread(change) for change in action.changes if change.steps not in folded), *whole]
+
+
+def _spread(change: PublicChange) -> PublicChange:
+    if change.form != "setting" or not any(map(_is_long, (change.before, change.after))):
+        return change
+    # What is removed comes with each key that the platform keeps unset.
+    before = without_nulls(change.before) if change.after is None else change.before
+    return replace(change, before=_as_text(before), after=_as_text(change.after), form="prompt")
+
+
+def _is_long(value: Any) -> bool:
+    text = as_text(value)
+    return "\n" in text or (len(text) > _LONGEST_SETTING_IN_A_LINE and " " in text)
+
+
+def _as_text(value: Any) -> str:
+    return to_yaml(value) if isinstance(value, dict | list) else as_text(value)
+
+
 def diff_lines(action: PublicAction) -> Iterator[str]:
     # Prompts come last, so that a page which cuts a long diff still shows the tools.
-    for change in sorted(action.changes, key=lambda change: change.form == "prompt"):
+    for change in sorted(readable(action), key=lambda change: change.form == "prompt"):
         yield from _change_lines(change)
 
 
@@ -49,6 +90,8 @@ def _change_lines(change: PublicChange) -> Iterator[str]:
     path, before, after = change.path, change.before, change.after
     if change.origin == "console":
         yield f"# {path} was edited in the console"
+    if change.shared_by:
+        yield f"# {path} is shared by {change.shared_by}"
     if change.form == "prompt":
         yield f"  {path}:"
         for sign, line in prompt_changes(before, after):
@@ -60,6 +103,8 @@ def _change_lines(change: PublicChange) -> Iterator[str]:
         yield from (f"{sign} {path}: {name}" for sign, names in (("-", lost), ("+", gained)) for name in names)
     elif before == after and type(before) is type(after):
         yield f"! {path}: a masked value changes"
+    elif change.form == "setting" and None not in (before, after) and not changes_url(change):
+        yield f"! {path}: {' → '.join(pair_text(before, after))}"
     elif isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
         yield f"  {path}:"
         yield from (f"{sign}   {line}" for sign, line in line_changes(before, after))

@@ -1,38 +1,41 @@
-"""Gathers the same change to many tools into one entry, so that a reader checks it once."""
+"""Gathers the same change to many tools or agents into one entry, so that a reader checks it once."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from controller.model.public import PublicAction, PublicChange
+from controller.reports.diffs import line_changes, reference_moves
 
-_LEAST_TOOLS = 3
+_LEAST_SHARING = 3
+_GROUPED = {("tool", "update"), ("agent", "update"), ("agent", "create")}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One action as a report shows it, or the changes that several tools share."""
+    """One action as a report shows it, or the changes that several share."""
 
     action: PublicAction  # with only the changes that this entry shows
-    tools: tuple[str, ...] = ()  # those that share the changes
-    partial: bool = False  # the tool's other changes are in a shared entry above
+    names: tuple[str, ...] = ()  # of those that share the changes
+    partial: bool = False  # its other changes are in a shared entry above
 
 
 def entries(actions: Sequence[PublicAction]) -> list[Entry]:
-    """Return the entries in the plan's order. A shared one stands before the first of its tools."""
+    """Return the entries in the plan's order. A shared one stands before the first of those that share it."""
     holders: dict[Hashable, list[int]] = defaultdict(list)
+    identities = [[_identity(action, change) for change in action.changes] for action in actions]
     for index, action in enumerate(actions):
-        # A tool that is blocked or has failed keeps its changes next to the reason.
-        if (action.kind, action.action) == ("tool", "update") and not action.reason:
-            for change in action.changes:
-                holders[_identity(action, change)].append(index)
-    shared = {key: tuple(indexes) for key, indexes in holders.items() if len(indexes) >= _LEAST_TOOLS}
+        # An action that is blocked or has failed keeps its changes next to the reason.
+        if (action.kind, action.action) in _GROUPED and not action.reason:
+            for identity in identities[index]:
+                holders[identity].append(index)
+    shared = {key: tuple(indexes) for key, indexes in holders.items() if len(indexes) >= _LEAST_SHARING}
     result = []
     for index, action in enumerate(actions):
         own = []
         begun: dict[tuple[int, ...], list[PublicChange]] = defaultdict(list)
-        for change in action.changes:
-            indexes = shared.get(_identity(action, change))
+        for change, identity in zip(action.changes, identities[index], strict=True):
+            indexes = shared.get(identity)
             if indexes is None:
                 own.append(change)
             elif indexes[0] == index:
@@ -46,7 +49,15 @@ def entries(actions: Sequence[PublicAction]) -> list[Entry]:
 
 
 def _identity(action: PublicAction, change: PublicChange) -> Hashable:
-    values = repr((change.before, change.after))
+    sides = (change.before, change.after)
+    if change.form == "names":
+        values = repr(reference_moves(change))
+    elif change.form != "value" and all(isinstance(side, str) for side in sides):
+        # Agents from one template differ in the lines around a change.
+        old, new = ("\n".join(side.strip().splitlines()) for side in sides)
+        values = repr([row for row in line_changes(old, new) if row[0] != " "])
+    else:
+        values = repr(sides)
     return action.kind, action.action, action.status, action.reason, change.path, values, change.origin, change.variant
 
 

@@ -45,9 +45,10 @@ def plan_markdown(plan: PublicPlan) -> str:
     page.section("Deletes", "delete", deletes, _item, share=0.6)
     page.section("Warnings", "warning", [each for each in plan.warnings if not each.accepted], _warning, share=0.4)
     page.add(reach_picture(plan))
-    # The prompts share most of what is left, so that one long prompt cannot push the other changes out.
-    prompt_room = max(_LEAST_PROMPT_ROOM, page.room * 3 // 4 // max(1, sum(map(_has_prompt, diffs))))
-    page.section("Changes", "change", entries(diffs), lambda entry: _folded(entry, page, prompt_room), share=1)
+    # Prompts and settings share most of what is left, so that one long diff cannot push the other changes out.
+    shown = entries(diffs)
+    prompt_room = max(_LEAST_PROMPT_ROOM, page.room * 3 // 4 // max(1, sum(_may_be_long(e.action) for e in shown)))
+    page.section("Changes", "change", shown, lambda entry: _folded(entry, page, prompt_room), share=1)
     if page.was_cut:
         command = code(
             clipped(f"toolsync plan --env {plan.environment} {phrases.only_flags(plan.only)}".rstrip(), _LONGEST_LINE)
@@ -115,8 +116,8 @@ def _agents(action: PublicAction) -> str:
     return some([_name(name) for name in action.agents[:10]] + [""] * (len(action.agents) - 10), 10)
 
 
-def _has_prompt(action: PublicAction) -> bool:
-    return any(change.form == "prompt" for change in action.changes)
+def _may_be_long(action: PublicAction) -> bool:
+    return any(change.form in ("prompt", "setting") for change in action.changes)
 
 
 def _fitted(lines: Sequence[str], room: int) -> list[str]:
@@ -145,20 +146,20 @@ def _listed(names: Sequence[str], page: _Page) -> str:
 def _folded(entry: Entry, page: _Page, prompt_room: int) -> str:
     action = entry.action
     subject = f"{action.kind} {html_code(clipped(action.name, _LONGEST_NAME))}"
-    heading = f"<b>{action.action}</b> " + (f"{count(len(entry.tools), 'tool')} alike" if entry.tools else subject)
+    heading = f"<b>{action.action}</b> " + (f"{count(len(entry.names), action.kind)} alike" if entry.names else subject)
     heading += f" ({phrases.PARTIAL})" if entry.partial else ""
     heading += "" if action.status == "pending" else f" ({action.status})"
     heading += f" · reaches {count(len(action.agents), 'agent')}" if action.agents else ""
     heading += " · <b>undoes a console edit</b>" if action.origin == "console" else ""
     urls = tuple(f"{sign} {each.path}: " for each in action.changes if changes_url(each) for sign in "-+")
     lines = [clipped(line, _LONGEST_URL if line.startswith(urls) else _LONGEST_LINE) for line in diff_lines(action)]
-    shown = _fitted(lines, prompt_room) if _has_prompt(action) else lines[:_MOST_DIFF_LINES]
+    shown = _fitted(lines, prompt_room) if _may_be_long(action) else lines[:_MOST_DIFF_LINES]
     if len(shown) < len(lines):
         page.was_cut = True
         lines = [*shown, f"# cut: {count(len(lines) - len(shown), 'more line')}"]
-    body = [f"Tools: {_listed(entry.tools, page)}."] if entry.tools else []
+    body = [f"{action.kind.capitalize()}s: {_listed(entry.names, page)}."] if entry.names else []
     if action.agents:
-        body.append(f"Reaches {_listed(action.agents, page) if entry.tools else _agents(action)}.")
+        body.append(f"Reaches {_listed(action.agents, page) if entry.names else _agents(action)}.")
     body.append(fenced("diff", lines) if lines else "Its value is never shown.")
     return "\n\n".join([f"<details><summary>{heading}</summary>", *body, "</details>\n"])
 

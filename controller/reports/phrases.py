@@ -7,7 +7,7 @@ from typing import Any
 
 from controller.model.errors import count, some
 from controller.model.numerals import json_text
-from controller.model.public import PublicAction, PublicPlan, Verb
+from controller.model.public import PublicAction, PublicChange, PublicPlan, Verb
 
 PAST: dict[Verb, str] = {"create": "created", "update": "updated", "delete": "deleted"}
 PARTIAL = "besides what it shares above"
@@ -56,6 +56,11 @@ def remarks(action: PublicAction) -> list[str]:
     if action.origin == "console" and not action.changes:
         found.append("written in the console")
     return found
+
+
+def change_remarks(change: PublicChange) -> list[str]:
+    found = ["edited in the console"] if change.origin == "console" else []
+    return [*found, f"shared by {change.shared_by}"] if change.shared_by else found
 
 
 def value_text(value: Any) -> str:

@@ -10,6 +10,7 @@ from controller.reports.diffs import (
     changes_url,
     line_changes,
     prompt_changes,
+    readable,
     reference_moves,
     word_changes,
 )
@@ -66,17 +67,17 @@ class TextReport:
         action = entry.action
         sign, style = ("!", "magenta") if action.status == "blocked" else _VERBS[action.action]
         heading = f"{self.paint(f'{sign} {action.action} {action.kind}', style)} {self.paint(action.name, 'bold')}"
-        if entry.tools:
-            subject = self.paint(count(len(entry.tools), "tool"), "bold")
+        if entry.names:
+            subject = self.paint(count(len(entry.names), action.kind), "bold")
             yield f"{self.paint(f'{sign} {action.action}', style)} {subject} alike"
-            yield from self._listed("tools:", entry.tools)
+            yield from self._listed(f"{action.kind}s:", entry.names)
         else:
             remarks = [*phrases.remarks(action), *([phrases.PARTIAL] if entry.partial else [])]
             yield heading + "".join(self.paint(f" ({remark})", "dim") for remark in remarks)
         if action.reason:
             yield f"    {self.paint(f'{action.status}:', _STATUS_STYLES[action.status])} {self.paint(action.reason)}"
         yield from self.changes(action)
-        if entry.tools:
+        if entry.names:
             yield from self._listed("reaches:", action.agents)
         elif action.agents:
             yield f"    {self.paint('reaches:', 'cyan')} {self.paint(some(action.agents, 10))}"
@@ -89,10 +90,10 @@ class TextReport:
             yield f"    {margin} {self.paint(', '.join(names[start:end]))}{',' if end < len(names) else ''}"
 
     def changes(self, action: PublicAction) -> Iterator[str]:
-        for change in action.changes:
+        for change in readable(action):
             first, *rest = self._change(action, change)
-            console = self.paint("  (edited in the console)", "cyan") if change.origin == "console" else ""
-            yield f"    {self.paint(f'{change.path}:', 'dim')} {first}".rstrip() + console
+            remarks = "".join(self.paint(f"  ({each})", "cyan") for each in phrases.change_remarks(change))
+            yield f"    {self.paint(f'{change.path}:', 'dim')} {first}".rstrip() + remarks
             yield from (f"      {line}" for line in rest)
 
     def _change(self, action: PublicAction, change: PublicChange) -> list[str]:

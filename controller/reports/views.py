@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from controller.model.errors import count
@@ -83,7 +82,7 @@ def log_text(entries: Sequence[LogEntry], report: TextReport) -> str:
         lines = [
             f"{report.paint(made.commit[:10], 'yellow')}  {when}  {report.paint(made.subject, 'bold')}",
             f"  {report.paint(event, style)} {report.paint(entry.name)}",
-            *_change_lines("tool", verb, entry.changes, report),
+            *_change_lines(entry.kind, verb, entry.changes, report),
         ]
         blocks.append("\n".join(lines))
     return "\n\n".join(blocks)
@@ -96,6 +95,7 @@ def log_document(environment: str, name: str, entries: Sequence[LogEntry], *, co
             "date": entry.authorship.date.isoformat(),
             "author": entry.authorship.author,
             "subject": entry.authorship.subject,
+            "kind": entry.kind,
             "name": entry.name,
             "action": entry.action,
             "changes": _changes(entry.changes),
@@ -138,8 +138,5 @@ def _changes(changes: Sequence[PublicChange]) -> list[dict[str, Any]]:
 
 
 def _change_lines(kind: str, verb: Verb, changes: Sequence[PublicChange], report: TextReport) -> Iterator[str]:
-    for change in changes:
-        is_list = isinstance(change.before, list) and isinstance(change.after, list) and change.path != "keep"
-        shown = replace(change, form="names") if kind == "agent" and is_list else change
-        action = PublicAction(kind, "", verb, None, "pending", None, (shown,), (), "git", duplicate=False)
-        yield from report.changes(action)
+    action = PublicAction(kind, "", verb, None, "pending", None, tuple(changes), (), "git", duplicate=False)
+    return report.changes(action)

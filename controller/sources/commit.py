@@ -31,6 +31,7 @@ from controller.sources.git import THIS_REPOSITORY, git, start_git
 FOLDER, LINK, SUBMODULE = "40000", "120000", "160000"
 
 _ABSENT = ""
+_MAIN_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 _MOST_LINKS = 40
 _SUBMODULE_NOT_READ = ("a submodule is not read", "put its files here")
 _MOST_CACHED_ENTRIES = 100_000
@@ -300,6 +301,31 @@ class Lineage:
     tip: str
     project_path: str = ""
     shallow: bool = False
+    folder: Path | None = None  # where the project is checked out, if it is read from there and not from the tip
+
+    def under_review(self) -> Iterator[tuple[Commit, set[str]]]:
+        """Yield each commit that a reviewer would compare the project with, and the files that have changed since.
+
+        Those are the tip, its parent, and where it left the main branch, if that was lately.
+        """
+        place = (self.folder, "-c", "core.fsmonitor=") if self.folder else (self.git_dir, THIS_REPOSITORY)
+        bases = [self.tip, f"{self.tip}^"] if self.folder else [f"{self.tip}^"]
+        trunk = (
+            git(*place, "rev-list", "--no-walk=unsorted", "--ignore-missing", *_MAIN_BRANCHES, "--").decode().split()
+        )
+        if trunk and trunk[0] != self.tip:
+            ahead = git(*place, "rev-list", "--first-parent", "--since=30.days", f"{trunk[0]}..{self.tip}", "--")
+            if len(commits := ahead.decode().split()) > 1:
+                bases.append(f"{commits[-1]}^")
+        folder = _parts(self.project_path)
+        command = ("diff", "--name-only", "-z", "--no-renames", f"--relative={''.join(f'{n}/' for n in folder)}")
+        with closing(Objects(self.git_dir)) as objects:
+            for base in bases:
+                # The first commit has no parent.
+                with suppress(SourceError):
+                    sides = [base] if self.folder else [base, self.tip]
+                    if changed := os.fsdecode(git(*place, *command, *sides, *_pathspec(folder))):
+                        yield Commit(objects, base, self.project_path), set(changed.split("\0"))
 
     def commits(self) -> Iterator[tuple[Commit, datetime]]:
         """Yield the project's commits, newest first, each with its time.
@@ -373,4 +399,4 @@ def lineage_of(directory: Path) -> Lineage | None:
     except SourceError:
         return None
     shallow, git_dir, prefix, tip = os.fsdecode(answer).split("\n")[:4]
-    return Lineage(Path(git_dir), tip, prefix, shallow == "true")
+    return Lineage(Path(git_dir), tip, prefix, shallow == "true", directory)

@@ -30,7 +30,7 @@ def _lineage(commits):
     if not any(commit.prompts for commit in commits):
         return None
     dated = [(commit, datetime.fromtimestamp(0, UTC)) for commit in reversed(commits)]
-    return SimpleNamespace(shallow=False, commits=lambda: iter(dated))
+    return SimpleNamespace(shallow=False, commits=lambda: iter(dated), under_review=tuple)
 
 
 def reading_commits():
