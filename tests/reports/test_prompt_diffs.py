@@ -61,6 +61,6 @@ def test_a_prompt_stays_text():
 
 
 def test_a_rewrite_that_is_cut_still_shows_its_new_text():
-    comment = plan_markdown(plan_of(*[("old words\n" * 3_000, "fresh text\n" * 2_700)] * 5))
+    comment = plan_markdown(plan_of(*(("old words\n" * 3_000, "fresh text\n" * (2_700 + n)) for n in range(5))))
     assert comment.count("old words\n+   fresh text") == 5
     assert "This comment was cut to fit" in comment

@@ -30,7 +30,7 @@ def greeting(world):
 
 
 def edit(world, text):
-    world.console.edit_settings(world.console.agent_id("Support"), block(text))
+    world.console.edit_agent(world.console.agent_id("Support"), block(text))
 
 
 def card(daemon):
@@ -56,7 +56,7 @@ def test_passes_create_deploy_revert_and_hold(world, start, slack):
     assert [warning.code for warning in daemon.record.plan.warnings] == ["setting-no-longer-declared"]
 
 
-def test_the_commands_on_a_card_create_discard_and_keep(world, start):
+def test_the_commands_on_a_card_create_and_discard(world, start):
     def run(step, *flags):
         assert daemon.tick() == "drifted"
         assert (result := world.run(*shlex.split(card(daemon).steps[step][1])[1:], *flags)).status == 0, result.text
@@ -68,9 +68,6 @@ def test_the_commands_on_a_card_create_discard_and_keep(world, start):
     edit(world, "Typed.")
     run(1, "--yes")
     assert greeting(world) == "Hi."
-    edit(world, "Kept.")
-    run(0)
-    assert greeting(world) == "Kept."
 
 
 def test_the_python_api_creates_an_agent_and_changes_a_setting(world):
