@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -14,17 +14,19 @@ from controller.model.codes import CODES
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER
 from controller.model.environment import Config, Environment, Policy
 from controller.model.errors import SetupError, did_you_mean
-from controller.model.public import PublicPlan
+from controller.model.public import PublicPlan, RemoteRun
 from controller.model.views import ListedTool
 from controller.planning.listing import listed_tools
 from controller.planning.public import redact
 from controller.planning.selection import normalized
 from controller.reconcile.reconciler import Reconciler, Reviewed
 from controller.reconcile.source import DirectorySource, Selection
+from controller.reconcile.testing import PATIENCE
 from controller.reconcile.workers import Progress, Workers
 from controller.reconcile.workspace import Workspace
 from controller.sources.worktree import WorkingTree
 
+_MOST_REPEATS = 50
 _VARIABLE_PREFIX = "TOOLSYNC_VAR_"
 
 
@@ -94,6 +96,16 @@ class Project:
         snapshot = self._snapshot = self._source.read()
         planned = self._reconciler.survey(snapshot, Policy(snapshot.environment))
         return listed_tools(snapshot.desired, snapshot.environment, planned)
+
+    def test(self, agents: Sequence[str] = (), *, repeat: int = 1, timeout: float = PATIENCE) -> list[RemoteRun]:
+        """Run the `testRefs` of these agents, or of all, on the platform, which bills each run.
+
+        It raises Blocked, and runs nothing, if an agent is not as declared or a test may not be run.
+        """
+        if not (1 <= repeat <= _MOST_REPEATS and timeout > 0):
+            raise SetupError(f"repeat must be from 1 to {_MOST_REPEATS}, and the timeout above 0")
+        self._snapshot = self._source.read()
+        return self._reconciler.test(self._snapshot, [agents] if isinstance(agents, str) else agents, repeat, timeout)
 
     def apply(
         self,

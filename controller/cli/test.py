@@ -1,4 +1,4 @@
-"""`toolsync test`, which runs tools locally and prints the results."""
+"""`toolsync test`, which runs tools locally or agents' tests on the platform, and prints the results."""
 
 import os
 import sys
@@ -6,18 +6,22 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from controller.cli import options
 from controller.cli.options import assigned
-from controller.cli.output import ExitStatus, report_for, say, show
+from controller.cli.output import ExitStatus, ProgressBar, report_for, say, show, stopping_gently, tell
 from controller.model.desired import Tool
-from controller.model.errors import SetupError, count, did_you_mean
+from controller.model.errors import Blocked, SetupError, count, did_you_mean
 from controller.model.public import Request
-from controller.project import Checkout
+from controller.project import Checkout, Project
 from controller.reconcile.account import secret_value
+from controller.reconcile.testing import PATIENCE
+from controller.reports.json_plan import to_json
+from controller.reports.remote_runs import runs_document, runs_junit, runs_text
 from controller.reports.trials import TrialReport, suite_json, trial_json
 from controller.runner.api import Sender
 from controller.runner.cases import run_case, select
@@ -40,12 +44,30 @@ def test(
     ] = None,
     form: options.Report = options.ReportFormat.TEXT,
     send: Annotated[bool, typer.Option("--send", help="Really make each api_call's request.")] = False,
+    remote: Annotated[
+        bool, typer.Option("--remote", help="Run agents' testRefs on the platform. It is billed.")
+    ] = False,
+    repeat: Annotated[int | None, typer.Option(metavar="N", help="With --remote, run each test N times.")] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help=f"With --remote, the deadline; {PATIENCE:.0f} unless given.")
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="With --remote, also save a JUnit report.")] = None,
 ) -> None:
     """Run tools locally, without a key. This runs the manifests' code, with your permissions.
 
     Each NAME is a tool. Without one, it runs every case, and parses each code tool that has none.
+    With --remote, each NAME is an agent, and nothing runs locally.
     """
     names = names or []
+    if remote and (send or input_text is not None or case_name is not None):
+        raise SetupError("--send, --input and --case are for local runs; leave them out with --remote")
+    if remote:
+        project = Project(Checkout.open(directory, assigned(var)), env, ProgressBar())
+        _test_remotely(
+            project, names, 1 if repeat is None else repeat, PATIENCE if timeout is None else timeout, form, junit
+        )
+    if (repeat, timeout, junit) != (None, None, None):
+        raise SetupError("--repeat, --timeout and --junit need --remote")
     is_narrowed = input_text is not None or case_name is not None
     if is_narrowed and len(names) != 1:
         raise SetupError(f"{'--case' if input_text is None else '--input'} needs the name of exactly one tool")
@@ -84,6 +106,33 @@ def test(
             say(f"Parsed, and not run for want of cases: {count(len(untested), 'code tool')}.", "dim")
     if not all(trial.passed for trial in trials):
         raise typer.Exit(ExitStatus.ERROR)
+
+
+def _test_remotely(
+    project: Project, names: Sequence[str], repeat: int, timeout: float, form: options.ReportFormat, junit: Path | None
+) -> NoReturn:
+    # Emptied first, so that a bad path costs no run, and an earlier report never passes for this one.
+    _save(junit, b"")
+    try:
+        with stopping_gently(project.clock):
+            runs = project.test(names, repeat=repeat, timeout=timeout)
+    except Blocked as refusal:
+        tell(f"{refusal}. Nothing was run.", "blocked")
+        raise typer.Exit(ExitStatus.BLOCKED) from None
+    if form is options.ReportFormat.JSON:
+        show(to_json({"environment": project.environment, **runs_document(runs)}))
+    else:
+        show(runs_text(runs, report_for(sys.stdout).paint))
+    _save(junit, runs_junit(runs))
+    raise typer.Exit(ExitStatus.DONE if all(run.passed for run in runs) else ExitStatus.ERROR)
+
+
+def _save(path: Path | None, report: bytes) -> None:
+    try:
+        if path:
+            path.write_bytes(report)
+    except OSError as error:
+        raise SetupError(f"cannot write the report to {path} ({error.strerror})") from None
 
 
 def _parsed_input(text: str) -> dict[str, Any]:

@@ -134,10 +134,11 @@ class PassMemory(Memory):
         self._agents = self._seen = AgentMemory()
         self._past: tuple[object, History | None] = (None, None)
         self._uncommitted_writes = UncommittedWrites()
-        self._final_failures: dict[tuple[str, str], str | None] = {}
+        self._final_failures: dict[tuple[str, str], Action] = {}
+        self._passed: dict[str, set[tuple[str, str]]] = {}
 
     def learn(self, snapshot: Snapshot, plan: Plan, *, uncommitted: bool) -> None:
-        self._final_failures = {_attempt(each, snapshot): each.reason for each in plan.actions if each.final}
+        self._final_failures = {_attempt(each, snapshot): each for each in plan.actions if each.final}
         self._uncommitted_writes.learn(plan, uncommitted=uncommitted)
         # An agent may have been written, and a listing does not show a draft close.
         doubted = {
@@ -173,11 +174,17 @@ class PassMemory(Memory):
         """Hold back a write that would only fail again, until there is a new commit or a new head."""
 
         def held(action: Action) -> Action:
-            if action.status != "pending" or _attempt(action, snapshot) not in self._final_failures:
+            last = self._final_failures.get(_attempt(action, snapshot))
+            if action.status != "pending" or last is None:
                 return action
-            return replace(action, status="failed", reason=self._final_failures[_attempt(action, snapshot)], final=True)
+            return replace(action, status=last.status, reason=last.reason, blocked_by=last.blocked_by, final=True)
 
         return replace(plan, actions=tuple(map(held, plan.actions))) if self._final_failures else plan
+
+    def passed_tests(self, snapshot: Snapshot) -> set[tuple[str, str]]:
+        """Without this, a write that fails after its tests have passed would bill them again on every pass."""
+        self._passed = {snapshot.version: self._passed.get(snapshot.version, set())}
+        return self._passed[snapshot.version]
 
 
 def _attempt(action: Action, snapshot: Snapshot) -> tuple[str, str]:

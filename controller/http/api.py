@@ -102,6 +102,15 @@ class Api:
         harmless = Unavailable if repeatable or method == "GET" else Deferred
         return attempt() if once else retried(attempt, self.clock, harmless)
 
+    def last_word(self, method: str, path: str) -> bool:
+        """Send a request that cleans up, with no wait that a stop could end. Return whether it succeeded."""
+        try:
+            status = self._wire.exchange(method, self._base + path, self._headers, None).status
+        except PlatformError:
+            status = 0
+        self._connection.traffic.count(status)
+        return 200 <= status < 300
+
     def says_failed(self, envelope: dict[str, Any]) -> bool:
         """Tell whether an answer with a status of 2xx reports a failure all the same."""
         return False

@@ -10,11 +10,13 @@ from controller.documents.parsing import is_null, misread_number, typed
 from controller.documents.schema import MISREAD_NUMBER, Text
 from controller.model.desired import Tool
 from controller.model.errors import InvalidInput, Problem, closest, refuse
-from controller.model.links import Link
+from controller.model.links import KeyLink, Link
+from controller.model.settings import SettingsShape
 from controller.model.values import Definition, FieldPath, as_mapping, dig, dotted
 from controller.platforms import every_platform, platform_named, platform_names
 from controller.platforms.base import Platform
 from controller.redaction.scrubbing import quoted
+from controller.platforms.settings import PassedThrough
 from controller.tool_types.manifest import Manifest
 
 _DOTTED = ("this key is a dotted path", "nest its parts, as in 'a: {b: 1}'")
@@ -38,9 +40,9 @@ def holders_of(kind: str) -> list[Platform]:
     return [platform for platform in map(platform_named, platform_names()) if kind in item_kinds(platform)]
 
 
-def block_of(document: Document, platform: Platform) -> Definition:
+def _read(document: Document, platform: Platform, shape: SettingsShape) -> Definition:
     """Return a platform's block as plain data with its links, or raise InvalidInput. It is empty if there is none."""
-    name, shape = platform.name, platform.agent_settings
+    name = platform.name
     kinds = {*platform.kinds, "agent"}
 
     def read(node: Any, path: FieldPath) -> Any:
@@ -54,14 +56,17 @@ def block_of(document: Document, platform: Platform) -> Definition:
                 refuse(document.at(name, *path), *MISREAD_NUMBER)
             return value
         # In a collection, the keys are those that the user chose.
-        if path and (len(node) == 1 or not kinds.isdisjoint(node)) and not (shape and path in shape.collections):
+        if path and (len(node) == 1 or not kinds.isdisjoint(node)) and path not in shape.collections:
             kind, target = next(iter(node.items()))
             is_link = len(node) == 1 and kind in kinds and isinstance(target, str) and not is_null(target)
             link = Link(kind, str(target), document.at(name, *path)) if is_link else None
-            if fault := _link_fault(link, path, platform):
+            if fault := _link_fault(link, path, platform, shape):
                 refuse(document.at(name, *path), *fault)
             if link:
                 return link
+        if kind := shape.keyed_by_id.get(path):
+            links = (Link(kind, str(key), document.at(name, *path, key)) for key in node)
+            return {KeyLink.to(link): read(node[link.name], (*path, link.name)) for link in links}
         return {str(key): read(value, (*path, key)) for key, value in node.items()}
 
     block = document.node.get(name)
@@ -72,11 +77,9 @@ def block_of(document: Document, platform: Platform) -> Definition:
     return dict(read(block, ()))
 
 
-def _link_fault(link: Link | None, path: FieldPath, platform: Platform) -> tuple[str, str] | None:
+def _link_fault(link: Link | None, path: FieldPath, platform: Platform, shape: SettingsShape) -> tuple[str, str] | None:
     """Return the cause and the remedy if a link, or a mapping that is none, does not fit the id that belongs there."""
-    shape, keys = platform.agent_settings, tuple(step for step in path if isinstance(step, str))
-    if shape is None:
-        return None
+    keys = tuple(step for step in path if isinstance(step, str))
     if link and shape.ids.get((*keys, "id")):
         return f"an entry of '{keys[-1]}' is more than an id", f"write its other keys, and 'id: {{{link.kind}: NAME}}'"
     kind = shape.ids.get(keys)
@@ -89,12 +92,9 @@ def _link_fault(link: Link | None, path: FieldPath, platform: Platform) -> tuple
     return None
 
 
-def settings_of(document: Document, platform: Platform) -> Definition:
-    """Return an agent's block, or raise InvalidInput."""
-    shape = platform.agent_settings
-    if shape is None:
-        return {}
-    block = block_of(document, platform)
+def block_of(document: Document, platform: Platform, shape: SettingsShape) -> Definition:
+    """Return a platform's block, or raise InvalidInput if it holds what this shape may not."""
+    block = _read(document, platform, shape)
     faults = list(shape.faults(block))
     # A plan shows dotted paths, which are easily pasted in. Further down may be a collection that nobody has declared.
     for place, part in (((), block), *(((key,), part) for key, part in block.items())):
@@ -144,13 +144,21 @@ def item_of(manifest: ItemManifest, document: Document, platform: Platform) -> T
     """Return the item. On a platform that cannot hold it, it has only its name."""
     kind = manifest.kind.lower()
     is_held = kind in item_kinds(platform)
-    body = block_of(document, platform) if is_held else {}
+    shape = (platform if is_held else holders_of(kind)[0]).kinds[kind].shape
+    places = shape.body if isinstance(shape, PassedThrough) else SettingsShape(platform.name)
+    body = block_of(document, platform, places) if is_held else {}
+    if is_held and not body:
+        refuse(
+            document.at(),
+            f"the {kind} has no '{platform.name}' block",
+            f"write its body there, in {platform.title}'s terms",
+        )
     if "name" in body:
         refuse(document.at(platform.name, "name"), "the manifest has a 'name' of its own", "remove this one")
-    shape = (platform if is_held else holders_of(kind)[0]).kinds[kind].shape
+    usual = {"type": shape.defaults["type"]} if shape.defaults.get("type") else {}
     return Tool(
         shape,
-        {"name": manifest.name, **body},
+        {"name": manifest.name, **usual, **body},
         id=manifest.id,
         renamed_from=tuple(manifest.renamed_from),
         extra={(key,): value for key, value in body.items() if key not in shape.defaults},

@@ -91,6 +91,7 @@ class EnvironmentSection(Section):
         list[WarningCode] | None, BeforeValidator(_blocking_codes, json_schema_input_type=bool | list[WarningCode])
     ] = Field([], description="More warnings to block on: true for all that can break an agent. false blocks on none.")
     create_agents: bool = Field(False, description="Create each declared agent that the platform lacks.")
+    test_before_publish: bool = Field(False, description="Write an agent only if its testRefs pass with the change.")
     suspend: bool = Field(False, description="Plan, but never write.")
     vars: dict[str, VariableValue] = Field({}, description="Values for ${name} in manifests.")
 
@@ -105,6 +106,8 @@ class EnvironmentSection(Section):
             raise fault(f"a {platform.title} environment has no '{platform.account_setting}'", "add it", "target")
         if self.create_agents and not platform.creates_agents:
             raise fault(f"toolsync cannot create agents on {platform.title}", "remove the key", "createAgents")
+        if self.test_before_publish and "test" not in platform.kinds:
+            raise fault(f"{platform.title} has no tests to run", "remove the key", "testBeforePublish")
         _check_variable_names(self.vars)
         return self
 
@@ -127,6 +130,7 @@ class EnvironmentSection(Section):
             on_drift=self.on_drift,
             suspend=self.suspend,
             create_agents=self.create_agents,
+            test_before_publish=self.test_before_publish,
             fail_on=frozenset(self.fail_on or ()),
             blocks_harm=self.fail_on is not None,
             variables=self.vars,

@@ -15,7 +15,7 @@ from controller.documents.parsing import MappingNode, is_null
 from controller.documents.schema import invisible_characters, validate
 from controller.documents.variables import Filler, Variables
 from controller.manifests.agents import agent_of, invisible_in_playbooks
-from controller.manifests.blocks import ItemManifest, item_kinds, item_of, misspelt_blocks, settings_of
+from controller.manifests.blocks import ItemManifest, block_of, item_kinds, item_of, misspelt_blocks
 from controller.manifests.deriving import derived, implied
 from controller.manifests.flaws import flaws_in
 from controller.manifests.schemas import (
@@ -28,7 +28,7 @@ from controller.manifests.schemas import (
 )
 from controller.manifests.templates import Merger, Templates, is_template
 from controller.manifests.translating import translated, without_keys
-from controller.model.desired import Agent, Desired, External, Secret, SourceTree, Tool
+from controller.model.desired import TEST_REFS, Agent, Desired, External, Secret, SourceTree, Tool
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, Location, Problem, refuse
 from controller.model.links import Link, links_in, mapped
@@ -149,7 +149,7 @@ class Resolver:
 
     def _agent(self, manifest: AgentManifest, written: Document, filled: Document, tree: SourceTree | None) -> Agent:
         platform, problems = platform_of(self.environment), list[Problem]()
-        if manifest.is_empty and not (manifest.playbooks or self._blocks(written)):
+        if manifest.is_empty and manifest.test_refs is None and not (manifest.playbooks or self._blocks(written)):
             remedy = "list its tools, write 'toolRefs: []' for none, or give it a prompt or settings"
             refuse(filled.at("toolRefs"), "the agent has no 'toolRefs'", remedy)
         with self._filler.using(self._variables_of(written, [])):
@@ -157,7 +157,11 @@ class Resolver:
             agent = agent_of(manifest, filled, tree, platform, fill)
         if problems and not self._lenient:
             raise InvalidInput(problems)
-        return replace(agent, settings=settings_of(filled, platform), locate=lambda path: filled.at(*path))
+        settings = block_of(filled, platform, platform.agent_settings) if platform.agent_settings else {}
+        if manifest.test_refs is not None and "test" in platform.kinds:
+            lines = {name: filled.at(TEST_REFS, index) for index, name in enumerate(manifest.test_refs)}
+            settings[TEST_REFS] = [Link("test", name, line) for name, line in lines.items()]
+        return replace(agent, settings=settings, locate=lambda path: filled.at(*path))
 
     def identify(self, written: Document) -> Identity:
         node, platform = self.fill(self.outline(written), []).node, platform_of(self.environment)

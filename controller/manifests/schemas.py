@@ -79,6 +79,7 @@ class AgentManifest(Manifest, Instructed):
     keep: list[NamePattern] = Field(
         default_factory=list, description="References to tools whose names match these patterns stay; ! excludes."
     )
+    test_refs: list[Text] | None = Field(None, description="Names of its tests. A platform without tests skips them.")
     vars: dict[str, VariableValue] | None = Field(
         None, description="Values for ${name} in this manifest, in what it inherits, and in its prompts."
     )

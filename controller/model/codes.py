@@ -135,11 +135,21 @@ CODES = {
         "The plan changes that signature.",
         breaking=True,
     ),
+    "test-calls-real-tools": Code(
+        "A simulation mocks no tool, or falls back to the real one. It is synced, and not run.",
+        "`testBeforePublish` would have to run it. Only `accept` in the test's own manifest lifts this.",
+    ),
+    "test-failed": Code(
+        "Under `testBeforePublish`, a run of one of an agent's tests did not pass.",
+        "Always, under every `failOn`. Accepting it skips the run.",
+    ),
     "undefined-variable": Code(
         "A value under `vars` uses a `${name}` that is not defined. Write `$${` if you mean it literally.",
         _BROUGHT_IN,
         offline=True,
     ),
+    "untested-agent": Code("Under `testBeforePublish`, an agent without `testRefs` is written with no run."),
+    "untested-library-edit": Code("Under `testBeforePublish`, a tool that agents use changes, which is live at once."),
     "unused-parameter": Code("A tool never uses one of its parameters in its request.", offline=True),
     "unused-secret": Code(
         "No library tool will use an old version of a secret. It names any setting that still does. "

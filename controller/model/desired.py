@@ -22,6 +22,8 @@ MAX_PROBLEMS = 1_000
 
 # An agent holds its references in lists. This one is its own; the others are named by playbook_list().
 MAIN_LIST = "toolRefs"
+# Among an agent's settings, its tests are a list of ids under this key, wherever its platform keeps them.
+TEST_REFS = "testRefs"
 NOWHERE = Location("")
 
 

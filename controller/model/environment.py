@@ -26,6 +26,7 @@ class Environment:
     on_drift: Literal["revert", "hold"] = "revert"
     suspend: bool = False
     create_agents: bool = False
+    test_before_publish: bool = False
     fail_on: frozenset[str] = frozenset()  # the codes of the warnings that block, with or without evidence of harm
     blocks_harm: bool = True  # whether a warning with such evidence blocks, as it does unless `failOn` is false
     variables: Mapping[str, str] = field(default_factory=dict)  # as written, with its own over the top-level ones

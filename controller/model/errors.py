@@ -108,6 +108,10 @@ class Blocked(PlatformError):
     """Going on would ship or destroy someone else's work."""
 
 
+class NoPass(Blocked):
+    """An agent's tests were run, and not all of them passed."""
+
+
 class ScanFailed(PlatformError):
     """The vendor's security scan refused a publish. The same publish would fail again."""
 
@@ -136,6 +140,10 @@ class Unavailable(PlatformError):
 
 class Deferred(Unavailable):
     """The request certainly had no effect, and may work later."""
+
+
+class PartlyWritten(Deferred):
+    """The rest of a write had no effect, and the client knows another way to send it."""
 
 
 class RateLimited(Deferred):

@@ -17,7 +17,7 @@ def intended(tool: Tool, remote: RemoteTool | None) -> Definition:
     if remote:
         for name, named in parts.items():
             tool.tool_type.carry(definition, remote.definition, name, [] if "" in named else named)
-    return definition
+    return tool.tool_type.over(definition, remote.definition) if remote else definition
 
 
 def in_sync(tool: Tool, remote: RemoteTool) -> bool:

@@ -20,8 +20,24 @@ class Link(dict[str, str]):
         return Link, (self.kind, self.name, self.location)
 
 
+class KeyLink(str):
+    """A link that is a mapping's key, and so is written as the name alone."""
+
+    link: Link
+
+    @classmethod
+    def to(cls, link: Link) -> "KeyLink":
+        key = cls(link.name)
+        key.link = link
+        return key
+
+
 def links_in(value: Any) -> Iterator[Link]:
-    return (each for each in mappings_in(value) if isinstance(each, Link))
+    for mapping in mappings_in(value):
+        if isinstance(mapping, Link):
+            yield mapping
+        elif KeyLink in map(type, mapping):
+            yield from (key.link for key in mapping if isinstance(key, KeyLink))
 
 
 def mapped(value: Any, turn: Callable[[Any], Any]) -> Any:
@@ -31,8 +47,13 @@ def mapped(value: Any, turn: Callable[[Any], Any]) -> Any:
     if isinstance(value, Link) or not isinstance(value, dict | list):
         return value
     if isinstance(value, dict):
-        return {key: mapped(item, turn) for key, item in value.items()}
+        return {mapped_key(key, turn): mapped(item, turn) for key, item in value.items()}
     return [mapped(item, turn) for item in value]
+
+
+def mapped_key(key: Any, turn: Callable[[Any], Any]) -> Any:
+    turned = turn(key.link if isinstance(key, KeyLink) else key)
+    return KeyLink.to(turned) if isinstance(turned, Link) else turned if isinstance(turned, str) else key
 
 
 @dataclass(frozen=True)
@@ -43,7 +64,12 @@ class Directory:
     id_keys: Mapping[str, str] = field(default_factory=dict)  # by kind, where an id is given as {key: id}
 
     def ids_of(self, link: Link) -> Sequence[str]:
-        return self.ids.get((link.kind, link.name), ())
+        """A link may also give an id, as it must where a name is ambiguous."""
+        return self.ids.get((link.kind, link.name)) or [link.name] * ((link.kind, link.name) in self._every_id)
+
+    @cached_property
+    def _every_id(self) -> frozenset[tuple[str, str]]:
+        return frozenset((kind, each) for (kind, _), ids in self.ids.items() for each in ids)
 
     def obstacle(self, value: Any) -> str | None:
         """Return which link in a value means no item, or several."""

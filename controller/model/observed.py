@@ -31,10 +31,9 @@ class RemoteTool:
     is_replacement: bool = False
     # Its place in a list that runs from oldest to newest, on a platform that gives no dates.
     position: int | None = field(default=None, compare=False)
-    stored_with: Definition = field(
-        default_factory=dict
-    )  # what is stored with the definition, which a write sends back
+    stored_with: Definition = field(default_factory=dict)  # what a write sends back beside the definition
     kind: str = "tool"
+    is_brief: bool = False  # its list gave only its name and type, so the rest takes a `Store.read`
 
     @property
     def name(self) -> str:
@@ -103,6 +102,7 @@ class Head:
     signatures: Mapping[str, Signature] = field(default_factory=dict)  # where an agent repeats those of its tools
     settings: Definition = field(default_factory=dict)  # in the form of a manifest's block; empty if they were not read
     unwritable: Mapping[str, str] = field(default_factory=dict)  # the settings that this branch cannot change, with why
+    stored_with: Definition = field(default_factory=dict)  # what a write sends back beside the parts above
     branch: str = field(default="", compare=False)  # its name, where several take calls
 
     @property

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 from controller.model.desired import Agent, Tool
 from controller.model.links import Directory
 from controller.model.observed import Head, Observed, RemoteAgent, RemoteTool
-from controller.model.public import Advice, ChangeForm, Origin, Status, Verb
+from controller.model.public import Advice, ChangeForm, Origin, RemoteRun, Status, Verb
 from controller.model.settings import SettingsShape
 from controller.model.shapes import Harmless
 from controller.model.tool_shape import ToolShape
@@ -39,7 +39,8 @@ class Action:
     agents: tuple[str, ...] = ()  # the live agents that it reaches
     origin: Origin = "unknown"
     blocked_by: tuple[str, ...] = ()  # the codes of the warnings that block it
-    final: bool = False  # it failed, and would fail again until something changes
+    final: bool = False  # it was tried, and would end alike until something changes
+    test_runs: tuple[RemoteRun, ...] = ()
 
     @property
     def key(self) -> str:
@@ -68,6 +69,7 @@ class Write(Action):
     remote: RemoteTool | None = None
     replaces: tuple[RemoteTool, ...] = ()  # the old tools of a create that stands for a rename
     takes_over: RemoteTool | None = None  # for the create of a staged rename, the tool whose fields it inherits
+    directory: Directory | None = None  # for an item that may hold links
 
     @property
     def previous(self) -> RemoteTool | None:
@@ -142,6 +144,7 @@ class Publish(Action):
     tool_writes: tuple[str, ...] = ()  # keys of the writes of the tools that it will call
     mends: tuple[str, ...] = ()  # keys of the writes that break the agent until this has landed
     tolerated: frozenset[str] = frozenset()  # the codes of the warnings that do not block it
+    is_tested: bool = False  # its tests must pass first
 
     @property
     def setting_changes(self) -> list[Change]:

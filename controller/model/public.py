@@ -52,6 +52,22 @@ class PublicChange:
 
 
 @dataclass(frozen=True, slots=True)
+class RemoteRun:
+    """The result of running one test on the platform, once."""
+
+    agent: str
+    test: str
+    status: str  # passed, failed, cancelled, missing or late
+    reason: str  # the vendor's, or else why there is no verdict
+    answer: str  # what the agent said
+    credits: float | None  # None if the platform does not say
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+
+@dataclass(frozen=True, slots=True)
 class PublicAction:
     kind: str
     name: str
@@ -66,6 +82,7 @@ class PublicAction:
     renamed_from: str | None = None  # on the create of a staged rename
     renamed_to: str | None = None  # on its delete
     blocked_by: tuple[str, ...] = ()  # the codes of the warnings that block it
+    test_runs: tuple[RemoteRun, ...] = ()  # those that were made before an agent's write
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
+from controller.model.desired import TEST_REFS
 from controller.model.links import Link
 from controller.model.observed import Head
 from controller.model.shapes import Shape
@@ -71,6 +72,8 @@ class SettingsShape(Shape):
     """What a write replaces, where it merges everything else."""
     ids: ClassVar[Places] = Places()
     """Where ids are, each with the kind that it is of, or with no note if it stays literal."""
+    keyed_by_id: ClassVar[Places] = Places()
+    """The collections whose keys are ids, each with their kind. A manifest gives names there."""
     read_only: ClassVar[Places] = Places()
     """What a block may not hold, by its whole path, each with what to write instead, if anything."""
     shared: ClassVar[Places] = Places()
@@ -161,7 +164,8 @@ class SettingsShape(Shape):
         kept = [at for at in partners if at is not None]
         is_named = all(isinstance(_label(each, 0), Entry) for each in (*declared, *live))
         has_fields = all(isinstance(each, dict) for each in declared) and partners == list(range(len(live)))
-        if kept != sorted(kept) or (inside and not (is_named or has_fields)):
+        is_reordered = kept != sorted(kept) and path != (TEST_REFS,)
+        if is_reordered or (inside and not (is_named or has_fields)):
             inside = [Difference(path, live, result)]
         found += inside
         return result if inside else live

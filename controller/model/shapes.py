@@ -48,6 +48,10 @@ class Shape:
         """Tell whether two forms, or two definitions, are equal but for an order that means nothing."""
         return same(self.aligned(left, right), right)
 
+    def over(self, definition: Definition, remote: Definition) -> Definition:
+        """Return what a definition asks the remote object to be, where what it does not write is left alone."""
+        return definition
+
     def merged(self, definition: Definition, remote: Definition) -> Definition:
         """Return what an update of the remote object sends."""
         return definition

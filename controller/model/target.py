@@ -9,6 +9,7 @@ from controller.model.plan import Action
 from controller.model.public import Advice
 from controller.model.settings import SettingsShape
 from controller.model.tool_shape import ToolShape
+from controller.model.values import Definition
 
 
 class Target:
@@ -54,6 +55,10 @@ class Target:
     def must_be_sent(self, variable: str) -> bool:
         """Tell whether a call fails if its agent uses this variable and the caller does not send it."""
         return False
+
+    def calls_real_tools(self, test: Definition) -> bool:
+        """Tell whether a run of this test could call the agent's tools. Needed only with the kind `test`."""
+        return True
 
     def advise(self, tools: Sequence[Tool], actions: Sequence[Action]) -> Iterable[Advice]:
         """Return the warnings about a plan that only this platform has."""

@@ -1,9 +1,10 @@
 """Works out which item each link means once a plan is done, and the writes of items that hold links."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from controller.model.changes import describe
 from controller.model.desired import Agent, Desired
 from controller.model.kinds import Kind
 from controller.model.links import Directory
@@ -16,7 +17,7 @@ def directory_of(
     kinds: Mapping[str, Kind],
     desired: Desired,
     observed: Observed,
-    matches: Iterable[Match] = (),
+    matches: Sequence[Match] = (),
     manifests: Mapping[str, Agent] | None = None,
 ) -> Directory:
     """A declared name means what its manifest does, and any other what has that name on the platform."""
@@ -38,7 +39,9 @@ def directory_of(
             others[kind, name].append(item_id)
     for name in (each.stored_name + suffix for each in desired.secrets for suffix in each.needed):
         others.setdefault(("secret", name), [action_key("secret", name)])
-    return Directory({**others, **declared}, {name: kind.id_key for name, kind in kinds.items()})
+    # An old name follows its tool, unless something still has that name.
+    former = {(m.tool.kind, old): declared[m.tool.kind, m.tool.name] for m in matches for old in m.tool.renamed_from}
+    return Directory({**former, **others, **declared}, {name: kind.id_key for name, kind in kinds.items()})
 
 
 def linked_write(match: Match, directory: Directory) -> Write | None:
@@ -50,5 +53,10 @@ def linked_write(match: Match, directory: Directory) -> Write | None:
     if write is None:
         return None
     names = directory.with_names
-    changes = tuple(replace(each, before=names(each.before), after=names(each.after)) for each in write.changes)
-    return replace(write, changes=changes).after(directory.creates(item.definition))
+    changes = write.changes
+    if changes:
+        before = linked.canonical(write.remote.definition) if write.remote else {}
+        after = linked.canonical(write.definition)
+        # A move to another item of the same name shows only in the ids.
+        changes = describe(item.tool_type, names(before), names(after)) or changes
+    return replace(write, changes=changes, directory=directory).after(directory.creates(item.definition))

@@ -10,6 +10,7 @@ from controller.model.changes import describe
 from controller.model.desired import Agent, Tool, same_prompt
 from controller.model.errors import some
 from controller.model.intended import in_sync, intended
+from controller.model.links import Directory
 from controller.model.observed import Observed, PromptTexts, RemoteTool
 from controller.model.plan import Action, Change, Delete, Deploy, History, PastTool, Plan, Publish, Write, among
 from controller.model.public import Origin
@@ -35,7 +36,7 @@ def _traced(action: Action, history: History, library: Library) -> Action:
     elif (remote := overwritten(action)) is None:
         explained = True
     else:
-        live = Live(remote, action.declared if isinstance(action, Write) else None)
+        live = Live.of(action, remote)
         versions = history.tools.get(action.key, ())
         explained = any(map(live.was_deployed, versions))
         if not explained and _may_be_rolled_back(action, live, versions):
@@ -62,6 +63,16 @@ class Live(NamedTuple):
 
     remote: RemoteTool
     declared: Tool | None = None
+    directory: Directory | None = None
+
+    @classmethod
+    def of(cls, action: Action, remote: RemoteTool) -> "Live":
+        """Where there are links, it is compared by names, since an old commit's may mean nothing today."""
+        if not isinstance(action, Write):
+            return cls(remote)
+        if action.directory:
+            remote = replace(remote, definition=action.directory.with_names(remote.definition))
+        return cls(remote, action.declared, action.directory)
 
     def was_deployed(self, past: PastTool) -> bool:
         """Tell whether it is this version, left as a deploy wrote it."""
@@ -89,15 +100,22 @@ class Live(NamedTuple):
         """Return the paths of the changes whose live value none of these versions had."""
         shape, extra = self.remote.tool_type, self.declared.extra if self.declared else ()
         live = shape.canonical(self.remote.definition, extra)
-        forms = [shape.aligned(shape.canonical(intended(past.tool, self.remote), extra), live) for past in versions]
+        forms = [
+            shape.aligned(shape.canonical(intended(self._named(past.tool), self.remote), extra), live)
+            for past in versions
+        ]
         return {
             dotted(change.path)
             for change in changes
             if not any(same(value_at(shape, form, change.path), value_at(shape, live, change.path)) for form in forms)
         }
 
+    def _named(self, past: Tool) -> Tool:
+        return replace(past, definition=self.directory.with_names(past.definition)) if self.directory else past
+
     def _ignoring(self, past: Tool) -> Tool:
         """Add today's `ignore` to a past version, since an ignored field may differ without anything being undone."""
+        past = self._named(past)
         return replace(past, ignore=(*past.ignore, *self.declared.ignore)) if self.declared else past
 
 
@@ -235,7 +253,7 @@ def _hold(action: Action, situation: Situation) -> str | None:
     keep = f"toolsync pull {env} {name}"
     by_verb = {verb: sorted({each.name for each in edits if each.verb == verb}) for _, _, verb in edits}
     what = " and ".join(f"{some(found)} was {verb}" for verb, found in by_verb.items()) or "it was written"
-    live = remote and Live(remote, action.declared if isinstance(action, Write) else None)
+    live = remote and Live.of(action, remote)
     if live and _may_be_rolled_back(action, live, history.tools.get(action.key, ())):
         what = "it has older commits' values and no date, so it may have been rolled back"
         # A plain pull would take it for a missed deploy, and keep the manifest.

@@ -26,6 +26,7 @@ from controller.planning.matching import Match, Matching, match_tools
 from controller.planning.origin import console_edits_held, with_origins
 from controller.planning.situation import Guard, Situation
 from controller.planning.staging import Staging
+from controller.planning.testing import gated
 
 # No flag lifts these. They are part of the digest.
 FIRM_GUARDS: Sequence[Guard] = (
@@ -53,6 +54,7 @@ LIFTABLE_GUARDS: Sequence[Guard] = (
     hidden_tools,
     flaws,
     console_edits_held,
+    gated,
 )
 # Only what will run counts for these, so each block can lead to another.
 ROUTE_GUARDS: Sequence[Guard] = (guards.half_deployed, broken_routes)
@@ -124,7 +126,8 @@ def _unguarded(matching: Matching, observed: Observed) -> Plan:
     ]
     sources = inline_sources(desired, manifests, observed.agents)
     deletes = sorted(matching.deletes(matches), key=_BY_NAME)
-    copies = [delete for each in others for delete in each.deletes(each.matches)]
+    deletable = (each for each in others if "delete" in platform.kinds[each.kind].verbs)
+    copies = [delete for each in deletable for delete in each.deletes(each.matches)]
     actions = [
         *_secret_creates(desired.secrets, observed, environment),
         *sorted((with_inline_values(match.write, sources) for match in matches if match.write), key=_BY_NAME),
@@ -185,6 +188,8 @@ def digest(environment: Environment, actions: Sequence[Action], waived: Sequence
     scope: list[object] = [environment.name, environment.platform.name, environment.account_id, environment.sandbox]
     # A plan that was reviewed as blocked by one of these must not pass once the setting is gone.
     scope += [environment.suspend, environment.max_deletes, environment.on_drift]
+    if environment.test_before_publish:
+        scope.append("testBeforePublish")
     if environment.fail_on:
         scope += [sorted(environment.fail_on), waived]
     return hashlib.sha256(json.dumps([scope, content], sort_keys=True).encode()).hexdigest()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from controller.model.desired import Desired
+from controller.model.desired import TEST_REFS, Desired
 from controller.model.observed import Head, RemoteTool
 from controller.model.plan import Action, Change, Delete, Plan, Publish, Write, action_key, among
 from controller.model.public import MASK, CatalogueEntry, Holding, PublicAction, PublicChange, PublicPlan
@@ -124,6 +124,7 @@ def _public_action(action: Action, plan: Plan, hidden: _Hidden, variants: dict[s
         renamed_from=action.takes_over.name if isinstance(action, Write) and action.takes_over else None,
         renamed_to=action.successor if isinstance(action, Delete) else None,
         blocked_by=action.blocked_by,
+        test_runs=action.test_runs,
     )
 
 
@@ -135,6 +136,9 @@ def _public_change(
         real = json.dumps([before, after], sort_keys=True) if action.verb == "update" else ""
         shown = masked_change(action.tool_type if isinstance(action, Write) else _OPAQUE, change, plan.secret_names)
         return replace(shown, variant=variants.setdefault(real, len(variants)))
+    if change.form == "setting" and change.path[1:] == (TEST_REFS,):
+        before, after = (sorted(getattr(each, "name", each) for each in side or ()) for side in (before, after))
+        return PublicChange(TEST_REFS, before, after, change.origin, "names")
     if change.form == "names":
         return PublicChange(dotted(change.path), before, after, change.origin, change.form)
     shared_by, variant = "", variants.setdefault(_essence(before, after), len(variants))

@@ -135,12 +135,53 @@ class Agents(ABC):
         raise PlatformError("toolsync never changes an agent on this platform")
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """One run of one test, in the vendor's words. Only the status `passed` is a pass, and only `pending` is awaited."""
+
+    test_id: str
+    status: str
+    reason: str = ""
+    answer: str = ""
+    credits: float | None = None
+    run_id: str = ""
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The runs that were started together, and what the platform says that they ran against."""
+
+    runs: tuple[Verdict, ...] = ()
+    revision_ids: frozenset[str] = frozenset()
+    branch_ids: frozenset[str] = frozenset()
+    met_a_draft: bool = False  # or else an override
+    is_cancelled: bool = False
+
+
+class Tester(ABC):
+    """Runs the items of the kind `test`. The write path waits, and judges the result."""
+
+    @abstractmethod
+    def start(
+        self, agent: RemoteAgent, intent: Head | None, tests: Sequence[str], repeat: int, hidden: Sequence[str]
+    ) -> str:
+        """Start these tests on the agent's branch, with any `intent` in place of its head. Return their id."""
+
+    @abstractmethod
+    def look(self, invocation_id: str) -> Invocation: ...
+
+    @abstractmethod
+    def cancel(self, invocation_id: str) -> bool:
+        """Try once, even after a request to stop, and return whether it worked."""
+
+
 class Client(ABC):
     """One connection to one account."""
 
     stores: Mapping[str, Store]
     """One for each of the platform's `kinds`."""
     agents: Agents | None = None
+    tester: Tester | None = None
 
     @abstractmethod
     def __init__(self, connection: Connection, account_id: str | None) -> None: ...
@@ -171,7 +212,8 @@ def not_as_declared(paths: Sequence[str]) -> str:
 
 def mismatch(item: RemoteTool, sent: Definition, extra: Collection[FieldPath] = ()) -> UnexpectedAnswer | None:
     """Return an error that names the fields in which the stored item is not what was sent, if there are any."""
-    stored, wanted = (item.tool_type.canonical(side, extra) for side in (item.definition, sent))
+    sides = item.definition, item.tool_type.over(sent, item.definition)
+    stored, wanted = (item.tool_type.canonical(side, extra) for side in sides)
     if item.tool_type.agree(stored, wanted):
         return None
     fields = some([dotted(change.path) for change in describe(item.tool_type, stored, wanted)])

@@ -1,12 +1,12 @@
-"""Finds the credentials in a vendor's own settings."""
+"""Finds the credentials in a vendor's own settings, and lets a kind of the library be passed through as those are."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 from controller.model.links import Link
 from controller.model.settings import Places, SettingsShape
 from controller.model.shapes import Replace
-from controller.model.values import Definition, FieldPath
+from controller.model.values import Definition, FieldPath, comparable, is_blank
 from controller.redaction.credentials import (
     credentials_in,
     evident_credentials,
@@ -19,6 +19,7 @@ from controller.redaction.names import ID_NAME, is_sensitive_name
 from controller.redaction.platform_masks import is_mask
 from controller.redaction.prose import credentials_in_prose, masked_prose
 from controller.redaction.spans import RandomLooking
+from controller.tool_types.base import ToolType
 
 
 class Settings(SettingsShape):
@@ -68,3 +69,37 @@ class Settings(SettingsShape):
 
     def is_evident(self, value: Any, path: FieldPath) -> bool:
         return bool(evident_credentials(path, value, self.replace_credentials))
+
+
+class PassedThrough(ToolType):
+    """An item whose body is the vendor's own. As with an agent's settings, what is not written is left alone."""
+
+    body: ClassVar[Settings]
+
+    @property
+    def is_managed(self) -> bool:
+        return True
+
+    def canonical(self, definition: Definition, extra: Collection[FieldPath] = ()) -> Definition:
+        return dict(comparable(_without_blanks(definition)))
+
+    def unknown_fields(self, definition: Definition) -> dict[FieldPath, Any]:
+        return {}
+
+    def with_fields(self, definition: Definition, fields: Mapping[FieldPath, Any]) -> Definition:
+        return dict(definition)
+
+    def over(self, definition: Definition, remote: Definition) -> Definition:
+        return self.body.overlaid(definition, remote)[0]
+
+    def replace_credentials(
+        self, path: FieldPath, value: Any, replace: Replace, secret_names: Collection[str] = ()
+    ) -> Any:
+        shown = self.body.showing(self.harmless).replace_credentials(path, value, replace)
+        return shown | {"name": value["name"]} if not path and "name" in value else shown
+
+
+def _without_blanks(value: Any) -> Any:
+    if isinstance(value, dict) and not isinstance(value, Link):
+        return {key: _without_blanks(item) for key, item in value.items() if not is_blank(item)}
+    return list(map(_without_blanks, value)) if isinstance(value, list) else value

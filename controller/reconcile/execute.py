@@ -8,6 +8,7 @@ from controller.model.errors import (
     Blocked,
     Interrupted,
     LongPause,
+    NoPass,
     NotShown,
     PlatformError,
     ScanFailed,
@@ -23,6 +24,7 @@ from controller.model.observed import RemoteTool
 from controller.model.plan import A, Action, Delete, Plan, Publish, Write, among
 from controller.model.public import Status
 from controller.planning.guards import waiting_reason
+from controller.planning.testing import TEST_FAILED
 from controller.reconcile.publishing import AgentWriter, create_bare
 from controller.reconcile.run import Run
 from controller.reconcile.workers import CALL_WORKERS, Workers
@@ -157,7 +159,9 @@ class Execution:
         elif not isinstance(error, Superseded):
             status: Status = "blocked" if isinstance(error, Blocked | SourceChanged) else "failed"
             self._record(action, "skipped" if isinstance(error, Interrupted) else status, str(error))
-            failed = replace(self._actions[action.key], final=isinstance(error, ScanFailed | NotShown))
+            failed = replace(self._actions[action.key], final=isinstance(error, ScanFailed | NotShown | NoPass))
+            if isinstance(error, NoPass):
+                failed = replace(failed, blocked_by=(TEST_FAILED,))
             if isinstance(error, NotShown) and isinstance(failed, Publish):
                 failed = replace(failed, head=replace(failed.head, revision_id=error.revision_id))
             self._actions[action.key] = failed
@@ -168,7 +172,8 @@ class Execution:
             reason = f"{reason}; {some(early)} has changed already, and the agent's live instructions no longer fit it"
         if isinstance(action, Publish) and status != "done" and action.key in self._run.created:
             reason = f"{reason}; the agent exists now, and is empty until an apply fills it"
-        self._actions[action.key] = replace(action, status=status, reason=reason)
+        runs = self._run.test_runs.get(action.key, ())
+        self._actions[action.key] = replace(action, status=status, reason=reason, test_runs=runs)
 
 
 def _batches(actions: Sequence[Write], size: int) -> list[list[Write]]:

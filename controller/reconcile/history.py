@@ -13,7 +13,7 @@ from controller.model.desired import Agent, Desired, Tool
 from controller.model.environment import Environment
 from controller.model.errors import Interrupted, Rejected, SourceError
 from controller.model.observed import Head, RemoteAgent
-from controller.model.plan import Action, Deploy, History, PastTool, Plan, Publish, Send, Write
+from controller.model.plan import Action, Deploy, History, PastTool, Plan, Publish, Send
 from controller.planning.credentials import new_hosts, sends
 from controller.planning.library import Library
 from controller.planning.origin import Live, console_edits, overwritten, strange_draft_prompts
@@ -169,8 +169,8 @@ class _Versions:
                 fresh = [PastTool(tool, replaced_at) for tool in versions if tool not in self._newer.get(key, ())]
                 self._newer[key] = versions
                 self.tools[key] += fresh
-                remote, today = overwritten(action), action.declared if isinstance(action, Write) else None
-                explained = bool(remote and any(map(Live(remote, today).was_deployed, fresh)))
+                remote = overwritten(action)
+                explained = bool(remote and any(map(Live.of(action, remote).was_deployed, fresh)))
             if explained:
                 del self.unexplained[key]
         self._commits_read += 1

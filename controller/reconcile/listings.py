@@ -57,6 +57,10 @@ class Listing:
             self._unlisted |= found
         return bool(found)
 
+    def whole(self, item: RemoteTool) -> RemoteTool | None:
+        """Return a listed item with all of its definition, or None if it has gone since."""
+        return self.store.read(item.id) if item.is_brief else item
+
     def invalidate(self) -> None:
         """Make the next write rely on a new listing."""
         self._invalid = self._begun
@@ -111,14 +115,15 @@ class Listing:
         for tool_id, (expires, written) in list(self._written.items()):
             listed = self._listed.get(tool_id)
             # With no dates, a late list looks just like someone's newer edit.
-            if listed.definition != written.definition if listed else self._clock.now() > expires:
+            differs = listed and not listed.is_brief and listed.definition != written.definition
+            if differs if listed else self._clock.now() > expires:
                 self._unlisted.add(tool_id)
                 del self._written[tool_id]
         for tool_id in sorted(self._unlisted):
             listed, now = self._listed.pop(tool_id, None), self.store.read(tool_id)
             if now:
                 self._listed[tool_id] = replace(now, position=listed.position) if listed else now
-            if now == listed:
+            if now == listed or (now and listed and listed.is_brief):
                 self._unlisted.discard(tool_id)
 
     def _unlisted_writes(self) -> dict[str, RemoteTool]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from controller.http.pacing import Clock, scan_polls
-from controller.model.desired import Desired, StoredName, Tool
+from controller.model.desired import TEST_REFS, Desired, StoredName, Tool
 from controller.model.environment import Environment
 from controller.model.errors import SetupError
 from controller.model.links import links_in
@@ -14,6 +14,7 @@ from controller.model.patterns import selects
 from controller.planning.agents import Roster
 from controller.planning.library import all_references
 from controller.planning.matching import Matching, match_tools
+from controller.planning.testing import tests_of
 from controller.reconcile.account import Account
 from controller.reconcile.workers import Workers
 
@@ -88,7 +89,7 @@ class Observer:
         matching = match_tools(desired, self._tools(), self._environment)
         if listing.look_for(_unlisted_pins(matching)):
             matching = match_tools(desired, self._tools(), self._environment)
-        others = self._other_kinds(_kinds_needed(desired))
+        others = self._other_kinds(_kinds_needed(desired), _items_needed(desired))
         everyone = everyone or matching.concerns_other_agents
         rows, roster, agents = self._agents(desired, everyone=everyone)
         if not everyone and self._needs_every_agent(desired, roster, others.get("secret", ()), len(rows) - len(agents)):
@@ -121,9 +122,20 @@ class Observer:
             else False
         )
 
-    def _other_kinds(self, kinds: Collection[str]) -> dict[str, tuple[RemoteTool, ...]]:
-        listings = self._account.listings
-        return {kind: self._shown(listings[kind].read().tools) for kind in listings if kind in kinds and kind != "tool"}
+    def _other_kinds(
+        self, kinds: Collection[str], needed: Collection[str] | None = None
+    ) -> dict[str, tuple[RemoteTool, ...]]:
+        """Where a list is brief, only the items that are `needed` by name or id are read whole, or else all."""
+        found = {}
+        for kind, listing in self._account.listings.items():
+            if kind in kinds and kind != "tool":
+                items = {item.id: item for item in listing.read().tools}
+                brief = [each for each in items.values() if each.is_brief]
+                brief = [each for each in brief if needed is None or each.id in needed or each.name in needed]
+                wholes = self._workers.map(f"Reading {kind}s", listing.whole, brief)
+                read = items | {each.id: whole for each, whole in zip(brief, wholes, strict=True)}
+                found[kind] = self._shown(list(filter(None, read.values())))
+        return found
 
     def _observed(
         self,
@@ -227,7 +239,14 @@ def _kinds_needed(desired: Desired) -> set[str]:
     kinds = {item.kind for item in desired.items}
     bodies = [*(item.definition for item in desired.items), *(agent.settings for agent in desired.agents)]
     kinds |= {link.kind for link in links_in(bodies)}
+    kinds |= {"test" for agent in desired.agents if TEST_REFS in agent.settings}
     return kinds | {"secret"} if desired.secrets or any(map(_may_name_secret, desired.tools)) else kinds
+
+
+def _items_needed(desired: Desired) -> set[str]:
+    """Return the names and ids of the items that are declared, or that an agent lists as its tests."""
+    declared = {each for item in desired.items for each in (item.name, item.id, *item.renamed_from) if each}
+    return declared.union(*map(tests_of, desired.agents))
 
 
 def _may_name_secret(tool: Tool) -> bool:

@@ -13,13 +13,16 @@ from controller.model.errors import (
     Blocked,
     Deferred,
     Interrupted,
+    NoPass,
     NotShown,
+    PartlyWritten,
     PlatformError,
     SourceChanged,
     SourceError,
     Unavailable,
     UnexpectedAnswer,
     UnknownOutcome,
+    count,
     some,
 )
 from controller.model.links import with_created
@@ -30,8 +33,10 @@ from controller.model.values import Definition, FieldPath, dotted
 from controller.planning.agents import edited, holds_only_ours, obstacle_to, rewritten
 from controller.planning.callers import fresh_breaks
 from controller.planning.public import agent_credentials
+from controller.planning.testing import TEST_FAILED
 from controller.platforms.client import Revision, not_as_declared
 from controller.reconcile.run import Run, changed_since_the_plan
+from controller.reconcile.testing import SuiteRun
 
 _ATTEMPTS = 6
 
@@ -70,11 +75,14 @@ class AgentWriter:
         self._run = run
         self._action = action
         self._publisher = run.account.client.agents.publisher(row, settings=bool(action.settings))
+        self._tested: Head | None = None  # the head that the tests passed on top of
 
     def write(self) -> None:
         if self._action.verb == "create":
             made = self._run.retrying(self._publisher.read)
             self._action = replace(self._action, agent=made, head=made.head or self._action.head)
+        if self._action.is_tested:
+            self._test()
         live = self._run.retrying(self._attempt, _ATTEMPTS)
         if parts := replace(live, settings={}).differences(replace(self._intent(live), settings={})):
             raise UnexpectedAnswer(f"the platform accepted the write, but the agent does not show it in {some(parts)}")
@@ -91,16 +99,48 @@ class AgentWriter:
     def _intent(self, head: Head) -> Head:
         return rewritten(head, self._action, self._run.created)
 
-    def _attempt(self) -> Head:
-        publisher, agent = self._publisher, self._publisher.read()
+    def _cleared(self) -> tuple[RemoteAgent, Head, Head | None]:
+        """Read the agent, and return it with its head and what a write may now make of that, if anything is left."""
+        agent = self._publisher.read()
         head = self._planned_branch(agent)
         intent = self._intent(head)
         self._check_nothing_is_lost(head, intent)
         if not (head.differences(intent) or self._differences(head.settings)):
-            return head
+            return agent, head, None
+        if self._tested and head.differences(self._tested):
+            raise Blocked("someone changed it while its tests ran, so their result is of something else; plan again")
         self._check_what_callers_meet(head, intent)
         self._check_no_obstacle(agent, intent)
         self._run.source.confirm()
+        return agent, head, intent
+
+    def _test(self) -> None:
+        """Raise NoPass unless the agent's tests pass with the write's configuration in place of the live one."""
+        run, action = self._run, self._action
+        agent, head, intent = run.retrying(self._cleared)
+        self._tested = head
+        if intent is None or (agent.row.id, head.revision_id) in run.passed:
+            return
+        hidden = agent_credentials(head, action)
+        hidden += [each for tool in run.desired.tools for each in tool.tool_type.credentials(tool.definition)]
+        results = SuiteRun.prepared(run.account, run.environment, run.desired, agent, intent, hidden).run()
+        run.test_runs[action.key] = tuple(results)
+        run.has_waited()
+        if run.clock.stop.is_set():
+            raise Interrupted("interrupted while its tests ran")
+        if failed := [each for each in results if not each.passed]:
+            first, others = failed[0], f" (and {count(len(failed) - 1, 'more run')})" if failed[1:] else ""
+            cause = f"its test '{first.test}' {'failed' if first.status == 'failed' else 'gave no verdict'}{others}"
+            said = f"; the agent answered: {first.answer[:300]}" if first.answer else ""
+            remedy = f"to write it without a run, apply with '--accept {TEST_FAILED}'"
+            raise NoPass(f"{cause}: {first.reason[:600] or first.status}{said}; {remedy}")
+        run.passed.add((agent.row.id, head.revision_id))
+
+    def _attempt(self) -> Head:
+        publisher = self._publisher
+        _, head, intent = self._cleared()
+        if intent is None:
+            return head
         self._back_up(head, intent)
         hidden = agent_credentials(head, self._action)
         revision = Revision(intent, self._run.label, hidden, self._owns, self._unmet)
@@ -116,7 +156,11 @@ class AgentWriter:
             self._check_no_obstacle(again, intent)
             if self._planned_branch(again) != head:
                 raise Deferred("someone else keeps changing the agent")
-        return publisher.send(revision)
+        try:
+            return publisher.send(revision)
+        except PartlyWritten:
+            self._tested = None
+            raise
 
     def _planned_branch(self, agent: RemoteAgent) -> Head:
         """Return the agent's head. Raise Blocked unless it is on the branch, and has the parts, that the plan saw."""

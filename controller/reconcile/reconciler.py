@@ -1,6 +1,6 @@
 """The one plan and the one apply that the commands, the daemon and the Python API all run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,9 +8,9 @@ from typing import Any
 
 from controller.http.pacing import Clock
 from controller.model.environment import Policy
-from controller.model.errors import SourceChanged, Superseded
+from controller.model.errors import SetupError, SourceChanged, Superseded
 from controller.model.plan import History, Plan, Publish, among
-from controller.model.public import PlanChanged
+from controller.model.public import PlanChanged, RemoteRun
 from controller.planning.origin import with_committed_drafts
 from controller.planning.planner import drafted, judged
 from controller.planning.public import redact
@@ -22,6 +22,7 @@ from controller.reconcile.known_accounts import KnownAccount
 from controller.reconcile.observe import AgentMemory, Observer
 from controller.reconcile.run import Run, SourceCheck
 from controller.reconcile.source import Snapshot, Source
+from controller.reconcile.testing import SuiteRun, agents_to_test
 from controller.reconcile.undeclared import UndeclaredSettings
 from controller.reconcile.workers import Workers
 from controller.reconcile.workspace import Workspace
@@ -61,6 +62,10 @@ class Memory:
     def amended(self, snapshot: Snapshot, plan: Plan) -> Plan:
         return plan
 
+    def passed_tests(self, snapshot: Snapshot) -> set[tuple[str, str]]:
+        """Return where a run finds, and adds, the agents that need no second run of their tests."""
+        return set()
+
 
 class Reconciler:
     def __init__(
@@ -94,6 +99,21 @@ class Reconciler:
             )
             draft = drafted(matching, observed)
             return judged(draft, matching, policy, self._history(account, snapshot, draft))
+
+    def test(self, snapshot: Snapshot, names: Sequence[str], repeat: int, patience: float) -> list[RemoteRun]:
+        """Run the tests of these agents, or of all. Raise Blocked, before anything is billed, if one may not run."""
+        environment, desired = snapshot.environment, snapshot.desired
+        if "test" not in environment.platform.kinds:
+            raise SetupError(f"{environment.platform.title} has no tests to run; choose another environment with --env")
+        with self._open(snapshot, False) as account:
+            planned = drafted(*Observer(account, environment, self._clock, self._workers).observe(desired))
+            hidden = [each for tool in desired.tools for each in tool.tool_type.credentials(tool.definition)]
+            suites = [
+                SuiteRun.prepared(account, environment, desired, agent, None, hidden)
+                for agent in agents_to_test(planned, desired, names)
+            ]
+            each_run = Workers().map("", lambda each: replace(each, repeat=repeat, patience=patience).run(), suites)
+            return [run for runs in each_run for run in runs]
 
     def apply(
         self, snapshot: Snapshot, policy: Policy, *, reviewed: Reviewed | None = None, review: Review | None = None
@@ -171,7 +191,8 @@ class Reconciler:
         known = KnownAccount(self._workspace, policy.environment, account)
         known.confirm(planned.observed.tools)
         backups = self._workspace.backups(policy.environment)
-        run = Run(account, snapshot.desired, planned, source, backups, label_of(self._source.commit))
+        passed = self._memory.passed_tests(snapshot)
+        run = Run(account, snapshot, planned, source, backups, label_of(self._source.commit), passed)
         result = _with_remarks(Execution(run, self._workers).run(), account, policy)
         self.backup_folder = backups.folder
         if not any(action.status == "done" for action in result.actions):

@@ -8,13 +8,14 @@ from functools import cached_property
 from typing import TypeVar
 
 from controller.http.pacing import Clock, Retries, write_under_way
-from controller.model.desired import Desired
 from controller.model.errors import Blocked, Deferred, SourceChanged, SourceError, UnknownOutcome
 from controller.model.plan import Plan
+from controller.model.public import RemoteRun
 from controller.planning.library import Library
 from controller.planning.routes import Toolbox
 from controller.reconcile.account import Account
 from controller.reconcile.references import ReferenceNames
+from controller.reconcile.source import Snapshot
 from controller.reconcile.workspace import Backups
 
 T = TypeVar("T")
@@ -57,9 +58,18 @@ class SourceCheck:
 
 class Run:
     def __init__(
-        self, account: Account, desired: Desired, plan: Plan, source: SourceCheck, backups: Backups, label: str
+        self,
+        account: Account,
+        snapshot: Snapshot,
+        plan: Plan,
+        source: SourceCheck,
+        backups: Backups,
+        label: str,
+        passed: set[tuple[str, str]],
     ) -> None:
-        self.account, self.desired, self.plan, self.source = account, desired, plan, source
+        """`passed` has the agents whose tests have passed with these manifests, each by its id and revision."""
+        self.account, self.plan, self.source, self.passed = account, plan, source, passed
+        self.desired, self.environment = snapshot.desired, snapshot.environment
         self.clock = account.connection.clock
         self.backups = backups
         self.label = label
@@ -67,6 +77,8 @@ class Run:
         """Each action as it stands, by its key."""
         self.created: dict[str, str] = {}
         """The id of each item that was written, by the key of its action."""
+        self.test_runs: dict[str, tuple[RemoteRun, ...]] = {}
+        """By the key of the agent's action."""
         self.waited_at = -math.inf
         """When a write last had to wait, after which nothing that was read before counts."""
         self._lock = threading.Lock()
@@ -102,7 +114,11 @@ class Run:
                     retries.wait(error)
                     # A pause that the platform asked for must end before anything is confirmed.
                     self.account.connection.limiter.wait_out_pause()
-                self.waited_at = self.clock.now()
-                self.source.invalidate()
-                for listing in self.account.listings.values():
-                    listing.invalidate()
+                self.has_waited()
+
+    def has_waited(self) -> None:
+        """Have nothing that was read or confirmed so far count for a write."""
+        self.waited_at = self.clock.now()
+        self.source.invalidate()
+        for listing in self.account.listings.values():
+            listing.invalidate()

@@ -189,9 +189,10 @@ class Writer:
     def _written_since(self, action: Write, library: Library) -> RemoteTool | None:
         """Return the action's item if anyone, this run included, has created or changed it since the plan."""
         if action.remote:
-            now = library.with_id(action.remote.id)
+            now = (listed := library.with_id(action.remote.id)) and self.listing.whole(listed)
             return now if now and _differs(now, action.remote) else None
-        new = [item for item in library.named(action.name) if item.id not in self._planned_ids]
+        named = (item for item in library.named(action.name) if item.id not in self._planned_ids)
+        new = list(filter(None, map(self.listing.whole, named)))
         return next((item for item in new if _verified(action, item) is item), new[0] if new else None)
 
     def _is_still_to_delete(self, action: Delete, library: Library) -> bool:

@@ -4,6 +4,7 @@ from typing import Any
 
 from controller.model.numerals import json_text
 from controller.model.public import PublicAction, PublicPlan
+from controller.reports.remote_runs import runs_document
 
 FORMAT_VERSION = 1
 
@@ -54,4 +55,5 @@ def _action(action: PublicAction) -> dict[str, Any]:
         **({"renamedFrom": action.renamed_from} if action.renamed_from else {}),
         **({"renamedTo": action.renamed_to} if action.renamed_to else {}),
         **({"blockedBy": list(action.blocked_by)} if action.blocked_by else {}),
+        **({"tests": runs_document(action.test_runs)} if action.test_runs else {}),
     }

@@ -16,6 +16,7 @@ from controller.reports.diffs import (
 )
 from controller.reports.escaping import safe_line
 from controller.reports.grouping import Entry, entries
+from controller.reports.remote_runs import runs_summary
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "magenta": "35", "cyan": "36"}
 _VERBS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
@@ -50,6 +51,8 @@ class TextReport:
             elif action.status != "pending":
                 status = self.paint(f"{action.status:7}", _STATUS_STYLES[action.status], "bold")
                 lines.append(f"{status} {subject}: {self.paint(action.reason or '')}")
+            if action.test_runs:
+                lines.append(f"        {self.paint(runs_summary(action.test_runs), 'dim')}")
         seen = set(shown.warnings)
         lines += [self._warning(warning) for warning in plan.warnings if not (warning in seen or warning.accepted)]
         return "\n".join([*lines, "", *([self.paint(plan.note, "yellow")] if plan.note else []), self._summary(plan)])

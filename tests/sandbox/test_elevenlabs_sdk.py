@@ -12,6 +12,8 @@ import pytest
 
 from controller.sandbox.elevenlabs.settings import KNOWN_KEYS
 from tests.conformance.test_any_settings import elevenlabs_block
+from tests.conformance.test_gate import BETTER, GOOD, a_test, support
+from tests.platforms.elevenlabs.test_agent_tests import calls, mocks
 from tests.platforms.elevenlabs.test_settings import custom_model, transfers_to, whole, workflow
 from tests.sandbox.test_elevenlabs_settings import whole_agent
 from tests.support.elevenlabs_sdk import problems, request_problems
@@ -175,8 +177,23 @@ def check_what_toolsync_sends(world, monkeypatch):
         world.declare(secret("KEY"), secret("LLM_KEY"), *tools, whole("New", block, accept=["variable-newly-required"]))
         result = world.apply()
         assert result.status == 0, result.text
+    world.configure(createAgents=True, testBeforePublish=True)
+    for tool, prompt in (("new", GOOD), ("changed", BETTER)):
+        tested = support(prompt, "asks", "mocks", elevenlabs=workflow(tool), accept=["variable-newly-required"])
+        world.declare(secret("KEY"), *tools, a_test(), calls(tool), mocks(tool), tested)
+        result = world.apply()
+        assert result.status == 0, result.text
     writes = [each for each in world.sandbox.log if each.method != "GET"]
     kinds = {f"{each.method} {each.path.split('/')[3]}" for each in writes}
-    assert kinds == {"POST secrets", "POST tools", "PATCH tools", "POST agents", "PATCH agents", "DELETE tools"}
+    assert kinds == {
+        "POST secrets",
+        "POST tools",
+        "PATCH tools",
+        "POST agents",
+        "POST agent-testing",
+        "PUT agent-testing",
+        "PATCH agents",
+        "DELETE tools",
+    }
     assert [found for each in writes for found in request_problems(each.method, each.path, each.body)] == []
     assert [each.path for each in writes if "force" in each.query] == []

@@ -29,6 +29,15 @@ def request_problems(method, path, body):
             from elevenlabs.conversational_ai.agents.raw_client import RawAgentsClient
 
             return _object_problems(body, _arguments(RawAgentsClient.create, "request_options"), "body")
+        case "POST", ["agents", _, "run-tests"]:
+            from elevenlabs.conversational_ai.agents.raw_client import RawAgentsClient
+
+            return _object_problems(body, _arguments(RawAgentsClient.run_tests, "request_options"), "body")
+        case ("POST", ["agent-testing", "create"]) | ("PUT", ["agent-testing", _]):
+            from elevenlabs.conversational_ai.tests.raw_client import RawTestsClient
+
+            call = RawTestsClient.create if method == "POST" else RawTestsClient.update
+            return problems(body, _arguments(call)["request"][0])
         case "PATCH", ["agents", _]:
             from elevenlabs.conversational_ai.agents.raw_client import RawAgentsClient
 

@@ -10,9 +10,11 @@ from controller.documents.files import Document
 from controller.documents.schema import Section, Text
 from controller.model.desired import Tool
 from controller.model.errors import Problem
+from controller.model.kinds import Kind
 from controller.model.values import Definition, dig, records
 from controller.platforms.base import LOOKED_UP, SECRET, TOOL, Platform, Translation
 from controller.platforms.elevenlabs.exports import INDEXES, exported
+from controller.platforms.elevenlabs.agent_tests import AGENT_TEST, calls_real_tools
 from controller.platforms.elevenlabs.portable import portable
 from controller.platforms.elevenlabs.settings import SETTINGS
 from controller.platforms.elevenlabs.tool_types import CLIENT, WEBHOOK
@@ -34,6 +36,7 @@ class ElevenLabs(Platform):
     kinds: ClassVar = {
         "tool": TOOL,
         "secret": replace(SECRET, id_key="secret_id"),
+        "test": Kind(AGENT_TEST, ("create", "update")),
         "document": LOOKED_UP,
         "mcpServer": LOOKED_UP,
     }
@@ -61,6 +64,9 @@ class ElevenLabs(Platform):
 
     def must_be_sent(self, variable: str) -> bool:
         return not variable.startswith("system__")
+
+    def calls_real_tools(self, test: Definition) -> bool:
+        return calls_real_tools(test)
 
     def translate(self, tool: Tool, written: Document, problems: list[Problem]) -> Translation:
         return translate(tool, written, problems)

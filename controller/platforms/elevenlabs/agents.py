@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from controller.http.api import need, off_contract, segment
-from controller.model.errors import Blocked, Deferred, Rejected, UnexpectedAnswer, UnknownOutcome, some
+from controller.model.errors import Blocked, PartlyWritten, Rejected, UnexpectedAnswer, UnknownOutcome, some
 from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAgent
 from controller.model.values import records
 from controller.platforms.client import Agents, Publisher, Revision
@@ -172,7 +172,7 @@ class _Publisher(Publisher):
         if self._settings and not self._nulls and left[0] != left[1]:
             # The published types allow no null for an entry, so it is sent only to a map that has proved to be merged.
             self._nulls = True
-            raise Deferred("the platform kept an entry that was left out")
+            raise PartlyWritten("the platform kept an entry that was left out")
         return live
 
 

@@ -16,6 +16,7 @@ from controller.platforms.client import Client, LookUp, Store
 from controller.platforms.elevenlabs import ElevenLabs
 from controller.platforms.elevenlabs.agents import ElevenLabsAgents, branch_place
 from controller.platforms.elevenlabs.api import ROOT, ElevenLabsApi
+from controller.platforms.elevenlabs.testing import ElevenLabsTester, ElevenLabsTests
 
 MOCKS = "response_mocks"
 # The position of a tool that did not come from the list, which most often has yet to show it.
@@ -32,10 +33,12 @@ class ElevenLabsClient(Client):
         self.stores = {
             "tool": self.tools,
             "secret": self.secrets,
+            "test": ElevenLabsTests(self.api),
             "document": LookUp("document", self._documents),
             "mcpServer": LookUp("mcpServer", self._servers),
         }
         self.agents: ElevenLabsAgents = ElevenLabsAgents(self.api)
+        self.tester = ElevenLabsTester(self.api, self.agents)
 
     def _documents(self) -> Iterator[tuple[str, str]]:
         for page in self.api.pages("/knowledge-base", "the document list"):

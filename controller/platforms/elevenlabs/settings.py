@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from controller.model.desired import MAIN_LIST, prompt_path
+from controller.model.desired import MAIN_LIST, TEST_REFS, prompt_path
 from controller.model.observed import Head, Reference, Scope
 from controller.model.settings import Places
 from controller.model.values import as_mapping, dig, mappings_in, one_or_many
@@ -65,7 +65,7 @@ class AgentSettings(Settings):
             "**.native_mcp_server_ids": "mcpServer",
             "**.agent_id": "agent",
             "**.secret_id": "secret",
-            "**.test_id": "test",
+            TEST_REFS: "test",
             "**.env_var_label": "",
             "**.variable_name": "",
             "workflow.nodes.*.edge_order": "",
@@ -80,6 +80,7 @@ class AgentSettings(Settings):
             f"{_MAIN}.tool_ids": "list the tools by name under 'toolRefs'",
             f"{_MAIN}.tools": "list library tools under 'toolRefs', and system tools under 'built_in_tools'",
             "platform_settings.testing.attached_tests": "list the tests by name under 'testRefs'",
+            TEST_REFS: "give it at the top of the manifest",
             **dict.fromkeys(_OF_THE_SERVER, ""),
         }
     )
