@@ -22,6 +22,11 @@ class Entry(str):
     __slots__ = ()
 
 
+def is_key(step: object) -> bool:
+    """Tell whether a step of a path is a mapping's key, and no entry of a list."""
+    return isinstance(step, str) and not isinstance(step, Entry)
+
+
 class Places:
     """Paths of settings, each with a note. In a pattern, * is one key and ** any number. A list takes no step."""
 
@@ -32,7 +37,7 @@ class Places:
 
     def get(self, path: FieldPath) -> str | None:
         """Return the note of the first pattern that the path fits, or None."""
-        return self._found(tuple(step for step in path if type(step) is str))
+        return self._found(tuple(str(step) for step in path if is_key(step)))
 
     def __contains__(self, path: FieldPath) -> bool:
         return self.get(path) is not None
@@ -190,7 +195,7 @@ class SettingsShape(Shape):
     def unit_of(self, path: FieldPath) -> FieldPath:
         """Return what is owned as one with this path: the outermost collection or list around it, or itself."""
         for end in range(1, len(path)):
-            if type(path[end]) is not str or path[:end] in self.collections:
+            if not is_key(path[end]) or path[:end] in self.collections:
                 return path[:end]
         return path
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 from controller.model.links import Link
-from controller.model.settings import Places, SettingsShape
+from controller.model.settings import Places, SettingsShape, is_key
 from controller.model.shapes import Replace
 from controller.model.values import Definition, FieldPath, comparable, is_blank
 from controller.redaction.credentials import (
@@ -46,7 +46,7 @@ class Settings(SettingsShape):
         if isinstance(value, dict) and not self.stays_whole(path, value):
             return {key: self._replaced((*path, key), item, replace) for key, item in value.items()}
         request = self.requests.around(path)
-        key = next((step for step in reversed(path) if type(step) is str), "")
+        key = str(next(filter(is_key, reversed(path)), ""))
         if path in self.ids or (ID_NAME.search(key) and not request):
             return in_data((), value, lambda text: text if isinstance(text, RandomLooking) else replace(text))
         if self.secret.around(path):
@@ -88,6 +88,9 @@ class PassedThrough(ToolType):
 
     def with_fields(self, definition: Definition, fields: Mapping[FieldPath, Any]) -> Definition:
         return dict(definition)
+
+    def stays_whole(self, path: FieldPath, value: Definition) -> bool:
+        return isinstance(value, Link) or super().stays_whole(path, value)
 
     def over(self, definition: Definition, remote: Definition) -> Definition:
         return self.body.overlaid(definition, remote)[0]
