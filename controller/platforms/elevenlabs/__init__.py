@@ -13,8 +13,8 @@ from controller.model.errors import Problem
 from controller.model.kinds import Kind
 from controller.model.values import Definition, dig, records
 from controller.platforms.base import LOOKED_UP, SECRET, TOOL, Platform, Translation
-from controller.platforms.elevenlabs.exports import INDEXES, exported
 from controller.platforms.elevenlabs.agent_tests import AGENT_TEST, calls_real_tools
+from controller.platforms.elevenlabs.exports import INDEXES, exported
 from controller.platforms.elevenlabs.portable import portable
 from controller.platforms.elevenlabs.settings import SETTINGS
 from controller.platforms.elevenlabs.tool_types import CLIENT, WEBHOOK
