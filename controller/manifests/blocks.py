@@ -15,8 +15,8 @@ from controller.model.settings import SettingsShape
 from controller.model.values import Definition, FieldPath, as_mapping, dig, dotted
 from controller.platforms import every_platform, platform_named, platform_names
 from controller.platforms.base import Platform
-from controller.redaction.scrubbing import quoted
 from controller.platforms.settings import PassedThrough
+from controller.redaction.scrubbing import quoted
 from controller.tool_types.manifest import Manifest
 
 _DOTTED = ("this key is a dotted path", "nest its parts, as in 'a: {b: 1}'")
