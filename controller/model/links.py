@@ -91,8 +91,11 @@ class Directory:
             ids, key = self.ids_of(value), self.id_keys.get(value.kind)
             return value if len(ids) != 1 else {key: ids[0]} if key else ids[0]
         if isinstance(value, dict):
-            return {name: self.with_ids(item) for name, item in value.items()}
+            return {self._key(name): self.with_ids(item) for name, item in value.items()}
         return [*map(self.with_ids, value)] if isinstance(value, list) else value
+
+    def _key(self, key: str) -> str:
+        return ids[0] if isinstance(key, KeyLink) and len(ids := self.ids_of(key.link)) == 1 else key
 
     def with_names(self, value: Any) -> Any:
         def turn(part: Any) -> Any:
