@@ -85,8 +85,6 @@ def import_tools(
             offers = list(map(offered, functions.candidates(data)))
     except Refused as refusal:
         raise SetupError(str(refusal)) from None
-    except RecursionError:
-        raise SetupError(f"{label} is nested too deeply to be imported") from None
     if not offers:
         raise SetupError(f"{label} is {found.title}, but it holds nothing to import")
     results = importer.prepare(_chosen(offers, names, label), is_drafted=bool(found.platform))

@@ -136,6 +136,8 @@ def test_each_credential_becomes_a_variable_of_the_same_type(world, monkeypatch)
         (agent_file(built_in_tools=["end_call"]), "built_in_tools' is not in the form"),
         (agent_file(tool_ids=[{}]), "no id"),
         (agent_file(tools=["end_call"]), "no tool with a name"),
+        (agent_file(temperature=float("nan")), "NaN"),
+        (agent_file(rag=json.loads("[" * 400 + "]" * 400)), "too deeply"),
         (agent_file(prompt="\ud800"), "half of a character"),
         (agent_file(top={"platform_settings": {"archived": True}}), "archived"),
     ],

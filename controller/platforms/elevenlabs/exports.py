@@ -1,10 +1,11 @@
 """Reads the files that ElevenLabs' CLI keeps, for `toolsync import`."""
 
+import math
 import re
 from copy import deepcopy
 from typing import Any
 
-from controller.model.values import Definition, as_mapping, dig, dotted, records
+from controller.model.values import MAX_DEPTH, Definition, as_mapping, dig, dotted, records
 from controller.platforms.elevenlabs.settings import SETTINGS
 from controller.platforms.files import Exported, Index
 
@@ -29,6 +30,8 @@ def exported(kind: str, data: Any) -> Exported | None:
         return None
     body = as_mapping(data.get("tool_config", data))
     name = body["name"] if isinstance(body.get("name"), str) else ""
+    if not _is_plain(body):
+        return Exported(kind, name, reason="it is nested too deeply, or holds NaN or Infinity; correct it")
     # Further down, users choose some of the keys.
     keys = [key for path in SETTINGS.owned_paths(body) for key in path[: 4 if kind == "agent" else 1]]
     if any(re.fullmatch(r"[a-z]+[A-Z]\w*", str(key)) for key in keys):
@@ -40,6 +43,13 @@ def exported(kind: str, data: Any) -> Exported | None:
     if reason := _obstacle(body):
         return Exported(kind, name, reason=reason)
     return _agent(name, deepcopy(body))
+
+
+def _is_plain(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return depth < MAX_DEPTH and all(_is_plain(each, depth + 1) for each in items)
+    return not isinstance(value, float) or math.isfinite(value)
 
 
 def _obstacle(agent: Definition) -> str | None:
