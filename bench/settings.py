@@ -4,6 +4,7 @@ import json
 import statistics
 
 from bench.commands import APPLY, measure
+from bench.daemon import commit
 from bench.elevenlabs import tool_config, workspace
 from bench.stage import TOOLSYNC, stage
 from controller.model.values import leaves
@@ -108,8 +109,13 @@ def _on_elevenlabs():
         ours, theirs = (len(measure(place, APPLY).requests) for place in (whole, bare))
         yield f"ElevenLabs: idle apply, {AGENTS} agents", f"{ours} requests against {theirs} without", ours <= theirs
         yield _compare(f"Idle plan, {AGENTS} agents of 500 settings", bare, whole, [])
-        path = whole.root / "tools.d/agent_007.yaml"
-        path.write_text(path.read_text().replace("voice_id: voice7", "voice_id: another"))
+        # Both plans then have a change, and look in Git for its origin.
+        for place, old, new in ((whole, "voice_id: voice7", "voice_id: another"), (bare, "When the", "If the")):
+            place.git("init")
+            commit(place)
+            path = place.root / "tools.d/agent_007.yaml"
+            path.write_text(path.read_text().replace(old, new))
+            commit(place)
         yield _compare("The same, one setting changed", bare, whole, ["elevenlabs.conversation_config.tts.voice_id"])
 
 

@@ -1,7 +1,8 @@
 """Finds the manifests in a project's files, and takes a definition out of what its vendor put around it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from hashlib import blake2b
 
 from controller.documents.composing import AliasBudget
 from controller.documents.files import Document
@@ -16,6 +17,9 @@ from controller.tool_types.code_schema import CodeToolManifest
 
 _PORTABLE_KEYS = {*ApiCallManifest.keys(), *ClientToolManifest.keys(), *CodeToolManifest.keys(), "external"}
 _TOO_MANY = (f"the project has more than {MAX_MANIFESTS:,} manifests", "split it into several projects")
+# By path, a digest of the content that was read last and its names. Most of a commit's files equal the working tree's,
+# so this spares a search of the history from parsing the whole project a second time.
+_names: dict[str, tuple[bytes, tuple[str, ...]]] = {}
 
 
 def read_documents(tree: SourceTree, problems: list[Problem]) -> Iterator[Document]:
@@ -64,7 +68,28 @@ def file_documents(
             documents.append(document)
         elif not any(index.fits(node) for platform in every_platform() for index in platform.indexes):
             documents.append(_unwrapped(document, problems))
+    _note_names(path, content, documents)
     return documents
+
+
+def is_known_to_lack(tree: SourceTree, path: str, names: Collection[str]) -> bool:
+    """Tell whether a file with this content was read before, and declares no secret and none of these names or ids."""
+    digest, declared = _names.get(path, (b"", ()))
+    if not digest or any(each in names for each in declared):
+        return False
+    return digest == blake2b(tree.read(path) or b"").digest()
+
+
+def _note_names(path: str, content: bytes, documents: list[Document]) -> None:
+    """Remember what a file declares, if no other file and no variable can change that."""
+    nodes = [document.node for document in documents]
+    names = tuple(str(node[key]) for node in nodes for key in ("name", "id") if key in node)
+    kinds, keys = " ".join(str(node.get("kind")) for node in nodes), {key for node in nodes for key in node}
+    if "secret" in kinds.lower() or "${" in " ".join([kinds, *names, *keys]) or keys & {"extends", "overrides", "from"}:
+        return
+    if len(_names) >= MAX_MANIFESTS:
+        _names.clear()
+    _names[path] = blake2b(content).digest(), names
 
 
 def _may_be_a_vendors(node: MappingNode) -> bool:

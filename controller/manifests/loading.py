@@ -22,7 +22,7 @@ from controller.manifests.checks import (
 )
 from controller.manifests.config import load_config
 from controller.manifests.deriving import Specs
-from controller.manifests.finding import file_documents, read_documents
+from controller.manifests.finding import file_documents, is_known_to_lack, read_documents
 from controller.manifests.resolving import Declaration, Identity, Resolver, desired_of
 from controller.manifests.templates import Templates, is_template, templates_in
 from controller.model.desired import CONFIG_FILE, MAX_PROBLEMS, Desired, SourceTree, Tool
@@ -247,6 +247,8 @@ class PastReader:
     ) -> list[Declaration]:
         recording, uses = _Recording(tree), specs.uses
         try:
+            if self._wanted is not None and is_known_to_lack(tree, path, self._wanted):
+                return []
             documents = file_documents(recording, path, [])
             wanted = [each for each in documents if not is_template(each) and self._matters(resolver.identify(each))]
             declarations = [resolver.resolve(each, recording, []) for each in wanted if resolver.applies(each)]
