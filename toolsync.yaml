@@ -4,6 +4,7 @@ environments:
   sandbox:
     sandbox: true # the embedded stand-in: no key, state under .toolsync/
     prune: true
+    createAgents: true
     vars:
       shop_api: https://staging.shop.example.com/v1
   production:

@@ -61,7 +61,7 @@ class Connections:
             sandbox = StoredSandbox(self._workspace.root / "sandbox" / f"{environment.name}.json", stand_in)
             sandbox.keep_log = False
             # On a real account, someone has made in the console what toolsync does not create.
-            made = [agent for agent in desired.agents if agent.id or not environment.create_agents]
+            made = [agent for agent in desired.agents if agent.id or _playbooks(agent) or not environment.create_agents]
             stand_in.provide(
                 [AgentSeed(agent.label, agent.id, _playbooks(agent)) for agent in made],
                 {tool.id: tool.definition for tool in desired.tools if tool.id},

@@ -134,6 +134,18 @@ def test_getting_started_on_kore_puts_a_tool_in_the_project(kore):
     assert kore.tool_names() == ["late_fee"]
 
 
+def test_the_guide_to_whole_agents_fills_a_second_workspace(project):
+    guide = (REPOSITORY / "docs/guides/agents.md").read_text()
+    config = next(block for _, block in BLOCK.findall(guide) if block.startswith("# toolsync.yaml"))
+    config = re.sub(r"organizationId: .*(\n.*apiKeyEnv.*)?", "sandbox: true\n    rateLimit: 1000", config)
+    project.write("toolsync.yaml", f"{config}  atoms: {{sandbox: true, createAgents: true, rateLimit: 1000}}\n")
+    project.write("tools.d/support.yaml", re.search(r"# tools.d/support.yaml\n(.*?)elevenlabs:", guide, re.DOTALL)[1])
+    project.run("apply", "--yes", "--env", "production")
+    follow(guide, project)
+    assert project.plan("--env", "staging").actions == [("create", "Returns desk", "pending")]
+    assert ("create", "Returns desk", "done") in project.apply("--env", "atoms").actions
+
+
 def test_the_readme_shows_a_real_plan(project):
     shutil.copytree(REPOSITORY / "tools.d", project.root / "tools.d", dirs_exist_ok=True)
     shutil.copy(REPOSITORY / "toolsync.yaml", project.root)

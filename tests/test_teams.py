@@ -106,8 +106,8 @@ def test_from_an_untidy_account_to_a_restored_hotfix(world, staging, step):
     assert "20000" in step(2)["diff"]
     assert production.writes() == []
 
-    rehearsal = staging.console.add_agent("Support")
     step(3)
+    rehearsal = staging.console.agent_id("Support")
     assert staging.tool_names() == ["cancel_order", "get_order_status", "list_stores", "shipping_quote"]
     assert staging.attached(rehearsal) == ["cancel_order", "get_order_status", "shipping_quote"]
     assert staging.console.secrets() == {"ORDER_API_TOKEN": "the-token-for-staging"}

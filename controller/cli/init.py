@@ -110,7 +110,10 @@ def _example(platform: Platform) -> dict[str, str]:
     tool = template(f"example-{platform.example_type}.yaml")
     if not (platform.writes_agents and platform.writes_prompts):
         return {"example.yaml": tool}
-    return {"example.yaml": f"{tool}---\n{template('example-agent.yaml')}", "example.md": template("example.md")}
+    agent = template("example-agent.yaml")
+    if platform.example_settings:
+        agent += f"{platform.name}: # the vendor's own settings\n  {platform.example_settings}\n"
+    return {"example.yaml": f"{tool}---\n{agent}", "example.md": template("example.md")}
 
 
 def _only_on(platform: Platform, config: Config, chosen: str | None) -> Config:

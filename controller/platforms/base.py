@@ -56,6 +56,8 @@ class Platform(Target):
 
     example_type: ClassVar[Literal["api_call", "code_tool"] | None] = None
     """The type of the example tool that `init` writes."""
+    example_settings: ClassVar[str] = ""
+    """A line of YAML for the block of its example agent."""
     client: ClassVar[str]
     """Its `Client`, as `module:Class`, so that a command which only reads manifests does not pay for the import."""
     doctor: ClassVar[str]

@@ -16,7 +16,7 @@ def test_a_new_project_validates_and_applies_at_once(tmp_path):
     project.root.rmdir()
     assert project.run("init").status == 0
     assert project.run("validate", "--strict").status == 0
-    assert project.apply().actions == [("create", "example_order_status", "done"), ("update", "Example agent", "done")]
+    assert project.apply().actions == [("create", "example_order_status", "done"), ("create", "Example agent", "done")]
 
 
 def test_the_example_never_reaches_a_real_account(world):

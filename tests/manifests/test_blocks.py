@@ -57,6 +57,12 @@ def test_a_later_layer_replaces_a_value_whose_keys_are_alternatives(load):
     }
 
 
+def test_the_embedded_sandbox_provides_the_multi_agent_that_no_apply_can_create(project):
+    project.configure(sandbox=True, createAgents=True)
+    project.write("tools.d/a.yaml", AGENT + "playbooks: {loans: {prompt: Quote a loan.}}")
+    assert project.apply().actions == [("update", "A", "done")]
+
+
 def test_a_setting_that_a_comment_cuts_short_is_blocked(elevenlabs):
     elevenlabs.console.add_agent("A")
     block = "elevenlabs:\n  conversation_config:\n    agent:\n      first_message: Say your order # please\n"

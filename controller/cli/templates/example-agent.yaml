@@ -1,4 +1,4 @@
-kind: Agent # on a real account it must exist already
+kind: Agent # it must exist already, unless the environment has createAgents: true
 name: Example agent
 toolRefs: [example_order_status]
 promptFile: example.md # without this line, the prompt is left to the console

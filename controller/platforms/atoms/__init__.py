@@ -29,6 +29,7 @@ class Atoms(Platform):
     account_setting = "organizationId"
     renames_in_place = writes_agents = writes_prompts = creates_agents = True
     agent_settings = SETTINGS
+    example_settings = 'firstMessage: "Hello, how can I help?"'
     most_playbook_characters = 30_000
     refuses_deletes_in_use = True
     wrappers = (

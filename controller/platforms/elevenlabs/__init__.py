@@ -50,6 +50,7 @@ class ElevenLabs(Platform):
     renames_in_place = writes_agents = writes_prompts = creates_agents = True
     agent_settings = SETTINGS
     lacks_playbooks = True
+    example_settings = 'conversation_config: {agent: {first_message: "Hello, how can I help?"}}'
     wrappers = (
         # The id in an answer holds in one account only. Beside a bare request, it is the user's pin.
         Wrapper("tool_config", ("id", "access_info", "usage_stats", "response_mocks"), ("access_info", "usage_stats")),
