@@ -33,11 +33,12 @@ class Places:
     def __init__(self, patterns: Iterable[str] | Mapping[str, str] = ()) -> None:
         self._notes = patterns if isinstance(patterns, Mapping) else dict.fromkeys(patterns, "")
         self.paths = [tuple(pattern.split(".")) for pattern in self._notes]
-        self._found = lru_cache(maxsize=4096)(self._find)
+        # Typed, since an entry's name equals a key of the same spelling.
+        self._found = lru_cache(maxsize=4096, typed=True)(self._find)
 
     def get(self, path: FieldPath) -> str | None:
         """Return the note of the first pattern that the path fits, or None."""
-        return self._found(tuple(str(step) for step in path if is_key(step)))
+        return self._found(*path) if self._notes else None
 
     def __contains__(self, path: FieldPath) -> bool:
         return self.get(path) is not None
@@ -46,15 +47,18 @@ class Places:
         """Return the outermost of these places that the path is in."""
         return next((path[:end] for end in range(1, len(path) + 1) if path[:end] in self), None)
 
-    def _find(self, keys: tuple[str, ...]) -> str | None:
-        text = "".join(f"{key}\0" for key in keys)
-        return next((note for pattern, note in self._notes.items() if _compiled(pattern).fullmatch(text)), None)
+    def _find(self, *path: str | int) -> str | None:
+        text = "".join(f"{step}\0" for step in path if is_key(step))
+        match = _compiled(tuple(self._notes)).fullmatch(text)
+        return [*self._notes.values()][match.lastindex - 1] if match and match.lastindex else None
 
 
 @lru_cache(maxsize=1024)
-def _compiled(pattern: str) -> re.Pattern[str]:
+def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    """Return one expression, with a group for each pattern."""
     wildcards = {"*": "[^\0]*\0", "**": "(?:[^\0]*\0)*"}
-    return re.compile("".join(wildcards.get(step, f"{re.escape(step)}\0") for step in pattern.split(".")))
+    steps = ((wildcards.get(step, f"{re.escape(step)}\0") for step in each.split(".")) for each in patterns)
+    return re.compile("|".join(f"({''.join(each)})" for each in steps))
 
 
 class Difference(NamedTuple):

@@ -119,7 +119,9 @@ def _never_named(publish: Publish, before: Routes, after: Routes, situation: Sit
         return
     held = {identity for callee in before.callees for identity in (callee.tool.id, callee.tool.name)}
     listed = _listed(publish, situation, publish.manifest.tool_refs) if publish.manifest.prompts else set()
-    for name, callee in {callee.tool.name: callee for callee in after.callees}.items():
+    # A model knows when to use a built-in tool, such as the one that ends the call.
+    callees = {callee.tool.name: callee for callee in after.callees if callee.tool not in after.head.built_in}
+    for name, callee in callees.items():
         is_new = held.isdisjoint((callee.tool.id, name))
         if (is_new or name in listed) and not any(route.names(name) for route in after.by_place.values()):
             was_so = not (is_new or any(route.names(name) for route in before.by_place.values()))
