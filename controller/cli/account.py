@@ -17,20 +17,24 @@ from controller.cli.output import ExitStatus, ProgressBar, from_here, report_for
 from controller.connections import Connections
 from controller.editing.editor import Editor
 from controller.editing.pull.history import read_past
-from controller.editing.pull.run import pin_account, pull_into, unpinned_account
+from controller.editing.pull.run import pin_account, pull_into, reads_settings, unpinned_account
 from controller.editing.pull.state import Extent
 from controller.editing.restore.run import restored
 from controller.http.pacing import Clock
-from controller.model.desired import Desired, Tool
+from controller.model.desired import Agent, Desired, Tool
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, PlatformError, SetupError, count
 from controller.model.observed import RemoteTool
+from controller.model.values import Definition
+from controller.planning.agents import Roster
+from controller.planning.links import directory_of
 from controller.planning.planner import final_matches
 from controller.project import Checkout, Project
 from controller.reconcile.account import Account
 from controller.reconcile.observe import Observer
 from controller.reconcile.workers import Workers
 from controller.reports.diagnosis import diagnosis_document, diagnosis_text
+from controller.reports.diffs import prompt_changes
 from controller.reports.json_plan import to_json
 
 _STYLES = {
@@ -64,6 +68,7 @@ def pull(
     env: options.Env = None,
     var: options.Variables = None,
     prompts: Annotated[bool, typer.Option("--prompts", help="Also write the agents' prompts to files.")] = False,
+    settings: Annotated[bool, typer.Option("--settings", help="Also write the agents' settings and prompts.")] = False,
     inline: Annotated[
         bool, typer.Option("--inline", help="Also write manifests that move the agents' inline tools to the library.")
     ] = False,
@@ -80,18 +85,23 @@ def pull(
     checkout = Checkout.open(directory, assigned(var))
     environment = checkout.environment(env)
     platform = environment.platform
+    if settings and not platform.agent_settings:
+        raise SetupError(f"toolsync cannot write agents' settings on {platform.title}; leave out --settings")
     if prompts and not platform.writes_prompts:
         raise SetupError(f"toolsync cannot write prompts on {platform.title}; leave out --prompts")
     if inline and not platform.writes_agents:
         raise SetupError(f"toolsync cannot write agents on {platform.title}; leave out --inline")
     editor = Editor(checkout.tree, checkout.config, environment, checkout.variables)
+    prompts = prompts or (settings and platform.writes_prompts)
+    extent = Extent(names or (), prompts, settings, inline, secrets_as_vars, overwrite or ())
     with _reading(checkout, environment, editor.declared.desired) as (account, clock):
-        observed = Observer(account, environment, clock, Workers(ProgressBar())).everything()
+        observer = Observer(account, environment, clock, Workers(ProgressBar()))
+        observed = observer.everything(settings=reads_settings(editor.declared, extent))
         account_id = unpinned_account(environment, observed, account.client)
         for warning in account.client.take_warnings():
             tell(f"{warning.message} [{warning.code}]", "warning")
         past = read_past(checkout.tree.root, editor.declared, observed, account.client.agents, clock.stop)
-    pull_into(editor, observed, past, Extent(names or (), prompts, inline, secrets_as_vars, overwrite or ()))
+    pull_into(editor, observed, past, extent)
     if not past.complete and any(note.verb == "updated" for note in editor.notes):
         tell(
             "only a part of Git's history could be read, so a commit that is not deployed yet may have been taken for "
@@ -116,7 +126,7 @@ def restore(
 ) -> None:
     """Put a backup back into tools.d/. Changes nothing on the platform.
 
-    NAME is a tool, or an agent whose prompts and references to restore. After exit 0, an apply makes the backup live.
+    NAME is a tool, or an agent with its prompts, references and settings. After exit 0, an apply makes the backup live.
     """
     checkout = Checkout.open(directory, assigned(var))
     environment = checkout.environment(env)
@@ -128,8 +138,18 @@ def restore(
             observer = Observer(account, replace(environment, prune=()), clock, Workers())
             return final_matches(*observer.observe(Desired(tools=(tool,))), {})[0].winner
 
+    def live_settings(agent: Agent) -> Definition:
+        desired = replace(unedited.declared.desired, agents=(agent,))
+        with _reading(checkout, environment, desired) as (account, clock):
+            matching, observed = Observer(account, replace(environment, prune=()), clock, Workers()).observe(desired)
+        heads = [observed.agents[row.id].head for row in Roster([agent], observed.agent_rows).rows]
+        directory = directory_of(environment.platform.kinds, desired, observed, matching.matches)
+        return next((directory.with_names(head.settings) for head in heads if head), {})
+
     runs = checkout.workspace.backup_runs(environment.name)
-    editor, source, to_plan = restored(unedited, name, runs, backup, look_up, secrets_as_vars=secrets_as_vars)
+    editor, source, to_plan = restored(
+        unedited, name, runs, backup, look_up, live_settings, secrets_as_vars=secrets_as_vars
+    )
     copies = editor.save(checkout.workspace)
     # A suspension is the user's own doing, and would hide every other block.
     if to_plan and not (editor.has_left or environment.suspend):
@@ -159,7 +179,11 @@ def _report(editor: Editor, copies: Path | None, title: str) -> None:
         detail = f" ({note.detail})" if note.detail else ""
         say(f"{note.verb:7} {note.subject}{place}{detail}", _STYLES[note.verb])
         for change in note.changes:
-            say(f"        change {change.path} from {_value(change.before)} to {_value(change.after)}")
+            if change.form == "prompt":
+                for sign, line in prompt_changes(change.before, change.after):
+                    say(f"        {sign} {line}")
+            else:
+                say(f"        change {change.path} from {_value(change.before)} to {_value(change.after)}")
     for hint in editor.hints:
         say(hint, "yellow")
     if copies:

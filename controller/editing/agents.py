@@ -7,14 +7,17 @@ from typing import Any
 
 from controller.documents.files import Document
 from controller.documents.parsing import free_form, is_null
+from controller.documents.variables import escape
 from controller.documents.writing import Verbatim, file_stem, is_writable
+from controller.editing.blocks import BlockEdit
 from controller.editing.declared import Declared, Manifest, prompt_holders
-from controller.editing.editor import Editor, ManifestEdit, Text
+from controller.editing.editor import Editor, Text
 from controller.editing.layers import with_renames
 from controller.manifests.revising import Edit
 from controller.model.desired import MAIN_LIST, MANIFEST_FOLDER, Agent, playbook_list, prompt_path, same_prompt
 from controller.model.public import PublicChange
-from controller.model.values import ABSENT
+from controller.model.values import ABSENT, map_scalars
+from controller.planning.public import masked_prompts
 from controller.redaction.prose import credentials_in_prose
 from controller.redaction.spans import Suspect
 
@@ -28,10 +31,11 @@ class AgentDraft:
         self.keep, self.replace_inline = list(agent.keep), agent.replace_inline
         self._holders = prompt_holders(node)
         # By list, the `prompt` or `promptFile` key that stands beside it.
-        self.prompts: dict[str, dict[str, str]] = {}
+        self.prompts: dict[str, dict[str, Any]] = {}
         for name, holder in self._holders.items():
-            if keys := {key: str(holder[key]) for key in ("prompt", "promptFile") if not is_null(holder.get(key))}:
-                self.prompts[name] = keys
+            if keys := [key for key in ("prompt", "promptFile") if not is_null(holder.get(key))]:
+                self.prompts[name] = {key: map_scalars(holder[key], str) for key in keys}
+        self._has_vars = not is_null(node.get("vars"))
         self.texts: list[Text] = []
 
     @property
@@ -62,6 +66,12 @@ class AgentDraft:
         label, text = prompt_path(list_name), re.sub(r"\r\n?", "\n", text).rstrip("\n")
         old = self.agent.prompts.get(label)
         held = credentials_in_prose(text, credentials, editor.declared.environment.harmless)
+        if old and old.is_composed:
+            before, after = masked_prompts((old.text, text), credentials, editor.declared.environment.harmless)
+            detail = f"{label}: it is filled in or joined from parts, so make this change by hand"
+            editor.note("left", self.about, detail, (PublicChange(label, before, after, "unknown", "prompt"),))
+            return
+        text = escape(text) if self._has_vars else text
         # What the manifest says is in Git already.
         if obstacle := _prompt_obstacle(text, [each for each in held if not (old and each in old.text)]):
             editor.note("left", self.about, f"{label}: {obstacle}")
@@ -95,7 +105,7 @@ def _prompt_obstacle(text: str, credentials: Sequence[str]) -> str | None:
     return f"line {line} seems to hold a credential; take it out in the console, or {remedy}"
 
 
-class AgentEdit(ManifestEdit):
+class AgentEdit(BlockEdit):
     def __init__(
         self, manifest: Manifest[Agent], draft: AgentDraft, declared: Declared, renamed: Mapping[str, str]
     ) -> None:
@@ -123,7 +133,7 @@ class AgentEdit(ManifestEdit):
 
     def changes_left(self) -> tuple[PublicChange, ...]:
         made = self.revision.changes()
-        return tuple(
+        return super().changes_left() + tuple(
             PublicChange(key, _without_prompts(before), _without_prompts(after), "unknown")
             for key, (before, after) in self._changes.items()
             if key not in made and key != "prompt"
@@ -131,10 +141,11 @@ class AgentEdit(ManifestEdit):
 
     def proves(self, document: Document, labels: Collection[str]) -> bool:
         agent = self.declared.read(document)
-        if not isinstance(agent, Agent):
+        if not (isinstance(agent, Agent) and super().proves(document, labels)):
             return False
         fields = AgentDraft(agent, self.declared.filled(document)).fields()
-        return all(fields.get(key, ABSENT) == after for key, (_, after) in self.revision.changes().items())
+        made = self._changes.keys() & self.revision.changes().keys()
+        return all(fields.get(key, ABSENT) == self._changes[key][1] for key in made)
 
 
 def _without_prompts(value: Any) -> Any:

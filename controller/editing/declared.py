@@ -21,6 +21,7 @@ from controller.manifests.translating import without_keys
 from controller.model.desired import MAIN_LIST, Agent, External, Secret, Tool, playbook_list
 from controller.model.environment import Config, Environment
 from controller.model.errors import Problem
+from controller.model.values import one_or_many
 from controller.redaction.looks import telling_spans
 
 Item = TypeVar("Item")
@@ -57,13 +58,14 @@ def prompt_holders(node: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     return {MAIN_LIST: node} | {playbook_list(key): each for key, each in playbooks if isinstance(each, dict)}
 
 
-def _file_keys(node: Mapping[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Yield the place and value of each key of a manifest that names a file with its code or a prompt."""
+def _file_keys(node: Mapping[str, Any]) -> Iterator[tuple[tuple[str, ...], int, str]]:
+    """Yield each file that a manifest names for its code or a prompt, after its key's place and its position there."""
     if "codeFile" in node:
-        yield ("codeFile",), str(node["codeFile"])
+        yield ("codeFile",), 0, str(node["codeFile"])
     for name, holder in prompt_holders(node).items():
         if "promptFile" in holder:
-            yield (*(() if name == MAIN_LIST else name.split(".", 1)), "promptFile"), str(holder["promptFile"])
+            place = (*(() if name == MAIN_LIST else name.split(".", 1)), "promptFile")
+            yield from ((place, at, str(given)) for at, given in enumerate(one_or_many(holder["promptFile"])))
 
 
 class Declared:
@@ -95,7 +97,7 @@ class Declared:
 
     def _add(self, document: Document) -> None:
         served = self.served(document)
-        named: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+        named: dict[tuple[tuple[str, ...], int], dict[str, str]] = defaultdict(dict)
         for name in served:
             resolver = self._resolvers[name]
             identity = resolver.identify(document)
@@ -107,9 +109,9 @@ class Declared:
                 self._documents[identity.kind].append((document, tuple(each for each in served if each != name)))
             if any(_file_keys(resolver.outline(document).node)):
                 filled = resolver.fill(document, [])
-                for place, given in _file_keys(filled.node):
+                for place, at, given in _file_keys(filled.node):
                     if place == ("codeFile",) or resolver.environment.platform.writes_prompts:
-                        named[place][name] = path_beside(filled, given, *place)
+                        named[place, at][name] = path_beside(filled, given, *place)
         self.named_files += named.values()
 
     def _manifests(self, kind: str, items: list[tuple[Item, str]]) -> list[Manifest[Item]]:

@@ -75,9 +75,9 @@ class Drafter:
         self._is_written = is_written
         self.random_looking: dict[str, list[str]] = {}  # by tool, the fields in which such a value was withheld
         self.variables = variables
-        self._stored = {name: stored for secret in secrets for name, stored in secret.stored_names.items()}
-        self._declared = {stored: name for name, stored in self._stored.items()}
-        self.secret_names = frozenset({*vault, *self._declared})
+        self.stored_names = {name: stored for secret in secrets for name, stored in secret.stored_names.items()}
+        self.declared_names = {stored: name for name, stored in self.stored_names.items()}
+        self.secret_names = frozenset({*vault, *self.declared_names})
 
     def draft(self, remote: RemoteTool) -> ToolDraft | None:
         """Return a draft of all but the tool's name, or None if no manifest can describe the tool."""
@@ -122,7 +122,7 @@ class Drafter:
         left = option.values.get(name)
         if left and variables.covers(tool_type.credentials(left, (name,), self.secret_names)):
             left = self.as_declared(tool_type, {name: left})[name]
-            option.values[name] = variables.hidden(tool_type, name, left, self.secret_names | self._stored.keys())
+            option.values[name] = variables.hidden(tool_type, name, left, self.secret_names | self.stored_names.keys())
             yield option
         # Only in a body that is written as text can a variable stand for a number.
         text = remote.definition.get(name)
@@ -134,11 +134,11 @@ class Drafter:
 
     def as_declared(self, tool_type: ToolShape, definition: Definition) -> Definition:
         """Return the definition with each secret under the name of its manifest, without a version."""
-        return tool_type.with_secret_names(definition, self._declared)
+        return tool_type.with_secret_names(definition, self.declared_names)
 
     def as_stored(self, tool: Tool) -> Tool:
         """Return the tool with each secret under its name in the vault."""
-        return replace(tool, definition=tool.tool_type.with_secret_names(tool.definition, self._stored))
+        return replace(tool, definition=tool.tool_type.with_secret_names(tool.definition, self.stored_names))
 
     def _credential_parts(self, tool_type: Pullable, name: str, value: Any, written: Collection[str]) -> list[Part]:
         tool_type = tool_type.showing(tool_type.harmless._replace(values=tool_type.harmless.values.union(written)))

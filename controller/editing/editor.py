@@ -17,10 +17,11 @@ from controller.documents.writing import file_stem, manifest_text, to_yaml
 from controller.editing.declared import Declared, Manifest
 from controller.editing.drafts import drafted_document
 from controller.editing.files import FileEditor, copy_uncommitted
+from controller.editing.layers import Place
 from controller.editing.reach import check_loads, limits, reached
-from controller.editing.secrets import CredentialVariables
+from controller.editing.secrets import Block, CredentialVariables
 from controller.manifests.resolving import environments_of
-from controller.manifests.revising import Edit, ManifestEdits, revise
+from controller.manifests.revising import Edit, ManifestEdits, combined, revise
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER
 from controller.model.environment import Config, Environment
 from controller.model.errors import some
@@ -64,6 +65,7 @@ class ManifestEdit:
         self.renamed: Mapping[str, str] = {}  # the new names of the tools that it lists, by the old ones
         self.local_keys: frozenset[str] = frozenset()  # their edits go under this environment's `overrides`
         self.local_tools: frozenset[str] = frozenset()  # so does a list that gains one of these
+        self.settings: Mapping[Place, bool] = {}  # each place in a block that is edited, and whether it does too
 
     def proves(self, document: Document, labels: Collection[str]) -> bool:
         """Tell whether the edited manifest says what the edits with these labels meant."""
@@ -82,17 +84,18 @@ class ManifestEdit:
             return
         layers = declared.layers(self.manifest)
         layers = replace(layers, is_shared=bool(others), renamed=self.renamed, local_tools=self.local_tools)
+        layers = replace(layers, settings=self.settings)
         known = declared.faults(document, others)
 
         def harms(local: frozenset[str]) -> bool:
             trial = replace(layers, local_keys=local)
-            edit: Edit = {}
+            possible = []
             for each in revision.edits.values():
                 # Such an edit is refused when it is made.
                 with suppress(Unsafe):
                     trial.placed(each)
-                    edit |= each
-            edited = drafted_document(trial.edited(edit)[1])
+                    possible.append(each)
+            edited = drafted_document(trial.edited(combined(possible))[1])
             return bool(edited and declared.faults(replace(document, node=edited.node), others) - known)
 
         local = self.local_keys if others else frozenset()
@@ -149,10 +152,12 @@ class Editor(FileEditor):
         old = self._unedited
         self.declared = Declared(self.result(), old.config, old.environment, old.variables) if self.files else old
 
-    def add_variables(self, tools: Sequence[RemoteTool], vault: Collection[str]) -> CredentialVariables:
-        """Name a variable for each credential of these tools, and read the project as if those were set."""
+    def add_variables(
+        self, tools: Sequence[RemoteTool], vault: Collection[str], blocks: Iterable[Block] = ()
+    ) -> CredentialVariables:
+        """Name a variable for each credential of these tools and blocks, and read the project as if those were set."""
         old = self._unedited
-        variables = CredentialVariables(tools, vault, old.variables, self.declared.words())
+        variables = CredentialVariables(tools, vault, old.variables, self.declared.words(), blocks)
         self._unedited = Declared(old.snapshot, old.config, old.environment, {**old.variables, **variables.values})
         self.reload()
         return variables

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from controller.documents.variables import STAND_IN
-from controller.editing.blocks import with_variables, without_unset
+from controller.editing.blocks import with_variables
 from controller.editing.imports import Importer
 from controller.editing.offers import Offer, VendorExport, offered
 from controller.importing.candidates import Candidate
@@ -120,7 +120,7 @@ class CliExport:
 
     def _whole(self, item: Exported) -> Definition:
         """Return an item's block with its prompt, since a credential could be in either."""
-        return {**self._directory.with_names(without_unset(self._shape, item.body)), "prompt": item.prompt}
+        return {**self._directory.with_names(self._shape.adopted(item.body) or {}), "prompt": item.prompt}
 
     def _only_repeated(self, agent: Exported) -> list[str]:
         named = set(map(self._tool_names.get, agent.tool_ids or ()))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from controller.documents.parsing import MappingNode, free_form, is_null
@@ -12,8 +13,10 @@ from controller.documents.variables import has_variable, variables_in, with_stan
 from controller.documents.writing import Verbatim
 from controller.manifests.deriving import REQUEST_KEYS
 from controller.manifests.revising import Edit
+from controller.model.links import mapped
 from controller.model.numerals import json_text
 from controller.model.values import ABSENT, as_mapping, origin_of
+from controller.platforms import is_platform
 
 Place = tuple[str, ...]
 # The keys of an agent's manifest under which it lists tools.
@@ -34,11 +37,14 @@ class Layers:
     local_keys: frozenset[str] = frozenset()  # those whose edits such an environment must not get
     local_tools: frozenset[str] = frozenset()  # those that another of the manifest's environments lacks
     renamed: Mapping[str, str] = field(default_factory=dict)  # the new names of an agent's tools, by the old ones
+    settings: Mapping[Place, bool] = field(default_factory=dict)  # the places to edit in a block, and if each is local
 
     def placed(self, edit: Edit) -> Edit:
         """Turn an edit of the merged manifest into one of its own text. Raises Unsafe."""
         old, new = self.edited(edit)
-        sides = {key: (old.get(key, ABSENT), new.get(key, ABSENT)) for key in (*edit, *_LISTS, "overrides")}
+        sides = {
+            key: (old.get(key, ABSENT), new.get(key, ABSENT)) for key in (*edit, *_LISTS, *_blocks(old), "overrides")
+        }
         return {key: (before, after) for key, (before, after) in sides.items() if before != after}
 
     def edited(self, edit: Edit) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -57,6 +63,10 @@ class Layers:
                     raise Unsafe(HOLDS_VARIABLE)
                 if after is ABSENT and below is not ABSENT:
                     after = None
+                elif after is ABSENT and place in self.settings:
+                    # A collection stays owned when its last entry goes.
+                    as_mapping(_at(new, target[:-1])).pop(target[-1], None)
+                    continue
                 _put(new, target, Verbatim(after) if place == ("code",) and isinstance(after, str) else after)
         return old, new
 
@@ -64,6 +74,8 @@ class Layers:
         """Tell whether a change, or a part of it, must not reach the other environments."""
         if place[0] in self.local_keys:
             return True
+        if self._is_in_block(place):
+            return any(self.settings.get(place[:end]) for end in range(len(place) + 1))
         if isinstance(before, dict) and isinstance(after, dict):
             return any(
                 self._stays_here((*place, key), before.get(key, ABSENT), after.get(key, ABSENT))
@@ -81,10 +93,11 @@ class Layers:
     def _changes(self, place: Place, before: Any, after: Any) -> Iterator[tuple[Place, Any, Any]]:
         """Yield the changes key by key, as deep as the layers merge."""
         is_layered = isinstance(_at(self.inherited, place), dict) or isinstance(self._override(place), dict)
-        is_layered = is_layered or self._stays_here(place, before, after)
+        is_layered = is_layered or (not self._is_in_block(place) and self._stays_here(place, before, after))
         merges = is_layered and place != ("auth",) and isinstance(_at(self.merged, place), dict)
-        if not (merges and all(side is ABSENT or isinstance(side, dict) for side in (before, after))) or (
-            after is ABSENT and not place[-1].endswith("headers")
+        merges = merges and all(side is ABSENT or isinstance(side, dict) for side in (before, after))
+        if place not in self._above_settings and (
+            not merges or (after is ABSENT and not place[-1].endswith("headers"))
         ):
             yield place, before, after
         else:
@@ -93,6 +106,13 @@ class Layers:
                 sides = [side.get(key, ABSENT) for side in (old, new)]
                 if key not in old or key not in new or json_text(sides[0]) != json_text(sides[1]):
                     yield from self._changes((*place, key), *sides)
+
+    @cached_property
+    def _above_settings(self) -> set[Place]:
+        return {place[:end] for place in self.settings for end in range(1, len(place))}
+
+    def _is_in_block(self, place: Place) -> bool:
+        return place[:1] in self._above_settings
 
     def _varies(self, place: Place, below: Any) -> bool:
         """Tell whether an inherited value holds a variable, or may hold one from `from` that was encoded on the way."""
@@ -120,12 +140,23 @@ class Layers:
 
 
 def with_renames(manifest: dict[str, Any], renamed: Mapping[str, str]) -> dict[str, Any]:
-    """Rename tools in an agent's lists, those of its overrides too, and return the manifest."""
+    """Rename tools in an agent's lists and blocks, those of its overrides too, and return the manifest."""
+
+    def turn(part: Any) -> Any:
+        name = part.get("tool") if isinstance(part, dict) and len(part) == 1 else None
+        return {"tool": renamed[name]} if isinstance(name, str) and name in renamed else None
+
     for layer in (manifest, *as_mapping(manifest.get("overrides")).values()):
         for key in _LISTS:
             for names in _lists(_at(layer, (key,))):
                 names[:] = [renamed.get(name, name) if isinstance(name, str) else name for name in names]
+        for key in _blocks(layer):
+            layer[key] = mapped(layer[key], turn)
     return manifest
+
+
+def _blocks(layer: Any) -> list[str]:
+    return [key for key in as_mapping(layer) if is_platform(key)]
 
 
 def _lists(value: Any) -> Iterator[list[Any]]:
@@ -141,7 +172,8 @@ def _references(value: Any) -> Iterator[str]:
 
 
 def _holds_variable(place: Place, value: Any) -> bool:
-    return place[-1] not in ("code", "prompt") and not is_null(value) and has_variable(json.dumps(value))
+    is_verbatim = place[-1] in ("code", "prompt") and not is_platform(place[0])
+    return not is_verbatim and not is_null(value) and has_variable(json.dumps(value))
 
 
 def _at(node: Any, place: Place) -> Any:

@@ -40,7 +40,7 @@ def holders_of(kind: str) -> list[Platform]:
     return [platform for platform in map(platform_named, platform_names()) if kind in item_kinds(platform)]
 
 
-def _read(document: Document, platform: Platform, shape: SettingsShape) -> Definition:
+def read_as_written(document: Document, platform: Platform, shape: SettingsShape) -> Definition:
     """Return a platform's block as plain data with its links, or raise InvalidInput. It is empty if there is none."""
     name = platform.name
     kinds = {*platform.kinds, "agent"}
@@ -94,7 +94,7 @@ def _link_fault(link: Link | None, path: FieldPath, platform: Platform, shape: S
 
 def block_of(document: Document, platform: Platform, shape: SettingsShape) -> Definition:
     """Return a platform's block, or raise InvalidInput if it holds what this shape may not."""
-    block = _read(document, platform, shape)
+    block = read_as_written(document, platform, shape)
     faults = list(shape.faults(block))
     # A plan shows dotted paths, which are easily pasted in. Further down may be a collection that nobody has declared.
     for place, part in (((), block), *(((key,), part) for key, part in block.items())):

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
 
 from controller.documents.files import Document
 from controller.documents.parsing import MappingNode, is_null
@@ -31,7 +30,7 @@ from controller.manifests.translating import translated, without_keys
 from controller.model.desired import TEST_REFS, Agent, Desired, External, Secret, SourceTree, Tool
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, Location, Problem, refuse
-from controller.model.links import Link, links_in, mapped
+from controller.model.links import Link, links_in, renamed_links
 from controller.model.values import as_mapping
 from controller.platforms import is_platform, platform_named, platform_of
 from controller.tool_types.loading import Loadable
@@ -292,7 +291,7 @@ def desired_of(declarations: Sequence[Declaration]) -> Desired:
         if stored and isinstance(item, Tool):
             item = _with_secret_names(item, stored)
         elif stored and isinstance(item, Agent) and item.settings:
-            item = replace(item, settings=_with_stored_names(item.settings, stored))
+            item = replace(item, settings=renamed_links(item.settings, "secret", stored))
         if item and not isinstance(item, External):
             (held if declaration.held else skipped).append(item)
     tools = tuple(item for item in held if isinstance(item, Tool) and item.kind == "tool")
@@ -323,18 +322,10 @@ def _derives(merged: Document) -> bool:
     return not is_null(merged.node.get("from")) and _kind_of(merged) == "tool" and not is_external(merged.node)
 
 
-def _with_stored_names(body: Any, stored: Mapping[str, str]) -> Any:
-    def turn(part: Any) -> Link | None:
-        is_versioned = isinstance(part, Link) and part.kind == "secret" and part.name in stored
-        return Link("secret", stored[part.name], part.location) if is_versioned else None
-
-    return mapped(body, turn)
-
-
 def _with_secret_names(tool: Tool, stored: Mapping[str, str]) -> Tool:
     if tool.kind != "tool":
-        extra = {path: _with_stored_names(value, stored) for path, value in tool.extra.items()}
-        return replace(tool, definition=_with_stored_names(tool.definition, stored), extra=extra)
+        extra = {path: renamed_links(value, "secret", stored) for path, value in tool.extra.items()}
+        return replace(tool, definition=renamed_links(tool.definition, "secret", stored), extra=extra)
     portable = tool.portable and _with_secret_names(tool.portable, stored)
     return replace(tool, definition=tool.tool_type.with_secret_names(tool.definition, stored), portable=portable)
 

@@ -8,7 +8,7 @@ from controller.documents.files import Document, MemoryTree
 from controller.documents.splicing import IS_SHARED, Layout, Region, Splice, Splicer, Unsafe
 from controller.documents.text import encode_like, line_end_of, to_text
 from controller.manifests.finding import file_documents
-from controller.model.values import ABSENT
+from controller.model.values import ABSENT, as_mapping, same
 
 _UNPROVEN = "it cannot be edited safely as it is written"
 
@@ -31,7 +31,26 @@ class ManifestEdits:
             self.refused[label] = reason
 
     def changes(self) -> Edit:
-        return {key: change for edit in self.edits.values() for key, change in edit.items()}
+        return combined(self.edits.values())
+
+
+def combined(edits: Iterable[Edit]) -> Edit:
+    """Return these edits as one. Several may change different parts of one key's mapping."""
+    result: Edit = {}
+    for edit in edits:
+        for key, (before, after) in edit.items():
+            result[key] = before, _with_both(before, result[key][1], after) if key in result else after
+    return result
+
+
+def _with_both(base: Any, first: Any, second: Any) -> Any:
+    if base is second or (ABSENT not in (base, second) and same(base, second)):
+        return first
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return second
+    sides = as_mapping(base), first, second
+    values = {key: _with_both(*(side.get(key, ABSENT) for side in sides)) for key in {**first, **second}}
+    return {key: value for key, value in values.items() if value is not ABSENT}
 
 
 def revise(path: str, content: bytes, revisions: Mapping[int, ManifestEdits]) -> bytes:

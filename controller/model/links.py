@@ -56,6 +56,16 @@ def mapped_key(key: Any, turn: Callable[[Any], Any]) -> Any:
     return KeyLink.to(turned) if isinstance(turned, Link) else turned if isinstance(turned, str) else key
 
 
+def renamed_links(value: Any, kind: str, names: Mapping[str, str]) -> Any:
+    """Return a value with its links of one kind renamed. `names` has the new names by the old ones."""
+
+    def turn(part: Any) -> Link | None:
+        is_renamed = isinstance(part, Link) and part.kind == kind and part.name in names
+        return Link(kind, names[part.name], part.location) if is_renamed else None
+
+    return mapped(value, turn) if names else value
+
+
 @dataclass(frozen=True)
 class Directory:
     """Knows which item each name means. One that a plan has yet to create has the key of its create for an id."""

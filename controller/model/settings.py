@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, ClassVar, NamedTuple
 
 from controller.model.desired import TEST_REFS
@@ -83,6 +84,10 @@ class SettingsShape(Shape):
     """Where ids are, each with the kind that it is of, or with no note if it stays literal."""
     keyed_by_id: ClassVar[Places] = Places()
     """The collections whose keys are ids, each with their kind. A manifest gives names there."""
+    of_the_account: ClassVar[Places] = Places()
+    """Where the ids are that have no name, and that mean nothing in another account."""
+    built_in_tools: ClassVar[Places] = Places()
+    """Where tools are defined in place, each with a `name`."""
     read_only: ClassVar[Places] = Places()
     """What a block may not hold, by its whole path, each with what to write instead, if anything."""
     shared: ClassVar[Places] = Places()
@@ -99,7 +104,7 @@ class SettingsShape(Shape):
     def writable(self, body: Definition) -> Definition:
         """Return a vendor's body without its read-only keys. What is not touched is shared, and not copied."""
         for path in self.read_only.paths:
-            body = _without(body, path)
+            body = without_path(body, path)
         return body
 
     def overlaid(self, declared: Definition, live: Definition) -> tuple[Definition, list[Difference]]:
@@ -179,6 +184,53 @@ class SettingsShape(Shape):
         found += inside
         return result if inside else live
 
+    def differing_places(self, declared: Definition, live: Definition) -> list[tuple[str, ...]]:
+        """Return the keys that lead to each difference. A list differs as a whole."""
+        paths = (self.missing_part(live, each.path) for each in self.overlaid(declared, live)[1])
+        return list(dict.fromkeys(tuple(map(str, takewhile(is_key, path))) for path in paths))
+
+    def missing_part(self, live: Definition, path: FieldPath) -> FieldPath:
+        """Return the outermost mapping around a path that the settings lack, or the path. Null undoes it as a whole."""
+        for end in range(1, len(self.unit_of(path))):
+            holds_more = any(each[:end] == path[:end] for each in self.read_only.paths)
+            if dig(live, *map(str, path[:end])) is None and not holds_more:
+                return path[:end]
+        return path
+
+    def agrees(self, declared: Definition, live: Definition, path: FieldPath) -> bool:
+        """Tell whether a block owns a path, and has the live value there."""
+        part = self.part_of(declared, [path])
+        return self.owns(declared, path) and not any(overlap(each.path, path) for each in self.overlaid(part, live)[1])
+
+    def adoptable(self, live: Definition) -> Definition:
+        """Return live settings without what only this agent's server could have put there."""
+        return live
+
+    def adopted(self, live: Any, path: FieldPath = ()) -> Any:
+        """Return live settings as a block declares them: without what is unset, but with each empty collection."""
+        if live is None:
+            return {} if path in self.collections else None
+        if not isinstance(live, dict) or isinstance(live, Link) or self.collections.around(path):
+            return _set_keys(live)
+        values = {key: self.adopted(value, (*path, key)) for key, value in live.items()}
+        # An empty mapping would own, and clear, whatever is put in it later.
+        return {key: value for key, value in values.items() if value is not None} or None
+
+    def followed(self, declared: Any, live: Any, path: FieldPath) -> Any:
+        """Return a declared value with the least changes after which it matches the live one."""
+        found: list[Difference] = []
+        self._value(declared, live, path, found)
+        if declared is not None and not found:
+            return declared
+        if isinstance(declared, list) and isinstance(live, list):
+            ours = dict(zip(_partners(declared, live), declared, strict=True))
+            return [self.followed(ours.get(at), entry, (*path, at)) for at, entry in enumerate(live)]
+        if declared and live and not isinstance(live, Link) and self._merges(declared, live, path):
+            keys = _set_keys(live) if path in self.collections else declared
+            return {key: self.followed(declared.get(key), live.get(key), (*path, key)) for key in keys}
+        is_in_entry = self.unit_of(path) != path
+        return _set_keys(live) if is_in_entry else self.adopted(live, path)
+
     def sent(self, live: Any, intent: Any, *, nulls: bool, path: FieldPath = (), whole: bool = False) -> Any:
         """Return the body that makes `intent` of `live`: what differs, and all of a collection in which anything does.
 
@@ -246,11 +298,18 @@ def overlap(left: FieldPath, right: FieldPath) -> bool:
     return all(one == other for one, other in zip(left, right, strict=False))
 
 
-def _without(value: Definition, path: Sequence[str]) -> Definition:
+def without_path(value: Definition, path: Sequence[str]) -> Definition:
     key, inner = path[0], value.get(path[0])
     if len(path) == 1:
         return {each: item for each, item in value.items() if each != key} if key in value else value
-    return value | {key: _without(inner, path[1:])} if isinstance(inner, dict) else value
+    return value | {key: without_path(inner, path[1:])} if isinstance(inner, dict) else value
+
+
+def _set_keys(value: Any) -> Any:
+    """Return a value without the keys that are null."""
+    if isinstance(value, dict) and not isinstance(value, Link):
+        return {key: _set_keys(item) for key, item in value.items() if item is not None}
+    return list(map(_set_keys, value)) if isinstance(value, list) else value
 
 
 def _lines(text: str) -> list[str]:

@@ -8,7 +8,6 @@ from controller.model.errors import some
 from controller.model.links import Link, links_in
 from controller.model.plan import Action, Change, OwnedSettings, Plan, Publish, among
 from controller.model.public import Advice
-from controller.model.settings import overlap
 from controller.model.values import EMPTY, FieldPath, as_mapping, dig, dotted, origin_of
 from controller.planning.situation import Situation
 
@@ -61,16 +60,11 @@ def _misspelt(publish: Publish, owned: OwnedSettings, change: Change) -> tuple[F
 
 def was_declared(change: Change, publish: Publish, versions: Sequence[Agent]) -> bool:
     """Tell whether one of these versions of a manifest declared the live value that a change replaces."""
-    return any(_declares(version, change, publish) for version in versions)
-
-
-def _declares(version: Agent, change: Change, publish: Publish) -> bool:
-    owned, path = publish.settings, change.path[1:]
-    if not (owned and owned.shape.owns(version.settings, path)):
+    if (owned := publish.settings) is None:
         return False
-    part = owned.shape.part_of(version.settings, [path])
-    _, differences = owned.shape.overlaid(owned.directory.with_ids(part), publish.head.settings)
-    return not any(overlap(each.path, path) for each in differences)
+    path, shape = change.path[1:], owned.shape
+    parts = (shape.part_of(each.settings, [path]) for each in versions if shape.owns(each.settings, path))
+    return any(shape.agrees(owned.directory.with_ids(part), publish.head.settings, path) for part in parts)
 
 
 def lost_setting_credentials(plan: Plan, situation: Situation) -> Iterator[Advice]:

@@ -221,7 +221,8 @@ class AgentWriter:
             return
         # From the plan's head, since an earlier attempt may have written some of them.
         if action.settings and (changed := self._differences(action.head.settings)):
-            old = action.settings.shape.part_of(action.head.settings, [each.path for each in changed])
+            shape, live = action.settings.shape, action.head.settings
+            old = shape.part_of(live, [shape.missing_part(live, each.path) for each in changed])
             backups.save_settings(row, action.settings.directory.with_names(old))
         prompts = {path: text for path, text in self._replaced(head).items() if text}
         # An old prompt is put back with the tools that it had. A write that only attaches loses nothing.

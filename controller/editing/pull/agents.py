@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from controller.documents.writing import is_writable
 from controller.editing.agents import AgentDraft, AgentEdit
+from controller.editing.blocks import BlockDraft
 from controller.editing.pull.inline import InlinePull, hint_at_inline
 from controller.editing.pull.merging import attached_here, detached_here, is_as_committed, prompt_side
+from controller.editing.pull.settings import SettingsPull
 from controller.editing.pull.state import AgentTarget, Pull
 from controller.model.desired import MAIN_LIST, Agent, prompt_path
 from controller.model.errors import some
 from controller.model.observed import INLINE_TOOLS, Head, RemoteAgent
+from controller.model.values import differing_paths, dotted
 from controller.planning.agents import Roster
 
 
@@ -18,7 +21,9 @@ class AgentPull:
     def __init__(self, pull: Pull) -> None:
         self._pull, self._editor, self._extent, self._names = pull, pull.editor, pull.extent, pull.names
         self._current_names = pull.declared.desired.current_names
-        self._candidates = Roster(pull.declared.desired.agents, pull.observed.agent_rows).candidates
+        roster = Roster(pull.declared.desired.agents, pull.observed.agent_rows)
+        self._candidates = roster.candidates
+        self._to_create = roster.missing if pull.declared.environment.create_agents else []
 
     def run(self) -> None:
         targets, inline = [*self._declared_targets(), *self._new_targets()], InlinePull(self._pull)
@@ -26,16 +31,19 @@ class AgentPull:
             inline.choose(targets)
         else:
             hint_at_inline(targets, self._editor)
-        edits = {}
+        edits, settings = {}, SettingsPull(self._pull, targets)
         for target in targets:
             self._update_draft(target)
+            block = settings.block_of(target)
             if manifest := target.draft.manifest:
                 edit = AgentEdit(manifest, target.draft, self._pull.declared, self._names.renamed)
                 edit.shares_texts = self._extent.prompts
+                if block:
+                    edit.add_block(block, self._names.homes)
                 if target.whole or edit.revision.edits:
                     edits[target] = edit
             else:
-                self._create(target)
+                self._create(target, block)
         self._editor.edit(list(edits.values()))
         made = (target for target in targets if target not in edits or edits[target].is_made)
         inline.create({name for target in made for names in target.moved.values() for name in names})
@@ -52,10 +60,12 @@ class AgentPull:
             elif rows:
                 remote = self._pull.observed.agents[rows[0].id]
                 if not (obstacle := _obstacle(remote) or self._split(remote, agent)):
-                    target.head, target.whole = remote.head, whole
+                    target.head, target.agent_id, target.whole = remote.head, remote.row.id, whole
                     if not self._extent.overwrites(agent.label, remote.row.name):
                         target.past = self._pull.past.agents.get(remote.row.id)
-            if obstacle and whole:
+            if whole and agent in self._to_create:
+                self._editor.note("skipped", manifest, "it is not on the platform, so an apply would create it")
+            elif obstacle and whole:
                 self._editor.note("left", manifest, obstacle)
             yield target
 
@@ -82,7 +92,7 @@ class AgentPull:
                 pinned = uses[row.name] > 1 or row.name in declared_names or name is None
                 agent = Agent(name, dict.fromkeys(remote.head.tool_refs, ()), id=row.id if pinned else None)
                 only_here = declared.must_stay_here("agent", row.name, row.id, pinned=pinned)
-                yield AgentTarget(AgentDraft(agent, {}), remote.head, whole=True, only_here=only_here)
+                yield AgentTarget(AgentDraft(agent, {}), remote.head, row.id, whole=True, only_here=only_here)
 
     def _split(self, remote: RemoteAgent, agent: Agent) -> str | None:
         """Return why no one manifest describes the agent, if its live branches differ in what that would declare."""
@@ -92,6 +102,9 @@ class AgentPull:
             owned.add(MAIN_LIST)
         if agent.replace_inline or self._extent.inline:
             owned.add(INLINE_TOOLS)
+        if shape := self._pull.declared.environment.platform.agent_settings:
+            paths = (path for head in remote.also_live for path in differing_paths(remote.head.settings, head.settings))
+            owned |= {dotted(path) for path in paths if self._extent.settings or shape.owns(agent.settings, path)}
         if parts := sorted({part for head in remote.also_live for part in remote.head.differences(head)} & owned):
             remedy = "send all of it to one branch, and pull again"
             return f"its traffic is split between branches that differ in {some(parts)}; {remedy}"
@@ -206,12 +219,14 @@ class AgentPull:
         ]
         return list(result)
 
-    def _create(self, target: AgentTarget) -> None:
+    def _create(self, target: AgentTarget, block: BlockDraft | None) -> None:
         draft, names, others = target.draft, self._names, self._pull.declared.others
         homes = (names.homes[tool] | names.unfit.get(tool, set()) for each in draft.tool_refs.values() for tool in each)
         only_here = target.only_here or any(not each.issuperset(others) for each in homes)
         identity = {"kind": "Agent", "name": draft.agent.name, "id": draft.agent.id}
         manifest = {key: value for key, value in identity.items() if value} | draft.fields()
+        if block:
+            manifest |= block.fields(block.local_places(() if only_here else others, names.homes, is_new=True))
         self._editor.create("agent", draft.agent.label, manifest, only_here=only_here, texts=draft.texts)
 
 

@@ -2,24 +2,31 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 from controller.editing.declared import Declared
 from controller.editing.pull.merging import PastAgent
 from controller.model.desired import Agent, Desired, Tool
-from controller.model.errors import SourceError
+from controller.model.errors import Rejected, SourceError
 from controller.model.intended import in_sync
-from controller.model.observed import Observed
+from controller.model.observed import Observed, RemoteAgent
 from controller.model.plan import PastTool
+from controller.model.settings import SettingsShape
+from controller.model.values import Definition
 from controller.planning.agents import AgentPlanner, Roster
+from controller.planning.links import directory_of
 from controller.planning.matching import match_tools
 from controller.planning.origin import Live
 from controller.platforms.client import Agents
-from controller.reconcile.history import last_deploy, search_history
+from controller.reconcile.history import label_of, last_deploy, search_history
 from controller.sources.commit import lineage_of
 from controller.sources.git import git
+
+_MOST_REVISIONS = 20
 
 
 @dataclass(frozen=True)
@@ -45,8 +52,29 @@ def read_past(root: Path, declared: Declared, observed: Observed, reader: Agents
     if lineage and search.wanted:
         history = search_history(lineage, search, declared.environment, declared.variables, observed.clock_lead, stop)
     agents = {key: PastAgent(search.heads.get(key), versions) for key, versions in search.agents.items()}
+    for key, block in search.blocks.items():
+        if reader and (shape := declared.environment.platform.agent_settings):
+            agents[key] = _with_revisions(agents[key], block, shape, reader, observed.agents[key])
     complete = history is None or history.complete or not search.unexplained
     return Past(search.tools, agents, frozenset(search.uncommitted), complete)
+
+
+def _with_revisions(
+    past: PastAgent, block: Definition, shape: SettingsShape, reader: Agents, agent: RemoteAgent
+) -> PastAgent:
+    """Add the agent's revisions, if a commit lacks a setting that differs. It may be adopted, or never deployed."""
+    assert agent.head
+    places = shape.differing_places(block, agent.head.settings)
+    new = [each for each in places if not past.always_owned(shape, each)]
+    revisions: list[Definition] = []
+    with suppress(Rejected):
+        for key, label in islice(reader.labels(agent).items() if new else (), _MOST_REVISIONS):
+            revisions.append((agent.head if key == agent.head.revision_id else reader.revision(agent, key)).settings)
+            if label.startswith(label_of(None)):
+                return replace(past, revisions=revisions, deployed=revisions[-1])
+            if not (new := [each for each in new if not shape.agrees(block, revisions[-1], each)]):
+                break
+    return replace(past, revisions=revisions)
 
 
 def _is_in_repository(root: Path) -> bool:
@@ -80,11 +108,17 @@ class _Search:
             self._tool_keys[remote.id] = keys
             self._live[remote.id] = Live(remote, tool)
         self._agent_keys: dict[str, list[str]] = {}
+        self.blocks: dict[str, Definition] = {}  # those of the agents that differ, with ids
         roster = Roster(desired.agents, observed.agent_rows)
         self._declared_agents = {row.id for rows in roster.candidates for row in rows}
         if declared.environment.platform.writes_agents:
-            planner = AgentPlanner(matches, matching.library, desired.externals)
+            platform = declared.environment.platform
+            directory = directory_of(platform.kinds, desired, observed, matches, roster.manifests)
+            planner = AgentPlanner(matches, matching.library, desired.externals, platform.agent_settings, directory)
             differing = {action.remote_id for action in planner.actions(roster.manifests, observed.agents)}
+            for key, manifest in roster.manifests.items():
+                if key in differing and manifest.settings and observed.agents[key].head:
+                    self.blocks[key] = directory.with_ids(manifest.settings)
             for row in observed.agent_rows:
                 if row.id in differing or not (row.archived or row.id in self._declared_agents):
                     self._agent_keys[row.id] = [row.id, row.name]

@@ -14,6 +14,7 @@ from controller.model.intended import intended
 from controller.model.observed import RemoteTool
 from controller.model.patterns import selects
 from controller.model.plan import Change, PastTool
+from controller.model.settings import SettingsShape
 from controller.model.tool_shape import ToolShape, record_labels
 from controller.model.values import ABSENT, Definition, dotted, same
 from controller.planning.origin import Live
@@ -38,6 +39,12 @@ class PastAgent:
 
     head: Agent | None
     versions: Sequence[Agent]  # HEAD's among them
+    # The settings of the agent's own revisions since the last deploy, newest first, where no commit can tell.
+    revisions: Sequence[Definition] = ()
+    deployed: Definition | None = None  # those of that deploy
+
+    def always_owned(self, shape: SettingsShape, place: tuple[str, ...]) -> bool:
+        return self.head is not None and all(shape.owns(each.settings, place) for each in self.versions)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Works out a whole pull in an editor: tools, then agents, then the secrets that they use, and the account's id."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from controller.editing.declared import Declared
 from controller.editing.drafts import Drafter
@@ -10,13 +10,16 @@ from controller.editing.pull.agents import AgentPull
 from controller.editing.pull.history import Past
 from controller.editing.pull.state import Extent, Pull, PulledNames
 from controller.editing.pull.tools import ToolPull
-from controller.editing.secrets import Vault, secrets_for
+from controller.editing.secrets import Block, Vault, secrets_for
 from controller.manifests.finding import read_documents
 from controller.manifests.loading import load_one
-from controller.model.desired import CONFIG_FILE, Secret, Tool
+from controller.model.desired import CONFIG_FILE, Agent, Desired, Secret, Tool
 from controller.model.environment import Environment
 from controller.model.errors import PlatformError, some
+from controller.model.links import links_in
 from controller.model.observed import Observed, RemoteTool
+from controller.model.values import Definition
+from controller.planning.links import directory_of
 from controller.planning.matching import match_tools
 from controller.platforms.client import Client
 from controller.redaction.names import is_sensitive_name
@@ -32,9 +35,10 @@ def pull_into(editor: Editor, observed: Observed, past: Past, extent: Extent) ->
     if declared.awaited - ({tool.name for tool in remotes} - old_names):
         # No pull can mend this reference, so the loader's error stands.
         load_one(declared.snapshot, declared.config, environment, declared.variables)
-    variables = editor.add_variables(remotes, observed.secrets) if extent.secrets_as_vars else None
+    blocks = _live_blocks(declared, observed, extent)
+    variables = editor.add_variables(remotes, observed.secrets, blocks) if extent.secrets_as_vars else None
     declared = editor.declared
-    secrets = _undeclared_secrets(declared, remotes, observed)
+    secrets = _undeclared_secrets(declared, remotes, blocks, observed)
     drafter = Drafter([*secrets, *declared.desired.secrets], observed.secrets, variables, declared.spells_out)
     matching = match_tools(declared.desired, observed.tools, environment)
     pull = Pull(editor, observed, past, extent, drafter, PulledNames(matching.library))
@@ -49,25 +53,50 @@ def pull_into(editor: Editor, observed: Observed, past: Past, extent: Extent) ->
     editor.check(pull.names.unfit)
 
 
-def _undeclared_secrets(declared: Declared, tools: Sequence[RemoteTool], observed: Observed) -> list[Secret]:
+def reads_settings(declared: Declared, extent: Extent) -> bool:
+    return extent.settings or any(agent.settings for agent in declared.desired.agents)
+
+
+def _live_blocks(declared: Declared, observed: Observed, extent: Extent) -> list[Block]:
+    environment = declared.environment
+    if not (environment.platform.agent_settings and reads_settings(declared, extent)):
+        return []
+    shape = environment.platform.agent_settings.showing(environment.harmless)
+    named = directory_of(environment.platform.kinds, Desired(), observed).with_names
+    agents = (agent for agent in observed.agents.values() if not agent.row.archived)
+    return [(agent.row.name, shape, named(agent.head.settings)) for agent in agents if agent.head]
+
+
+def _secrets_in(block: Definition) -> set[str]:
+    return {link.name for link in links_in(block) if link.kind == "secret"}
+
+
+def _undeclared_secrets(
+    declared: Declared, tools: Sequence[RemoteTool], blocks: Sequence[Block], observed: Observed
+) -> list[Secret]:
     platform = declared.environment.platform
     known = {name for secret in declared.desired.secrets for pair in secret.stored_names.items() for name in pair}
     vault = Vault(observed.secrets - known if "secret" in platform.kinds else ())
     used = {name for tool in tools for name in vault.used_by(tool.tool_type, tool.definition)}
+    used |= {name for _, _, block in blocks for name in _secrets_in(block) - known}
     return secrets_for(used, platform.secret_forms, declared.words()) if used else []
 
 
 def _declare_secrets(secrets: Sequence[Secret], pull: Pull) -> None:
-    """Write a manifest for each of these secrets that a pulled tool's manifest names."""
+    """Write a manifest for each of these secrets that a pulled tool's or agent's manifest names."""
     editor, declared = pull.editor, pull.declared
     by_name = {name: secret for secret in secrets for name in secret.stored_names}
     vault, users = Vault(by_name), defaultdict(set)
     for document in read_documents(editor.result(), []):
         served = declared.served(document)
-        tool = declared.read(document) if declared.environment.name in served else None
-        if isinstance(tool, Tool) and tool.name in pull.names.pulled:
-            for name in vault.used_by(tool.tool_type, tool.definition):
-                users[by_name[name].name].update(served)
+        item = declared.read(document) if declared.environment.name in served else None
+        used: Iterable[str] = ()
+        if isinstance(item, Tool) and item.name in pull.names.pulled:
+            used = vault.used_by(item.tool_type, item.definition)
+        elif isinstance(item, Agent) and (document.path in editor.files or pull.extent.settings):
+            used = _secrets_in(item.settings) & by_name.keys()
+        for name in used:
+            users[by_name[name].name].update(served)
     if users:
         editor.hints.append("To create the secrets in an environment that lacks them, set:")
     for secret in secrets:

@@ -29,6 +29,7 @@ class Extent:
 
     patterns: Sequence[str] = ()
     prompts: bool = False  # also those that no manifest declares
+    settings: bool = False  # likewise
     inline: bool = False
     secrets_as_vars: bool = False
     overwrite: Sequence[str] = ()  # the patterns for which the platform's side is taken throughout
@@ -127,6 +128,7 @@ class AgentTarget:
 
     draft: AgentDraft
     head: Head | None = None
+    agent_id: str = ""
     whole: bool = False  # else only its references to the pulled tools may change
     past: PastAgent | None = None  # None if the platform's side is taken throughout
     only_here: bool = False  # a new manifest that no other environment may get

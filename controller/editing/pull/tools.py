@@ -35,7 +35,8 @@ class ToolPull:
         self._aliases: Counter[str] = Counter()
         # The old tool of a staged rename is on its way out, and a manifest of its own would keep it for good.
         manifests = Roster(declared.desired.agents, observed.agent_rows).manifests
-        staged = Staging(manifests, observed.agents, self._library).matches(self._matches)
+        shape = declared.environment.platform.agent_settings
+        staged = Staging(manifests, observed.agents, self._library, shape).matches(self._matches)
         self._names.by_id |= {
             old.id: each.tool.name for each in staged if each.staged and each.winner for old in each.replaces
         }

@@ -1,32 +1,51 @@
-"""Puts an agent's saved prompts and references into its manifest, and checks what the next apply would do."""
+"""Puts an agent's saved prompts, references and settings into its manifest, and checks what the next apply would do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from controller.editing.agents import AgentDraft, AgentEdit
+from controller.editing.blocks import BlockDraft
 from controller.editing.declared import Manifest
 from controller.editing.editor import Editor
-from controller.editing.restore.backups import AgentBackup, BackupFinder, read_references, read_text
+from controller.editing.restore.backups import AgentBackup, BackupFinder, read_block, read_references, read_text
+from controller.editing.restore.blocks import restored_block
 from controller.editing.restore.tools import ToolRestore, plan_offline
 from controller.model.desired import MAIN_LIST, Agent, External, Tool, prompt_path
-from controller.model.errors import some
+from controller.model.errors import PlatformError, SetupError, some
 from controller.model.intended import intended
+from controller.model.links import links_in, renamed_links
 from controller.model.observed import AgentRow, Head, Observed, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
+from controller.model.values import Definition
+from controller.platforms import platform_of
 from controller.reconcile.references import SavedList, SavedReference
-from controller.reconcile.workspace import REFERENCES_FILE, prompt_backup_name
+from controller.reconcile.workspace import REFERENCES_FILE, SETTINGS_FILE, prompt_backup_name
 from controller.tool_types.base import ToolType
+
+# Given a declared agent, it returns the settings that are live now, with links. It needs a key.
+LiveSettings = Callable[[Agent], Definition]
 
 
 class AgentRestore:
-    def __init__(self, editor: Editor, backup: AgentBackup, finder: BackupFinder, *, secrets_as_vars: bool) -> None:
+    def __init__(
+        self,
+        editor: Editor,
+        backup: AgentBackup,
+        finder: BackupFinder,
+        live_settings: LiveSettings,
+        *,
+        secrets_as_vars: bool,
+    ) -> None:
+        self._live_settings = live_settings
         self._editor, self._backup, self._finder, self._secrets_as_vars = editor, backup, finder, secrets_as_vars
         self._before = backup.manifest.item
         self._undeclared: dict[str, bool] = {}  # by name, whether the tool has got a manifest
 
     def run(self) -> Editor:
         files, draft = self._backup.files, AgentDraft(self._before, self._backup.manifest.filled)
-        texts = {file.name: read_text(file) for file in files if file.name != REFERENCES_FILE}
+        texts = {file.name: read_text(file) for file in files if file.suffix == ".md"}
         saved = next((read_references(file).lists for file in files if file.name == REFERENCES_FILE), {})
         owners = {
             prompt_backup_name(prompt_path(key)): key for key in (MAIN_LIST, *draft.tool_refs, *draft.prompts, *saved)
@@ -38,7 +57,7 @@ class AgentRestore:
         # A list that neither the apply changed nor the manifest declares is still as it was.
         keys = [key for key, each in saved.items() if each.changed or key in draft.tool_refs]
         lists = {key: self._listed(key, saved[key], replaced) for key in keys}
-        self._edit(lists, prompts)
+        self._edit(lists, prompts, next((self._block(file) for file in files if file.name == SETTINGS_FILE), None))
         if not self._editor.has_left:
             self._check(lists, prompts)
         return self._editor
@@ -85,7 +104,7 @@ class AgentRestore:
 
     def _declare(self, reference: SavedReference, name: str) -> bool:
         """Give a tool a manifest, and return whether it now has one."""
-        if backup := self._finder.deleted(reference.id, self._backup):
+        if backup := self._finder.deleted(reference, self._backup):
             self._editor = ToolRestore(self._editor, backup, secrets_as_vars=self._secrets_as_vars).create()
             return any(each.name == name for each in self._editor.declared.tools)
         # It is still on the platform, and may have been edited since. As an external tool, it is only referred to.
@@ -95,7 +114,27 @@ class AgentRestore:
         self._editor.reload()
         return True
 
-    def _edit(self, lists: Mapping[str, Sequence[str]], prompts: Mapping[str, str]) -> None:
+    def _block(self, file: Path) -> BlockDraft:
+        """Draft the block, and declare each tool that it links to and that has no manifest."""
+        declared = self._editor.declared
+        platform = platform_of(declared.environment)
+        if not (shape := platform.agent_settings):
+            raise SetupError(f"{file} holds settings, which toolsync cannot write on {platform.title}")
+        saved = renamed_links(read_block(file, platform, shape), "tool", declared.desired.current_names)
+        for name in sorted({link.name for link in links_in(saved) if link.kind == "tool"}):
+            if name not in self._editor.declared.desired.current_names and name not in self._undeclared:
+                self._undeclared[name] = self._declare(SavedReference(id="", name=name), name)
+        live: Definition = {}
+        # The plan that follows a restore says so if the platform cannot be read.
+        with suppress(SetupError, PlatformError):
+            live = self._live_settings(replace(self._before, settings=saved))
+        block = restored_block(
+            self._editor, self._manifest(), self._before.settings, shape, saved, live, self._secrets_as_vars
+        )
+        block.note_left_out(self._editor, self._manifest(), is_needed=True)
+        return block
+
+    def _edit(self, lists: Mapping[str, Sequence[str]], prompts: Mapping[str, str], block: BlockDraft | None) -> None:
         editor, manifest = self._editor, self._manifest()
         draft = AgentDraft(manifest.item, manifest.filled, manifest)
         draft.tool_refs |= lists
@@ -105,6 +144,8 @@ class AgentRestore:
         edit, homes = AgentEdit(manifest, draft, editor.declared, {}), editor.declared.homes
         listed = (name for names in lists.values() for name in names)
         edit.local_tools = frozenset(name for name in listed if not homes["tool", name].issuperset(manifest.elsewhere))
+        if block:
+            edit.add_block(block, {name: homes["tool", name] for name in editor.declared.desired.current_names})
         editor.edit([edit])
         editor.reload()
 
@@ -128,5 +169,7 @@ class AgentRestore:
         row = AgentRow(agent.id or agent.label, agent.label)
         live = RemoteAgent(row, Head("", lists, prompts=texts))
         observed = Observed({"tool": tuple(tools)}, agent_rows=(row,), agents={row.id: live})
-        actions = plan_offline(self._editor.declared, replace(desired, agents=(agent,)), observed).actions
+        # Only the platform knows what the links in its settings mean.
+        alone = replace(desired, agents=(replace(agent, settings={}),))
+        actions = plan_offline(self._editor.declared, alone, observed).actions
         return next((action.reason for action in actions if action.kind == "agent"), None)

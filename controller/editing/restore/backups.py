@@ -4,18 +4,29 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from controller.documents.files import Document
 from controller.documents.parsing import MappingNode, free_form, parse
 from controller.documents.text import decode
 from controller.documents.variables import Filler
 from controller.documents.writing import file_stem
 from controller.editing.declared import Declared, Manifest
+from controller.manifests.blocks import read_as_written
 from controller.model.desired import MAX_FILE_BYTES, Agent
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, SetupError, did_you_mean
 from controller.model.observed import RemoteTool
-from controller.model.values import records
-from controller.reconcile.references import SavedReferences
-from controller.reconcile.workspace import BACKUP_MARK, BESIDE_MARK, DELETED_MARK, REFERENCES_FILE, UNKNOWN_FIELDS_MARK
+from controller.model.settings import SettingsShape
+from controller.model.values import Definition, records
+from controller.platforms.base import Platform
+from controller.reconcile.references import SavedReference, SavedReferences
+from controller.reconcile.workspace import (
+    BACKUP_MARK,
+    BESIDE_MARK,
+    DELETED_MARK,
+    REFERENCES_FILE,
+    SETTINGS_FILE,
+    UNKNOWN_FIELDS_MARK,
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,7 @@ class BackupFinder:
             if found := self._in_run(path) or self._in_agents_folder(path.resolve()):
                 return found
             raise SetupError(f"{path} holds no backup of '{self._name}'; give a file, or the folder of one run")
-        if self._agents and (path.suffix == ".md" or path.name == REFERENCES_FILE):
+        if self._agents and (path.suffix == ".md" or path.name in (REFERENCES_FILE, SETTINGS_FILE)):
             owner = path.resolve().parent
             is_in_run = re.fullmatch(r"\d{8}T[\d.]+Z", owner.parent.name)
             for manifest in self._agents:
@@ -77,11 +88,13 @@ class BackupFinder:
             raise SetupError(f"{path} is a backup of '{backup.tool.name}', not of '{self._name}'")
         return backup
 
-    def deleted(self, tool_id: str, since: AgentBackup) -> ToolBackup | None:
+    def deleted(self, reference: SavedReference, since: AgentBackup) -> ToolBackup | None:
         """Return the backup of a tool that the apply which saved an agent deleted, or that a later one did."""
         first = since.files[0].resolve().parent.parent
         runs = [first, *(each for each in self._runs if each.name > first.name)]
-        paths = (path for run in runs for path in run.glob(f"*.{file_stem(tool_id)}.yaml"))
+        # A link in a setting gives only the name.
+        pattern = f"*.{file_stem(reference.id)}" if reference.id else f"{file_stem(reference.name or '')}.*"
+        paths = (path for run in runs for path in run.glob(f"{pattern}.yaml"))
         backups = (read_tool(path, self._declared.environment) for path in paths)
         return next((backup for backup in backups if backup.was_deleted), None)
 
@@ -104,7 +117,7 @@ class BackupFinder:
 
 
 def _agent_files(folder: Path) -> list[Path]:
-    return sorted([*folder.glob("*.md"), *folder.glob(REFERENCES_FILE)])
+    return sorted([*folder.glob("*.md"), *folder.glob(REFERENCES_FILE), *folder.glob(SETTINGS_FILE)])
 
 
 def _is_of(folder: Path, agent: Agent) -> bool:
@@ -115,13 +128,7 @@ def _is_of(folder: Path, agent: Agent) -> bool:
 def read_tool(path: Path, environment: Environment) -> ToolBackup:
     """Return the tool as the platform held it. No schema is asked, since a platform holds what one would refuse."""
     text, platform = read_text(path), environment.platform
-    try:
-        documents, faults = parse(path.name, text.encode()) if text.startswith(BACKUP_MARK) else ([], [])
-    except InvalidInput:
-        documents, faults = [], []
-    node = documents[0][0] if len(documents) == 1 and all(each.warning_code for each in faults) else None
-    if not (isinstance(node, MappingNode) and {"type", "name"} <= node.keys()):
-        raise SetupError(f"{path} is not a backup of a tool, or is damaged; give a file that an apply saved")
+    node = _parsed(path, text, "a tool", {"type", "name"})
     definition = free_form(Filler({}, "").fill(node, "", []))
     tool_type = platform.tool_types.get(str(definition["type"]))
     if tool_type is None:
@@ -135,6 +142,23 @@ def read_tool(path: Path, environment: Environment) -> ToolBackup:
     lines = {f"{line}\n" for line in text.splitlines()}
     tool = RemoteTool(tool_type.showing(environment.harmless), _id_of(path), definition)
     return ToolBackup(path, tool, DELETED_MARK in lines, UNKNOWN_FIELDS_MARK in lines, BESIDE_MARK in lines)
+
+
+def read_block(path: Path, platform: Platform, shape: SettingsShape) -> Definition:
+    """Return the settings that a backup holds, with their links. Nothing in them is a variable."""
+    node = _parsed(path, read_text(path), f"settings on {platform.title}", {platform.name})
+    return read_as_written(Document(str(path), node), platform, shape)
+
+
+def _parsed(path: Path, text: str, subject: str, keys: set[str]) -> MappingNode:
+    try:
+        documents, faults = parse(path.name, text.encode()) if text.startswith(BACKUP_MARK) else ([], [])
+    except InvalidInput:
+        documents, faults = [], []
+    node = documents[0][0] if len(documents) == 1 and all(each.warning_code for each in faults) else None
+    if not (isinstance(node, MappingNode) and keys <= node.keys()):
+        raise SetupError(f"{path} is not a backup of {subject}, or is damaged; give a file that an apply saved")
+    return node
 
 
 def read_references(path: Path) -> SavedReferences:

@@ -4,14 +4,21 @@ from pathlib import Path
 
 from controller.documents.writing import file_stem
 from controller.editing.editor import Editor
-from controller.editing.restore.agents import AgentRestore
+from controller.editing.restore.agents import AgentRestore, LiveSettings
 from controller.editing.restore.backups import AgentBackup, BackupFinder
 from controller.editing.restore.tools import LookUp, ToolRestore
 from controller.model.errors import SetupError
 
 
 def restored(
-    editor: Editor, name: str, runs: list[Path], path: Path | None, look_up: LookUp, *, secrets_as_vars: bool
+    editor: Editor,
+    name: str,
+    runs: list[Path],
+    path: Path | None,
+    look_up: LookUp,
+    live_settings: LiveSettings,
+    *,
+    secrets_as_vars: bool,
 ) -> tuple[Editor, Path, str | None]:
     """Restore a name from the backup at `path`, or else from the newest of these runs that saved it.
 
@@ -21,7 +28,7 @@ def restored(
     backup = finder.at(path) if path else finder.newest()
     to_plan: str | None
     if isinstance(backup, AgentBackup):
-        editor = AgentRestore(editor, backup, finder, secrets_as_vars=secrets_as_vars).run()
+        editor = AgentRestore(editor, backup, finder, live_settings, secrets_as_vars=secrets_as_vars).run()
         to_plan = backup.manifest.name
     else:
         if reason := editor.declared.foreign_reason(name):

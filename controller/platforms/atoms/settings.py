@@ -20,6 +20,7 @@ class AgentSettings(Settings):
     # The platform may replace a field whole and fill in its defaults, so none is sent in part.
     sent_whole = Places(["*"])
     ids = Places({"globalKnowledgeBaseId": "document", "tools.knowledgeBaseId": "document"})
+    built_in_tools = Places(["tools"])
     read_only = Places(
         {
             "name": "give 'name' at the top of the manifest",

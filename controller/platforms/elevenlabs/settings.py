@@ -6,8 +6,8 @@ from typing import Any
 
 from controller.model.desired import MAIN_LIST, TEST_REFS, prompt_path
 from controller.model.observed import Head, Reference, Scope
-from controller.model.settings import Places
-from controller.model.values import as_mapping, dig, mappings_in, one_or_many
+from controller.model.settings import Places, without_path
+from controller.model.values import Definition, as_mapping, dig, mappings_in, one_or_many
 from controller.platforms.elevenlabs.variables import variables_of
 from controller.platforms.settings import Settings
 
@@ -73,6 +73,14 @@ class AgentSettings(Settings):
             "workflow.edges.*.target": "",
         }
     )
+    of_the_account = Places(
+        f"**.{name}_id"
+        for name in (
+            *("webhook", "post_call_webhook", "connection", "auth_connection"),
+            *("branch", "procedure", "analysis_item", "pronunciation_dictionary"),
+        )
+    )
+    built_in_tools = Places(["**.built_in_tools"])
     read_only = Places(
         {
             "name": "give 'name' at the top of the manifest",
@@ -98,6 +106,11 @@ class AgentSettings(Settings):
         ["**.request_headers", "**.dynamic_variable_placeholders", "**.custom_sip_headers", "**.schema_overrides"]
     )
     secret = Places(["**.shareable_token", "**.custom_llm.api_key", "**.post_dial_digits.value"])
+
+    def adoptable(self, live: Definition) -> Definition:
+        # A read gives more top-level keys than a write takes, and the vendor keeps adding some.
+        body = {key: live.get(key) for key in ("conversation_config", "workflow", "platform_settings", "tags")}
+        return without_path(body, ("platform_settings", "auth", "shareable_token"))
 
     def outlined(self, head: Head) -> Head:
         conversation = as_mapping(head.settings.get("conversation_config"))
