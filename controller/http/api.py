@@ -111,6 +111,10 @@ class Api:
         self._connection.traffic.count(status)
         return 200 <= status < 300
 
+    def platform_time(self) -> float:
+        """Return the time of day on the platform, in seconds since 1970."""
+        return self.clock.wall() + self._connection.skew.lead.total_seconds()
+
     def says_failed(self, envelope: dict[str, Any]) -> bool:
         """Tell whether an answer with a status of 2xx reports a failure all the same."""
         return False

@@ -177,7 +177,7 @@ class AgentRow:
     name: str
     workflow: str = ""  # the platform's word for this kind of agent
     archived: bool = False
-    active_revision_id: str | None = None
+    change_mark: str | None = None  # differs once the agent has changed, as its live revision's id or a date does
     unmanageable: str | None = None  # why toolsync cannot write this agent
 
 
@@ -190,6 +190,7 @@ class RemoteAgent:
     branch_id: str = ""  # of its head
     obstacle: str | None = None  # why it cannot be written now, which matters only if it has to be
     also_live: tuple[Head, ...] = ()  # the other branches that take calls; with any, there is an obstacle
+    follows_mark: bool = True  # whether its row's `change_mark` would show a change of these heads
 
     @property
     def heads(self) -> tuple[Head, ...]:

@@ -87,10 +87,13 @@ class Matching:
         return replace(match, blocked=reason, former=(), replaces=())
 
     @property
-    def concerns_other_agents(self) -> bool:
-        """Whether a tool is to be updated, deleted or told from its twin. Only then are undeclared agents read."""
-        differs = any(match.others or match.former or (match.winner and match.write) for match in self.matches)
-        return differs or any(self.deletes(self.matches))
+    def updates(self) -> list[Write]:
+        return [match.write for match in self.matches if match.winner and match.write]
+
+    @property
+    def takes_a_tool_away(self) -> bool:
+        """Whether a tool is to be deleted, replaced or told from its twin."""
+        return any(match.others or match.former for match in self.matches) or any(self.deletes(self.matches))
 
     def told_apart(self, agents: Iterable[RemoteAgent]) -> Sequence[Match]:
         """Return the matches with each choice between twins made by which of them the agents use."""

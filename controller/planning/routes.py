@@ -232,6 +232,15 @@ def signature_changes(old: Callee, new: Callee) -> Iterator[tuple[str, str, str,
             yield "response-variable-removed", variable, f"no longer sets '{variable}'", []
 
 
+def could_break(write: Write) -> bool:
+    """Tell whether an update could break any route to its tool, whatever that route's instructions are."""
+    if not (write.remote and write.definition):
+        return True
+    old, new = Callee(write.remote), written(write)
+    is_alike = (old.tool.name, old.is_enabled, old.variables) == (new.tool.name, new.is_enabled, new.variables)
+    return not is_alike or any(signature_changes(old, new))
+
+
 def _changed_tools(was: Route, route: Route, earlier: Toolbox) -> Iterator[Break]:
     # An inline tool does not follow the rename of a library tool that has its name.
     held = {earlier.declared_names.get(name, name): each for name, each in was.tools.items() if each.tool.id}

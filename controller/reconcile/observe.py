@@ -7,7 +7,9 @@ from functools import partial
 from controller.http.pacing import Clock, scan_polls
 from controller.model.desired import TEST_REFS, Desired, StoredName, Tool
 from controller.model.environment import Environment
-from controller.model.errors import SetupError
+from controller.model.errors import Rejected, SetupError
+from controller.model.plan import Write
+from controller.planning.routes import could_break
 from controller.model.links import links_in
 from controller.model.observed import AgentRow, Observed, Reference, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
@@ -21,6 +23,8 @@ from controller.reconcile.workers import Workers
 # Long enough for a listing that trails a write to catch up.
 _SECOND_LISTING_AFTER = 3.0
 _FEW_AGENTS = 20
+# The listed agents, which of them are declared, and those that were read, by id.
+_Agents = tuple[tuple[AgentRow, ...], Roster, dict[str, RemoteAgent]]
 
 
 @dataclass
@@ -31,9 +35,11 @@ class AgentMemory:
     with_every_branch: set[str] = field(default_factory=set)
     was_used: bool = False
 
-    def recall(self, row: AgentRow, *, every_branch: bool) -> RemoteAgent | None:
+    def recall(self, row: AgentRow, *, every_branch: bool, if_marked: bool) -> RemoteAgent | None:
         agent = self.agents.get(row.id)
         if not agent or agent.row != row or (every_branch and row.id not in self.with_every_branch):
+            return None
+        if if_marked and not (row.change_mark and agent.follows_mark):
             return None
         self.was_used = True
         return agent
@@ -90,19 +96,41 @@ class Observer:
         if listing.look_for(_unlisted_pins(matching)):
             matching = match_tools(desired, self._tools(), self._environment)
         others = self._other_kinds(_kinds_needed(desired), _items_needed(desired))
-        everyone = everyone or matching.concerns_other_agents
-        rows, roster, agents = self._agents(desired, everyone=everyone)
-        if not everyone and self._needs_every_agent(desired, roster, others.get("secret", ()), len(rows) - len(agents)):
-            everyone = True
-            rows, roster, agents = self._agents(desired, everyone=True)
+        vault = others.get("secret", ())
+        rows, roster, agents = self._concerned_agents(matching, vault, everyone=everyone)
         if dangling := set(_dangling_references(matching, roster, agents)):
             listing.look_for(sorted(dangling))
             self._clock.sleep(_SECOND_LISTING_AFTER)
-            matching = match_tools(desired, self._tools(), self._environment)
-            if not everyone and matching.concerns_other_agents:
-                rows, roster, agents = self._agents(desired, everyone=True)
+            first, matching = matching, match_tools(desired, self._tools(), self._environment)
+            if (first.updates, first.takes_a_tool_away) != (matching.updates, matching.takes_a_tool_away):
+                rows, roster, agents = self._concerned_agents(matching, vault, everyone=everyone)
         observed = self._observed(matching.library.tools, others, rows, self._with_dependents(agents, matching))
         return matching, observed, [row for row in roster.rows if agents[row.id].is_publishing]
+
+    def _concerned_agents(self, matching: Matching, vault: Sequence[RemoteTool], *, everyone: bool) -> _Agents:
+        """Read the declared agents, and the others that the plan reaches.
+
+        A platform's own list of a tool's users may be incomplete, so it serves only where no route can break.
+        """
+        desired, updates = matching.desired, matching.updates
+        is_listed = self._client.stores["tool"].lists_dependents
+        everyone = everyone or matching.takes_a_tool_away or any(not is_listed or could_break(each) for each in updates)
+        rows, roster, agents = self._agents(desired, everyone=everyone, users_of=updates)
+        if not everyone and self._needs_every_agent(desired, roster, vault, len(rows) - len(agents)):
+            return self._agents(desired, everyone=True)
+        return rows, roster, agents
+
+    def _users(self, updates: Sequence[Write], rows: Sequence[AgentRow]) -> Sequence[AgentRow]:
+        """Return those of the agents that may use one of the tools."""
+        if len(rows) <= max(_FEW_AGENTS, len(updates)):
+            return rows
+        tools = [each.remote for each in updates if each.remote]
+        try:
+            found = self._workers.map("Reading uses", self._client.stores["tool"].dependents, tools)
+        except Rejected:
+            return rows
+        ids = {each.agent_id for dependents in found for each in dependents}
+        return [row for row in rows if row.id in ids]
 
     def _needs_every_agent(self, desired: Desired, roster: Roster, vault: Sequence[RemoteTool], unread: int) -> bool:
         """Tell whether an agent is to be created, which may exist already, or any may still use an old secret."""
@@ -116,11 +144,8 @@ class Observer:
         rotated = [families[name] for name in old & families.keys()]
         is_rotating = any(each.stored_name + suffix not in stored for each in rotated for suffix in each.needed)
         # An old version is never deleted, so in a large account it must not cost every later plan.
-        return (
-            bool(environment.platform.kinds["secret"].id_key and (is_rotating or 0 < unread <= _FEW_AGENTS))
-            if rotated
-            else False
-        )
+        is_worth_it = is_rotating or 0 < unread <= _FEW_AGENTS
+        return bool(rotated and is_worth_it and environment.platform.kinds["secret"].id_key)
 
     def _other_kinds(
         self, kinds: Collection[str], needed: Collection[str] | None = None
@@ -186,22 +211,20 @@ class Observer:
         return tuple(replace(tool, tool_type=tool.tool_type.showing(plain)) if any(plain) else tool for tool in tools)
 
     def _agents(
-        self, desired: Desired, *, everyone: bool, settings: bool = False
-    ) -> tuple[tuple[AgentRow, ...], Roster, dict[str, RemoteAgent]]:
-        reader = self._client.agents
-        rows = (
-            tuple(reader.list(archived_too=everyone))
-            if reader and (everyone or desired.agents or desired.items)
-            else ()
-        )
+        self, desired: Desired, *, everyone: bool, settings: bool = False, users_of: Sequence[Write] = ()
+    ) -> _Agents:
+        reader, is_needed = self._client.agents, everyone or desired.agents or desired.items or users_of
+        rows = tuple(reader.list(archived_too=everyone)) if reader and is_needed else ()
         roster = Roster(desired.agents, rows)
-
+        wanted = list(rows) if everyone else roster.rows
+        if users_of and not everyone:
+            wanted += self._users(users_of, [row for row in rows if row.id not in roster.manifests])
         with_block = {agent_id for agent_id, manifest in roster.manifests.items() if manifest.settings}
 
         def recall_or_read(row: AgentRow) -> RemoteAgent:
-            # Without a revision in the listing no change would show, which only an undeclared agent can afford.
+            # Only an undeclared agent can afford a change that does not show in the listing.
             is_undeclared = row.id not in roster.manifests and self._account.platform.writes_agents
-            known = self._known.recall(row, every_branch=everyone) if row.active_revision_id or is_undeclared else None
+            known = self._known.recall(row, every_branch=everyone, if_marked=not is_undeclared)
             self.seen.agents[row.id] = agent = known or self._agent(
                 row, every_branch=everyone, settings=settings or row.id in with_block
             )
@@ -211,7 +234,7 @@ class Observer:
                 self.seen.with_every_branch.discard(row.id)
             return agent
 
-        agents = self._workers.map("Reading agents", recall_or_read, rows if everyone else roster.rows)
+        agents = self._workers.map("Reading agents", recall_or_read, wanted)
         return rows, roster, {agent.row.id: agent for agent in agents}
 
     def _agent(self, row: AgentRow, *, every_branch: bool, settings: bool = False) -> RemoteAgent:

@@ -55,7 +55,7 @@ class AgentExperiments(AtomsThrowaway):
         if dig(self._api.call("GET", f"/agent/{segment(agent_id)}"), "data", "name") != self.name:
             raise off_contract("the id of a new agent names another agent")
         self._ids = {agent_id}
-        return AgentRow(id=agent_id, name=self.name, workflow="single_prompt", archived=False, active_revision_id=None)
+        return AgentRow(id=agent_id, name=self.name, workflow="single_prompt", archived=False, change_mark=None)
 
     def _listed(self) -> set[str]:
         rows = need(list, self._api.call("GET", f"/agent?search={self.name}"), "data", "agents", of="the agent list")

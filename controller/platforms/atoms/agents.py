@@ -105,7 +105,7 @@ class AgentReader:
                     name=str(given.get("name") or ""),
                     workflow=str(given.get("workflowType") or "single_prompt"),
                     archived=archived,
-                    active_revision_id=given.get("activeVersionId"),
+                    change_mark=given.get("activeVersionId"),
                     unmanageable=_GRAPH_AGENT if given.get("workflowType") == "workflow_graph" else None,
                 )
                 rows[row.id] = row

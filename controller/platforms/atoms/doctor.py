@@ -233,8 +233,8 @@ class AgentSurvey:
                 note_read_back(self._checklist, flat, config)
 
     def _compare_active_version(self, row: AgentRow, branch: Branch) -> None:
-        if row.active_revision_id != branch.head_id:
-            self._trailing += [(row, branch)] if row.active_revision_id else []
+        if row.change_mark != branch.head_id:
+            self._trailing += [(row, branch)] if row.change_mark else []
         elif not self._checklist.is_settled("active_version") and self._has_older_revision(branch):
             self._checklist.settle("active_version", "follows")
 
@@ -251,9 +251,9 @@ class AgentSurvey:
         """A publish between the listing and the read of a branch looks like lag, until both are read again."""
         if not self._trailing:
             return
-        active = {row.id: row.active_revision_id for row in self._reader.rows(archived=False)}
+        active = {row.id: row.change_mark for row in self._reader.rows(archived=False)}
         for row, branch in self._trailing:
-            if active.get(row.id) == row.active_revision_id and self._reader.reread(branch) == branch:
+            if active.get(row.id) == row.change_mark and self._reader.reread(branch) == branch:
                 self._checklist.settle("active_version", "lags")
                 return
 

@@ -13,6 +13,7 @@ from controller.platforms.elevenlabs.api import PAGE_SIZE, ROOT, ElevenLabsApi
 from controller.platforms.elevenlabs.configs import head_of, patch_body, with_generated
 from controller.platforms.elevenlabs.settings import SETTINGS
 
+_SAME_SECOND = 2.0
 _NUMBER = "seq_no_in_branch"
 _WITHOUT_GENERATED = "include_procedure_generated_workflow_elements=false"
 
@@ -104,7 +105,10 @@ class ElevenLabsAgents(Agents):
         drafted = drafted or any(branch.has_draft for branch in branches if branch.id == branch_id)
         # toolsync makes no drafts here, so every draft is a person's.
         draft = Draft({}, in_scope=False, own=False) if drafted else None
-        return RemoteAgent(row, head, draft, branch_id=branch_id, obstacle=_obstacle(branches, serving))
+        # The list's date moves with the main branch alone.
+        on_main = len(serving) < 2 and config.get("main_branch_id") in (None, branch_id)
+        obstacle = _obstacle(branches, serving)
+        return RemoteAgent(row, head, draft, branch_id=branch_id, obstacle=obstacle, follows_mark=on_main)
 
     def config(self, row: AgentRow, branch_id: str, *, settings: bool, once: bool = False) -> dict[str, Any]:
         """With `settings`, its workflow lacks what procedures generate, which no manifest owns."""
@@ -121,10 +125,16 @@ class ElevenLabsAgents(Agents):
                 need(str, row, "agent_id", of="an agent"),
                 str(row.get("name") or ""),
                 archived=bool(row.get("archived", archived)),
+                change_mark=self._mark(row.get("updated_at_unix_secs")),
             )
             for page in pages
             for row in need(list, page, "agents", of="the agent list")
         ]
+
+    def _mark(self, changed_at: Any) -> str | None:
+        """A date is to the second, so a very recent one could also be that of the next change."""
+        is_settled = isinstance(changed_at, int) and abs(self._api.platform_time() - changed_at) > _SAME_SECOND
+        return str(changed_at) if is_settled else None
 
 
 class _Publisher(Publisher):
