@@ -8,14 +8,14 @@ from controller.http.pacing import Clock, scan_polls
 from controller.model.desired import TEST_REFS, Desired, StoredName, Tool
 from controller.model.environment import Environment
 from controller.model.errors import Rejected, SetupError
-from controller.model.plan import Write
-from controller.planning.routes import could_break
 from controller.model.links import links_in
 from controller.model.observed import AgentRow, Observed, Reference, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
+from controller.model.plan import Write
 from controller.planning.agents import Roster
 from controller.planning.library import all_references
 from controller.planning.matching import Matching, match_tools
+from controller.planning.routes import could_break
 from controller.planning.testing import tests_of
 from controller.reconcile.account import Account
 from controller.reconcile.workers import Workers
