@@ -1,12 +1,11 @@
 """Describes, field by field, how two canonical forms differ."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from controller.model.plan import Change
 from controller.model.shapes import Shape
-from controller.model.values import Definition, FieldPath, dig, same
+from controller.model.values import Definition, FieldPath, same
 
 
 def describe(shape: Shape, before: Definition, after: Definition) -> tuple[Change, ...]:
@@ -20,18 +19,7 @@ def describe(shape: Shape, before: Definition, after: Definition) -> tuple[Chang
 
 
 def _differences(shape: Shape, old: Definition, new: Definition) -> list[Change]:
-    # Imported here because it takes longer than a whole idle run.
-    from deepdiff import DeepDiff
-
-    operators: list[Any] = [_WholeValues(shape)]
-    report = DeepDiff(
-        old, new, view="tree", custom_operators=operators, ignore_private_variables=False, threshold_to_diff_deeper=0
-    )
-    changes = []
-    for levels in report.values():
-        for level in levels:
-            path = _path(level)
-            changes.append(Change(path, dig(old, *path), dig(new, *path)))
+    changes = list(_compare(shape, old, new, ()))
     # Fields, and the entries of a list or of the headers, stay in the order in which they are written.
     places: list[FieldPath] = []
     for field in {**old, **new}:
@@ -42,23 +30,14 @@ def _differences(shape: Shape, old: Definition, new: Definition) -> list[Change]
     return sorted(changes, key=lambda change: (ranks.get(change.path[:2], ranks[change.path[:1]]), str(change.path)))
 
 
-@dataclass
-class _WholeValues:
-    """Has deepdiff go into mappings only. A list reads better whole, and a long text would take it quadratic time."""
-
-    shape: Shape
-
-    def match(self, level: Any) -> bool:
-        return bool(level.up) and not all(_has_fields(self.shape, _path(level), side) for side in (level.t1, level.t2))
-
-    def give_up_diffing(self, level: Any, diff_instance: Any) -> bool:
-        if not same(level.t1, level.t2):
-            diff_instance.custom_report_result("values_changed", level)
-        return True
-
-
-def _path(level: Any) -> tuple[str, ...]:
-    return tuple(level.path(output_format="list"))
+def _compare(shape: Shape, old: Definition, new: Definition, path: FieldPath) -> Iterator[Change]:
+    """Go into mappings only, since a list reads better whole. A key that one side lacks is a change, even to null."""
+    for key in {**old, **new}:
+        place, before, after = (*path, key), old.get(key), new.get(key)
+        if _has_fields(shape, place, before) and _has_fields(shape, place, after):
+            yield from _compare(shape, old[key], new[key], place)
+        elif (key in old) != (key in new) or not same(before, after):
+            yield Change(place, before, after)
 
 
 def _has_fields(shape: Shape, path: FieldPath, value: Any) -> bool:
