@@ -68,7 +68,7 @@ class Connection:
 
 
 class Api:
-    """A platform's JSON API. A subclass overrides `says_failed`, `said` and `is_locked` for the vendor's ways."""
+    """A platform's JSON API. A subclass overrides the public methods that read an answer, for the vendor's ways."""
 
     def __init__(self, connection: Connection, headers: Mapping[str, str]) -> None:
         self.clock = connection.clock
@@ -122,6 +122,14 @@ class Api:
     def said(self, envelope: dict[str, Any]) -> Iterable[str]:
         """Return the vendor's messages in a failed answer."""
         return messages(envelope.get("errors") or envelope.get("error") or envelope.get("message"))
+
+    def request_id(self, envelope: dict[str, Any]) -> str | None:
+        """Return the id by which the vendor's support can find a failed request, if the answer's body has one."""
+        return None
+
+    def missing_permission(self, envelope: dict[str, Any]) -> str | None:
+        """Return a phrase for the permission that a good key lacks, if that is the cause of a refusal."""
+        return None
 
     def is_locked(self, status: int, envelope: dict[str, Any]) -> bool:
         """Tell whether a refusal lasts only a moment."""
@@ -196,15 +204,21 @@ class Api:
 
     def _describe(self, call: str, answer: Answer, envelope: dict[str, Any], hidden: Collection[str]) -> str:
         said = scrub_echo("; ".join(self.said(envelope)), [self._connection.key, *hidden])[:_LONGEST_MESSAGE]
-        request_id = answer.headers.get("x-request-id")
+        in_body = self.request_id(envelope)
+        label, request_id = ("request_id", in_body) if in_body else ("x-request-id", answer.headers.get("x-request-id"))
         return (
             f"{call} answered {answer.status}"
             + (f": {said}" if said else "")
-            + (f" (x-request-id {request_id[:100]})" if request_id else "")
+            + (f" ({label} {request_id[:100]})" if request_id else "")
         )
 
     def _failure(self, message: str, answer: Answer, envelope: dict[str, Any]) -> PlatformError:
         status, public = answer.status, f"the platform answered {answer.status}"
+        if status in (401, 403) and (permission := self.missing_permission(envelope)):
+            # The key's other calls still work.
+            public = f"the key lacks {permission}"
+            remedy = f"give the key in {self._connection.key_variable} {permission}"
+            return Rejected(f"{message}; {remedy}", status=401, body=envelope, public=public)
         if status == 401:
             self._refusal = f"{message}; check the key in {self._connection.key_variable}"
             return Unauthorized(self._refusal, public=_KEY_REFUSED)
@@ -219,10 +233,16 @@ class Api:
         return Rejected(message, status=status, body=envelope)
 
 
+def labelled(message: object, *labels: object) -> str:
+    """Return a message with its code and place. They follow it, since "api_key: The…" would be masked as a key."""
+    known = ", ".join(str(label) for label in labels if label)
+    return f"{message} ({known})" if message and known else str(message or known)
+
+
 def messages(value: Any) -> Iterator[str]:
     for item in one_or_many(value):
         if isinstance(item, dict) and item.get("message"):
-            yield ": ".join(str(item[key]) for key in ("code", "path", "message") if item.get(key))
+            yield labelled(item["message"], item.get("code"), item.get("path"))
         elif item:
             yield item if isinstance(item, str) else json.dumps(item)
 

@@ -56,7 +56,7 @@ class KnownAccount:
         try:
             return next((tool.account_id for tool in tools if tool.account_id), None) or client.account_id()
         except (Unauthorized, Rejected, UnexpectedAnswer):
-            # A client stops calling after a refusal of its key, although this one was about a single permission.
+            # Not every platform tells a missing permission from a bad key, after which a client stops calling.
             client.close()
             return None
 

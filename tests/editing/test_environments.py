@@ -113,4 +113,4 @@ def test_another_accounts_key_is_refused_after_a_pull(world, before, name):
 def test_the_account_is_pinned_only_if_the_key_may_read_it(elevenlabs):
     elevenlabs.sandbox.inject(Fault("GET", "/user$", status=401))
     assert "pinned" not in pull(elevenlabs).out
-    assert "every key now needs permission to read the user" in pull(elevenlabs).out
+    assert "every key now needs the permission user_read" in pull(elevenlabs).out

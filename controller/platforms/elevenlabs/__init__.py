@@ -46,7 +46,7 @@ class ElevenLabs(Platform):
     secret_forms: ClassVar = {BEARER_SUFFIX: "Bearer "}
     settings = ElevenLabsSettings
     account_setting = "organizationId"
-    account_permission = "permission to read the user"
+    account_permission = "the permission user_read"
     renames_in_place = writes_agents = writes_prompts = creates_agents = True
     agent_settings = SETTINGS
     lacks_playbooks = True

@@ -9,7 +9,7 @@ from controller.model.errors import Blocked, PartlyWritten, Rejected, Unexpected
 from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAgent
 from controller.model.values import records
 from controller.platforms.client import Agents, Publisher, Revision
-from controller.platforms.elevenlabs.api import PAGE_SIZE, ROOT, ElevenLabsApi
+from controller.platforms.elevenlabs.api import ROOT, ElevenLabsApi
 from controller.platforms.elevenlabs.configs import head_of, patch_body, with_generated
 from controller.platforms.elevenlabs.settings import SETTINGS
 
@@ -79,13 +79,8 @@ class ElevenLabsAgents(Agents):
         return _Publisher(self._api, self, row, settings=settings)
 
     def branches(self, row: AgentRow, *, archived_too: bool = False, once: bool = False) -> Sequence[Branch]:
-        query = f"limit={PAGE_SIZE}&include_archived={str(archived_too).lower()}"
-        answer = self._api.call("GET", f"{_path(row)}/branches?{query}", once=once)
-        found = [*map(_branch, need(list, answer, "results", of="an agent's branches"))]
-        if archived_too and len(found) >= PAGE_SIZE:
-            # The list has no second page, so archived branches may have crowded out the live one.
-            return [*{branch.id: branch for branch in (*found, *self.branches(row))}.values()]
-        return found
+        path = f"{_path(row)}/branches?include_archived={str(archived_too).lower()}"
+        return [*map(_branch, self._api.numbered(path, "an agent's branches", once=once))]
 
     def live(self, row: AgentRow, branches: Sequence[Branch], *, settings: bool, once: bool = False) -> RemoteAgent:
         """Return the agent as the branch with the most traffic has it, or as main does if none has any."""
@@ -107,8 +102,7 @@ class ElevenLabsAgents(Agents):
         draft = Draft({}, in_scope=False, own=False) if drafted else None
         # The list's date moves with the main branch alone.
         on_main = len(serving) < 2 and config.get("main_branch_id") in (None, branch_id)
-        obstacle = _obstacle(branches, serving)
-        return RemoteAgent(row, head, draft, branch_id=branch_id, obstacle=obstacle, follows_mark=on_main)
+        return RemoteAgent(row, head, draft, branch_id=branch_id, obstacle=_obstacle(serving), follows_mark=on_main)
 
     def config(self, row: AgentRow, branch_id: str, *, settings: bool, once: bool = False) -> dict[str, Any]:
         """With `settings`, its workflow lacks what procedures generate, which no manifest owns."""
@@ -199,10 +193,8 @@ def _branch(row: Any) -> Branch:
     return Branch(branch_id, str(row.get("name") or branch_id), traffic, bool(row.get("draft_exists")), protected)
 
 
-def _obstacle(branches: Sequence[Branch], serving: Sequence[Branch]) -> str | None:
+def _obstacle(serving: Sequence[Branch]) -> str | None:
     if serving and (len(serving) > 1 or serving[0].traffic < 100):
         shares = some([f"'{branch.name}' {branch.traffic:g}%" for branch in serving])
         return f"its traffic is split between branches ({shares}); give one branch all of it in the console"
-    if not serving and len(branches) >= PAGE_SIZE:
-        return f"ElevenLabs lists only {PAGE_SIZE} of its branches, and none of those is live; archive some"
     return None

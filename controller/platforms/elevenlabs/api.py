@@ -1,16 +1,18 @@
 """What all calls to ElevenLabs share: the key's header, the form of a failure, and paged lists."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import urlencode
 
-from controller.http.api import Api, Connection, messages, off_contract
-from controller.model.values import records
+from controller.http.api import Api, Connection, labelled, messages, need, off_contract
+from controller.model.values import as_mapping, dig, records
 
 ROOT = "/v1/convai"
 PAGE_SIZE = 100
 # A list that gives a new cursor for ever must still end.
 _MOST_PAGES = 2000
+_PERMISSION = re.compile(r"\b[a-z_]{1,40}_(?:read|write)\b")
 
 
 class ElevenLabsApi(Api):
@@ -21,10 +23,21 @@ class ElevenLabsApi(Api):
         detail = envelope.get("detail")
         if isinstance(detail, list):
             # The other keys of an entry, such as `input` and `ctx`, repeat the request.
-            return [f"{_place(each.get('loc'))}: {each.get('msg')}" for each in records(detail)]
+            return [labelled(each.get("msg"), _place(each.get("loc"))) for each in records(detail)]
         if isinstance(detail, dict):
-            return [": ".join(detail[key] for key in ("status", "message") if isinstance(detail.get(key), str))]
+            texts = _detail(envelope)
+            return [labelled(texts.get("message"), texts.get("code") or texts.get("status"), texts.get("param"))]
         return messages(detail) if detail else super().said(envelope)
+
+    def request_id(self, envelope: dict[str, Any]) -> str | None:
+        return _detail(envelope).get("request_id")
+
+    def missing_permission(self, envelope: dict[str, Any]) -> str | None:
+        texts = _detail(envelope)
+        if "missing_permissions" not in (texts.get("code"), texts.get("status")):
+            return None
+        named = _PERMISSION.search(texts.get("message", ""))
+        return f"the permission {named[0]}" if named else "the permission for this call"
 
     def pages(
         self, path: str, what: str, *, urgent: bool = False, whole_by_default: bool = False, **query: str | int
@@ -48,6 +61,23 @@ class ElevenLabsApi(Api):
             seen.add(cursor)
             query["cursor"] = cursor
         raise off_contract(f"{what} has more than {_MOST_PAGES:,} pages")
+
+    def numbered(self, path: str, what: str, *, once: bool = False) -> list[Any]:
+        """Return every row of a list whose pages have numbers, or raise. `path` has a query already."""
+        rows: dict[str, Any] = {}
+        for number in range(1, _MOST_PAGES + 1):
+            page = self.call("GET", f"{path}&limit={PAGE_SIZE}&page={number}", once=once)
+            found, known, total = need(list, page, "results", of=what), len(rows), dig(page, "meta", "total")
+            rows |= {need(str, row, "id", of=what): row for row in found}
+            if len(rows) >= total if isinstance(total, int) else len(found) < PAGE_SIZE:
+                return list(rows.values())
+            if len(rows) == known:
+                break
+        raise off_contract(f"{what} cannot be read to the end, and toolsync will not act on a part")
+
+
+def _detail(envelope: dict[str, Any]) -> dict[str, str]:
+    return {key: value for key, value in as_mapping(envelope.get("detail")).items() if isinstance(value, str)}
 
 
 def _place(location: Any) -> str:

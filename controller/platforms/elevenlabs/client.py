@@ -54,8 +54,8 @@ class ElevenLabsClient(Client):
             try:
                 found = self.api.call("GET", "/v1/user").get("workspace_id")
             except Rejected as error:
-                cause = "the key's workspace cannot be checked; give the key permission to read the user"
-                raise UnexpectedAnswer(f"{error}; {cause}", public=cause) from None
+                cause = "the key's workspace cannot be checked"
+                raise UnexpectedAnswer(f"{cause}: {error}", public=f"{cause}, as {error.public}") from None
             if not (found and isinstance(found, str)):
                 raise off_contract("the key's workspace cannot be checked, as GET /v1/user gives no workspace_id")
             self._workspace_id = found
@@ -128,7 +128,7 @@ class ElevenLabsSecrets(Store):
             return {"secret_id": self._ids[name]}
 
     def _read(self) -> None:
-        pages = self._api.pages("/secrets", "the secret list", whole_by_default=True)
+        pages = self._api.pages("/secrets", "the secret list", whole_by_default=True, include_dependencies="false")
         rows = [row for page in pages for row in need(list, page, "secrets", of="the secret list")]
         self._keep({need(str, row, "secret_id", of="a secret"): need(str, row, "name", of="a secret") for row in rows})
 

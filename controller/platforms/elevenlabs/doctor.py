@@ -79,7 +79,6 @@ def _read(client: ElevenLabsClient, checklist: Checklist, account_id: str | None
             checklist.note("secret list", "warning", f"{count(len(repeated), 'name')} repeated, which blocks a tool")
     with checklist.checking("agents"):
         _survey(client, checklist, listed)
-    # Last, since a refusal of this call, which needs a permission of its own, may stop every later one.
     with checklist.checking("workspace"):
         try:
             checklist.account_id = client.account_id()
@@ -87,7 +86,6 @@ def _read(client: ElevenLabsClient, checklist: Checklist, account_id: str | None
             if account_id:
                 raise
             checklist.note("workspace", "warning", public_cause(error))
-            client.close()
         checklist.note_account("workspace", account_id)
 
 

@@ -92,7 +92,7 @@ TOOL_TYPES = ("webhook", "client")
 class RefusedError(Exception):
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
-        self.response = Response(status, {"detail": {"status": code, "message": message}})
+        self.response = Response(status, {"detail": {"code": code, "message": message, "param": None}})
 
 
 class InvalidError(RefusedError):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
+from uuid import uuid4
 
 from pydantic import BaseModel
 
@@ -109,22 +110,33 @@ class ElevenLabsPlatform(Workspace):
                 self.console.add_tool(bare | endpoint, tool_id=tool_id)
 
     def handle(self, request: Request) -> Response:
-        if not self.takes_key(request.headers.get("xi-api-key", "")):
-            return RefusedError(401, "invalid_api_key", "The API key is missing or not valid").response
         try:
+            if not self.takes_key(request.headers.get("xi-api-key", "")):
+                raise RefusedError(401, "invalid_api_key", "The API key is missing or not valid")
+            if (permission := _permission_for(request)) in self.missing_permissions:
+                raise RefusedError(401, "missing_permissions", f"The API key is missing the permission {permission}")
             return Response(200, answer(self, request))
         except RecursionError:
             return InvalidError(("body",), "The body is nested too deeply").response
         except RefusedError as refusal:
             if self.echo_requests and isinstance(refusal, InvalidError):
                 refusal.response.body["detail"][0]["input"] = request.json
-            return refusal.response
+            return self._worded(refusal)
+
+    def _worded(self, refusal: RefusedError) -> Response:
+        detail = refusal.response.body["detail"]
+        if isinstance(detail, dict) and self.readings.error_form == "status":
+            refusal.response.body["detail"] = {"status": detail["code"], "message": detail["message"]}
+        elif isinstance(detail, dict):
+            detail["request_id"] = uuid4().hex
+        return refusal.response
 
     def failure(self, status: int, message: str) -> Response:
-        return (InvalidError(("body",), message) if status == 422 else RefusedError(status, "error", message)).response
+        refusal = InvalidError(("body",), message) if status == 422 else RefusedError(status, "error", message)
+        return self._worded(refusal)
 
     def throttled(self, retry_after: float) -> Response:
-        return RefusedError(429, "too_many_concurrent_requests", "Too many requests").response
+        return self._worded(RefusedError(429, "concurrent_limit_exceeded", "Too many requests"))
 
     def dump(self) -> JsonObject:
         held = vars(self) | {key: list(getattr(self, key).values()) for key in ("tools", "agents", "tests")}
@@ -159,6 +171,12 @@ class _Stored(BaseModel, extra="forbid"):
     agents: list[Agent]
     tests: list[AgentTest] = []
     invocations: list[Invocation] = []
+
+
+def _permission_for(request: Request) -> str:
+    return ("user" if request.path.startswith("/v1/user") else "convai") + (
+        "_read" if request.method == "GET" else "_write"
+    )
 
 
 def _with_versions(branch: JsonObject) -> JsonObject:

@@ -19,6 +19,7 @@ class Readings:
     body_schema: Literal["accepted", "refused"] = "accepted"
     array_constant: Literal["accepted", "refused"] = "accepted"
     delete_in_use: Literal[409, 400] = 409
+    error_form: Literal["code", "status"] = "code"
     missing_id: Literal[404, 400] = 404
     dependents: Literal["all", "some"] = "all"
     tool_list: Literal["whole", "shared", "lagging"] = "whole"

@@ -23,8 +23,6 @@ def answer(workspace: Workspace, request: Request) -> JsonObject:
     """Return the body of a 200, or raise RefusedError."""
     match request.method, request.path.removesuffix("/").split("/")[1:]:
         case "GET", ["v1", "user"]:
-            if not workspace.may_read_user:
-                raise RefusedError(403, "missing_permissions", "The API key lacks the permission user_read")
             return {"user_id": KEY_USER, "workspace_id": workspace.workspace_id}
         case "GET", ["v1", "convai", "tools"]:
             return _list_tools(workspace, request)
@@ -322,7 +320,10 @@ def _list_branches(workspace: Workspace, request: Request, agent: Agent) -> Json
     ]
     limit = _number(request, "limit", _MOST_BRANCHES)
     require(1 <= limit <= _MOST_BRANCHES, ("query", "limit"), f"Input should be from 1 to {_MOST_BRANCHES}")
-    return {"results": results[:limit]}
+    page = _number(request, "page", 1)
+    require(page >= 1, ("query", "page"), "Input should be at least 1")
+    meta = {"total": len(results), "page": page, "page_size": limit}
+    return {"meta": meta, "results": results[(page - 1) * limit : page * limit]}
 
 
 def _list_procedures(branch: Branch) -> JsonObject:

@@ -166,7 +166,7 @@ class Workspace(StandIn):
         self.run_seconds = 0.0
         """How long the runs of tests are pending."""
         self.ids_issued = 0
-        self.may_read_user = True
+        self.missing_permissions: set[str] = set()
         self.echo_requests = False
         self.page_cap = 100
         self.list_lag = 2.0

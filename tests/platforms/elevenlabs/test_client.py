@@ -3,6 +3,7 @@
 import pytest
 
 from controller.sandbox.elevenlabs.workspace import KEY_USER
+from controller.sandbox.protocol import Response
 from tests.support.world import agent, client_config, client_tool, webhook_config
 
 TOOLS = "GET /v1/convai/tools"
@@ -149,3 +150,57 @@ def test_mocks_that_are_added_after_the_plan_stop_the_delete_of_a_copy(elevenlab
 
     elevenlabs.sandbox.after = mock
     assert elevenlabs.apply().actions == [("create", "b", "done"), ("delete", "a", "blocked")]
+
+
+def test_the_live_branch_is_found_on_a_later_page(elevenlabs):
+    agent_id = elevenlabs.console.add_agent("Support")
+    last = [elevenlabs.console.add_branch(agent_id, f"Trial {number}") for number in range(100)][-1]
+    elevenlabs.console.split(agent_id, {last: 100})
+    elevenlabs.declare(agent("Support", prompt="Help."))
+    assert elevenlabs.apply().actions == [("update", "Support", "done")]
+    assert [each.id for each in elevenlabs.platform.agents[agent_id].branches if each.prompt == "Help."] == [last]
+
+
+@pytest.mark.parametrize("error_form", ["code", "status"])
+def test_a_missing_permission_fails_only_what_needs_it(elevenlabs, error_form):
+    elevenlabs.read_as(error_form=error_form)
+    elevenlabs.platform.missing_permissions = {"user_read"}
+    elevenlabs.declare(client_tool("a"))
+    assert elevenlabs.apply().actions == [("create", "a", "done")]
+    doctor = elevenlabs.run("doctor", "--write")
+    assert (doctor.status, "lacks the permission user_read" in doctor.text) == (0, True)
+
+    elevenlabs.platform.missing_permissions = {"convai_write"}
+    elevenlabs.declare(*(client_tool(name) for name in "bcdefghijklm"))
+    reasons = [action["reason"] for action in elevenlabs.apply().json["actions"]]
+    assert [each.endswith("ELEVENLABS_API_KEY the permission convai_write") for each in reasons] == [True] * 12
+
+    elevenlabs.platform.missing_permissions = {"user_read"}
+    elevenlabs.configure(organizationId="sandbox-workspace")
+    result = elevenlabs.run("plan")
+    assert (result.status, "the permission user_read" in result.text, "revoked" in result.text) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    ("detail", "shown"),
+    [
+        (
+            {
+                "code": "invalid_api_key",
+                "message": "The API key is missing",
+                "param": "api_key",
+                "request_id": "9f" * 16,
+            },
+            f"The API key is missing (invalid_api_key, api_key) (request_id {'9f' * 16})",
+        ),
+        (
+            {"status": "invalid_api_key", "message": "The API key is missing"},
+            "The API key is missing (invalid_api_key)",
+        ),
+        ([{"loc": ["header", "xi-api-key"], "msg": "Field required"}], "Field required (header.xi-api-key)"),
+    ],
+)
+def test_an_error_is_shown_whole(elevenlabs, monkeypatch, detail, shown):
+    monkeypatch.setattr(elevenlabs.platform, "handle", lambda _: Response(400, {"detail": detail}))
+    elevenlabs.declare(client_tool("a"))
+    assert f"answered 400: {shown}" in elevenlabs.run("plan").err

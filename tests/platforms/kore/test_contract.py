@@ -66,14 +66,14 @@ def test_an_imports_warning_is_shown_scrubbed(kore, command):
     kore.platform.warnings["import"] = [warning]
     kore.declare(code_tool("a", code='api_key = "MARK-literal"\nreturn 1'))
     text = kore.run(*command).text
-    assert text.count("the import warns: W1: tools/a.tools.abl:9: Odd (masked), (masked)") == 1
+    assert text.count("the import warns: Odd (masked), (masked) (W1, tools/a.tools.abl:9)") == 1
 
 
 @pytest.mark.parametrize("command", ["plan", "pull"])
 def test_an_exports_warning_does_not_show_another_tools_token(kore, command):
     kore.console.put_tool("crm", 'TOOLS:\n  crm() -> object\n    type: http\n    headers:\n      X-A: "MARK-token"')
     kore.platform.warnings["export"] = [{"code": "W2", "message": "Found MARK-token"}]
-    assert "W2: Found (masked)" in kore.run(command).text
+    assert "Found (masked) (W2)" in kore.run(command).text
 
 
 @pytest.mark.parametrize("command", [["plan"], ["run", "--once"]])
