@@ -144,6 +144,10 @@ class Pipeline:
         # An unset variable reaches a job as empty text, which must not be deployed.
         return _toolsync(dict.fromkeys(self.needs[environment.name].stand_ins, "?set this CI variable"))
 
+    def runs_tests(self, environment: Environment) -> bool:
+        """Tell whether the agents' tests must pass in this environment before a commit is promoted from it."""
+        return environment is not self.environments[-1] and self.needs[environment.name].has_tests
+
     def checks(self, command: str, folder_variable: str) -> str:
         """Return the lines that run `validate` or `test`, with a stand-in for each value that the job is not given."""
 
@@ -182,6 +186,8 @@ class Pipeline:
         steps = self._github_steps() if self.host is Host.GITHUB else self._gitlab_steps()
         if not all(self.needs[each.name].complete for each in self.environments):
             steps.append("Fix what `toolsync validate` reports: until then, secrets and variables may be missing here.")
+        if any(map(self.runs_tests, self.environments)) and not _mentions(self.repository / self.path, "test --remote"):
+            steps.append(f"Remove {self.path} and run init again, so that agents' tests run before a promotion.")
         if self.keeps_backups:
             steps.append(f"Mind who can download the backups, which hold credentials. {_BACKUP_LIMITS[self.host]}")
         if self._lacks_branch():

@@ -7,6 +7,7 @@ from controller.manifests.loading import load_one
 from controller.model.desired import SourceTree
 from controller.model.environment import Config, Environment
 from controller.model.errors import InvalidInput, Location
+from controller.planning.testing import tests_of
 
 # Tried in order, until a variable's field takes one.
 _STAND_INS = ("https://stand-in.invalid", "stand-in", "5000", "1", "true", "POST")
@@ -17,6 +18,7 @@ class Needs:
     secrets: list[str]  # by stored name
     stand_ins: dict[str, str]  # for each variable that toolsync.yaml does not give, a value that passes validation
     complete: bool  # false if the manifests have other errors, which can hide more
+    has_tests: bool = False  # whether an agent has tests that this platform can run
 
 
 def needs_of(tree: SourceTree, config: Config, environment: Environment) -> Needs:
@@ -32,7 +34,8 @@ def needs_of(tree: SourceTree, config: Config, environment: Environment) -> Need
         except InvalidInput as error:
             problems = error.problems
         else:
-            return Needs(sorted(secret.stored_name for secret in desired.secrets), stand_ins, complete=True)
+            secrets = sorted(secret.stored_name for secret in desired.secrets)
+            return Needs(secrets, stand_ins, complete=True, has_tests=any(map(tests_of, desired.agents)))
         for problem in problems:
             if problem.missing_variable:
                 places[problem.missing_variable].add(problem.location)

@@ -143,3 +143,24 @@ def test_a_manual_run_ships_one_tool_and_a_blank_selection_ships_none(world, tmp
     runner.inputs = {"only": "fix", "allow-deletes": "3"}
     assert runner.run("apply").status == 0
     assert world.tool_names() == ["fix"]
+
+
+@both_hosts
+def test_agents_tests_run_before_a_promotion_where_the_platform_has_them(team, host, tmp_path_factory, program):
+    test = {"kind": "Test", "name": "asks", "elevenlabs": {"success_condition": "It asks."}}
+    team.declare(test, {"kind": "Agent", "name": "Support", "testRefs": ["asks"]})
+    runner = runner_for(team, host, tmp_path_factory, "--keep-backups", "--promote", "staging,eu.live,production")
+    jobs = generated(team, host).get("jobs") or generated(team, host)
+    (name,) = (name for name, job in jobs.items() if "test --remote" in str(job))
+    runner.record_calls()
+    called = runner.run(name if host == "github" else "apply-eu.live").out.split("\0")
+    *command, report, _, _ = called[called.index("test") :]
+    assert command == ["test", "--remote", "-C", ".", "--env", "eu.live", "--junit"]
+    if host == "gitlab":
+        assert (jobs[name]["artifacts"]["reports"], jobs[name]["artifacts"]["when"]) == ({"junit": report}, "always")
+        assert "!= schedule" in jobs[name]["script"][-1]
+    else:
+        run, keep, _ = jobs[name]["steps"][-3:]
+        assert run["if"] == "github.event_name != 'schedule'"
+        assert keep["with"]["path"].rpartition("/")[2] == report.rpartition("/")[2]
+        assert subprocess.run([program("actionlint"), *(team.root / FILES[host]).iterdir()]).returncode == 0
