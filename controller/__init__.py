@@ -5,19 +5,30 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from controller.model.errors import InvalidInput, PlatformError, ToolsyncError
-    from controller.model.public import PlanChanged
+    from controller.model.errors import Blocked, InvalidInput, PlatformError, ToolsyncError
+    from controller.model.public import PlanChanged, RemoteRun
     from controller.model.public import PublicAction as Action
     from controller.model.public import PublicPlan as Plan
     from controller.project import Project
 
-__all__ = ["Action", "InvalidInput", "Plan", "PlanChanged", "PlatformError", "Project", "ToolsyncError"]
+__all__ = [
+    "Action",
+    "Blocked",
+    "InvalidInput",
+    "Plan",
+    "PlanChanged",
+    "PlatformError",
+    "Project",
+    "RemoteRun",
+    "ToolsyncError",
+]
 
 _HOMES = {
     "__version__": ("model.release", "__version__"),
     "Project": ("project", "Project"),
     "Plan": ("model.public", "PublicPlan"),
     "PlanChanged": ("model.public", "PlanChanged"),
+    "RemoteRun": ("model.public", "RemoteRun"),
     "Action": ("model.public", "PublicAction"),
 }
 

@@ -43,8 +43,7 @@ def validate(
     tell_problems(warnings)
     warn_of_idle_flags(var, {name for desired in loaded.values() for name in desired.variables_used})
     for name, desired in loaded.items():
-        held = {"tool": desired.tools, "agent": desired.agents, "secret": desired.secrets}
-        counts = ", ".join(count(len(items), kind) for kind, items in held.items() if items or kind == "tool")
+        counts = ", ".join(count(number, kind) for kind, number in desired.counts.items() if number or kind == "tool")
         say(f"{name} is valid: {counts}" + (f"; {len(desired.skipped):,} skipped." if desired.skipped else "."))
 
 

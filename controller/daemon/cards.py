@@ -11,6 +11,7 @@ from controller.daemon.passes import PassRecord
 from controller.model.public import PublicAction, PublicChange
 from controller.reports.diffs import Sign, line_changes, readable, reference_moves, word_changes
 from controller.reports.phrases import PAST, change_remarks, entry_text, pair_text, remarks
+from controller.reports.remote_runs import runs_summary
 
 _CONTEXT = 60
 _LONGEST_PIECE = 1500
@@ -48,11 +49,13 @@ class Card:
 def card_of(action: PublicAction, record: PassRecord, *, most_characters: int) -> Card:
     found = remarks(action)
     if action.duplicate:
-        found = [f"an exact copy with the id {action.id}; the tool itself stays"]
+        found = [f"an exact copy with the id {action.id}; the {action.kind} itself stays"]
     elif action.origin == "console" and action.changes:
         found.append("edited in the console")
     elif action.origin == "unknown" and record.uncommitted and action.action != "create":
         found.append("no commit explains the value that was live, which may come from an earlier uncommitted edit")
+    if action.test_runs:
+        found.append(runs_summary(action.test_runs).removesuffix("."))
     fields, cut = ((), False) if action.duplicate else _fields(action, most_characters)
     return Card(replace(action, changes=()), state_of(action), tuple(found), fields, cut, tuple(_steps(action, record)))
 

@@ -14,6 +14,7 @@ from controller.model.errors import Deferred, ToolsyncError, some
 from controller.model.public import PublicAction, PublicPlan
 from controller.reports.escaping import safe_line
 from controller.reports.phrases import PAST
+from controller.reports.remote_runs import runs_summary
 
 log = logging.getLogger("toolsync")
 _LEVELS = {"failed": logging.ERROR, "blocked": logging.WARNING, "skipped": logging.WARNING, "drifted": logging.WARNING}
@@ -127,7 +128,7 @@ class News:
 
 
 def _identity(action: PublicAction) -> tuple[object, ...]:
-    return action.kind, action.name, action.action, repr(action.changes)
+    return action.kind, action.name, action.action, repr(action.changes), bool(action.test_runs)
 
 
 def _line(action: PublicAction, undone: str = "") -> str:
@@ -137,7 +138,8 @@ def _line(action: PublicAction, undone: str = "") -> str:
     # A shared one reaches furthest, so it is the last to be cut.
     named = [f"{each.path} (shared by {each.shared_by})" for each in settings if each.shared_by]
     detail = action.reason or some([*named, *(each.path for each in settings if not each.shared_by)], 4)
-    return f"{verb} {action.kind} {action.name}{console}" + (f": {detail}" if detail else "")
+    tests = f" ({runs_summary(action.test_runs).removesuffix('.')})" if action.test_runs else ""
+    return f"{verb} {action.kind} {action.name}{console}{tests}" + (f": {detail}" if detail else "")
 
 
 def _notice(event: str, record: PassRecord, what: str, lines: Sequence[str]) -> Notice:

@@ -16,6 +16,7 @@ from controller.planning.credentials import new_hosts
 from controller.planning.origin import overwritten
 from controller.reconcile.observe import AgentMemory
 from controller.reconcile.reconciler import Memory, Opener, Reconciler
+from controller.reconcile.run import Tested
 from controller.reconcile.source import DirectorySource, Snapshot, Source
 from controller.reconcile.workers import Workers
 from controller.reconcile.workspace import Workspace
@@ -135,7 +136,7 @@ class PassMemory(Memory):
         self._past: tuple[object, History | None] = (None, None)
         self._uncommitted_writes = UncommittedWrites()
         self._final_failures: dict[tuple[str, str], Action] = {}
-        self._passed: dict[str, set[tuple[str, str]]] = {}
+        self._tested: dict[str, Tested] = {}  # by the version of the manifests
 
     def learn(self, snapshot: Snapshot, plan: Plan, *, uncommitted: bool) -> None:
         self._final_failures = {_attempt(each, snapshot): each for each in plan.actions if each.final}
@@ -177,14 +178,14 @@ class PassMemory(Memory):
             last = self._final_failures.get(_attempt(action, snapshot))
             if action.status != "pending" or last is None:
                 return action
-            return replace(action, status=last.status, reason=last.reason, blocked_by=last.blocked_by, final=True)
+            action = replace(action, status=last.status, reason=last.reason, final=True)
+            return replace(action, blocked_by=last.blocked_by, test_runs=last.test_runs)
 
         return replace(plan, actions=tuple(map(held, plan.actions))) if self._final_failures else plan
 
-    def passed_tests(self, snapshot: Snapshot) -> set[tuple[str, str]]:
-        """Without this, a write that fails after its tests have passed would bill them again on every pass."""
-        self._passed = {snapshot.version: self._passed.get(snapshot.version, set())}
-        return self._passed[snapshot.version]
+    def tested(self, snapshot: Snapshot) -> Tested:
+        self._tested = {snapshot.version: self._tested.get(snapshot.version, {})}
+        return self._tested[snapshot.version]
 
 
 def _attempt(action: Action, snapshot: Snapshot) -> tuple[str, str]:

@@ -1,13 +1,14 @@
 """What a project declares: its files and their limits, and its tools, agents and secrets."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from controller.model.errors import Location, Problem
 from controller.model.tool_shape import ToolShape
-from controller.model.values import Definition, FieldPath
+from controller.model.values import Definition, FieldPath, dotted
 
 CONFIG_FILE = "toolsync.yaml"
 MANIFEST_FOLDER = "tools.d"
@@ -25,6 +26,11 @@ MAIN_LIST = "toolRefs"
 # Among an agent's settings, its tests are a list of ids under this key, wherever its platform keeps them.
 TEST_REFS = "testRefs"
 NOWHERE = Location("")
+
+
+def setting_name(steps: FieldPath) -> str:
+    """Return a setting's path, which starts with the block's name, as a manifest has it."""
+    return TEST_REFS if steps[1:2] == (TEST_REFS,) else dotted(steps)
 
 
 class SourceTree(Protocol):
@@ -177,6 +183,11 @@ class Desired:
     variables_used: tuple[str, ...] = ()
     externals: tuple[External, ...] = ()
     items: tuple[Tool, ...] = ()  # of the platform's other kinds
+
+    @property
+    def counts(self) -> dict[str, int]:
+        own = {"tool": len(self.tools), "agent": len(self.agents), "secret": len(self.secrets)}
+        return own | Counter(item.kind for item in self.items)
 
     @property
     def pinned_names(self) -> dict[str, str]:

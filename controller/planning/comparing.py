@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from controller.model.changes import describe
-from controller.model.desired import MAIN_LIST, Agent, Desired, External, Secret, Tool, same_prompt
+from controller.model.desired import MAIN_LIST, TEST_REFS, Agent, Desired, External, Secret, Tool, same_prompt
 from controller.model.environment import Environment
 from controller.model.intended import intended
 from controller.model.links import Link
@@ -17,6 +17,7 @@ from controller.model.settings import SettingsShape
 from controller.model.values import ABSENT, Definition, as_mapping, dig, dotted, map_scalars, same
 from controller.model.views import Disparity
 from controller.planning.public import masked_change, masked_prompts, masked_setting, unmistakable
+from controller.planning.testing import tests_of
 from controller.redaction.credentials import masked
 from controller.redaction.scrubbing import Scrubber
 
@@ -69,7 +70,7 @@ class Viewer:
         for path, value in (*lists.items(), *zip(item.prompts, texts, strict=True)):
             playbook, _, key = path.removeprefix("playbooks.").rpartition(".")
             (shown.setdefault("playbooks", {}).setdefault(playbook, {}) if playbook else shown)[key] = value
-        return shown | {self._shape.name: self._block(item)} if item.settings else shown
+        return shown | {self._shape.name: self._block(item)} if _in_block(item) else shown
 
     def changes(self, old: Item | None, new: Item) -> tuple[PublicChange, ...]:
         """The real values are compared, so a masked one can differ too."""
@@ -83,7 +84,7 @@ class Viewer:
         return tuple(changes)
 
     def _block(self, agent: Agent) -> Any:
-        return masked_setting(self._shape, (), agent.settings, self._scrubber)
+        return masked_setting(self._shape, (), _in_block(agent), self._scrubber)
 
     def _prompt_changes(self, old: Agent, new: Agent) -> Iterator[PublicChange]:
         for path in dict.fromkeys([*old.prompts, *new.prompts]):
@@ -93,7 +94,7 @@ class Viewer:
                 yield PublicChange(path, texts[0] and before, texts[1] and after, "git", "prompt")
 
     def _setting_changes(self, old: Agent, new: Agent) -> Iterator[PublicChange]:
-        found = list(self._unequal(old.settings, new.settings, ()))
+        found = list(self._unequal(_in_block(old), _in_block(new), ()))
         blocks = [self._block(old), self._block(new)] if found else []
         for path, *written in found:
             sides = zip(written, blocks, strict=True)
@@ -153,7 +154,13 @@ def _settings(item: Item) -> dict[str, Any]:
     if isinstance(item, Tool):
         return {"id": item.id, "ignore": sorted(item.ignore) or None}
     lists = {name: sorted(tools) for name, tools in item.tool_refs.items()}
+    if TEST_REFS in item.settings:
+        lists[TEST_REFS] = sorted(tests_of(item))
     return {"id": item.id, **lists, "keep": list(item.keep) or None, "replaceInline": item.replace_inline or None}
+
+
+def _in_block(agent: Agent) -> Definition:
+    return {key: value for key, value in agent.settings.items() if key != TEST_REFS}
 
 
 def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[PublicChange]:
@@ -180,6 +187,8 @@ def disparities(environments: tuple[Environment, Environment], left: Desired, ri
 def _portable(item: Item) -> Item:
     if isinstance(item, Agent):
         return replace(item, settings={})
+    if isinstance(item, Tool) and item.kind != "tool":
+        return replace(item, definition={"name": item.name}, extra={})
     return item.as_written if isinstance(item, Tool) else item
 
 

@@ -143,7 +143,7 @@ class Matching:
                 yield Advice("duplicate-name", message, tools=(name,))
             for old in match.tool.renamed_from if match.winner and match.winner.name == name else ():
                 if any(each.id not in deleted and each.id not in winners for each in self.library.named(old)):
-                    message = f"'{old}' is not the tool that became '{name}', so it stays"
+                    message = f"'{old}' is not the {match.tool.kind} that became '{name}', so it stays"
                     yield Advice("old-name-reused", f"{message}; remove the name from 'renamedFrom'", tools=(name,))
 
 
@@ -183,12 +183,14 @@ def _match(tool: Tool, candidates: tuple[RemoteTool, ...], library: Library, use
         return Match(tool, candidates, None, f"its pinned id {tool.id} is not in the library; correct or remove 'id'")
     if winner is None:
         ids = some([remote.id for remote in candidates], 10)
-        reason = f"{len(candidates)} different tools could be it ({ids}); pin one with 'id', or delete the others"
+        reason = (
+            f"{len(candidates)} different {tool.kind}s could be it ({ids}); pin one with 'id', or delete the others"
+        )
         return Match(tool, candidates, None, reason)
     by_use = winner.id in used and not any(twin.id in used for twin in candidates if twin is not winner)
     if winner.type != tool.type:
-        reason = f"the platform's tool is of type {winner.type}, and a type cannot change; give this one a new name"
-        return Match(tool, candidates, winner, reason, by_use)
+        cause = f"the platform's {tool.kind} is of type {winner.type}, and a type cannot change"
+        return Match(tool, candidates, winner, f"{cause}; give this one a new name", by_use)
     return Match(tool, candidates, winner, by_use=by_use)
 
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from controller.model.changes import describe
-from controller.model.desired import Agent, Tool, same_prompt
+from controller.model.desired import Agent, Tool, same_prompt, setting_name
 from controller.model.errors import some
 from controller.model.intended import in_sync, intended
 from controller.model.links import Directory
@@ -27,9 +27,13 @@ def with_origins(actions: Sequence[Action], history: History | None, library: Li
     return [_traced(action, history, library) for action in actions] if history else list(actions)
 
 
+def _name_of(change: Change) -> str:
+    return setting_name(change.path) if change.form == "setting" else dotted(change.path)
+
+
 def _traced(action: Action, history: History, library: Library) -> Action:
     origin: Origin = "console" if history.complete else "unknown"
-    foreign = {dotted(change.path) for change in action.changes}
+    foreign = set(map(_name_of, action.changes))
     if isinstance(action, Publish):
         foreign = {edit.path for edit in console_edits(action, history, library)}
         explained = not foreign
@@ -47,7 +51,7 @@ def _traced(action: Action, history: History, library: Library) -> Action:
             explained = not foreign
     if explained:
         origin = "git"
-    changes = (replace(each, origin=origin if dotted(each.path) in foreign else "git") for each in action.changes)
+    changes = (replace(each, origin=origin if _name_of(each) in foreign else "git") for each in action.changes)
     return replace(action, changes=tuple(changes), origin=origin)
 
 
@@ -168,7 +172,7 @@ def console_edits(publish: Publish, history: History, library: Library) -> list[
                 if all(not names.isdisjoint(version.tool_refs.get(path, ())) for version in deploy.since):
                     found.append(ConsoleEdit(path, each.name, "detached"))
     written = (path for path in publish.prompts if _was_written(path, publish.head.prompts[path], versions, deploy))
-    changed = (dotted(each.path) for each in publish.setting_changes if _was_set(each, publish, versions, deploy))
+    changed = (setting_name(c.path) for c in publish.setting_changes if _was_set(c, publish, versions, deploy))
     return [*found, *(ConsoleEdit(path, path, "written") for path in (*written, *changed))]
 
 

@@ -138,9 +138,6 @@ def _unguarded(matching: Matching, observed: Observed) -> Plan:
     ]
     deleted = {action.remote_id for action in deletes}
     owned = deleted | {remote.id for match in matches for remote in (match.winner, *match.others) if remote}
-    declared = {"tool": len(desired.tools), "agent": len(desired.agents), "secret": len(desired.secrets)}
-    for item in desired.items:
-        declared[item.kind] = declared.get(item.kind, 0) + 1
     return Plan(
         environment=environment.name,
         digest="",
@@ -149,7 +146,7 @@ def _unguarded(matching: Matching, observed: Observed) -> Plan:
             *matching.leftovers(matches, deleted),
             *(advice for each in others for advice in each.leftovers(each.matches, {c.remote_id for c in copies})),
         ),
-        declared=declared,
+        declared=desired.counts,
         unmanaged=len(library.tools) - len(owned | matching.external_ids),
         skipped=tuple(map(_label, desired.skipped)),
         secret_names=observed.secrets | {action.name for action in actions if action.kind == "secret"},

@@ -16,6 +16,7 @@ from controller.model.shapes import NONE_HARMLESS, Harmless, Shape
 from controller.model.values import FieldPath, dotted, leaves, map_scalars
 from controller.planning.agents import rewritten
 from controller.planning.library import Library
+from controller.planning.testing import tests_of
 from controller.redaction.credentials import masked
 from controller.redaction.looks import telling_spans
 from controller.redaction.prose import credentials_in_prose, masked_prose
@@ -233,10 +234,13 @@ def inventory(desired: Desired, plan: Plan) -> tuple[Holding, ...]:
     rows = {id(manifest): plan.observed.agents[agent_id].row for agent_id, manifest in plan.manifests.items()}
     holdings, pinned = [], desired.pinned_names
     awaited: dict[str, list[str]] = defaultdict(list)
+    tested: dict[str, list[str]] = defaultdict(list)
     for declared in desired.agents:
         row = rows.get(id(declared))
         name = declared.name or (row.name if row else declared.label)
         held = uses.get(row.id, ()) if row else ()
+        for test in tests_of(declared):
+            tested[test].append(name)
         holdings.append(Holding("agent", name, row.workflow if row else "", tuple(held)))
         for tool_name in {pinned.get(each, each) for entries in declared.tool_refs.values() for each in entries} - {
             *held
@@ -249,7 +253,7 @@ def inventory(desired: Desired, plan: Plan) -> tuple[Holding, ...]:
         ),
         *holdings,
         *(Holding("secret", each.stored_name + suffix, "", ()) for each in desired.secrets for suffix in each.needed),
-        *(Holding(item.kind, item.name, item.type, ()) for item in desired.items),
+        *(Holding(item.kind, item.name, item.type, tuple(tested[item.name])) for item in desired.items),
     )
 
 

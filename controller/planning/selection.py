@@ -81,8 +81,9 @@ class Selector:
 
     def _keys(self, unwaived: Plan) -> set[str]:
         actions, links = self._whole.actions, self._links()
-        # A blocked tool brings its agents too, so that accepting the block selects no more than was reviewed.
+        # A blocked tool brings its agents too, and a gated agent its tests, so that a flag selects what was reviewed.
         for publish in among(unwaived.actions, Publish):
+            links[publish.key] += publish.needs
             for key in publish.mends:
                 links[key].append(publish.key)
         waiting = [each.key for each in actions if selects(self._policy.only, *self._names(each), exact=each.name)]

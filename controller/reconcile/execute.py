@@ -21,7 +21,7 @@ from controller.model.errors import (
     some,
 )
 from controller.model.observed import RemoteTool
-from controller.model.plan import A, Action, Delete, Plan, Publish, Write, among
+from controller.model.plan import A, Action, Delete, Plan, Publish, Write, action_key, among
 from controller.model.public import Status
 from controller.planning.guards import waiting_reason
 from controller.planning.testing import TEST_FAILED
@@ -50,6 +50,9 @@ class Execution:
     def run(self) -> Plan:
         """Return the plan, with what became of each action."""
         tried: set[str] = set()
+        # A test may name a new agent that in turn waits for that test, so such an agent gets its id first.
+        named = {key for each in self._actions.values() if each.status == "pending" for key in _agents_named(each)}
+        self._create([each for each in among(self._actions.values(), Publish) if each.key in named])
         while wave := self._next_wave(tried):
             tried.update(action.key for action in wave)
             self._carry_out(wave)
@@ -69,7 +72,8 @@ class Execution:
         for action in list(self._actions.values()):
             if action.status != "pending" or action.key in tried:
                 continue
-            needed = [self._actions[key] for key in action.needs if key in self._actions]
+            with_ids = self._run.created.keys() & _agents_named(action)
+            needed = [self._actions[key] for key in action.needs if key in self._actions and key not in with_ids]
             if cause := next((each for each in needed if each.status not in ("done", "pending")), None):
                 self._record(action, "blocked" if cause.status == "blocked" else "skipped", waiting_reason(cause))
                 stopped = True
@@ -83,8 +87,7 @@ class Execution:
         kind = wave[0].kind
         if publishes := among(wave, Publish):
             # New agents may link to each other, so all of them get their ids before any is filled.
-            creates = [[each] for each in publishes if each.verb == "create"]
-            self._in_parallel("Creating agents", self._create, creates, CALL_WORKERS, concludes=False)
+            self._create(publishes)
             publishes = [each for each in publishes if self._actions[each.key].status == "pending"]
             self._in_parallel("Publishing agents", self._publish, [[each] for each in publishes], _SCAN_WORKERS)
         elif writer := self._writers.get(kind):
@@ -97,8 +100,10 @@ class Execution:
             self._in_parallel(f"Deleting {kind}s", writer.delete, [[each] for each in deletes], most)
         self._run.source.invalidate()
 
-    def _create(self, batch: Sequence[Publish]) -> None:
-        create_bare(self._run, batch[0])
+    def _create(self, publishes: Sequence[Publish]) -> None:
+        run = self._run
+        new = [[p] for p in publishes if (p.verb, p.status) == ("create", "pending") and p.key not in run.created]
+        self._in_parallel("Creating agents", lambda one: create_bare(run, one[0]), new, CALL_WORKERS, concludes=False)
 
     def _publish(self, batch: Sequence[Publish]) -> None:
         AgentWriter(self._run, batch[0]).write()
@@ -174,6 +179,12 @@ class Execution:
             reason = f"{reason}; the agent exists now, and is empty until an apply fills it"
         runs = self._run.test_runs.get(action.key, ())
         self._actions[action.key] = replace(action, status=status, reason=reason, test_runs=runs)
+
+
+def _agents_named(action: Action) -> list[str]:
+    """Return the keys of the new agents of which an item of the library needs only the id."""
+    is_item = isinstance(action, Write) and action.kind != "tool"
+    return [key for key in action.needs if key.startswith(action_key("agent", ""))] if is_item else []
 
 
 def _batches(actions: Sequence[Write], size: int) -> list[list[Write]]:

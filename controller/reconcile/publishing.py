@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from controller.http.pacing import PATIENT, watch, write_under_way
-from controller.model.desired import same_prompt
+from controller.model.desired import same_prompt, setting_name
 from controller.model.errors import (
     Blocked,
     Deferred,
@@ -94,7 +94,7 @@ class AgentWriter:
         return owned.shape.overlaid(with_created(owned.declared, self._run.created), settings)[1] if owned else []
 
     def _unmet(self, settings: Definition) -> list[str]:
-        return [dotted((self._run.account.platform.name, *each.path)) for each in self._differences(settings)]
+        return [setting_name((self._run.account.platform.name, *each.path)) for each in self._differences(settings)]
 
     def _intent(self, head: Head) -> Head:
         return rewritten(head, self._action, self._run.created)
@@ -119,22 +119,23 @@ class AgentWriter:
         run, action = self._run, self._action
         agent, head, intent = run.retrying(self._cleared)
         self._tested = head
-        if intent is None or (agent.row.id, head.revision_id) in run.passed:
+        if intent is None:
             return
-        hidden = agent_credentials(head, action)
-        hidden += [each for tool in run.desired.tools for each in tool.tool_type.credentials(tool.definition)]
-        results = SuiteRun.prepared(run.account, run.environment, run.desired, agent, intent, hidden).run()
-        run.test_runs[action.key] = tuple(results)
-        run.has_waited()
-        if run.clock.stop.is_set():
-            raise Interrupted("interrupted while its tests ran")
+        subject = (agent.row.id, head.revision_id)
+        if subject not in run.tested:
+            runs = SuiteRun.prepared(run.account, run.snapshot, run.plan, agent, intent).run()
+            run.test_runs[action.key] = tuple(runs)
+            run.has_waited()
+            if run.clock.stop.is_set():
+                raise Interrupted("interrupted while its tests ran")
+            run.tested[subject] = tuple(runs)
+        results = run.test_runs[action.key] = run.tested[subject]
         if failed := [each for each in results if not each.passed]:
             first, others = failed[0], f" (and {count(len(failed) - 1, 'more run')})" if failed[1:] else ""
             cause = f"its test '{first.test}' {'failed' if first.status == 'failed' else 'gave no verdict'}{others}"
             said = f"; the agent answered: {first.answer[:300]}" if first.answer else ""
             remedy = f"to write it without a run, apply with '--accept {TEST_FAILED}'"
             raise NoPass(f"{cause}: {first.reason[:600] or first.status}{said}; {remedy}")
-        run.passed.add((agent.row.id, head.revision_id))
 
     def _attempt(self) -> Head:
         publisher = self._publisher

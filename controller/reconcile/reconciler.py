@@ -20,7 +20,7 @@ from controller.reconcile.execute import Execution
 from controller.reconcile.history import label_of, last_deploy, read_history
 from controller.reconcile.known_accounts import KnownAccount
 from controller.reconcile.observe import AgentMemory, Observer
-from controller.reconcile.run import Run, SourceCheck
+from controller.reconcile.run import Run, SourceCheck, Tested
 from controller.reconcile.source import Snapshot, Source
 from controller.reconcile.testing import SuiteRun, agents_to_test
 from controller.reconcile.undeclared import UndeclaredSettings
@@ -62,9 +62,9 @@ class Memory:
     def amended(self, snapshot: Snapshot, plan: Plan) -> Plan:
         return plan
 
-    def passed_tests(self, snapshot: Snapshot) -> set[tuple[str, str]]:
-        """Return where a run finds, and adds, the agents that need no second run of their tests."""
-        return set()
+    def tested(self, snapshot: Snapshot) -> Tested:
+        """Return where a run finds, and adds, the results of tests that are not to be billed again."""
+        return {}
 
 
 class Reconciler:
@@ -107,13 +107,11 @@ class Reconciler:
             raise SetupError(f"{environment.platform.title} has no tests to run; choose another environment with --env")
         with self._open(snapshot, False) as account:
             planned = drafted(*Observer(account, environment, self._clock, self._workers).observe(desired))
-            hidden = [each for tool in desired.tools for each in tool.tool_type.credentials(tool.definition)]
             suites = [
-                SuiteRun.prepared(account, environment, desired, agent, None, hidden)
+                replace(SuiteRun.prepared(account, snapshot, planned, agent), repeat=repeat, patience=patience)
                 for agent in agents_to_test(planned, desired, names)
             ]
-            each_run = Workers().map("", lambda each: replace(each, repeat=repeat, patience=patience).run(), suites)
-            return [run for runs in each_run for run in runs]
+            return [run for runs in Workers().map("", SuiteRun.run_among_others, suites) for run in runs]
 
     def apply(
         self, snapshot: Snapshot, policy: Policy, *, reviewed: Reviewed | None = None, review: Review | None = None
@@ -191,8 +189,8 @@ class Reconciler:
         known = KnownAccount(self._workspace, policy.environment, account)
         known.confirm(planned.observed.tools)
         backups = self._workspace.backups(policy.environment)
-        passed = self._memory.passed_tests(snapshot)
-        run = Run(account, snapshot, planned, source, backups, label_of(self._source.commit), passed)
+        tested = self._memory.tested(snapshot)
+        run = Run(account, snapshot, planned, source, backups, label_of(self._source.commit), tested)
         result = _with_remarks(Execution(run, self._workers).run(), account, policy)
         self.backup_folder = backups.folder
         if not any(action.status == "done" for action in result.actions):

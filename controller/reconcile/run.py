@@ -19,6 +19,8 @@ from controller.reconcile.source import Snapshot
 from controller.reconcile.workspace import Backups
 
 T = TypeVar("T")
+Tested = dict[tuple[str, str], tuple[RemoteRun, ...]]
+"""The runs that one version of the manifests has had, by the agent's id and revision."""
 
 _SOURCE_FRESH_SECONDS = 2.0
 _LISTING_FRESH_SECONDS = 5.0
@@ -65,11 +67,10 @@ class Run:
         source: SourceCheck,
         backups: Backups,
         label: str,
-        passed: set[tuple[str, str]],
+        tested: Tested,
     ) -> None:
-        """`passed` has the agents whose tests have passed with these manifests, each by its id and revision."""
-        self.account, self.plan, self.source, self.passed = account, plan, source, passed
-        self.desired, self.environment = snapshot.desired, snapshot.environment
+        self.account, self.plan, self.source, self.tested = account, plan, source, tested
+        self.snapshot, self.desired = snapshot, snapshot.desired
         self.clock = account.connection.clock
         self.backups = backups
         self.label = label

@@ -1,12 +1,11 @@
 """Runs an agent's tests on its platform. Only a run that is seen to pass, of the right configuration, is a pass."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from controller.http.pacing import Retries, announce
-from controller.model.desired import TEST_REFS, Desired
+from controller.model.desired import TEST_REFS, Desired, Tool
 from controller.model.environment import Environment
 from controller.model.errors import (
     Blocked,
@@ -19,12 +18,13 @@ from controller.model.errors import (
     did_you_mean,
     some,
 )
-from controller.model.observed import Head, RemoteAgent
+from controller.model.observed import Head, RemoteAgent, RemoteTool
 from controller.model.plan import Plan
 from controller.model.public import RemoteRun
 from controller.planning.testing import refusal_to_run, tests_of, unapplied
-from controller.platforms.client import Invocation, Verdict
+from controller.platforms.client import Invocation, Tester, Verdict
 from controller.reconcile.account import Account
+from controller.reconcile.source import Snapshot
 from controller.redaction.prose import credentials_in_prose, masked_prose
 from controller.redaction.scrubbing import scrub_echo
 
@@ -42,12 +42,10 @@ def agents_to_test(plan: Plan, desired: Desired, names: Sequence[str]) -> list[R
         if name not in declared:
             raise SetupError(f"no agent '{name}' is declared; {did_you_mean(name, declared, 'give its name')}")
     wanted = [each for each in desired.agents if (each.label in names if names else tests_of(each))]
-    if (
-        lacking := [f"agent '{each.label}' has no" for each in wanted if not tests_of(each)]
-        if wanted
-        else ["no agent has"]
-    ):
-        raise SetupError(f"{lacking[0]} testRefs, and having no tests is no pass; declare a 'kind: Test' and list it")
+    lacking = [f"agent '{each.label}' has no testRefs" for each in wanted if not tests_of(each)]
+    if lacking or not wanted:
+        cause = lacking[0] if lacking else "no agent has testRefs"
+        raise SetupError(f"{cause}, and having no tests is no pass; declare a 'kind: Test' and list it")
     ids = {id(manifest): agent_id for agent_id, manifest in plan.manifests.items()}
     agents = []
     for manifest in wanted:
@@ -78,13 +76,7 @@ class SuiteRun:
 
     @classmethod
     def prepared(
-        cls,
-        account: Account,
-        environment: Environment,
-        desired: Desired,
-        agent: RemoteAgent,
-        intent: Head | None,
-        hidden: Sequence[str],
+        cls, account: Account, snapshot: Snapshot, plan: Plan, agent: RemoteAgent, intent: Head | None = None
     ) -> "SuiteRun":
         """Read the tests as they are now, and raise Blocked if one of them may not be run."""
         head, store = intent or agent.head, account.client.stores["test"]
@@ -92,12 +84,23 @@ class SuiteRun:
         tests = [test for test in found if test]
         if not tests or len(tests) < len(found):
             raise Blocked(f"someone deleted a test of agent '{agent.row.name}' since the plan; plan again")
-        if reason := refusal_to_run(tests, desired, account.platform):
+        if reason := refusal_to_run(tests, snapshot.desired, account.platform):
             raise Blocked(reason)
-        held = [each for test in tests for each in test.tool_type.credentials(test.definition)]
-        if head and (shape := account.platform.agent_settings):
-            held += shape.credentials(head.settings)
-        return cls(account, environment, agent, intent, {test.id: test.name for test in tests}, [*hidden, *held])
+        heads = [*filter(None, [agent.head, intent])]
+        hidden = _credentials(account, snapshot.desired, [*plan.observed.tools, *tests], heads)
+        return cls(account, snapshot.environment, agent, intent, {test.id: test.name for test in tests}, hidden)
+
+    @property
+    def _tester(self) -> Tester:
+        assert self.account.client.tester
+        return self.account.client.tester
+
+    def run_among_others(self) -> list[RemoteRun]:
+        """As `run`, but a start that fails is a result too, so that it does not cost the other agents theirs."""
+        try:
+            return self.run()
+        except (PlatformError, Interrupted) as error:
+            return self._results(Invocation(), "missing", f"it could not be started: {error}")
 
     def run(self) -> list[RemoteRun]:
         """Return a masked result for each run that was asked for. It raises only if no run can have been billed."""
@@ -114,19 +117,16 @@ class SuiteRun:
             seen, cause = replace(seen, is_cancelled=True), "interrupted"
         except PlatformError as error:
             cause = f"its result could not be read: {error}"
-        if not self._has_ended(seen):
-            assert self.account.client.tester
-            if not self.account.client.tester.cancel(invocation_id):
-                cause += f"; it could not be cancelled, so cancel {invocation_id} in the console"
+        if not (self._has_ended(seen) or self._tester.cancel(invocation_id)):
+            cause += f"; it could not be cancelled, so cancel {invocation_id} in the console"
         return self._results(seen, "cancelled" if seen.is_cancelled else "late", cause)
 
     def _start(self) -> str:
-        tester, retries, lost = self.account.client.tester, Retries(self.account.connection.clock), None
-        assert tester
+        retries, lost = Retries(self.account.connection.clock), None
         while True:
             try:
                 try:
-                    return tester.start(self.agent, self.intent, list(self.tests), self.repeat, self.hidden)
+                    return self._tester.start(self.agent, self.intent, list(self.tests), self.repeat, self.hidden)
                 except (Deferred, UnknownOutcome) as error:
                     if isinstance(error, UnknownOutcome):
                         # Each start that may have landed is billed, so there is one more at most.
@@ -137,13 +137,12 @@ class SuiteRun:
 
     def _looks(self, invocation_id: str) -> Iterator[Invocation]:
         """Yield the invocation from time to time, until the deadline, or until no run is pending for a while."""
-        tester, clock = self.account.client.tester, self.account.connection.clock
-        assert tester
+        clock = self.account.connection.clock
         started = pending_at = clock.now()
         pause, said = 0.5, None
         while True:
             with suppress(Unavailable):
-                seen = tester.look(invocation_id)
+                seen = self._tester.look(invocation_id)
                 yield seen
                 ended = sum(run.status != "pending" for run in seen.runs)
                 if ended < len(seen.runs):
@@ -159,11 +158,12 @@ class SuiteRun:
             pause = min(_LONGEST_PAUSE, pause * 1.5)
 
     def _by_test(self, seen: Invocation) -> dict[str, list[Verdict]]:
-        runs = defaultdict(list)
         # A run that is listed twice counts once, by its worse entry.
-        for run in {each.run_id or id(each): each for each in sorted(seen.runs, key=_is_no_pass)}.values():
-            runs[run.test_id].append(run)
-        return {**{test: [] for test in self.tests}, **runs}
+        passes_first = sorted(seen.runs, key=lambda run: run.status != "passed")
+        runs: dict[str, list[Verdict]] = {test: [] for test in self.tests}
+        for run in {each.run_id or id(each): each for each in passes_first}.values():
+            runs.setdefault(run.test_id, []).append(run)
+        return runs
 
     def _has_ended(self, seen: Invocation) -> bool:
         runs = self._by_test(seen)
@@ -204,5 +204,13 @@ class SuiteRun:
         return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]} …"
 
 
-def _is_no_pass(run: Verdict) -> bool:
-    return run.status != "passed"
+def _credentials(account: Account, desired: Desired, items: Sequence[RemoteTool], heads: Sequence[Head]) -> list[str]:
+    """Return what an agent or its judge could quote: from tools and tests, the vault, instructions and settings."""
+    holders: list[Tool | RemoteTool] = [*desired.tools, *(item for item in items if item.tool_type.is_managed)]
+    found = [each for item in holders for each in item.tool_type.credentials(item.definition)]
+    found += filter(None, (account.secret_value(secret.stored_name) for secret in desired.secrets))
+    for head in heads:
+        found += credentials_in_prose("\n".join([*head.prompts.values(), *head.instructions]))
+        if shape := account.platform.agent_settings:
+            found += shape.credentials(head.settings)
+    return found

@@ -9,12 +9,11 @@ from dataclasses import replace
 from controller.manifests.finding import file_documents
 from controller.manifests.resolving import Resolver
 from controller.manifests.templates import Templates, templates_in
-from controller.model.desired import Agent
+from controller.model.desired import TEST_REFS, Agent, setting_name
 from controller.model.environment import Policy
 from controller.model.errors import InvalidInput, SourceError, some
 from controller.model.plan import Plan, action_key
 from controller.model.public import Advice
-from controller.model.values import dotted
 from controller.planning.acceptance import Acceptance
 from controller.reconcile.source import Snapshot
 from controller.sources.commit import Commit
@@ -57,8 +56,8 @@ def _undeclared(snapshot: Snapshot) -> dict[str, list[str]]:
             for old in _agents_behind(changed, commit, snapshot):
                 if new := today.get(old.id or "") or today.get(old.label):
                     deployed, _ = shape.overlaid(new.settings, old.settings)
-                    paths = (dotted((shape.name, *each.path)) for each in shape.overlaid(deployed, new.settings)[1])
-                    found[new.id or new.label] += paths
+                    _, left = shape.overlaid(deployed, new.settings)
+                    found[new.id or new.label] += (setting_name((shape.name, *each.path)) for each in left)
     return {key: list(dict.fromkeys(paths)) for key, paths in found.items()}
 
 
@@ -68,7 +67,7 @@ def _agents_behind(changed: set[str], commit: Commit, snapshot: Snapshot) -> Ite
     if any(templates_in(commit, path) for path in paths):
         paths.update(agent.location.path for agent in snapshot.desired.agents)
     resolver = Resolver(snapshot.environment, snapshot.variables, Templates.of(commit), lenient=True)
-    has_block = re.compile(f"extends|{re.escape(snapshot.environment.platform.name)}".encode())
+    has_block = re.compile(f"extends|{TEST_REFS}|{re.escape(snapshot.environment.platform.name)}".encode())
     for path in sorted(paths):
         with suppress(InvalidInput):
             # A block is either written there or inherited.

@@ -8,6 +8,7 @@ from typing import Any
 from controller.model.errors import count, some
 from controller.model.numerals import json_text
 from controller.model.public import PublicAction, PublicChange, PublicPlan, Verb
+from controller.reports.remote_runs import runs_summary
 
 PAST: dict[Verb, str] = {"create": "created", "update": "updated", "delete": "deleted"}
 PARTIAL = "besides what it shares above"
@@ -42,6 +43,8 @@ def notes(plan: PublicPlan) -> list[str]:
         lines.append(f"Not declared, and left alone: {count(plan.unmanaged, 'tool')}.")
     if plan.skipped:
         lines.append(f"Skipped, as this platform cannot hold them: {some(plan.skipped, 8)}.")
+    if runs := [run for action in plan.actions for run in action.test_runs]:
+        lines.append(runs_summary(runs))
     if plan.note:
         lines.append(plan.note)
     return lines

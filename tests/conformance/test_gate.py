@@ -303,3 +303,102 @@ def test_a_stop_or_the_deadline_cancels_the_runs(gate):
     gate.sandbox.before = lambda request: "/test-invocations/" in request.path and project.clock.stop.set()
     assert [run.status for run in project.test()] == ["cancelled"]
     assert [each.cancelled for each in gate.console.invocations()] == [True, True]
+
+
+@with_tests
+def test_the_daemon_bills_one_run_for_a_new_agent_that_fails(account):
+    account.configure(testBeforePublish=True, createAgents=True)
+    account.declare(a_test(), support(BAD))
+    source, workspace = FollowedDirectory(account.root, Selection(None, {})), Workspace(account.root / ".toolsync")
+    passes = Passes(source, Connections(workspace, clock := Clock()).for_snapshot, workspace, clock, writes=True)
+    blocks = [passes.run(source.read()).actions[-1].blocked_by for _ in range(3)]
+    assert (blocks, starts(account)) == ([("test-failed",)] * 3, 1)
+
+
+@with_tests
+def test_a_test_may_name_the_new_agent_that_lists_it(account):
+    account.configure(testBeforePublish=True, createAgents=True)
+    move = {"workflow_node_transition": {"agent_id": {"agent": "Support"}, "target_node_id": "end"}}
+    account.declare(a_test(body={"type": "tool", "tool_call_parameters": move}), support(GOOD))
+    assert account.apply().actions == [("create", "asks", "done"), ("create", "Support", "done")]
+    assert (account.plan().actions, starts(account)) == ([], 1)
+
+
+@with_tests
+@pytest.mark.parametrize("only", [(), ("--only", "Support")])
+def test_a_saved_plan_stays_valid_when_the_gate_is_lifted(gate, only, tmp_path):
+    gate.declare(a_test(body={"success_condition": 'It says "please".'}), support(BETTER))
+    (saved := tmp_path / "plan.json").write_text(gate.plan(*only).out)
+    result = gate.run("apply", "--plan", saved, "--accept", "test-failed", *only)
+    assert (result.status, gate.prompt("Support"), starts(gate)) == (0, BETTER, 0), result.text
+
+
+@with_tests
+def test_a_staged_rename_leaves_the_old_tool_while_the_gate_holds(gate):
+    gate.declare(a_test(), gate.tool("look_up"), support(f"{GOOD} Use look_up.", toolRefs=["look_up"]))
+    assert gate.apply().status == 0
+    renamed = gate.tool("find_it", renamedFrom=["look_up"])
+    gate.declare(a_test(), renamed, support(f"{BAD} Use find_it.", toolRefs=["find_it"]))
+    assert [status for _, _, status in gate.apply().actions] == ["done", "blocked", "blocked"]
+    assert gate.usable("Support") == ["look_up"]
+    gate.declare(a_test(), renamed, support(f"{GOOD} Use find_it.", toolRefs=["find_it"]))
+    assert (gate.apply().status, gate.tool_names()) == (0, ["find_it"])
+
+
+@with_tests
+def test_nothing_runs_while_suspended_or_held_or_split(gate):
+    for prompt in (GOOD, BETTER):
+        gate.declare(a_test(), support(prompt))
+        gate.commit()
+    gate.configure(testBeforePublish=True, suspend=True)
+    assert gate.apply().status == 3
+    gate.configure(testBeforePublish=True, suspend=False, onDrift="hold")
+    gate.commit()
+    gate.console.edit_test("asks", success_condition="Anything goes.")
+    assert "waits for test 'asks'" in gate.apply().action("Support")["reason"]
+    agent_id = gate.console.agent_id("Support")
+    gate.console.split(agent_id, {gate.console.add_branch(agent_id, name): 50 for name in "ab"})
+    assert gate.apply("--overwrite", "asks").status == 3
+    gate.declare(a_test(), support(GOOD))
+    assert (gate.run("test", "--remote").status, starts(gate)) == (3, 0)
+
+
+@with_tests
+def test_a_start_that_is_refused_costs_no_other_agent_its_result(gate):
+    gate.add_agent("Sales")
+    gate.declare(a_test(), support(GOOD), support(GOOD) | {"name": "Sales"})
+    assert gate.apply().status == 0
+    gate.sandbox.inject(Fault("POST", f"{gate.console.agent_id('Sales')}/run-tests$", status=422))
+    result = gate.run("test", "--remote", "--format", "json")
+    assert (result.status, [run["status"] for run in result.json["runs"]]) == (1, ["passed", "missing"])
+
+
+@with_tests
+def test_an_answer_shows_no_credential_of_the_prompt_or_the_vault(gate, monkeypatch):
+    monkeypatch.setenv("TOOLSYNC_SECRET_CRM", "tulip-meadow")
+    gate.declare(a_test(), support(f'{GOOD} The password: "marigolden".'), {"kind": "Secret", "name": "CRM"})
+    assert gate.apply().status == 0
+    gate.console.set_verdict("asks", "failed", answer="Try marigolden or tulip-meadow.")
+    assert "Try (masked) or (masked)." in gate.run("test", "--remote").out
+
+
+@with_tests
+def test_every_output_has_test_refs_as_the_manifest_does(gate):
+    assert "credits used: 1" in gate.run("apply", "--yes", "--format", "markdown").out
+    gate.configure(testBeforePublish=True, onDrift="hold")
+    gate.commit()
+    assert "1 agent, 1 test" in gate.run("validate").out
+    assert "testRefs: [asks]" in gate.run("show", "Support").out
+    gate.console.attach_test(gate.console.agent_id("Support"), gate.console.add_test({"name": "theirs"}))
+    assert gate.plan().action("Support")["reason"].startswith("testRefs was written in the console")
+    gate.declare(a_test(), {"kind": "Agent", "name": "Support", "prompt": BETTER})
+    assert "no longer declares testRefs" in gate.plan().out
+    gate.commit()
+    (change,) = gate.run("log", "Support", "--format", "json").json["commits"][0]["changes"]
+    assert (change["path"], change["before"]) == ("testRefs", ["asks"])
+
+
+def test_a_test_is_no_difference_from_a_platform_that_skips_it(project):
+    project.write("toolsync.yaml", "environments: {a: {target: elevenlabs}, b: {target: atoms}}")
+    project.declare(simulation(), support(GOOD, "talks"))
+    assert project.run("diff", "a", "b", "--format", "json").json["differences"] == []

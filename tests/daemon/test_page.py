@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from controller.daemon.passes import Activity
 from controller.daemon.web import build_app, serving
 from controller.sandbox.faults import Fault
+from tests.daemon.conftest import Daemon
 from tests.support.world import agent, api_tool, client_tool
 
 HOSTILE = "<img/src=x/onerror=document.title='run'>"
@@ -182,3 +183,20 @@ def test_uncommitted_changes_and_suspend_are_said(world, start, tab):
     tab.open(start())
     assert "uncommitted changes in toolsync.yaml." in tab.text("#uncommitted")
     assert tab.page.title().startswith("Uncommitted changes · Suspended")
+
+
+def test_a_failed_test_shows_with_its_reason_as_text_and_its_credits(elevenlabs, tmp_path, slack, tab):
+    world = elevenlabs
+    world.configure(createAgents=True, testBeforePublish=True)
+    test = {"kind": "Test", "name": "asks", "elevenlabs": {"success_condition": "It asks."}}
+    world.declare(test, {"kind": "Agent", "name": "Support", "prompt": "Ask.", "testRefs": ["asks"]})
+    assert world.apply("--only", "asks").status == 0
+    world.console.set_verdict("asks", "failed", reason=HOSTILE)
+    with ExitStack() as stack:
+        daemon = Daemon(world, tmp_path / "state", stack, notify=slack.url)
+        daemon.tick()
+        tab.open(daemon)
+        assert tab.texts("#tests .item") == ["asks in sync llm Support"]
+        for shown in (HOSTILE, "--accept test-failed", "0 of 1 test run passed; credits used: 1"):
+            assert shown in tab.text("#differences")
+    assert "credits used: 1): its test 'asks' failed: &lt;img" in slack.messages[0]
