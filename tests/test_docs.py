@@ -146,6 +146,13 @@ def test_the_guide_to_whole_agents_fills_a_second_workspace(project):
     assert ("create", "Returns desk", "done") in project.apply("--env", "atoms").actions
 
 
+def test_the_guide_to_testing_agents_ends_in_a_pass(project):
+    (project.root / "toolsync.yaml").unlink(missing_ok=True)
+    project.run("init", "--empty", "--target", "elevenlabs")
+    follow((REPOSITORY / "docs/guides/agent-tests.md").read_text(), project)
+    assert 'tests="1" failures="0" errors="0"' in (project.root / "report.xml").read_text()
+
+
 def test_the_readme_shows_a_real_plan(project):
     shutil.copytree(REPOSITORY / "tools.d", project.root / "tools.d", dirs_exist_ok=True)
     shutil.copy(REPOSITORY / "toolsync.yaml", project.root)
