@@ -68,12 +68,12 @@ def import_tools(
             offers = CliExport(
                 found.platform, [*folder_items(found.platform, data)], checkout.config, importer
             ).offers()
-        elif found.platform and (agent := found.platform.exported("agent", data)):
-            agent = replace(agent, name=agent.name or (path.stem if path else ""))
+        elif found.platform and found.kind != "export" and (item := found.platform.exported(found.kind, data)):
+            item = replace(item, name=item.name or (path.stem if path else ""))
             folders = [*(path.resolve().parents[:3] if path else ()), checkout.tree.root / MANIFEST_FOLDER]
-            items = with_neighbours(found.platform, agent, folders)
+            items = with_neighbours(found.platform, item, folders)
             offers = CliExport(found.platform, items, checkout.config, importer).offers()
-            names = names or [agent.name]
+            names = names or [item.name]
         elif found.platform:
             export = VendorExport(found.platform, found.platform.exported_tools(data) or (), checkout.config)
             offers = export.offers(importer.variables_for(export.tools))
@@ -158,9 +158,11 @@ def _chosen(offers: Sequence[Offer], names: Sequence[str], label: str) -> list[C
             remedy = did_you_mean(name, [each.name for each in offers], "see its names with --list")
             unknown.append(Candidate(name, reason=f"{label} has no such tool; {remedy}"))
     candidates = [each.candidate() for each in chosen.values()]
-    needs = {name for each in candidates for name in each.needs}
-    needed = [each for at, each in enumerate(offers) if each.kind == "tool" and each.name in needs and at not in chosen]
-    return sorted([*(each.candidate() for each in needed), *candidates, *unknown], key=lambda each: each.kind != "tool")
+    others = {(each.kind, each.name): each for at, each in enumerate(offers) if at not in chosen}
+    # The list grows as it is read: an agent brings its tests, and those their tools.
+    for candidate in candidates:
+        candidates += [others.pop(key).candidate() for key in candidate.needs if key in others]
+    return sorted([*candidates, *unknown], key=lambda each: (each.kind != "tool", each.kind == "agent"))
 
 
 def _show_json(results: Sequence[Imported], *, list_only: bool) -> None:
@@ -183,7 +185,8 @@ def _show_json(results: Sequence[Imported], *, list_only: bool) -> None:
 
 def _counted(results: Sequence[Imported]) -> str:
     kinds = Counter(each.kind for each in results) or {"tool": 0}
-    return " and ".join(count(number, kind) for kind, number in kinds.items())
+    *first, last = (count(number, kind) for kind, number in kinds.items())
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _show_list(results: Sequence[Imported]) -> None:

@@ -1,4 +1,4 @@
-"""Turns the files of a vendor's CLI into candidates for `toolsync import`: agents, and the tools that they use."""
+"""Turns the files of a vendor's CLI into candidates for `toolsync import`: agents, their tests and their tools."""
 
 import re
 from collections import defaultdict
@@ -16,17 +16,20 @@ from controller.editing.offers import Offer, VendorExport, offered
 from controller.importing.candidates import Candidate
 from controller.importing.formats import Format, recognize
 from controller.importing.spec import Refused
+from controller.model.desired import TEST_REFS
 from controller.model.environment import Config
 from controller.model.errors import InvalidInput
-from controller.model.links import Directory, links_in
+from controller.model.links import Directory, KeyLink, Link, links_in
 from controller.model.settings import SettingsShape
-from controller.model.values import Definition, as_mapping, dotted, leaves
+from controller.model.values import Definition, as_mapping, dig, dotted, leaves
 from controller.platforms import every_platform
 from controller.platforms.base import Platform
 from controller.platforms.files import Exported, Index
+from controller.platforms.settings import PassedThrough
 from controller.sources.directory import Directory as Folder
 
 _PULL = "adopt it with `toolsync pull --settings`"
+_LITERAL = "the id {} stays literal, at {}; it may hold in one account only"
 
 
 def cli_folder(path: Path, data: Any) -> tuple[Format, Path] | None:
@@ -74,15 +77,15 @@ def _rows(folder: Folder, index: Index) -> list[dict[str, Any]]:
     return rows
 
 
-def with_neighbours(platform: Platform, agent: Exported, folders: Sequence[Path]) -> list[Exported]:
-    """Return an agent, after what the first usable indexes in these folders list, which name the ids in it."""
+def with_neighbours(platform: Platform, item: Exported, folders: Sequence[Path]) -> list[Exported]:
+    """Return an item, after what the first usable indexes in these folders list, which name the ids in it."""
     for root in folders:
         with suppress(Refused, InvalidInput):
             if items := list(folder_items(platform, root)):
-                twins = [each for each in items if (each.kind, each.name) == (agent.kind, agent.name)]
+                twins = [each for each in items if (each.kind, each.name) == (item.kind, item.name)]
                 own_id = twins[0].id if len(twins) == 1 else None
-                return [*(each for each in items if each not in twins), replace(agent, id=own_id)]
-    return [agent]
+                return [*(each for each in items if each not in twins), replace(item, id=own_id)]
+    return [item]
 
 
 class CliExport:
@@ -90,7 +93,12 @@ class CliExport:
 
     def __init__(self, platform: Platform, items: Sequence[Exported], config: Config, importer: Importer) -> None:
         assert platform.agent_settings
-        self._platform, self._shape = platform, platform.agent_settings.showing(importer.harmless)
+        self._platform = platform
+        bodies = {
+            name: kind.shape.body for name, kind in platform.kinds.items() if isinstance(kind.shape, PassedThrough)
+        }
+        shapes = {"agent": platform.agent_settings, **bodies}
+        self._shapes = {kind: shape.showing(importer.harmless) for kind, shape in shapes.items()}
         self._items: dict[tuple[str, str], list[Exported]] = defaultdict(list)
         for item in items:
             self._items[item.kind, item.name].append(item)
@@ -101,7 +109,7 @@ class CliExport:
         tools = [each.body for each in items if each.kind == "tool" and not each.reason]
         self._tools = VendorExport(platform, [*tools, *repeated], config)
         self._others = [each for each in items if each.kind != "tool" and not each.reason]
-        blocks = [(each.name, self._shape, self._whole(each)) for each in self._others]
+        blocks = [(each.name, self._shapes[each.kind], self._whole(each)) for each in self._others]
         self._variables = importer.variables_for(self._tools.tools, blocks=blocks)
 
     def offers(self) -> list[Offer]:
@@ -116,11 +124,11 @@ class CliExport:
 
     def _tool(self, offer: Offer) -> Candidate:
         tool = offer.candidate()
-        return replace(tool, warnings=[*tool.warnings, *_literal_ids(self._shape, tool.fields)])
+        return replace(tool, warnings=[*tool.warnings, *_literal_ids(self._shapes["agent"], tool.fields)])
 
     def _whole(self, item: Exported) -> Definition:
         """Return an item's block with its prompt, since a credential could be in either."""
-        return {**self._directory.with_names(self._shape.adopted(item.body) or {}), "prompt": item.prompt}
+        return {**self._directory.with_names(self._shapes[item.kind].adopted(item.body) or {}), "prompt": item.prompt}
 
     def _only_repeated(self, agent: Exported) -> list[str]:
         named = set(map(self._tool_names.get, agent.tool_ids or ()))
@@ -140,21 +148,27 @@ class CliExport:
             return refused(reason=f"{len(twins) + 1} files have this name; rename all but one, or import one by itself")
         if nameless and repeated:
             return refused(reason=f"its file repeats only some of its tools, and no index says which; {_PULL}")
-        whole = self._whole(item)
-        if not self._variables.covers(self._shape.credentials(whole)):
+        whole, shape = self._whole(item), self._shapes[item.kind]
+        if not self._variables.covers(shape.credentials(whole)):
             return refused(reason="it holds a credential that no variable can replace; take it out first")
-        block = with_variables(self._shape, whole, self._variables)
+        block = with_variables(shape, whole, self._variables)
         prompt = re.sub(r"\r\n?", "\n", block.pop("prompt")).rstrip("\n")
         names = [self._tool_names[each] for each in item.tool_ids or () if each in self._tool_names]
         refs = list(dict.fromkeys([*names, *repeated, *nameless]))
+        fields: Definition = {} if item.tool_ids is None else {"toolRefs": refs}
+        # An id that no index names stays, since leaving it out would detach that test.
+        tests = self._directory.with_names(list(dict.fromkeys(item.test_ids or ())))
+        if item.test_ids is not None:
+            fields[TEST_REFS] = [each.name if isinstance(each, Link) else each for each in tests]
+        links = [(link.kind, link.name) for link in links_in([whole, tests]) if link.kind != "agent"]
         return Candidate(
             item.name,
-            ({} if item.tool_ids is None else {"toolRefs": refs}) | {self._platform.name: block},
-            [f"{path}, which a block cannot hold" for path in item.dropped],
-            warnings=list(_literal_ids(self._shape, block)),
+            fields | {self._platform.name: block},
+            item.lost,
+            warnings=[*_literal_ids(shape, {**block, TEST_REFS: tests}), *_literal_keys(shape, whole)],
             kind=item.kind,
             prompt=prompt if prompt.strip() else "",
-            needs=[*refs, *(link.name for link in links_in(whole) if link.kind == "tool")],
+            needs=[*(("tool", name) for name in refs), *links],
         )
 
 
@@ -163,4 +177,10 @@ def _literal_ids(shape: SettingsShape, fields: Any) -> Iterator[str]:
         if leaf and isinstance(leaf, str) and not STAND_IN.search(leaf):
             key = next(step for step in reversed(path) if isinstance(step, str))
             if shape.ids.get(path) or (key.endswith(("_id", "_ids")) and re.search(r"[^\W_]{16}", leaf)):
-                yield f"the id {leaf} stays literal, at {dotted(path)}; it may hold in one account only"
+                yield _LITERAL.format(leaf, dotted(path))
+
+
+def _literal_keys(shape: SettingsShape, block: Definition) -> Iterator[str]:
+    for path in shape.keyed_by_id.paths:
+        keys = as_mapping(dig(block, *path))
+        yield from (_LITERAL.format(key, dotted(path)) for key in keys if not isinstance(key, KeyLink))

@@ -110,9 +110,9 @@ class Importer:
                     return Imported(name, f"'{key}' holds a credential that no variable can replace; take it out first")
                 fields[key] = variables.hidden(tool.tool_type, key, value, candidate.secrets)
         kind, prompt = candidate.kind, candidate.prompt
-        if missing := [each for each in candidate.needs if ("tool", each) not in self._declared]:
-            remedy = "declare each, if need be with `external: true`, and import this again"
-            return Imported(name, f"it uses tools that were not imported ({some(missing)}); {remedy}")
+        if missing := [each[1] for each in candidate.needs if each not in self._declared]:
+            remedy = "declare each, a tool if need be with `external: true`, and import this again"
+            return Imported(name, f"it uses tools or tests that were not imported ({some(missing)}); {remedy}")
         if not is_writable([name, fields, prompt]):
             return Imported(name, "its text holds half of a character; correct the \\u escape")
         path = self._path_for(kind, name)

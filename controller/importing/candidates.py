@@ -26,7 +26,7 @@ _API_KEY = re.compile(
 
 @dataclass(frozen=True)
 class Candidate:
-    """One tool of a foreign file, or one agent.
+    """One tool of a foreign file, or one test or agent.
 
     `fields` are a manifest's keys without `name`. Their text is literal: the writer escapes `${x}`, and turns any
     credential that is left in a header, a URL or a body into a variable.
@@ -41,7 +41,7 @@ class Candidate:
     warnings: Sequence[str] = ()
     kind: str = "tool"
     prompt: str = ""
-    needs: Sequence[str] = ()  # the names of the tools that it uses
+    needs: Sequence[tuple[str, str]] = ()  # the kind and the name of each tool and test that it uses
 
 
 def literal_request(

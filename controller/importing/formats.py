@@ -20,7 +20,7 @@ from controller.platforms.files import Wrapper
 
 @dataclass(frozen=True)
 class Format:
-    kind: Literal["spec", "functions", "export", "agent", "folder", "curl"]
+    kind: Literal["spec", "functions", "export", "agent", "test", "folder", "curl"]
     title: str
     platform: Platform | None = None  # the one that wrote an export
 
@@ -72,6 +72,8 @@ def _format_of(data: Any) -> Format | None:
     for platform in every_platform():
         if platform.exported("agent", data):
             return Format("agent", f"an agent file of the {platform.title} CLI", platform)
+        if platform.exported("test", data):
+            return Format("test", f"a test file of the {platform.title} CLI", platform)
     found = {_function_format(entry) for entry in records(entries(data))}
     if known := next((each for each in (_VAPI, _MCP, _ANTHROPIC, _OPENAI) if each in found), None):
         return known

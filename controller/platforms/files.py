@@ -55,7 +55,8 @@ class Exported:
     body: Definition = field(default_factory=dict)  # a tool's definition, or else the manifest's block
     id: str | None = None
     reason: str | None = None  # why it cannot be imported, with the remedy
-    dropped: Sequence[str] = ()  # the keys that no manifest can hold
+    lost: Sequence[str] = ()  # phrases for the user, each about something that no manifest can hold
     prompt: str = ""
     tool_ids: Sequence[str] | None = None  # None if the file says nothing of an agent's tools
     tools: Sequence[Definition] = ()  # those that an agent's file holds whole
+    test_ids: Sequence[str] | None = None  # None if the file says nothing of an agent's tests

@@ -105,10 +105,10 @@ def test_an_id_without_a_name_works_in_its_own_account(world):
 
 
 def test_what_is_dropped_is_listed_and_nothing_unset_is_cleared(world):
-    settings = {"auth": {"shareable_token": TOKEN}, "testing": {"attached_tests": [{"test_id": "t"}]}, "ban": None}
+    settings = {"auth": {"shareable_token": TOKEN}, "ban": None}
     result = convert(world, agent_file(top={"agent_id": "x", "platform_settings": settings}, built_in_tools={}))
     lost = [line.split()[1] for line in result.out.splitlines() if "lost:" in line]
-    assert lost == ["platform_settings.testing.attached_tests,", "agent_id,", "platform_settings.auth.shareable_token,"]
+    assert lost == ["agent_id,", "platform_settings.auth.shareable_token,"]
     block = yaml.safe_load(written(world)["agent-a.yaml"])["elevenlabs"]
     assert block == {"conversation_config": {"agent": {"prompt": {"built_in_tools": {}}}}}
 
@@ -138,6 +138,7 @@ def test_each_credential_becomes_a_variable_of_the_same_type(world, monkeypatch)
         (agent_file(tools=["end_call"]), "no tool with a name"),
         (agent_file(temperature=float("nan")), "NaN"),
         (agent_file(rag=json.loads("[" * 400 + "]" * 400)), "too deeply"),
+        (agent_file(top={"platform_settings": {"testing": {"attached_tests": ["t"]}}}), "no 'test_id'"),
         (agent_file(prompt="\ud800"), "half of a character"),
         (agent_file(top={"platform_settings": {"archived": True}}), "archived"),
     ],
@@ -177,3 +178,64 @@ def test_an_agent_is_kept_to_the_environments_of_its_platform(world):
     world.add_sandbox("atoms")
     convert(world, agent_file(tools=[webhook_config("a")]))
     assert yaml.safe_load(written(world)["agent-a.yaml"])["environments"] == ["production"]
+
+
+def with_tests(world, tool_id, agent_id, put):
+    """Write a CLI's folder. `put` gives a test its id."""
+    turn = {"role": "user", "message": "Hi.", "time_in_call_secs": 1, "agent_metadata": {"agent_id": agent_id}}
+    mocks = {"mocking_strategy": "selected", "mocked_tool_ids": [tool_id]}
+    tests = {
+        "asks": {"type": "llm", "chat_history": [turn], "success_condition": "It asks.", "dynamic_variables": {}},
+        "calls": {"type": "tool", "tool_call_parameters": {"referenced_tool": {"id": tool_id, "type": "webhook"}}},
+        "mocks": {"type": "simulation", "simulation_scenario": "A refund.", "success_conditions": ["It ends."]},
+    }
+    tests["mocks"] |= {"tool_mock_config": mocks, "tool_mock_overrides": {tool_id: [{"mock_result": "ok"}]}}
+    ids = {name: put({"name": name, **body}) for name, body in tests.items()}
+    attached = [{"test_id": ids["asks"], "workflow_node_id": "start"}, {"test_id": ids["mocks"]}, {"test_id": "tfld_1"}]
+    files = {
+        "tests": {ids[name]: {"id": ids[name], "name": name, **body} for name, body in tests.items()},
+        "tools": {tool_id: webhook_config("a")},
+        "agents": {agent_id: agent_file(top={"platform_settings": {"testing": {"attached_tests": attached}}})},
+    }
+    for key, items in files.items():
+        rows = [{"id": each, "config": f"{key[:-1]}_configs/{body['name']}.json"} for each, body in items.items()]
+        world.write(f"cli/{key}.json", json.dumps({key: rows}))
+        for row in rows:
+            world.write(f"cli/{row['config']}", json.dumps(items[row["id"]]))
+    return world.root / "cli", attached
+
+
+def test_tests_fill_an_empty_workspace_with_the_ids_of_its_tools(world):
+    folder, _ = with_tests(world, "tool_old", "agent_old", lambda body: f"test_{body['name']}")
+    result = world.run("import", folder)
+    assert "Imported 1 tool, 3 tests and 1 agent." in result.out
+    for loss in ("the workflow node start", "the folder of tests tfld_1", "which conversation"):
+        assert re.search(f"lost: .*{loss}", result.out)
+    assert "_old" not in str(written(world))
+    assert yaml.safe_load(written(world)["agent-a.yaml"])["testRefs"] == ["asks", "mocks"]
+    attached = dig(deployed(world, "A"), "platform_settings", "testing", "attached_tests")
+    assert [world.console.test(each["test_id"]).body["name"] for each in attached] == ["asks", "mocks"]
+    tool_id, mocks = world.tool_id("a"), world.console.test("mocks").body
+    assert world.console.test("calls").body["tool_call_parameters"]["referenced_tool"]["id"] == tool_id
+    assert (mocks["tool_mock_config"]["mocked_tool_ids"], [*mocks["tool_mock_overrides"]]) == ([tool_id], [tool_id])
+
+
+@pytest.mark.parametrize("has_index", [True, False])
+def test_in_its_own_workspace_an_agent_with_tests_plans_nothing(world, has_index):
+    agent_id = world.console.add_agent("A")
+    folder, attached = with_tests(world, world.console.add_tool(webhook_config("a")), agent_id, world.console.add_test)
+    world.console.edit_agent(agent_id, {"platform_settings": {"testing": {"attached_tests": attached}}})
+    if not has_index:
+        (folder / "tests.json").unlink()
+    result = world.run("import", folder / "agent_configs/A.json")
+    assert ("Imported 1 tool, 2 tests and 1 agent." if has_index else "stays literal, at testRefs") in result.out
+    plan = world.plan()
+    assert (plan.status, plan.actions) == (0, [])
+
+
+def test_one_test_file_lists_each_id_that_no_index_names(world):
+    folder, _ = with_tests(world, "tool_old", "agent_old", lambda body: f"test_{body['name']}")
+    (folder / "tools.json").unlink()
+    result = world.run("import", folder / "test_configs/mocks.json")
+    assert result.out.count("the id tool_old stays literal") == 2
+    assert list(written(world)) == ["test-mocks.yaml"]

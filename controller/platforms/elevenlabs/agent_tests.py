@@ -28,6 +28,10 @@ class AgentTestType(PassedThrough):
 AGENT_TEST = AgentTestType("test")
 
 
+def is_folder(attachment: Definition) -> bool:
+    return str(attachment.get("test_id")).startswith("tfld_")
+
+
 def calls_real_tools(test: Definition) -> bool:
     mocks = as_mapping(test.get("tool_mock_config"))
     strategy = mocks.get("mocking_strategy")

@@ -7,6 +7,7 @@ from controller.http.api import need, off_contract
 from controller.model.desired import MAIN_LIST, TEST_REFS, same_prompt
 from controller.model.observed import Head, Reference, same_lists
 from controller.model.values import Definition, as_mapping, dig, records
+from controller.platforms.elevenlabs.agent_tests import is_folder
 from controller.platforms.elevenlabs.settings import ID_KEYS, PROCEDURE, PROMPT, SETTINGS, scope_of, texts_at
 
 _ATTACHED = "attached_tests"
@@ -28,7 +29,7 @@ def head_of(config: Definition, listed_procedures: Sequence[Definition] = ()) ->
     references += [Reference(target, "a system tool") for target in repeated if target not in known]
     is_main = config.get("branch_id") in (None, config.get("main_branch_id"))
     attached = records(dig(config, "platform_settings", "testing", _ATTACHED))
-    tests = dict.fromkeys(str(each.get("test_id")) for each in attached if not _is_folder(each))
+    tests = dict.fromkeys(str(each.get("test_id")) for each in attached if not is_folder(each))
     head = Head(
         revision_id=str(config.get("version_id") or ""),
         tool_refs={MAIN_LIST: tuple(map(str, tool_ids))},
@@ -46,10 +47,6 @@ def _entries(value: Any) -> Definition:
     return {str(index): each for index, each in enumerate(value)} if isinstance(value, list) else as_mapping(value)
 
 
-def _is_folder(attachment: Definition) -> bool:
-    return str(attachment.get("test_id")).startswith("tfld_")
-
-
 def attachments_of(head: Head, test_id: str) -> list[Definition]:
     """Return the entries for a test, which keep the workflow nodes that the console has set for it."""
     return [each for each in head.stored_with[_ATTACHED] if each.get("test_id") == test_id] or [{"test_id": test_id}]
@@ -60,7 +57,7 @@ def patch_body(head: Head, intent: Head, *, nulls: bool) -> Definition:
     body: Definition = SETTINGS.sent(head.settings, intent.settings, nulls=nulls)
     if TEST_REFS in body:
         # No manifest can name a folder of tests, so those stay.
-        attached = [*filter(_is_folder, head.stored_with[_ATTACHED])]
+        attached = [*filter(is_folder, head.stored_with[_ATTACHED])]
         attached += [each for test in body.pop(TEST_REFS) or () for each in attachments_of(head, test)]
         settings = as_mapping(body.get("platform_settings"))
         body["platform_settings"] = settings | {"testing": as_mapping(settings.get("testing")) | {_ATTACHED: attached}}

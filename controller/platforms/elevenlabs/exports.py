@@ -2,10 +2,12 @@
 
 import math
 import re
+from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
 from controller.model.values import MAX_DEPTH, Definition, as_mapping, dig, dotted, records
+from controller.platforms.elevenlabs.agent_tests import AGENT_TEST, is_folder
 from controller.platforms.elevenlabs.settings import SETTINGS
 from controller.platforms.files import Exported, Index
 
@@ -19,14 +21,18 @@ _WRITTEN = ("conversation_config", "platform_settings", "workflow", "tags")
 # The platform fills these in.
 _DERIVED = (("platform_settings", "auth", "shareable_token"), ("platform_settings", "testing", "referenced_tests_ids"))
 _OWN_KEYS = {"prompt": str, "tool_ids": list, "tools": list, "built_in_tools": dict}
-_MOVED = [("name",), *((*_PROMPT, key) for key in _OWN_KEYS)]
+_ATTACHED = ("platform_settings", "testing", "attached_tests")
+_MOVED = [("name",), _ATTACHED, *((*_PROMPT, key) for key in _OWN_KEYS)]
+# By kind, the keys of which its file has at least one.
+_MARKS = {
+    "agent": {"conversation_config", "conversationConfig"},
+    "test": {"chat_history", "chatHistory", "success_condition", "tool_call_parameters", "simulation_scenario"},
+}
 _CAMEL_CASE = "its keys are in camel case, as an older CLI wrote them; adopt it with `toolsync pull --settings`"
 
 
 def exported(kind: str, data: Any) -> Exported | None:
-    if not isinstance(data, dict) or (
-        kind == "agent" and not data.keys() & {"conversation_config", "conversationConfig"}
-    ):
+    if not isinstance(data, dict) or (kind in _MARKS and _MARKS[kind].isdisjoint(data)):
         return None
     body = as_mapping(data.get("tool_config", data))
     name = body["name"] if isinstance(body.get("name"), str) else ""
@@ -39,7 +45,7 @@ def exported(kind: str, data: Any) -> Exported | None:
     if kind == "tool":
         return Exported(kind, name, body)
     if kind == "test":
-        return Exported(kind, name, reason="tests are not imported; keep running it with the vendor's CLI")
+        return _test(name, deepcopy(body))
     if reason := _obstacle(body):
         return Exported(kind, name, reason=reason)
     return _agent(name, deepcopy(body))
@@ -53,7 +59,7 @@ def _is_plain(value: Any, depth: int = 0) -> bool:
 
 
 def _obstacle(agent: Definition) -> str | None:
-    forms: dict[tuple[str, ...], type] = {_PROMPT[:end]: dict for end in (1, 2, 3)}
+    forms: dict[tuple[str, ...], type] = {_PROMPT[:end]: dict for end in (1, 2, 3)} | {_ATTACHED: list}
     for path, form in (forms | {(*_PROMPT, key): form for key, form in _OWN_KEYS.items()}).items():
         if not isinstance(dig(agent, *path), form | None):
             return f"'{dotted(path)}' is not in the form that the platform takes; correct it"
@@ -62,7 +68,24 @@ def _obstacle(agent: Definition) -> str | None:
         return "an entry of 'tool_ids' is no id; correct it"
     if not all(isinstance(dig(each, "name"), str) for each in prompt.get("tools") or ()):
         return "an entry of 'tools' is no tool with a name; correct it"
+    if not all(dig(each, "test_id") and isinstance(each["test_id"], str) for each in dig(agent, *_ATTACHED) or ()):
+        return "an entry of 'attached_tests' has no 'test_id'; correct it"
     return "it is archived" if dig(agent, "platform_settings", "archived") else None
+
+
+def _unwritable(paths: Iterable[str]) -> list[str]:
+    return [f"{path}, which a block cannot hold" for path in paths]
+
+
+def _test(name: str, test: Definition) -> Exported:
+    lost = _unwritable(key for (key,) in AGENT_TEST.body.read_only.paths if test.get(key))
+    # These name the agent whose call the test was made from, which in another workspace is made after its tests.
+    origins = [test.pop("from_conversation_metadata", None)]
+    origins += [turn.pop("agent_metadata", None) for turn in records(test.get("chat_history"))]
+    if any(origins):
+        lost.append("which conversation it was made from; that stays on the platform")
+    test.pop("name", None)
+    return Exported("test", name, AGENT_TEST.body.writable(test), lost=lost)
 
 
 def _agent(name: str, agent: Definition) -> Exported:
@@ -73,7 +96,13 @@ def _agent(name: str, agent: Definition) -> Exported:
         built_in = prompt["built_in_tools"] = prompt.get("built_in_tools") or {}
         built_in[key] = built_in.get(key) or tool | {"params": tool.get("params") or {"system_tool_type": key}}
     paths = [*SETTINGS.read_only.paths, *_DERIVED, *((key,) for key in agent if key not in _WRITTEN)]
-    dropped = [dotted(path) for path in dict.fromkeys(paths) if path not in _MOVED and dig(agent, *path)]
+    lost = _unwritable(dotted(path) for path in dict.fromkeys(paths) if path not in _MOVED and dig(agent, *path))
+    attached = dig(agent, *_ATTACHED)
+    for each in attached or ():
+        if is_folder(each):
+            lost.append(f"the folder of tests {each['test_id']}; it stays attached where it is, but is not run")
+        elif node := each.get("workflow_node_id"):
+            lost.append(f"that a test starts at the workflow node {node}; it stays so where it is attached already")
     for *above, key in _DERIVED:
         as_mapping(dig(agent, *above)).pop(key, None)
     return Exported(
@@ -83,5 +112,6 @@ def _agent(name: str, agent: Definition) -> Exported:
         prompt=prompt.get("prompt") or "",
         tool_ids=prompt.get("tool_ids") or () if prompt.keys() & {"tool_ids", "tools"} else None,
         tools=[each for each in tools if each.get("type") != "system"],
-        dropped=dropped,
+        test_ids=None if attached is None else [each["test_id"] for each in attached if not is_folder(each)],
+        lost=lost,
     )
