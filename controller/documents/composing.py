@@ -22,6 +22,7 @@ TYPE_TAGS = tuple(f"tag:yaml.org,2002:{name}" for name in ("float", "int", "bool
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 _JSON_STARTS = {"{": yaml.MappingStartEvent, "[": yaml.SequenceStartEvent}
+_STARTS = frozenset(_JSON_STARTS.values())
 
 
 @dataclass
@@ -70,6 +71,10 @@ class Composer(ABC):
         """Return the value of an alias, given that of its anchor."""
         return value
 
+    def opening(self, event: Any, rest: Iterator[Any]) -> Any:
+        """Return the event that opens a mapping or a list, or a scalar's in its place, after taking its `rest`."""
+        return event
+
     def events(self) -> Iterator[Any]:
         """Return the file as PyYAML's events, even if it is JSON."""
         if not self.text.strip():
@@ -102,12 +107,14 @@ class Composer(ABC):
     def _compose(self) -> None:
         frames, nodes = self.frames, 0
         anchors: dict[str, tuple[Any, int, int]] = {}  # each value, with its size and its height
-        for event in self.events():
+        events = self.events()
+        for each in events:
+            event = self.opening(each, events) if type(each) in _STARTS else each
             kind, line = type(event), event.start_mark.line + 1
             if kind is yaml.ScalarEvent:
                 value, anchor, height = self.scalar(event), event.anchor, 0
                 size = 1 + len(event.value) // CHARACTERS_PER_NODE
-            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            elif kind in _STARTS:
                 if len(frames) > self.max_depth:
                     self.refuse(line, *too_deep(self.max_depth))
                 frames.append(OpenNode(event, kind is yaml.MappingStartEvent, [], [], nodes))

@@ -238,27 +238,25 @@ class _NodeComposer(Composer):
         self._cut_anchors: dict[str, int] = {}  # each with the line of its '#'
         self._errors = 0
 
-    def events(self) -> Iterator[Any]:
-        events = super().events()
-        for event in events:
-            if getattr(event, "tag", None) not in _KNOWN_TAGS:
-                self.refuse(event.start_mark.line + 1, *NO_TAGS)
-            if isinstance(event, yaml.CollectionStartEvent):
-                start: Any = event.start_mark
-                if self.awaits_key:
-                    self.refuse(start.line + 1, *_COLLECTION_AS_KEY)
-                bare = event.flow_style and _BARE_PLACEHOLDER.match(self.text, start.index)
-                if bare and "requestBody" in self._keys():
-                    # YAML sees a mapping whose only key is a mapping, which makes six more events.
-                    *_, last = islice(events, 6)
-                    yield yaml.ScalarEvent(None, None, (False, True), Bare(bare[0]), start, last.end_mark)
-                    continue
-            yield event
+    def opening(self, event: Any, rest: Iterator[Any]) -> Any:
+        start = event.start_mark
+        if event.tag not in _KNOWN_TAGS:
+            self.refuse(start.line + 1, *NO_TAGS)
+        if self.awaits_key:
+            self.refuse(start.line + 1, *_COLLECTION_AS_KEY)
+        bare = event.flow_style and _BARE_PLACEHOLDER.match(self.text, start.index)
+        if bare and "requestBody" in self._keys():
+            # YAML sees a mapping whose only key is a mapping, which makes six more events.
+            *_, last = islice(rest, 6)
+            return yaml.ScalarEvent(None, None, (False, True), Bare(bare[0]), start, last.end_mark)
+        return event
 
     def scalar(self, event: Any) -> str:
         value = event.value
         if type(value) is Bare:
             return value
+        if event.tag not in _KNOWN_TAGS:
+            self.refuse(event.start_mark.line + 1, *NO_TAGS)
         if self._may_slip and not event.style:
             self._check_unquoted(event)
         if self._may_lack_colon and self.awaits_key and _ENDS_ENTRY.match(self.text, event.end_mark.index):
@@ -270,7 +268,9 @@ class _NodeComposer(Composer):
             if not event.style:
                 self.refuse(line, f"a key or its indentation holds {character}", RETYPE)
             self._warn(line, f"a key holds {character}", RETYPE, "invisible-character")
-        return _scalar_type(self.text, event)(value)
+        # Keys and most values are one bare word.
+        is_word = not (event.style or event.tag or " " in value or "\n" in value)
+        return Plain(value) if is_word else _scalar_type(self.text, event)(value)
 
     def alias(self, event: Any, value: Any) -> Any:
         if isinstance(value, str) and event.anchor in self._cut_anchors:
