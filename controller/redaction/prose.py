@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from controller.model.shapes import NONE_HARMLESS, Harmless, Replace
@@ -18,23 +19,27 @@ _MARKUP = re.compile(r"\\(?=[^\w\s]|_)|[*`]")
 _VALUE_IN_A_SENTENCE = re.compile(r"(?=\S*?\d)(?=\S*?[A-Za-z])[\w%+/=.~!@#$-]{7,}[\w=]")
 # As in "The order key: ABC-12345" and "Session: order_id_v2".
 _CODE_OR_NAME = re.compile(r"[A-Z]{2,5}-\d++|[a-z]++(?:_[a-z]++\d?)++")
+_TOKEN = re.compile(r"[\w+=-]{16,}", re.ASCII)
 
 
 def in_prose(path: FieldPath, value: Any, replace: Replace) -> Any:
     """For a field that is not meant to hold a credential, such as a description. The names of records stay."""
 
     def hide(place: FieldPath, leaf: Any) -> Any:
-        return replaced(leaf, _spans(leaf), replace) if isinstance(leaf, str) and "name" not in place else leaf
+        if not isinstance(leaf, str) or "name" in place:
+            return leaf
+        return replaced(leaf, _spans(leaf, Reader().plain(leaf)), replace)
 
     return map_leaves(value, hide)
 
 
-def _spans(text: str) -> Iterator[Span]:
+def _spans(text: str, labelled: Iterable[Span]) -> Iterator[Span]:
+    """`labelled` are the values that follow a sensitive name."""
     for span in telling_spans(text):
         if span.kind is not RandomLooking or not _is_example_id(text, span):
             yield span
     if ":" in text or "=" in text:
-        for span in Reader().plain(text):
+        for span in labelled:
             value = _VALUE_IN_A_SENTENCE.match(text, span.start, span.end)
             if value and not (_CODE_OR_NAME.fullmatch(value[0]) or holds_mask(text[span.start : span.end])):
                 yield Span(*value.span(), Suspect)
@@ -52,32 +57,47 @@ def credentials_in_prose(text: str, known: Iterable[str] = (), harmless: Harmles
 
     `known` are credentials from elsewhere, which count wherever they stand.
     """
+    words = frozenset(word for each in known for word in each.split()[-1:] if len(word) >= 8 and _is_opaque(word))
+    found = (*_evident_in(text), *(_known_in(text, words) if words else ()))
+    return [each for each in found if not is_harmless(each, harmless)]
+
+
+# Many agents often share one prompt, so this and the other searches of a whole text remember the last few.
+@lru_cache(maxsize=32)
+def _evident_in(text: str) -> tuple[str, ...]:
     plain = _MARKUP.sub("", text)
-    found = [span.kind(plain[span.start : span.end]) for span in _spans(plain)]
-    for span in Reader().plain(plain):
+    labelled = list(Reader().plain(plain))
+    found = [span.kind(plain[span.start : span.end]) for span in _spans(plain, labelled)]
+    for span in labelled:
         value = plain[span.start : span.end].rstrip(".)")
         is_quoted = value.isalpha() and plain[span.start - 1 : span.end + 1] == f'"{value}"'
         if len(value) >= SHORTEST and is_literal(value) and (is_quoted or _is_opaque(value)):
             found.append(value)
-    words = {word for each in known for word in each.split()[-1:] if len(word) >= 8 and _is_opaque(word)}
-    if words:
-        found += [plain[span.start : span.end] for span in Finder(words).spans(plain)]
     # On a line that speaks of a credential, a shorter token is one too.
     for line in plain.splitlines():
-        tokens = [word for word in re.findall(r"[\w+=-]{16,}", line, re.ASCII) if _has_a_mixed_run(word)]
+        tokens = [word for word in _TOKEN.findall(line) if _has_a_mixed_run(word)]
         if tokens and mentions_credential(line):
             found += map(Suspect, tokens)
-    return [each for each in found if not is_harmless(each, harmless)]
+    return tuple(found)
+
+
+@lru_cache(maxsize=32)
+def _known_in(text: str, words: frozenset[str]) -> tuple[str, ...]:
+    plain = _MARKUP.sub("", text)
+    return tuple(plain[span.start : span.end] for span in Finder(words).spans(plain))
 
 
 def masked_prose(text: str, credentials: Iterable[str], replace: Replace = masked) -> str:
     """Mask what `credentials_in_prose` found, also where Markdown's escapes or emphasis break it up."""
-    sought = {re.sub(r"[\\*`]", "", each) for each in credentials}
-    if not sought:
-        return text
+    sought = frozenset(re.sub(r"[\\*`]", "", each) for each in credentials)
+    return replaced(text, _spans_through_markup(text, sought), replace) if sought else text
+
+
+@lru_cache(maxsize=32)
+def _spans_through_markup(text: str, sought: frozenset[str]) -> tuple[Span, ...]:
     offsets = [at for at, character in enumerate(text) if character not in "\\*`"]
     found = Finder(sought).spans(re.sub(r"[\\*`]", "", text))
-    return replaced(text, (Span(offsets[span.start], offsets[span.end - 1] + 1) for span in found), replace)
+    return tuple(Span(offsets[span.start], offsets[span.end - 1] + 1) for span in found)
 
 
 def _is_opaque(text: str) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from controller.model.public import PublicAction, PublicChange
 from controller.reports.diffs import line_changes, reference_moves
@@ -53,12 +54,17 @@ def _identity(action: PublicAction, change: PublicChange) -> Hashable:
     if change.form == "names":
         values = repr(reference_moves(change))
     elif change.form != "value" and all(isinstance(side, str) for side in sides):
-        # Agents from one template differ in the lines around a change.
-        old, new = ("\n".join(side.strip().splitlines()) for side in sides)
-        values = repr([row for row in line_changes(old, new) if row[0] != " "])
+        values = _changed_lines(*sides)
     else:
         values = repr(sides)
     return action.kind, action.action, action.status, action.reason, change.path, values, change.origin, change.variant
+
+
+@lru_cache(maxsize=16)  # Many agents often share one prompt.
+def _changed_lines(before: str, after: str) -> str:
+    """Leave out the lines around a change, in which agents from one template differ."""
+    old, new = ("\n".join(side.strip().splitlines()) for side in (before, after))
+    return repr([row for row in line_changes(old, new) if row[0] != " "])
 
 
 def _shared(actions: Sequence[PublicAction], changes: Sequence[PublicChange]) -> Entry:
