@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -20,7 +21,7 @@ from controller.planning.listing import listed_tools
 from controller.planning.public import redact
 from controller.planning.selection import normalized
 from controller.reconcile.reconciler import Reconciler, Reviewed
-from controller.reconcile.source import DirectorySource, Selection
+from controller.reconcile.source import DirectorySource, Selection, Snapshot
 from controller.reconcile.testing import PATIENCE
 from controller.reconcile.workers import Progress, Workers
 from controller.reconcile.workspace import Workspace
@@ -49,6 +50,7 @@ class Project:
         self.clock = Clock()
         self._source = DirectorySource(checkout.tree.root, Selection(environment, checkout.variables, deploys=deploys))
         self._snapshot = self._source.read()
+        self._is_fresh = True  # A command makes its call at once, so that call need not read the files again.
         opener = Connections(checkout.workspace, self.clock).for_snapshot
         self._reconciler = Reconciler(self._source, opener, checkout.workspace, self.clock, Workers(progress))
 
@@ -61,7 +63,9 @@ class Project:
         variables: Mapping[str, str] | None = None,
     ) -> "Project":
         """Read and check a project, offline. Raises InvalidInput with every problem in it."""
-        return cls(Checkout.open(Path(directory), variables or {}), environment)
+        project = cls(Checkout.open(Path(directory), variables or {}), environment)
+        project._is_fresh = False
+        return project
 
     @property
     def environment(self) -> str:
@@ -93,7 +97,7 @@ class Project:
 
     def tools(self) -> list[ListedTool]:
         """Return the declared and the remote tools, each with its state and the agents that use it. It only reads."""
-        snapshot = self._snapshot = self._source.read()
+        snapshot = self._refresh()
         planned = self._reconciler.survey(snapshot, Policy(snapshot.environment))
         return listed_tools(snapshot.desired, snapshot.environment, planned)
 
@@ -104,7 +108,7 @@ class Project:
         """
         if not (1 <= repeat <= _MOST_REPEATS and timeout > 0):
             raise SetupError(f"repeat must be from 1 to {_MOST_REPEATS}, and the timeout above 0")
-        self._snapshot = self._source.read()
+        self._refresh()
         return self._reconciler.test(self._snapshot, [agents] if isinstance(agents, str) else agents, repeat, timeout)
 
     def apply(
@@ -135,10 +139,16 @@ class Project:
         )
         return redact(result)
 
+    def _refresh(self) -> Snapshot:
+        if not self._is_fresh:
+            self._snapshot = self._source.read()
+        self._is_fresh = False
+        return self._snapshot
+
     def _read(
         self, allow_deletes: int | None, overwrite: Collection[str], accept: Collection[str], only: Collection[str]
     ) -> Policy:
-        self._snapshot = self._source.read()
+        self._refresh()
         names = [overwrite] if isinstance(overwrite, str) else overwrite
         codes = [accept] if isinstance(accept, str) else accept
         for code in codes:
@@ -153,7 +163,6 @@ class Checkout:
     """A project's directory and configuration, before an environment is chosen."""
 
     tree: WorkingTree
-    config: Config
     variables: Mapping[str, str]
 
     @classmethod
@@ -164,7 +173,11 @@ class Checkout:
         # Taken for a project of its own, such a folder would have no toolsync.yaml, and so aim at a real account.
         if root := _enclosing_project(tree.root):
             raise SetupError(f"this folder is inside the project at {root}; run toolsync there, or point at it with -C")
-        return cls(tree, load_config(tree), with_process_variables(variables))
+        return cls(tree, with_process_variables(variables))
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config(self.tree)
 
     @property
     def workspace(self) -> Workspace:

@@ -86,15 +86,16 @@ def apply(
     """Show the plan, ask, and make the platform match the manifests."""
     saved = read_saved_plan(plan_file) if plan_file else None
     checkout = Checkout.open(directory, assigned(var))
-    environment = checkout.environment(env or (saved.environment if saved else None)).name
+    chosen = env or (saved.environment if saved else None)
     try:
         # An outdated commit is superseded even if its manifests are broken, so this comes before they are read.
         if if_tip:
             lineage = lineage_of(checkout.tree.root)
             confirm_tip(checkout.tree.root, if_tip, lineage.tip if lineage else None)
     except Superseded as newer:
-        _end_unwritten(str(newer), environment, plan_format)
-    project = Project(checkout, environment, ProgressBar())
+        _end_unwritten(str(newer), checkout.environment(chosen).name, plan_format)
+    project = Project(checkout, chosen, ProgressBar())
+    environment = project.environment
     warn_of_idle_flags(var, project.variables_used)
     review = _Review(plan_format, asks=not (yes or saved))
     try:

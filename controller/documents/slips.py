@@ -17,7 +17,8 @@ _STRUCTURE = re.compile(r"[^:#]*(?::.?)?")
 _COMMENT = re.compile(r" #(?P<next>.{0,2})|[ \t]*\n(?P<indent> +)#\d")
 # A number follows the sign, or a placeholder or a variable that stands for one.
 _NUMBERED = re.compile(r"\d|\{\{|\$\{")
-_LETTERS = r"[A-Za-z\x80-\U0010ffff]++"
+# Letters, and all beyond ASCII. A class that lists those takes milliseconds to compile.
+_LETTERS = r"[^\x00-@\[-`{-\x7f]++"
 _WORD = re.compile(rf"""[("']?{_LETTERS}(?:'{_LETTERS})?[)"',;:.!?]*""")
 _SENTENCE_END = re.compile(r"""[.!?…。！？।؟][)"'”’»]*\Z""")  # noqa: RUF001
 _ABBREVIATION = re.compile(r"\b(?:e\.g\.|i\.e\.) #|\b(?:no|nr|ex|ref)\. #\d", re.IGNORECASE)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from controller.model.observed import Head
 from controller.model.plan import Plan, Publish, Write, among
@@ -10,20 +10,24 @@ from controller.planning.library import Library
 from controller.planning.matching import are_copies
 
 
-class SavedReference(BaseModel):
+class _Saved(BaseModel):
+    model_config = ConfigDict(defer_build=True)  # most runs save nothing
+
+
+class SavedReference(_Saved):
     id: str
     name: str | None = None  # None if the library had no such tool
     detached: bool = False
     has_twin: bool = False  # a different tool had its name too
 
 
-class SavedList(BaseModel):
+class SavedList(_Saved):
     references: list[SavedReference]
     changed: bool = False
     replaced_inline: list[str] = []  # the inline tools beside it that the same write replaced with library tools
 
 
-class SavedReferences(BaseModel):
+class SavedReferences(_Saved):
     lists: Mapping[str, SavedList]
 
 

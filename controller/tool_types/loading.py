@@ -1,6 +1,7 @@
 """What the manifest loader needs of a type of tool: its schema, the tool that a manifest declares, and warnings."""
 
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 from typing import Any, ClassVar
 
 from pydantic.alias_generators import to_snake
@@ -16,6 +17,7 @@ from controller.tool_types.manifest import ToolManifest
 
 # One `extra` of a manifest: its path in the tool, its place in the file, its content, and the keys known there.
 _Extra = tuple[FieldPath, FieldPath, Definition, Collection[str]]
+_attribute = cache(to_snake)
 
 
 class Loadable(ToolShape):
@@ -54,9 +56,9 @@ class Loadable(ToolShape):
     def _extras(self, manifest: ToolManifest, definition: Definition) -> Iterator[_Extra]:
         yield (), (), manifest.extra, {*self.defaults, *self.nested, *definition}
         for name, nested in self.nested.items():
-            value = getattr(manifest, to_snake(name))
+            value = getattr(manifest, _attribute(name))
             parts = value if isinstance(value, list) else [value] if value else []
-            labels = record_labels(getattr(part, to_snake(nested.key)) for part in parts) if nested.key else None
+            labels = record_labels(getattr(part, _attribute(nested.key)) for part in parts) if nested.key else None
             for index, part in enumerate(parts):
                 path, place = ((name, labels[index]), (name, index)) if labels else ((name,), (name,))
                 yield path, place, part.extra, nested.fields
