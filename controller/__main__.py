@@ -21,6 +21,8 @@ def main() -> None:
         # An import can swallow a KeyboardInterrupt or turn it into another error, and there is nothing to undo yet.
         if usual is signal.default_int_handler:
             signal.signal(signal.SIGINT, _leave)
+        # Pydantic would search every installed package for plugins, and show them the manifests.
+        os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
         from controller.cli import main as command
 
         def on_loaded() -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from controller import InvalidInput, Plan, PlanChanged, Project, ToolsyncError
+from controller.sources.directory import Directory
 from tests.support.world import api_tool, client_tool
 
 PAGE = Path(__file__).parents[1] / "docs/guides/python.md"
@@ -87,3 +88,19 @@ def test_an_unknown_environment_is_refused_with_the_likely_name(world):
     world.declare(client_tool("a"))
     with pytest.raises(ToolsyncError, match=r"'prodution'.*production"):
         Project.load(world.root, "prodution")
+
+
+def test_the_first_call_sees_an_edit_that_was_made_after_the_load(world):
+    world.declare(client_tool("a"))
+    project = Project.load(world.root)
+    world.declare(client_tool("b"))
+    assert [action.name for action in project.plan().actions] == ["b"]
+
+
+def test_an_idle_command_reads_each_file_once(world, monkeypatch):
+    world.declare(client_tool("a"), path="tools.d/a.yaml")
+    world.apply()
+    paths, read = [], Directory.read
+    monkeypatch.setattr(Directory, "read", lambda self, path: paths.append(path) or read(self, path))
+    assert world.apply().status == 0
+    assert (paths.count("toolsync.yaml"), paths.count("tools.d/a.yaml")) == (1, 1)

@@ -17,10 +17,12 @@ SOURCE = Path(__file__).parents[1] / "controller"
 MOST_LINES = 520
 RUN_AND_LIST_MODULES = """
 import sys
-from controller.cli.main import run
-status = run(["apply", "--yes"])
-print(*sys.modules, file=sys.stderr)
-sys.exit(status)
+from controller.__main__ import main
+sys.argv[1:] = ["apply", "--yes"]
+try:
+    main()
+finally:
+    print(*sys.modules, file=sys.stderr)
 """
 
 
@@ -75,8 +77,9 @@ def test_a_run_imports_nothing_that_it_does_not_use(request, fixture, name):
     assert done.returncode == 0, done.stderr
     modules = set(done.stderr.split())
     assert [each for each in platform_names() if f"controller.platforms.{each}" in modules] == [name]
-    assert "controller.sandbox" not in modules
-    assert "controller.importing" not in modules
+    ours = {f"controller.{name}" for name in ("sandbox", "importing", "editing", "daemon", "runner.api")}
+    slow = {"asyncio", "jinja2", "jsonpath", "prometheus_client", "pygments", "rich", "starlette", "watchfiles"}
+    assert not modules & (ours | slow)
 
 
 def test_no_import_makes_a_cycle_even_inside_a_function_or_for_typing():
