@@ -17,7 +17,8 @@ from controller.model.errors import InvalidInput, Location, Problem, refuse
 from controller.model.values import dig
 from controller.platforms.base import Platform
 
-_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff]")
+# Many agents often share one prompt.
+_find_control = lru_cache(maxsize=16)(re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff]").search)
 _VISIBLE = re.compile(r"[^\s\ufeff\u200b-\u200f\u2060]")
 
 
@@ -129,7 +130,7 @@ def _faults(prompt: Prompt, key: Location, platform: Platform, *, in_playbook: b
         yield Problem(key, f"toolsync cannot write prompts on {platform.title}", remedy)
     elif not _VISIBLE.search(text):
         yield Problem(key, f"{subject} is empty", "write it, or remove the key to leave the prompt to the console")
-    elif control := _NOT_TEXT.search(text):
+    elif control := _find_control(text):
         cause = f"the prompt is not text: it holds the control character U+{ord(control[0]):04X}"
         location = prompt.location_of(text.count("\n", 0, control.start()))
         yield Problem(location, cause, "save it as plain text, in UTF-8")

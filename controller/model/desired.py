@@ -54,7 +54,11 @@ def prompt_path(list_name: str) -> str:
 
 def same_prompt(left: str, right: str) -> bool:
     """Compare prompts. Line endings, and the whitespace at either end that a platform may trim, are no difference."""
-    return left == right or re.split(r"\r\n?|\n", left.strip()) == re.split(r"\r\n?|\n", right.strip())
+    return left == right or _with_unix_lines(left).strip() == _with_unix_lines(right).strip()
+
+
+def _with_unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from controller.model.desired import TEST_REFS, Desired
@@ -157,9 +157,14 @@ def _public_change(
 def _essence(before: Any, after: Any) -> str:
     """Return what two changes have in common if they are the same. Of a text, only the lines that differ count."""
     if isinstance(before, str) and isinstance(after, str):
-        old, new = (Counter(text.strip().splitlines()) for text in (before, after))
-        before, after = old - new, new - old
+        before, after = _differing_lines(before, after)
     return json.dumps([before, after], sort_keys=True)
+
+
+@lru_cache(maxsize=16)  # Many agents often share one prompt.
+def _differing_lines(before: str, after: str) -> tuple[Counter[str], Counter[str]]:
+    old, new = (Counter(text.strip().splitlines()) for text in (before, after))
+    return old - new, new - old
 
 
 def unmistakable(credentials: Collection[str]) -> Scrubber:
@@ -187,7 +192,8 @@ def masked_change(tool_type: Shape, change: Change, secret_names: Collection[str
 
 def agent_credentials(head: Head, publish: Publish, harmless: Harmless = NONE_HARMLESS) -> list[str]:
     """Return the credentials that a write to this agent could carry, and so that an error could echo."""
-    found = credentials_in_prose("\n".join([*head.instructions, *publish.prompts.values()]), (), harmless)
+    texts = (*head.instructions, *publish.prompts.values())
+    found = [each for text in texts for each in credentials_in_prose(text, (), harmless)]
     found += [each for tool in head.inline_tools for each in tool.tool_type.credentials(tool.definition)]
     if owned := publish.settings:
         found += [each for side in (head.settings, owned.declared) for each in owned.shape.credentials(side)]
