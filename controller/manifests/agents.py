@@ -76,7 +76,9 @@ def list_place(document: Document, list_name: str) -> tuple[str, ...]:
 def invisible_in_playbooks(document: Document) -> Iterator[Problem]:
     """Yield an error for each tool name in a playbook that holds an invisible character. A prompt may hold any."""
     playbooks = document.node.get("playbooks")
-    for name, playbook in playbooks.items() if isinstance(playbooks, MappingNode) else ():
+    if not isinstance(playbooks, MappingNode):
+        return
+    for name, playbook in playbooks.items():
         if isinstance(playbook, MappingNode):
             yield from invisible_characters(playbook, document.path, ("toolRefs",))
         else:

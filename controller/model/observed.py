@@ -77,7 +77,7 @@ class Scope:
 
 
 @dataclass(frozen=True, slots=True)
-class Variables:
+class UsedVariables:
     """The {{variables}} of an agent's settings, its prompts and its library tools aside."""
 
     used: frozenset[str] = frozenset()
@@ -98,7 +98,7 @@ class Head:
     replaceable: Mapping[str, tuple[RemoteTool, ...]] = field(default_factory=dict)
     built_in: tuple[RemoteTool, ...] = ()  # the inline tools that every route has, and no reference can stand in for
     scopes: tuple[Scope, ...] = ()  # with none, each list and its prompt make a route
-    variables: Variables = field(default_factory=Variables)
+    variables: UsedVariables = field(default_factory=UsedVariables)
     signatures: Mapping[str, Signature] = field(default_factory=dict)  # where an agent repeats those of its tools
     settings: Definition = field(default_factory=dict)  # in the form of a manifest's block; empty if they were not read
     unwritable: Mapping[str, str] = field(default_factory=dict)  # the settings that this branch cannot change, with why

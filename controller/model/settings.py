@@ -17,7 +17,7 @@ from controller.model.values import EMPTY, Definition, FieldPath, as_mapping, di
 _MOST_PAIRS = 40_000
 
 
-class Entry(str):
+class ListEntry(str):
     """In a path, the name or the id of an entry of a list."""
 
     __slots__ = ()
@@ -25,7 +25,7 @@ class Entry(str):
 
 def is_key(step: object) -> bool:
     """Tell whether a step of a path is a mapping's key, and no entry of a list."""
-    return isinstance(step, str) and not isinstance(step, Entry)
+    return isinstance(step, str) and not isinstance(step, ListEntry)
 
 
 class Places:
@@ -62,7 +62,7 @@ def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile("|".join(f"({''.join(each)})" for each in steps))
 
 
-class Difference(NamedTuple):
+class SettingChange(NamedTuple):
     path: FieldPath
     before: Any
     after: Any
@@ -107,12 +107,12 @@ class SettingsShape(Shape):
             body = without_path(body, path)
         return body
 
-    def overlaid(self, declared: Definition, live: Definition) -> tuple[Definition, list[Difference]]:
+    def overlaid(self, declared: Definition, live: Definition) -> tuple[Definition, list[SettingChange]]:
         """Return the live settings with the declared ones over them, and what that changes."""
-        found: list[Difference] = []
+        found: list[SettingChange] = []
         return self._entries(declared, live, (), found), found
 
-    def _value(self, declared: Any, live: Any, path: FieldPath, found: list[Difference]) -> Any:
+    def _value(self, declared: Any, live: Any, path: FieldPath, found: list[SettingChange]) -> Any:
         if declared == live:
             return live
         if path in self.collections and isinstance(declared, dict | None):
@@ -128,7 +128,7 @@ class SettingsShape(Shape):
             return self._list(declared, live, path, found)
         elif isinstance(declared, str) and isinstance(live, str) and _lines(declared) == _lines(live):
             return live
-        found.append(Difference(path, live, declared))
+        found.append(SettingChange(path, live, declared))
         return declared
 
     def _merges(self, declared: Any, live: Any, path: FieldPath) -> bool:
@@ -139,17 +139,17 @@ class SettingsShape(Shape):
             return bool(live) and declared.keys() <= as_mapping(live).keys()
         return not (live and "type" in declared and live.get("type") not in (None, declared["type"]))
 
-    def _entries(self, declared: Definition, live: Any, path: FieldPath, found: list[Difference]) -> Any:
+    def _entries(self, declared: Definition, live: Any, path: FieldPath, found: list[SettingChange]) -> Any:
         known, held = len(found), live or {}
         values = {key: self._value(value, held.get(key), (*path, key), found) for key, value in declared.items()}
         if len(found) == known:
             return live
         result = held | {key: value for key, value in values.items() if value is not held.get(key)}
         if self.stays_whole(path, result) or self.stays_whole(path, held):
-            found[known:] = [Difference(path, live, result)]
+            found[known:] = [SettingChange(path, live, result)]
         return result
 
-    def _collection(self, declared: Definition, live: Any, path: FieldPath, found: list[Difference]) -> Any:
+    def _collection(self, declared: Definition, live: Any, path: FieldPath, found: list[SettingChange]) -> Any:
         known, held = len(found), as_mapping(live)
         result = {}
         for key in {**held, **declared}:
@@ -157,30 +157,30 @@ class SettingsShape(Shape):
             if new is not None:
                 result[key] = self._entry(new, old, (*path, key), found)
             elif old is not None:
-                found.append(Difference((*path, key), old, None))
+                found.append(SettingChange((*path, key), old, None))
         return result if len(found) > known else live
 
-    def _entry(self, declared: Any, live: Any, path: FieldPath, found: list[Difference]) -> Any:
+    def _entry(self, declared: Any, live: Any, path: FieldPath, found: list[SettingChange]) -> Any:
         """An entry exists even when it is empty, and is added in one piece."""
         if live is None:
-            found.append(Difference(path, None, declared))
+            found.append(SettingChange(path, None, declared))
             return declared
         return live if declared == {} and isinstance(live, dict) else self._value(declared, live, path, found)
 
-    def _list(self, declared: list[Any], live: list[Any], path: FieldPath, found: list[Difference]) -> list[Any]:
-        partners, inside = _partners(declared, live), list[Difference]()
+    def _list(self, declared: list[Any], live: list[Any], path: FieldPath, found: list[SettingChange]) -> list[Any]:
+        partners, inside = _partners(declared, live), list[SettingChange]()
         result = [
             self._entry(new, None if at is None else live[at], (*path, _label(new, index)), inside)
             for index, (new, at) in enumerate(zip(declared, partners, strict=True))
         ]
         gone = sorted(set(range(len(live))).difference(partners))
-        inside += [Difference((*path, _label(live[at], at)), live[at], None) for at in gone]
+        inside += [SettingChange((*path, _label(live[at], at)), live[at], None) for at in gone]
         kept = [at for at in partners if at is not None]
-        is_named = all(isinstance(_label(each, 0), Entry) for each in (*declared, *live))
+        is_named = all(isinstance(_label(each, 0), ListEntry) for each in (*declared, *live))
         has_fields = all(isinstance(each, dict) for each in declared) and partners == list(range(len(live)))
         is_reordered = kept != sorted(kept) and path != (TEST_REFS,)
         if is_reordered or (inside and not (is_named or has_fields)):
-            inside = [Difference(path, live, result)]
+            inside = [SettingChange(path, live, result)]
         found += inside
         return result if inside else live
 
@@ -218,7 +218,7 @@ class SettingsShape(Shape):
 
     def followed(self, declared: Any, live: Any, path: FieldPath) -> Any:
         """Return a declared value with the least changes after which it matches the live one."""
-        found: list[Difference] = []
+        found: list[SettingChange] = []
         self._value(declared, live, path, found)
         if declared is not None and not found:
             return declared
@@ -317,9 +317,9 @@ def _lines(text: str) -> list[str]:
     return re.split(r"\r\n?|\n", text.strip())
 
 
-def _label(entry: Any, index: int) -> Entry | int:
+def _label(entry: Any, index: int) -> ListEntry | int:
     name = as_mapping(entry).get("name") or as_mapping(entry).get("id")
-    return Entry(name) if isinstance(name, str) else index
+    return ListEntry(name) if isinstance(name, str) else index
 
 
 def _partners(declared: Sequence[Any], live: Sequence[Any]) -> list[int | None]:

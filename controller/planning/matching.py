@@ -141,7 +141,9 @@ class Matching:
             if left and match.winner and not match.blocked:
                 message = f"'{name}' is {match.winner.id}; {some(left)} shares the name, differs, and stays"
                 yield Advice("duplicate-name", message, tools=(name,))
-            for old in match.tool.renamed_from if match.winner and match.winner.name == name else ():
+            if not (match.winner and match.winner.name == name):
+                continue
+            for old in match.tool.renamed_from:
                 if any(each.id not in deleted and each.id not in winners for each in self.library.named(old)):
                     message = f"'{old}' is not the {match.tool.kind} that became '{name}', so it stays"
                     yield Advice("old-name-reused", f"{message}; remove the name from 'renamedFrom'", tools=(name,))

@@ -40,7 +40,7 @@ def misspelt_keys(plan: Plan, situation: Situation) -> Iterator[Advice]:
             filter(None, (_misspelt(publish, owned, each) for each in publish.setting_changes))
         ).items():
             cause = f"{publish.manifest.locate(path)}: agent '{publish.name}' has no setting {dotted(path)}"
-            yield _advice(publish, "misspelt-key", f"{cause}; did you mean '{meant}'?")
+            yield _advice(publish, "misspelt-key", f"{cause}, but it has '{meant}'")
 
 
 def _misspelt(publish: Publish, owned: OwnedSettings, change: Change) -> tuple[FieldPath, str] | None:

@@ -136,7 +136,7 @@ class Agents(ABC):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class RunReport:
     """One run of one test, in the vendor's words. Only the status `passed` is a pass, and only `pending` is awaited."""
 
     test_id: str
@@ -151,7 +151,7 @@ class Verdict:
 class Invocation:
     """The runs that were started together, and what the platform says that they ran against."""
 
-    runs: tuple[Verdict, ...] = ()
+    runs: tuple[RunReport, ...] = ()
     revision_ids: frozenset[str] = frozenset()
     branch_ids: frozenset[str] = frozenset()
     met_a_draft: bool = False  # or else an override

@@ -176,7 +176,7 @@ class Execution:
         if early := [self._actions[key].name for key in mended if self._actions[key].status == "done"]:
             reason = f"{reason}; {some(early)} has changed already, and the agent's live instructions no longer fit it"
         if isinstance(action, Publish) and status != "done" and action.key in self._run.created:
-            reason = f"{reason}; the agent exists now, and is empty until an apply fills it"
+            reason = f"{reason}; the agent exists now, and the next apply will go on from there"
         runs = self._run.test_runs.get(action.key, ())
         self._actions[action.key] = replace(action, status=status, reason=reason, test_runs=runs)
 

@@ -84,15 +84,15 @@ class Listing:
 
     def _watch(self, ids: Collection[str], *, listed: bool, pauses: Sequence[float] = PATIENT) -> list[str]:
         behind = list(ids)
-        for pause in pauses if behind else ():
+        for pause in pauses:
+            if not behind:
+                break
             if pause:
                 self._clock.sleep(pause)
             self.read()
             behind = [each for each in ids if (each in self._listed) != listed]
             if self.store.reads_by_id:
                 behind = [each for each in behind if bool(self.store.read(each)) != listed]
-            if not behind:
-                break
         return behind
 
     def _after(self, number: int) -> Library:

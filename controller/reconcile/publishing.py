@@ -28,7 +28,7 @@ from controller.model.errors import (
 from controller.model.links import with_created
 from controller.model.observed import AgentRow, Draft, Head, RemoteAgent, same_lists
 from controller.model.plan import Publish, action_key
-from controller.model.settings import Difference
+from controller.model.settings import SettingChange
 from controller.model.values import Definition, FieldPath, dotted
 from controller.planning.agents import edited, holds_only_ours, obstacle_to, rewritten
 from controller.planning.callers import fresh_breaks
@@ -89,7 +89,7 @@ class AgentWriter:
         if unmet := self._unmet(live.settings):
             raise NotShown(f"the platform accepted the write, but {not_as_declared(unmet)}", live.revision_id)
 
-    def _differences(self, settings: Definition) -> list[Difference]:
+    def _differences(self, settings: Definition) -> list[SettingChange]:
         owned = self._action.settings
         return owned.shape.overlaid(with_created(owned.declared, self._run.created), settings)[1] if owned else []
 

@@ -22,7 +22,7 @@ from controller.model.observed import Head, RemoteAgent, RemoteTool
 from controller.model.plan import Plan
 from controller.model.public import RemoteRun
 from controller.planning.testing import refusal_to_run, tests_of, unapplied
-from controller.platforms.client import Invocation, Tester, Verdict
+from controller.platforms.client import Invocation, RunReport, Tester
 from controller.reconcile.account import Account
 from controller.reconcile.source import Snapshot
 from controller.redaction.prose import credentials_in_prose, masked_prose
@@ -157,10 +157,10 @@ class SuiteRun:
             clock.sleep(min(pause, left))
             pause = min(_LONGEST_PAUSE, pause * 1.5)
 
-    def _by_test(self, seen: Invocation) -> dict[str, list[Verdict]]:
+    def _by_test(self, seen: Invocation) -> dict[str, list[RunReport]]:
         # A run that is listed twice counts once, by its worse entry.
         passes_first = sorted(seen.runs, key=lambda run: run.status != "passed")
-        runs: dict[str, list[Verdict]] = {test: [] for test in self.tests}
+        runs: dict[str, list[RunReport]] = {test: [] for test in self.tests}
         for run in {each.run_id or id(each): each for each in passes_first}.values():
             runs.setdefault(run.test_id, []).append(run)
         return runs
@@ -184,7 +184,9 @@ class SuiteRun:
     def _results(self, seen: Invocation, unfinished: str, cause: str) -> list[RemoteRun]:
         results, doubt = [], self._doubt(seen)
         is_absent = bool(seen.runs) and unfinished == "late" and all(run.status != "pending" for run in seen.runs)
-        lacking = Verdict("", "missing", "the platform does not list this run") if is_absent else Verdict("", "pending")
+        lacking = (
+            RunReport("", "missing", "the platform does not list this run") if is_absent else RunReport("", "pending")
+        )
         for test, runs in self._by_test(seen).items():
             for run in [*runs, *[lacking] * (self.repeat - len(runs) if test in self.tests else 0)]:
                 if run.status == "pending":

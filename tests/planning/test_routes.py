@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from controller.model.desired import MAIN_LIST, Prompt
-from controller.model.observed import Scope, Variables
+from controller.model.observed import Scope, UsedVariables
 from controller.model.plan import Publish
 from tests.planning.building import agent, live, planned, remote, steps, tool
 
@@ -189,7 +189,7 @@ def test_two_tools_that_each_set_the_others_variable_do_not_wait_for_ever():
 
 
 def test_a_variable_that_the_agent_sets_itself_is_not_lost():
-    held = saying("Say {{total}}.", "id_a", variables=Variables(assigned=frozenset(["total"])))
+    held = saying("Say {{total}}.", "id_a", variables=UsedVariables(assigned=frozenset(["total"])))
     assert blocks(planned([tool("a")], [remote("a", **sets("total")), held])) == {}
 
 

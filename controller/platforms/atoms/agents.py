@@ -285,8 +285,8 @@ class AgentReader:
         if state.touches_tools and not state.own and configs.same_tools(head, config):
             in_scope = False
         prompts = configs.edited_prompts(head, config, multi=multi)
-        for revision_id in state.superseded if in_scope else ():
-            earlier = self._edit_config(branch, revision_id)
+        for revision_id in state.superseded:
+            earlier = self._edit_config(branch, revision_id) if in_scope else None
             if earlier is None or not explained.issuperset(configs.differences(head, earlier, multi=multi)):
                 in_scope = False
                 break

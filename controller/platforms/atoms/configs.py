@@ -282,7 +282,9 @@ def _list_places(config: Config, *, multi: bool) -> Iterator[tuple[str, dict[str
     if not isinstance(holder, dict):
         return
     yield MAIN_LIST, holder, "globalToolRefs" if multi else "toolRefs"
-    for playbook in records(holder.get(_PLAYBOOKS)) if multi else ():
+    if not multi:
+        return
+    for playbook in records(holder.get(_PLAYBOOKS)):
         yield playbook_list(str(playbook.get("id"))), playbook, "toolRefs"
 
 

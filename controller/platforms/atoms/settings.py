@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from controller.model.mentions import variables_in
-from controller.model.observed import Head, RemoteTool, Variables
+from controller.model.observed import Head, RemoteTool, UsedVariables
 from controller.model.settings import Places
 from controller.model.values import Definition, FieldPath, as_mapping, dig, leaves, records
 from controller.platforms.settings import Settings
@@ -15,7 +15,7 @@ _NOT_IN_A_DRAFT = ("description", "avatarUrl", "visibleToEveryone", "telephonyPr
 _OF_THE_SERVER = ("_id", "workflowType", "type", "expectedRevision", "globalPrompt", "customLLMWebSocketUrl")
 
 
-class AgentSettings(Settings):
+class _AgentSettings(Settings):
     collections = Places(["defaultVariables", "preCallAPI.headers", "preCallAPI.queryParams", "preCallAPI.body"])
     # The platform may replace a field whole and fill in its defaults, so none is sent in part.
     sent_whole = Places(["*"])
@@ -47,10 +47,10 @@ class AgentSettings(Settings):
         return replace(head, built_in=(*others, *own), variables=variables_of(head.settings))
 
 
-SETTINGS = AgentSettings("atoms")
+SETTINGS = _AgentSettings("atoms")
 
 
-def variables_of(settings: Definition) -> Variables:
+def variables_of(settings: Definition) -> UsedVariables:
     # The call before a conversation sets its response variables, and a built-in tool those that it extracts.
     assigned = (
         leaf
@@ -58,4 +58,4 @@ def variables_of(settings: Definition) -> Variables:
         if path[-1:] == ("variableName",) or path[-3::2] == ("variablesExtractionSchema", "name")
     )
     placeholders = frozenset(as_mapping(settings.get("defaultVariables")))
-    return Variables(variables_in(settings), frozenset(map(str, assigned)), placeholders)
+    return UsedVariables(variables_in(settings), frozenset(map(str, assigned)), placeholders)

@@ -35,7 +35,7 @@ _OF_THE_SERVER = (
 )
 
 
-class AgentSettings(Settings):
+class _AgentSettings(Settings):
     collections = Places(
         [
             "**.built_in_tools",
@@ -134,7 +134,7 @@ class AgentSettings(Settings):
         return replace(head, read_only_refs=tuple(dict.fromkeys(references)), scopes=tuple(scopes), variables=variables)
 
 
-SETTINGS = AgentSettings("elevenlabs")
+SETTINGS = _AgentSettings("elevenlabs")
 
 
 def scope_of(place: str, part: Any) -> Scope:

@@ -9,7 +9,7 @@ from controller.model.errors import PlatformError, Rejected, UnknownOutcome
 from controller.model.observed import Head, RemoteAgent, RemoteTool
 from controller.model.plan import Write
 from controller.model.values import Definition, dig, records, without_nulls
-from controller.platforms.client import Invocation, Store, Tester, Verdict
+from controller.platforms.client import Invocation, RunReport, Store, Tester
 from controller.platforms.elevenlabs import ElevenLabs
 from controller.platforms.elevenlabs.agent_tests import AGENT_TEST
 from controller.platforms.elevenlabs.agents import ElevenLabsAgents
@@ -109,7 +109,7 @@ def _invocation(invocation_id: str) -> str:
     return f"{ROOT}/test-invocations/{segment(invocation_id)}"
 
 
-def _verdict(run: Any) -> Verdict:
+def _verdict(run: Any) -> RunReport:
     status, rationale = need(str, run, "status", of="a test's run"), dig(run, "condition_result", "rationale")
     if status == "passed" and dig(run, "condition_result", "result") not in (None, "success"):
         status = "failed"
@@ -120,7 +120,7 @@ def _verdict(run: Any) -> Verdict:
         calls = (f"(calls {call.get('tool_name')})" for call in records(turn.get("tool_calls")))
         if said := " ".join(map(str, filter(None, [turn.get("message"), *calls]))):
             answer.append(said if turn.get("role") in (None, "agent") else f"({turn['role']}: {said})")
-    return Verdict(
+    return RunReport(
         need(str, run, "test_id", of="a test's run"),
         status,
         reason="\n".join(dict.fromkeys(str(each) for each in reasons if each)),

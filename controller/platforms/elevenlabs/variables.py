@@ -3,7 +3,7 @@
 from typing import Any
 
 from controller.model.mentions import variables_in
-from controller.model.observed import Variables
+from controller.model.observed import UsedVariables
 from controller.model.values import as_mapping, dig, mappings_in, records
 
 # An edge's expression and a transfer's destination name a variable without braces: by their type, under this key.
@@ -12,7 +12,7 @@ _READERS = {"dynamic_variable": "name", "phone_dynamic_variable": "phone_number"
 _WRITERS = {"assignments": "dynamic_variable", "updates": "variable_name"}
 
 
-def variables_of(conversation: Any, workflow: Any) -> Variables:
+def variables_of(conversation: Any, workflow: Any) -> UsedVariables:
     """`conversation` comes without the main prompt and the library's tools, since a write changes those."""
     used, assigned = set[str](), set[str]()
     for part in mappings_in([conversation, workflow]):
@@ -22,7 +22,7 @@ def variables_of(conversation: Any, workflow: Any) -> Variables:
             assigned.update(_names(part[key], _WRITERS[key]))
     used |= variables_in([conversation, workflow])
     placeholders = as_mapping(dig(conversation, "agent", "dynamic_variables", "dynamic_variable_placeholders"))
-    return Variables(frozenset(used), frozenset(assigned), frozenset(placeholders))
+    return UsedVariables(frozenset(used), frozenset(assigned), frozenset(placeholders))
 
 
 def _names(entries: Any, key: str) -> list[str]:
