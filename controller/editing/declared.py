@@ -124,6 +124,12 @@ class Declared:
         """Return what an edited or drafted manifest declares, or None if it is invalid."""
         return None if is_template(document) else self._here.resolve(document, None, []).item
 
+    def why_invalid(self, document: Document | None) -> list[str]:
+        """Return why a drafted manifest is invalid, if it is. None stands for one that is past the loader's limits."""
+        if document is None:
+            return ["it is too large, or nested too deeply"]
+        return [each.cause for each in self._problems(document, self.environment.name) if not each.warning_code]
+
     def filled(self, document: Document) -> MappingNode:
         return self._here.fill(document, []).node
 

@@ -235,17 +235,28 @@ def inline_manifest(tool: RemoteTool, drafter: Drafter) -> dict[str, Any]:
 
 def whole_manifest(tool: RemoteTool, draft: ToolDraft, drafter: Drafter) -> dict[str, Any]:
     """Return the manifest of a tool that is to be created, with its unknown fields. Raises CannotDeclare."""
-    unknown = tool.tool_type.unknown_fields(tool.definition)
+    # Only the list form of the headers has room for an unknown field.
+    rows = draft.tool_type.manifest_fields(tool.definition).get("headersArray", ())
+    return with_unknown(draft, tool.name, tool.tool_type.unknown_fields(tool.definition), drafter, header_rows=rows)
+
+
+def with_unknown(
+    draft: ToolDraft,
+    name: str,
+    unknown: Mapping[FieldPath, Any],
+    drafter: Drafter,
+    pinned: str | None = None,
+    header_rows: Iterable[Definition] = (),
+) -> dict[str, Any]:
+    """Return a draft's manifest with these unknown fields. Raises CannotDeclare."""
     if not is_writable(list(unknown)):
         raise CannotDeclare("no manifest can describe it")
     extra, hidden = _sort_unknown(draft, unknown, drafter)
-    manifest = deepcopy(draft.manifest(tool.name))
+    manifest = deepcopy(draft.manifest(name, pinned))
     headers = manifest.get("headers", {})
-    # Only the list form of the headers has room for an unknown field.
-    rows = Pullable.of(tool.tool_type).manifest_fields(tool.definition).get("headersArray", ())
-    if rows := [{**row, "value": headers[row["key"]]} for row in rows if row["key"] in headers]:
+    if rows := [{**row, "value": headers[row["key"]]} for row in header_rows if row["key"] in headers]:
         manifest["headersArray"] = rows
-    manifest = Pullable.of(tool.tool_type).with_extra(manifest, extra)
+    manifest = draft.tool_type.with_extra(manifest, extra)
     return {**manifest, "ignore": [*manifest.get("ignore", ()), *hidden]} if hidden else manifest
 
 
@@ -259,16 +270,19 @@ def _sort_unknown(
         name = str(path[-1])
         if value is None:
             continue
-        if is_writable(value) and not tool_type.credentials({name: value}, ("extra",), drafter.secret_names):
+        is_private = tool_type.credentials({name: value}, ("extra",), drafter.secret_names)
+        if is_writable(value) and not (is_private or tool_type.masked_parts("extra", value)):
             extra[path] = value
         elif len(path) == 1:
             extra[path] = WITHHELD
             hidden.append(name)
+        elif entry := tool_type.ignore_entry(path):
+            hidden.append(entry)
         elif path[0] in tool_type.defaults:
             draft.withhold(str(path[0]))
         else:
             raise CannotDeclare(f"an unknown field in its {path[0]} may hold a credential, and 'ignore' cannot name it")
-    return extra, hidden
+    return extra, list(dict.fromkeys(hidden))
 
 
 def stands_in_for(tool: RemoteTool, inline: RemoteTool) -> bool:

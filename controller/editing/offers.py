@@ -11,7 +11,7 @@ from controller.documents.files import MemoryTree
 from controller.documents.variables import has_variable, with_stand_ins
 from controller.editing.declared import Declared
 from controller.editing.drafts import CannotDeclare, Drafter, accepts_name, are_alike, inline_manifest
-from controller.editing.portable import portable_manifest
+from controller.editing.portable import adopted_manifest
 from controller.editing.secrets import CredentialVariables, ways_to_show
 from controller.importing.candidates import Candidate, secrets_of, take_auth
 from controller.importing.operations import derive, shortened, tool_name
@@ -111,7 +111,7 @@ class VendorExport:
             return Candidate(name, reason="different tools have this name; make them equal, or rename one")
         try:
             if self._platform.translates and accepts_name(tool) and (draft := drafter.draft(tool)):
-                manifest = portable_manifest(draft.manifest(name), tool, declared, drafter)
+                manifest = adopted_manifest(draft, name, tool, declared, drafter)
             else:
                 manifest = inline_manifest(tool, drafter)
         except CannotDeclare as reason:

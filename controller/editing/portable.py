@@ -13,7 +13,15 @@ from controller.documents.files import Document
 from controller.documents.parsing import MappingNode, free_form
 from controller.documents.variables import has_variable
 from controller.editing.declared import Declared, Manifest
-from controller.editing.drafts import Drafter, differing_fields, drafted_document, equal
+from controller.editing.drafts import (
+    CannotDeclare,
+    Drafter,
+    ToolDraft,
+    differing_fields,
+    drafted_document,
+    equal,
+    with_unknown,
+)
 from controller.editing.tools import EARLIER_SECRET, ToolEdit
 from controller.model.desired import Tool
 from controller.model.intended import intended
@@ -22,6 +30,7 @@ from controller.model.values import ABSENT, Definition, records
 from controller.platforms import platform_of
 from controller.redaction.credentials import masked
 from controller.tool_types.api_call import API_CALL
+from controller.tool_types.pulling import Pullable
 
 _MOST_KEYS_AT_ONCE = 4
 _NOT_PORTABLE = "the portable form cannot say this; undo it in the console, or delete the manifest and pull it by name"
@@ -30,6 +39,19 @@ _NAMES = ("name", "key", "variableName")
 
 # A key of a manifest, or a key of its platform's block.
 Key = tuple[str, ...]
+
+
+def adopted_manifest(
+    draft: ToolDraft, name: str, remote: RemoteTool, declared: Declared, drafter: Drafter, pinned: str | None = None
+) -> Definition:
+    """Return the first manifest of a tool, in the portable form if there is one. Raises CannotDeclare."""
+    unknown = draft.tool_type.fields_to_adopt(remote.definition)
+    whole = with_unknown(draft, name, unknown, drafter, pinned) if unknown else draft.manifest(name, pinned)
+    manifest = portable_manifest(whole, remote, declared, drafter)
+    # The platform may hold what the loader refuses, and one such manifest would stop every later command.
+    if manifest is whole and (causes := declared.why_invalid(drafted_document(whole))):
+        raise CannotDeclare(f"no manifest can describe it: {causes[0]}; change it in the console")
+    return manifest
 
 
 def portable_manifest(manifest: Definition, remote: RemoteTool, declared: Declared, drafter: Drafter) -> Definition:
@@ -43,7 +65,10 @@ def portable_manifest(manifest: Definition, remote: RemoteTool, declared: Declar
     is_same = not differing_fields(drafter.as_stored(tool), remote) and len(tool.ignore) == len(
         manifest.get("ignore", ())
     )
-    return proposal if is_same else manifest
+    # A vendor's new switch starts out off, in every tool, which must not be the end of the portable form.
+    unknown = Pullable.of(remote.tool_type).fields_to_adopt(remote.definition)
+    is_whole = all(path in tool.extra or value is False for path, value in unknown.items())
+    return proposal if is_same and is_whole else manifest
 
 
 def _proposal(manifest: Definition, like: Mapping[str, Any], declared: Declared, drafter: Drafter) -> Definition | None:

@@ -21,7 +21,7 @@ from controller.model.intended import intended
 from controller.model.observed import RemoteTool
 from controller.model.plan import Change, Plan, Write
 from controller.model.public import PublicChange
-from controller.model.values import ABSENT, Definition, as_text, dig, same, without_nulls
+from controller.model.values import ABSENT, Definition, FieldPath, as_text, dig, same, without_nulls
 from controller.planning.public import redact
 from controller.redaction.platform_masks import holds_mask
 from controller.tool_types.pulling import Pullable
@@ -117,8 +117,11 @@ class ToolEdit(ManifestEdit):
         drafted = variables.revealed(draft.values.get(name)) if variables else draft.values.get(name)
         target = self._carrying({"type": self.tool.type, name: drafted}, ours, [*withheld, *standing])
         # An unknown field that the manifest gives in place is compared, but no draft has it.
-        given = (tuple(map(str, path)) for path in self.tool.extra if path[0] == name)
-        followed = {path: self._followed(path, value) for path in given if (value := dig(ours, *path)) is not None}
+        written, live = map(tool_type.unknown_fields, (ours, theirs))
+        given = {path: written.get(path, dig(ours, *map(str, path))) for path in self.tool.extra if path[0] == name}
+        followed = {
+            path: self._followed(path, each, live.get(path)) for path, each in given.items() if each is not None
+        }
         target = tool_type.with_fields(target, {path: each for path, each in followed.items() if each is not ABSENT})
         new = [entry for entry in withheld if entry not in standing]
         # Each trial reads the whole field, so a long list is tried in a bounded number of groups.
@@ -183,9 +186,10 @@ class ToolEdit(ManifestEdit):
             name in versioned or StoredName.parse(name, forms).unversioned in versioned for name in theirs - ours
         )
 
-    def _followed(self, path: tuple[str, ...], value: Any) -> Any:
+    def _followed(self, path: FieldPath, value: Any, theirs: Any = None) -> Any:
         """Return a manifest's value as the platform has it now, unless that would bring in a credential."""
-        theirs = dig(self.remote.definition, *path)
+        if theirs is None:
+            theirs = dig(self.remote.definition, *map(str, path))
         if isinstance(value, dict) and isinstance(theirs, dict):
             items = {key: self._followed((*path, key), item) for key, item in value.items()}
             return {key: item for key, item in items.items() if item is not ABSENT} or ABSENT

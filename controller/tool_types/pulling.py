@@ -30,6 +30,14 @@ class Pullable(Loadable, Masking):
                 holders.get(path[:-1], {}).setdefault("extra", {})[path[-1]] = without_nulls(value)
         return manifest
 
+    def fields_to_adopt(self, definition: Definition) -> dict[FieldPath, Any]:
+        """Return the unknown fields that `pull` writes into a new manifest. The rest are left to the platform."""
+        return {}
+
+    def ignore_entry(self, path: FieldPath) -> str | None:
+        """Return an `ignore` entry that covers an unknown field, and less than all of the known one around it."""
+        return None
+
     def _is_ignorable(self, entry: str) -> bool:
         name, _, part = entry.partition(".")
         return name in self.defaults and (not part or name in self.partly_ignorable)

@@ -88,7 +88,8 @@ def test_the_plan_is_empty_after_a_pull(elevenlabs, defaults):
     pull(elevenlabs)
     texts = [path.read_text() for path in (elevenlabs.root / "tools.d").iterdir()]
     assert len(texts) == 20 + len(secrets)
-    assert {"api_call", "webhook"} <= {yaml.safe_load(text).get("type") for text in texts}
+    # Only the vendor's form has room for an unknown setting inside a request.
+    assert ("api_call" in {yaml.safe_load(text).get("type") for text in texts}) == (defaults != "more")
     assert TOKEN not in "".join(texts)
     assert "null" not in "".join(texts)
     assert elevenlabs.plan().actions == []

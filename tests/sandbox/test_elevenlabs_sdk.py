@@ -17,6 +17,7 @@ from tests.platforms.elevenlabs.test_agent_tests import calls, mocks
 from tests.platforms.elevenlabs.test_settings import custom_model, transfers_to, whole, workflow
 from tests.sandbox.test_elevenlabs_settings import whole_agent
 from tests.support.elevenlabs_sdk import problems, request_problems
+from tests.support.elevenlabs_tools import round_trip
 from tests.support.world import KEY, agent, api_tool, client_config, client_tool, secret, webhook_config
 
 TEXT = {"type": "string", "description": "Some text."}
@@ -45,6 +46,9 @@ def test_the_sdk_agrees_with_the_stand_in_and_with_toolsync(elevenlabs, monkeypa
     with subtests.test("every body that toolsync sends fits the SDK's types"):
         elevenlabs.platform.load(empty)
         check_what_toolsync_sends(elevenlabs, monkeypatch)
+    with subtests.test("any tool of the SDK's types is pulled whole"):
+        elevenlabs.platform.load(empty)
+        assert round_trip(elevenlabs, monkeypatch, seed=0, count=16) == []
 
 
 def check_that_mistakes_are_found():

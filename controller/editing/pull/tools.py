@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from controller.documents.slips import invisible_in
 from controller.documents.writing import file_stem
 from controller.editing.declared import Manifest
-from controller.editing.drafts import accepts_name
-from controller.editing.portable import portable_manifest, tool_edit
+from controller.editing.drafts import CannotDeclare, accepts_name
+from controller.editing.portable import adopted_manifest, tool_edit
 from controller.editing.pull.merging import Side, merge_tool
 from controller.editing.pull.renames import console_renames
 from controller.editing.pull.state import Pull
@@ -199,8 +199,10 @@ class ToolPull:
                 return f"it would be named {name}, but {reason}"
         pinned = name != remote.name or name in self._declared_names or len(self._library.named(name)) > 1
         only_here = declared.must_stay_here("tool", name, remote.id, pinned=pinned)
-        manifest = draft.manifest(name, remote.id if pinned else None)
-        manifest = portable_manifest(manifest, remote, declared, self._drafter)
+        try:
+            manifest = adopted_manifest(draft, name, remote, declared, self._drafter, remote.id if pinned else None)
+        except CannotDeclare as error:
+            return str(error)
         self._editor.create("tool", name, manifest, only_here=only_here)
         self._pull.add_name(name, manifest, only_here=only_here)
         self._names.by_id[remote.id] = name

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from controller.model.values import EMPTY, Definition, as_text, dig, records
+from controller.platforms.elevenlabs.arguments import as_one_object
 from controller.platforms.elevenlabs.schema import DEFAULT_SECONDS, LITERAL_TYPES, kind_of
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, FORM
 from controller.tool_types.rehearsing import Rehearsal
@@ -25,7 +26,7 @@ def rehearsal(config: Definition, arguments: Mapping[str, Any], variables: Mappi
     if config["type"] == "client":
         return Rehearsal({**call, "type": "client_tool"})
     template = _Template({**(dig(config, "dynamic_variables", "dynamic_variable_placeholders") or {}), **variables})
-    in_path = template.members(path, arguments)
+    in_path = dict(template.members(path, arguments))
     headers, auths = _headers(api)
     call |= {
         "type": "api_call",
@@ -33,7 +34,7 @@ def rehearsal(config: Definition, arguments: Mapping[str, Any], variables: Mappi
         "url": re.sub(r"(?<!\{)\{([^{}]+)\}", lambda match: in_path.get(match[1], match[0]), api.get("url", "")),
         "timeout": 1000 * (config.get("response_timeout_secs") or DEFAULT_SECONDS),
         "headers": headers,
-        "queryParams": [{"key": key, "value": value} for key, value in template.members(query, arguments).items()],
+        "queryParams": [{"key": key, "value": value} for key, value in template.members(query, arguments)],
         "responseVariables": [
             {"variableName": each["dynamic_variable"], "jsonPath": _json_path(each["value_path"])}
             for each in records(config.get("assignments"))
@@ -64,6 +65,8 @@ def _shape(schema: Definition) -> Definition:
     kind = kind_of(schema)
     if isinstance(kind, list):
         kind = next((each for each in kind if each in LITERAL_TYPES), "string")
+    if kind == "union":
+        return _asked(as_one_object(schema))
     if kind == "object":
         return _asked(schema) if schema.get("properties") else {"type": kind}
     if kind == "array":
@@ -77,18 +80,19 @@ class _Template:
     def __init__(self, variables: Mapping[str, Any]) -> None:
         self.values = dict(variables)
 
-    def members(self, schema: Definition, given: Mapping[str, Any]) -> dict[str, str]:
-        """Return the text of each member of a path, a query or a form."""
-        return {
-            key: text
-            for key, each in (schema.get("properties") or {}).items()
-            if (text := self._text(key, each, given.get(key)))
-        }
+    def members(self, schema: Definition, given: Mapping[str, Any]) -> list[tuple[str, str]]:
+        """Return the key and the text of each member of a path, a query or a form. An array repeats its key."""
+        found = []
+        for key, each in (schema.get("properties") or {}).items():
+            values = each.get("constant_value") if _is_fixed(each) else given.get(key)
+            if isinstance(values, list):
+                found += [(key, self._text(key, {}, value)) for value in values]
+            else:
+                found.append((key, self._text(key, each, given.get(key))))
+        return [(key, text) for key, text in found if text]
 
     def form(self, schema: Definition, given: Mapping[str, Any]) -> str:
-        return "&".join(
-            f"{quote_plus(key)}={quote_plus(text, '{}')}" for key, text in self.members(schema, given).items()
-        )
+        return "&".join(f"{quote_plus(key)}={quote_plus(text, '{}')}" for key, text in self.members(schema, given))
 
     def json(self, schema: Definition, given: Any) -> str:
         members = (
@@ -98,6 +102,10 @@ class _Template:
         return "{" + ", ".join(f"{json.dumps(key, ensure_ascii=False)}: {text}" for key, text in members if text) + "}"
 
     def _json_value(self, key: str, schema: Definition, given: Any, required: bool) -> str | None:
+        tag = schema.get("discriminator", "")
+        for branch in records(schema.get("any_of")):
+            if dig(branch, "properties", tag, "enum") == [dig(given, tag)]:
+                schema = branch
         if schema.get("is_omitted"):
             return None
         if schema.get("constant_value") not in EMPTY:

@@ -1,12 +1,11 @@
 """The vendor's `tool_config` as a manifest: its keys, their types and the defaults that the server fills in."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 from pydantic.alias_generators import to_camel
 
 from controller.documents.parsing import Plain, Typed, free_form, is_null
@@ -24,11 +23,12 @@ from controller.documents.schema import (
 )
 from controller.model.tool_shape import record_labels
 from controller.model.values import Definition, FieldPath, as_mapping, as_text, comparable, records
-from controller.redaction.scrubbing import quoted
 from controller.tool_types.manifest import OWN_FIELDS, Cases, RequestCase, ToolManifest
 
 DEFAULT_SECONDS = 20
 LITERAL_TYPES = ("string", "number", "integer", "boolean")
+# What the server gives an array that has no `items`.
+DEFAULT_ITEMS = {"type": "string", "description": "Array element"}
 OWN_KEYS = frozenset(ToolManifest.keys()) - {"description"}
 # Each setting that has a deprecated switch, with that switch and the value that it stands for.
 TWINS = {
@@ -106,8 +106,15 @@ class Constraints(Part):
     all_of: FreeForm = None
 
 
+def _sent_as_written(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """Check a schema but keep its nulls and scalars, on which the digests of saved plans depend."""
+    if isinstance(value, dict | list):
+        check(value)
+    return free_form(numbers_as_typed(value))
+
+
 class Property(Part):
-    """A literal, an object or an array. A literal has exactly one source of its value."""
+    """A literal, an object, an array or a union. A literal has exactly one source of its value."""
 
     type: Annotated[Any, BeforeValidator(_property_type, json_schema_input_type=str | list[str])] = None
     description: str = Field("", description="Tells the model what to fill in.")
@@ -121,7 +128,9 @@ class Property(Part):
     properties: dict[str, "Property"] = Field({})
     required: list[str] = Field([])
     required_constraints: Constraints | None = None
-    additional_properties: FreeForm = None
+    additional_properties: Annotated["Property | None", WrapValidator(_sent_as_written)] = None
+    any_of: Annotated["list[Property] | None", WrapValidator(_sent_as_written)] = None
+    discriminator: str = Field("", description="The property whose one `enum` value tells the `any_of` apart.")
     items: "Property | None" = None
     property_kind: str | None = None
 
@@ -259,8 +268,8 @@ class ClientConfig(ToolConfig):
 
 
 PartType = type[Part]
-# By key, the parts inside a part: one, a mapping of them by name, or a list of them.
-_Inner = Mapping[str, tuple[Literal["one", "named", "listed"], PartType]]
+# By key, the parts inside a part: one, a mapping by name, a list by variable, or a list by position.
+_Inner = Mapping[str, tuple[Literal["one", "named", "listed", "numbered"], PartType]]
 _SHARED: _Inner = {"assignments": ("listed", Assignment), "dynamic_variables": ("one", DynamicVariables)}
 INNER: Mapping[PartType, _Inner] = {
     WebhookConfig: {**_SHARED, "api_schema": ("one", ApiSchema)},
@@ -278,6 +287,8 @@ INNER: Mapping[PartType, _Inner] = {
     Property: {
         "properties": ("named", Property),
         "items": ("one", Property),
+        "additional_properties": ("one", Property),
+        "any_of": ("numbered", Property),
         "allowed_values": ("one", AllowedValues),
         "required_constraints": ("one", Constraints),
     },
@@ -316,7 +327,7 @@ def parts(shape: PartType, value: Any, path: FieldPath = ()) -> Iterator[tuple[F
         if how == "listed":
             rows = records(held)
             held = dict(zip(record_labels(row.get("dynamic_variable") for row in rows), rows, strict=True))
-        for name, item in as_mapping(held).items():
+        for name, item in enumerate(records(held)) if how == "numbered" else as_mapping(held).items():
             yield from parts(inner, item, (*path, key, name))
 
 
@@ -333,71 +344,13 @@ def locate(shape: PartType, path: FieldPath) -> tuple[PartType, FieldPath, Field
 
 
 def kind_of(schema: Definition) -> Any:
-    return schema.get("type") or ("array" if schema.get("items") else "object")
+    is_union = schema.get("any_of") or schema.get("discriminator")
+    return schema.get("type") or ("array" if schema.get("items") else "union" if is_union else "object")
 
 
-_SOURCES = ("description", "dynamic_variable", "constant_value", "is_system_provided", "is_omitted")
-# The vendor's environment variables are the one kind of {{placeholder}} that a URL may hold.
-_ENVIRONMENT_VARIABLE = re.compile(r"\{\{\s*system__env_\w+\s*\}\}")
-# A path, the cause and the remedy.
-Refusal = tuple[FieldPath, str, str]
+SOURCES = ("description", "dynamic_variable", "constant_value", "is_system_provided", "is_omitted")
 
 
 def sources_of(schema: Definition) -> list[str]:
     """Return the keys that say where a property's value comes from. A constant may well be 0 or false."""
-    return [key for key in _SOURCES if (schema.get(key) not in (None, "") if key == _SOURCES[2] else schema.get(key))]
-
-
-def refusals(shape: PartType, definition: Definition) -> Iterator[Refusal]:
-    """Yield what the server would refuse in a well-typed definition. The path of a missing value ends in its key."""
-    seconds = definition.get("response_timeout_secs", DEFAULT_SECONDS)
-    if shape is WebhookConfig:
-        yield from _url_refusals(definition.get("api_schema", {}))
-        if not 5 <= seconds <= 300:
-            yield ("response_timeout_secs",), "a webhook's timeout must be 5 to 300 seconds", "change the number"
-    else:
-        if not (1 <= seconds <= 120 or seconds == -1):
-            yield ("response_timeout_secs",), "a client tool's timeout must be 1 to 120 seconds", "or -1 for no limit"
-        if definition.get("expects_response") and definition.get("execution_mode") == "async":
-            yield ("expects_response",), "an async tool cannot expect a response", "change one of the two settings"
-    for path, part, inner in parts(shape, definition):
-        if inner is Query and not part.get("properties"):
-            yield (*path, "properties"), "'query_params_schema' has no properties", "add one, or remove it"
-        elif inner is HeaderSource and len([value for value in part.values() if value]) != 1:
-            yield path, "a header needs exactly one source", f"give one of {', '.join(defaults_of(inner))}"
-        elif inner is Property:
-            yield from _property_refusals(shape, path, part)
-
-
-def _property_refusals(shape: PartType, path: FieldPath, schema: Definition) -> Iterator[Refusal]:
-    kind, sources = kind_of(schema), sources_of(schema)
-    is_literal = kind not in ("object", "array")
-    if path[-1] != "items" and not locate(shape, path)[1]:
-        if kind != "object":
-            yield (*path, "type"), f"'{path[-1]}' must be an object", "write 'type: object' and its 'properties'"
-    elif not is_literal and path[1] in ("path_params_schema", "query_params_schema"):
-        yield (*path, "type"), "a path or query parameter must be a literal", f"use {', '.join(LITERAL_TYPES)}"
-    elif is_literal and len(sources) > 1:
-        yield path, f"this value has several sources: {', '.join(sources)}", "keep one"
-    elif is_literal and not sources:
-        yield (*path, "constant_value"), "this value has no source", f"give it one of {', '.join(_SOURCES)}"
-
-
-def _url_refusals(request: Definition) -> Iterator[Refusal]:
-    at = ("api_schema", "url")
-    url = _ENVIRONMENT_VARIABLE.sub("x", request.get("url", ""))
-    if not url.strip():
-        yield at, "'api_schema.url' is missing", "add it"
-    elif "{{" in url:
-        yield at, "ElevenLabs refuses {{name}} in a URL", "write {name}, and describe it in 'path_params_schema'"
-    else:
-        used, declared = dict.fromkeys(re.findall(r"\{([^{}]*)\}", url)), request.get("path_params_schema", {})
-        for name in used:
-            if name not in declared:
-                place = ("api_schema", "path_params_schema", name)
-                cause = f"the URL's {quoted(name, 'placeholder')} is not in 'path_params_schema'"
-                yield place, cause, "describe it there"
-        for name in declared:
-            if name not in used:
-                place = ("api_schema", "path_params_schema", name)
-                yield place, f"the path parameter {quoted(name)} is not in the URL", "put it there in braces"
+    return [key for key in SOURCES if (schema.get(key) not in (None, "") if key == SOURCES[2] else schema.get(key))]

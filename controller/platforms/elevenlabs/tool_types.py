@@ -27,8 +27,11 @@ from controller.model.values import (
     records,
     same,
 )
+from controller.platforms.elevenlabs.arguments import arguments_of
+from controller.platforms.elevenlabs.refusals import refusals
 from controller.platforms.elevenlabs.rehearsal import rehearsal
 from controller.platforms.elevenlabs.schema import (
+    DEFAULT_ITEMS,
     INNER,
     OWN_KEYS,
     TWINS,
@@ -45,9 +48,7 @@ from controller.platforms.elevenlabs.schema import (
     kind_of,
     locate,
     parts,
-    refusals,
     setting,
-    sources_of,
     typed_constant,
 )
 from controller.redaction.credentials import credential_label, in_data, in_secret_name, in_unknown_field, is_value_field
@@ -82,6 +83,10 @@ def _form(shape: PartType, part: Any) -> Any:
         how, inner = INNER.get(shape, {}).get(key, ("", shape))
         if how == "one":
             value = _form(inner, value)
+            if key == "items" and value == DEFAULT_ITEMS:
+                value = None
+        elif how == "numbered":
+            value = [_form(inner, row) for row in records(value)]
         elif how == "named" and isinstance(value, dict):
             value = {name: _form(inner, item) for name, item in value.items() if item is not None}
         elif how == "listed":
@@ -93,7 +98,7 @@ def _form(shape: PartType, part: Any) -> Any:
         elif key == "description" and isinstance(value, str):
             value = value.strip()
         elif key == "type" and shape is Property:
-            value = kind_of(part)
+            value = None if kind_of(part) == "union" else kind_of(part)
         elif key == "enum" and isinstance(value, list):
             value = [as_text(choice) for choice in value]
         else:
@@ -140,25 +145,6 @@ def _credential_label(properties: Definition) -> str | None:
 _VARIABLE_KEYS = ("dynamic_variable", "variable_name", "allowed_values_dynamic_variable")
 
 
-def _arguments(schema: Any, prefix: str = "") -> Iterator[Definition]:
-    """Yield what the model fills in of an object's properties, those inside others under dotted names."""
-    required = dig(schema, "required") or ()
-    for name, each in as_mapping(dig(schema, "properties")).items():
-        if isinstance(each, dict) and set(sources_of(each)) <= {"description"}:
-            yield from _argument(each, f"{prefix}{name}", is_required=name in required)
-
-
-def _argument(schema: Definition, name: str, *, is_required: bool) -> Iterator[Definition]:
-    inside = list(_arguments(schema, f"{name}."))
-    if isinstance(schema.get("items"), dict):
-        inside += _argument(schema["items"], f"{name}[]", is_required=False)
-    if inside or not schema.get("properties"):
-        kind = "enum" if schema.get("enum") else as_text(kind_of(schema))
-        found = {"name": name, "type": kind, "description": schema.get("description", ""), "required": is_required}
-        yield {**found, "values": schema["enum"]} if schema.get("enum") else found
-        yield from inside
-
-
 class ConfigType(ToolType):
     """What the vendor's two types share. Unknown fields stay where the vendor has them, and need no `extra`."""
 
@@ -173,10 +159,8 @@ class ConfigType(ToolType):
 
     def build(self, manifest: ToolManifest, written: Document, problems: list[Problem]) -> Tool:
         tool = super().build(manifest, written, problems)
-        for path, cause, remedy in islice(refusals(self.schema, tool.definition), MAX_PROBLEMS + 1):
-            # A value that lacks a source has one if its description is left to the platform.
-            is_described = path[-1] == "constant_value" and _covers(tool.ignore, (*path[:-1], "description"))
-            if not (is_described or _covers(tool.ignore, path)):
+        for path, cause, remedy, other in islice(refusals(self.schema, tool.definition), MAX_PROBLEMS + 1):
+            if not (_covers(tool.ignore, path) or _covers(tool.ignore, other)):
                 problems.append(Problem(written.at(*path), cause, remedy))
         return changed(tool, extra=self.declared_fields(tool.definition))
 
@@ -260,18 +244,23 @@ class ConfigType(ToolType):
         }
 
     def with_fields(self, definition: Definition, fields: Mapping[FieldPath, Any]) -> Definition:
-        return self._with(definition, fields, {})
+        return self._with(definition, fields, None)
 
-    def _with(self, definition: Definition, fields: Mapping[FieldPath, Any], source: Definition) -> Definition:
-        """Add fields to a copy. A part that is missing is made only if `source` has it with nothing but defaults."""
+    def _with(self, definition: Definition, fields: Mapping[FieldPath, Any], source: Definition | None) -> Definition:
+        """Add fields to a copy. With a `source`, a missing part is made only if that has nothing but defaults in it."""
         result = deepcopy(definition)
         if not fields:
             return result
         holders = {path: part for path, part, _ in parts(self.schema, result)}
+        around = {path[:end] for path in fields for end in range(len(path))}
+        for path, part in list(holders.items()):
+            if (*path, "items") in around and part.get("type") == "array" and not part.get("items"):
+                holders[*path, "items"] = part["items"] = dict(DEFAULT_ITEMS)
         bare = {path for path, part, shape in parts(self.schema, source) if not _form(shape, part)}
         for path, value in fields.items():
             depth = len(path) - len(locate(self.schema, path)[2])
-            if path[:depth] not in holders and (path[:depth] in bare or path[:depth] == ("dynamic_variables",)):
+            may_be_made = source is None or path[:depth] in bare or path[:depth] == ("dynamic_variables",)
+            if path[:depth] not in holders and may_be_made:
                 depth -= 1
             holder: Any = holders.get(path[:depth])
             for step in path[depth:-1]:
@@ -286,7 +275,7 @@ class ConfigType(ToolType):
         retyped = {
             path
             for path, part, shape in parts(self.schema, remote)
-            if shape is Property and path in ours and kind_of(part) != kind_of(ours[path])
+            if shape is Property and kind_of(part) != kind_of(ours.get(path, DEFAULT_ITEMS))
         }
         kept = {
             path: value
@@ -432,6 +421,18 @@ class ConfigType(ToolType):
             manifest["extra"] = clashing
         return manifest
 
+    def fields_to_adopt(self, definition: Definition) -> dict[FieldPath, Any]:
+        # Any of them may be a setting that someone chose, without which a copy would be another tool.
+        fields = {path: value for path, value in self.unknown_fields(definition).items() if value not in EMPTY}
+        large = {path: value for path, value in fields.items() if path[0] == "large_result_handling"}
+        if large == {("large_result_handling", "enabled"): True}:
+            del fields[next(iter(large))]
+        return fields
+
+    def ignore_entry(self, path: FieldPath) -> str | None:
+        part = self.part_at(str(path[0]), None, path[1:])
+        return dotted((path[0], *part)) if part else None
+
     def with_extra(self, manifest: Definition, fields: Mapping[FieldPath, Any]) -> Definition:
         clashing = {path: value for path, value in fields.items() if path[0] in OWN_KEYS}
         manifest = self.with_fields(manifest, {path: value for path, value in fields.items() if path not in clashing})
@@ -451,7 +452,7 @@ class Client(ConfigType):
     partly_ignorable = ("parameters", "dynamic_variables")
 
     def parameters(self, definition: Definition) -> list[Definition]:
-        return list(_arguments(definition.get("parameters")))
+        return list(arguments_of(definition.get("parameters")))
 
 
 class Webhook(ConfigType):
@@ -465,7 +466,9 @@ class Webhook(ConfigType):
         request = definition.get("api_schema")
         in_path = dig(request, "path_params_schema") or {}
         schemas = [dig(request, key) for key in ("query_params_schema", "request_body_schema")]
-        return [each for held in ({"properties": in_path, "required": in_path}, *schemas) for each in _arguments(held)]
+        return [
+            each for held in ({"properties": in_path, "required": in_path}, *schemas) for each in arguments_of(held)
+        ]
 
     def destination(self, definition: Definition) -> str:
         return origin_of(dig(definition, "api_schema", "url"))

@@ -58,7 +58,8 @@ _DEFAULTS: dict[str, JsonObject] = {
         "required_constraints": None,
         "additional_properties": None,
     },
-    "array": {**_EVERY_PROPERTY, "constant_value": None},
+    "array": {**_EVERY_PROPERTY, "constant_value": None, "items": {"type": "string", "description": "Array element"}},
+    "union": {"description": ""},
 }
 _REQUIRED: dict[str, dict[str, type]] = {
     "webhook": {"name": str, "description": str, "api_schema": dict},
@@ -66,6 +67,7 @@ _REQUIRED: dict[str, dict[str, type]] = {
     "assignment": {"dynamic_variable": str, "value_path": str},
     "api": {"url": str},
     "query": {"properties": dict},
+    "union": {"any_of": list, "discriminator": str},
 }
 _CHOICES = {
     "interruption_mode": ("allow", "disable_during_tool", "disable_during_tool_and_turn"),
@@ -128,6 +130,12 @@ def accept(sent: Any, readings: Readings) -> JsonObject:
             require(part["properties"], (*at, "properties"), "There should be at least 1 property")
         elif kind in ("literal", "object", "array"):
             _check_property(kind, part, at, readings)
+    # These rules read a part's members, so they wait until those are checked.
+    for kind, part, at in _parts(config["type"], config, root):
+        if kind == "union":
+            _check_union(part, at)
+        elif kind in ("query", "object"):
+            _check_members(kind, part, at)
     return config
 
 
@@ -158,6 +166,7 @@ def _parts(kind: str, part: Any, at: Location) -> Iterator[tuple[str, Any, Locat
         "client": {"dynamic_variables": "variables", "parameters": "object"},
         "api": {"query_params_schema": "query", "request_body_schema": "object", "response_body_schema": "object"},
         "array": {"items": _kind_of(part.get("items"))},
+        "object": {"additional_properties": _kind_of(part.get("additional_properties"))},
     }
     for key, member_kind in single.get(kind, {}).items():
         if part.get(key) is not None:
@@ -165,15 +174,20 @@ def _parts(kind: str, part: Any, at: Location) -> Iterator[tuple[str, Any, Locat
     if kind in TOOL_TYPES:
         for position, member in enumerate(part["assignments"]):
             yield from _parts("assignment", member, (*at, "assignments", position))
+    elif kind == "union":
+        for position, member in enumerate(part["any_of"]):
+            yield from _parts("object", member, (*at, "any_of", position))
     elif kind in ("api", "query", "object"):
         key = "path_params_schema" if kind == "api" else "properties"
         for name, member in part[key].items():
-            yield from _parts(_kind_of(member) if kind == "object" else "literal", member, (*at, key, name))
+            yield from _parts("literal" if kind == "api" else _kind_of(member), member, (*at, key, name))
 
 
 def _kind_of(schema: Any) -> str:
     if not isinstance(schema, dict):
         return "literal"
+    if "any_of" in schema and "type" not in schema:
+        return "union"
     declared = schema.get("type", "array" if "items" in schema else "object" if "properties" in schema else None)
     return str(declared) if declared in ("object", "array") else "literal"
 
@@ -204,8 +218,11 @@ def _check_tool(config: JsonObject, at: Location) -> None:
     seconds, where = config["response_timeout_secs"], (*at, "response_timeout_secs")
     if config["type"] == "webhook":
         require(5 <= seconds <= 300, where, "Input should be from 5 to 300")
+        has_domains = config["follow_redirects_allowed_domains"] or not config["follow_redirects"]
+        require(has_domains, (*at, "follow_redirects_allowed_domains"), "Following redirects needs allowed domains")
     else:
         require(seconds == -1 or 1 <= seconds <= 120, where, "Input should be from 1 to 120, or -1")
+        require(seconds != -1 or config["expects_response"], where, "A timeout of -1 needs expects_response")
         waits_for_async = config["expects_response"] and config["execution_mode"] == "async"
         require(not waits_for_async, (*at, "expects_response"), "An async tool cannot expect a response")
 
@@ -213,7 +230,8 @@ def _check_tool(config: JsonObject, at: Location) -> None:
 def _check_api(api: JsonObject, at: Location, readings: Readings) -> None:
     url = re.sub(r"\{\{system__env_\w+\}\}", "", api["url"])
     require("{{" not in url, (*at, "url"), "A path parameter is written {name}, not {{name}}")
-    matched = set(re.findall(r"\{([^{}]*)\}", url)) == set(api["path_params_schema"])
+    used, described = set(re.findall(r"\{([^{}]*)\}", url)), set(api["path_params_schema"])
+    matched = described <= used and all(name in api["auth_resolved_params"] for name in used - described)
     require(matched, (*at, "path_params_schema"), "The path parameters should be those of the URL")
     for name, value in api["request_headers"].items():
         is_reference = isinstance(value, dict) and list(value) in _HEADER_REFERENCES
@@ -227,7 +245,9 @@ def _check_api(api: JsonObject, at: Location, readings: Readings) -> None:
 def _check_property(kind: str, schema: JsonObject, at: Location, readings: Readings) -> None:
     schema.pop("property_kind", None)
     constant = schema["constant_value"]
+    sources = sum(bool(schema.get(key)) for key in _SOURCES) + (constant not in ("", None))
     if kind != "literal":
+        require(sources <= 1, at, f"Set at most one of {', '.join(_SOURCES)}, constant_value")
         require(schema.setdefault("type", kind) == kind, (*at, "type"), f"Input should be '{kind}'")
         refused = kind == "array" and constant is not None and readings.array_constant == "refused"
         require(not refused, (*at, "constant_value"), "An array cannot have a constant value")
@@ -241,5 +261,25 @@ def _check_property(kind: str, schema: JsonObject, at: Location, readings: Readi
     choices = [] if schema["enum"] is None else schema["enum"]
     only_text = isinstance(choices, list) and all(isinstance(each, str) for each in choices)
     require(only_text, (*at, "enum"), "Input should be a list of strings")
-    sources = sum(bool(schema[key]) for key in _SOURCES) + (constant != "")
     require(sources == 1, at, f"Set exactly one of {', '.join(_SOURCES)}, constant_value")
+    for key in ("allowed_values", "allowed_values_dynamic_variable"):
+        require(schema["description"] or not schema[key], (*at, key), "Only a value with a description can be limited")
+
+
+def _check_members(kind: str, schema: JsonObject, at: Location) -> None:
+    for name, member in schema["properties"].items():
+        where = (*at, "properties", name)
+        is_needed = member.get("is_omitted") and name in schema["required"]
+        require(not is_needed, (*where, "is_omitted"), "A required property cannot be omitted")
+        value = member["items"] if _kind_of(member) == "array" else member
+        require(kind != "query" or _kind_of(value) == "literal", where, "A query holds literals, or arrays of them")
+
+
+def _check_union(union: JsonObject, at: Location) -> None:
+    require(union["any_of"], (*at, "any_of"), "There should be at least 1 branch")
+    for position, branch in enumerate(union["any_of"]):
+        tag = branch["properties"].get(union["discriminator"], {})
+        fits = (
+            tag.get("type") == "string" and len(tag["enum"] or ()) == 1 and union["discriminator"] in branch["required"]
+        )
+        require(fits, (*at, "any_of", position), "Each branch should require the discriminator, with one enum value")
