@@ -30,6 +30,7 @@ COMMANDS = {
     "list": "views:list_tools",
     "show": "views",
     "log": "views",
+    "history": "views",
     "diff": "views",
     "run": "run",
     "test": "test",

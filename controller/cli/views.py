@@ -1,21 +1,24 @@
-"""The commands that answer questions and change nothing: toolsync list, show, log and diff."""
+"""The commands that answer questions and change nothing: toolsync list, show, log, history and diff."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from controller.cli import options, output
 from controller.cli.options import ReportFormat, assigned
-from controller.cli.output import ProgressBar, report_for, say, stopping_gently, tell, warn_of_idle_flags
+from controller.cli.output import ProgressBar, from_here, report_for, say, stopping_gently, tell, warn_of_idle_flags
 from controller.documents.writing import to_yaml
 from controller.manifests.loading import load, load_one
 from controller.model.desired import Agent, Desired, Tool
 from controller.model.environment import Environment
 from controller.model.errors import SetupError, did_you_mean, some
+from controller.model.views import Deployment
 from controller.planning.comparing import Viewer, definitions, disparities, key_of
-from controller.project import Checkout, Project
+from controller.project import Checkout, Project, workspace_in
+from controller.reconcile import record
 from controller.reconcile.log import Log
 from controller.reports import views
 from controller.reports.json_plan import to_json
@@ -111,10 +114,10 @@ def log(
     lineage = lineage_of(checkout.tree.root)
     if lineage is None:
         raise SetupError("the project is not in a Git repository with a commit, so it has no history; commit it first")
-    history = Log(lineage, name, kind and kind.lower(), environment, checkout.variables)
-    entries = history.entries()
+    found = Log(lineage, name, kind and kind.lower(), environment, checkout.variables)
+    entries = found.entries()
     if kind is None:
-        _tell_of_namesakes(history.kinds)
+        _tell_of_namesakes(found.kinds)
     if lineage.shallow:
         tell("this clone is shallow, so older commits are missing; run `git fetch --unshallow`", "warning")
     if not entries:
@@ -126,6 +129,39 @@ def log(
         output.show(views.log_text(entries, report_for(sys.stdout)))
     else:
         say(f"No commit declares {name} for {environment.name} yet.")
+
+
+def history(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this tool, agent, secret or test.")] = None,
+    directory: options.Directory = options.HERE,
+    env: Annotated[str | None, typer.Option("--env", "-e", metavar="NAME", help="Only this environment.")] = None,
+    form: options.Report = ReportFormat.TEXT,
+) -> None:
+    """List what applies from here wrote, with the values before and after, newest first. Offline."""
+    # The record must open while toolsync.yaml is broken, and on a daemon's machine, which may have no checkout.
+    found = record.entries(workspace_in(directory.resolve()), env)
+    if not found:
+        checkout = Checkout.open(directory, {})
+        if env:
+            checkout.environment(env)
+    deployments = _deployments(found, name)
+    if form is ReportFormat.JSON:
+        output.show(to_json(views.history_document(deployments)))
+        return
+    gap = ""
+    for deployment in deployments:
+        output.show(gap + views.deployment_text(deployment, report_for(sys.stdout)))
+        gap = "\n"
+    if not gap:
+        say(f"No deploy{f' of {name}' if name else ''}{f' to {env}' if env else ''} is recorded here.")
+
+
+def _deployments(found: Sequence[record.Entry], name: str | None) -> Iterator[Deployment]:
+    for entry in found:
+        if (deployment := entry.read()) is None:
+            tell(f"{from_here(entry.path)} is damaged or from a newer toolsync, so it is left out", "warning")
+        elif actions := tuple(each for each in deployment.actions if name is None or name in (*each.names, each.id)):
+            yield replace(deployment, actions=actions)
 
 
 def diff(

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import watchfiles
 
-from controller.daemon.passes import Activity, FollowedDirectory, Passes, PassRecord
+from controller.daemon.passes import Activity, Passes, PassRecord
 from controller.daemon.uncommitted import without_blame
 from controller.http.pacing import Clock
 from controller.manifests.config import choose_environment, load_config
@@ -111,7 +111,7 @@ class Loop:
             snapshot = self._source.read()
             if snapshot.version == self._failed_version and started < self._retry_at:
                 return None
-            record = replace(record, uncommitted=self._uncommitted(), suspended=snapshot.environment.suspend)
+            record = replace(record, uncommitted=self._source.uncommitted(), suspended=snapshot.environment.suspend)
             plan = self._passes.run(snapshot, uncommitted=bool(record.uncommitted))
             if plan.superseded:
                 self.hurry()
@@ -129,7 +129,7 @@ class Loop:
         except Exception as error:
             record = replace(record, error=_describe(error), error_kind=_kind(error))
             if snapshot is None:
-                record = replace(record, uncommitted=self._uncommitted())
+                record = replace(record, uncommitted=self._source.uncommitted())
             worth_retrying = True
             self.gave_up = isinstance(error, CannotStart)
         if snapshot:
@@ -142,9 +142,6 @@ class Loop:
             except Exception as error:
                 log.error("A pass could not be reported: %s", _describe(error))
         return record
-
-    def _uncommitted(self) -> tuple[str, ...]:
-        return self._source.uncommitted() if isinstance(self._source, FollowedDirectory) else ()
 
     def _schedule(self, snapshot: Snapshot, *, failed: bool) -> None:
         """Set when a failed pass is retried.

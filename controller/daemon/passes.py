@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from controller.daemon.uncommitted import UncommittedWrites, uncommitted_files
+from controller.daemon.uncommitted import UncommittedWrites
 from controller.http.pacing import Clock
 from controller.model.environment import Policy
 from controller.model.errors import SourceChanged, Superseded
@@ -78,10 +78,6 @@ class Activity:
 
 class FollowedDirectory(DirectorySource):
     """A directory that people edit while the daemon runs. A change to it supersedes the pass under way."""
-
-    def uncommitted(self) -> tuple[str, ...]:
-        lineage = self._lineage()
-        return uncommitted_files(self._root, lineage.project_path, self.depends_on) if lineage else ()
 
     def confirm(self, snapshot: Snapshot) -> None:
         try:

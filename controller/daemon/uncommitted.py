@@ -1,37 +1,11 @@
-"""Finds a followed directory's uncommitted files, so that what they wrote is not taken for a console edit."""
+"""Keeps what a followed directory's uncommitted files wrote from being taken for a console edit."""
 
-import os
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
-from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, Agent, Tool
-from controller.model.errors import SourceError
+from controller.model.desired import Agent, Tool
 from controller.model.plan import History, PastTool, Plan, Publish, Write
 from controller.model.public import PublicAction, PublicPlan
 from controller.planning.origin import overwritten
-from controller.sources.git import git
-
-_STATUS = ("-c", "core.fsmonitor=", "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching")
-
-
-def uncommitted_files(root: Path, prefix: str, depends_on: Callable[[Path], bool]) -> tuple[str, ...]:
-    """Return the project's files that differ from its commit. `prefix` is the project's folder in the repository."""
-    real = Path(os.path.realpath(root))
-
-    def matters(path: Path) -> bool:
-        # A manifest that was removed is no longer read, so only its name tells that it counted.
-        is_manifest = path.parts[:1] == (MANIFEST_FOLDER,) and path.name.lower().endswith(MANIFEST_SUFFIXES)
-        is_hidden = any(part.startswith(".") for part in path.parts)
-        return not path.parts or depends_on(real / path) or (is_manifest and not is_hidden)
-
-    try:
-        entries = os.fsdecode(git(root, *_STATUS, "--", ".")).split("\0")[:-1]
-    except SourceError:
-        # The files can still be deployed, but none of them is known to be committed.
-        return (".",)
-    paths = (Path(entry[3:].removeprefix(prefix) if entry[3:].startswith(prefix) else ".") for entry in entries)
-    return tuple(sorted({path.as_posix() for path in paths if matters(path)}))
 
 
 class UncommittedWrites:

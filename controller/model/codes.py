@@ -110,6 +110,7 @@ CODES = {
         "An agent has a tool that its prompt does not name. An agent calls a tool when its prompt says to.",
         offline=True,
     ),
+    "record-not-written": Code("An apply wrote to the platform, but could not add that to `.toolsync/history/`."),
     "relies-on-v1": Code(
         "Code uses `$name`, the network, `env` or `memory`, which the platform no longer offers.", _NEW_CODE
     ),

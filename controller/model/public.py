@@ -84,6 +84,12 @@ class PublicAction:
     blocked_by: tuple[str, ...] = ()  # the codes of the warnings that block it
     test_runs: tuple[RemoteRun, ...] = ()  # those that were made before an agent's write
 
+    @property
+    def names(self) -> list[str]:
+        """What its subject is or was called."""
+        old = (change.before for change in self.changes if change.path == "name")
+        return [each for each in (self.name, self.renamed_from, self.renamed_to, *old) if isinstance(each, str)]
+
 
 @dataclass(frozen=True, slots=True)
 class Holding:

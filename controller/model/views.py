@@ -1,10 +1,10 @@
-"""What `list`, `log` and `diff` report, with every credential masked."""
+"""What `list`, `log`, `history` and `diff` report, with every credential masked."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from controller.model.public import PublicChange, Verb
+from controller.model.public import PublicAction, PublicChange, Verb
 
 State = Verb | Literal["in-sync", "blocked", "external", "duplicate", "unmanaged", "skipped"]
 
@@ -47,3 +47,25 @@ class LogEntry:
     name: str
     action: Verb | Literal["present", "invalid"]
     changes: tuple[PublicChange, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Deployment:
+    """One apply in the record of deploys. Its fields' names, and those of its actions, are a stored format."""
+
+    time: datetime
+    environment: str
+    actions: tuple[PublicAction, ...]
+    commit: str | None = None
+    subject: str | None = None
+    author: str | None = None
+    uncommitted: bool = False
+    finished: bool = False  # if not, the run was killed or is under way, and a pending action may have been written
+    left_out: int = 0  # by --only
+    cut: bool = False  # some actions' changes were too large to keep
+    note: str | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it left the platform equal to the project."""
+        return self.finished and not self.left_out and all(action.status == "done" for action in self.actions)

@@ -10,7 +10,7 @@ from typing import Any
 from controller.model.desired import TEST_REFS, Desired
 from controller.model.observed import Head, RemoteTool
 from controller.model.plan import Action, Change, Delete, Plan, Publish, Write, action_key, among
-from controller.model.public import MASK, CatalogueEntry, Holding, PublicAction, PublicChange, PublicPlan
+from controller.model.public import MASK, CatalogueEntry, Holding, Origin, PublicAction, PublicChange, PublicPlan
 from controller.model.settings import SettingsShape
 from controller.model.shapes import NONE_HARMLESS, Harmless, Shape
 from controller.model.values import FieldPath, dotted, leaves, map_scalars
@@ -81,6 +81,22 @@ def redact(plan: Plan) -> PublicPlan:
         left_out=plan.left_out,
         note=plan.note if any(action.status in ("pending", "done") for action in plan.actions) else None,
     )
+
+
+def recorded_actions(plan: Plan) -> tuple[PublicAction, ...]:
+    """Return the masked actions, with each field of what a delete takes away as a change."""
+
+    def whole(action: Action, shown: PublicAction) -> PublicAction:
+        if not isinstance(action, Delete):
+            return shown
+        remote = action.remote
+        fields = remote.tool_type.replace_credentials((), remote.definition, masked, plan.secret_names)
+        # A console edit shows in the tool as a whole, and is not traced to a field.
+        origin: Origin = "git" if action.origin == "git" else "unknown"
+        lost = (PublicChange(key, value, None, origin) for key, value in fields.items() if value is not None)
+        return replace(shown, changes=tuple(lost))
+
+    return tuple(map(whole, plan.actions, redact(plan).actions))
 
 
 def catalogue_entries(desired: Desired) -> list[CatalogueEntry]:

@@ -6,13 +6,18 @@ from dataclasses import replace
 
 from controller.model.errors import (
     Blocked,
+    Deferred,
     Interrupted,
     LongPause,
     NoPass,
     NotShown,
+    PartlyWritten,
     PlatformError,
+    Rejected,
     ScanFailed,
+    SetupError,
     SourceChanged,
+    SourceError,
     Superseded,
     ToolsyncError,
     Unauthorized,
@@ -34,6 +39,7 @@ from controller.reconcile.writes import Writer
 _FAILURES_THAT_MEAN_AN_OUTAGE = 10
 # Most of an agent's time goes to waiting for its scan, which must not keep the other agents from the limiter.
 _SCAN_WORKERS = 128
+_WITHOUT_EFFECT = (Blocked, Deferred, LongPause, Rejected, SetupError, SourceChanged, SourceError, Unauthorized)
 
 
 class Execution:
@@ -123,16 +129,20 @@ class Execution:
         """
 
         def attempt(batch: Sequence[A]) -> None:
+            began = False
             try:
                 if self._halted or self._run.clock.stop.is_set():
                     raise Interrupted(self._halted or "interrupted")
                 if self._run.source.error:
                     raise self._run.source.error
+                began = True
                 outcomes = carry_out(batch) or {}
             except ToolsyncError as error:
                 outcomes = dict.fromkeys((action.key for action in batch), error)
             for action in batch:
                 outcome = outcomes.get(action.key)
+                if began and (isinstance(outcome, PartlyWritten) or not isinstance(outcome, _WITHOUT_EFFECT)):
+                    self._run.wrote = True
                 if isinstance(outcome, RemoteTool):
                     self._run.created[action.key] = outcome.id
                 if concludes or isinstance(outcome, ToolsyncError):

@@ -9,10 +9,10 @@ from controller.model.desired import Agent, Desired, Tool
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, SetupError
 from controller.model.public import PublicChange
-from controller.model.views import Authorship, LogEntry
+from controller.model.views import LogEntry
 from controller.planning.comparing import Viewer, definitions, key_of
+from controller.reconcile.record import masked_authorship
 from controller.reconcile.source import Selection
-from controller.redaction.prose import credentials_in_prose, masked_prose
 from controller.sources.commit import Commit, Lineage, Objects
 
 
@@ -69,7 +69,9 @@ class Log:
                 commit = Commit(objects, commit_id, lineage.project_path)
                 if item:
                     if (changes := self._viewer.changes(last, item)) or not last:
-                        entry = LogEntry(_authorship(commit), *key_of(item), "update" if last else "create", changes)
+                        entry = LogEntry(
+                            masked_authorship(commit), *key_of(item), "update" if last else "create", changes
+                        )
                         cut_off = lineage.shallow and commit_id == versions[0][0]
                         entries.append(replace(entry, action="present") if cut_off else entry)
                     last = item
@@ -83,7 +85,7 @@ class Log:
 
     def _disappearance(self, commit: Commit, last: Tool | Agent) -> LogEntry:
         """Tell a removal from a rename, and from a mistake that only keeps the manifest from being read."""
-        entry = LogEntry(_authorship(commit), *key_of(last), "delete")
+        entry = LogEntry(masked_authorship(commit), *key_of(last), "delete")
         try:
             _, desired = Selection(self._environment.name, self._variables, deploys=False).load(commit)
         except (InvalidInput, SetupError):
@@ -111,8 +113,3 @@ def _still_written(commit: Commit, item: Tool | Agent) -> bool:
         return key_of(item)[1].encode() in (commit.read(item.location.path) or b"")
     except InvalidInput:
         return True
-
-
-def _authorship(commit: Commit) -> Authorship:
-    found = commit.authorship()
-    return replace(found, subject=masked_prose(found.subject, credentials_in_prose(found.subject)))

@@ -20,6 +20,7 @@ from controller.reconcile.execute import Execution
 from controller.reconcile.history import label_of, last_deploy, read_history
 from controller.reconcile.known_accounts import KnownAccount
 from controller.reconcile.observe import AgentMemory, Observer
+from controller.reconcile.record import Recorder
 from controller.reconcile.run import Run, SourceCheck, Tested
 from controller.reconcile.source import Snapshot, Source
 from controller.reconcile.testing import SuiteRun, agents_to_test
@@ -191,11 +192,14 @@ class Reconciler:
         backups = self._workspace.backups(policy.environment)
         tested = self._memory.tested(snapshot)
         run = Run(account, snapshot, planned, source, backups, label_of(self._source.commit), tested)
-        result = _with_remarks(Execution(run, self._workers).run(), account, policy)
+        result = _with_remarks(self._recorded(snapshot, run, Execution(run, self._workers).run), account, policy)
         self.backup_folder = backups.folder
         if not any(action.status == "done" for action in result.actions):
             known.forget_if_new()
         return result
+
+    def _recorded(self, snapshot: Snapshot, run: Run, execute: Callable[[], Plan]) -> Plan:
+        return Recorder(self._workspace, snapshot.lineage(), self._source.uncommitted).around(run, execute)
 
 
 def _with_remarks(planned: Plan, account: Account, policy: Policy) -> Plan:

@@ -80,6 +80,8 @@ class Run:
         """The id of each item that was written, by the key of its action."""
         self.test_runs: dict[str, tuple[RemoteRun, ...]] = {}
         """By the key of the agent's action."""
+        self.wrote = False
+        """Whether any write took effect, or may have."""
         self.waited_at = -math.inf
         """When a write last had to wait, after which nothing that was read before counts."""
         self._lock = threading.Lock()

@@ -11,12 +11,14 @@ from typing import Protocol
 
 from controller.manifests.config import choose_environment, load_config
 from controller.manifests.loading import load_one
-from controller.model.desired import Desired, SourceTree
+from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, Desired, SourceTree
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, Problem, SetupError, SourceChanged, SourceError, Superseded
 from controller.sources.commit import Commit, Lineage, Objects, lineage_of
-from controller.sources.git import RemoteBranch, remote_tip
+from controller.sources.git import RemoteBranch, git, remote_tip
 from controller.sources.worktree import WorkingTree
+
+_STATUS = ("-c", "core.fsmonitor=", "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,9 @@ class Source(Protocol):
 
     def start_afresh(self) -> None:
         """Drop whatever was kept of the source."""
+
+    def uncommitted(self) -> tuple[str, ...]:
+        """Return the project's files that differ from the commit."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,9 @@ class GitSource:
 
     def start_afresh(self) -> None:
         self._branch.discard()
+
+    def uncommitted(self) -> tuple[str, ...]:
+        return ()
 
     def _load(self, commit: str) -> Snapshot | InvalidInput | SetupError:
         try:
@@ -134,6 +142,10 @@ class DirectorySource:
     def start_afresh(self) -> None:
         self._last = None
 
+    def uncommitted(self) -> tuple[str, ...]:
+        lineage = self._lineage()
+        return _uncommitted_files(self._root, lineage.project_path, self.depends_on) if lineage else ()
+
 
 def confirm_tip(root: Path, branch: str, commit: str | None) -> None:
     """Raise Superseded unless the commit is the tip of the branch on origin."""
@@ -141,6 +153,25 @@ def confirm_tip(root: Path, branch: str, commit: str | None) -> None:
         raise SetupError("--if-tip needs a Git checkout with a commit")
     if (tip := remote_tip(root, "origin", branch)) != commit:
         raise Superseded(f"{branch} is at {tip[:10]}, not {commit[:10]}")
+
+
+def _uncommitted_files(root: Path, prefix: str, depends_on: Callable[[Path], bool]) -> tuple[str, ...]:
+    """Return the project's files that differ from its commit. `prefix` is the project's folder in the repository."""
+    real = Path(os.path.realpath(root))
+
+    def matters(path: Path) -> bool:
+        # A manifest that was removed is no longer read, so only its name tells that it counted.
+        is_manifest = path.parts[:1] == (MANIFEST_FOLDER,) and path.name.lower().endswith(MANIFEST_SUFFIXES)
+        is_hidden = any(part.startswith(".") for part in path.parts)
+        return not path.parts or depends_on(real / path) or (is_manifest and not is_hidden)
+
+    try:
+        entries = os.fsdecode(git(root, *_STATUS, "--", ".")).split("\0")[:-1]
+    except SourceError:
+        # The files can still be deployed, but none of them is known to be committed.
+        return (".",)
+    paths = (Path(entry[3:].removeprefix(prefix) if entry[3:].startswith(prefix) else ".") for entry in entries)
+    return tuple(sorted({path.as_posix() for path in paths if matters(path)}))
 
 
 class _RecordedDirectory(WorkingTree):

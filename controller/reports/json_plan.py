@@ -14,7 +14,7 @@ def plan_document(plan: PublicPlan) -> dict[str, Any]:
         "version": FORMAT_VERSION,
         "environment": plan.environment,
         "digest": plan.digest,
-        "actions": [_action(action) for action in plan.actions],
+        "actions": [action_document(action) for action in plan.actions],
         "warnings": [
             {"code": warning.code, "message": warning.message, **({"accepted": True} if warning.accepted else {})}
             for warning in plan.warnings
@@ -37,7 +37,7 @@ def to_json(document: Any) -> str:
     return text.replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[")
 
 
-def _action(action: PublicAction) -> dict[str, Any]:
+def action_document(action: PublicAction) -> dict[str, Any]:
     return {
         "kind": action.kind,
         "name": action.name,

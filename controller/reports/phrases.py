@@ -8,6 +8,7 @@ from typing import Any
 from controller.model.errors import count, some
 from controller.model.numerals import json_text
 from controller.model.public import PublicAction, PublicChange, PublicPlan, Verb
+from controller.model.views import Deployment
 from controller.reports.remote_runs import runs_summary
 
 PAST: dict[Verb, str] = {"create": "created", "update": "updated", "delete": "deleted"}
@@ -50,13 +51,26 @@ def notes(plan: PublicPlan) -> list[str]:
     return lines
 
 
+def deploy_remarks(deployment: Deployment) -> list[str]:
+    found = []
+    if not deployment.finished:
+        found.append("This run was cut off or is under way, so a change that is not marked as done may be live.")
+    elif any(action.status == "pending" for action in deployment.actions):
+        found.append("A newer commit overtook this run, which left the rest to that one's.")
+    if deployment.left_out:
+        found.append(f"{count(deployment.left_out, 'change')} left out by --only.")
+    if deployment.cut:
+        found.append("Some values were too large to keep.")
+    return found
+
+
 def remarks(action: PublicAction) -> list[str]:
     found = [f"exact copy {action.id}"] if action.duplicate else []
     if action.renamed_from:
         found.append(f"renamed from {action.renamed_from}, in stages because a live prompt has that name")
     if action.renamed_to:
         found.append(f"renamed to {action.renamed_to}, and goes once its agents have moved")
-    if action.origin == "console" and not action.changes:
+    if action.origin == "console" and (action.action == "delete" or not action.changes):
         found.append("written in the console")
     return found
 

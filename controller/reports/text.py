@@ -57,6 +57,11 @@ class TextReport:
         lines += [self._warning(warning) for warning in plan.warnings if not (warning in seen or warning.accepted)]
         return "\n".join([*lines, "", *([self.paint(plan.note, "yellow")] if plan.note else []), self._summary(plan)])
 
+    def deployed(self, actions: Iterable[PublicAction]) -> Iterator[str]:
+        """Yield the lines of a past apply's actions."""
+        for action in actions:
+            yield from self._entry(Entry(action), phrases.PAST[action.action] if action.status == "done" else "")
+
     def _warning(self, warning: Advice) -> str:
         label, code = self.paint("warning:", "yellow", "bold"), self.paint(f"[{warning.code}]", "dim")
         return f"{label} {self.paint(warning.message)} {code}"
@@ -66,10 +71,11 @@ class TextReport:
         style = "red" if statuses["failed"] else "magenta" if statuses["blocked"] else "green"
         return self.paint(phrases.summary(plan), "bold", *([] if statuses["pending"] else [style]))
 
-    def _entry(self, entry: Entry) -> Iterator[str]:
+    def _entry(self, entry: Entry, verb: str = "") -> Iterator[str]:
         action = entry.action
         sign, style = ("!", "magenta") if action.status == "blocked" else _VERBS[action.action]
-        heading = f"{self.paint(f'{sign} {action.action} {action.kind}', style)} {self.paint(action.name, 'bold')}"
+        heading = f"{self.paint(f'{sign} {verb or action.action} {action.kind}', style)} "
+        heading += self.paint(action.name, "bold")
         if entry.names:
             subject = self.paint(count(len(entry.names), action.kind), "bold")
             yield f"{self.paint(f'{sign} {action.action}', style)} {subject} alike"
@@ -77,7 +83,7 @@ class TextReport:
         else:
             remarks = [*phrases.remarks(action), *([phrases.PARTIAL] if entry.partial else [])]
             yield heading + "".join(self.paint(f" ({remark})", "dim") for remark in remarks)
-        if action.reason:
+        if action.reason and action.status in _STATUS_STYLES:
             yield f"    {self.paint(f'{action.status}:', _STATUS_STYLES[action.status])} {self.paint(action.reason)}"
         yield from self.changes(action)
         if entry.names:

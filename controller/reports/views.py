@@ -1,14 +1,15 @@
-"""Renders the results of `list`, `log` and `diff`, for a terminal and as JSON."""
+"""Renders the results of `list`, `log`, `history` and `diff`, for a terminal and as JSON."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from controller.model.errors import count
 from controller.model.public import PublicAction, PublicChange, Verb
-from controller.model.views import Disparity, ListedTool, LogEntry
+from controller.model.views import Deployment, Disparity, ListedTool, LogEntry
 from controller.reports.escaping import safe_line
-from controller.reports.json_plan import FORMAT_VERSION
+from controller.reports.json_plan import FORMAT_VERSION, action_document
+from controller.reports.phrases import deploy_remarks
 from controller.reports.text import TextReport
 
 _STATE_STYLES = {
@@ -109,6 +110,34 @@ def log_document(environment: str, name: str, entries: Sequence[LogEntry], *, co
         "complete": complete,
         "commits": commits,
     }
+
+
+def deployment_text(deployment: Deployment, report: TextReport) -> str:
+    commit = (deployment.commit or "no commit")[:10] + " + uncommitted" * deployment.uncommitted
+    facts = [f"{deployment.time:%Y-%m-%d %H:%M:%S} UTC", deployment.environment, deployment.author]
+    heading = [report.paint(commit, "yellow"), report.paint("  ".join(filter(None, facts)), "dim")]
+    lines = ["  ".join([*heading, report.paint(deployment.subject or "", "bold")]).rstrip()]
+    lines += [report.paint(f"  {remark}", "yellow") for remark in deploy_remarks(deployment)]
+    return "\n".join([*lines, *(f"  {line}" for line in report.deployed(deployment.actions))])
+
+
+def history_document(deployments: Iterable[Deployment]) -> dict[str, Any]:
+    rows = [
+        {
+            "time": each.time.isoformat(),
+            "environment": each.environment,
+            "commit": each.commit,
+            "subject": each.subject,
+            "author": each.author,
+            "uncommitted": each.uncommitted,
+            "finished": each.finished,
+            "leftOut": each.left_out,
+            "cut": each.cut,
+            "actions": [*map(action_document, each.actions)],
+        }
+        for each in deployments
+    ]
+    return {"version": FORMAT_VERSION, "deploys": rows}
 
 
 def diff_text(names: tuple[str, str], found: Sequence[Disparity], report: TextReport) -> str:

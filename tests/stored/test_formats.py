@@ -32,3 +32,18 @@ def test_a_saved_plan_still_applies_a_backup(stored):
     result = stored.run("apply", "--plan", V1 / "plan.json", "--format", "json")
     assert (result.status, result.actions) == (0, [("update", "start_return", "done")])
     assert result.action("start_return")["changes"][0]["after"] == 9000
+
+
+def test_the_record_of_deploys(stored):
+    shutil.copytree(V1.with_name("history-v1"), stored.root / ".toolsync/history")
+    result = stored.run("history", "--format", "json")
+    second, first = result.json["deploys"]
+    assert (result.err, first["subject"], second["uncommitted"]) == ("", "Look up orders", True)
+    assert [(each["action"], each["name"]) for each in first["actions"]] == [
+        ("create", "orders"),
+        ("update", "Support"),
+        ("delete", "gone"),
+    ]
+    text = stored.run("history").out
+    assert "Typed. → Does orders.  (edited in the console)" in text
+    assert "+ Use orders." in text

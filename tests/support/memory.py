@@ -51,6 +51,9 @@ class InMemory(Reconciler):
         super().__init__(Unchanging(), lambda *_: nullcontext(account), workspace, clock, Workers(parallel=parallel))
         self._environment = environment
 
+    def _recorded(self, snapshot, run, execute):
+        return execute()
+
     def _run(self, method, desired, lineage=None, **flags):
         return method(Snapshot(self._environment, desired, {}, "", lambda: lineage), Policy(self._environment, **flags))
 
