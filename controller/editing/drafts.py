@@ -15,7 +15,7 @@ from controller.documents.writing import is_writable, manifest_text
 from controller.editing.secrets import CredentialVariables
 from controller.model.desired import Secret, Tool
 from controller.model.errors import InvalidInput, some
-from controller.model.intended import intended
+from controller.model.intended import differing_fields, intended
 from controller.model.observed import RemoteTool
 from controller.model.tool_shape import WITHHELD, ToolShape
 from controller.model.values import Definition, FieldPath, same
@@ -176,12 +176,6 @@ def accepts_name(remote: RemoteTool) -> bool:
     except ValidationError as error:
         return is_writable(name) and not any(item["loc"][:1] == ("name",) for item in error.errors())
     return True
-
-
-def differing_fields(tool: Tool, remote: RemoteTool) -> list[str]:
-    ours, theirs = tool.canonical(intended(tool, remote)), tool.canonical(remote.definition)
-    theirs = tool.tool_type.aligned(theirs, ours)
-    return [name for name in {**theirs, **ours} if not same(ours.get(name), theirs.get(name))]
 
 
 def _give_way(draft: ToolDraft, name: str, parts: list[Part], remote: RemoteTool) -> bool:

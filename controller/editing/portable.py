@@ -24,7 +24,7 @@ from controller.editing.drafts import (
 )
 from controller.editing.tools import EARLIER_SECRET, ToolEdit
 from controller.model.desired import Tool
-from controller.model.intended import intended
+from controller.model.intended import differing_fields, intended
 from controller.model.observed import RemoteTool
 from controller.model.values import ABSENT, Definition, records
 from controller.platforms import platform_of

@@ -12,12 +12,12 @@ from controller.documents.splicing import HOLDS_VARIABLE
 from controller.documents.variables import has_variable
 from controller.documents.writing import is_writable
 from controller.editing.declared import Declared, Manifest
-from controller.editing.drafts import Drafter, ToolDraft, carrying, differing_fields
+from controller.editing.drafts import Drafter, ToolDraft, carrying
 from controller.editing.editor import ManifestEdit, Text
 from controller.manifests.revising import Edit
 from controller.model.changes import describe
 from controller.model.desired import StoredName, Tool
-from controller.model.intended import intended
+from controller.model.intended import differing_fields, intended
 from controller.model.observed import RemoteTool
 from controller.model.plan import Change, Plan, Write
 from controller.model.public import PublicChange

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from controller.model.desired import Tool
 from controller.model.observed import RemoteTool
-from controller.model.values import Definition
+from controller.model.values import Definition, same
 
 
 def intended(tool: Tool, remote: RemoteTool | None) -> Definition:
@@ -22,3 +22,9 @@ def intended(tool: Tool, remote: RemoteTool | None) -> Definition:
 
 def in_sync(tool: Tool, remote: RemoteTool) -> bool:
     return tool.tool_type.agree(tool.canonical(intended(tool, remote)), tool.canonical(remote.definition))
+
+
+def differing_fields(tool: Tool, remote: RemoteTool) -> list[str]:
+    ours, theirs = tool.canonical(intended(tool, remote)), tool.canonical(remote.definition)
+    theirs = tool.tool_type.aligned(theirs, ours)
+    return [name for name in {**theirs, **ours} if not same(ours.get(name), theirs.get(name))]

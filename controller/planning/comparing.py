@@ -47,14 +47,14 @@ class Viewer:
         self._shape = (environment.platform.agent_settings or SettingsShape("")).showing(environment.harmless)
 
     @cached_property
-    def _known(self) -> set[str]:
+    def credentials(self) -> set[str]:
         tools = (tool for side in self._sides for tool in side.every_tool)
         found = {each for tool in tools for each in tool.tool_type.credentials(tool.definition, (), self._secrets)}
         return found.union(*(self._shape.credentials(agent.settings) for side in self._sides for agent in side.agents))
 
     @cached_property
     def _scrubber(self) -> Scrubber:
-        return unmistakable(self._known)
+        return unmistakable(self.credentials)
 
     def definition(self, item: Tool | Agent) -> Definition:
         """Return a tool as it is sent, or an agent in the form of a manifest."""
@@ -63,7 +63,7 @@ class Viewer:
             return dict(map_scalars(sent, lambda leaf: leaf))
         fields = {"kind": "Agent", "name": item.name, **_settings(replace(item, tool_refs={}))}
         shown: Definition = {key: value for key, value in fields.items() if value is not None}
-        texts = masked_prompts([prompt.text for prompt in item.prompts.values()], self._known, self._harmless)
+        texts = masked_prompts([prompt.text for prompt in item.prompts.values()], self.credentials, self._harmless)
         lists = {
             name if name == MAIN_LIST else f"{name}.{MAIN_LIST}": list(each) for name, each in item.tool_refs.items()
         }
@@ -90,7 +90,7 @@ class Viewer:
         for path in dict.fromkeys([*old.prompts, *new.prompts]):
             texts = [agent.prompts[path].text if path in agent.prompts else None for agent in (old, new)]
             if texts[0] is None or texts[1] is None or not same_prompt(texts[0], texts[1]):
-                before, after = masked_prompts([text or "" for text in texts], self._known, self._harmless)
+                before, after = masked_prompts([text or "" for text in texts], self.credentials, self._harmless)
                 yield PublicChange(path, texts[0] and before, texts[1] and after, "git", "prompt")
 
     def _setting_changes(self, old: Agent, new: Agent) -> Iterator[PublicChange]:

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from controller.editing.drafts import CannotDeclare, are_alike, differing_fields, inline_manifest, stands_in_for
+from controller.editing.drafts import CannotDeclare, are_alike, inline_manifest, stands_in_for
 from controller.editing.editor import Editor
 from controller.editing.pull.state import AgentTarget, Pull
 from controller.model.desired import MAIN_LIST, Tool
 from controller.model.errors import count, some
+from controller.model.intended import differing_fields
 from controller.model.observed import RemoteTool
 
 

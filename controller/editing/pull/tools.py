@@ -10,7 +10,6 @@ from controller.editing.declared import Manifest
 from controller.editing.drafts import CannotDeclare, accepts_name
 from controller.editing.portable import adopted_manifest, tool_edit
 from controller.editing.pull.merging import Side, merge_tool
-from controller.editing.pull.renames import console_renames
 from controller.editing.pull.state import Pull
 from controller.editing.tools import ToolEdit, masked_changes
 from controller.model.desired import Tool
@@ -19,6 +18,7 @@ from controller.model.observed import RemoteTool
 from controller.planning.agents import Roster
 from controller.planning.matching import Match, Matching
 from controller.planning.origin import Live
+from controller.planning.renames import console_renames
 from controller.planning.staging import Staging
 
 
@@ -87,7 +87,10 @@ class ToolPull:
         remote = match.winner or next((twin for twin in twins if twin.type == tool.type), None)
         if remote is None and (rename := self._renames.get(tool.name)):
             is_new = tool.name in self._past.uncommitted and not self._extent.overwrites(tool.name)
-            if is_new or not rename.certain:
+            names = [tool.name, *(each.name for each in rename.candidates)]
+            # Whoever names both, and overwrites the manifest, says that they are one tool.
+            is_confirmed = len(names) == 2 and self._extent.overwrites(tool.name) and {*names} <= {*self._extent.spelt}
+            if is_new or not (rename.certain or is_confirmed):
                 self._leave_rename(manifest, rename.candidates)
                 return None
             remote = rename.candidates[0]

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from controller.editing.drafts import differing_fields
 from controller.model.desired import Agent, Tool
+from controller.model.intended import differing_fields
 from controller.model.observed import Observed, RemoteTool
 from controller.model.patterns import selects
 from controller.planning.advice import traits
