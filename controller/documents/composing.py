@@ -50,6 +50,7 @@ class Composer(ABC):
     max_depth = 200
     max_nodes: float = math.inf
     too_many_nodes = ("aliases expand to more than 5,000,000 nodes", "use $ref instead")
+    needs_offsets = False  # Without it, a mark in JSON is that of its line, which saves much of the time.
 
     def __init__(self, path: str, text: str, aliases: AliasBudget | None = None) -> None:
         self.path = path
@@ -152,15 +153,18 @@ class Composer(ABC):
         # Only the syntax is wanted here. The pass below adds positions, which the json module does not give.
         json.loads(self.text, parse_int=len, parse_float=len, object_pairs_hook=len)
         line = 0
+        start = end = _mark(0, line)
         for match in _JSON_TOKEN.finditer(self.text):
             token = match[0]
             if token == "\n":
                 line += 1
+                start = end = _mark(match.end(), line)
                 continue
-            start, end = yaml.Mark("", match.start(), line, 0, None, 0), yaml.Mark("", match.end(), line, 0, None, 0)
+            if self.needs_offsets:
+                start, end = _mark(match.start(), line), _mark(match.end(), line)
             if token[0] == '"':
                 value = json.loads(token) if "\\" in token else token[1:-1]
-                if SURROGATE.search(value):
+                if not value.isascii() and SURROGATE.search(value):
                     self.refuse(line + 1, "a \\u escape is half of a character", "write the whole character")
                 yield yaml.ScalarEvent(None, None, (False, True), value, start, end, '"')
             elif token in _JSON_STARTS:
@@ -170,3 +174,7 @@ class Composer(ABC):
             else:
                 # Any of these tags will do, since the text of a number, a boolean or null tells which it is.
                 yield yaml.ScalarEvent(None, TYPE_TAGS[0], (False, False), token, start, end)
+
+
+def _mark(index: int, line: int) -> yaml.Mark:
+    return yaml.Mark("", index, line, 0, None, 0)

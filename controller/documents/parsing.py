@@ -244,7 +244,7 @@ class _NodeComposer(Composer):
             self.refuse(start.line + 1, *NO_TAGS)
         if self.awaits_key:
             self.refuse(start.line + 1, *_COLLECTION_AS_KEY)
-        bare = event.flow_style and _BARE_PLACEHOLDER.match(self.text, start.index)
+        bare = event.flow_style and not self.is_json and _BARE_PLACEHOLDER.match(self.text, start.index)
         if bare and "requestBody" in self._keys():
             # YAML sees a mapping whose only key is a mapping, which makes six more events.
             *_, last = islice(rest, 6)
@@ -252,7 +252,9 @@ class _NodeComposer(Composer):
         return event
 
     def scalar(self, event: Any) -> str:
-        value = event.value
+        value: str = event.value
+        if self.is_json and value.isascii():
+            return Typed(value) if event.tag else value
         if type(value) is Bare:
             return value
         if event.tag not in _KNOWN_TAGS:

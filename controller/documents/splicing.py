@@ -102,6 +102,8 @@ class Layout:
 
 
 class _RegionComposer(Composer):
+    needs_offsets = True
+
     def scalar(self, event: Any) -> Region:
         start, end = event.start_mark.index, event.end_mark.index
         if event.style in ("|", ">") and (header := _BLOCK_HEADER.match(self.text, start)):
