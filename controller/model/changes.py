@@ -20,6 +20,8 @@ def describe(shape: Shape, before: Definition, after: Definition) -> tuple[Chang
 
 def _differences(shape: Shape, old: Definition, new: Definition) -> list[Change]:
     changes = list(_compare(shape, old, new, ()))
+    if len(changes) < 2:
+        return changes
     # Fields, and the entries of a list or of the headers, stay in the order in which they are written.
     places: list[FieldPath] = []
     for field in {**old, **new}:
@@ -33,10 +35,12 @@ def _differences(shape: Shape, old: Definition, new: Definition) -> list[Change]
 def _compare(shape: Shape, old: Definition, new: Definition, path: FieldPath) -> Iterator[Change]:
     """Go into mappings only, since a list reads better whole. A key that one side lacks is a change, even to null."""
     for key in {**old, **new}:
+        if key in old and key in new and same(old[key], new[key]):
+            continue
         place, before, after = (*path, key), old.get(key), new.get(key)
         if _has_fields(shape, place, before) and _has_fields(shape, place, after):
             yield from _compare(shape, old[key], new[key], place)
-        elif (key in old) != (key in new) or not same(before, after):
+        else:
             yield Change(place, before, after)
 
 

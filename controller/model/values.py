@@ -18,6 +18,7 @@ EMPTY: tuple[Any, ...] = (None, "", [], {})
 # In an edit to a manifest, the value of a key that is not there.
 ABSENT: Any = object()
 _ORIGIN = re.compile(r"(?P<scheme>[A-Za-z]+://)?(?P<authority>[^/\\?#]*)")
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 
 def dig(value: Any, *path: str) -> Any:
@@ -112,7 +113,7 @@ def without_nulls(value: Any) -> Any:
 
 def same(left: Any, right: Any) -> bool:
     """Compare as JSON does. Python's own == takes 1 for true."""
-    return bool(left == right) and json.dumps(left, sort_keys=True) == json.dumps(right, sort_keys=True)
+    return bool(left == right) and (isinstance(left, str) or _sorted_json(left) == _sorted_json(right))
 
 
 def parsed_body(body: Any, *, as_spelt: bool = False) -> Any:
