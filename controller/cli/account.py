@@ -21,6 +21,7 @@ from controller.editing.pull.run import pin_account, pull_into, reads_settings, 
 from controller.editing.pull.state import Extent
 from controller.editing.restore.run import restored
 from controller.http.pacing import Clock
+from controller.manifests.blocks import item_kinds
 from controller.model.desired import Agent, Desired, Tool
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, PlatformError, SetupError, count
@@ -28,7 +29,9 @@ from controller.model.observed import RemoteTool
 from controller.model.values import Definition
 from controller.planning.agents import Roster
 from controller.planning.links import directory_of
+from controller.planning.matching import match_tools
 from controller.planning.planner import final_matches
+from controller.platforms import platform_of
 from controller.project import Checkout, Project
 from controller.reconcile.account import Account
 from controller.reconcile.observe import Observer
@@ -68,7 +71,9 @@ def pull(
     env: options.Env = None,
     var: options.Variables = None,
     prompts: Annotated[bool, typer.Option("--prompts", help="Also write the agents' prompts to files.")] = False,
-    settings: Annotated[bool, typer.Option("--settings", help="Also write the agents' settings and prompts.")] = False,
+    settings: Annotated[
+        bool, typer.Option("--settings", help="Also write agents' settings and prompts, and tests.")
+    ] = False,
     inline: Annotated[
         bool, typer.Option("--inline", help="Also write manifests that move the agents' inline tools to the library.")
     ] = False,
@@ -80,12 +85,12 @@ def pull(
 ) -> None:
     """Merge what the platform holds into the manifests. Changes nothing there.
 
-    Each PATTERN names tools or agents, such as 'orders_*' or '!orders_old'. Without one, it takes them all.
+    Each PATTERN names tools, agents or tests, such as 'orders_*' or '!orders_old'. Without one, it takes them all.
     """
     checkout = Checkout.open(directory, assigned(var))
     environment = checkout.environment(env)
-    platform = environment.platform
-    if settings and not platform.agent_settings:
+    platform = platform_of(environment)
+    if settings and not (platform.agent_settings or item_kinds(platform)):
         raise SetupError(f"toolsync cannot write agents' settings on {platform.title}; leave out --settings")
     if prompts and not platform.writes_prompts:
         raise SetupError(f"toolsync cannot write prompts on {platform.title}; leave out --prompts")
@@ -100,7 +105,9 @@ def pull(
         account_id = unpinned_account(environment, observed, account.client)
         for warning in account.client.take_warnings():
             tell(f"{warning.message} [{warning.code}]", "warning")
-        past = read_past(checkout.tree.root, editor.declared, observed, account.client.agents, clock.stop)
+        past = read_past(
+            checkout.tree.root, editor.declared, observed, account.client.agents, clock.stop, adopts=settings
+        )
     pull_into(editor, observed, past, extent)
     if not past.complete and any(note.verb == "updated" for note in editor.notes):
         tell(
@@ -126,7 +133,7 @@ def restore(
 ) -> None:
     """Put a backup back into tools.d/. Changes nothing on the platform.
 
-    NAME is a tool, or an agent with its prompts, references and settings. After exit 0, an apply makes the backup live.
+    NAME is a tool, a test, or an agent with all that it declares. After exit 0, an apply makes the backup live.
     """
     checkout = Checkout.open(directory, assigned(var))
     environment = checkout.environment(env)
@@ -138,13 +145,17 @@ def restore(
             observer = Observer(account, replace(environment, prune=()), clock, Workers())
             return final_matches(*observer.observe(Desired(tools=(tool,))), {})[0].winner
 
-    def live_settings(agent: Agent) -> Definition:
-        desired = replace(unedited.declared.desired, agents=(agent,))
+    def live_settings(owner: Agent | Tool) -> Definition:
+        agents, items = ((owner,), ()) if isinstance(owner, Agent) else ((), (owner,))
+        desired = replace(unedited.declared.desired, agents=agents, items=items)
         with _reading(checkout, environment, desired) as (account, clock):
             matching, observed = Observer(account, replace(environment, prune=()), clock, Workers()).observe(desired)
-        heads = [observed.agents[row.id].head for row in Roster([agent], observed.agent_rows).rows]
-        directory = directory_of(environment.platform.kinds, desired, observed, matching.matches)
-        return next((directory.with_names(head.settings) for head in heads if head), {})
+        named = directory_of(environment.platform.kinds, desired, observed, matching.matches).with_names
+        if isinstance(owner, Tool):
+            (match,) = match_tools(desired, observed.library[owner.kind], environment, owner.kind).matches
+            return named(match.winner.definition) if match.winner else {}
+        heads = [observed.agents[row.id].head for row in Roster(agents, observed.agent_rows).rows]
+        return next((named(head.settings) for head in heads if head), {})
 
     runs = checkout.workspace.backup_runs(environment.name)
     editor, source, to_plan = restored(

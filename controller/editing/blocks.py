@@ -13,6 +13,7 @@ from controller.editing.editor import Editor, ManifestEdit
 from controller.editing.layers import Place
 from controller.editing.secrets import CredentialVariables
 from controller.editing.tools import EARLIER_SECRET
+from controller.manifests.blocks import item_kinds
 from controller.model.desired import TEST_REFS, Agent, StoredName, Tool
 from controller.model.errors import some
 from controller.model.links import Link, links_in, renamed_links
@@ -31,6 +32,7 @@ from controller.model.values import (
     same,
     without_nulls,
 )
+from controller.platforms import platform_of
 from controller.redaction.credentials import masked
 from controller.redaction.spans import RandomLooking, Suspect
 
@@ -56,7 +58,7 @@ class BlockDraft:
         self.changes: dict[Place, Any] = {}  # the new value at each place, which is ABSENT for an entry that goes
         self.refused: dict[Place, tuple[str, Any]] = {}  # the changes that cannot be written, each after its reason
         self.adopted: set[Place] = set()  # the places that the manifest did not own
-        self.renamed: Mapping[str, str] = {}  # the new names of tools, by the old ones
+        self._renamed: Callable[[Any], Any] = lambda value: value
 
     def label(self, place: Place) -> str:
         return TEST_REFS if place == (TEST_REFS,) else dotted((self.shape.name, *place))
@@ -68,10 +70,11 @@ class BlockDraft:
             block = _with(block, place, self.changes[place])
         return block
 
-    def follow_renames(self, renamed: Mapping[str, str]) -> None:
-        self.renamed = renamed
-        new = renamed_links(self.before, "tool", renamed)
-        self.changes |= {place: dig(new, *place) for place in self.shape.differing_places(self.before, new)}
+    def follow_renames(self, renamed: Callable[[Any], Any]) -> None:
+        """`renamed` gives the links in a value their new names."""
+        self._renamed, new = renamed, renamed(self.before)
+        for place in self.shape.differing_places(self.before, new):
+            self.put(place, dig(new, *place))
 
     def take(self, place: Place, live: Definition) -> None:
         """Make the block agree with the live settings at one place."""
@@ -140,7 +143,7 @@ class BlockDraft:
             return False
         found = item.settings if isinstance(item, Agent) else without_path(item.definition, ["name"])
         found = self._with_names(renamed_links(found, "secret", self._drafter.stored_names))
-        left, right = (renamed_links(side, "tool", self.renamed) for side in (found, block))
+        left, right = map(self._renamed, (found, block))
         has_links = sum(1 for _ in links_in(left)) == sum(1 for _ in links_in(right))
         return has_links and same(without_nulls(left), without_nulls(right))
 
@@ -162,23 +165,25 @@ class BlockDraft:
         """
         environments, shape = self._declared.config.environments, self.shape
         readers = {name for name in self._declared.real(set(others)) if environments[name].platform.name == shape.name}
-        before = renamed_links(self.before, "tool", self.renamed)
+        before, kinds = self._renamed(self.before), item_kinds(platform_of(self._declared.environment))
 
-        def ties(value: Any, place: Place) -> set[str]:
+        def ties(value: Definition) -> set[str]:
             texts = ((path, leaf) for path, leaf in leaves(value) if leaf and isinstance(leaf, str))
             found = set()
             for path, text in texts:
-                if shape.ids.get((*place, *path)) or (*place, *path) in shape.of_the_account:
+                if shape.ids.get(path) or path in shape.of_the_account:
                     found.add(text)
                 elif not is_new and "://" in text and len(text.split()) == 1:
                     found.add(origin_of(text))
-            tools = (link.name for link in links_in(value) if link.kind == "tool")
-            return found | {name for name in tools if not readers.issubset(homes.get(name, readers))}
+            for link in links_in(value):
+                known = homes.get(link.name, readers) if link.kind == "tool" else readers
+                if not readers.issubset(self._declared.homes[link.kind, link.name] if link.kind in kinds else known):
+                    found.add(link.name)
+            return found
 
         def is_local(place: Place, new: Any) -> bool:
-            old = dig(before, *place)
             lost = _tools_in(shape, before, place) - _tools_in(shape, _with(before, place, new), place)
-            return bool(lost or ties(new, place) - ties(old, place))
+            return bool(lost or ties(_with({}, place, new)) - ties(_with({}, place, dig(before, *place) or ABSENT)))
 
         return {place for place, new in self.changes.items() if readers and is_local(place, new)}
 
@@ -223,9 +228,9 @@ def with_variables(shape: SettingsShape, block: Definition, variables: Credentia
 
 
 def _tools_in(shape: SettingsShape, block: Definition, place: Place) -> set[str]:
-    """Return the tools that a block gives at a place: those that it links to, and the built-in ones that are on."""
+    """Return what a block gives at a place: the tools and tests that it links to, and built-in tools that are on."""
     unit = shape.part_of(block, [place])
-    names = {link.name for link in links_in(dig(block, *place)) if link.kind == "tool"}
+    names = {link.name for link in links_in(dig(block, *place)) if link.kind in ("tool", "test")}
     found = [(path, leaf) for path, leaf in leaves(unit) if shape.built_in_tools.around(path)]
     off = {path[:-1] for path, leaf in found if path[-1] == "enabled" and leaf is False}
     return names | {str(leaf) for path, leaf in found if path[-1] == "name" and path[:-1] not in off}
@@ -243,6 +248,7 @@ class BlockEdit(ManifestEdit):
         self._block, name = block, block.shape.name
         local = block.local_places(self.declared.real_holders(self.manifest.document), homes, is_new=False)
         self.settings = {(name, *place): place in local for place in block.changes if place != (TEST_REFS,)}
+        self.local_keys |= {TEST_REFS} if (TEST_REFS,) in local else set()
         for place in block.changes:
             is_one_of_many = place in block.adopted and place not in local and place != (TEST_REFS,)
             self._places.setdefault(name if is_one_of_many else block.label(place), []).append(place)

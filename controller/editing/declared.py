@@ -94,6 +94,9 @@ class Declared:
             self._add(document)
         self.tools = self._manifests("tool", [(tool, tool.name) for tool in desired.tools])
         self.agents = self._manifests("agent", [(agent, agent.label) for agent in desired.agents])
+        kinds = dict.fromkeys(item.kind for item in desired.items)
+        by_kind = (self._manifests(kind, [(e, e.name) for e in desired.items if e.kind == kind]) for kind in kinds)
+        self.items = [manifest for each in by_kind for manifest in each]
 
     def _add(self, document: Document) -> None:
         served = self.served(document)

@@ -11,7 +11,7 @@ from controller.documents.schema import MISREAD_NUMBER, Text
 from controller.model.desired import Tool
 from controller.model.errors import InvalidInput, Problem, closest, refuse
 from controller.model.links import KeyLink, Link
-from controller.model.settings import SettingsShape
+from controller.model.settings import OpaqueBody, SettingsShape
 from controller.model.values import Definition, FieldPath, as_mapping, dig, dotted
 from controller.platforms import every_platform, platform_named, platform_names
 from controller.platforms.base import Platform
@@ -34,6 +34,11 @@ class ItemManifest(Manifest):
 def item_kinds(platform: Platform) -> list[str]:
     """Return the kinds that a platform lets an `ItemManifest` declare."""
     return [name for name, kind in platform.kinds.items() if kind.verbs and name not in ("tool", "secret")]
+
+
+def body_shape(platform: Platform, kind: str) -> SettingsShape:
+    shape = platform.kinds[kind].shape
+    return shape.body if isinstance(shape, PassedThrough) else OpaqueBody(platform.name)
 
 
 def holders_of(kind: str) -> list[Platform]:
@@ -145,8 +150,7 @@ def item_of(manifest: ItemManifest, document: Document, platform: Platform) -> T
     kind = manifest.kind.lower()
     is_held = kind in item_kinds(platform)
     shape = (platform if is_held else holders_of(kind)[0]).kinds[kind].shape
-    places = shape.body if isinstance(shape, PassedThrough) else SettingsShape(platform.name)
-    body = block_of(document, platform, places) if is_held else {}
+    body = block_of(document, platform, body_shape(platform, kind)) if is_held else {}
     if is_held and not body:
         refuse(
             document.at(),

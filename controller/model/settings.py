@@ -1,17 +1,17 @@
 """A vendor's own settings, passed through: what is written is owned, and what is absent is left alone."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 from controller.model.desired import TEST_REFS
 from controller.model.links import Link
 from controller.model.observed import Head
-from controller.model.shapes import Shape
-from controller.model.values import EMPTY, Definition, FieldPath, as_mapping, dig, is_blank
+from controller.model.shapes import Replace, Shape
+from controller.model.values import EMPTY, Definition, FieldPath, as_mapping, dig, is_blank, same
 
 # Past this many, entries without a name are paired by position, since each pair would cost a comparison.
 _MOST_PAIRS = 40_000
@@ -187,7 +187,7 @@ class SettingsShape(Shape):
     def differing_places(self, declared: Definition, live: Definition) -> list[tuple[str, ...]]:
         """Return the keys that lead to each difference. A list differs as a whole."""
         paths = (self.missing_part(live, each.path) for each in self.overlaid(declared, live)[1])
-        return list(dict.fromkeys(tuple(map(str, takewhile(is_key, path))) for path in paths))
+        return list(dict.fromkeys(cast(tuple[str, ...], tuple(takewhile(is_key, path))) for path in paths))
 
     def missing_part(self, live: Definition, path: FieldPath) -> FieldPath:
         """Return the outermost mapping around a path that the settings lack, or the path. Null undoes it as a whole."""
@@ -291,6 +291,34 @@ class SettingsShape(Shape):
     def is_evident(self, value: Any, path: FieldPath) -> bool:
         """Tell whether the value holds what is surely a credential."""
         return False
+
+
+class OpaqueBody(SettingsShape):
+    """A body of which a platform declares nothing. Each key is owned whole, and all but its links are masked."""
+
+    def _value(self, declared: Any, live: Any, path: FieldPath, found: list[SettingChange]) -> Any:
+        if same(declared, live) or (declared in EMPTY and live in EMPTY):
+            return live
+        found.append(SettingChange(path, live, declared))
+        return declared
+
+    def adopted(self, live: Any, path: FieldPath = ()) -> Any:
+        return live
+
+    def followed(self, declared: Any, live: Any, path: FieldPath) -> Any:
+        return live
+
+    def owned_paths(self, declared: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
+        return ((key,) for key in declared)
+
+    def replace_credentials(
+        self, path: FieldPath, value: Any, replace: Replace, secret_names: Collection[str] = ()
+    ) -> Any:
+        if isinstance(value, list):
+            return [self.replace_credentials(path, item, replace) for item in value]
+        if type(value) is dict:
+            return {key: self.replace_credentials(path, item, replace) for key, item in value.items()}
+        return value if isinstance(value, Link | bool | None) else replace(str(value))
 
 
 def overlap(left: FieldPath, right: FieldPath) -> bool:

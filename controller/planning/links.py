@@ -1,11 +1,12 @@
 """Works out which item each link means once a plan is done, and the writes of items that hold links."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from controller.model.changes import describe
-from controller.model.desired import Agent, Desired
+from controller.model.desired import Agent, Desired, Tool
 from controller.model.kinds import Kind
 from controller.model.links import Directory
 from controller.model.observed import Observed
@@ -44,11 +45,15 @@ def directory_of(
     return Directory({**former, **others, **declared}, {name: kind.id_key for name, kind in kinds.items()})
 
 
+def with_bodies(item: Tool, turn: Callable[[Any], Any]) -> Tool:
+    """Return an item with its links turned, in both of the places that hold its body."""
+    return replace(item, definition=turn(item.definition), extra=turn(dict(item.extra)))
+
+
 def linked_write(match: Match, directory: Directory) -> Write | None:
     """Return the write that an item with links needs, if any."""
     item = match.tool
-    extra = {path: directory.with_ids(value) for path, value in item.extra.items()}
-    linked = replace(item, definition=directory.with_ids(item.definition), extra=extra)
+    linked = with_bodies(item, directory.with_ids)
     write = replace(match, tool=linked, blocked=match.blocked or directory.obstacle(item.definition)).write
     if write is None:
         return None

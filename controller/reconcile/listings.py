@@ -59,7 +59,8 @@ class Listing:
 
     def whole(self, item: RemoteTool) -> RemoteTool | None:
         """Return a listed item with all of its definition, or None if it has gone since."""
-        return self.store.read(item.id) if item.is_brief else item
+        whole = self.store.read(item.id) if item.is_brief else item
+        return whole and replace(whole, updated_at=whole.updated_at or item.updated_at)
 
     def invalidate(self) -> None:
         """Make the next write rely on a new listing."""

@@ -98,7 +98,8 @@ class Backups:
         if tool.kind != "tool":
             body = {key: value for key, value in tool.definition.items() if key != "name"}
             manifest = {"kind": tool.kind.capitalize(), "name": tool.name, self._block: body}
-            return self._write(name, _HEADER + to_yaml(manifest), f"{tool.kind}s")
+            mark = DELETED_MARK if successor is None else ""
+            return self._write(name, _HEADER + mark + to_yaml(json.loads(json.dumps(manifest))), f"{tool.kind}s")
         unknown = tool.tool_type.unknown_fields
         if successor is None:
             mark = DELETED_MARK

@@ -18,6 +18,7 @@ from controller.model.plan import Delete, Write
 from controller.model.values import same
 from controller.planning.library import Library, all_references
 from controller.planning.matching import same_extras
+from controller.planning.origin import Live
 from controller.platforms.client import mismatch
 from controller.reconcile.listings import is_older
 from controller.reconcile.run import Run, changed_since_the_plan
@@ -161,7 +162,8 @@ class Writer:
                 return None
             remote = replace(action.remote, stored_with=now.stored_with)
             try:
-                self._run.backups.save(remote, action.definition)
+                # With names for ids, a backup outlives the tools that it links to.
+                self._run.backups.save(Live.of(action, remote).remote, action.definition)
             except SetupError as error:
                 outcomes[action.key] = error
                 return None

@@ -378,6 +378,22 @@ def test_a_platforms_own_kind_is_ordered_masked_and_backed_up(account):
 
 
 @on_toy
+def test_a_platforms_own_kind_is_pulled_and_restored(account):
+    account.declare(peal("one", bells=[{"tool": "ding"}]), account.tool("ding"), account.tool("dong"))
+    account.apply()
+    ding, dong, file = account.tool_id("ding"), account.tool_id("dong"), account.root / "tools.d/peal-two.yaml"
+    peals(account)["one"]["bells"] = [dong]
+    account.platform.peals["peal_x"] = {"id": "peal_x", "definition": {"name": "two", "bells": [ding], "words": "MARK"}}
+    assert account.run("pull", "--settings").status == 3
+    assert file.read_text() == "kind: Peal\nname: two\ntoy:\n  bells:\n    - tool: ding\n"
+    assert account.plan().actions == []
+    file.write_text(file.read_text().replace("ding", "dong"))
+    account.apply()
+    assert (account.run("restore", "two").status, account.apply().status) == (0, 0)
+    assert peals(account)["two"] == {"name": "two", "bells": [ding], "words": "MARK"}
+
+
+@on_toy
 def test_a_link_holds_back_a_delete_and_blocks_if_it_leads_nowhere(account):
     account.add("ding")
     account.configure(prune=True)

@@ -25,13 +25,16 @@ class AgentPull:
         self._candidates = roster.candidates
         self._to_create = roster.missing if pull.declared.environment.create_agents else []
 
-    def run(self) -> None:
-        targets, inline = [*self._declared_targets(), *self._new_targets()], InlinePull(self._pull)
+    def targets(self) -> list[AgentTarget]:
+        return [*self._declared_targets(), *self._new_targets()]
+
+    def run(self, targets: list[AgentTarget], settings: SettingsPull) -> None:
+        inline = InlinePull(self._pull)
         if self._extent.inline:
             inline.choose(targets)
         else:
             hint_at_inline(targets, self._editor)
-        edits, settings = {}, SettingsPull(self._pull, targets)
+        edits = {}
         for target in targets:
             self._update_draft(target)
             block = settings.block_of(target)

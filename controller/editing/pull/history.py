@@ -10,17 +10,19 @@ from pathlib import Path
 
 from controller.editing.declared import Declared
 from controller.editing.pull.merging import PastAgent
+from controller.manifests.blocks import item_kinds
 from controller.model.desired import Agent, Desired, Tool
 from controller.model.errors import Rejected, SourceError
 from controller.model.intended import in_sync
 from controller.model.observed import Observed, RemoteAgent
-from controller.model.plan import PastTool
+from controller.model.plan import PastTool, action_key
 from controller.model.settings import SettingsShape
 from controller.model.values import Definition
 from controller.planning.agents import AgentPlanner, Roster
-from controller.planning.links import directory_of
+from controller.planning.links import directory_of, with_bodies
 from controller.planning.matching import match_tools
 from controller.planning.origin import Live
+from controller.platforms import platform_of
 from controller.platforms.client import Agents
 from controller.reconcile.history import label_of, last_deploy, search_history
 from controller.sources.commit import lineage_of
@@ -35,16 +37,21 @@ class Past:
 
     tools: Mapping[str, Sequence[PastTool]] = field(default_factory=dict)  # newest first
     agents: Mapping[str, PastAgent] = field(default_factory=dict)
-    uncommitted: frozenset[str] = frozenset()  # the declared tools that neither HEAD nor the platform has
+    uncommitted: frozenset[str] = frozenset()  # the tools, and items by `action_key`, that HEAD and the platform lack
     complete: bool = True
 
 
-def read_past(root: Path, declared: Declared, observed: Observed, reader: Agents | None, stop: threading.Event) -> Past:
-    """Read the project's history as far back as the differences need. Outside a repository there is none."""
+def read_past(
+    root: Path, declared: Declared, observed: Observed, reader: Agents | None, stop: threading.Event, *, adopts: bool
+) -> Past:
+    """Read the project's history as far back as the differences need. Outside a repository there is none.
+
+    A pull that `adopts` gives a manifest to the items of the further kinds too.
+    """
     lineage = lineage_of(root)
     if lineage is None and not _is_in_repository(root):
         return Past()
-    search, history = _Search(declared, observed), None
+    search, history = _Search(declared, observed, adopts), None
     if lineage and reader and declared.environment.on_drift == "hold":
         for agent_id in search.differing_agents:
             if deploy := last_deploy(reader, observed.agents[agent_id], lineage):
@@ -85,8 +92,8 @@ def _is_in_repository(root: Path) -> bool:
 
 
 class _Search:
-    def __init__(self, declared: Declared, observed: Observed) -> None:
-        desired = declared.desired
+    def __init__(self, declared: Declared, observed: Observed, adopts: bool) -> None:
+        desired, platform = declared.desired, platform_of(declared.environment)
         matching = match_tools(desired, observed.tools, declared.environment)
         matches = matching.told_apart(observed.agents.values())
         manifests = {each.id: match.tool for match in matches if not match.winner for each in match.others}
@@ -111,9 +118,27 @@ class _Search:
         self.blocks: dict[str, Definition] = {}  # those of the agents that differ, with ids
         roster = Roster(desired.agents, observed.agent_rows)
         self._declared_agents = {row.id for rows in roster.candidates for row in rows}
-        if declared.environment.platform.writes_agents:
-            platform = declared.environment.platform
-            directory = directory_of(platform.kinds, desired, observed, matches, roster.manifests)
+        kinds = {kind: observed.library.get(kind, ()) for kind in item_kinds(platform)}
+        items = [
+            each for kind in kinds for each in match_tools(desired, kinds[kind], declared.environment, kind).matches
+        ]
+        directory = self._directory = directory_of(
+            platform.kinds, desired, observed, [*matches, *items], roster.manifests
+        )
+        missing = [match.tool for match in items if not match.winner]
+        self.uncommitted |= {action_key(item.kind, item.name) for item in missing}
+        owners = {match.winner.id: with_bodies(match.tool, directory.with_ids) for match in items if match.winner}
+        for remote in (each for found in kinds.values() for each in found):
+            item = owners.get(remote.id)
+            # One without a manifest matters only if it may get one, or may be a missing one under a new name.
+            if not in_sync(item, remote) if item else adopts or missing:
+                self._tool_keys[remote.id] = [
+                    remote.id,
+                    *((item.name, *item.renamed_from) if item else ()),
+                    remote.name,
+                ]
+                self._live[remote.id] = Live(remote, item)
+        if platform.writes_agents:
             planner = AgentPlanner(matches, matching.library, desired.externals, platform.agent_settings, directory)
             differing = {action.remote_id for action in planner.actions(roster.manifests, observed.agents)}
             for key, manifest in roster.manifests.items():
@@ -128,19 +153,22 @@ class _Search:
         self._commits_read = 0
         self.unexplained = {*self._tool_keys, *self._agent_keys}
         self.wanted = self.uncommitted.union(*self._tool_keys.values(), *self._agent_keys.values()) - {""}
+        self.wanted |= {item.name for item in missing}
         self.tools: dict[str, list[PastTool]] = {key: [] for key in self._tool_keys}
         self.agents: dict[str, list[Agent]] = {key: [] for key in self._agent_keys}
         self.heads: dict[str, Agent] = {}
         self._newer: dict[str, Tool | None] = {}
 
     def consider(self, declared: Desired, replaced_at: datetime | None) -> None:
-        tools = {tool.id or tool.name: tool for tool in declared.tools}
+        items = [with_bodies(item, self._directory.with_ids) for item in declared.items]
+        tools = {(tool.kind, tool.id or tool.name): tool for tool in (*declared.tools, *items)}
         agents = {agent.id or agent.label: agent for agent in declared.agents}
         if replaced_at is None:
             self.uncommitted -= {tool.name for tool in declared.tools}
+            self.uncommitted -= {action_key(item.kind, item.name) for item in items}
         for key in self.unexplained & self._tool_keys.keys():
-            tool = next((tools[each] for each in self._tool_keys[key] if each in tools), None)
             live = self._live[key]
+            tool = next(filter(None, (tools.get((live.remote.kind, each)) for each in self._tool_keys[key])), None)
             if tool and tool != self._newer.get(key) and tool.type == live.remote.type:
                 self.tools[key].append(past := PastTool(tool, replaced_at))
                 if live.was_deployed(past):

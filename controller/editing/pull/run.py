@@ -1,4 +1,4 @@
-"""Works out a whole pull in an editor: tools, then agents, then the secrets that they use, and the account's id."""
+"""Works out a whole pull in an editor: tools, further kinds, agents, their secrets, and the account's id."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,9 +8,12 @@ from controller.editing.drafts import Drafter
 from controller.editing.editor import Editor, Note
 from controller.editing.pull.agents import AgentPull
 from controller.editing.pull.history import Past
+from controller.editing.pull.items import ItemPull
+from controller.editing.pull.settings import SettingsPull
 from controller.editing.pull.state import Extent, Pull, PulledNames
 from controller.editing.pull.tools import ToolPull
 from controller.editing.secrets import Block, Vault, secrets_for
+from controller.manifests.blocks import body_shape, item_kinds
 from controller.manifests.finding import read_documents
 from controller.manifests.loading import load_one
 from controller.model.desired import CONFIG_FILE, Agent, Desired, Secret, Tool
@@ -18,9 +21,11 @@ from controller.model.environment import Environment
 from controller.model.errors import PlatformError, some
 from controller.model.links import links_in
 from controller.model.observed import Observed, RemoteTool
+from controller.model.settings import without_path
 from controller.model.values import Definition
 from controller.planning.links import directory_of
 from controller.planning.matching import match_tools
+from controller.platforms import platform_of
 from controller.platforms.client import Client
 from controller.redaction.names import is_sensitive_name
 
@@ -43,8 +48,14 @@ def pull_into(editor: Editor, observed: Observed, past: Past, extent: Extent) ->
     matching = match_tools(declared.desired, observed.tools, environment)
     pull = Pull(editor, observed, past, extent, drafter, PulledNames(matching.library))
     ToolPull(pull, matching).run()
-    if environment.platform.writes_agents:
-        AgentPull(pull).run()
+    agents = AgentPull(pull)
+    targets = agents.targets() if environment.platform.writes_agents else []
+    settings, kinds = SettingsPull(pull, targets), [ItemPull(pull, each) for each in _read_kinds(declared, observed)]
+    for items in kinds:
+        items.take_names(settings)
+    for items in kinds:
+        items.take_bodies(settings)
+    agents.run(targets, settings)
     for name in sorted(declared.awaited - pull.names.pulled):
         editor.note("left", f"tool {name}", "an agent lists it; pull it too, or move it to 'keep'")
     _hint_at_withheld(pull)
@@ -54,17 +65,28 @@ def pull_into(editor: Editor, observed: Observed, past: Past, extent: Extent) ->
 
 
 def reads_settings(declared: Declared, extent: Extent) -> bool:
-    return extent.settings or any(agent.settings for agent in declared.desired.agents)
+    return extent.settings or bool(declared.items) or any(agent.settings for agent in declared.desired.agents)
+
+
+def _read_kinds(declared: Declared, observed: Observed) -> list[str]:
+    return [kind for kind in item_kinds(platform_of(declared.environment)) if kind in observed.library]
 
 
 def _live_blocks(declared: Declared, observed: Observed, extent: Extent) -> list[Block]:
-    environment = declared.environment
-    if not (environment.platform.agent_settings and reads_settings(declared, extent)):
+    if not reads_settings(declared, extent):
         return []
-    shape = environment.platform.agent_settings.showing(environment.harmless)
-    named = directory_of(environment.platform.kinds, Desired(), observed).with_names
-    agents = (agent for agent in observed.agents.values() if not agent.row.archived)
-    return [(agent.row.name, shape, named(agent.head.settings)) for agent in agents if agent.head]
+    platform, harmless, blocks = platform_of(declared.environment), declared.environment.harmless, list[Block]()
+    named = directory_of(platform.kinds, Desired(), observed).with_names
+    for kind in _read_kinds(declared, observed):
+        shape = body_shape(platform, kind).showing(harmless)
+        blocks += [
+            (each.name, shape, named(without_path(each.definition, ["name"]))) for each in observed.library[kind]
+        ]
+    if platform.agent_settings:
+        shape = platform.agent_settings.showing(harmless)
+        agents = (agent for agent in observed.agents.values() if not agent.row.archived)
+        blocks += [(agent.row.name, shape, named(agent.head.settings)) for agent in agents if agent.head]
+    return blocks
 
 
 def _secrets_in(block: Definition) -> set[str]:
@@ -91,10 +113,10 @@ def _declare_secrets(secrets: Sequence[Secret], pull: Pull) -> None:
         served = declared.served(document)
         item = declared.read(document) if declared.environment.name in served else None
         used: Iterable[str] = ()
-        if isinstance(item, Tool) and item.name in pull.names.pulled:
+        if isinstance(item, Tool) and item.kind == "tool" and item.name in pull.names.pulled:
             used = vault.used_by(item.tool_type, item.definition)
-        elif isinstance(item, Agent) and (document.path in editor.files or pull.extent.settings):
-            used = _secrets_in(item.settings) & by_name.keys()
+        elif isinstance(item, Agent | Tool) and (document.path in editor.files or pull.extent.settings):
+            used = _secrets_in(item.settings if isinstance(item, Agent) else item.definition) & by_name.keys()
         for name in used:
             users[by_name[name].name].update(served)
     if users:

@@ -1,51 +1,83 @@
-"""Decides what the block of each pulled agent says."""
+"""Decides what the block of each pulled agent says, and what the links in any block mean."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 from controller.editing.blocks import BlockDraft
 from controller.editing.layers import Place
 from controller.editing.pull.merging import PastAgent, Side
 from controller.editing.pull.state import AgentTarget, Pull
-from controller.model.links import Directory, renamed_links
+from controller.model.desired import TEST_REFS, Tool
+from controller.model.errors import some
+from controller.model.links import Directory, Link, renamed_links
 from controller.model.settings import SettingsShape
 from controller.model.values import Definition, differing_paths, dig, is_blank
-from controller.planning.links import directory_of
+from controller.planning.links import directory_of, with_bodies
 
 
 class SettingsPull:
     def __init__(self, pull: Pull, targets: Sequence[AgentTarget]) -> None:
         self._pull, self._targets = pull, targets
+        self._current_names = pull.declared.desired.current_names
 
-    @cached_property
-    def _directory(self) -> Directory:
-        """What each name will mean once the pull is written."""
-        pull, names = self._pull, self._pull.names.by_id
+    def directory(self) -> Directory:
+        """Return what each name means, as far as the pull has decided it."""
+        pull = self._pull
+        names = {("tool", key): name for key, name in pull.names.by_id.items()} | pull.names.items
         manifests = {target.agent_id: target.draft.agent for target in self._targets if target.agent_id}
         kinds, desired = pull.declared.environment.platform.kinds, pull.declared.desired
         live = directory_of(kinds, desired, pull.observed, (), manifests)
-        tools = defaultdict(list)
-        for tool_id, name in names.items():
-            tools["tool", name].append(tool_id)
-        others = {key: [each for each in ids if key[0] != "tool" or each not in names] for key, ids in live.ids.items()}
-        return Directory(others | tools, live.id_keys)
+        declared = defaultdict(list)
+        for (kind, item_id), name in names.items():
+            declared[kind, name].append(item_id)
+        others = {key: [each for each in ids if (key[0], each) not in names] for key, ids in live.ids.items()}
+        return Directory(others | declared, live.id_keys)
+
+    @cached_property
+    def final(self) -> Directory:
+        """What each name will mean once the pull is written."""
+        return self.directory()
+
+    def linked(self, item: Tool, directory: Directory) -> Tool:
+        """Return an item of today or of a commit with ids in place of its links."""
+        return with_bodies(item, lambda body: directory.with_ids(self._current(body)))
+
+    def draft(self, shape: SettingsShape, kind: str, block: Definition) -> BlockDraft:
+        draft = BlockDraft(shape, kind, block, self._pull.declared, self._pull.drafter, self.final.with_names)
+        draft.follow_renames(self._pull.names.followed)
+        return draft
 
     def block_of(self, target: AgentTarget) -> BlockDraft | None:
         pull, agent = self._pull, target.draft.agent
         shape = pull.declared.environment.platform.agent_settings
         if not (shape and (agent.settings or pull.extent.settings)):
             return None
-        block = BlockDraft(shape, "agent", agent.settings, pull.declared, pull.drafter, self._directory.with_names)
-        block.follow_renames(pull.names.renamed)
+        block = self.draft(shape, "agent", agent.settings)
         if target.head and target.whole:
-            live = self._directory.with_names(target.head.settings)
+            live = self.final.with_names(target.head.settings)
+            if TEST_REFS in live and (TEST_REFS in agent.settings or pull.extent.settings):
+                live[TEST_REFS] = self._tests(target, target.head.settings[TEST_REFS], block.after().get(TEST_REFS, ()))
             self._merge(target, block, live)
             if pull.extent.settings:
                 block.adopt(shape.adopted(shape.adoptable(live)) or {})
         block.settle()
         block.note_left_out(pull.editor, target.draft.about)
         return block
+
+    def _tests(self, target: AgentTarget, attached: Sequence[str], listed: Sequence[Link]) -> list[Link]:
+        """Return an agent's tests as links: those that exist, and the listed ones that an apply has yet to create."""
+        directory, items = self.final, self._pull.declared.desired.items
+        own = {ids[0]: link for link in listed if len(ids := directory.ids_of(link)) == 1}
+        named = (own.get(each) or directory.with_names(each) for each in attached)
+        links = [each if isinstance(each, Link) else Link("test", each) for each in named]
+        if dead := [link.name for link in links if not directory.ids_of(link)]:
+            detail = f"{TEST_REFS}: {some(dead)} is attached but no longer exists, so an apply would detach it"
+            self._pull.editor.note("skipped", target.draft.about, detail)
+        declared = {item.name for item in items if item.kind == "test"}
+        coming = [link for link in listed if link.name in declared and not directory.ids_of(link)]
+        return [*filter(directory.ids_of, links), *coming]
 
     def _merge(self, target: AgentTarget, block: BlockDraft, live: Definition) -> None:
         ours, places = block.after(), defaultdict(list)
@@ -79,9 +111,11 @@ class SettingsPull:
 
     def _named(self, settings: Definition) -> Definition:
         """Return the settings of a commit or a revision with the names that the pull gives."""
-        settings = renamed_links(settings, "tool", self._pull.declared.desired.current_names)
-        named: Definition = self._directory.with_names(renamed_links(settings, "tool", self._pull.names.renamed))
+        named: Definition = self.final.with_names(self._current(settings))
         return named
+
+    def _current(self, value: Any) -> Any:
+        return self._pull.names.followed(renamed_links(value, "tool", self._current_names))
 
 
 def _are_alike(left: Definition, right: Definition, place: Place) -> bool:

@@ -16,11 +16,14 @@ from controller.editing.drafts import Drafter
 from controller.editing.editor import Editor
 from controller.editing.pull.history import Past
 from controller.editing.pull.merging import PastAgent
+from controller.manifests.blocks import item_kinds
 from controller.model.errors import SetupError, did_you_mean, some
+from controller.model.links import renamed_links
 from controller.model.observed import Head, Observed
 from controller.model.patterns import selects
 from controller.model.public import PublicChange
 from controller.planning.library import Library
+from controller.platforms import platform_of
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,13 @@ class Extent:
 
 
 def _patterns(entries: Sequence[str], declared: Declared, observed: Observed) -> list[str]:
-    agents = [*(row.name for row in observed.agent_rows if not row.archived), *(each.name for each in declared.agents)]
+    others = [*(row.name for row in observed.agent_rows if not row.archived), *(each.name for each in declared.agents)]
+    kinds = item_kinds(platform_of(declared.environment))
+    items = [each.name for kind in kinds for each in observed.library.get(kind, ())]
+    others += [*items, *(each.name for each in declared.items)]
     known = dict.fromkeys([*(tool.name for tool in observed.tools), *(each.name for each in declared.tools)])
-    ours = [*agents, *(name for name in known if not declared.foreign_reason(name))]
-    known |= dict.fromkeys(agents)
+    ours = [*others, *(name for name in known if not declared.foreign_reason(name))]
+    known |= dict.fromkeys(others)
     # A leading "!" of a name goes in a set, with a character that no name holds.
     patterns = [re.sub(r"^!", "[\0!]", glob.escape(each)) if each in known else each for each in entries]
     for name, pattern in zip(entries, patterns, strict=True):
@@ -87,6 +93,14 @@ class PulledNames:
     unfit: dict[str, set[str]] = field(default_factory=dict)  # those whose platform cannot hold a new manifest
     pins: dict[str, str] = field(default_factory=dict)  # by remote id, the id as its manifest gives it
     ambiguous: set[str] = field(default_factory=set)  # the names that several pinned tools have
+    items: dict[tuple[str, str], str] = field(default_factory=dict)  # `by_id` for the further kinds, by kind and id
+    renamed_items: dict[str, dict[str, str]] = field(default_factory=dict)  # `renamed` for them, by kind
+
+    def followed(self, value: Any) -> Any:
+        """Return a value in which each link has its new name."""
+        for kind, renamed in {"tool": self.renamed, **self.renamed_items}.items():
+            value = renamed_links(value, kind, renamed)
+        return value
 
     def add_ids(self, real_others: Collection[str]) -> None:
         """Let agents list each pinned id like a name, but not in another real account, where it means nothing."""

@@ -24,8 +24,8 @@ from controller.reconcile.references import SavedList, SavedReference
 from controller.reconcile.workspace import REFERENCES_FILE, SETTINGS_FILE, prompt_backup_name
 from controller.tool_types.base import ToolType
 
-# Given a declared agent, it returns the settings that are live now, with links. It needs a key.
-LiveSettings = Callable[[Agent], Definition]
+# Given a declared agent or item, it returns the settings or the body that is live now, with links. It needs a key.
+LiveSettings = Callable[[Agent | Tool], Definition]
 
 
 class AgentRestore:

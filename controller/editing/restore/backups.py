@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from controller.documents.files import Document
@@ -10,13 +11,14 @@ from controller.documents.text import decode
 from controller.documents.variables import Filler
 from controller.documents.writing import file_stem
 from controller.editing.declared import Declared, Manifest
-from controller.manifests.blocks import read_as_written
-from controller.model.desired import MAX_FILE_BYTES, Agent
+from controller.manifests.blocks import item_kinds, read_as_written
+from controller.model.desired import MAX_FILE_BYTES, Agent, Tool
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, SetupError, did_you_mean
 from controller.model.observed import RemoteTool
 from controller.model.settings import SettingsShape
 from controller.model.values import Definition, records
+from controller.platforms import platform_of
 from controller.platforms.base import Platform
 from controller.reconcile.references import SavedReference, SavedReferences
 from controller.reconcile.workspace import (
@@ -45,6 +47,16 @@ class AgentBackup:
     files: list[Path]
 
 
+@dataclass(frozen=True)
+class ItemBackup:
+    path: Path
+    manifest: Manifest[Tool]
+    name: str  # the one that it had then
+
+
+Backup = ToolBackup | AgentBackup | ItemBackup
+
+
 class BackupFinder:
     """Finds the backup of one name among the folders of an environment's runs, which are given newest first."""
 
@@ -55,18 +67,22 @@ class BackupFinder:
         self._names = {name, *(old for each in self.tools for old in (each.name, *each.item.renamed_from))}
         self._ids = {file_stem(each.item.id) for each in self.tools if each.item.id}
         self._agents = [each for each in declared.agents if name in (each.item.name, each.item.id)]
+        self._items = [each for each in declared.items if name in (each.name, each.item.id, *each.item.renamed_from)]
 
-    def newest(self) -> ToolBackup | AgentBackup:
+    def newest(self) -> Backup:
         if found := next(filter(None, map(self._in_run, self._runs)), None):
             return found
         folders = (folder for run in self._runs for folder in run.glob(f"{file_stem(self._name)}.*"))
         if not self._agents and any(map(_agent_files, folders)):
             raise SetupError(f"no manifest declares the agent '{self._name}'; pull it first")
+        for kind in item_kinds(platform_of(self._declared.environment)):
+            if not self._items and any(any(run.glob(f"{kind}s/{file_stem(self._name)}.*")) for run in self._runs):
+                raise SetupError(f"no manifest declares the {kind} '{self._name}'; pull it first, with --settings")
         known = sorted({path.name.partition(".")[0] for run in self._runs for path in run.glob("*")} - {self._name})
         remedy = did_you_mean(self._name, known, "backups stay on the machine that applied, so give one with --backup")
         raise SetupError(f"environment '{self._declared.environment.name}' has no backup of '{self._name}'; {remedy}")
 
-    def at(self, path: Path) -> ToolBackup | AgentBackup:
+    def at(self, path: Path) -> Backup:
         """Return the backup in a file, or in the folder of one run or of one agent in it."""
         here = self._declared.environment.name
         for folder in path.resolve().parents:
@@ -83,6 +99,8 @@ class BackupFinder:
                 if not is_in_run or _is_of(owner, manifest.item):
                     return AgentBackup(path, manifest, [path])
             raise SetupError(f"{path} is not a backup of '{self._name}'; give a file that an apply saved of it")
+        if item := self._item_in(path):
+            return item
         backup = read_tool(path, self._declared.environment)
         if not self._is_wanted(backup):
             raise SetupError(f"{path} is a backup of '{backup.tool.name}', not of '{self._name}'")
@@ -101,13 +119,29 @@ class BackupFinder:
     def _is_wanted(self, backup: ToolBackup) -> bool:
         return backup.tool.name in self._names or backup.tool.id in self._ids
 
-    def _in_run(self, run: Path) -> ToolBackup | AgentBackup | None:
+    def _in_run(self, run: Path) -> Backup | None:
         stems = set(map(file_stem, self._names))
         paths = [each for each in run.glob("*.*.yaml") if each.name.split(".")[0] in stems or _id_of(each) in self._ids]
         backups = filter(self._is_wanted, (read_tool(path, self._declared.environment) for path in sorted(paths)))
         # Of twins, the one that was updated is the tool. The one that was deleted was its copy.
         tool = min(backups, key=lambda each: (each.tool.id not in self._ids, each.was_deleted), default=None)
-        return tool or next(filter(None, map(self._in_agents_folder, sorted(run.glob("*.*")))), None)
+        agents = map(self._in_agents_folder, sorted(run.glob("*.*")))
+        files = (path for each in self._items for path in sorted(run.glob(f"{each.kind}s/*.yaml")))
+        return tool or next(filter(None, chain(agents, map(self._item_in, files))), None)
+
+    def _item_in(self, path: Path) -> ItemBackup | None:
+        """Return the backup in a file, if it is of one of the items. Only a copy is ever deleted, so that is not."""
+        text = read_text(path) if self._items else ""
+        if "\nkind: " not in text or DELETED_MARK in text:
+            return None
+        node = _parsed(path, text, f"'{self._name}'", {"kind", "name"})
+        kind, name = str(node["kind"]).lower(), str(node["name"])
+        for manifest in self._items:
+            item = manifest.item
+            is_meant = _id_of(path) == file_stem(item.id) if item.id else name in (item.name, *item.renamed_from)
+            if kind == item.kind and is_meant:
+                return ItemBackup(path, manifest, name)
+        return None
 
     def _in_agents_folder(self, folder: Path) -> AgentBackup | None:
         for manifest in self._agents:

@@ -5,7 +5,8 @@ from pathlib import Path
 from controller.documents.writing import file_stem
 from controller.editing.editor import Editor
 from controller.editing.restore.agents import AgentRestore, LiveSettings
-from controller.editing.restore.backups import AgentBackup, BackupFinder
+from controller.editing.restore.backups import AgentBackup, BackupFinder, ItemBackup
+from controller.editing.restore.items import restore_item
 from controller.editing.restore.tools import LookUp, ToolRestore
 from controller.model.errors import SetupError
 
@@ -29,6 +30,9 @@ def restored(
     to_plan: str | None
     if isinstance(backup, AgentBackup):
         editor = AgentRestore(editor, backup, finder, live_settings, secrets_as_vars=secrets_as_vars).run()
+        to_plan = backup.manifest.name
+    elif isinstance(backup, ItemBackup):
+        restore_item(editor, backup, live_settings, secrets_as_vars=secrets_as_vars)
         to_plan = backup.manifest.name
     else:
         if reason := editor.declared.foreign_reason(name):

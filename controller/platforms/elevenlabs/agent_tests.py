@@ -1,9 +1,9 @@
 """Where an ElevenLabs test keeps its ids, collections and credentials."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from controller.model.settings import Places
-from controller.model.values import Definition, as_mapping
+from controller.model.settings import Places, without_path
+from controller.model.values import Definition, FieldPath, as_mapping
 from controller.platforms.settings import PassedThrough, Settings
 
 
@@ -18,6 +18,19 @@ class _Body(Settings):
         }
     )
     requests = Places(["dynamic_variables", "**.headers", "**.params_as_json", "**.body"])
+
+    def adoptable(self, live: Definition) -> Definition:
+        # The call that a test was made from is in this workspace alone.
+        return dict(self._without_defaults(without_path(live, ["from_conversation_metadata"]), ()))
+
+    def _without_defaults(self, value: Any, path: FieldPath) -> Any:
+        """An empty text stays, since some are required, and so does all of a request's data."""
+        if isinstance(value, list):
+            return [self._without_defaults(item, path) for item in value]
+        if type(value) is not dict or path in self.requests:
+            return value
+        entries = {key: self._without_defaults(item, (*path, key)) for key, item in value.items()}
+        return {key: item for key, item in entries.items() if item not in (None, []) or path in self.collections}
 
 
 class AgentTestType(PassedThrough):

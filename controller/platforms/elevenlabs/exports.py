@@ -19,7 +19,7 @@ INDEXES = (
 _PROMPT = ("conversation_config", "agent", "prompt")
 _WRITTEN = ("conversation_config", "platform_settings", "workflow", "tags")
 # The platform fills these in.
-_DERIVED = (("platform_settings", "auth", "shareable_token"), ("platform_settings", "testing", "referenced_tests_ids"))
+_DERIVED = (("platform_settings", "auth", "shareable_token"),)
 _OWN_KEYS = {"prompt": str, "tool_ids": list, "tools": list, "built_in_tools": dict}
 _ATTACHED = ("platform_settings", "testing", "attached_tests")
 _MOVED = [("name",), _ATTACHED, *((*_PROMPT, key) for key in _OWN_KEYS)]

@@ -31,6 +31,7 @@ _OF_THE_SERVER = (
     "version_description",
     "platform_settings.archived",
     "platform_settings.safety",
+    "platform_settings.testing.referenced_tests_ids",
     "platform_settings.queueing_config.hold_audio",
 )
 
@@ -109,7 +110,9 @@ class _AgentSettings(Settings):
 
     def adoptable(self, live: Definition) -> Definition:
         # A read gives more top-level keys than a write takes, and the vendor keeps adding some.
-        body = {key: live.get(key) for key in ("conversation_config", "workflow", "platform_settings", "tags")}
+        body = {
+            key: live.get(key) for key in ("conversation_config", "workflow", "platform_settings", "tags", TEST_REFS)
+        }
         return without_path(body, ("platform_settings", "auth", "shareable_token"))
 
     def outlined(self, head: Head) -> Head:

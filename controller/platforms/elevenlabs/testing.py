@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 from controller.http.api import need, segment
@@ -33,8 +34,7 @@ class ElevenLabsTests(Store):
         by_id = {need(str, row, "id", of="a test"): row for row in rows}
         tests = {key: row for key, row in by_id.items() if "folder" not in (row.get("type"), row.get("entity_type"))}
         self._folders = {key: row.get("folder_parent_id") for key, row in tests.items()}
-        briefs = ((key, {"name": row.get("name"), "type": row.get("type")}) for key, row in tests.items())
-        return [replace(ElevenLabs.item("test", *brief), is_brief=True) for brief in briefs]
+        return [_brief(key, row) for key, row in tests.items()]
 
     def read(self, item_id: str) -> RemoteTool | None:
         try:
@@ -57,6 +57,13 @@ class ElevenLabsTests(Store):
             return [self.read(test_id or need(str, answer, "id", of="a new test"))]
         except PlatformError as error:
             raise UnknownOutcome(str(error), public=error.public) from None
+
+
+def _brief(test_id: str, row: Definition) -> RemoteTool:
+    test = ElevenLabs.item("test", test_id, {"name": row.get("name"), "type": row.get("type")})
+    seconds = row.get("last_updated_at_unix_secs")
+    is_dated = isinstance(seconds, int) and 0 < seconds < 2**33
+    return replace(test, is_brief=True, updated_at=datetime.fromtimestamp(seconds or 0, UTC) if is_dated else None)
 
 
 class ElevenLabsTester(Tester):
