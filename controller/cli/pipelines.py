@@ -162,7 +162,7 @@ class Pipeline:
         return "\n".join(line([each.name], f' --env "{each.name}"') for each in self.environments)
 
     def secrets(self, environment: Environment) -> list[str]:
-        return [f"TOOLSYNC_SECRET_{name}" for name in self.needs[environment.name].secrets]
+        return self.needs[environment.name].secrets
 
     def variables(self, environment: Environment) -> list[str]:
         return [_variable(name) for name in self.needs[environment.name].stand_ins]

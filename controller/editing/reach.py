@@ -7,7 +7,7 @@ from controller.documents.files import Document, MemoryTree
 from controller.editing.declared import Declared
 from controller.manifests.finding import file_documents, read_documents
 from controller.manifests.loading import load_one
-from controller.model.desired import Agent, Tool
+from controller.model.desired import Agent, Secret, Tool
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, Problem, SetupError, some
 
@@ -18,7 +18,7 @@ Limit = tuple[Document, str, dict[str, str]]
 def limits(
     declared: Declared, result: MemoryTree, changed: Collection[str], unfit: Mapping[str, Collection[str]]
 ) -> list[Limit]:
-    """Return each tool that no longer translates somewhere, and each agent that lists such a tool or an `unfit` one.
+    """Return each tool or secret that does not fit somewhere, and each agent that lists such a tool or an `unfit` one.
 
     Raise if a real environment would lose a manifest that it has. An edit for that should have gone under `overrides`.
     """
@@ -31,7 +31,10 @@ def limits(
     for document in documents:
         old = earlier.get((document.path, document.index))
         is_new = document.path not in declared.snapshot.files
-        if document.path in changed and (old or is_new) and isinstance(tool := declared.read(document), Tool):
+        item = declared.read(document) if document.path in changed and (old or is_new) else None
+        if isinstance(item, Secret) and (causes := declared.refusals(document)):
+            found.append((document, f"secret {item.name}", causes))
+        elif isinstance(tool := item, Tool):
             known = declared.refusals(old) if old else {}
             if causes := {name: cause for name, cause in declared.refusals(document).items() if name not in known}:
                 for entry in filter(None, (tool.name, tool.id)):

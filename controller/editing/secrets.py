@@ -21,7 +21,6 @@ from controller.redaction.spans import RandomLooking
 from controller.tool_types.api_call import joined_headers
 
 _SCHEME = re.compile(r"(?:(?:bearer|basic|token) +(?=\S))?", re.IGNORECASE)
-_SECRET_NAME = re.compile(r"\w+", re.ASCII)
 # The name in "name=value" or "name": "value", at the end of a text.
 _LABEL = re.compile(r"""([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?\Z""")
 
@@ -147,28 +146,30 @@ class Vault:
     """The names in a platform's vault."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._stand_ins = {name: stand_in(f"n{name}") for name in names if _SECRET_NAME.fullmatch(name)}
+        self._names = list(names)
+        self._stand_ins = {name: stand_in(f"n{number}") for number, name in enumerate(self._names)}
 
     def used_by(self, tool_type: ToolShape, definition: Definition) -> list[str]:
         """Return the names that a tool gives, also where plain text may stand instead, as in a username."""
         marked = json.dumps(tool_type.with_secret_names(definition, self._stand_ins))
-        return [name[1:] for name in STAND_IN.findall(marked)]
+        return [self._names[int(found[1:])] for found in STAND_IN.findall(marked)]
 
 
 def secrets_for(stored: Iterable[str], forms: Mapping[str, str], mentioned: Collection[str]) -> list[Secret]:
     """Return the secrets to declare for these names in a vault.
 
-    KEY_V2 is version 2 of KEY, unless another version is in use too, or the project has `mentioned` either name.
+    KEY_V2 is version 2 of KEY, unless another version is in use too, or either name's words are `mentioned`.
     """
     versions: dict[str, dict[str, int | None]] = defaultdict(dict)
     for name in sorted(stored):
-        if _SECRET_NAME.fullmatch(name):
-            parts = StoredName.parse(name, forms)
-            versions[parts.name][name.removesuffix(parts.suffix)] = parts.version
+        parts = StoredName.parse(name, forms)
+        versions[parts.name][name.removesuffix(parts.suffix)] = parts.version
     secrets = []
     for name, found in versions.items():
         is_free = len(found) == 1 and not any(
-            each + form in mentioned for each in (name, *found) for form in ("", *forms)
+            all(word in mentioned for word in re.findall(r"\w+", each + form))
+            for each in (name, *found)
+            for form in ("", *forms)
         )
         secrets += [
             Secret(name, version, forms=forms) if is_free else Secret(plain, forms=forms)

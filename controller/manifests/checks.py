@@ -9,7 +9,17 @@ from controller.documents.files import Document
 from controller.documents.slips import invisible_in
 from controller.manifests.agents import list_place
 from controller.manifests.resolving import Declaration, Identity, environments_of
-from controller.model.desired import CONFIG_FILE, MAIN_LIST, MAX_PROBLEMS, Agent, Desired, External, Tool, prompt_path
+from controller.model.desired import (
+    CONFIG_FILE,
+    MAIN_LIST,
+    MAX_PROBLEMS,
+    Agent,
+    Desired,
+    External,
+    Tool,
+    prompt_path,
+    sharing_a_variable,
+)
 from controller.model.environment import Config, Environment
 from controller.model.errors import Location, Problem, closest, did_you_mean, some
 from controller.model.mentions import ToolNames, names_tool
@@ -68,11 +78,15 @@ def _repeats(desired: Desired) -> Iterator[Problem]:
 
 
 def _stored_name_clashes(desired: Desired) -> Iterator[Problem]:
-    versioned = {secret.stored_name: secret.location for secret in desired.secrets if secret.version}
-    for secret in desired.secrets:
-        if not secret.version and secret.name in versioned:
-            cause = f"the secret at {versioned[secret.name]} is stored under this name"
-            yield Problem(secret.location, cause, "keep one")
+    for secret, first in sharing_a_variable(desired.secrets):
+        if secret.name == first.name:
+            continue
+        if secret.stored_name == first.stored_name:
+            plain, versioned = (first, secret) if secret.version else (secret, first)
+            yield Problem(plain.location, f"the secret at {versioned.location} is stored under this name", "keep one")
+        else:
+            cause = f"the secret at {first.location} takes its value from {first.variable} too"
+            yield Problem(secret.location, cause, "rename one, or give one a 'version' that the other lacks")
     derived = {
         name: each
         for each in desired.secrets

@@ -15,7 +15,7 @@ _STAND_INS = ("https://stand-in.invalid", "stand-in", "5000", "1", "true", "POST
 
 @dataclass(frozen=True)
 class Needs:
-    secrets: list[str]  # by stored name
+    secrets: list[str]  # their variables
     stand_ins: dict[str, str]  # for each variable that toolsync.yaml does not give, a value that passes validation
     complete: bool  # false if the manifests have other errors, which can hide more
     has_tests: bool = False  # whether an agent has tests that this platform can run
@@ -34,7 +34,7 @@ def needs_of(tree: SourceTree, config: Config, environment: Environment) -> Need
         except InvalidInput as error:
             problems = error.problems
         else:
-            secrets = sorted(secret.stored_name for secret in desired.secrets)
+            secrets = sorted(secret.variable for secret in desired.secrets)
             return Needs(secrets, stand_ins, complete=True, has_tests=any(map(tests_of, desired.agents)))
         for problem in problems:
             if problem.missing_variable:

@@ -27,12 +27,13 @@ from controller.manifests.schemas import (
 )
 from controller.manifests.templates import Merger, Templates, is_template
 from controller.manifests.translating import translated, without_keys
-from controller.model.desired import TEST_REFS, Agent, Desired, External, Secret, SourceTree, Tool
+from controller.model.desired import TEST_REFS, Agent, Desired, External, Secret, SourceTree, Tool, is_plain_secret_name
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, Location, Problem, refuse
 from controller.model.links import Link, links_in, renamed_links
 from controller.model.values import as_mapping
 from controller.platforms import is_platform, platform_named, platform_of
+from controller.tool_types.base import NO_SECRET_NAME
 from controller.tool_types.loading import Loadable
 from controller.tool_types.manifest import Manifest, ToolManifest
 
@@ -231,6 +232,8 @@ class Resolver:
         tool = None
         if isinstance(kind, Loadable) and isinstance(manifest, ToolManifest):
             tool = kind.showing(self.environment.harmless).build(manifest, written, faults)
+        if manifest and not platform.takes_any_secret_name:
+            faults += _unfit_secret_names(manifest, tool, filled, platform.title)
         # A value that still holds its ${variable} would only be reported a second time.
         unfilled_lines = {problem.location for problem in unfilled}
         problems += unfilled + [fault for fault in faults if fault.location not in unfilled_lines]
@@ -278,6 +281,17 @@ class Resolver:
                 self._files_with_slips.add(each.path)
                 for slip in each.slips:
                     self._slips[slip.location].append(slip)
+
+
+def _unfit_secret_names(manifest: object, tool: Tool | None, filled: Document, platform: str) -> list[Problem]:
+    """Return an error for each name of a secret that only a platform with no rule for them would take."""
+    places: dict[tuple[str, ...], str] = {("name",): manifest.name} if isinstance(manifest, SecretManifest) else {}
+    if tool:
+        names = tool.tool_type.secrets(tool.definition)
+        places = {("auth", key): each for key, each in as_mapping(tool.definition.get("auth")).items() if each in names}
+    cause, remedy = NO_SECRET_NAME
+    unfit = (place for place, name in places.items() if not is_plain_secret_name(name))
+    return [Problem(filled.at(*place), f"on {platform}, {cause}", remedy) for place in unfit]
 
 
 def desired_of(declarations: Sequence[Declaration]) -> Desired:

@@ -4,25 +4,27 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
-from controller.documents.schema import NamePattern, Section, Text, VariableValue, fault
+from controller.documents.schema import NamePattern, Section, Text, VariableValue, fault, visible
 from controller.documents.variables import VARIABLE_NAME
 from controller.manifests.blocks import ItemManifest, holders_of, item_kinds
 from controller.manifests.config import config_file
 from controller.manifests.templates import NOT_FOR_AN_OVERRIDE
 from controller.manifests.translating import NOT_FOR_A_BLOCK
+from controller.model.desired import is_plain_secret_name
 from controller.model.errors import Problem, closest, did_you_mean
 from controller.model.values import one_or_many
 from controller.platforms import every_platform
 from controller.platforms.base import Platform
+from controller.redaction.looks import telling_spans
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_call import API_CALL, CLIENT_TOOL
 from controller.tool_types.api_schema import EITHER_TYPES_FIELDS
-from controller.tool_types.base import SecretName, ToolType
+from controller.tool_types.base import NO_SECRET_NAME, ToolType
 from controller.tool_types.code_tool import CODE_TOOL
 from controller.tool_types.manifest import Manifest
 
@@ -109,11 +111,20 @@ def is_external(node: Mapping[str, Any]) -> bool:
     return _word(node.get("external")).lower() not in ("", "false", "no", "off", "n", "f", "0")
 
 
+def _declared_secret(name: str) -> str:
+    is_text = name and name == name.strip() and name.isprintable()
+    if not (is_plain_secret_name(visible(name)) or (is_text and not any(telling_spans(name)))):
+        raise fault(*NO_SECRET_NAME)
+    return name
+
+
 class SecretManifest(Manifest):
     """A vault secret. Its value comes from TOOLSYNC_SECRET_<stored name>."""
 
     kind: Literal["Secret"]
-    name: SecretName = Field(description="The name that tools give in their auth.")
+    name: Annotated[str, AfterValidator(_declared_secret)] = Field(
+        description="The name that tools give in their auth."
+    )
     version: int | None = Field(None, ge=1, description="Raise it to rotate: N is stored as <name>_V<N>.")
 
 

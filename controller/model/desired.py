@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -138,6 +138,16 @@ class Agent:
         return self.name or self.id or ""
 
 
+def is_plain_secret_name(name: str) -> bool:
+    """Tell whether every platform takes the name, and a shell could have it for a variable's."""
+    return bool(re.fullmatch(r"\w+", name, re.ASCII))
+
+
+def secret_variable(stored_name: str) -> str:
+    """Return the process variable that holds a secret's value."""
+    return "TOOLSYNC_SECRET_" + re.sub(r"\W", "_", stored_name, flags=re.ASCII)
+
+
 @dataclass(frozen=True, slots=True)
 class Secret:
     name: str
@@ -152,9 +162,29 @@ class Secret:
         return self.name if self.version is None else f"{self.name}_V{self.version}"
 
     @property
+    def variable(self) -> str:
+        return secret_variable(self.stored_name)
+
+    @property
     def stored_names(self) -> dict[str, str]:
         """The name in the vault of each of its forms, by the name that a tool gives."""
         return {self.name + suffix: self.stored_name + suffix for suffix in ("", *self.forms)}
+
+
+def sharing_a_variable(secrets: Iterable[Secret]) -> Iterator[tuple[Secret, Secret]]:
+    """Yield each secret whose value would come from the same variable as an earlier one's, with that one.
+
+    GitHub and Windows ignore a variable's letter case. Only plain names may differ by that alone.
+    """
+    seen: dict[str, list[Secret]] = {}
+    for secret in secrets:
+        alike = seen.setdefault(secret.variable.upper(), [])
+        for first in alike:
+            if first.variable == secret.variable or not is_plain_secret_name(first.name + secret.name):
+                yield secret, first
+                break
+        else:
+            alike.append(secret)
 
 
 class StoredName(NamedTuple):

@@ -8,6 +8,11 @@ from typing import Any
 from controller.model.errors import Location, did_you_mean, some
 from controller.model.values import leaves, mappings_in
 
+# No value can be read, so nothing shows that two secrets of one name are equal, or which of them is meant.
+SECRET_TWINS_REMEDY = (
+    "raise the 'version' of its Secret manifest to store it anew, or delete all but one in the console"
+)
+
 
 class Link(dict[str, str]):
     """It is written out, and shown, as the mapping that it was read from."""
@@ -86,7 +91,8 @@ class Directory:
         for link in links_in(value):
             ids, at = self.ids_of(link), f"{link.location}: " if link.location else ""
             if len(ids) > 1:
-                return f"{at}{len(ids)} {link.kind}s are named '{link.name}' ({some(ids)}); give the id of one instead"
+                remedy = SECRET_TWINS_REMEDY if link.kind == "secret" else "give the id of one instead"
+                return f"{at}{len(ids)} {link.kind}s are named '{link.name}' ({some(ids)}); {remedy}"
             if not ids:
                 names = (name for kind, name in self.ids if kind == link.kind)
                 return f"{at}no {link.kind} is named '{link.name}'; {did_you_mean(link.name, names, 'create it first')}"

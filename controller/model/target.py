@@ -27,6 +27,8 @@ class Target:
     """The portable types that `translate` takes. Their manifests may have a block named after this platform."""
     secret_forms: ClassVar[Mapping[str, str]] = {}
     """Secrets that are made from a declared one: by the suffix of the name, the text that goes before the value."""
+    takes_any_secret_name: ClassVar[bool] = False
+    """If not, a secret's name has only letters, digits and underscores."""
 
     account_setting: ClassVar[str]
     """Which key of an environment names the account."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from controller.model.desired import StoredName, Tool
 from controller.model.errors import count, some
 from controller.model.intended import intended
-from controller.model.links import texts_in
+from controller.model.links import SECRET_TWINS_REMEDY, texts_in
 from controller.model.observed import Reference, RemoteAgent, RemoteTool
 from controller.model.plan import Action, Delete, Plan, Publish, Write, action_key, among
 from controller.model.public import MASK
@@ -56,7 +56,7 @@ def missing_secrets(plan: Plan, situation: Situation) -> Iterator[Action]:
         secrets = write.tool_type.secrets(write.definition)
         for secret in secrets:
             if len(vault.named(secret)) > 1:
-                remedy = "rename or delete all but one"
+                remedy = SECRET_TWINS_REMEDY
                 write = write.block(f"several secrets are named {secret}, so it could get the wrong one; {remedy}")
             elif secret not in plan.secret_names:
                 suffix = StoredName.parse(secret, situation.policy.environment.platform.secret_forms).suffix

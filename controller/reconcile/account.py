@@ -12,6 +12,7 @@ import httpx
 from controller.http.api import Connection, Traffic
 from controller.http.pacing import Clock, Limiter
 from controller.http.wire import checked_address, is_loopback
+from controller.model.desired import secret_variable
 from controller.model.environment import Environment
 from controller.model.errors import SetupError
 from controller.model.public import Diagnosis
@@ -80,7 +81,7 @@ def connect(
 
 
 def secret_value(variables: Mapping[str, str], stored_name: str) -> str | None:
-    return variables.get(f"TOOLSYNC_SECRET_{stored_name}")
+    return variables.get(secret_variable(stored_name))
 
 
 def read_key(variables: Mapping[str, str], name: str, environment: Environment) -> str:

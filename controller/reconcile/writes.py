@@ -65,7 +65,7 @@ class Writer:
 
     def _secret_value(self, name: str) -> str:
         secret = next(each for each in self._run.desired.secrets if name in each.stored_names.values())
-        variable, value = f"TOOLSYNC_SECRET_{secret.stored_name}", self._run.account.secret_value(secret.stored_name)
+        variable, value = secret.variable, self._run.account.secret_value(secret.stored_name)
         if not value:
             raise SetupError(f"it has no value; set {variable} for the apply that creates it")
         # The vault never gives a value back, so a stray line break would go unseen for good.

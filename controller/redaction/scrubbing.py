@@ -54,15 +54,16 @@ def _spellings(value: str) -> set[str]:
     return forms | {part for form in forms for part in re.split(r"""\\[nrt]|[\\"'\n\r\t]""", form)}
 
 
-def _is_showable(word: str) -> bool:
+def is_showable(word: str) -> bool:
+    """Tell whether a word reads as a name, and as no part of a credential."""
     return bool(_NAME.fullmatch(word)) and not _RANDOM_LOOKING.search(word) and not any(telling_spans(word))
 
 
 def quoted(word: str, otherwise: str = "on this line") -> str:
     """Return a user's word for a message, unless it may be part of a credential that a stray colon made a key."""
-    return f"'{word}'" if _is_showable(word) else otherwise
+    return f"'{word}'" if is_showable(word) else otherwise
 
 
 def quoted_path(place: Sequence[str | int]) -> str:
-    steps = tuple(step if isinstance(step, int) or _is_showable(step) else "…" for step in place)
+    steps = tuple(step if isinstance(step, int) or is_showable(step) else "…" for step in place)
     return f"'{dotted(steps)}'"

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from controller.documents.text import to_text
-from controller.model.desired import Tool
+from controller.model.desired import Tool, secret_variable
 from controller.model.errors import ToolsyncError
 from controller.model.public import MASK, Request, Trial
 from controller.model.values import Definition, as_text
@@ -198,8 +198,8 @@ def auth_values(auth: Mapping[str, str], secret_value: SecretValue, declared: Co
     name = auth[AUTH_SECRET_FIELD[auth["type"]]]
     secret = secret_value(name)
     if not secret:
-        shown = name if reads_as_secret_name(name, declared) else "<the name in auth>"
-        raise CannotRun(f"--send needs the secret's value; set TOOLSYNC_SECRET_{shown}")
+        shown = secret_variable(name) if reads_as_secret_name(name, declared) else "TOOLSYNC_SECRET_<the name in auth>"
+        raise CannotRun(f"--send needs the secret's value; set {shown}")
     if auth["type"] != "basic":
         return [secret.strip()]
     secret_user = secret_value(auth["username"]) if auth["username"] in declared else None

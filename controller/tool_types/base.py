@@ -2,17 +2,27 @@
 
 from typing import Annotated
 
-from controller.documents.schema import matching
+from pydantic import AfterValidator
+
+from controller.documents.schema import fault, visible
+from controller.model.desired import is_plain_secret_name
+from controller.redaction.scrubbing import is_showable
 from controller.tool_types.pulling import Pullable
 
-SecretName = Annotated[
-    str,
-    matching(
-        r"[A-Za-z0-9_]+",
-        "this is not the name of a vault secret",
-        "give a name of letters, digits and underscores, and never the value itself",
-    ),
-]
+NO_SECRET_NAME = (
+    "this is not the name of a vault secret",
+    "give a name of letters, digits and underscores, and never the value itself",
+)
+
+
+def _secret_name(name: str) -> str:
+    """People paste tokens here, so a name that only some platforms take must also read as a name."""
+    if not (is_plain_secret_name(visible(name)) or (is_showable(name) and name[0].isalnum() and name == name.strip())):
+        raise fault(*NO_SECRET_NAME)
+    return name
+
+
+SecretName = Annotated[str, AfterValidator(_secret_name)]
 
 
 class ToolType(Pullable):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from controller.editing.declared import Declared
-from controller.editing.drafts import Drafter
+from controller.editing.drafts import Drafter, drafted_document
 from controller.editing.editor import Editor, Note
 from controller.editing.pull.agents import AgentPull
 from controller.editing.pull.history import Past
@@ -16,7 +16,7 @@ from controller.editing.secrets import Block, Vault, secrets_for
 from controller.manifests.blocks import body_shape, item_kinds
 from controller.manifests.finding import read_documents
 from controller.manifests.loading import load_one
-from controller.model.desired import CONFIG_FILE, Agent, Desired, Secret, Tool
+from controller.model.desired import CONFIG_FILE, Agent, Desired, Secret, Tool, sharing_a_variable
 from controller.model.environment import Environment
 from controller.model.errors import PlatformError, some
 from controller.model.links import links_in
@@ -119,16 +119,22 @@ def _declare_secrets(secrets: Sequence[Secret], pull: Pull) -> None:
             used = _secrets_in(item.settings if isinstance(item, Agent) else item.definition) & by_name.keys()
         for name in used:
             users[by_name[name].name].update(served)
-    if users:
-        editor.hints.append("To create the secrets in an environment that lacks them, set:")
-    for secret in secrets:
-        if secret.name in users:
-            manifest = {"kind": "Secret", "name": secret.name} | ({"version": secret.version} if secret.version else {})
+    wanted, variables = [secret for secret in secrets if secret.name in users], []
+    clashes = {each.name: first for each, first in sharing_a_variable([*declared.desired.secrets, *wanted])}
+    for secret in wanted:
+        manifest = {"kind": "Secret", "name": secret.name} | ({"version": secret.version} if secret.version else {})
+        if first := clashes.get(secret.name):
+            reason = f"it would share {first.variable} with the secret {first.name}; rename one in the console"
+            pull.note_passed_over("secret", secret.name, reason)
+        elif declared.why_invalid(drafted_document(manifest)):
+            pull.note_passed_over("secret", secret.name, "no manifest can have this name; rename it in the console")
+        else:
             is_local = declared.others and users[secret.name].isdisjoint(declared.others)
-            editor.create(
-                "secret", secret.name, manifest, only_here=bool(is_local or declared.homes["secret", secret.name])
-            )
-            editor.hints.append(f"  TOOLSYNC_SECRET_{secret.stored_name}")
+            only_here = bool(is_local or declared.homes["secret", secret.name])
+            editor.create("secret", secret.name, manifest, only_here=only_here)
+            variables.append(f"  {secret.variable}")
+    if variables:
+        editor.hints += ["To create the secrets in an environment that lacks them, set:", *variables]
 
 
 def _hint_at_withheld(pull: Pull) -> None:

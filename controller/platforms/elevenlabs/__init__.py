@@ -44,6 +44,7 @@ class ElevenLabs(Platform):
     translates = frozenset({"api_call", "client_tool"})
     # A secret is the whole value of a header.
     secret_forms: ClassVar = {BEARER_SUFFIX: "Bearer "}
+    takes_any_secret_name = True
     settings = ElevenLabsSettings
     account_setting = "organizationId"
     account_permission = "the permission user_read"
