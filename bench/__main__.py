@@ -1,19 +1,29 @@
-"""python -m bench [NAME…] prints a table, and exits 1 if a goal is missed."""
+"""python -m bench [NAME…] prints the rows of docs/development/performance.md, and exits 1 if a goal is missed."""
 
 import sys
 
-from bench import accounts, commands, daemon, elevenlabs, history, settings, specs
+from bench import accounts, commands, daemon, elevenlabs, history, prompts, settings, specs
 
+# Each yields rows: the work, what was measured, the goal, and whether it was reached.
 BENCHMARKS = {
-    **commands.BENCHMARKS,
-    "large_spec": specs.large_spec,
-    "elevenlabs": elevenlabs.against_elevenlabs_cli,
-    "agent_settings": settings.agent_settings,
-    "lasting_drift": accounts.lasting_drift,
-    "push_to_live": daemon.push_to_live,
-    "long_history": history.long_history,
-    "slow_uploads": daemon.slow_uploads,
-    "growth": daemon.growth,
+    each.__name__: each
+    for each in (
+        commands.first_and_idle,
+        commands.large_account,
+        commands.throttled,
+        elevenlabs.elevenlabs,
+        commands.scaling,
+        specs.large_spec,
+        prompts.shared_prompt,
+        settings.agent_settings,
+        history.long_history,
+        accounts.hotfix,
+        accounts.idle_passes,
+        accounts.lasting_drift,
+        daemon.push_to_live,
+        daemon.slow_uploads,
+        daemon.growth,
+    )
 }
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
@@ -21,7 +31,7 @@ if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
 missed = False
 print("| Work | Measured | Goal |\n|---|---|---|")
 for name in sys.argv[1:] or BENCHMARKS:
-    for work, figures, reached in BENCHMARKS[name]():
-        print(f"| {work} | {figures} | {'reached' if reached else 'MISSED'} |", flush=True)
+    for work, figures, goal, reached in BENCHMARKS[name]():
+        print(f"| {work} | {figures} | {'' if reached else '**Missed:** '}{goal} |", flush=True)
         missed |= not reached
 sys.exit(missed)

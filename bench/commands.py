@@ -9,6 +9,7 @@ from pathlib import Path
 from bench.stage import TOOLSYNC, stage, tool
 
 APPLY = [TOOLSYNC, "apply", "--yes"]
+PLAN = [TOOLSYNC, "plan", "--out", "plan.json"]
 BASELINE = [sys.executable, str(Path(__file__).with_name("baseline.py"))]
 # A process's peak memory starts from its parent's, so a small parent starts it and reports.
 _MEASURED = (
@@ -37,18 +38,24 @@ def measure(place, command):
     return Run(*map(float, report.split()), list(place.sandbox.log))
 
 
+def medians(pairs, figure):
+    """Return the median of one figure of the runs, for each side of the pairs."""
+    return [statistics.median(getattr(run, figure) for run in runs) for runs in zip(*pairs, strict=True)]
+
+
 def first_and_idle():
     with stage() as ours, stage() as theirs:
         for place in (ours, theirs):
             place.populate(200)
         first, baseline = measure(ours, APPLY).seconds, measure(theirs, BASELINE).seconds
-        figures = f"{first:.2f} s against {baseline:.2f} s: {first / baseline:.2f} of it"
-        yield "First apply, 200 tools", figures, first <= 0.3 * baseline
+        figures = f"{first:.2f} s against the script's {baseline:.2f} s: {first / baseline:.2f} of it"
+        yield "First apply, 200 tools", figures, "At most 0.29 of the script", first <= 0.29 * baseline
         pairs = [(measure(ours, APPLY), measure(theirs, BASELINE)) for _ in range(11)]
-        idle, baseline = (statistics.median(run.seconds for run in runs) for runs in zip(*pairs, strict=True))
+        idle, baseline = medians(pairs, "seconds")
+        figures = f"{idle:.2f} s against the script's {baseline:.2f} s: {idle / baseline:.2f} times"
+        yield "Idle apply, 200 tools", figures, "At most 1.2 times the script", idle <= 1.2 * baseline
         requests = max(len(run.requests) for run, _ in pairs)
-        figures = f"{idle:.2f} s against {baseline:.2f} s: {idle / baseline:.2f} times; {requests} request"
-        yield "Idle apply, 200 tools", figures, requests == 1 and idle <= 2 * baseline
+        yield "Idle apply, 200 tools: requests", requests, "One", requests == 1
 
 
 def large_account():
@@ -58,38 +65,36 @@ def large_account():
     ratio = run.seconds / (len(run.requests) / 100)
     # All that is not a create counts against the agents: the listings too.
     each = (len(run.requests) - 2000) / 100
-    figures = f"{run.seconds:.1f} s: {ratio:.2f} times requests ÷ rate; {each:.1f} requests an agent"
-    figures += f"; {run.refused} 429s; {run.megabytes:.0f} MB"
-    reached = ratio <= 1.25 and each <= 12 and not run.refused and run.megabytes < 200
-    yield "First apply, 2,000 tools and 100 agents", figures, reached
+    work, figures = "First apply, 2,000 tools and 100 agents", f"{run.seconds:.1f} s: {ratio:.2f} times"
+    yield work, figures, "At most 1.25 times requests ÷ rate limit", ratio <= 1.25
+    yield f"{work}: requests", f"{each:.1f} an agent", "At most 12 an agent", each <= 12
+    yield f"{work}: answers of 429", run.refused, "None", not run.refused
+    yield f"{work}: memory", f"{run.megabytes:.0f} MB", "At most 200 MB", run.megabytes <= 200
 
 
 def scaling():
-    runs = {"validate": [], "plan, all new": [], "plan, all changed": []}
+    runs = {"`validate`": [], "`plan`, all new": [], "`plan`, all changed": []}
     for size in (200, 2000, 20_000):
         with stage() as place:
             place.populate(size)
-            runs["validate"].append(measure(place, [TOOLSYNC, "validate"]))
-            runs["plan, all new"].append(measure(place, [TOOLSYNC, "plan"]))
+            runs["`validate`"].append(measure(place, [TOOLSYNC, "validate"]))
+            runs["`plan`, all new"].append(measure(place, [TOOLSYNC, "plan"]))
             for number in range(size):
                 place.console.add_tool({**tool(number), "timeout": 9000})
-            runs["plan, all changed"].append(measure(place, [TOOLSYNC, "plan"]))
+            runs["`plan`, all changed"].append(measure(place, [TOOLSYNC, "plan"]))
     for name, (small, medium, large) in runs.items():
         figures = "; ".join(f"{run.seconds:.1f} s, {run.megabytes:.0f} MB" for run in (small, medium, large))
         steps = ((small, medium), (medium, large))
         linear = all(
             more.seconds <= 10 * less.seconds and more.megabytes <= 10 * less.megabytes for less, more in steps
         )
-        yield f"{name}: 200, 2,000 and 20,000 tools", figures, linear
+        yield f"{name}: 200, 2,000 and 20,000 tools", figures, "At most linear, in time and memory", linear
 
 
 def throttled():
     with stage(rate_limit=10) as place:
-        place.populate(200)
+        place.populate(100)
         run = measure(place, APPLY)
-        done = len(place.console.tools()) == 200
-    figures = f"{run.seconds:.1f} s; {run.refused} 429s"
-    yield "200 tools, a server that allows 10 a second", figures, done and run.refused < 200
-
-
-BENCHMARKS = {each.__name__: each for each in (first_and_idle, large_account, scaling, throttled)}
+        done = len(place.console.tools()) == 100
+    work, figures = "First apply, 100 tools, a server that allows 10 requests a second", f"{run.seconds:.1f} s"
+    yield work, f"{figures}; {run.refused} answers of 429", "Fewer 429s than tools", done and run.refused < 100

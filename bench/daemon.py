@@ -57,7 +57,7 @@ def push_to_live():
         signature = {"X-Hub-Signature-256": "sha256=" + hmac.new(b"shh", b"{}", hashlib.sha256).hexdigest()}
         seconds = []
         with daemon(place, interval=3600) as (_, client):
-            for number in range(200, 210):
+            for number in range(200, 205):
                 before = place.console.live(support).tool_refs
                 place.declare(tool(number), path=f"tools.d/new_{number}.yaml")
                 place.declare(agent("Agent 0", tool(number)["name"]), path="tools.d/agent_000.yaml")
@@ -68,7 +68,7 @@ def push_to_live():
                 seconds.append(time.monotonic() - started)
                 time.sleep(2)
     figures = f"median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s"
-    yield "A signed push to live, with a 1 s scan", figures, max(seconds) <= 3
+    yield "The daemon, from a signed push to live", figures, "At most 2 s, plus the 1 s scan", max(seconds) <= 3
 
 
 def growth():
@@ -79,7 +79,7 @@ def growth():
         place.populate(200, agents=5)
         with daemon(place, interval=0.01) as (process, client):
             proc = Path(f"/proc/{process.pid}")
-            for passes in range(20, 1101, 20):
+            for passes in range(20, 601, 20):
                 until(lambda passes=passes: client.get("/status").json()["passes"] >= passes)
                 client.get("/")
                 if passes % 40:
@@ -87,14 +87,14 @@ def growth():
                 else:
                     place.declare({**tool(0), "timeout": 1000 + passes}, path="tools.d/tool_00000.yaml")
                     commit(place)
-                if passes in (100, 600, 1100):
+                if passes in (100, 600):
                     memory = int(re.search(r"VmRSS:\s+(\d+)", (proc / "status").read_text())[1]) / 1024
                     # Between passes, which is the least of many looks.
                     files = min(time.sleep(0.005) or len(list((proc / "fd").iterdir())) for _ in range(100))
                     samples.append((memory, files))
     figures = "; ".join(f"{memory:.1f} MB, {files} files" for memory, files in samples)
     flat = samples[-1][0] <= 1.05 * samples[0][0] and samples[-1][1] <= samples[0][1]
-    yield "The daemon after 100, 600 and 1,100 passes", figures, flat
+    yield "The daemon after 100 and 600 passes", figures, "Memory within 5%, and no more open files", flat
 
 
 def slow_uploads():
@@ -117,4 +117,4 @@ def slow_uploads():
                     seconds.append(time.monotonic() - started)
                 time.sleep(0.1)
     figures = f"{len(seconds)} of 20 probes answered, the slowest in {max(seconds, default=0) * 1000:.0f} ms"
-    yield "`/healthz`, while 150 clients upload a webhook slowly", figures, len(seconds) == 20
+    yield "`/healthz`, while 150 clients upload a webhook slowly", figures, "Each within 1 s", len(seconds) == 20

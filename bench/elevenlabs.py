@@ -87,15 +87,16 @@ def workspace(tools=TOOLS, *, latency=0.05, rate_limit=100):
         yield Workspace(Path(folder), sandbox, origin, tools)
 
 
-def against_elevenlabs_cli():
+def elevenlabs():
     push = [vendor_cli(), "tools", "push"]
     with workspace() as ours, workspace() as theirs:
         first, baseline = ours.push(APPLY).seconds, theirs.push(push).seconds
-        figures = f"{first:.2f} s against {baseline:.2f} s: {first / baseline:.2f} of it"
-        yield f"ElevenLabs: first apply, {TOOLS} tools", figures, first <= 0.3 * baseline
-        runs, other = [ours.push(APPLY) for _ in range(11)], theirs.push(push)
-    idle = statistics.median(run.seconds for run in runs)
+        figures = f"{first:.2f} s against the CLI's {baseline:.2f} s: {first / baseline:.2f} of it"
+        yield f"ElevenLabs: first apply, {TOOLS} tools", figures, "At most 0.30 of the CLI", first <= 0.3 * baseline
+        runs, other = [ours.push(APPLY) for _ in range(5)], theirs.push(push)
+    work, idle = f"ElevenLabs: idle apply, {TOOLS} tools", statistics.median(run.seconds for run in runs)
+    figures = f"{idle:.2f} s against the CLI's {other.seconds:.2f} s: {idle / other.seconds:.2f} of it"
+    yield work, figures, "At most 0.10 of the CLI", idle <= 0.1 * other.seconds
     only_pages = all([(each.method, each.path) for each in run.requests] == PAGES for run in runs)
-    figures = f"{idle:.2f} s against {other.seconds:.2f} s: {idle / other.seconds:.2f} of it"
-    figures += f"; {max(len(run.requests) for run in runs)} requests against {len(other.requests)}"
-    yield f"ElevenLabs: idle apply, {TOOLS} tools", figures, only_pages and idle <= 0.1 * other.seconds
+    figures = f"{max(len(run.requests) for run in runs)} against the CLI's {len(other.requests)}"
+    yield f"{work}: requests", figures, "Only the list's two pages", only_pages

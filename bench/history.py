@@ -3,8 +3,8 @@
 import json
 import subprocess
 
-from bench.commands import measure
-from bench.stage import TOOLSYNC, stage, tool
+from bench.commands import PLAN, measure
+from bench.stage import stage, tool
 
 FILES = 2000
 
@@ -29,7 +29,7 @@ def _plan(commits):
         place.git("init", "--initial-branch=main")
         subprocess.run(["git", "fast-import", "--quiet"], input="".join(stream).encode(), cwd=place.root, check=True)
         place.git("reset", "--hard")
-        run = measure(place, [TOOLSYNC, "plan", "--out", "plan.json"])
+        run = measure(place, PLAN)
         return run, '"origin": "console"' in (place.root / "plan.json").read_text()
 
 
@@ -37,5 +37,5 @@ def long_history():
     (short, _), (long, found) = _plan(10), _plan(1000)
     ratio = long.cpu_seconds / short.cpu_seconds
     figures = f"{long.cpu_seconds:.1f} s of CPU against {short.cpu_seconds:.1f} s for 10 commits: {ratio:.2f} times"
-    figures += f"; {long.megabytes:.0f} MB"
-    yield "One console edit, 2,000 files, 1,000 commits", figures, found and ratio <= 2 and long.megabytes <= 200
+    yield "Plan, one console edit, 2,000 files, 1,000 commits", figures, "At most 2 times", found and ratio <= 2
+    yield "The same plan: memory", f"{long.megabytes:.0f} MB", "At most 200 MB", long.megabytes <= 200

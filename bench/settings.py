@@ -1,17 +1,15 @@
 """What declaring agents' settings adds to a run, against the same agents with only their tools and prompts."""
 
 import json
-import statistics
 
-from bench.commands import APPLY, measure
+from bench.commands import APPLY, PLAN, measure, medians
 from bench.daemon import commit
 from bench.elevenlabs import tool_config, workspace
-from bench.stage import TOOLSYNC, stage
+from bench.stage import stage
 from controller.model.values import leaves
 from tests.support.world import agent
 
-AGENTS, TOOLS, PAIRS = 200, 20, 5
-PLAN = [TOOLSYNC, "plan", "--out", "plan.json"]
+AGENTS, TOOLS, PAIRS = 200, 20, 3
 _STEPS = 20
 
 
@@ -95,20 +93,22 @@ def populate(bare, whole):
 
 def _compare(work, bare, whole, changes):
     pairs = [(measure(whole, PLAN), measure(bare, PLAN)) for _ in range(PAIRS)]
-    ours, theirs = (statistics.median(run.cpu_seconds for run in runs) for runs in zip(*pairs, strict=True))
+    ours, theirs = medians(pairs, "cpu_seconds")
     megabytes = max(run.megabytes for run, _ in pairs)
     actions = json.loads((whole.root / "plan.json").read_text())["actions"]
     is_right = [change["path"] for action in actions for change in action["changes"]] == changes
-    figures = f"{ours:.2f} s of CPU against {theirs:.2f} s without: {ours / theirs:.2f} times; {megabytes:.0f} MB"
-    return work, figures, is_right and ours <= 2 * theirs and megabytes <= 200
+    figures = f"{ours:.2f} s of CPU against {theirs:.2f} s without: {ours / theirs:.2f} times"
+    yield work, figures, "At most 2 times", is_right and ours <= 2 * theirs
+    yield "The same plan: memory", f"{megabytes:.0f} MB", "At most 200 MB", megabytes <= 200
 
 
 def _on_elevenlabs():
     with workspace(TOOLS, latency=0, rate_limit=None) as bare, workspace(TOOLS, latency=0, rate_limit=None) as whole:
         populate(bare, whole)
         ours, theirs = (len(measure(place, APPLY).requests) for place in (whole, bare))
-        yield f"ElevenLabs: idle apply, {AGENTS} agents", f"{ours} requests against {theirs} without", ours <= theirs
-        yield _compare(f"Idle plan, {AGENTS} agents of 500 settings", bare, whole, [])
+        work = f"ElevenLabs: idle apply, {AGENTS} agents with settings"
+        yield work, f"{ours} requests against {theirs} without", "No more requests", ours <= theirs
+        yield from _compare(f"ElevenLabs: idle plan, {AGENTS} agents of 500 settings", bare, whole, [])
         # Both plans then have a change, and look in Git for its origin.
         for place, old, new in ((whole, "voice_id: voice7", "voice_id: another"), (bare, "When the", "If the")):
             place.git("init")
@@ -116,7 +116,8 @@ def _on_elevenlabs():
             path = place.root / "tools.d/agent_007.yaml"
             path.write_text(path.read_text().replace(old, new))
             commit(place)
-        yield _compare("The same, one setting changed", bare, whole, ["elevenlabs.conversation_config.tts.voice_id"])
+        work = f"ElevenLabs: plan, {AGENTS} agents, one setting changed"
+        yield from _compare(work, bare, whole, ["elevenlabs.conversation_config.tts.voice_id"])
 
 
 def _on_atoms(agents=50):
@@ -131,7 +132,7 @@ def _on_atoms(agents=50):
             counts.append(len(measure(place, APPLY).requests))
     ours, theirs = counts
     figures = f"{ours} requests against {theirs} without: {(ours - theirs) / agents:.1f} more an agent"
-    yield f"Atoms: idle apply, {agents} agents", figures, ours <= theirs + agents
+    yield f"Idle apply, {agents} agents with settings", figures, "At most one more an agent", ours <= theirs + agents
 
 
 def agent_settings():

@@ -48,4 +48,5 @@ def large_spec():
     added = statistics.median(ours.seconds - theirs.seconds for ours, theirs in pairs)
     megabytes = max(run.megabytes for run, _ in pairs)
     work = f"Plan, ten tools from a spec of {len(spec) / 1e6:.1f} MB and {OPERATIONS:,} operations"
-    yield work, f"{added:.2f} s more than ten plain tools; {megabytes:.0f} MB", added <= 0.5 and megabytes <= 200
+    yield work, f"{added:.2f} s more than ten plain tools", "At most 0.5 s more", added <= 0.5
+    yield "The same plan: memory", f"{megabytes:.0f} MB", "At most 200 MB", megabytes <= 200
