@@ -14,7 +14,7 @@ from controller.editing.layers import Place
 from controller.editing.secrets import CredentialVariables
 from controller.editing.tools import EARLIER_SECRET
 from controller.manifests.blocks import item_kinds
-from controller.model.desired import TEST_REFS, Agent, StoredName, Tool
+from controller.model.desired import TEST_REFS, Agent, StoredName, Tool, setting_name
 from controller.model.errors import some
 from controller.model.links import Link, links_in, renamed_links
 from controller.model.public import PublicChange
@@ -25,7 +25,6 @@ from controller.model.values import (
     FieldPath,
     as_mapping,
     dig,
-    dotted,
     leaves,
     map_leaves,
     origin_of,
@@ -61,7 +60,7 @@ class BlockDraft:
         self._renamed: Callable[[Any], Any] = lambda value: value
 
     def label(self, place: Place) -> str:
-        return TEST_REFS if place == (TEST_REFS,) else dotted((self.shape.name, *place))
+        return setting_name((self.shape.name, *place))
 
     def after(self, places: Iterable[Place] | None = None) -> Definition:
         """Return the block with these changes made, or with all."""

@@ -38,6 +38,8 @@ def lost_credentials(plan: Plan, situation: Situation) -> Iterator[Advice]:
         if lost := [dotted(each.path) for each in losses if not any(_declares(shape, form, each) for form in declared)]:
             cause = f"'{write.name}' would lose the credential in {some(lost)}, which no commit gave it"
             remedy = "keep it with 'ignore', or declare it as a vault secret"
+            if write.kind != "tool":
+                remedy = "declare it as a ${variable}"
             yield Advice("credential-lost", f"{cause}; {remedy}", tools=(write.name,), harmful=frozenset([write.key]))
 
 
