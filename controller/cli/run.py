@@ -82,7 +82,7 @@ def run(
         timeout = seconds_from(os.environ, "TOOLSYNC_GIT_TIMEOUT", default=120)
         remote = RemoteBranch(git, branch, workspace.folder("git") / name, timeout=timeout, stop=clock.stop)
         source = GitSource(remote, Path(path).as_posix(), selection)
-    board, metrics = StatusBoard(mode.value), Metrics(connections.traffic)
+    board, metrics = StatusBoard(mode.value, workspace, env), Metrics(connections.traffic)
     observers: list[Callable[[PassRecord], None]] = [metrics, board, Logbook()]
     if notify_url := os.environ.get("TOOLSYNC_NOTIFY_URL"):
         observers.append(Notifier(notify_url))

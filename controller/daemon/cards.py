@@ -1,13 +1,11 @@
-"""Describes one action for the daemon's page: what it is, how the two sides differ, and what to do about it."""
+"""Describes one action for the daemon's page: what it is, and how the two sides differ."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from rapidfuzz.distance import Postfix, Prefix
 
-from controller.daemon.passes import PassRecord
 from controller.model.public import PublicAction, PublicChange
 from controller.reports.diffs import Sign, line_changes, readable, reference_moves, word_changes
 from controller.reports.phrases import PAST, change_remarks, entry_text, pair_text, remarks
@@ -39,44 +37,34 @@ class Card:
     remarks: tuple[str, ...]
     fields: tuple[Field, ...]
     cut: bool
-    steps: tuple[tuple[str, str], ...]  # a purpose, and its command
+    steps: tuple[tuple[str, str], ...] = ()  # a purpose, and its command
 
     @property
     def kind(self) -> str:
         return f"copy of {self.action.kind}" if self.action.duplicate else self.action.kind
 
 
-def card_of(action: PublicAction, record: PassRecord, *, most_characters: int) -> Card:
+def card_of(action: PublicAction, most_characters: int, *, uncommitted: bool) -> Card:
     found = remarks(action)
     if action.duplicate:
         found = [f"an exact copy with the id {action.id}; the {action.kind} itself stays"]
-    elif action.origin == "console" and action.changes:
+    elif action.origin == "console" and action.changes and action.action != "delete":
         found.append("edited in the console")
-    elif action.origin == "unknown" and record.uncommitted and action.action != "create":
+    elif action.origin == "unknown" and uncommitted and action.action != "create":
         found.append("no commit explains the value that was live, which may come from an earlier uncommitted edit")
     if action.test_runs:
         found.append(runs_summary(action.test_runs).removesuffix("."))
     fields, cut = ((), False) if action.duplicate else _fields(action, most_characters)
-    return Card(replace(action, changes=()), state_of(action), tuple(found), fields, cut, tuple(_steps(action, record)))
+    return Card(replace(action, changes=()), state_of(action), tuple(found), fields, cut)
 
 
 def state_of(action: PublicAction) -> str:
+    is_undoing = action.origin == "console" and all(change.origin != "git" for change in action.changes)
+    if is_undoing and action.status == "done":
+        return "reverted"
     verb, past = ("remove", "removed") if action.duplicate else (action.action, PAST[action.action])
     state = {"done": past, "pending": f"to {verb}"}.get(action.status, f"{verb} {action.status}")
     return f"copy: {state}" if action.duplicate else state
-
-
-def _steps(action: PublicAction, record: PassRecord) -> Iterator[tuple[str, str]]:
-    # Any other action that is held up says in its reason what to do.
-    if record.plan is None or not (action.status == "pending" or (action.status == "blocked" and record.suspended)):
-        return
-    env, name = f"--env {shlex.quote(record.plan.environment)}", shlex.quote(action.name)
-    if action.origin != "git" and action.action != "create" and not action.duplicate:
-        yield "To keep what is live, run this and commit", f"toolsync pull {env} {'-- ' * name.startswith('-')}{name}"
-        if not record.suspended:
-            yield "To discard it", f"toolsync apply {env} --overwrite {name} --only {name}"
-    elif not record.suspended:
-        yield "To apply this alone", f"toolsync apply {env} --only {name}"
 
 
 def _fields(action: PublicAction, room: int) -> tuple[tuple[Field, ...], bool]:

@@ -123,6 +123,7 @@ class Loop:
             public = without_blame(redact(plan)) if record.uncommitted else redact(plan)
             holdings = inventory(snapshot.desired, plan)
             record = replace(record, plan=public, inventory=holdings, unread_agents=unread_agents(plan))
+            record = replace(record, clues=self._passes.clues(snapshot, plan))
             worth_retrying = any(action.status == "failed" and not action.final for action in plan.actions)
         except Interrupted:
             return None

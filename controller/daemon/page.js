@@ -5,7 +5,7 @@ const filter = byId("filter"), differing = byId("differing"), lost = byId("lost"
 const sources = new WeakMap(), texts = new WeakMap();
 // The sections that the reader has opened or closed.
 const chosen = new Map();
-let state, clockLead;
+let state, clockLead, timer, isAsking;
 
 function remember(element) {
   sources.set(element, element.outerHTML);
@@ -31,17 +31,30 @@ function patch(part, fresh) {
 }
 
 function applyFilter() {
-  const wanted = filter.value.trim().toLowerCase();
-  let found = false;
-  for (const list of document.querySelectorAll(".list")) {
-    const items = [...list.querySelectorAll(".item")];
+  const wanted = filter.value.trim().toLowerCase(), narrows = Boolean(wanted) || differing.checked;
+  document.body.classList.toggle("filtered", Boolean(wanted));
+  // The daemon filters the history, since the page holds only a part of it.
+  byId("history").hidden = differing.checked || !byId("history").querySelector(".item");
+  let found = !byId("history").hidden;
+  for (const list of document.querySelectorAll(".list:not(#history)")) {
+    const items = list.querySelectorAll(".item"), count = list.querySelector(".count");
+    let shown = 0, best = 2;
     for (const item of items) {
       item.hidden = !texts.get(item).includes(wanted) || (differing.checked && item.classList.contains("settled"));
+      if (item.hidden) continue;
+      const name = item.querySelector("code").textContent.toLowerCase();
+      const rank = name === wanted ? 0 : name.includes(wanted) ? 1 : 2;
+      item.style.order = rank;
+      best = Math.min(best, rank);
+      shown++;
     }
-    list.hidden = items.every(item => item.hidden);
-    found ||= !list.hidden;
+    // The row of the very name comes before its card, which may fill a screen.
+    list.style.order = best === 0 && list.classList.contains("holdings") ? -1 : best;
+    list.hidden = !shown;
+    found ||= shown > 0;
+    if (count) count.textContent = (narrows ? [shown, items.length] : [shown]).map(n => n.toLocaleString("en")).join(" of ");
   }
-  byId("nothing").hidden = found || !(wanted || differing.checked);
+  byId("nothing").hidden = found || !narrows;
   byId("nothing").textContent = wanted
     ? `Nothing ${differing.checked ? "that differs " : ""}matches “${filter.value.trim()}”.`
     : "No difference is known.";
@@ -71,9 +84,13 @@ function showContact(inContact) {
 }
 
 async function refresh() {
+  if (isAsking) return;
+  isAsking = true;
+  clearTimeout(timer);
+  const asked = filter.value;
   try {
     // A relative address would inherit a password typed into the page's own, and fetch refuses that.
-    const address = `${location.origin}${location.pathname}?since=${state.revision}`;
+    const address = `${location.origin}${location.pathname}?${new URLSearchParams({ since: state.revision, filter: asked })}`;
     const answer = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
     const template = document.createElement("template");
     template.innerHTML = await answer.text();
@@ -88,17 +105,20 @@ async function refresh() {
   } catch {
     showContact(false);
   }
-  setTimeout(refresh, POLL_MS);
+  isAsking = false;
+  if (filter.value !== asked) return refresh();
+  timer = setTimeout(refresh, POLL_MS);
 }
 
 document.addEventListener("click", event => {
   const details = event.target.closest("summary")?.parentElement;
   if (details) chosen.set(details.dataset.key, !details.open);
 });
-filter.oninput = differing.onchange = applyFilter;
+differing.onchange = applyFilter;
+filter.oninput = () => { applyFilter(); refresh(); };
 document.querySelectorAll("[data-part] > *").forEach(remember);
 heard(byId("top"));
 showContact(true);
 applyFilter();
 setInterval(showAges, 1000);
-setTimeout(refresh, POLL_MS);
+timer = setTimeout(refresh, POLL_MS);

@@ -2,6 +2,7 @@
 
 import secrets
 import shlex
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -10,11 +11,14 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
-from controller.daemon.cards import card_of, state_of
-from controller.daemon.passes import PassRecord
-from controller.daemon.status import StatusBoard, by_urgency
+from controller.daemon.cards import Card, card_of, state_of
+from controller.daemon.clues import Clues
+from controller.daemon.passes import PassRecord, by_urgency
+from controller.daemon.remedies import Decision, decisions, shell_name, steps, with_variables
+from controller.daemon.status import StatusBoard
 from controller.model.errors import count, some
 from controller.model.public import Holding, PublicAction
+from controller.planning.origin import HOLD_ADVICE
 from controller.reports.escaping import visible
 from controller.reports.phrases import notes
 
@@ -52,32 +56,56 @@ class Page:
         self._templates = jinja2.Environment(
             loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_shown
         )
-        self._templates.filters.update(prose=_prose, count=count, some=some)
+        self._templates.filters.update(prose=_prose, count=count, some=some, shell_name=shell_name)
 
-    def render(self, nonce: str, since: str | None) -> str:
-        """Return the whole page, or for a page that shows the revision `since`, the parts that may have changed."""
-        status, activity, now = self._board.status, self._board.activity, datetime.now(UTC)
-        revision = f"{self._process}-{status.passes}"
-        record = status.last_planned if since != revision else None
-        actions = by_urgency(record.plan.actions) if record and record.plan else []
+    def render(self, nonce: str, since: str | None, wanted: str = "") -> str:
+        """Return the whole page, or for a page that shows the revision `since`, the parts that may have changed.
+
+        `wanted` filters the history, of which the page holds only a part. The browser filters the rest.
+        """
+        board, wanted = self._board, wanted.strip().lower()
+        status, activity, now, deployed = board.status, board.activity, datetime.now(UTC), board.record()
+        state = f"{self._process}-{status.passes}"
+        shown = repr((wanted, deployed[0].entry if deployed else None, len(deployed)))
+        revision = f"{state}.{zlib.crc32(ascii(shown).encode())}"
+        changed = (since or "").partition(".")[0] != state
+        record = status.last_planned if changed else None
+        live = board.live(deployed)
         return self._templates.get_template("page.html").render(
             nonce=nonce,
             whole=since is None,
-            changed=since != revision,
+            changed=changed,
             revision=revision,
             now=now,
             status=status,
             activity=activity,
             overdue=bool(activity and activity.is_overdue(now)),
             verdict=_verdict(status.last, status.mode),
-            cards=[
-                card_of(action, record, most_characters=_DIFF_CHARACTERS)
-                for action in actions
-                if record and action.status != "done"
-            ],
-            rows=_rows(record, actions) if record else {},
+            live=live,
+            mixed=bool(live and deployed and deployed[0].deployment.time > live.time),
+            write=deployed[0].deployment if deployed else None,
+            history=board.history(deployed, wanted) if since != revision else None,
+            wanted=wanted,
+            clues=status.last_planned.clues if status.last_planned else Clues(),
+            cards=cards_of(record) if record else [],
+            rows=_rows(record) if record else {},
             notes=notes(replace(record.plan, note=None)) if record and record.plan else [],
         )
+
+
+def cards_of(record: PassRecord) -> list[Card]:
+    def card(decision: Decision) -> Card:
+        action, rename, commands = decision.action, decision.rename, tuple(steps(decision, record))
+        # A held edit's reason ends with the same two commands.
+        if len(commands) == 2 and action.reason:
+            action = replace(action, reason=action.reason.partition(HOLD_ADVICE)[0])
+        made = replace(card_of(action, _DIFF_CHARACTERS, uncommitted=bool(record.uncommitted)), steps=commands)
+        if rename is None:
+            return made
+        remark = f"{'' if rename.certain else 'it may have been '}renamed to {rename.new} in the console"
+        return replace(made, state="renamed" if rename.certain else "renamed?", remarks=(remark,))
+
+    return list(map(card, decisions(record)))
 
 
 def _verdict(record: PassRecord | None, mode: str) -> Verdict:
@@ -86,9 +114,9 @@ def _verdict(record: PassRecord | None, mode: str) -> Verdict:
     if record.plan is None:
         headline, advice = _CAUSES.get(record.error_kind or "", ("The last pass failed", ""))
         return Verdict("bad", "Failing", headline, advice, record.error)
-    name, statuses = record.plan.environment, record.plan.statuses()
+    name = record.plan.environment
     source = "Git" if record.commit and not record.uncommitted else "the directory"
-    left = count(len(record.plan.actions) - statuses["done"], "change")
+    left = count(len(decisions(record)), "change")
     differs = f"{name} differs from {source}: {left}"
     if record.result == "failed":
         first = by_urgency(record.plan.actions)[0]
@@ -106,8 +134,10 @@ def _verdict(record: PassRecord | None, mode: str) -> Verdict:
     return Verdict("good", "In sync", f"{name} is in sync with {source}")
 
 
-def _rows(record: PassRecord, actions: list[PublicAction]) -> dict[str, list[Row]]:
+def _rows(record: PassRecord) -> dict[str, list[Row]]:
     """Return the rows of each kind, with those that need attention first."""
+    actions = by_urgency(record.plan.actions if record.plan else ())
+    renamed = {("tool", name) for each in record.clues.renames if each.certain for name in (each.old, each.new)}
     # A copy has a card of its own, and says nothing about the tool that stays.
     gravest = {(each.kind, each.name): each for each in reversed(actions) if not each.duplicate}
     rows: dict[str, list[Row]] = defaultdict(list)
@@ -115,7 +145,7 @@ def _rows(record: PassRecord, actions: list[PublicAction]) -> dict[str, list[Row
         action = gravest.get((holding.kind, holding.name))
         status, state = ("external", "managed elsewhere") if holding.type == "external" else ("in_sync", "in sync")
         if action:
-            status, state = action.status, state_of(action)
+            status, state = action.status, "renamed" if (action.kind, action.name) in renamed else state_of(action)
         rows[holding.kind].append(Row(holding, status, state, _related(holding, action, record)))
     return rows
 
@@ -137,9 +167,11 @@ def _shown(value: object) -> object:
     return value
 
 
-def _prose(text: str) -> Markup:
+@jinja2.pass_context
+def _prose(context: jinja2.runtime.Context, text: str) -> Markup:
     """Return a message as HTML, with what stands between backticks as code."""
-    parts = [escape(_shown(part)) for part in text.split("`")]
+    pieces = enumerate(text.split("`"))
+    parts = [escape(_shown(with_variables(part, context["clues"]) if index % 2 else part)) for index, part in pieces]
     if len(parts) % 2 == 0:
         parts[-2:] = [Markup("`").join(parts[-2:])]
     return Markup().join(Markup("<code>%s</code>") % part if index % 2 else part for index, part in enumerate(parts))

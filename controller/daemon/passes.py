@@ -1,21 +1,22 @@
 """Runs one pass of the daemon. What a pass remembers for the next only saves work, so a restart loses nothing."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
+from controller.daemon.clues import Clues, clues_of
 from controller.daemon.uncommitted import UncommittedWrites
 from controller.http.pacing import Clock
 from controller.model.environment import Policy
 from controller.model.errors import SourceChanged, Superseded
 from controller.model.plan import Action, History, Plan, Publish, among
-from controller.model.public import Holding, PublicPlan
+from controller.model.public import Holding, PublicAction, PublicPlan
 from controller.planning.credentials import new_hosts
 from controller.planning.origin import overwritten
 from controller.reconcile.observe import AgentMemory
-from controller.reconcile.reconciler import Memory, Opener, Reconciler
+from controller.reconcile.reconciler import Judge, Memory, Opener, Reconciler
 from controller.reconcile.run import Tested
 from controller.reconcile.source import DirectorySource, Snapshot, Source
 from controller.reconcile.workers import Workers
@@ -38,6 +39,15 @@ _SETTLING_SECONDS = 2.0
 _LEAST_PATIENCE_SECONDS = 10.0
 
 
+def result_of(statuses: Collection[str]) -> Result:
+    return next((result for status, result in _RESULTS.items() if status in statuses), "in_sync")
+
+
+def by_urgency(actions: Iterable[PublicAction]) -> list[PublicAction]:
+    order = ("failed", "blocked", "skipped", "pending", "done")
+    return sorted(actions, key=lambda action: order.index(action.status))
+
+
 @dataclass(frozen=True)
 class PassRecord:
     """The result of one pass. It holds no credential."""
@@ -53,11 +63,11 @@ class PassRecord:
     uncommitted: tuple[str, ...] = ()  # the files of a followed directory that differ from the commit
     suspended: bool = False
     unread_agents: int | None = None  # None if no agent was listed
+    clues: Clues = field(default_factory=Clues)
 
     @property
     def result(self) -> Result:
-        statuses = self.plan.statuses() if self.plan else {"failed": 1}
-        return next((result for status, result in _RESULTS.items() if status in statuses), "in_sync")
+        return result_of(self.plan.statuses()) if self.plan else "failed"
 
     @property
     def summary(self) -> str:
@@ -96,6 +106,7 @@ class Passes:
         self._memory = PassMemory(source)
         self._reconciler = Reconciler(source, opener, workspace, clock, Workers(), self._memory)
         self._last: Snapshot | None = None
+        self._clues: tuple[object, Clues] = (None, Clues())
         self._since_full_check = 0
         self._began_at = 0.0
         self._reconfigured_at = -math.inf
@@ -116,6 +127,15 @@ class Passes:
         self._memory.learn(snapshot, plan, uncommitted=uncommitted)
         return plan
 
+    def clues(self, snapshot: Snapshot, plan: Plan) -> Clues:
+        """They may need Git's history, so they are kept while the plan stays the same."""
+        actions = [(each.key, each.status) for each in plan.actions]
+        live = {(each.id, each.name, each.updated_at) for each in plan.observed.tools} if actions else None
+        question = (snapshot.version, self._source.commit, plan.digest, actions, live)
+        if question != self._clues[0]:
+            self._clues = (question, clues_of(snapshot, plan, self._memory.judge, self._clock.stop))
+        return self._clues[1]
+
     def _let_settle(self, plan: Plan) -> bool:
         """Wait for a checkout or a save to finish, since a half-written project looks like deliberate removals."""
         if isinstance(self._source, DirectorySource):
@@ -126,6 +146,8 @@ class Passes:
 
 
 class PassMemory(Memory):
+    judge: Judge
+
     def __init__(self, source: Source) -> None:
         self._source = source
         self._agents = self._seen = AgentMemory()
@@ -152,6 +174,9 @@ class PassMemory(Memory):
 
     def saw_agents(self, seen: AgentMemory) -> None:
         self._seen = seen
+
+    def saw_plan(self, judge: Judge) -> None:
+        self.judge = judge
 
     def history(self, snapshot: Snapshot, plan: Plan, read: Callable[[], History | None]) -> History | None:
         # Drift that is held or only detected would otherwise have the whole history read on every pass.

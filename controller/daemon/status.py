@@ -1,31 +1,24 @@
 """What the daemon shows of itself: its status, its history, and its Prometheus metrics."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import islice
 from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
-from controller.daemon.cards import Card, card_of, state_of
+from controller.daemon.history import MOST_DEPLOYS, Event, Outline, deploys, event_of, finds, outlines
 from controller.daemon.passes import Activity, PassRecord, Result
 from controller.http.api import Traffic
-from controller.model.public import PublicAction
-from controller.reports.escaping import clipped
+from controller.model.views import Deployment
+from controller.reconcile.record import entries
+from controller.reconcile.workspace import Workspace
 from controller.reports.json_plan import plan_document
 
 _PASSES_KEPT = 20
-
-# Counted apart, so that a platform which comes and goes cannot push the writes out of the history.
-_WRITES_KEPT = 50
-_OTHER_EVENTS_KEPT = 20
-_CARDS_OF_AN_EVENT = 20
-_NAMES_OF_AN_EVENT = 200
-_DIFF_CHARACTERS = 4000
-_URGENCY = ("failed", "blocked", "skipped", "pending", "done")
-
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
 
 
@@ -36,34 +29,8 @@ class PassSummary:
     commit: str | None
     result: Result
     summary: str
+    found: Deployment  # what the first of them found, without the values
     times: int = 1  # passes in a row that went alike
-
-
-@dataclass(frozen=True)
-class Event:
-    """A pass that wrote something, or that found something other than the pass before it did."""
-
-    started_at: datetime
-    commit: str | None
-    uncommitted: bool
-    result: Result
-    summary: str
-    wrote: bool
-    note: str | None
-    actions: int
-    cards: tuple[Card, ...]
-    others: tuple[str, ...]  # the actions for whose diffs there is no room
-
-    def document(self) -> dict[str, Any]:
-        return {
-            "startedAt": self.started_at.isoformat(),
-            "commit": self.commit,
-            "uncommitted": self.uncommitted,
-            "result": self.result,
-            "summary": self.summary,
-            "actionCount": self.actions,
-            "actions": [{"kind": card.kind, "name": card.action.name, "state": card.state} for card in self.cards],
-        }
 
 
 @dataclass(frozen=True)
@@ -74,7 +41,8 @@ class Status:
     last_success: datetime | None = None
     recent: tuple[PassSummary, ...] = ()
     passes: int = 0
-    history: tuple[Event, ...] = ()  # newest first
+    since: datetime | None = None  # when the verdict became what it is
+    settled: PassRecord | None = None  # the last pass that left no difference
 
     def document(self) -> dict[str, Any]:
         plan = self.last_planned.plan if self.last_planned else None
@@ -102,27 +70,30 @@ class Status:
             ],
             "uncommitted": list(self.last.uncommitted) if self.last else [],
             "suspended": bool(self.last and self.last.suspended),
-            "history": [event.document() for event in self.history],
+            "since": self.since.isoformat() if self.since else None,
         }
 
 
 class StatusBoard:
-    def __init__(self, mode: str) -> None:
+    def __init__(self, mode: str, workspace: Workspace, environment: str | None = None) -> None:
         # Replaced whole, so that a reader never sees half of a pass.
         self.status = Status(mode)
         self.activity: Activity | None = None
+        self._workspace, self._environment = workspace, environment
 
     def show_activity(self, activity: Activity) -> None:
         self.activity = activity
 
     def __call__(self, record: PassRecord) -> None:
-        old = self.status
-        entry = PassSummary(record.started_at, record.seconds, record.commit, record.result, record.summary)
-        earlier, history = old.recent, old.history
+        old, plan = self.status, record.plan
+        self._environment = plan.environment if plan else self._environment
+        actions = tuple(replace(each, changes=()) for each in (plan.actions if plan else ()))
+        found = Deployment(record.started_at, "", actions, record.commit, uncommitted=bool(record.uncommitted))
+        entry = PassSummary(record.started_at, record.seconds, record.commit, record.result, record.summary, found)
+        earlier = old.recent
         if old.last and not _wrote(record) and _findings(record) == _findings(old.last):
-            entry, earlier = replace(entry, times=earlier[0].times + 1), earlier[1:]
-        else:
-            history = _bounded((_event(record), *history))
+            entry, earlier = replace(entry, found=earlier[0].found, times=earlier[0].times + 1), earlier[1:]
+        holds = old.last and record.result != "applied" and _verdict(record) == _verdict(old.last)
         self.status = Status(
             mode=old.mode,
             last=record,
@@ -130,12 +101,51 @@ class StatusBoard:
             last_success=old.last_success if record.result == "failed" else record.started_at,
             recent=(entry, *earlier[: _PASSES_KEPT - 1]),
             passes=old.passes + 1,
-            history=history,
+            since=old.since if holds else record.started_at,
+            settled=record if record.result in ("in_sync", "applied") else old.settled,
         )
 
+    def record(self) -> list[Outline]:
+        """Return the environment's deploys, newest first, without that of a pass which is under way."""
+        found, activity = entries(self._workspace, self._environment), self.activity
+        # Until a pass has read the project, only a record of one environment is sure to be this one's.
+        if len({entry.path.parent for entry in found}) > 1:
+            return []
+        began = activity.at if activity and activity.running else None
+        return [each for each in outlines(found) if not began or each.deployment.time < began]
 
-def by_urgency(actions: Iterable[PublicAction]) -> list[PublicAction]:
-    return sorted(actions, key=lambda action: _URGENCY.index(action.status))
+    def history(self, record: Sequence[Outline], wanted: str = "") -> tuple[list[Event], int, int]:
+        """Return the newest rows that a filter finds, how many it finds, and how many there are."""
+
+        def is_recorded(each: PassSummary) -> bool:
+            return any(
+                0 <= (other.deployment.time - each.started_at).total_seconds() <= each.seconds for other in record
+            )
+
+        passes = [each for each in self.status.recent if each.result != "in_sync" and not is_recorded(each)]
+        events = [
+            event_of(each.found, each.result, each.summary, wanted) for each in passes if finds(wanted, each.found)
+        ]
+        found = len(events) + sum(wanted in each.words for each in record)
+        events += islice(deploys(record, wanted), MOST_DEPLOYS)
+        return sorted(events, key=lambda each: each.deployment.time, reverse=True), found, len(passes) + len(record)
+
+    def live(self, record: Sequence[Outline]) -> Deployment | None:
+        """Return the last commit that is known to have been wholly live, and when. Its subject may be missing."""
+        deployed, settled = next((each.deployment for each in record if each.is_whole), None), self.status.settled
+        if settled is None or (deployed and deployed.time >= settled.started_at):
+            return deployed
+        subject = next((each.deployment.subject for each in record if each.deployment.commit == settled.commit), None)
+        return Deployment(settled.started_at, "", (), settled.commit, subject, uncommitted=bool(settled.uncommitted))
+
+    def document(self) -> dict[str, Any]:
+        record = self.record()
+        live, history = self.live(record), [event.document() for event in self.history(record)[0]]
+        return {**self.status.document(), "liveCommit": live and live.commit, "history": history}
+
+
+def _verdict(record: PassRecord) -> object:
+    return record.result.replace("applied", "in_sync"), record.error_kind, bool(record.uncommitted)
 
 
 def _wrote(record: PassRecord) -> bool:
@@ -148,34 +158,6 @@ def _findings(record: PassRecord) -> object:
     found = (plan.digest, [action.status for action in plan.actions]) if plan else record.error_kind
     problems = record.error if record.error_kind != "Unavailable" else None
     return record.commit, record.version, record.uncommitted, found, problems
-
-
-def _event(record: PassRecord) -> Event:
-    plan = record.plan
-    actions = sorted(by_urgency(plan.actions if plan else ()), key=lambda action: action.status != "done")
-    shown, others = actions[:_CARDS_OF_AN_EVENT], actions[_CARDS_OF_AN_EVENT:][:_NAMES_OF_AN_EVENT]
-    return Event(
-        started_at=record.started_at,
-        commit=record.commit,
-        uncommitted=bool(record.uncommitted),
-        result=record.result,
-        summary=clipped(record.summary, _DIFF_CHARACTERS),
-        wrote=_wrote(record),
-        note=plan.note if plan else None,
-        actions=len(actions),
-        cards=tuple(card_of(action, record, most_characters=_DIFF_CHARACTERS) for action in shown),
-        others=tuple(f"{action.name} ({state_of(action)})" for action in others),
-    )
-
-
-def _bounded(history: tuple[Event, ...]) -> tuple[Event, ...]:
-    room = {True: _WRITES_KEPT, False: _OTHER_EVENTS_KEPT}
-    kept = []
-    for event in history:
-        room[event.wrote] -= 1
-        if room[event.wrote] >= 0:
-            kept.append(event)
-    return tuple(kept)
 
 
 class Metrics:

@@ -47,12 +47,12 @@ def build_app(
 
     def status(request: Request) -> Response:
         authorize(request, status_token, listener=request.app.state.listener)
-        return Response(to_json(board.status.document()), media_type="application/json")
+        return Response(to_json(board.document()), media_type="application/json")
 
     def page(request: Request) -> Response:
         authorize(request, status_token, listener=request.app.state.listener)
         nonce = secrets.token_urlsafe()
-        html = view.render(nonce, request.query_params.get("since"))
+        html = view.render(nonce, request.query_params.get("since"), request.query_params.get("filter", ""))
         own = f"style-src 'nonce-{nonce}'; script-src 'nonce-{nonce}'"
         policy = f"default-src 'none'; {own}; img-src data:; connect-src 'self'"
         return HTMLResponse(html.encode(errors="replace"), headers={"Content-Security-Policy": policy})

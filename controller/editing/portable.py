@@ -17,7 +17,6 @@ from controller.editing.drafts import (
     CannotDeclare,
     Drafter,
     ToolDraft,
-    differing_fields,
     drafted_document,
     equal,
     with_unknown,

@@ -22,6 +22,8 @@ from controller.planning.library import Library
 from controller.planning.settings import was_declared
 from controller.planning.situation import Situation
 
+HOLD_ADVICE = "; keep that with "
+
 
 def with_origins(actions: Sequence[Action], history: History | None, library: Library) -> list[Action]:
     return [_traced(action, history, library) for action in actions] if history else list(actions)
@@ -265,6 +267,4 @@ def _hold(action: Action, situation: Situation) -> str | None:
     elif action.origin == "unknown":
         remedy = f"fetch it (git fetch --unshallow), or apply with --overwrite {name}"
         return f"'onDrift: hold' needs the full Git history to tell a console edit from a commit; {remedy}"
-    return (
-        f"{what} in the console; keep that with `{keep}`, or discard it with `toolsync apply {env} --overwrite {name}`"
-    )
+    return f"{what} in the console{HOLD_ADVICE}`{keep}`, or discard it with `toolsync apply {env} --overwrite {name}`"

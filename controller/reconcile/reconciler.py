@@ -32,6 +32,8 @@ from controller.reconcile.workspace import Workspace
 Opener = Callable[[Snapshot, bool], AbstractContextManager[Account]]
 # Shown a plan before it is carried out. It returns whether it kept the run waiting for a person, or raises to cancel.
 Review = Callable[[Plan], bool]
+# Gives the plan that the same manifests and the same reading of the platform make under other flags.
+Judge = Callable[[Policy], Plan]
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,9 @@ class Memory:
         return AgentMemory()
 
     def saw_agents(self, seen: AgentMemory) -> None:
+        return
+
+    def saw_plan(self, judge: Judge) -> None:
         return
 
     def history(self, snapshot: Snapshot, plan: Plan, read: Callable[[], History | None]) -> History | None:
@@ -155,6 +160,7 @@ class Reconciler:
         if history and (recognized := with_committed_drafts(draft, history)):
             draft = drafted(matching, recognized)
             history = self._history(account, snapshot, draft)
+        self._memory.saw_plan(lambda flags: judged(draft, matching, flags, history))
         whole = self._memory.amended(snapshot, _with_remarks(judged(draft, matching, policy, history), account, policy))
         # Nothing is written on the word of a remembered agent.
         if writes and known.was_used and any(action.status == "pending" for action in whole.actions):

@@ -45,7 +45,8 @@ class Entry(NamedTuple):
             stored = json.loads(self.path.read_bytes(), parse_float=number)
             if isinstance(stored, dict) and stored.get("version") == _VERSION:
                 (found,) = _adapter().validate_python([stored])
-                return found if all(_fits_its_form(each) for a in found.actions for each in a.changes) else None
+                changes = (change for action in found.actions for change in action.changes)
+                return found if found.time.tzinfo and all(map(_fits_its_form, changes)) else None
         return None
 
 

@@ -12,6 +12,7 @@ from controller.daemon.passes import FollowedDirectory, Passes
 from controller.daemon.status import Metrics, StatusBoard
 from controller.daemon.web import build_app, serving
 from controller.http.pacing import Clock
+from controller.project import with_process_variables
 from controller.reconcile.source import GitSource, Selection
 from controller.reconcile.workspace import Workspace
 from controller.sources.git import RemoteBranch
@@ -22,15 +23,15 @@ INTERVAL = 10
 class Daemon:
     """The daemon's parts, with the test in the timer's place."""
 
-    def __init__(self, world, state, stack, *, git=False, path=".", writes=True, notify=None, git_timeout=30):
+    def __init__(self, world, state, stack, *, git=False, path=".", writes=True, notify=None, git_timeout=30, var=()):
         self._world, self._stack = world, stack
-        clock, workspace, selection = Clock(), Workspace(state), Selection(None, {})
+        clock, workspace, selection = Clock(), Workspace(state), Selection(None, with_process_variables(dict(var)))
         self.clock = clock
         self.cache = workspace.folder("git") / "cache"
         remote = RemoteBranch(world.root.as_uri(), "main", self.cache, timeout=git_timeout, stop=clock.stop)
         source = GitSource(remote, path, selection) if git else FollowedDirectory(world.root, selection)
         connections = Connections(workspace, clock)
-        self.board, self.metrics = StatusBoard("apply" if writes else "detect"), Metrics(connections.traffic)
+        self.board, self.metrics = StatusBoard("apply" if writes else "detect", workspace), Metrics(connections.traffic)
 
         observers = [self.board, self.metrics, *([Notifier(notify)] if notify else [])]
         passes = Passes(source, connections.for_snapshot, workspace, clock, writes=writes)

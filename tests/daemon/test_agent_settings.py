@@ -6,6 +6,7 @@ import pytest
 
 from controller import Project
 from controller.daemon.cards import card_of
+from controller.daemon.page import cards_of
 
 GREETING = "elevenlabs.conversation_config.agent.first_message"
 
@@ -35,7 +36,7 @@ def edit(world, text):
 
 def card(daemon):
     (action,) = daemon.record.plan.actions
-    return card_of(action, daemon.record, most_characters=4000)
+    return card_of(action, 4000, uncommitted=False)
 
 
 def test_passes_create_deploy_revert_and_hold(world, start, slack):
@@ -56,10 +57,12 @@ def test_passes_create_deploy_revert_and_hold(world, start, slack):
     assert [warning.code for warning in daemon.record.plan.warnings] == ["setting-no-longer-declared"]
 
 
-def test_the_commands_on_a_card_create_and_discard(world, start):
+def test_the_commands_on_a_card_create_discard_and_keep(world, start):
     def run(step, *flags):
         assert daemon.tick() == "drifted"
-        assert (result := world.run(*shlex.split(card(daemon).steps[step][1])[1:], *flags)).status == 0, result.text
+        assert (result := world.run(*shlex.split(cards_of(daemon.record)[0].steps[step][1])[1:], *flags)).status == 0, (
+            result.text
+        )
         assert daemon.tick() == "in_sync"
 
     declare(world, "Hi.")
@@ -68,6 +71,9 @@ def test_the_commands_on_a_card_create_and_discard(world, start):
     edit(world, "Typed.")
     run(1, "--yes")
     assert greeting(world) == "Hi."
+    edit(world, "Kept.")
+    run(0)
+    assert greeting(world) == "Kept."
 
 
 def test_the_python_api_creates_an_agent_and_changes_a_setting(world):

@@ -3,7 +3,7 @@
 import shlex
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -34,6 +34,11 @@ class Tab:
 
     def poll(self):
         self.page.evaluate("() => window.poll()")
+
+    def filter(self, text):
+        with self.page.expect_response(lambda answer: answer.url.endswith(urlencode({"filter": text}))):
+            self.page.fill("#filter", text)
+        self.page.evaluate("async () => { while (isAsking) await new Promise(requestAnimationFrame) }")
 
     def texts(self, selector):
         script = "all => all.filter(e => !e.closest('[hidden]')).map(e => e.textContent.replace(/\\s+/g, ' ').trim())"
@@ -68,9 +73,9 @@ def test_2000_tools_stay_text_and_keep_the_filter_and_the_scroll(world, start, t
     tab.open(daemon)
     assert tab.page.evaluate("document.querySelectorAll('#tools .item').length") == 2000
     assert tab.texts("#differences h3 code") == [HOSTILE]
-    tab.page.fill("#filter", "no such thing")
+    tab.filter("no such thing")
     assert tab.text("#nothing") == "Nothing matches “no such thing”."
-    tab.page.fill("#filter", "tool_15")
+    tab.filter("tool_15")
     tab.page.evaluate("scrollTo(0, 3000)")
     position = "document.querySelector('#tools .item:nth-child(1550)').getBoundingClientRect().top"
     before = tab.page.evaluate(position)
@@ -117,6 +122,8 @@ def test_drift_names_both_sides_and_commands_that_work(world, start, tab):
 
 def test_history_failures_and_lost_contact(world, start, tab):
     world.console.add_agent("Undeclared", tool_refs=[world.console.add_tool(client_tool("a", description="Old."))])
+    world.declare(client_tool("a", description="Old."))
+    world.commit()
     world.declare(client_tool("a", description="New."))
     commit = world.commit()
     daemon = start()
@@ -151,6 +158,29 @@ def test_history_failures_and_lost_contact(world, start, tab):
     tab.poll()
     assert tab.page.title() == "Lost contact · toolsync · production"
     assert tab.page.is_visible("#lost")
+
+
+def test_the_filter_finds_any_agent_or_tool_first_also_after_a_restart(world, start, tab):
+    tools = [client_tool(f"tool_{number}") for number in range(30)]
+    ids = [world.console.add_tool(client_tool("tool_0", description="Old."))]
+    for number in range(30):
+        world.console.add_agent(f"Agent {number:02}", tool_refs=ids)
+    world.declare(*tools)
+    live = world.commit(HOSTILE)
+    assert start().tick() == "applied"
+    world.declare(client_tool("tool_0", description="Before tool_9."), *tools[1:])
+    waiting = world.commit()
+    tab.open(start(writes=False))
+    assert (tab.text("#live dd"), tab.text("#commit dd")) == (f"{live[:12]} {HOSTILE}", f"{waiting[:12]} waiting")
+    assert tab.texts(".by") == [f"{HOSTILE} · Test"]
+    tab.filter("agent 27")
+    assert tab.texts("h2") == ["What differs 1 of 1", "History 2 of 2", "Tools 1 of 30"]
+    assert "Agent 27" in tab.page.inner_text("#differences")
+    tab.filter("tool_9")
+    assert tab.texts("#history .what") == [f"tool_9 (created) 1 of 30 changes {HOSTILE} · Test"]
+    row, card = (tab.page.locator(f"{each} .item:visible").first.bounding_box() for each in ("#tools", "#differences"))
+    assert row["y"] < min(card["y"], 600)
+    assert tab.page.locator("img").count() == 0
 
 
 @pytest.mark.parametrize("password_in_address", [False, True])

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
@@ -43,18 +44,35 @@ def test_unlike_drift_is_not_merged(world, start):
         world.console.edit_tool(tool, description=text)
         daemon.tick()
     assert [each.times for each in daemon.board.status.recent] == [2, 1]
-    assert len(daemon.board.status.history) == 2
+    assert [each["result"] for each in daemon.board.document()["history"]] == ["drifted", "drifted"]
 
 
-def test_the_history_is_bounded_and_failures_push_out_no_write(world, start):
+def test_the_history_outlasts_failures_and_a_restart_and_tells_a_revert_from_a_deploy(world, start):
     world.declare(client_tool("a"))
-    daemon = start()
+    commit = world.commit("Add a")
+    daemon = start(git=True)
+    assert [daemon.tick(), daemon.tick()] == ["applied", "in_sync"]
+    world.console.edit_tool(world.tool_id("a"), description="Typed.")
+    assert daemon.tick() == "applied"
+    world.console.delete_tool(world.tool_id("a"))
+    assert daemon.tick() == "applied"
+    for number in range(30):
+        daemon.board(replace(daemon.record, started_at=datetime.now(UTC), plan=None, error=str(number)))
+    assert [each["result"] for each in daemon.board.document()["history"]] == ["failed"] * 20 + ["applied"] * 3
+
+    world.write("tools.d/all.yaml", "{")
+    broken, daemon = world.commit(), start(git=True)
     daemon.tick()
-    for _ in range(60):
-        daemon.board(daemon.record)
-    for number in range(60):
-        daemon.board(replace(daemon.record, plan=None, error=str(number)))
-    assert [event.wrote for event in daemon.board.status.history] == [False] * 20 + [True] * 50
+    since = daemon.record.started_at.isoformat()
+    daemon.tick()
+    status = daemon.board.document()
+    assert (status["commit"], status["liveCommit"], status["since"]) == (broken, commit, since)
+    assert [(each["reverted"], each["actions"][0]["state"]) for each in status["history"][1:]] == [
+        (True, "created"),
+        (True, "reverted"),
+        (False, "created"),
+    ]
+    assert (status["history"][-1]["subject"], status["history"][-1]["author"]) == ("Add a", "Test")
 
 
 def test_the_platforms_note_outlasts_the_pass_that_wrote(kore, tmp_path):
