@@ -123,12 +123,20 @@ def test_from_an_untidy_account_to_a_restored_hotfix(world, staging, step):
         assert [account.definition(name)["timeout"] for name in ("cancel_order", "get_order_status")] == timeouts
     promoted = production.definition("get_order_status")
 
-    printed = step(6)
-    assert "Support" in printed["list"]
-    assert "Give the order API more time" in printed["log"]
+    def hotfix(message):
+        production.commit(message)
+        assert production.apply("--env", "production", "--only", "get_order_status").status == 0
+
+    waiting, fixed = (production.root / f"tools.d/{name}.yaml" for name in ("cancel_order", "get_order_status"))
+    waiting.write_text(waiting.read_text().replace("the caller's order", "an order"))
+    assert "Support" in production.run("list", "--env", "production").out
+    assert "Give the order API more time" in production.run("log", "get_order_status", "--env", "production").out
+    fixed.write_text(f"{fixed.read_text()}timeout: 25000\n")
+    hotfix("Wait longer for an order")
     assert production.definition("get_order_status")["timeout"] == 25000
 
-    step(7)
+    assert production.run("restore", "get_order_status", "--env", "production").status == 0
+    hotfix("Go back to the shorter wait")
     assert production.definition("get_order_status") == promoted
     assert "extends: orders_api" in (production.root / "tools.d/get_order_status.yaml").read_text()
     assert production.plan("--env", "production").actions == [("update", "cancel_order", "pending")]

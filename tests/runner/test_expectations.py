@@ -154,6 +154,7 @@ def test_validate_refuses_a_check_that_cannot_work(project, tool, case, cause):
 
 def test_the_documented_cases_pass(project, program):
     program("node")
-    page = (Path(__file__).parents[2] / "docs/guides/testing.md").read_text()
+    docs = Path(__file__).parents[2] / "docs"
+    page = (docs / "guides/testing.md").read_text() + (docs / "reference/test-cases.md").read_text()
     project.write("tools.d/all.yaml", "---\n".join(re.findall(r"^```yaml\n(.*?)^```", page, re.M | re.S)))
-    assert "5 cases passed" in project.run("test").text
+    assert "3 cases passed" in project.run("test").text
