@@ -1,5 +1,7 @@
 """Writes the manual's pages on commands and on warnings from their definitions in the code. Run it with `make docs`."""
 
+import re
+from collections import Counter
 from pathlib import Path
 
 import typer
@@ -13,7 +15,7 @@ COMMANDS = """\
 <!-- Written by `make docs`. Edit the help texts in controller/cli/ instead. -->
 
 `toolsync --version` shows the version, and `toolsync --install-completion` sets up shell completion.
-[Output](output.md) gives the exit statuses and the JSON forms."""
+[Output](output.md) gives the exit statuses and the JSON forms. Several commands share these options:"""
 
 WARNINGS = """\
 # Warnings
@@ -22,7 +24,8 @@ WARNINGS = """\
 
 Every warning has a code, for `accept`, `--accept` and `failOn`. [Reviewing a plan](../guides/reviewing.md#warnings)
 explains how to use those. A plan gives all of these warnings. `validate` gives those that need no look at the platform,
-and `validate --strict` turns them into errors."""
+and `validate --strict` turns them into errors. `platform-warning` and `unused-secret` are about no action, so they
+never block."""
 
 
 def warnings():
@@ -47,19 +50,33 @@ def warnings():
 
 
 def commands():
-    blocks = [COMMANDS]
-    for name, command in typer.main.get_command(build_app()).commands.items():
-        context = typer.Context(command, info_name=f"toolsync {name}", help_option_names=[])
-        records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
-        table = ["| Argument | Meaning |", "|---|---|"]
-        table += [f"| `{_cell(usage)}` | {_cell(meaning)} |" for usage, meaning in records]
-        blocks += [
-            f"## {name}",
-            f"`toolsync {name} {' '.join(command.collect_usage_pieces(context))}`",
-            command.help,
-            "\n".join(table),
-        ]
+    contexts = [
+        typer.Context(command, info_name=name, help_option_names=[])
+        for name, command in typer.main.get_command(build_app()).commands.items()
+    ]
+    counts = Counter(record for context in contexts for record in _records(context))
+    shared = [record for record, count in counts.items() if count > 1 and record[0].startswith("-")]
+    blocks = [COMMANDS, _table(shared)]
+    for context in contexts:
+        records, name = _records(context), context.info_name
+        flags = [f"[{re.search('--[a-z-]+', usage)[0]}]" for usage, meaning in records if (usage, meaning) in shared]
+        own = [record for record in records if record not in shared]
+        _, *arguments = context.command.collect_usage_pieces(context)
+        if any(usage.startswith("-") for usage, _ in own):
+            flags.append("[OPTIONS]")
+        usage = " ".join(["toolsync", name, *flags, *arguments])
+        blocks += [f"## {name}", f"`{usage}`", context.command.help, *([_table(own)] if own else [])]
     return "\n\n".join(blocks) + "\n"
+
+
+def _records(context):
+    """Return the usage and the meaning of each of a command's arguments."""
+    return [record for parameter in context.command.params if (record := parameter.get_help_record(context))]
+
+
+def _table(records):
+    rows = (f"| `{_cell(usage)}` | {_cell(meaning)} |" for usage, meaning in records)
+    return "\n".join(["| Argument | Meaning |", "|---|---|", *rows])
 
 
 def _cell(text):

@@ -100,6 +100,8 @@ def follow(text, project):
     for language, block in BLOCK.findall(text):
         if path := re.match(r"# (tools\.d/\S+)\n", block):
             project.write(path[1], block)
+        if block.startswith("git init"):
+            project.git("init")
         for words in commands(block):
             with chdir(project.root):
                 result = project.run(*words, *(["--yes"] if words[0] == "apply" and "--plan" not in words else []))

@@ -16,11 +16,12 @@ def test_the_documented_walk(world, monkeypatch):
     world.console.add_agent("Support", prompt="Use get_order_status.", tool_refs=[tool_id])
     sales = world.console.add_agent("Sales", prompt="Use quote.", inline_tools=[api_tool("quote")])
     for line in "".join(re.findall(r"^```sh\n(.*?)^```", PAGE.read_text(), re.M | re.S)).splitlines():
-        program, *arguments = shlex.split(line)
+        program, *arguments = shlex.split(line, comments=True)
         if program == "toolsync":
             result = world.run(*arguments)
             assert result.status == 0, f"{line}\n{result.text}"
         else:
             subprocess.run(["sh", "-c", line], check=True)
-    assert world.definition("get_order_status")["description"] == "Say where an order is, given its number."
+    assert world.tool_names() == ["get_order_status", "quote"]
+    assert (world.root / "tools.d/agent-support.md").read_text() == "Use get_order_status.\n"
     assert world.attached(sales) == ["quote"]
