@@ -13,6 +13,9 @@ import yaml
 from tests.cli.pipelines.forge import TOKEN
 from tests.support.world import COMMAND, KEY, Result
 
+# actionlint 1.7.12 is older than this key.
+UNKNOWN_TO_ACTIONLINT = ("-ignore", 'unexpected key "queue" for "concurrency" section')
+
 
 class Runner:
     def __init__(self, repository, forge, scratch):

@@ -3,6 +3,8 @@ import subprocess
 import pytest
 import yaml
 
+from tests.cli.pipelines.runners import UNKNOWN_TO_ACTIONLINT
+
 WORKFLOW = ".github/workflows/toolsync-production.yml"
 INCLUDED = ".gitlab/toolsync-production.yml"
 
@@ -19,7 +21,9 @@ def configure(project, **environments):
 def test_actionlint_accepts_the_workflow(project, program, options):
     actionlint = program("actionlint")
     project.run("init", "--ci", "github", *options)
-    done = subprocess.run([actionlint, WORKFLOW], cwd=project.root, capture_output=True, text=True)
+    done = subprocess.run(
+        [actionlint, *UNKNOWN_TO_ACTIONLINT, WORKFLOW], cwd=project.root, capture_output=True, text=True
+    )
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
@@ -43,7 +47,7 @@ def test_github_gives_each_job_only_what_it_needs(project):
     assert not [step for step in steps if "${{" in step.get("run", "")]
     checkout = jobs["apply"]["steps"][0]["with"]
     assert (checkout["fetch-depth"], checkout["persist-credentials"]) == (0, True)
-    assert jobs["apply"]["concurrency"]["cancel-in-progress"] is False
+    assert jobs["apply"]["concurrency"] == {"group": "toolsync-production-apply", "queue": "max"}
 
 
 def test_gitlab_keeps_forks_keyless_and_applies_one_at_a_time(project):
@@ -131,7 +135,8 @@ def test_the_pipeline_options_need_ci(project):
 def test_a_github_run_waits_as_a_whole_and_checks_out_everything(project):
     project.run("init", "--ci", "github")
     workflow = read(project, WORKFLOW)
-    assert workflow["concurrency"]["cancel-in-progress"] is False
+    # GitHub refuses `queue` beside a `cancel-in-progress` that is true.
+    assert (workflow["concurrency"]["queue"], "cancel-in-progress" in workflow["concurrency"]) == ("max", False)
     checkouts = [job["steps"][0]["with"] for job in workflow["jobs"].values()]
     assert [(each["submodules"], each["lfs"]) for each in checkouts] == [("recursive", True)] * 3
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.cli.pipelines.forge import Forge
-from tests.cli.pipelines.runners import GitHub, GitLab
+from tests.cli.pipelines.runners import UNKNOWN_TO_ACTIONLINT, GitHub, GitLab
 from tests.support.world import api_tool, client_tool, secret
 
 PROMOTE = ("--promote", "staging,production")
@@ -48,7 +48,7 @@ def runner_for(project, host, scratch, *options):
 def test_actionlint_accepts_every_feature(team, program, options):
     team.run("init", "--ci", "github", "--keep-backups", *options)
     files = (team.root / FILES["github"]).iterdir()
-    done = subprocess.run([program("actionlint"), next(files)], capture_output=True, text=True)
+    done = subprocess.run([program("actionlint"), *UNKNOWN_TO_ACTIONLINT, next(files)], capture_output=True, text=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
@@ -76,6 +76,7 @@ def test_github_promotes_one_commit_and_a_waiting_approval_holds_up_nothing(team
     jobs = workflow["jobs"]
     last = jobs["apply-production"]
     assert "concurrency" not in workflow
+    assert [jobs[name]["concurrency"]["queue"] for name in ("apply-staging", "apply-production")] == ["max"] * 2
     assert last["concurrency"]["group"].endswith("${{ github.sha }}")
     assert (last["environment"], last["needs"]) == ("production", ["validate", "apply-staging"])
     assert last["if"] == "github.event_name == 'push' || github.event_name == 'workflow_dispatch'"
@@ -163,4 +164,9 @@ def test_agents_tests_run_before_a_promotion_where_the_platform_has_them(team, h
         run, keep, _ = jobs[name]["steps"][-3:]
         assert run["if"] == "github.event_name != 'schedule'"
         assert keep["with"]["path"].rpartition("/")[2] == report.rpartition("/")[2]
-        assert subprocess.run([program("actionlint"), *(team.root / FILES[host]).iterdir()]).returncode == 0
+        assert (
+            subprocess.run(
+                [program("actionlint"), *UNKNOWN_TO_ACTIONLINT, *(team.root / FILES[host]).iterdir()]
+            ).returncode
+            == 0
+        )
