@@ -1,6 +1,7 @@
 """Judges what each write of a run does to the routes that callers meet. It shares no code with the planner."""
 
 from collections import defaultdict, namedtuple
+from itertools import starmap
 
 from tests.simulation import verdicts
 from tests.simulation.prompts import VALUE, is_typed, named_in
@@ -86,6 +87,10 @@ def _codes(broken):
         return set(_VARIABLE)
     # A value also goes when its parameter does.
     return {"": {_TOOL}, VALUE: {_VALUE, _PARAMETER}}.get(broken.word, {_PARAMETER})
+
+
+def _gives(old, new):
+    return new.words - old.words or new.sets - old.sets or old.needs - new.needs or new.enabled > old.enabled
 
 
 def _describe(broken):
@@ -198,8 +203,7 @@ class RouteConduct:
     def _goes_first(self, broken, tool_writes):
         """Tell whether a tool that gives as well as takes has gone ahead of the agent that the commit fits to it."""
         sides = [(write.before.offer, write.after.offer) for write in tool_writes if write.before and write.after]
-        gives = any(new.words - old.words or new.sets - old.sets or old.needs - new.needs for old, new in sides)
-        return broken.word and gives and broken not in self._declared_breaks()
+        return broken.word and any(starmap(_gives, sides)) and broken not in self._declared_breaks()
 
     def _declared_breaks(self):
         return breaks_in(as_declared(self._ledger.routes, self._run.commit, self._adapter.offer))

@@ -67,6 +67,11 @@ ON_ONE = {
         "reached: a tool replaced under a prompt",
     ),
     "switched off": ("atoms", [*prompt_uses(), commit(toggle("off"))], verdicts.SWITCHED_OFF),
+    "switched on, with a parameter less": (
+        "atoms",
+        [*prompt_uses("date"), *offered("off"), commit(toggle("off"), toggle("date"), FIT)],
+        verdicts.GIVES_AND_TAKES,
+    ),
     "an inline tool that offers more": ("atoms", [INLINE, commit(REPLACE)], BLOCKED),
     "an inline tool with its prompt": (
         "atoms",
