@@ -67,8 +67,9 @@ def _soak(pool, platform, histories, seed):
 
 def _sabotage(pool, platforms, seed, record):
     names = [name for name, sabotage in SABOTAGES.items() if sabotage.platform in platforms]
-    caught = dict(zip(names, pool.map(partial(_search, seed=seed), names), strict=True))
-    for name, history in caught.items():
+    caught = {}
+    for name, history in zip(names, pool.map(partial(_search, seed=seed), names), strict=True):
+        caught[name] = history
         _say(f"{'caught' if history else 'MISSED'}: {name} ({SABOTAGES[name].promise})")
     if record:
         known = json.loads(RECORDED.read_text()) | caught
