@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from operator import attrgetter
 
 from controller.model.desired import Agent, Secret, Tool
@@ -60,6 +61,7 @@ LIFTABLE_GUARDS: Sequence[Guard] = (
 ROUTE_GUARDS: Sequence[Guard] = (guards.half_deployed, broken_routes)
 
 _BY_NAME = attrgetter("name")
+_json_text = lru_cache(maxsize=64)(json.dumps)
 
 
 def plan(matching: Matching, observed: Observed, policy: Policy, history: History | None = None) -> Plan:
@@ -189,7 +191,21 @@ def digest(environment: Environment, actions: Sequence[Action], waived: Sequence
         scope.append("testBeforePublish")
     if environment.fail_on:
         scope += [sorted(environment.fail_on), waived]
-    return hashlib.sha256(json.dumps([scope, content], sort_keys=True).encode()).hexdigest()
+    fingerprint = hashlib.sha256()
+    for piece in _json_pieces([scope, content]):
+        fingerprint.update(piece.encode())
+    return fingerprint.hexdigest()
+
+
+def _json_pieces(value: object) -> Iterator[str]:
+    """Yield the value as JSON with sorted keys, in pieces, so that a prompt which agents share is encoded once."""
+    if isinstance(value, list) and value:
+        for index, item in enumerate(value):
+            yield ", " if index else "["
+            yield from _json_pieces(item)
+        yield "]"
+    else:
+        yield _json_text(value) if isinstance(value, str) else json.dumps(value, sort_keys=True)
 
 
 def _content(action: Action) -> list[object]:

@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -57,6 +58,8 @@ class Objects:
         self._process: subprocess.Popen[bytes] | None = None
         self._trees: dict[str, dict[str, TreeEntry]] = {}
         self._cached_entries = 0
+        # One manifest after another may name the same prompt files.
+        self.read = lru_cache(maxsize=4)(self._read)
 
     def tree(self, tree_id: str) -> dict[str, TreeEntry]:
         if tree_id not in self._trees:
@@ -87,7 +90,7 @@ class Objects:
     def root_of(self, commit: str) -> TreeEntry:
         return TreeEntry(FOLDER, (self.read(commit) or b"").split(maxsplit=2)[1].decode())
 
-    def read(self, object_id: str, *, most_bytes: int | None = None) -> bytes | None:
+    def _read(self, object_id: str, *, most_bytes: int | None = None) -> bytes | None:
         """Return an object's content, or None if it is larger than `most_bytes`."""
         if not self._process:
             self._process = start_git(self._git_dir, THIS_REPOSITORY, "cat-file", "--batch", stdin=subprocess.PIPE)
@@ -107,6 +110,7 @@ class Objects:
         raise SourceError(f"git cannot read the object {object_id}; the repository is damaged or incomplete")
 
     def close(self) -> None:
+        self.read.cache_clear()
         process, self._process = self._process, None
         if process:
             with suppress(BrokenPipeError), process:
