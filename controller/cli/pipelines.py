@@ -137,8 +137,8 @@ class Pipeline:
             files[self.repository / _GITLAB_ENTRY] = f"include:\n  - local: /{self.path}\n"
         return files
 
-    def backup_folder(self, environment: Environment) -> str:
-        return Path(self.folder, ".toolsync", "backups", environment.name).as_posix()
+    def state_folder(self, name: str, environment: Environment) -> str:
+        return Path(self.folder, ".toolsync", name, environment.name).as_posix()
 
     def command(self, environment: Environment) -> str:
         # An unset variable reaches a job as empty text, which must not be deployed.

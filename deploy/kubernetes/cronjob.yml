@@ -24,7 +24,7 @@ spec:
             fsGroup: 10001
             seccompProfile: {type: RuntimeDefault}
           volumes:
-            - {name: state, emptyDir: {}}
+            - {name: state, persistentVolumeClaim: {claimName: toolsync-state}}
             - {name: tmp, emptyDir: {}}
           containers:
             - name: toolsync
@@ -50,3 +50,13 @@ spec:
               resources:
                 requests: {cpu: 50m, memory: 128Mi}
                 limits: {memory: 512Mi}
+---
+# It keeps the record of deploys and the backups when the pod goes.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: toolsync-state
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 1Gi}

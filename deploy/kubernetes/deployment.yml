@@ -22,7 +22,7 @@ spec:
         fsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
       volumes:
-        - {name: state, emptyDir: {}}
+        - {name: state, persistentVolumeClaim: {claimName: toolsync-state}}
         - {name: tmp, emptyDir: {}}
       containers:
         - name: toolsync
@@ -69,3 +69,13 @@ spec:
   selector: {app.kubernetes.io/name: toolsync}
   ports:
     - {name: http, port: 80, targetPort: http}
+---
+# It keeps the record of deploys and the backups when the pod goes.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: toolsync-state
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 1Gi}

@@ -7,4 +7,5 @@ add_flags() {
 }
 [ -z "${TOOLSYNC_ALLOW_DELETES:-}" ] || flags+=("--allow-deletes=$TOOLSYNC_ALLOW_DELETES")
 add_flags --overwrite "${TOOLSYNC_OVERWRITE:-}"
+add_flags --accept "${TOOLSYNC_ACCEPT:-}"
 add_flags --only "${TOOLSYNC_ONLY:-}"

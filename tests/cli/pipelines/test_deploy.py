@@ -19,12 +19,12 @@ def parsed(arguments):
     return get_command(build_app([name])).commands[name].make_context(name, rest).params
 
 
-def only_container(pod):
+def only_container(pod, claim):
     (container,) = pod["containers"]
     assert pod["securityContext"]["runAsNonRoot"] and container["securityContext"]["readOnlyRootFilesystem"]
     (state,) = [each["value"] for each in container["env"] if each["name"] == "TOOLSYNC_STATE_DIR"]
     (volume,) = [each["name"] for each in container["volumeMounts"] if each["mountPath"] == state]
-    assert {"name": volume, "emptyDir": {}} in pod["volumes"]
+    assert {"name": volume, "persistentVolumeClaim": {"claimName": claim["metadata"]["name"]}} in pod["volumes"]
     return container
 
 
@@ -40,19 +40,20 @@ def test_the_image_runs_the_daemon_unprivileged_from_files_that_exist():
 
 
 def test_the_deployment_is_one_writer_probed_on_real_routes():
-    deployment, service = yaml.safe_load_all((DEPLOY / "kubernetes/deployment.yml").read_text())
+    deployment, service, claim = yaml.safe_load_all((DEPLOY / "kubernetes/deployment.yml").read_text())
     spec = deployment["spec"]
     assert (spec["replicas"], spec["strategy"]) == (1, {"type": "Recreate"})
     assert service["spec"]["selector"] == spec["template"]["metadata"]["labels"] == spec["selector"]["matchLabels"]
-    container = only_container(spec["template"]["spec"])
+    container = only_container(spec["template"]["spec"], claim)
     assert parsed(container["args"])["listen"] == f"0.0.0.0:{container['ports'][0]['containerPort']}"
     routes = {each.path for each in build_web_app(None, None, webhook_secret="", hurry=None).routes}
     assert {container[probe]["httpGet"]["path"] for probe in ("livenessProbe", "readinessProbe")} <= routes
 
 
 def test_the_cron_job_runs_one_pass_at_a_time():
-    spec = yaml.safe_load((DEPLOY / "kubernetes/cronjob.yml").read_text())["spec"]
-    options = parsed(only_container(spec["jobTemplate"]["spec"]["template"]["spec"])["args"])
+    job, claim = yaml.safe_load_all((DEPLOY / "kubernetes/cronjob.yml").read_text())
+    spec = job["spec"]
+    options = parsed(only_container(spec["jobTemplate"]["spec"]["template"]["spec"], claim)["args"])
     assert options["once"] and options["git"] and spec["concurrencyPolicy"] == "Forbid"
 
 

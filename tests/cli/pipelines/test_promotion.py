@@ -82,7 +82,10 @@ def test_github_promotes_one_commit_and_a_waiting_approval_holds_up_nothing(team
     assert last["if"] == "github.event_name == 'push' || github.event_name == 'workflow_dispatch'"
     for name in ("SMALLEST_B", "TOOLSYNC_SECRET_LIVE_V2"):
         assert [job for job in jobs if name in str(jobs[job])] == ["apply-production"]
-    assert "artifact" not in str(workflow)
+    kept = last["steps"][-1]
+    assert kept["if"] == "${{ always() }}"
+    assert kept["with"]["path"] == "${{ github.workspace }}/.toolsync/history/production"
+    assert "backups" not in str(workflow)
 
 
 def test_gitlab_promotes_by_hand_and_never_on_a_schedule(team):
@@ -92,7 +95,8 @@ def test_gitlab_promotes_by_hand_and_never_on_a_schedule(team):
     assert (rule["when"], rule["allow_failure"]) == ("manual", False)
     assert rule["if"].endswith('&& $CI_PIPELINE_SOURCE != "schedule"')
     assert last["needs"] == ["toolsync apply staging-production to staging"]
-    assert (last["artifacts"]["access"], last["artifacts"]["paths"]) == ("maintainer", [".toolsync/backups/production"])
+    assert (last["artifacts"]["access"], last["artifacts"]["when"]) == ("maintainer", "always")
+    assert last["artifacts"]["paths"] == [".toolsync/history/production", ".toolsync/backups/production"]
 
 
 @both_hosts
@@ -103,11 +107,12 @@ def test_inputs_stay_data_and_a_job_has_only_its_own_key(team, host, tmp_path_fa
     runner.stored = {"production": values}
     odd = ["$(echo run)", "`echo run`", "\"; echo run; '", "*", "--env staging", "a\\b", "${{ github.token }}"]
     runner.inputs = {"allow-deletes": "1 --yes", "overwrite": "Front desk\r\nb", "only": ", ".join(odd)}
+    runner.inputs["accept"] = "parameter-removed, $(echo run)"
     arguments = runner.run("apply-production").out.split("\0")
     assert arguments[arguments.index("main") + 1 : -1] == [
         "--allow-deletes=1 --yes",
         "--overwrite=Front desk",
-        *(["--overwrite=b"] + [f"--only={each}" for each in odd]),
+        *(["--overwrite=b", "--accept=parameter-removed", "--accept=$(echo run)"] + [f"--only={each}" for each in odd]),
         "keys=,b",
     ]
 
