@@ -103,6 +103,8 @@ def cards_of(record: PassRecord) -> list[Card]:
         if rename is None:
             return made
         remark = f"{'' if rename.certain else 'it may have been '}renamed to {rename.new} in the console"
+        is_said = (made.action.reason or "").endswith("in the console")
+        made = replace(made, action=replace(made.action, reason=None)) if is_said else made
         return replace(made, state="renamed" if rename.certain else "renamed?", remarks=(remark,))
 
     return list(map(card, decisions(record)))

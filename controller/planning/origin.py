@@ -1,7 +1,7 @@
 """Tells a commit's change from a console edit. Git's first-parent history is the record of what was deployed."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from controller.model.tool_shape import ToolShape
 from controller.model.values import Definition, FieldPath, differing_paths, dotted, is_blank, same
 from controller.planning.agents import is_among
 from controller.planning.library import Library
+from controller.planning.renames import console_renames
 from controller.planning.settings import was_declared
 from controller.planning.situation import Situation
 
@@ -225,6 +226,7 @@ def console_edits_held(plan: Plan, situation: Situation) -> Iterator[Action]:
     if situation.policy.environment.on_drift != "hold":
         return
     reasons = {action.key: reason for action in plan.actions if (reason := _hold(action, situation))}
+    reasons |= _held_renames(plan, reasons, situation)
     by_id = {action.remote_id: action for action in among(plan.actions, Delete)}
     # Such a write brings nothing that a commit planned, so no agent has to wait for it.
     idle = {
@@ -242,6 +244,27 @@ def console_edits_held(plan: Plan, situation: Situation) -> Iterator[Action]:
             needs, writes = (tuple(k for k in keys if k not in idle) for keys in (action.needs, action.tool_writes))
             action = replace(action, needs=needs, tool_writes=writes)
         yield action.block(reason) if reason else action
+
+
+def _held_renames(plan: Plan, held: Collection[str], situation: Situation) -> dict[str, str]:
+    """Hold the create of a tool whose renamed self is held, since it would leave the platform with both."""
+    library, history = situation.matching.library, situation.history or History()
+    theirs = {each.remote.name for each in among(plan.actions, Delete) if each.key in held}
+    for publish in (each for each in among(plan.actions, Publish) if each.key in held):
+        theirs.update(edit.name for edit in console_edits(publish, history, library) if edit.verb == "attached")
+    theirs -= {tool.name for tool in situation.matching.desired.tools}
+    creates = {each.name: each for each in among(plan.actions, Write) if each.kind == "tool" and not each.previous}
+    missing = [each.declared for name, each in creates.items() if name not in situation.policy.overwrite]
+    found = console_renames(missing, [tool for tool in library.tools if tool.name in theirs], (), plan.observed)
+    env, reasons = f"--env {plan.environment}", {}
+    for old, rename in found.items():
+        if rename.certain:
+            name, new = shlex.quote(old), rename.candidates[0].name
+            reasons[creates[old].key] = (
+                f"it was renamed to '{new}' in the console{HOLD_ADVICE}`toolsync pull {env} {name}`, "
+                f"or discard it with `toolsync apply {env} --overwrite {shlex.quote(new)}`"
+            )
+    return reasons
 
 
 def _hold(action: Action, situation: Situation) -> str | None:

@@ -83,14 +83,15 @@ def test_a_console_tool_whose_delete_is_over_the_limit(world, start, step):
 
 @pytest.mark.parametrize("step", [KEEP, DISCARD])
 @pytest.mark.parametrize(
-    ("settings", "edits"), [({}, {}), ({"prune": True, "onDrift": "hold"}, {}), ({}, {"description": "Typed."})]
+    ("settings", "edits"),
+    [({}, {}), ({"onDrift": "hold"}, {}), ({"prune": True, "onDrift": "hold"}, {}), ({}, {"description": "Typed."})],
 )
 def test_a_console_rename_is_one_card(world, start, step, settings, edits):
     world.configure(**settings)
     support = world.console.add_agent("Support")
     deploy(world, api_tool("old"), agent("Support", "old"))
     world.console.edit_tool(world.tool_id("old"), name="new", **edits)
-    daemon = start(writes=False)
+    daemon = start(writes="onDrift" in settings)
     daemon.tick()
     (card,) = cards_of(daemon.record)
     assert (card.action.name, card.action.agents) == ("old", ("Support",))
