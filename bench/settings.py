@@ -92,6 +92,7 @@ def populate(bare, whole):
 
 
 def _compare(work, bare, whole, changes):
+    """Yield the row for the two plans' times, and return the peak memory of the one with settings."""
     pairs = [(measure(whole, PLAN), measure(bare, PLAN)) for _ in range(PAIRS)]
     ours, theirs = medians(pairs, "cpu_seconds")
     megabytes = max(run.megabytes for run, _ in pairs)
@@ -99,7 +100,7 @@ def _compare(work, bare, whole, changes):
     is_right = [change["path"] for action in actions for change in action["changes"]] == changes
     figures = f"{ours:.2f} s of CPU against {theirs:.2f} s without: {ours / theirs:.2f} times"
     yield work, figures, "At most 2 times", is_right and ours <= 2 * theirs
-    yield "The same plan: memory", f"{megabytes:.0f} MB", "At most 200 MB", megabytes <= 200
+    return megabytes
 
 
 def _on_elevenlabs():
@@ -108,7 +109,7 @@ def _on_elevenlabs():
         ours, theirs = (len(measure(place, APPLY).requests) for place in (whole, bare))
         work = f"ElevenLabs: idle apply, {AGENTS} agents with settings"
         yield work, f"{ours} requests against {theirs} without", "No more requests", ours <= theirs
-        yield from _compare(f"ElevenLabs: idle plan, {AGENTS} agents of 500 settings", bare, whole, [])
+        idle = yield from _compare(f"ElevenLabs: idle plan, {AGENTS} agents of 500 settings", bare, whole, [])
         # Both plans then have a change, and look in Git for its origin.
         for place, old, new in ((whole, "voice_id: voice7", "voice_id: another"), (bare, "When the", "If the")):
             place.git("init")
@@ -117,7 +118,9 @@ def _on_elevenlabs():
             path.write_text(path.read_text().replace(old, new))
             commit(place)
         work = f"ElevenLabs: plan, {AGENTS} agents, one setting changed"
-        yield from _compare(work, bare, whole, ["elevenlabs.conversation_config.tts.voice_id"])
+        changed = yield from _compare(work, bare, whole, ["elevenlabs.conversation_config.tts.voice_id"])
+    megabytes = max(idle, changed)
+    yield "Those two plans: memory", f"{megabytes:.0f} MB", "At most 200 MB", megabytes <= 200
 
 
 def _on_atoms(agents=50):
