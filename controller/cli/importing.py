@@ -16,6 +16,7 @@ from controller.cli import options
 from controller.cli.options import ReportFormat
 from controller.cli.output import ExitStatus, say, show
 from controller.documents.files import stays_in_project
+from controller.documents.misnamed import refuse_source_code
 from controller.documents.variables import STAND_IN, Variables, with_stand_ins
 from controller.editing.exports import CliExport, cli_folder, folder_items, with_neighbours
 from controller.editing.imports import UNSET_SERVER, Imported, Importer
@@ -25,7 +26,7 @@ from controller.importing.candidates import Candidate
 from controller.importing.formats import recognize
 from controller.importing.spec import Refused, Spec
 from controller.model.desired import MANIFEST_FOLDER, MAX_SPEC_BYTES
-from controller.model.errors import SetupError, count, did_you_mean
+from controller.model.errors import InvalidInput, SetupError, count, did_you_mean
 from controller.project import Checkout
 from controller.tool_types.api_call import API_CALL
 
@@ -52,10 +53,15 @@ def import_tools(
     path = None if file == "-" else Path(file) if os.path.lexists(file) else directory / file
     label = "standard input" if path is None else file
     content = b"" if path and path.is_dir() else _content(path, label)
-    found, data = recognize(label, content)
+    try:
+        found, data = recognize(label, content)
+    except InvalidInput:
+        refuse_source_code(label, content)
+        raise
     if path and (folder := cli_folder(path, data)):
         found, data = folder
     if found is None:
+        refuse_source_code(label, content)
         raise SetupError(f"{label} is in no format that can be imported; give {_FORMATS}")
     if server and found.kind != "spec":
         raise SetupError(f"--server is for a spec, and {label} is {found.title}; leave it out")
@@ -63,7 +69,7 @@ def import_tools(
     try:
         if found.kind == "spec":
             spec, link = _spec(checkout, path, label, content, needs_link=not (copy or list_only))
-            offers = list(operation_offers(spec, None if copy else link, _server(server, checkout)))
+            offers = list(operation_offers(spec, None if copy else link, _server(server, checkout), importer.platforms))
         elif found.platform and found.kind == "folder":
             offers = CliExport(
                 found.platform, [*folder_items(found.platform, data)], checkout.config, importer
@@ -82,7 +88,7 @@ def import_tools(
                 raise SetupError("a curl command makes one tool; give one NAME")
             offers, names = [offered(curl.candidate(data, names[0] if names else None))], []
         else:
-            offers = list(map(offered, functions.candidates(data)))
+            offers = list(map(offered, functions.candidates(data, importer.platforms)))
     except Refused as refusal:
         raise SetupError(str(refusal)) from None
     if not offers:

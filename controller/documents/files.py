@@ -8,8 +8,18 @@ from dataclasses import dataclass, field
 from controller.documents.parsing import MappingNode, line_at, located
 from controller.model.desired import MANIFEST_SUFFIXES, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem, refuse
+from controller.model.values import Definition
 
 _FILE_NAME = re.compile(r".{1,200}\.\w{1,10}")
+
+
+@dataclass(frozen=True)
+class Derived:
+    """What a spec says of a tool's parameters, beyond the portable keys."""
+
+    inputs: Mapping[str, str]  # by parameter, the name of its input, as `fixed` takes it
+    schemas: Mapping[str, Definition]  # by parameter, for an array, an object or a union
+    platform: str | None = None  # the one in whose own form alone the tool can be had
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +29,7 @@ class Document:
     index: int = 0  # among the manifests of its file
     slips: Sequence[Problem] = field(default=(), compare=False)  # the parser's warnings about its whole file
     wrappers: tuple[str, ...] = ()  # the keys that lead to it, if a vendor put something around it
+    derived: Derived | None = None  # if its lowest layer was worked out from a schema
 
     def at(self, *place: str | int) -> Location:
         return located(self.path, line_at(self.node, place))

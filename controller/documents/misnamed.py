@@ -1,8 +1,9 @@
-"""Recognizes a file that was meant for toolsync, but was saved under a name that it does not read."""
+"""Recognizes a file that was meant for toolsync, but has a name or a language that it does not read."""
 
 import re
 
 from controller.documents.files import has_file
+from controller.documents.text import to_text
 from controller.model.desired import CONFIG_FILE, SourceTree
 from controller.model.errors import Location, Problem, refuse
 
@@ -19,6 +20,19 @@ _CONFIG_LOOKALIKES = [
     *(f"toolsync.{ending}" for ending in ("YAML", "yaml.yaml", "yaml.yml", "yaml ", "ymal", "json", "txt")),
     *(f"{stem}.{ending}" for stem in ("Toolsync", "ToolSync", ".toolsync") for ending in ("yaml", "yml", "yaml.txt")),
 ]
+_CODE_ENDING = re.compile(r"\.(?:[cm]?[jt]sx?|py)\Z", re.IGNORECASE)
+_CODE_START = re.compile(
+    r"(?:\s|//[^\n]*+|#[^\n]*+|/\*.*?\*/)*+"
+    r"(?:(?:export|const|let|var|import|from) +[\w{*]|module\.exports|\w+ *= *[\[{])",
+    re.DOTALL,
+)
+
+
+def refuse_source_code(path: str, content: bytes) -> None:
+    """Raise InvalidInput if a file that could not be read as data is a program."""
+    if _CODE_ENDING.search(path) or _CODE_START.match(to_text(content[:4096], "replace")):
+        remedy = "have it write its data to a .json file, with JSON.stringify or json.dumps, and give that file"
+        refuse(Location(path), "this is source code, not JSON, and toolsync does not run it", remedy)
 
 
 def misnamed_manifest(path: str) -> Problem | None:

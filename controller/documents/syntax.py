@@ -13,6 +13,8 @@ Explanation = tuple[int, str, str]
 FINISH_MERGE = "finish the Git merge that left this marker"
 RETYPE = "remove it, or type a plain space in its place"
 NO_TAGS = ("YAML reads a leading '!' as a tag, and toolsync has none", "quote the value")
+# YAML keeps these for itself at the start of a value, as in `Accept: */*`.
+_STARTS_WITH_SIGN = re.compile(r"(?:: |- |\[) *+([*&](?![\w-]++(?:$|[ ,\]}]))|[@%`]|[|>](?![-+\d]*+ *+(?:#|$)))")
 
 
 def too_deep(max_depth: int) -> tuple[str, str]:
@@ -60,6 +62,8 @@ def _yaml_remedy(lines: list[str], number: int, *, at_colon: bool) -> str:
     for suspect in range(number, max(number - 3, 0), -1):
         if re.search(r"\w #(?:\S|.*[\]}]$)", lines[suspect - 1]):
             return f"quote the value on line {suspect}, as ' #' starts a comment"
+    if match := _STARTS_WITH_SIGN.search(line):
+        return f"put quotes around a value that starts with '{match[1]}'"
     if "{{" in line or "${" in line:
         return "quote a value that holds {{…}} or ${…}"
     if at_colon:

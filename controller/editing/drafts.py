@@ -74,6 +74,7 @@ class Drafter:
         """
         self._is_written = is_written
         self.random_looking: dict[str, list[str]] = {}  # by tool, the fields in which such a value was withheld
+        self.unreadable: dict[str, list[str]] = {}  # by tool, the fields that were withheld as no manifest can say them
         self.variables = variables
         self.stored_names = {name: stored for secret in secrets for name, stored in secret.stored_names.items()}
         self.declared_names = {stored: name for name, stored in self.stored_names.items()}
@@ -95,18 +96,22 @@ class Drafter:
                 if set(found) - written:
                     draft.withhold(name, self._credential_parts(tool_type, name, value, written))
                 draft.withhold(name, list(tool_type.masked_parts(name, draft.values.get(name))))
-                if not is_writable(draft.values.get(name)):
-                    draft.withhold(name)
+        before = {name: list(parts) for name, parts in draft.ignored.items()}
+        for name in form:
+            if name != "name" and not is_writable(draft.values.get(name)):
+                draft.withhold(name)
         for name in tool_type.unusable_fields(form):
             draft.withhold(name)
         while faults := self._faults(draft, remote):
             if not all(_give_way(draft, name, parts, remote) for name, parts in faults.items()):
                 return None
+        unreadable = [name for name, parts in draft.ignored.items() if parts != before.get(name)]
         for name in list(draft.ignored):
             options = self._with_variables(draft, name, form.get(name), remote)
             draft = next((each for each in options if not self._faults(each, remote)), draft)
         if withheld := [name for name in suspected if name in draft.ignored]:
             self.random_looking[remote.name] = withheld
+        self.unreadable[remote.name] = [name for name in unreadable if name in draft.ignored]
         return draft
 
     def _with_variables(self, draft: ToolDraft, name: str, value: Any, remote: RemoteTool) -> Iterator[ToolDraft]:

@@ -2,16 +2,18 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from secrets import token_hex
 from typing import Any
 
 from controller.documents.files import MemoryTree
 from controller.documents.text import decode
-from controller.documents.variables import STAND_IN
+from controller.documents.variables import STAND_IN, stand_in
 from controller.documents.writing import escaped, file_stem, is_writable, manifest_text, to_inline
+from controller.editing.drafts import drafted_document
 from controller.editing.files import FileEditor
 from controller.editing.secrets import Block, CredentialVariables, ways_to_show
 from controller.importing.candidates import Candidate
@@ -20,14 +22,19 @@ from controller.manifests.finding import file_documents
 from controller.manifests.resolving import Resolver
 from controller.manifests.schemas import PORTABLE_TYPES
 from controller.manifests.templates import Templates, is_template
-from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES
-from controller.model.environment import Config
+from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES, Tool
+from controller.model.environment import Config, Environment
 from controller.model.errors import InvalidInput, Problem, some
 from controller.model.observed import RemoteTool
+from controller.model.tool_shape import ToolShape
+from controller.model.values import map_scalars
+from controller.platforms import platform_named
 from controller.sources.directory import Directory
 
 # Stands for a server whose variable has no value yet. The name is reserved, so it leads nowhere.
 UNSET_SERVER = "https://api.invalid"
+_MARK = token_hex(4)
+_MARKED = re.compile(rf"\{{\{{{_MARK}([\w-]+)\}}\}}")
 
 
 @dataclass
@@ -53,6 +60,7 @@ class Importer:
     def __init__(self, tree: Directory, config: Config, variables: Mapping[str, str]) -> None:
         self._tree, self._config, self._given = tree, config, variables
         self.harmless = next(iter(config.environments.values())).harmless
+        self.platforms = list(map(platform_named, next(iter(config.environments.values())).real_platforms()))
         self.editor = FileEditor(tree)
         files = {}
         for path in self.editor.manifest_paths:
@@ -89,26 +97,59 @@ class Importer:
 
     def prepare(self, candidates: Sequence[Candidate], *, is_drafted: bool) -> list[Imported]:
         """Give the editor each file to write. `is_drafted` says that the credentials are variables already."""
+        candidates = list(map(self._in_vendors_form, candidates))
         tools = [None if is_drafted else self._as_tool(each) for each in candidates]
-        variables = self.variables_for(filter(None, tools), {name for each in candidates for name in each.secrets})
+        secrets = {name for each in tools if each for name in each.tool_type.secrets(each.definition)}
+        secrets.update(name for each in candidates for name in each.secrets)
+        variables = self.variables_for(filter(None, tools), secrets)
         pairs = zip(candidates, tools, strict=True)
-        return [replace(self._prepare(each, tool, variables), kind=each.kind) for each, tool in pairs]
+        results = [replace(self._prepare(each, tool, variables), kind=each.kind) for each, tool in pairs]
+        for result, candidate in zip(results, candidates, strict=True):
+            if result.reason and re.search("'(?:fixed|inputs|auth|environments)'", result.reason):
+                result.reason += candidate.hint
+        return results
+
+    def _in_vendors_form(self, candidate: Candidate) -> Candidate:
+        """Return a candidate as the loader translates it, if only one platform's own form can hold it."""
+        if not (candidate.derived and candidate.derived.platform):
+            return candidate
+        document = drafted_document({"name": candidate.name, **candidate.fields})
+        if document is None or not is_writable(candidate.derived.schemas):
+            return replace(candidate, reason="no manifest can hold its text; write it by hand")
+        # A variable may be a URL's start, so it passes through as an address.
+        values = {name: f"{UNSET_SERVER}/{stand_in(name)}" for name in STAND_IN.findall(str(candidate.fields))}
+        environment = Environment(platform_named(candidate.derived.platform))
+        resolver, problems = Resolver(environment, values, Templates.of(MemoryTree({}))), list[Problem]()
+        tool = resolver.resolve(replace(document, derived=candidate.derived), None, problems).item
+        if not isinstance(tool, Tool):
+            error = next(each for each in problems if not each.warning_code)
+            return replace(candidate, reason=_refusal(error))
+        fields = {key: value for key, value in tool.definition.items() if key != "name"}
+        fields = _with_texts(fields, lambda text: re.sub(f"{UNSET_SERVER}/(?={STAND_IN.pattern})", "", text))
+        return replace(candidate, fields=fields, lost=[*candidate.lost, *(each.cause for each in problems)])
 
     def _as_tool(self, candidate: Candidate) -> RemoteTool | None:
-        tool_type = PORTABLE_TYPES.get(candidate.fields.get("type", ""))
-        if tool_type is None:
+        platform = candidate.derived and candidate.derived.platform
+        types: Mapping[str, ToolShape] = platform_named(platform).tool_types if platform else PORTABLE_TYPES
+        tool_type = types.get(candidate.fields.get("type", ""))
+        if tool_type is None or candidate.reason:
             return None
-        return RemoteTool(tool_type.showing(self.harmless), "", {"name": candidate.name, **candidate.fields})
+        # A variable's stand-in looks like a credential, and a placeholder does not.
+        fields = _with_texts(candidate.fields, lambda text: STAND_IN.sub(rf"{{{{{_MARK}\1}}}}", text))
+        return RemoteTool(tool_type.showing(self.harmless), "", {"name": candidate.name, **fields})
 
     def _prepare(self, candidate: Candidate, tool: RemoteTool | None, variables: CredentialVariables) -> Imported:
         name, fields = candidate.name, dict(candidate.fields)
         if candidate.reason:
             return Imported(name, candidate.reason)
         if tool:
-            for key, value in candidate.fields.items():
-                if not variables.covers(tool.tool_type.credentials(value, (key,), candidate.secrets)):
+            secrets = [*candidate.secrets, *tool.tool_type.secrets(tool.definition)]
+            for key in candidate.fields:
+                value = tool.definition[key]
+                if not variables.covers(tool.tool_type.credentials(value, (key,), secrets)):
                     return Imported(name, f"'{key}' holds a credential that no variable can replace; take it out first")
-                fields[key] = variables.hidden(tool.tool_type, key, value, candidate.secrets)
+                fields[key] = variables.hidden(tool.tool_type, key, value, secrets)
+            fields = _with_texts(fields, lambda text: _MARKED.sub(lambda match: stand_in(match[1]), text))
         kind, prompt = candidate.kind, candidate.prompt
         if missing := [each[1] for each in candidate.needs if each not in self._declared]:
             remedy = "declare each, a tool if need be with `external: true`, and import this again"
@@ -171,7 +212,7 @@ class Importer:
             if result.kind != "tool" and platform.name not in manifest:
                 refusals[name] = f"environment '{name}' is on {platform.title}; add one on this file's platform"
             elif error := next((each for each in problems if not each.warning_code), None):
-                refusals[name] = f"{error.cause}; {error.remedy}"
+                refusals[name] = _refusal(error)
             elif not (result.kind != "tool" or "external" in manifest or resolver.environment.owns(result.name)):
                 refusals[name] = f"its name is outside what environment '{name}' owns; widen 'owns', or rename it"
             elif declaration.held:
@@ -184,6 +225,14 @@ class Importer:
         elif not holders:
             result.warnings.append("no environment of this project is on a platform that holds such a tool")
         result.text = text
+
+
+def _refusal(error: Problem) -> str:
+    return f"{error.cause}; {error.remedy}"
+
+
+def _with_texts(fields: Mapping[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    return dict(map_scalars(dict(fields), lambda each: change(each) if isinstance(each, str) else each))
 
 
 def _comment(candidate: Candidate) -> str:

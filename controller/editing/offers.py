@@ -8,18 +8,31 @@ from functools import partial
 from typing import Any
 
 from controller.documents.files import MemoryTree
+from controller.documents.schema import validate
 from controller.documents.variables import has_variable, with_stand_ins
+from controller.documents.writing import escaped, to_inline
 from controller.editing.declared import Declared
-from controller.editing.drafts import CannotDeclare, Drafter, accepts_name, are_alike, inline_manifest
+from controller.editing.drafts import CannotDeclare, Drafter, accepts_name, are_alike, drafted_document, inline_manifest
 from controller.editing.portable import adopted_manifest
 from controller.editing.secrets import CredentialVariables, ways_to_show
-from controller.importing.candidates import Candidate, secrets_of, take_auth
-from controller.importing.operations import derive, shortened, tool_name
+from controller.importing.candidates import (
+    Candidate,
+    credential_variable,
+    is_api_key,
+    secrets_of,
+    take_auth,
+    undescribed,
+)
+from controller.importing.operations import derive, fitted, shortened, tool_name
 from controller.importing.spec import Operation, Refused, Spec
 from controller.model.environment import Config
+from controller.model.errors import Problem, some
 from controller.model.observed import RemoteTool
 from controller.model.values import Definition
 from controller.platforms.base import Platform
+from controller.tool_types.api_body import PLACEHOLDER
+from controller.tool_types.loading import Loadable
+from controller.tool_types.pulling import Pullable
 
 
 @dataclass(frozen=True)
@@ -42,11 +55,14 @@ class Server:
     filled: str
 
 
-def operation_offers(spec: Spec, link: str | None, server: Server | None) -> Iterator[Offer]:
+def operation_offers(
+    spec: Spec, link: str | None, server: Server | None, platforms: Sequence[Platform]
+) -> Iterator[Offer]:
     """`link` is the spec's path as `from` gives it. Without one, the manifests are plain."""
     operations = spec.operations()
     for operation, name in zip(operations, _distinct([tool_name(each) for each in operations]), strict=True):
-        yield Offer(name, partial(_from_operation, operation, name, link, server), (operation.id, operation.route))
+        candidate = partial(_from_operation, operation, name, link, server, platforms)
+        yield Offer(name, candidate, (operation.id, operation.route))
     for path, refusal in spec.unreadable_paths().items():
         yield offered(Candidate(path, reason=str(refusal)))
 
@@ -63,21 +79,46 @@ def _distinct(names: Sequence[str]) -> Iterator[str]:
         yield free
 
 
-def _from_operation(operation: Operation, name: str, link: str | None, server: Server | None) -> Candidate:
+def _from_operation(
+    operation: Operation, name: str, link: str | None, server: Server | None, platforms: Sequence[Platform]
+) -> Candidate:
+    source: dict[str, Any] = {"openapi": link or "FILE", "operation": operation.selector}
+    hint = f", in a manifest with `from: {to_inline(escaped(source))}`"
+    attempt = partial(derive, operation, server=server.filled if server else None)
     try:
-        derived = derive(operation, server=server.filled if server else None)
+        derived = fitted(attempt, platforms)
+        # A spec may list its key as an input, and the model is never asked for one.
+        url = server.given if server else derived.fields["url"]
+        sent = PLACEHOLDER.findall(_outside_body(derived.fields))
+        asked = {spelling: own for own, spelling in derived.inputs.inputs.items() if own in sent}
+        if keys := {each: credential_variable(url, own) for each, own in asked.items() if is_api_key(each)}:
+            derived = fitted(partial(attempt, fixed=keys), platforms)
     except Refused as refusal:
-        return Candidate(name, reason=str(refusal))
+        return Candidate(name, reason=str(refusal), hint=hint)
     fields: dict[str, Any] = {"type": "api_call", **derived.fields}
     if link:
-        source = {"openapi": link, "operation": operation.selector}
-        fields = {"from": source | ({"server": with_stand_ins(server.given)} if server else {})}
+        source |= {"server": with_stand_ins(server.given)} if server else {}
+        fields = {"from": source | ({"fixed": keys} if keys else {})}
     elif server and has_variable(server.given):
         rest = fields["url"].removeprefix(server.filled.rstrip("/"))
         fields["url"] = with_stand_ins(server.given.rstrip("/")) + rest
     warnings = [f"{cause}; {remedy} [{code}]" for code, cause, remedy in derived.warnings]
-    secrets = secrets_of(derived.fields)
-    return Candidate(name, fields, secrets=secrets, optional_inputs=derived.optional_inputs, warnings=warnings)
+    if derived.fields["description"] == operation.route:
+        warnings.append(undescribed("its method and path"))
+    return Candidate(
+        name,
+        fields,
+        list(dict.fromkeys(derived.lost)),
+        secrets_of(derived.fields),
+        optional_inputs=derived.optional_inputs,
+        warnings=warnings,
+        derived=None if link else derived.inputs,
+        hint=hint,
+    )
+
+
+def _outside_body(fields: Definition) -> str:
+    return " ".join([*fields.get("headers", {}).values(), *(row["value"] for row in fields.get("queryParams", ()))])
 
 
 class VendorExport:
@@ -116,6 +157,8 @@ class VendorExport:
                 manifest = inline_manifest(tool, drafter)
         except CannotDeclare as reason:
             return Candidate(name, reason=str(reason))
+        if fault := self._unread(tool, drafter.unreadable.get(tool.name, [])):
+            return Candidate(name, reason=fault)
         lost = [f"the value of {entry}, which is under 'ignore'" for entry in manifest.get("ignore", ())]
         # What stands in place of a secret's name may be the credential itself.
         credentials = tool.tool_type.credentials(tool.definition)
@@ -124,6 +167,20 @@ class VendorExport:
             manifest, secrets = moved, [*secrets, *secrets_of(moved)]
         fields = {key: value for key, value in manifest.items() if key != "name"}
         return Candidate(name, fields, lost, secrets, warnings=list(ways_to_show(tool)))
+
+    def _unread(self, tool: RemoteTool, fields: Sequence[str]) -> str | None:
+        """Return what is wrong with a tool's fields. `pull` leaves them to the platform, but here it may have none."""
+        schema, problems = Pullable.of(tool.tool_type).schema, list[Problem]()
+        # Where a manifest is the vendor's own definition, its schema also sees what a draft passes over.
+        if schema and self._platform.translates:
+            known = {key: value for key, value in tool.definition.items() if key in tool.tool_type.defaults}
+            document = drafted_document({**known, "description": ""})
+            if document and (manifest := validate(schema, document.node, "", problems)):
+                Loadable.of(tool.tool_type).build(manifest, document, problems if fields else [])
+        where = f"{some([repr(each) for each in fields])} cannot be read" if fields else "it cannot be read"
+        if problems:
+            return f"{where}: {problems[0].cause}; {problems[0].remedy}"
+        return f"{where}; correct the file, or write this tool by hand" if fields else None
 
 
 def _with_auth(manifest: Definition, variables: CredentialVariables) -> Definition | None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
+from controller.documents.files import Derived
+from controller.documents.variables import STAND_IN, stand_in
 from controller.importing.servers import api_key, basic, bearer, secret_prefix
 from controller.importing.spec import Node, Operation, Refused, Spec
 from controller.model.values import Definition
@@ -42,6 +44,23 @@ class Candidate:
     kind: str = "tool"
     prompt: str = ""
     needs: Sequence[tuple[str, str]] = ()  # the kind and the name of each tool and test that it uses
+    derived: Derived | None = None  # what its schema says beyond `fields`
+    hint: str = ""  # ends a remedy that speaks of a manifest's keys, by saying where to write them
+
+
+def undescribed(instead: str) -> str:
+    return f"it has no description, so the model gets only {instead}; add one that says when to call it"
+
+
+def is_api_key(name: str) -> bool:
+    """Tell whether a spec's header or query input is plainly the API's own key. A bare `key` or `token` may be data."""
+    return bool(_API_KEY.search(name)) and name.lower() not in ("key", "token")
+
+
+def credential_variable(url: str, name: str) -> str:
+    """Return the stand-in of a variable for a credential. It is named after the host, so no other API's is sent."""
+    stem = secret_prefix(url).lower()
+    return stand_in(f"{'v_' * stem[0].isdigit()}{stem}_{name.lower()}")
 
 
 def literal_request(
@@ -74,7 +93,10 @@ def literal_request(
 
 
 def take_auth(host: str, headers: dict[str, str], query: list[str], has_user: bool) -> dict[str, str] | None:
-    """Remove the credential that `auth` will send. As in curl, an Authorization header wins over a user."""
+    """Remove the credential that `auth` will send. As in curl, an Authorization header wins over a user.
+
+    A value that is a variable's stand-in counts as a credential, whatever its name.
+    """
     stem = secret_prefix(host)
     header = next((name for name in headers if name.lower() == "authorization"), None)
     if header and is_literal(headers[header]):
@@ -85,12 +107,12 @@ def take_auth(host: str, headers: dict[str, str], query: list[str], has_user: bo
     if has_user and not header:
         return basic(stem)
     for name, value in headers.items():
-        if _API_KEY.search(name) and is_literal(value):
+        if (_API_KEY.search(name) and is_literal(value)) or STAND_IN.fullmatch(value):
             del headers[name]
             return api_key(stem, name, "header")
     for pair in query:
         name, _, value = pair.partition("=")
-        if _API_KEY.search(unquote(name)) and is_literal(value):
+        if (_API_KEY.search(unquote(name)) and is_literal(value)) or STAND_IN.fullmatch(value):
             query.remove(pair)
             return api_key(stem, unquote(name), "query")
     return None

@@ -5,15 +5,24 @@ A command may hold a credential anywhere, so no refusal quotes more of it than a
 
 import getopt
 import re
-import shlex
 from urllib.parse import quote
 
-from controller.importing.candidates import Candidate, literal_request, operation_of, secrets_of
+from controller.documents.variables import STAND_IN
+from controller.importing.candidates import (
+    Candidate,
+    credential_variable,
+    literal_request,
+    operation_of,
+    secrets_of,
+    undescribed,
+)
 from controller.importing.operations import tool_name
 from controller.importing.schemas import InputShape, parameter, parameter_name
+from controller.importing.shells import curl_words
 from controller.importing.spec import Refused
 from controller.model.values import Definition
 from controller.redaction.credentials import in_data
+from controller.redaction.names import is_sensitive_name
 from controller.tool_types.api_body import PLACEHOLDER
 from controller.tool_types.api_lint import SYSTEM_VARIABLES
 
@@ -40,27 +49,26 @@ _HEADER_OPTIONS = {
     "--oauth2-bearer": "Authorization: Bearer ",
 }
 
-_SHELL = re.compile(
-    r"""(?P<joint>[\\^`][ \t]*+(?:\n(?:>[ ])?|\Z))|\\.|'[^']*+'|(?P<double>"(?:[^"\\]|\\.)*+")"""
-    r"""|(?P<comment>(?<!\S)\#[^\n]*+)|(?P<dialect>\$'|\^")|(?P<end>\||&&|;(?!\S)|(?<!\S)\d?>)""",
-    re.DOTALL,
-)
-_MOST_CHARACTERS = 256 * 1024
+_LABEL = re.compile(r"""([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?(?:(?i:bearer|basic|token) )?\Z""")
+# A caller may well be asked for these.
+_CALLERS_OWN = re.compile(r"(?<![a-z])pin|passcode|session|signature", re.IGNORECASE)
 
 
 def candidate(text: str, name: str | None = None) -> Candidate:
     """Return the command's tool, named by its method and path unless a name is given."""
     lost: list[str] = []
     try:
-        fields = _with_parameters(_request(_words(text, lost), lost))
+        fields = _with_parameters(_request(curl_words(text, lost), lost))
     except Refused as refusal:
         return Candidate(name or "curl", reason=str(refusal))
     # The name and the description are shown everywhere, so a credential in the path stays out of them.
-    url = in_data(("url",), fields["url"], lambda _: "")
+    url = in_data(("url",), STAND_IN.sub("", fields["url"]), lambda _: "")
     path = "/" + url.partition("?")[0].split("://")[-1].partition("/")[2].replace("{{", "{").replace("}}", "}")
     fields = {"type": "api_call", "description": f"{fields['method']} {path}", **fields}
     name = name or tool_name(operation_of({}, fields["method"], path, {}))
-    return Candidate(name, fields, list(dict.fromkeys(lost)), secrets_of(fields))
+    return Candidate(
+        name, fields, list(dict.fromkeys(lost)), secrets_of(fields), warnings=[undescribed("its method and path")]
+    )
 
 
 def _with_parameters(fields: Definition) -> Definition:
@@ -82,38 +90,6 @@ def _with_parameters(fields: Definition) -> Definition:
         parameter(name, InputShape("text"), label) for name, label in labels.items() if name not in SYSTEM_VARIABLES
     ]
     return {**fields, "llmParameters": asked} if asked else fields
-
-
-def _words(text: str, lost: list[str]) -> list[str]:
-    """Return the words that a shell would give curl, with nothing expanded."""
-    if len(text) > _MOST_CHARACTERS:
-        raise Refused("the command is longer than 256 KiB", "shorten its data")
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    text = re.sub(r"^```\w*+$", "", text, flags=re.MULTILINE)
-    pieces, done, end = [], 0, len(text)
-    for match in _SHELL.finditer(text):
-        if match["dialect"]:
-            raise Refused(f"the command is quoted with {match[0]}…{match[0][1]}", "quote its values with plain '…'")
-        if match["end"]:
-            end = match.start()
-            lost.append("what the shell does after curl")
-            break
-        kept = "" if match["joint"] or match["comment"] else match[0]
-        if match["double"]:
-            # shlex would keep these backslashes, which a shell removes.
-            kept = re.sub(r"\\(.)", lambda m: {"\n": "", "$": "$", "`": "`"}.get(m[1], m[0]), kept, flags=re.DOTALL)
-        pieces += [text[done : match.start()].replace("\xa0", " "), kept]
-        done = match.end()
-    try:
-        words = shlex.split("".join(pieces) + text[done:end].replace("\xa0", " "))
-    except ValueError:
-        raise Refused("the command has a quote that is never closed", "copy the whole command") from None
-    words = words[1:] if words[:1] in (["$"], ["%"]) else words
-    if not words or words[0].lower() not in ("curl", "curl.exe"):
-        raise Refused("the command does not start with curl", "keep only the curl command")
-    if "curl" in text[end:].split():
-        raise Refused("there is more than one curl command", "import one at a time")
-    return words[1:]
 
 
 def _options(words: list[str]) -> list[tuple[str, str]]:
@@ -169,8 +145,24 @@ def _request(words: list[str], lost: list[str]) -> Definition:
     if named.get("content-type", "").lower().startswith("multipart/"):
         raise Refused("the body is multipart", "send JSON or a form with -d, if the API takes one")
     headers += [pair for pair in implied.items() if pair[0].lower() not in named]
+    headers = [(key, _without_credentials(value, url, key)) for key, value in headers]
+    url, body = _without_credentials(url, url), _without_credentials(body, url)
     fields = literal_request(method, url, headers, lost, user=given.get("--user"))
     return {**fields, "requestBody": body} if body else fields
+
+
+def _without_credentials(text: str, url: str, header: str | None = None) -> str:
+    """Put a variable in place of each placeholder that stands for a credential, by its own name or by its key's."""
+
+    def replace(match: re.Match[str]) -> str:
+        label = _LABEL.search(text[max(0, match.start() - 80) : match.start()])
+        names = (match["name"], header or (label[1] if label else ""))
+        is_credential = any(is_sensitive_name(each) and (header or not _CALLERS_OWN.search(each)) for each in names)
+        if match["name"] in SYSTEM_VARIABLES or not is_credential:
+            return match[0]
+        return credential_variable(url, parameter_name(match["name"]))
+
+    return PLACEHOLDER.sub(replace, text)
 
 
 def _header(text: str) -> list[tuple[str, str]]:

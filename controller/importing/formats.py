@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from controller.documents.parsing import free_form, parse
@@ -132,7 +132,11 @@ def foreign_format(path: str, content: bytes) -> Format | None:
         found, data = recognize(path, content)
     except InvalidInput:
         return _marked_format(content)
-    return None if any(map(_is_manifest, records(one_or_many(data)))) else found
+    rows = records(one_or_many(data))
+    if found and found.platform and not any(key in row for row in rows for key in _MANIFEST_KEYS):
+        for title in filter(None, map(found.platform.other_form, rows)):
+            return replace(found, title=title)
+    return None if any(map(_is_manifest, rows)) else found
 
 
 def naming_foreign_files(problems: Sequence[Problem], read: Callable[[str], bytes | None]) -> Iterator[Problem]:

@@ -2,17 +2,17 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from controller.documents.parsing import Bare
 from controller.importing.schemas import BY_HAND, MOST_PARAMETERS, InputShape, Schemas, TooComplex, prose, text_of
-from controller.importing.spec import Refused
+from controller.importing.spec import Node, Refused
 from controller.model.errors import did_you_mean, some
 from controller.model.numerals import Numeral, number
-from controller.model.values import one_or_many
+from controller.model.values import as_mapping, one_or_many
 from controller.tool_types.api_body import PLACEHOLDER
 
 # A place, then the names that lead to an input there. An array's item has the path of the array.
@@ -32,6 +32,7 @@ class Input:
     required: bool
     description: str = ""
     is_json: bool = False
+    repeats: bool = False  # whether it is in the query, where an array repeats its key
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Asked:
     path: Path
     shape: InputShape
     description: str
+    schema: Node | None = None  # of an array, an object or a union that is asked for whole
 
 
 @dataclass
@@ -66,6 +68,9 @@ def literal(value: Any, what: str) -> Any:
 
 class InputChoice:
     """The inputs of an operation, with those that a manifest names under `inputs` and `fixed`."""
+
+    # The keys that can add a member to an object that lists none.
+    _free_under: tuple[str, ...] = ("fixed",)
 
     def __init__(self, schemas: Schemas, roots: Sequence[Input], inputs: Sequence[str], fixed: Mapping[str, Any]):
         self._schemas, self._roots = schemas, roots
@@ -98,8 +103,7 @@ class InputChoice:
         place, _, rest = name.partition(".")
         in_place = [root for root in self._roots if root.path[0] == place and rest]
         readings = [(self._roots, name, False), (in_place, rest, False)]
-        if key == "fixed":
-            # Only `fixed` can add a member to an object that lists none.
+        if key in self._free_under:
             readings += [(in_place, rest, True), (self._roots, name, True)]
         for roots, text, free in readings:
             found = [path for root in roots if (path := self._within(root, text, free=free))]
@@ -154,12 +158,7 @@ class InputChoice:
         if depth > _MOST_DEPTH:
             raise Refused(f"the input '{label(path)}' is nested too deeply", "give its value under 'fixed'")
         refusals = []
-        shapes = self._schemas.shapes(nodes)
-        if path in self.fixed:
-            first = list(islice(shapes, 20))
-            kind = _KIND_OF.get(type(self.fixed[path]), "text")
-            shapes = iter(sorted(first, key=lambda each: not isinstance(each, InputShape) or each.kind != kind))
-        for shape in shapes:
+        for shape in self._branches(path, nodes):
             try:
                 if isinstance(shape, Refused):
                     raise Refused(f"the input '{label(path)}' cannot be read: {shape.cause}", shape.remedy)
@@ -169,6 +168,40 @@ class InputChoice:
             except Refused as refusal:
                 refusals.append(refusal)
         raise refusals[0]
+
+    def _branches(self, path: Path, nodes: Sequence[Any]) -> Iterator[InputShape | Refused]:
+        """Yield the shapes whose tags agree with `fixed`, and first those of a fixed value's own kind."""
+        shapes = self._schemas.shapes(nodes)
+        if path in self.fixed:
+            first = list(islice(shapes, 20))
+            kind = _KIND_OF.get(type(self.fixed[path]), "text")
+            fitting = [each for each in first if isinstance(each, InputShape) and each.kind == kind]
+            # A whole value is sent as it is given, so its tag only says how its members are typed.
+            yield from sorted(fitting, key=lambda each: bool(self._other_tag(each, as_mapping(self.fixed[path]))))
+            yield from first
+            return
+        given = {key: self.fixed[at] for key in self._below.get(path, ()) if (at := (*path, key)) in self.fixed}
+        others: list[tuple[str, list[str]]] = []
+        fits = False
+        for shape in shapes:
+            if isinstance(shape, InputShape) and (other := self._other_tag(shape, given)):
+                others.append(other)
+            else:
+                fits = True
+                yield shape
+        if not fits:
+            tag = others[-1][0]
+            known = list(dict.fromkeys(value for key, values in others if key == tag for value in values))
+            remedy = did_you_mean(text_of(given[tag]), known, f"give one of {some(known, 12)}")
+            raise Refused(f"the value of '{label((*path, tag))}' under 'fixed' names no branch", remedy)
+
+    def _other_tag(self, shape: InputShape, given: Mapping[str, Any]) -> tuple[str, list[str]] | None:
+        """Return a tag to which a constant gives a value that is not this branch's, with the values that are."""
+        for tag in sorted(shape.tags & given.keys()):
+            text, values = text_of(given[tag]), [*map(text_of, self._schemas.values_of(shape.properties[tag]))]
+            if values and text not in values and "${" not in text and not PLACEHOLDER.search(text):
+                return tag, values
+        return None
 
     def _express(self, root: Input, path: Path, shape: InputShape, above: Sequence[frozenset[int]], depth: int) -> Sent:
         named = f"the input '{label(path)}'" if path[1:] else "the body"
@@ -181,7 +214,9 @@ class InputChoice:
             return Sent(self._typed(path, literal(shape.values[0], named), shape))
         if shape.kind == "array":
             if not self.wants(path):
-                raise Refused(f"{named} is an array", f"name '{label(path)}' under 'inputs' to send one item, or {fix}")
+                # Not every platform lets the model fill in a header.
+                one_item = "" if path[0] == "header" else f"name '{label(path)}' under 'inputs' to send one item, or "
+                raise Refused(f"{named} is an array", one_item + fix)
             if shape.identity in above or "prefixItems" in shape.keywords or _needs_several(shape):
                 raise Refused(f"{named} is an array that one item cannot fill", fix)
             item = self._value(root, path, shape.items, [*above, shape.identity], depth + 1)
@@ -203,18 +238,27 @@ class InputChoice:
             raise Refused(f"{named} is a cycle: it requires another of itself", fix)
         return self._members(root, path, shape, [*above, shape.identity], depth)
 
-    def _members(self, root: Input, path: Path, shape: InputShape, above: Sequence[frozenset[int]], depth: int) -> Sent:
+    def _check_members(self, path: Path, shape: InputShape) -> None:
         for key in self._below.get(path, ()):
             if key not in shape.properties:
                 cause = f"the input '{label((*path, key))}' is in no branch that can be sent with the other inputs"
                 raise Refused(cause, "name the inputs of one branch, and give those that it cannot ask under 'fixed'")
+
+    def _is_read_only(self, path: Path, holder: InputShape) -> bool:
+        if path[-1] in holder.tags or self._schemas.says(holder.properties.get(path[-1], ()), "readOnly") is not True:
+            return False
+        if self.wants(path):
+            raise Refused(f"the input '{label(path)}' is readOnly", "remove it from 'inputs' and 'fixed'")
+        return True
+
+    def _members(self, root: Input, path: Path, shape: InputShape, above: Sequence[frozenset[int]], depth: int) -> Sent:
+        self._check_members(path, shape)
         sent = Sent({})
         for key, nodes in shape.properties.items():
             at = (*path, key)
-            if self._schemas.says(nodes, "readOnly") is True:
-                if self.wants(at):
-                    raise Refused(f"the input '{label(at)}' is readOnly", "remove it from 'inputs' and 'fixed'")
-            elif key in shape.required or self.wants(at):
+            if self._is_read_only(at, shape):
+                continue
+            if key in shape.required or self.wants(at):
                 member = self._value(root, at, nodes, () if self.wants(at) else above, depth + 1)
                 sent.value[literal(key, f"the name of '{label(at)}'")] = member.value
                 sent.asked += member.asked

@@ -1,20 +1,23 @@
 """Turns an operation of a spec into the fields of an `api_call`."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from controller.documents.files import Derived
 from controller.documents.parsing import Bare
 from controller.documents.slips import invisible_in
 from controller.importing.inputs import Asked, Input, InputChoice, Path, check_count, label, literal
+from controller.importing.nesting import NestingChoice
 from controller.importing.schemas import BY_HAND, Schemas, parameter, parameter_name, prose, text_of
 from controller.importing.servers import auth_of, base_url, bearer, secret_prefix
 from controller.importing.spec import Node, Operation, Refused
 from controller.model.errors import some
 from controller.model.values import map_scalars, one_or_many
+from controller.platforms.base import Platform
 from controller.tool_types.api_body import PLACEHOLDER, body_text, json_fault
 from controller.tool_types.api_lint import SYSTEM_VARIABLES
 from controller.tool_types.api_schema import runs_together
@@ -39,10 +42,13 @@ class Caution(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Derived:
+class DerivedTool:
     fields: Node  # a manifest's keys without `name`; a ${x} in them is literal text
     warnings: list[Caution]
     optional_inputs: list[str]  # those not sent, as `inputs` would name them
+    inputs: Derived
+    has_array: bool  # in a JSON body
+    lost: Sequence[str] = ()
 
 
 def tool_name(operation: Operation) -> str:
@@ -66,12 +72,16 @@ def derive(
     inputs: Sequence[str] = (),
     fixed: Mapping[str, Any] | None = None,
     has_auth: bool = False,
-) -> Derived:
-    """Return the tool for an operation, or raise Refused. `has_auth` says that the manifest has its own `auth`."""
+    nests: bool = False,
+) -> DerivedTool:
+    """Return the tool for an operation, or raise Refused.
+
+    `has_auth` says that the manifest has its own `auth`, and `nests` that arrays, objects and unions are asked whole.
+    """
     if operation.method not in ("GET", "POST", "PUT", "PATCH", "DELETE"):
         raise Refused(f"a tool cannot make a {operation.method} request", "use a GET, POST, PUT, PATCH or DELETE")
     base = base_url(operation, server)
-    request = _Request(operation, inputs, fixed or {})
+    request = _Request(operation, inputs, fixed or {}, NestingChoice if nests else InputChoice)
     auth = request.signed(auth_of(operation, base, has_auth=has_auth), base, has_auth=has_auth)
     texts = dict.fromkeys(prose(operation.node.get(key)) for key in ("summary", "description"))
     fields = {
@@ -90,13 +100,40 @@ def derive(
         names = [name for name, path in zip(optional, request.omitted, strict=True) if path[0] == "body"]
         remedy = f"name those to send under 'inputs' or 'fixed': {some(names)}"
         warnings.append(Caution("empty-body", "the body's properties are all optional, so none is sent", remedy))
-    return Derived(fields, warnings, optional)
+    lost = request.choice.lost if isinstance(request.choice, NestingChoice) else ()
+    return DerivedTool(fields, warnings, optional, Derived(request.names, request.nested), request.has_array, lost)
+
+
+def fitted(
+    attempt: Callable[..., DerivedTool], platforms: Sequence[Platform], *, keeps_arrays: bool = False
+) -> DerivedTool:
+    """Return what `derive` gives in the portable form, or else in that of the one platform that is to hold the tool.
+
+    With `keeps_arrays`, an array in the portable body is no reason for the latter, since it need not be translated.
+    """
+    nesting = next((each for each in platforms if each.nests), None)
+    try:
+        tool = attempt(nests=False)
+    except Refused as refusal:
+        if nesting is None:
+            raise
+        tool = attempt(nests=True)
+        if platforms[1:]:
+            remedy = f"give it a value under 'fixed', or keep the tool to {nesting.title} with 'environments'"
+            raise Refused(refusal.cause, remedy) from None
+    else:
+        if nesting is None or platforms[1:] or keeps_arrays or not tool.has_array:
+            return tool
+        tool = attempt(nests=True)
+    return replace(tool, inputs=replace(tool.inputs, platform=nesting.name))
 
 
 class _Request:
-    def __init__(self, operation: Operation, inputs: Sequence[str], fixed: Mapping[str, Any]) -> None:
+    def __init__(
+        self, operation: Operation, inputs: Sequence[str], fixed: Mapping[str, Any], choice: type[InputChoice]
+    ) -> None:
         self._operation = operation
-        self._schemas = Schemas(operation.resolve)
+        self._schemas = Schemas(operation.spec)
         # Some specs tell two operations of one path apart by a fragment.
         self._path = "/" + operation.path.partition("#")[0].removeprefix("/")
         self._declared = {(each["in"].lower(), each["name"]): each for each in operation.parameters}
@@ -104,10 +141,12 @@ class _Request:
         body = self._swagger_body() or self._request_body()
         self._media_type = body[0] if body else ""
         self._body: Input | None = body[1] if body else None
-        self.choice = InputChoice(self._schemas, [*self._inputs, *filter(None, [self._body])], inputs, fixed)
+        self.choice = choice(self._schemas, [*self._inputs, *filter(None, [self._body])], inputs, fixed)
         self._asked: dict[str, Node] = {}
         self.omitted: list[Path] = []
-        self.is_body_empty = False
+        self.names: dict[str, str] = {}
+        self.nested: dict[str, Node] = {}
+        self.is_body_empty = self.has_array = False
 
     # What the spec declares
 
@@ -123,7 +162,8 @@ class _Request:
                 content = node.get("content")
                 holder = next(iter(content.values())) if content and isinstance(content, dict) else node
                 schema = holder.get("schema", holder) if isinstance(holder, dict) else {}
-                found.append(Input((place, name), [schema], required, prose(node.get("description"))))
+                repeats = place == "query" and not content and self._style(node)[1]
+                found.append(Input((place, name), [schema], required, prose(node.get("description")), repeats=repeats))
         return sorted(found, key=lambda each: _PLACES.index(each.path[0]))
 
     def _swagger_body(self) -> tuple[str, Input] | None:
@@ -235,6 +275,7 @@ class _Request:
         value = self._value(body)
         self.is_body_empty = value == {} and any(path[0] == "body" for path in self.omitted)
         if body.is_json:
+            self.has_array = _has_array(value)
             text = body_text(value)
             if flaw := json_fault(text):
                 raise Refused(f"a constant in the body is no JSON: {flaw}", "give another under 'fixed'")
@@ -260,6 +301,9 @@ class _Request:
         while name in self._asked or name in SYSTEM_VARIABLES:
             name = f"{value.path[0]}_{name}"
         self._asked[name] = parameter(name, value.shape, label(value.path), value.description)
+        self.names[name] = self.choice.spelling(value.path)
+        if value.schema:
+            self.nested[name] = value.schema
         placeholder = f"{{{{{name}}}}}"
         return placeholder if value.shape.kind == "text" else Bare(placeholder)
 
@@ -270,13 +314,20 @@ class _Request:
             cause = f"the value of '{label(path)}' is null, empty or nested, which only a JSON body can hold"
             raise Refused(cause, "give it text, a number or a boolean under 'fixed'")
         texts = [str(text_of(each)) for each in items]
+        style, repeats = self._style(node)
+        return texts if repeats and path[0] in ("query", "body") else [_SEPARATORS.get(style, ",").join(texts)]
+
+    def _style(self, node: Node) -> tuple[str, bool]:
+        """Return how an input's items are written, and whether each repeats the key."""
         if self._operation.is_swagger:
             style = str(node.get("collectionFormat", "csv"))
-            repeats = style == "multi"
-        else:
-            style = str(node.get("style", "form"))
-            repeats = _is_true(node.get("explode", style == "form"))
-        return texts if repeats and path[0] in ("query", "body") else [_SEPARATORS.get(style, ",").join(texts)]
+            return style, style == "multi"
+        style = str(node.get("style", "form"))
+        return style, _is_true(node.get("explode", style == "form"))
+
+
+def _has_array(value: Any) -> bool:
+    return any(map(_has_array, value.values())) if isinstance(value, dict) else isinstance(value, list)
 
 
 def _is_true(value: Any) -> bool:

@@ -4,6 +4,7 @@ import difflib
 import posixpath
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,8 +12,9 @@ from urllib.parse import unquote
 
 from controller.documents.data import load_data
 from controller.documents.files import stays_in_project
+from controller.documents.misnamed import refuse_source_code
 from controller.model.errors import InvalidInput
-from controller.model.values import as_mapping
+from controller.model.values import as_mapping, records
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 Node = dict[str, Any]
@@ -122,6 +124,7 @@ class Spec:
         self._files: dict[str, Any] = {}
         self._resolved: dict[int, tuple[Node, Any]] = {}
         self._sections_open = 0
+        self._references: dict[str, Node] = {}
         root = self._file(path)
         if not isinstance(root, dict) or not root.keys() & {"openapi", "swagger"}:
             cause = f"{_quoted(path)} is not an OpenAPI or Swagger spec"
@@ -183,6 +186,34 @@ class Spec:
             # The node is kept so that its id is never reused.
             self._resolved[id(node)] = (node, target)
         return self._resolved[id(node)][1]
+
+    def reference(self, target: str) -> Node:
+        """Return a $ref to a schema, given its name or its address."""
+        if "/" not in target and not target.endswith((".json", ".yaml", ".yml")):
+            target = f"{self._schemas_at}/{target.replace('~', '~0')}"
+        return self._references.setdefault(target, {"$ref": target})
+
+    def subtypes(self, name: str) -> list[str]:
+        """Return the names of the schemas that extend this one by allOf, at any remove."""
+        found = [name]
+        for parent in found:
+            found += [each for each in self._heirs.get(parent, ()) if each not in found]
+        return found[1:]
+
+    @property
+    def _schemas_at(self) -> str:
+        return "#/definitions" if "swagger" in self.root else "#/components/schemas"
+
+    @cached_property
+    def _heirs(self) -> dict[str, list[str]]:
+        heirs: dict[str, list[str]] = {}
+        with suppress(Refused):
+            for name, written in as_mapping(self.resolve(self.reference(self._schemas_at))).items():
+                with suppress(Refused):
+                    parts = as_mapping(self.resolve(written)).get("allOf")
+                    for parent in dict.fromkeys(filter(None, map(schema_name, records(parts)))):
+                        heirs.setdefault(parent, []).append(name)
+        return heirs
 
     @cached_property
     def _index(self) -> tuple[list[Operation], dict[str, Refused]]:
@@ -261,7 +292,11 @@ class Spec:
                 content = self._read(path)
                 if content is None:
                     raise Refused(f"there is no file {_quoted(path)}", "correct the path, or add the file")
-                self._files[path] = load_data(path, content, None if path == self.path else _marker(path))
+                try:
+                    self._files[path] = load_data(path, content, None if path == self.path else _marker(path))
+                finally:
+                    if not isinstance(self._files.get(path), dict | list):
+                        refuse_source_code(path, content)
             except Refused as refusal:
                 self._files[path] = refusal
             except InvalidInput as error:
@@ -270,6 +305,14 @@ class Spec:
         if isinstance(self._files[path], Refused):
             raise self._files[path].with_traceback(None)
         return self._files[path]
+
+
+def schema_name(node: Any) -> str | None:
+    """Return the name of the schema that a node refers to, which is the last step of its $ref or its file's name."""
+    if not _is_reference(node):
+        return None
+    last = unquote(node["$ref"]).rstrip("#/").rpartition("/")[2]
+    return re.sub(r"\.(?:json|ya?ml)$", "", last).replace("~1", "/").replace("~0", "~")
 
 
 def _marker(path: str) -> Callable[[Node], Node]:

@@ -211,8 +211,9 @@ def load_config(tree: SourceTree) -> Config:
     if problems or not file:
         raise InvalidInput(problems)
     environments = environments or {"default": _default_environment()}
+    project = {name: (each.platform.name, each.sandbox) for name, each in environments.items()}
     environments = {
-        name: replace(_with_shared_settings(each, file, node), slips=tuple(warnings))
+        name: replace(_with_shared_settings(each, file, node), slips=tuple(warnings), project=project)
         for name, each in environments.items()
     }
     return Config(environments, file.default_environment, warnings=tuple(warnings))

@@ -2,24 +2,26 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
-from controller.documents.files import Document, path_beside, stays_in_project
+from controller.documents.files import Derived, Document, path_beside, stays_in_project
 from controller.documents.parsing import MappingNode, Typed, as_node, is_null
 from controller.documents.schema import validate
 from controller.documents.variables import Filler, variables_in
 from controller.model.desired import SourceTree
 from controller.model.errors import InvalidInput, Location, Problem, refuse
 from controller.model.values import map_scalars
+from controller.platforms.base import Platform
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_call import API_CALL
 from controller.tool_types.manifest import Derivation, FromSpec
 
 if TYPE_CHECKING:
-    from controller.importing.operations import Derived
+    from controller.importing.operations import DerivedTool
     from controller.importing.spec import Spec
 
 # The keys in which `server` and `fixed` end up.
@@ -64,10 +66,19 @@ class Specs:
                 self.files[path] = error
         return self.files[path]
 
-    def derive(self, path: str, source: FromSpec, at: Location, *, has_auth: bool) -> "Derived":
+    def derive(
+        self,
+        path: str,
+        source: FromSpec,
+        at: Location,
+        platforms: Sequence[Platform],
+        *,
+        has_auth: bool,
+        keeps_arrays: bool,
+    ) -> "DerivedTool":
         """Return what an operation gives, or raise InvalidInput with the reason placed `at` the manifest's `from`."""
         # Imported here, so that a project without `from` never pays for it.
-        from controller.importing.operations import derive
+        from controller.importing.operations import derive, fitted
         from controller.importing.spec import Refused, Spec
 
         self.uses += 1
@@ -83,9 +94,10 @@ class Specs:
                 if isinstance(parsed.spec, Exception):
                     raise parsed.spec.with_traceback(None)
                 operation = parsed.spec.find(source.operation)
-                return derive(
-                    operation, server=source.server, inputs=source.inputs, fixed=source.fixed, has_auth=has_auth
+                attempt = partial(
+                    derive, operation, server=source.server, inputs=source.inputs, fixed=source.fixed, has_auth=has_auth
                 )
+                return fitted(attempt, platforms, keeps_arrays=keeps_arrays)
             except Refused as refusal:
                 refuse(at, refusal.cause, refusal.remedy)
 
@@ -109,8 +121,13 @@ def implied(merged: Document) -> MappingNode:
     return MappingNode(line, {"type": API_CALL.name}, {"type": line})
 
 
-def derived(merged: Document, specs: Specs, filler: Filler, problems: list[Problem]) -> MappingNode:
-    """Return the lowest layer of a manifest whose other layers are merged. Each value has the line of `from`."""
+def derived(
+    merged: Document, specs: Specs, filler: Filler, here: Platform, real: Sequence[Platform], problems: list[Problem]
+) -> tuple[MappingNode, Derived | None]:
+    """Return the lowest layer of a manifest whose other layers are merged. Each value has the line of `from`.
+
+    `here` is this environment's platform, and `real` are those of the real environments that get the manifest.
+    """
     node, line, at = merged.node, merged.node.lines["from"], merged.at("from")
     given = node.without(node.keys() - {"from", "type"})
     faults: list[Problem] = []
@@ -118,16 +135,16 @@ def derived(merged: Document, specs: Specs, filler: Filler, problems: list[Probl
     manifest = None if faults else validate(Derivation, filled, merged.path, faults)
     problems += faults
     if manifest is None:
-        return implied(merged)
-    source = manifest.source
+        return implied(merged), None
+    source, has_body = manifest.source, not is_null(node.get("requestBody"))
     try:
         if manifest.type not in (None, API_CALL.name):
             refuse(at, f"only a tool of type {API_CALL.name} can take 'from'", "remove 'type', or 'from'")
-        result = specs.derive(_spec_path(merged, source.openapi), source, at, has_auth="auth" in node)
+        path, keeps_arrays = _spec_path(merged, source.openapi), "requestBody" in node or not here.nests
+        result = specs.derive(path, source, at, real, has_auth="auth" in node, keeps_arrays=keeps_arrays)
     except InvalidInput as error:
         problems += error.problems
-        return implied(merged)
-    has_body = not is_null(node.get("requestBody"))
+        return implied(merged), None
     problems += [
         Problem(at, cause, remedy, code)
         for code, cause, remedy in result.warnings
@@ -138,7 +155,7 @@ def derived(merged: Document, specs: Specs, filler: Filler, problems: list[Probl
     layer = implied(merged)
     for key, value in result.fields.items():
         layer.put(key, as_node(_as_parsed(value, names if key in REQUEST_KEYS else {}), line), line)
-    return layer
+    return layer, result.inputs
 
 
 def _spec_path(merged: Document, given: str) -> str:

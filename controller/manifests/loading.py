@@ -240,7 +240,8 @@ class PastReader:
             # An environment that had another name, or no file, is best read as it is today.
             environments = load_config(tree).environments if tree.read(CONFIG_FILE) else {}
             self._environment = environments.get(self._present.name, self._present)
-        return (before.variables, before.platform) != (self._environment.variables, self._environment.platform)
+        now = self._environment
+        return (before.variables, before.platform, before.project) != (now.variables, now.platform, now.project)
 
     def _file(
         self, tree: StoredTree, path: str, resolver: Resolver, templates: Callable[[], list[Document]], specs: Specs

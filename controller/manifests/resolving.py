@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from controller.documents.files import Document
+from controller.documents.files import Derived, Document
 from controller.documents.parsing import MappingNode, is_null
 from controller.documents.schema import invisible_characters, validate
 from controller.documents.variables import Filler, Variables
@@ -34,6 +34,7 @@ from controller.model.links import Link, links_in, renamed_links
 from controller.model.values import as_mapping
 from controller.platforms import is_platform, platform_named, platform_of
 from controller.tool_types.base import NO_SECRET_NAME
+from controller.platforms.base import Platform
 from controller.tool_types.loading import Loadable
 from controller.tool_types.manifest import Manifest, ToolManifest
 
@@ -109,7 +110,19 @@ class Resolver:
         merged = self._merger.merge(document, problems)
         if problems or not _derives(merged):
             return merged
-        return self._merger.over(derived(merged, self._specs, self._filler, problems), document)
+        layer, inputs = self._derived(merged, problems)
+        return replace(self._merger.over(layer, document), derived=inputs)
+
+    def _derived(self, merged: Document, problems: list[Problem]) -> tuple[MappingNode, Derived | None]:
+        return derived(merged, self._specs, self._filler, platform_of(self.environment), self._real(merged), problems)
+
+    def _real(self, document: Document) -> list[Platform]:
+        return list(map(platform_named, self.environment.real_platforms(environments_of(document))))
+
+    def _translator(self, merged: Document) -> Platform:
+        """Return the platform whose form a tool takes. In another one's, it is skipped here like any such tool."""
+        name = merged.derived and merged.derived.platform
+        return platform_named(name) if name else platform_of(self.environment)
 
     def outline(self, document: Document) -> Document:
         """Return a document merged without reading its spec, which gives neither a name nor tests."""
@@ -121,7 +134,7 @@ class Resolver:
         merged = self._merger.merge(document, [])
         if not _derives(merged):
             return self._merger.merge(part, []).node
-        return self._merger.over(derived(merged, self._specs, self._filler, []), part).node
+        return self._merger.over(self._derived(merged, [])[0], part).node
 
     def source_of(self, document: Document) -> object:
         """Return a document's `from`, merged through its templates and its override."""
@@ -164,7 +177,8 @@ class Resolver:
         return replace(agent, settings=settings, locate=lambda path: filled.at(*path))
 
     def identify(self, written: Document) -> Identity:
-        node, platform = self.fill(self.outline(written), []).node, platform_of(self.environment)
+        outline, platform = self.outline(written), platform_of(self.environment)
+        node = self.fill(outline, []).node
         name, pinned, kind, tool_type = (
             "" if is_null(node.get(key)) else str(node[key]) for key in ("name", "id", "kind", "type")
         )
@@ -173,6 +187,9 @@ class Resolver:
             "agent": platform.writes_agents,
             "secret": "secret" in platform.kinds,
         }
+        # Only a sandbox of another platform has to read the spec to tell.
+        if held["tool"] and not platform.nests and all(each.nests for each in self._real(outline)):
+            held["tool"] = self._translator(self.merge(written)) is platform
         known = kind.strip().lower() or "tool"
         held.setdefault(known, known in item_kinds(platform))
         old_names = tuple(map(str, node["renamedFrom"])) if isinstance(node.get("renamedFrom"), list) else ()
@@ -259,8 +276,8 @@ class Resolver:
                     tool_type = Loadable.of(tool.tool_type)
                     tool = tool_type.complete(tool, manifest, written, tree)
                     warnings += tool_type.lint(tool, written)
-                if tool.type in platform.translates:
-                    tool = translated(tool, filled, written, platform, warnings)
+                if tool.type in (translator := self._translator(written)).translates:
+                    tool = translated(tool, filled, written, translator, warnings)
                 item, held = tool, tool.type in platform.tool_types
         except InvalidInput as error:
             problems += error.problems

@@ -61,6 +61,7 @@ def translated(
         tests=portable.tests,
         location=portable.location,
         accept=portable.accept,
+        is_nested=bool(filled.derived and filled.derived.schemas),
         portable=replace(portable, create_without=(*portable.create_without, *needless)),
     )
 

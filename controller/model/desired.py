@@ -88,6 +88,7 @@ class Tool:
     accept: frozenset[str] = frozenset()  # the codes of the warnings that its author has acknowledged
     create_without: tuple[str, ...] = ()  # the entries of `ignore` that a new tool may lack
     portable: "Tool | None" = None  # the tool as its manifest has it, if the platform translated it
+    is_nested: bool = False  # whether `portable` has only text in the place of its arrays, objects and unions
     flaws: tuple[Problem, ...] = field(default=(), compare=False)  # the warnings about its manifest
     kind: str = "tool"
 
@@ -102,6 +103,11 @@ class Tool:
     @property
     def as_written(self) -> "Tool":
         return self.portable or self
+
+    @property
+    def as_called(self) -> "Tool":
+        """The tool in the form that shows its parameters: as it is written, unless that falls short."""
+        return self if self.is_nested else self.as_written
 
     def canonical(self, definition: Definition) -> Definition:
         """Return a definition in the form in which it is compared for this manifest."""

@@ -1,6 +1,6 @@
 """Where a project deploys to, and under which rules."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -35,6 +35,8 @@ class Environment:
     plain_headers: frozenset[str] = frozenset()  # in lower case
     plain_values: frozenset[str] = frozenset()
     location: Location = field(default=Location(CONFIG_FILE))
+    # For each of the project's environments, by name: its platform's name, and whether it is a sandbox.
+    project: Mapping[str, tuple[str, bool]] = field(default_factory=dict)
 
     @property
     def api_key_variable(self) -> str:
@@ -43,6 +45,12 @@ class Environment:
     @property
     def harmless(self) -> Harmless:
         return Harmless(self.plain_headers, self.plain_values)
+
+    def real_platforms(self, only: Collection[str] | None = None) -> list[str]:
+        """Return the platforms of the project's real environments, or of `only` these. Sandboxes count if none is."""
+        chosen = [each for name, each in self.project.items() if only is None or name in only]
+        real = [each for each in chosen if not each[1]] or chosen
+        return list(dict.fromkeys(platform for platform, _ in real)) or [self.platform.name]
 
     def owns(self, name: str) -> bool:
         return selects(self.owned, name)

@@ -107,7 +107,7 @@ def catalogue_entries(desired: Desired) -> list[CatalogueEntry]:
             users[name].append(agent.label)
     secret_names = {name for secret in desired.secrets for name in secret.stored_names.values()}
     entries = []
-    for tool in sorted((each.as_written for each in desired.every_tool), key=lambda tool: tool.name):
+    for tool in sorted((each.as_called for each in desired.every_tool), key=lambda tool: tool.name):
         fields = tool.tool_type.replace_credentials((), tool.tool_type.described(tool.definition), masked, secret_names)
         entries.append(CatalogueEntry(fields, tuple(users[tool.name])))
     for external in sorted(desired.externals, key=lambda each: each.name):

@@ -49,6 +49,9 @@ class Platform(Target):
     indexes: ClassVar[tuple[Index, ...]] = ()
     """The files of the vendor's CLI that may stand among the manifests and declare nothing."""
 
+    nests: ClassVar[bool] = False
+    """Whether `translate` takes the arrays, objects and unions in a document's `derived`."""
+
     export_title: ClassVar[str] = "a platform's export"
     """What to call a file that `exported_tools` knows."""
     export_keys: ClassVar[frozenset[str]] = frozenset()
@@ -82,6 +85,10 @@ class Platform(Target):
 
     def exported_tools(self, data: Any) -> Sequence[Definition] | None:
         """Return the definitions in a file that this platform wrote, for `import`, or None if it is no such file."""
+        return None
+
+    def other_form(self, entry: Definition) -> str | None:
+        """Return what to call a tool in a form that `exported_tools` reads, but that no manifest may have."""
         return None
 
     def exported(self, kind: str, data: Any) -> Exported | None:

@@ -54,7 +54,7 @@ def select(
 
 def _subjects(desired: Desired) -> Iterator[Subject]:
     names = secret_names(desired)
-    return (Subject(tool.as_written, names) for tool in desired.every_tool)
+    return (Subject(tool.as_called, names) for tool in desired.every_tool)
 
 
 def _declared_elsewhere(tree: SourceTree, config: Config, first: str, names: Sequence[str]) -> dict[str, set[Location]]:

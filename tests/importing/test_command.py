@@ -83,3 +83,38 @@ def test_only_a_name_is_listed_as_a_secret_to_create(project, token, is_shown):
     export = {"nodes": [api_tool("a", auth={"type": "bearer", "token": token})]}
     result = project.run("import", project.write("agent.json", json.dumps(export)))
     assert (token in result.text) == is_shown
+
+
+@pytest.mark.parametrize("options", [(), ("--copy",)])
+def test_the_model_is_not_asked_for_a_key_that_a_spec_lists_as_an_input(project, options):
+    key = {"name": "X-API-Key", "in": "header", "required": True}
+    spec = project.write("shop.json", json.dumps(SPEC | {"paths": {"/a": {"get": {"parameters": [key]}}}}))
+    result = project.run("import", spec, *options)
+    assert "X-API-Key: ${api_shop_com_x_api_key}" in written(project)["get_a.yaml"]
+    assert "TOOLSYNC_VAR_api_shop_com_x_api_key" in result.out
+    assert "it has no description" in result.out
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("tools.js", "const tools = [\n  {name: 'a', description: 'b: c'},\n];\nmodule.exports = tools;\n"),
+        ("tools.mjs", "export default []"),
+        ("tools.json", "// Ours.\nexport const tools: Tool[] = [{a: 1}];"),
+        ("tools.py", "TOOLS = [{'name': 'a'}]"),
+    ],
+)
+def test_source_code_is_told_that_it_is_no_json(project, name, text):
+    file = project.write(name, text)
+    project.declare({"name": "a", "from": {"openapi": f"../{name}", "operation": "a"}})
+    for result in (project.run("import", file), project.run("validate")):
+        assert (result.status, "source code, not JSON" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize("value", ["*/*", "*", "@me", "%20", "`a`", "> 5", "&"])
+def test_a_value_that_starts_with_a_sign_is_told_to_use_quotes(project, value):
+    head = "type: api_call\nname: a\ndescription: A.\nmethod: GET\nurl: https://a.example\nheaders:\n  Accept: "
+    project.write("tools.d/a.yaml", f"{head}{value}\ntimeout: 5000\n")
+    assert f"put quotes around a value that starts with '{value[0]}'" in project.run("validate").err
+    project.write("tools.d/a.yaml", f'{head}"{value}"\n')
+    assert project.run("validate").status == 0

@@ -1,4 +1,5 @@
 import pytest
+import yaml
 
 from controller.importing.curl import candidate
 
@@ -84,3 +85,80 @@ def test_the_command_writes_literal_data_and_no_credential(project):
     assert "$${x}" in written
     assert SECRET not in written + result.text
     assert "API_SHOP_COM_PASSWORD" in result.text
+
+
+@pytest.mark.parametrize(
+    ("command", "key", "value"),
+    [
+        (f'curl "{URL}?state=open^&n=2"', "url", f"{URL}?state=open&n=2"),
+        (f"curl {URL}?a=1^&b=^%^20", "url", f"{URL}?a=1&b=%20"),
+        (f'curl.exe ^"{URL}?a=1^&b=2^" ^\r\n  -H ^"accept: */*^" | more', "headers", {"accept": "*/*"}),
+        (
+            f'curl ^"{URL}^" --data-raw ^"^{{^\\^"a^\\^":^\\^"it\'s ^^ Ann\'s^\\^"^}}^"',
+            "requestBody",
+            '{"a":"it\'s ^ Ann\'s"}',
+        ),
+        (f'curl "{URL}" --data-raw "^{{^\\^"a^\\^":1^}}"', "requestBody", '{"a":1}'),
+        (f'curl "{URL}?a^&b" -d "{{""a"":""""}}"', "requestBody", '{"a":""}'),
+        (f'curl ^"{URL}^" -d ^"a^\n\nb C:^\\x^"', "requestBody", "a\nb C:\\x"),
+        (f'curl {URL} ^\n -d "{{\\"a\\":1}}"', "requestBody", '{"a":1}'),
+        (f"curl.exe {URL} `\n -d '{{\"a\":1}}'", "requestBody", '{"a":1}'),
+        (f"curl {URL} -d 'a=^&b=`c`'", "requestBody", "a=^&b=`c`"),
+        (f"curl '{URL}' -d \"re=^[a-z]\"", "requestBody", "re=^[a-z]"),
+        (f"curl {URL} -d 'it'\\''s'", "requestBody", "it's"),
+    ],
+)
+def test_a_windows_escape_is_undone_and_no_other_text(command, key, value):
+    assert candidate(command).fields[key] == value
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        '-d "{`"a`":1}"',
+        '-d "a`nb"',
+        "-d a=1`&b=2",
+        '-d "{""a"":1}"',
+        "-d 'it''s'",
+        "-d '{\\\"a\\\":1}'",
+        "`\n -d 'a=\\\"b\\\"'",
+        '--% -d "a"',
+        '-d "^[1^]"',
+        "-d a^|b",
+        '^\n -d "C:\\\\x"',
+        "^\n -d C:\\x",
+    ],
+)
+def test_an_escape_that_depends_on_the_shell_is_refused(words):
+    assert "Windows" in candidate(f"curl {URL} {words}").reason
+
+
+@pytest.mark.parametrize(
+    ("words", "auth"),
+    [
+        ("-H 'Authorization: Bearer {{token}}'", {"type": "bearer"}),
+        ("--oauth2-bearer {{t}}", {"type": "bearer"}),
+        ("-H 'Authorization: Basic {{x}}'", {"type": "basic"}),
+        ("-u {{user}}:{{password}}", {"type": "basic"}),
+        ("-H 'Authorization: {{x}}'", {"type": "api_key", "name": "Authorization"}),
+        ("-H 'X-API-Key: {{x}}'", {"type": "api_key", "name": "X-API-Key"}),
+        ("-H 'X-Shop: {{apiKey}}'", {"type": "api_key", "name": "X-Shop"}),
+        ("--url-query 'appid={{ api_key }}'", {"type": "api_key", "name": "appid", "location": "query"}),
+    ],
+)
+def test_a_placeholder_for_a_credential_becomes_auth(words, auth):
+    fields = candidate(f"curl {URL} {words}").fields
+    assert fields["auth"].items() >= auth.items()
+    assert (fields["url"], fields.keys() & {"llmParameters", "headers"}) == (URL, set())
+
+
+def test_one_that_auth_cannot_send_becomes_a_variable(project):
+    data = '{"client_secret": "{{s}}", "pin": "{{pin}}", "page_token": "{{page_token}}"}'
+    command = f"curl {URL}/bot{{{{token}}}}/x -H 'Authorization: Token {{{{t}}}}' --json '{data}'"
+    result = project.run("import", project.write("a.sh", command), "a")
+    manifest = yaml.safe_load((project.root / "tools.d/a.yaml").read_text())
+    assert [each["name"] for each in manifest["llmParameters"]] == ["pin", "page_token"]
+    assert manifest["url"] == URL + "/bot${api_shop_com_token}/x"
+    assert manifest["headers"]["Authorization"] == "Token ${api_shop_com_t}"
+    assert '"client_secret": "${api_shop_com_s}"' in manifest["requestBody"]
+    assert result.out.count("TOOLSYNC_VAR_") == 3

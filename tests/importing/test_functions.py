@@ -87,3 +87,15 @@ def test_the_command_writes_a_valid_manifest_and_lists_what_is_lost(project, def
     assert result.status == 0
     assert "  lost: the optional" in result.text
     assert project.run("validate").status == 0
+
+
+def test_a_missing_description_is_said():
+    (found,) = candidates({"name": "order", "description": " ", "parameters": SCHEMA})
+    assert "it has no description" in found.warnings[0]
+    assert "'size', 'count'" in found.warnings[1]
+
+
+@pytest.mark.parametrize(("header", "kind"), [("Authorization", "bearer"), ("X-Api-Key", "api_key")])
+def test_a_required_credential_without_a_value_becomes_auth(header, kind):
+    (found,) = candidates({**REQUEST, "headers": {"properties": {header: {"type": "string"}}, "required": [header]}})
+    assert (found.fields["auth"]["type"], list(found.fields["headers"])) == (kind, ["Content-Type"])

@@ -5,6 +5,7 @@ This is one test, so that a parallel run imports the SDK once. The SDK reports n
 
 import os
 import random
+import shutil
 from operator import attrgetter
 
 import httpx
@@ -13,6 +14,10 @@ import pytest
 from controller.sandbox.elevenlabs.settings import KNOWN_KEYS
 from tests.conformance.test_any_settings import elevenlabs_block
 from tests.conformance.test_gate import BETTER, GOOD, a_test, support
+from tests.importing.test_console import CLIENT, WEBHOOK
+from tests.importing.test_failures import bring, posting
+from tests.importing.test_nested import FUNCTION
+from tests.importing.test_nested import ORDER as ORDER_BODY
 from tests.platforms.elevenlabs.test_agent_tests import calls, mocks
 from tests.platforms.elevenlabs.test_settings import custom_model, transfers_to, whole, workflow
 from tests.sandbox.test_elevenlabs_settings import whole_agent
@@ -49,6 +54,25 @@ def test_the_sdk_agrees_with_the_stand_in_and_with_toolsync(elevenlabs, monkeypa
     with subtests.test("any tool of the SDK's types is pulled whole"):
         elevenlabs.platform.load(empty)
         assert round_trip(elevenlabs, monkeypatch, seed=0, count=16) == []
+    with subtests.test("what is imported in the vendor's form fits the SDK's types"):
+        elevenlabs.platform.load(empty)
+        check_what_is_imported(elevenlabs)
+
+
+def check_what_is_imported(world):
+    shutil.rmtree(world.root / "tools.d")
+    world.write("tools.d/none.yaml", "")
+    for document in (
+        posting(ORDER_BODY),
+        FUNCTION | {"name": "function"},
+        CLIENT | {"name": "saved"},
+        WEBHOOK | {"name": "hook"},
+    ):
+        assert bring(world, document, path=f"{document.get('name', 'shop')}.json").status == 0
+    assert world.apply().status == 0
+    assert len(world.tool_names()) == 4
+    for name in world.tool_names():
+        assert request_problems("POST", "/v1/convai/tools", {"tool_config": world.definition(name)}) == []
 
 
 def check_that_mistakes_are_found():

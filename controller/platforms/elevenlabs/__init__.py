@@ -11,9 +11,10 @@ from controller.documents.schema import Section, Text
 from controller.model.desired import Tool
 from controller.model.errors import Problem
 from controller.model.kinds import Kind
-from controller.model.values import Definition, dig, records
+from controller.model.values import Definition, as_mapping, dig, records
 from controller.platforms.base import LOOKED_UP, SECRET, TOOL, Platform, Translation
 from controller.platforms.elevenlabs.agent_tests import AGENT_TEST, calls_real_tools
+from controller.platforms.elevenlabs.console import from_console, is_from_console
 from controller.platforms.elevenlabs.exports import INDEXES, exported
 from controller.platforms.elevenlabs.portable import portable
 from controller.platforms.elevenlabs.settings import SETTINGS
@@ -42,6 +43,7 @@ class ElevenLabs(Platform):
     }
     tool_types: ClassVar = {each.name: each for each in (WEBHOOK, CLIENT)}
     translates = frozenset({"api_call", "client_tool"})
+    nests = True
     # A secret is the whole value of a header.
     secret_forms: ClassVar = {BEARER_SUFFIX: "Bearer "}
     takes_any_secret_name = True
@@ -84,4 +86,9 @@ class ElevenLabs(Platform):
         rows = records(next(each for each in places if isinstance(each, list)))
         tools = records([row.get("tool_config", row) for row in rows])
         is_ours = any("tool_config" in row or str(row.get("type")) in self.tool_types for row in rows)
-        return list(tools) if is_ours else None
+        return list(map(from_console, tools)) if is_ours else None
+
+    def other_form(self, entry: Definition) -> str | None:
+        tool = as_mapping(entry.get("tool_config", entry))
+        is_saved = str(tool.get("type")) in self.tool_types and is_from_console(tool)
+        return "a tool saved from the JSON editor of ElevenLabs' console" if is_saved else None

@@ -8,6 +8,7 @@ from typing import Any
 
 from controller.model.values import MAX_DEPTH, Definition, as_mapping, dig, dotted, records
 from controller.platforms.elevenlabs.agent_tests import AGENT_TEST, is_folder
+from controller.platforms.elevenlabs.console import from_console
 from controller.platforms.elevenlabs.settings import SETTINGS
 from controller.platforms.files import Exported, Index
 
@@ -43,7 +44,7 @@ def exported(kind: str, data: Any) -> Exported | None:
     if any(re.fullmatch(r"[a-z]+[A-Z]\w*", str(key)) for key in keys):
         return Exported(kind, name, reason=_CAMEL_CASE)
     if kind == "tool":
-        return Exported(kind, name, body)
+        return Exported(kind, name, from_console(body))
     if kind == "test":
         return _test(name, deepcopy(body))
     if reason := _obstacle(body):
@@ -111,7 +112,7 @@ def _agent(name: str, agent: Definition) -> Exported:
         SETTINGS.writable({key: value for key, value in agent.items() if key in _WRITTEN}),
         prompt=prompt.get("prompt") or "",
         tool_ids=prompt.get("tool_ids") or () if prompt.keys() & {"tool_ids", "tools"} else None,
-        tools=[each for each in tools if each.get("type") != "system"],
+        tools=[from_console(each) for each in tools if each.get("type") != "system"],
         test_ids=None if attached is None else [each["test_id"] for each in attached if not is_folder(each)],
         lost=lost,
     )

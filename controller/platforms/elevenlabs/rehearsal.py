@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote_plus
 
-from controller.model.values import EMPTY, Definition, as_text, dig, records
+from controller.model.values import Definition, as_text, dig, records
 from controller.platforms.elevenlabs.arguments import as_one_object
 from controller.platforms.elevenlabs.schema import DEFAULT_SECONDS, LITERAL_TYPES, kind_of
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, FORM
 from controller.tool_types.rehearsing import Rehearsal
+
+# An empty array is a constant like any other.
+_UNSET = (None, "")
 
 
 def rehearsal(config: Definition, arguments: Mapping[str, Any], variables: Mapping[str, Any]) -> Rehearsal:
@@ -51,7 +54,7 @@ def rehearsal(config: Definition, arguments: Mapping[str, Any], variables: Mappi
 def _is_fixed(schema: Definition) -> bool:
     """Tell whether a value comes from anywhere but the model."""
     sources = ("dynamic_variable", "is_system_provided", "is_omitted")
-    return any(map(schema.get, sources)) or schema.get("constant_value") not in EMPTY
+    return any(map(schema.get, sources)) or schema.get("constant_value") not in _UNSET
 
 
 def _asked(schema: Definition) -> Definition:
@@ -108,7 +111,7 @@ class _Template:
                 schema = branch
         if schema.get("is_omitted"):
             return None
-        if schema.get("constant_value") not in EMPTY:
+        if schema.get("constant_value") not in _UNSET:
             return json.dumps(schema["constant_value"], ensure_ascii=False)
         if not _is_fixed(schema) and schema.get("properties"):
             text = self.json(schema, given)
@@ -122,7 +125,7 @@ class _Template:
     def _text(self, key: str, schema: Definition, given: Any) -> str | None:
         if schema.get("is_omitted"):
             return None
-        if schema.get("constant_value") not in EMPTY:
+        if schema.get("constant_value") not in _UNSET:
             return as_text(schema["constant_value"])
         if _is_fixed(schema):
             return f"{{{{{schema.get('dynamic_variable') or key}}}}}"

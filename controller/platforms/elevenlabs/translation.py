@@ -17,6 +17,7 @@ from controller.model.numerals import is_padded
 from controller.model.tool_shape import WITHHELD
 from controller.model.values import MAX_DEPTH, Definition, FieldPath, comparable, dig
 from controller.platforms.base import Translation
+from controller.platforms.elevenlabs.nested import constant_array, nested_property
 from controller.redaction.scrubbing import quoted
 from controller.tool_types.api_body import PLACEHOLDER, body_data, repeats_a_key, unquoted_name
 from controller.tool_types.api_lint import SYSTEM_VARIABLES
@@ -69,6 +70,8 @@ class _Translator:
         self._problems = problems
         self._type = "webhook" if tool.type == "api_call" else "client"
         self._parameters = {each["name"]: each for each in self._given["llmParameters"]}
+        self._derived = written.derived
+        self._nested = written.derived.schemas if written.derived else {}
         self._placed: set[str] = set()
         self._keys_in_url: list[str] = []
 
@@ -111,7 +114,7 @@ class _Translator:
         return seconds
 
     def _client(self) -> Definition:
-        slots = {name: _parameter_slot(each) for name, each in self._parameters.items()}
+        slots = {name: self._placeholder(("llmParameters",), name, name) for name in self._parameters}
         return {
             "response_timeout_secs": self._seconds("timeoutMs", 1),
             "expects_response": self._given["expectsResponse"],
@@ -156,6 +159,8 @@ class _Translator:
         return SYSTEM_EQUALS.get(name, name)
 
     def _placeholder(self, place: FieldPath, name: str, key: str, *, as_text: bool = False) -> _Slot:
+        if name in self._nested and name not in self._placed:
+            return self._nested_slot(place, name, key)
         if name not in self._parameters:
             return {"type": "string", "dynamic_variable": self._variable(place, name)}, True
         if name in self._placed:
@@ -167,6 +172,14 @@ class _Translator:
         self._placed.add(name)
         literal, required = _parameter_slot(self._parameters[name])
         return {**literal, "type": "string"} if as_text else literal, required
+
+    def _nested_slot(self, place: FieldPath, name: str, key: str) -> _Slot:
+        """The manifest's own `llmParameters` can describe such a parameter, and make it optional."""
+        self._placed.add(name)
+        schema = nested_property(self._nested[name], key, lambda inner, value: self._slot(place, inner, value)[0])
+        if name not in self._parameters or "dynamic_variable" in schema:
+            return schema, True
+        return {**schema, "description": self._parameters[name]["description"]}, self._parameters[name]["required"]
 
     def _slot(self, place: FieldPath, key: str, value: Any, *, in_json: bool = False, depth: int = 0) -> _Slot:
         label = f"the value of {quoted(key, 'a key on this line')}"
@@ -180,6 +193,11 @@ class _Translator:
             return _object(slots), not slots or any(required for _, required in slots.values())
         elif isinstance(value, dict):
             self._refuse(place, "the body is nested too deeply to be translated", "flatten it")
+        elif isinstance(value, list) and self._derived:
+            if constant := constant_array(value):
+                return constant, True
+            remedy = "give it constants under 'fixed'; on ElevenLabs alone, it can also be asked or be one {{variable}}"
+            self._refuse(place, f"{label} is an array that holds a placeholder or a null", remedy)
         elif isinstance(value, list):
             self._refuse(place, f"{label} is an array, which cannot be translated", "send single values")
         elif value is None or value == "":
@@ -203,7 +221,7 @@ class _Translator:
             value = comparable(float(value))
         return {"type": _CONSTANT_TYPES[type(value)], "constant_value": value}
 
-    def _pairs(self, pairs: Iterable[tuple[FieldPath, str, str]]) -> dict[str, _Slot]:
+    def _pairs(self, pairs: Iterable[tuple[FieldPath, str, Any]]) -> dict[str, _Slot]:
         slots: dict[str, _Slot] = {}
         for place, key, value in pairs:
             if key in slots:
@@ -241,7 +259,7 @@ class _Translator:
         listed = [(("queryParams", index), row["key"], row["value"]) for index, row in rows]
         own = self._decoded("url", in_url)
         self._keys_in_url = [key for _, key, _ in own]
-        slots = self._pairs([*own, *listed])
+        slots = self._pairs(_with_arrays([*own, *listed]) if self._derived else [*own, *listed])
         return _members(slots) if slots else None
 
     def _body(self) -> Definition:
@@ -276,7 +294,10 @@ class _Translator:
                 self._refuse(place, "a header's name cannot hold a placeholder", "give it a fixed name")
             elif whole and whole["name"] in self._parameters:
                 cause = f"the model cannot fill in the header {quoted(name)}"
-                self._refuse(place, cause, "move the parameter to the path, the query or the body")
+                remedy = "move the parameter to the path, the query or the body"
+                if self._derived and (spelling := self._derived.inputs.get(whole["name"])):
+                    remedy = f"put '{spelling}' under 'fixed', with a constant or a {{{{variable}}}}"
+                self._refuse(place, cause, remedy)
             elif whole:
                 headers[name] = {"variable_name": self._variable(place, whole["name"])}
             elif PLACEHOLDER.search(value):
@@ -334,6 +355,14 @@ class _Translator:
             keys = [f"{_QUERY}.properties.{key}" for key in self._keys_in_url]
             return (*_PATHS[field], *(keys if self._given["queryParams"] else [_QUERY]))
         return _PATHS.get(field, ())
+
+
+def _with_arrays(pairs: Iterable[tuple[FieldPath, str, str]]) -> list[tuple[FieldPath, str, Any]]:
+    """Return a query with the values of each repeated key as one list."""
+    found: dict[str, tuple[FieldPath, list[str]]] = {}
+    for place, key, value in pairs:
+        found.setdefault(key, (place, []))[1].append(value)
+    return [(place, key, values if values[1:] else values[0]) for key, (place, values) in found.items()]
 
 
 def _parameter_slot(parameter: Definition) -> _Slot:
