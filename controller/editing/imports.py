@@ -105,7 +105,7 @@ class Importer:
         pairs = zip(candidates, tools, strict=True)
         results = [replace(self._prepare(each, tool, variables), kind=each.kind) for each, tool in pairs]
         for result, candidate in zip(results, candidates, strict=True):
-            if result.reason and re.search("'(?:fixed|inputs|auth|environments)'", result.reason):
+            if result.reason and re.search("'(?:fixed|inputs|auth|environments|requestBody)[':]", result.reason):
                 result.reason += candidate.hint
         return results
 

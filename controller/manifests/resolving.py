@@ -33,8 +33,8 @@ from controller.model.errors import InvalidInput, Location, Problem, refuse
 from controller.model.links import Link, links_in, renamed_links
 from controller.model.values import as_mapping
 from controller.platforms import is_platform, platform_named, platform_of
-from controller.tool_types.base import NO_SECRET_NAME
 from controller.platforms.base import Platform
+from controller.tool_types.base import NO_SECRET_NAME
 from controller.tool_types.loading import Loadable
 from controller.tool_types.manifest import Manifest, ToolManifest
 

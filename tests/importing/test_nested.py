@@ -232,3 +232,10 @@ def test_the_remedy_for_a_required_header_works(world, schema):
 def test_what_the_vendor_cannot_hold_either_is_refused(world, schema, cause):
     result = bring(world, posting(schema))
     assert (result.status, cause in result.out) == (1, True)
+
+
+def test_the_remedy_for_a_body_that_the_vendor_cannot_send_works(world):
+    result = bring(world, spec({"/a": {"delete": operation(body=ORDER)}}))
+    keys = [re.search(pattern, result.out)[1] for pattern in ("write '(requestBody: null)'", "`(from: .*)`")]
+    world.write("tools.d/call.yaml", "\n".join(["name: call", *keys]))
+    assert live_body(world) is None

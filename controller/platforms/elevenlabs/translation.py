@@ -271,7 +271,10 @@ class _Translator:
             return {"request_body_schema": _object({}), **content_type} if method in ("POST", "PUT", "PATCH") else {}
         data = body_data(text)
         if method in ("GET", "DELETE"):
-            self._refuse(place, f"a {method} request cannot have a body", "move its values to 'queryParams'")
+            remedy = "move its values to 'queryParams'"
+            if self._derived:
+                remedy = "write 'requestBody: null' if the API works without one"
+            self._refuse(place, f"a {method} request cannot have a body", remedy)
         elif isinstance(data, dict) and repeats_a_key(text):
             self._refuse(place, "a key of the body cannot be sent twice", "keep one")
         elif isinstance(data, dict) and (not media_type or media_type.endswith(("/json", "+json"))):
