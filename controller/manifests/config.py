@@ -232,7 +232,7 @@ def _with_shared_settings(environment: Environment, file: ConfigFile, node: Mapp
 
 
 def _default_environment() -> Environment:
-    return Environment(platform_named(DEFAULT_PLATFORM), project={"default": (DEFAULT_PLATFORM, False)})
+    return Environment(platform_named(DEFAULT_PLATFORM))
 
 
 def _platform_of(section: Any, location: Location) -> Platform:

@@ -36,7 +36,7 @@ class Environment:
     plain_values: frozenset[str] = frozenset()
     location: Location = field(default=Location(CONFIG_FILE))
     # For each of the project's environments, by name: its platform's name, and whether it is a sandbox.
-    project: Mapping[str, tuple[str, bool]] = field(default_factory=dict)
+    project: Mapping[str, tuple[str, bool]] = field(default_factory=dict, compare=False)
 
     @property
     def api_key_variable(self) -> str:
