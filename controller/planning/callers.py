@@ -207,6 +207,8 @@ def _handovers(plan: Plan, situation: Situation) -> list[tuple[str, str]]:
 
     One starts to use a variable or stops setting it, and the other starts to set it or stops using it.
     """
+    if not plan.observed.agents:
+        return []
     updates = [each for each in among(plan.actions, Write) if each.status == "pending" and each.kind == "tool"]
     opened, closed = defaultdict(set), defaultdict(set)
     for write in updates:
