@@ -12,6 +12,7 @@ from typer.main import get_command
 
 from controller.cli.main import build_app
 from controller.http.pacing import Clock
+from controller.manifests.schemas import manifest_schema
 from controller.model.errors import Interrupted
 from controller.sandbox.atoms.platform import AtomsPlatform
 from controller.sandbox.elevenlabs.platform import ElevenLabsPlatform
@@ -40,13 +41,14 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def parsers_built_once():
-    """A command's parser holds no state, and building it is a quarter of a run in this process."""
+def built_once():
+    """A command's parser and the editor's schema are the same for every run, and cost more than most runs do."""
     parser = cache(lambda commands: get_command(build_app(commands)))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
             "controller.cli.main.build_app", lambda commands=None: parser(tuple(commands)) if commands else build_app()
         )
+        patch.setattr("controller.cli.init.manifest_schema", cache(manifest_schema))
         yield
 
 

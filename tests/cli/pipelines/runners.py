@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import yaml
 
 from tests.cli.pipelines.forge import TOKEN
+from tests.cli.pipelines.shell import HAND_OVER, bash
 from tests.support.world import COMMAND, KEY, Result
 
 # actionlint 1.7.12 is older than this key.
@@ -25,7 +25,7 @@ class Runner:
         self.stored = {}  # by environment, the secrets that the host keeps for it
         self.programs = scratch / "bin"
         self.programs.mkdir()
-        self._program("toolsync", f'exec {shlex.join(COMMAND)} "$@"')
+        self._program("toolsync", HAND_OVER)
         self._program("python3", f'exec {shlex.quote(sys.executable)} "$@"')
         self._program("apt-get", "true")  # a test installs nothing, even on a machine without node
         self._program("pip", f'echo "$* key=$SMALLEST_API_KEY" > {shlex.quote(str(scratch / "pip-call"))}')
@@ -40,6 +40,10 @@ class Runner:
         self.repository.git("clone", ".", temporary / "clone")
         self.repository.git("-C", temporary / "clone", "checkout", "--detach", commit)
         return self._job(job, commit, temporary)
+
+    def start_processes(self):
+        """Give each call of toolsync a process of its own, as the host does."""
+        self._program("toolsync", f'exec {shlex.join(COMMAND)} "$@"')
 
     def record_calls(self):
         """Replace toolsync with a program that prints its arguments and its keys, each ended by a NUL."""
@@ -62,9 +66,7 @@ class Runner:
             **{name: os.environ[name] for name in ("SMALLEST_BASE_URL", "GIT_CONFIG_GLOBAL")},
             **variables,
         }
-        command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script]
-        done = subprocess.run(command, cwd=temporary / "clone", env=env, capture_output=True, text=True, timeout=90)
-        return Result(done.returncode, done.stdout, done.stderr)
+        return bash(script, temporary / "clone", env, temporary)
 
 
 class GitHub(Runner):
