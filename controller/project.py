@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -15,6 +14,7 @@ from controller.model.codes import CODES
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER
 from controller.model.environment import Config, Environment, Policy
 from controller.model.errors import SetupError, did_you_mean
+from controller.model.frozen import frozen
 from controller.model.public import PublicPlan, RemoteRun
 from controller.model.views import ListedTool
 from controller.planning.listing import listed_tools
@@ -158,7 +158,7 @@ class Project:
         return Policy(self._snapshot.environment, allow_deletes, frozenset(names), frozenset(codes), normalized(only))
 
 
-@dataclass(frozen=True)
+@frozen()
 class Checkout:
     """A project's directory and configuration, before an environment is chosen."""
 

@@ -4,7 +4,6 @@ import json
 import signal
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NamedTuple, NoReturn
 
@@ -27,6 +26,7 @@ from controller.cli.output import (
     warn_of_idle_flags,
 )
 from controller.model.errors import SetupError, Superseded
+from controller.model.frozen import frozen
 from controller.model.public import PlanChanged, PublicPlan
 from controller.model.values import records
 from controller.planning.selection import normalized
@@ -191,7 +191,7 @@ class SavedAction(NamedTuple):
     blocked_by: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen()
 class SavedPlan:
     """The fields that are read from a saved JSON plan. `apply` always plans afresh, and compares the digest."""
 

@@ -4,7 +4,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from enum import StrEnum
 from importlib.resources import files
 from pathlib import Path
@@ -15,6 +14,7 @@ from controller.manifests.config import choose_environment
 from controller.manifests.needs import Needs, needs_of
 from controller.model.environment import Config, Environment
 from controller.model.errors import SetupError, SourceError
+from controller.model.frozen import frozen
 from controller.sources.directory import Directory
 from controller.sources.git import git
 
@@ -56,7 +56,7 @@ _BACKUP_LIMITS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen()
 class Pipeline:
     host: Host
     repository: Path

@@ -1,11 +1,12 @@
 """Describes one action for the daemon's page: what it is, and how the two sides differ."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
 from rapidfuzz.distance import Postfix, Prefix
 
+from controller.model.frozen import frozen
 from controller.model.public import PublicAction, PublicChange
 from controller.reports.diffs import Sign, line_changes, readable, reference_moves, word_changes
 from controller.reports.phrases import PAST, change_remarks, entry_text, pair_text, remarks
@@ -17,20 +18,20 @@ _LONGEST_PIECE = 1500
 Piece = tuple[bool, str]  # whether the other side lacks this text, and the text
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Line:
     sign: Sign  # "-" is the platform's side, and "+" the project's
     pieces: tuple[Piece, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Field:
     path: str
     remarks: tuple[str, ...]
     lines: tuple[Line, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Card:
     action: PublicAction  # without its changes, which may be too large to keep
     state: str

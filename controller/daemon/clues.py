@@ -10,6 +10,7 @@ from datetime import datetime
 from controller.model.changes import describe
 from controller.model.desired import Desired
 from controller.model.environment import Policy
+from controller.model.frozen import frozen
 from controller.model.intended import intended
 from controller.model.plan import Plan, Publish, Write, among
 from controller.model.public import PublicAction, PublicChange
@@ -27,7 +28,7 @@ from controller.redaction.prose import credentials_in_prose
 _PLAIN = re.compile(r"[\w .:/-]{1,200}")
 
 
-@dataclass(frozen=True)
+@frozen()
 class ConsoleRename:
     old: str
     new: str
@@ -35,7 +36,7 @@ class ConsoleRename:
     changes: tuple[PublicChange, ...]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Clues:
     variables: tuple[tuple[str, str | None], ...] = ()  # with None for a value that may be secret
     renames: tuple[ConsoleRename, ...] = ()

@@ -1,13 +1,14 @@
 """The rows of the page's history: the record of deploys, and the latest passes that ended in trouble."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from controller.daemon.cards import Card, card_of, state_of
 from controller.daemon.passes import Result, by_urgency, result_of
 from controller.daemon.uncommitted import without_blame
+from controller.model.frozen import frozen
 from controller.model.public import PublicAction, PublicPlan
 from controller.model.views import Deployment
 from controller.reconcile.record import Entry
@@ -19,7 +20,7 @@ _NAMES_OF_AN_EVENT = 200
 _DIFF_CHARACTERS = 4000
 
 
-@dataclass(frozen=True)
+@frozen()
 class Event:
     deployment: Deployment  # without its actions, which may be too large to keep
     result: Result
@@ -45,7 +46,7 @@ class Event:
         }
 
 
-@dataclass(frozen=True)
+@frozen()
 class Outline:
     """What is kept in memory of one entry of the record."""
 

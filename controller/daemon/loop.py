@@ -6,7 +6,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from controller.manifests.config import choose_environment, load_config
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER, Desired, SourceTree
 from controller.model.environment import Environment
 from controller.model.errors import Interrupted, InvalidInput, SetupError, SourceError, ToolsyncError, Unavailable
+from controller.model.frozen import frozen
 from controller.planning.public import inventory, redact, unread_agents
 from controller.reconcile.source import Selection, Snapshot, Source
 
@@ -36,7 +37,7 @@ class CannotStart(SetupError):
     """The daemon was started with a wrong environment or without its key, which waiting does not mend."""
 
 
-@dataclass(frozen=True)
+@frozen()
 class CheckedSelection(Selection):
     """Checks the environment and its key against the first toolsync.yaml that can be read.
 

@@ -5,12 +5,12 @@ import json
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from controller.daemon.passes import PassRecord
 from controller.http.wire import Wire, checked_address
 from controller.model.errors import Deferred, ToolsyncError, some
+from controller.model.frozen import frozen
 from controller.model.public import PublicAction, PublicPlan
 from controller.reports.escaping import safe_line
 from controller.reports.phrases import PAST
@@ -58,7 +58,7 @@ def _log_plan(plan: PublicPlan) -> None:
         log.info("%s", plan.note, extra={"fields": {"event": "note"}})
 
 
-@dataclass(frozen=True)
+@frozen()
 class Notice:
     event: str  # applied, drifted, failed, recovered or fight
     lines: tuple[str, ...]

@@ -4,7 +4,7 @@ import secrets
 import shlex
 import zlib
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from controller.daemon.passes import PassRecord, by_urgency
 from controller.daemon.remedies import Decision, decisions, shell_name, steps, with_variables
 from controller.daemon.status import StatusBoard
 from controller.model.errors import count, some
+from controller.model.frozen import frozen
 from controller.model.public import Holding, PublicAction
 from controller.planning.origin import HOLD_ADVICE
 from controller.reports.escaping import visible
@@ -31,7 +32,7 @@ _CAUSES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen()
 class Verdict:
     tone: str  # good, warn, bad or unknown
     label: str  # for the tab's title
@@ -40,7 +41,7 @@ class Verdict:
     cause: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen()
 class Row:
     holding: Holding
     status: str

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime
 from typing import Literal
 
@@ -11,6 +11,7 @@ from controller.daemon.uncommitted import UncommittedWrites
 from controller.http.pacing import Clock
 from controller.model.environment import Policy
 from controller.model.errors import SourceChanged, Superseded
+from controller.model.frozen import frozen
 from controller.model.plan import Action, History, Plan, Publish, among
 from controller.model.public import Holding, PublicAction, PublicPlan
 from controller.planning.credentials import new_hosts
@@ -48,7 +49,7 @@ def by_urgency(actions: Iterable[PublicAction]) -> list[PublicAction]:
     return sorted(actions, key=lambda action: order.index(action.status))
 
 
-@dataclass(frozen=True)
+@frozen()
 class PassRecord:
     """The result of one pass. It holds no credential."""
 
@@ -74,7 +75,7 @@ class PassRecord:
         return summary(self.plan) if self.plan else self.error or ""
 
 
-@dataclass(frozen=True)
+@frozen()
 class Activity:
     """What the daemon is doing: running a pass that began at a time, or waiting for one that is due then."""
 

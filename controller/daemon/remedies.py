@@ -3,10 +3,11 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from controller.daemon.clues import Clues, ConsoleRename
 from controller.daemon.passes import PassRecord, by_urgency
+from controller.model.frozen import frozen
 from controller.model.public import PublicAction
 from controller.planning.origin import HOLD_ADVICE
 from controller.reports.diffs import reference_moves
@@ -14,7 +15,7 @@ from controller.reports.diffs import reference_moves
 _LIFTING_FLAG = re.compile(r"--overwrite|--accept|--allow-deletes")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Decision:
     action: PublicAction  # for a console rename, one that stands for all its parts
     parts: tuple[PublicAction, ...]

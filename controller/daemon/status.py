@@ -1,7 +1,7 @@
 """What the daemon shows of itself: its status, its history, and its Prometheus metrics."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import Any, get_args
@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from controller.daemon.history import MOST_DEPLOYS, Event, Outline, deploys, event_of, finds, outlines
 from controller.daemon.passes import Activity, PassRecord, Result
 from controller.http.api import Traffic
+from controller.model.frozen import frozen
 from controller.model.views import Deployment
 from controller.reconcile.record import entries
 from controller.reconcile.workspace import Workspace
@@ -22,7 +23,7 @@ _PASSES_KEPT = 20
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
 
 
-@dataclass(frozen=True)
+@frozen()
 class PassSummary:
     started_at: datetime
     seconds: float
@@ -33,7 +34,7 @@ class PassSummary:
     times: int = 1  # passes in a row that went alike
 
 
-@dataclass(frozen=True)
+@frozen()
 class Status:
     mode: str
     last: PassRecord | None = None

@@ -3,17 +3,18 @@
 import posixpath
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from controller.documents.parsing import MappingNode, line_at, located
 from controller.model.desired import MANIFEST_SUFFIXES, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem, refuse
+from controller.model.frozen import frozen
 from controller.model.values import Definition
 
 _FILE_NAME = re.compile(r".{1,200}\.\w{1,10}")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Derived:
     """What a spec says of a tool's parameters, beyond the portable keys."""
 
@@ -22,7 +23,7 @@ class Derived:
     platform: str | None = None  # the one in whose own form alone the tool can be had
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Document:
     path: str
     node: MappingNode
@@ -35,7 +36,7 @@ class Document:
         return located(self.path, line_at(self.node, place))
 
 
-@dataclass(frozen=True)
+@frozen()
 class MemoryTree:
     """Manifest files in memory, so that a change can be loaded before it is written."""
 

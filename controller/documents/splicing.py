@@ -11,6 +11,7 @@ from controller.documents.composing import Composer, OpenNode
 from controller.documents.parsing import NULLS
 from controller.documents.variables import escape, has_variable
 from controller.documents.writing import Verbatim, escaped, to_inline, to_yaml
+from controller.model.frozen import frozen
 from controller.model.numerals import json_text
 from controller.model.values import ABSENT
 
@@ -57,7 +58,7 @@ class Region:
         return self.kind == "scalar" and not self.style and self.text in NULLS
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Member:
     """A key with its value, or an item of a list."""
 
@@ -136,7 +137,7 @@ class Unsafe(Exception):
     """Raised when an edit would lose something, or would change more than its own field."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Splice:
     start: int
     end: int
@@ -144,7 +145,7 @@ class Splice:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class _Addition:
     position: int  # the index of the entry that it goes before
     value: Any

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -21,13 +20,14 @@ from controller.manifests.translating import without_keys
 from controller.model.desired import MAIN_LIST, Agent, External, Secret, Tool, playbook_list
 from controller.model.environment import Config, Environment
 from controller.model.errors import Problem
+from controller.model.frozen import frozen
 from controller.model.values import one_or_many
 from controller.redaction.looks import telling_spans
 
 Item = TypeVar("Item")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Manifest(Generic[Item]):
     """Something that is declared, with the text that declares it."""
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -25,6 +25,7 @@ from controller.manifests.revising import Edit, ManifestEdits, combined, revise
 from controller.model.desired import CONFIG_FILE, MANIFEST_FOLDER
 from controller.model.environment import Config, Environment
 from controller.model.errors import some
+from controller.model.frozen import frozen
 from controller.model.observed import RemoteTool
 from controller.model.public import PublicChange
 from controller.model.values import ABSENT, dig
@@ -35,7 +36,7 @@ from controller.sources.directory import Directory
 NoteVerb = Literal["created", "updated", "pinned", "limited", "kept", "left", "skipped"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Note:
     verb: NoteVerb
     subject: str
@@ -44,7 +45,7 @@ class Note:
     changes: tuple[PublicChange, ...] = ()  # from the manifest's value to the platform's
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Text:
     """The text for a file that a manifest names, such as its code or a prompt."""
 

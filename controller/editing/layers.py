@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from controller.documents.variables import has_variable, variables_in, with_stan
 from controller.documents.writing import Verbatim
 from controller.manifests.deriving import REQUEST_KEYS
 from controller.manifests.revising import Edit
+from controller.model.frozen import frozen
 from controller.model.links import mapped
 from controller.model.numerals import json_text
 from controller.model.values import ABSENT, as_mapping, origin_of
@@ -23,7 +24,7 @@ Place = tuple[str, ...]
 _LISTS = ("toolRefs", "playbooks")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Layers:
     """One manifest in one environment, before variables are filled in."""
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,6 +27,7 @@ from controller.importing.operations import derive, fitted, shortened, tool_name
 from controller.importing.spec import Operation, Refused, Spec
 from controller.model.environment import Config
 from controller.model.errors import Problem, some
+from controller.model.frozen import frozen
 from controller.model.observed import RemoteTool
 from controller.model.values import Definition
 from controller.platforms.base import Platform
@@ -35,7 +36,7 @@ from controller.tool_types.loading import Loadable
 from controller.tool_types.pulling import Pullable
 
 
-@dataclass(frozen=True)
+@frozen()
 class Offer:
     """A tool that a file holds. It is worked out only if it is asked for."""
 
@@ -49,7 +50,7 @@ def offered(candidate: Candidate) -> Offer:
     return Offer(candidate.name, lambda: candidate)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Server:
     given: str  # as typed, perhaps with a ${variable}
     filled: str

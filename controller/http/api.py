@@ -29,6 +29,7 @@ from controller.model.errors import (
     UnexpectedAnswer,
     UnknownOutcome,
 )
+from controller.model.frozen import frozen
 from controller.model.values import dig, one_or_many
 from controller.redaction.scrubbing import scrub_echo
 
@@ -51,7 +52,7 @@ class Traffic:
             self.by_status[status] += 1
 
 
-@dataclass(frozen=True)
+@frozen()
 class Connection:
     """What any platform's client needs to reach it."""
 

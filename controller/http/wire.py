@@ -5,7 +5,6 @@ import threading
 import urllib.request
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from ipaddress import ip_address
 from ssl import PROTOCOL_TLS_CLIENT, SSLCertVerificationError, SSLContext
@@ -14,6 +13,7 @@ from typing import Any
 import httpx
 
 from controller.model.errors import Deferred, SetupError, UnexpectedAnswer, UnknownOutcome, UntrustedCertificate
+from controller.model.frozen import frozen
 from controller.model.release import __version__
 
 MAX_ANSWER_BYTES = 256 * 2**20
@@ -21,7 +21,7 @@ _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 _CERTIFICATE_REMEDY = "if a proxy or a private authority signs it, set SSL_CERT_FILE to that authority's PEM file"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Answer:
     status: int
     headers: Mapping[str, str]

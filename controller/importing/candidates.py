@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 from urllib.parse import unquote
 
@@ -11,6 +11,7 @@ from controller.documents.files import Derived
 from controller.documents.variables import STAND_IN, stand_in
 from controller.importing.servers import api_key, basic, bearer, secret_prefix
 from controller.importing.spec import Node, Operation, Refused, Spec
+from controller.model.frozen import frozen
 from controller.model.values import Definition
 from controller.redaction.names import is_literal
 from controller.tool_types.api_schema import AUTH_SECRET_FIELD
@@ -26,7 +27,7 @@ _API_KEY = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen()
 class Candidate:
     """One tool of a foreign file, or one test or agent.
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 from controller.documents.parsing import free_form, parse
@@ -12,13 +12,14 @@ from controller.documents.text import decode, to_text
 from controller.importing.functions import entries
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES
 from controller.model.errors import InvalidInput, Location, Problem, TooLarge
+from controller.model.frozen import frozen
 from controller.model.values import dig, one_or_many, records
 from controller.platforms import every_platform
 from controller.platforms.base import Platform
 from controller.platforms.files import Wrapper
 
 
-@dataclass(frozen=True)
+@frozen()
 class Format:
     kind: Literal["spec", "functions", "export", "agent", "test", "folder", "curl"]
     title: str

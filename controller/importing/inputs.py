@@ -11,6 +11,7 @@ from controller.documents.parsing import Bare
 from controller.importing.schemas import BY_HAND, MOST_PARAMETERS, InputShape, Schemas, TooComplex, prose, text_of
 from controller.importing.spec import Node, Refused
 from controller.model.errors import did_you_mean, some
+from controller.model.frozen import frozen
 from controller.model.numerals import Numeral, number
 from controller.model.values import as_mapping, one_or_many
 from controller.tool_types.api_body import PLACEHOLDER
@@ -23,7 +24,7 @@ _KIND_OF = {bool: "boolean", int: "number", float: "number", Numeral: "number", 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,99})?(?:[eE][+-]?[0-9]{1,2})?")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Input:
     """A parameter of the path, the query or the headers, a cookie, or the whole body."""
 
@@ -35,7 +36,7 @@ class Input:
     repeats: bool = False  # whether it is in the query, where an array repeats its key
 
 
-@dataclass(frozen=True)
+@frozen()
 class Asked:
     """A value that the model fills in."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from hashlib import sha256
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -16,6 +16,7 @@ from controller.importing.schemas import BY_HAND, Schemas, parameter, parameter_
 from controller.importing.servers import auth_of, base_url, bearer, secret_prefix
 from controller.importing.spec import Node, Operation, Refused
 from controller.model.errors import some
+from controller.model.frozen import frozen
 from controller.model.values import map_scalars, one_or_many
 from controller.platforms.base import Platform
 from controller.tool_types.api_body import PLACEHOLDER, body_text, json_fault
@@ -41,7 +42,7 @@ class Caution(NamedTuple):
     remedy: str
 
 
-@dataclass(frozen=True)
+@frozen()
 class DerivedTool:
     fields: Node  # a manifest's keys without `name`; a ${x} in them is literal text
     warnings: list[Caution]

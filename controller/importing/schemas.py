@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from controller.importing.spec import Node, Refused, Spec, schema_name
+from controller.model.frozen import frozen
 from controller.model.numerals import json_text
 from controller.model.values import as_mapping, one_or_many
 
@@ -26,7 +27,7 @@ class TooComplex(Refused):
     """The work allowed for one tool is used up, so no other branch is worth a try."""
 
 
-@dataclass(frozen=True)
+@frozen()
 class InputShape:
     """A schema with its allOf merged, and one branch of each union chosen."""
 

@@ -1,19 +1,19 @@
 """Finds the values that an environment needs from outside the repository."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 from controller.manifests.loading import load_one
 from controller.model.desired import SourceTree
 from controller.model.environment import Config, Environment
 from controller.model.errors import InvalidInput, Location
+from controller.model.frozen import frozen
 from controller.planning.testing import tests_of
 
 # Tried in order, until a variable's field takes one.
 _STAND_INS = ("https://stand-in.invalid", "stand-in", "5000", "1", "true", "POST")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Needs:
     secrets: list[str]  # their variables
     stand_ins: dict[str, str]  # for each variable that toolsync.yaml does not give, a value that passes validation

@@ -6,7 +6,7 @@ accounts. A new way to write a manifest therefore needs adding only here.
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 
 from controller.documents.files import Derived, Document
@@ -30,6 +30,7 @@ from controller.manifests.translating import translated, without_keys
 from controller.model.desired import TEST_REFS, Agent, Desired, External, Secret, SourceTree, Tool, is_plain_secret_name
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, Location, Problem, refuse
+from controller.model.frozen import frozen
 from controller.model.links import Link, links_in, renamed_links
 from controller.model.values import as_mapping
 from controller.platforms import is_platform, platform_named, platform_of
@@ -43,7 +44,7 @@ _REFERENCES = ("kind", "type", "id", "toolRefs")
 _REMOTE_NAMES = ("name", "renamedFrom", "keep", "ignore")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Declaration:
     """One manifest, resolved for one environment."""
 
@@ -53,7 +54,7 @@ class Declaration:
     held: bool = False  # whether the environment's platform can hold it
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Identity:
     """Identifies what a manifest declares, even if the rest of it is invalid or needs a variable that is not set."""
 

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple, Protocol
 
 from controller.model.errors import Location, Problem
+from controller.model.frozen import frozen
 from controller.model.tool_shape import ToolShape
 from controller.model.values import Definition, FieldPath, dotted
 
@@ -61,7 +62,7 @@ def _with_unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Prompt:
     text: str  # with Unix line ends, and without trailing newlines
     location: Location = NOWHERE  # of its first line, in its own file or in the manifest
@@ -74,7 +75,7 @@ class Prompt:
         return Location(self.location.path, self.location.line + index) if self.keeps_lines else self.location
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Tool:
     tool_type: ToolShape
     definition: Definition
@@ -114,7 +115,7 @@ class Tool:
         return self.tool_type.canonical(definition, self.extra)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class External:
     """Another team's tool. Agents may reference it, and nothing else is done with it."""
 
@@ -124,7 +125,7 @@ class External:
     accept: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Agent:
     name: str | None
     tool_refs: Mapping[str, tuple[str, ...]]  # tools' names or pinned ids; a list that is absent is left alone
@@ -154,7 +155,7 @@ def secret_variable(stored_name: str) -> str:
     return "TOOLSYNC_SECRET_" + re.sub(r"\W", "_", stored_name, flags=re.ASCII)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Secret:
     name: str
     version: int | None = None
@@ -213,7 +214,7 @@ class StoredName(NamedTuple):
         return cls(found[1], int(found[2]), suffix) if found else cls(plain, None, suffix)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Desired:
     tools: tuple[Tool, ...] = ()
     agents: tuple[Agent, ...] = ()

@@ -1,17 +1,18 @@
 """Where a project deploys to, and under which rules."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 from controller.model.desired import CONFIG_FILE
 from controller.model.errors import Location, Problem
+from controller.model.frozen import frozen
 from controller.model.patterns import selects
 from controller.model.shapes import Harmless
 from controller.model.target import Target
 
 
-@dataclass(frozen=True)
+@frozen()
 class Environment:
     platform: Target
     name: str = "default"
@@ -59,14 +60,14 @@ class Environment:
         return selects(self.prune, name) and self.owns(name)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Config:
     environments: Mapping[str, Environment]
     default_environment: str | None = None
     warnings: tuple[Problem, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen()
 class Policy:
     """An environment's rules, with what the user waived for this one run."""
 

@@ -1,12 +1,11 @@
 """The kinds of thing that a platform's library holds."""
 
-from dataclasses import dataclass
-
+from controller.model.frozen import frozen
 from controller.model.public import Verb
 from controller.model.tool_shape import ToolShape
 
 
-@dataclass(frozen=True)
+@frozen()
 class Kind:
     """What toolsync may do with one kind. Its calls are in the client's `Store` of the same name."""
 

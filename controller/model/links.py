@@ -1,11 +1,12 @@
 """A link such as {tool: NAME} stands for that item's id, so that one manifest serves several accounts."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
 from controller.model.errors import Location, did_you_mean, some
+from controller.model.frozen import frozen
 from controller.model.values import leaves, mappings_in
 
 # No value can be read, so nothing shows that two secrets of one name are equal, or which of them is meant.
@@ -71,7 +72,7 @@ def renamed_links(value: Any, kind: str, names: Mapping[str, str]) -> Any:
     return mapped(value, turn) if names else value
 
 
-@dataclass(frozen=True)
+@frozen()
 class Directory:
     """Knows which item each name means. One that a plan has yet to create has the key of its create for an id."""
 

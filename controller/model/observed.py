@@ -1,10 +1,11 @@
 """What was read from the platform."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime, timedelta
 
 from controller.model.desired import MAIN_LIST, prompt_path, same_prompt
+from controller.model.frozen import frozen
 from controller.model.tool_shape import ToolShape
 from controller.model.values import Definition, differing_paths, dotted
 
@@ -16,7 +17,7 @@ PromptTexts = frozenset[tuple[str, str]]
 INLINE_TOOLS = "inlineTools"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class RemoteTool:
     tool_type: ToolShape
     id: str
@@ -44,7 +45,7 @@ class RemoteTool:
         return str(self.definition.get("type") or "")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Reference:
     """A mention of a tool that toolsync never rewrites."""
 
@@ -52,7 +53,7 @@ class Reference:
     place: str  # completes "agent X uses it in …"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Dependent:
     """An agent, or one branch of it, that the platform itself counts as a user of a tool."""
 
@@ -62,7 +63,7 @@ class Dependent:
     branch_id: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Scope:
     """Where one route of an agent gets its instructions and its tools."""
 
@@ -76,7 +77,7 @@ class Scope:
     inline_tools: tuple[RemoteTool, ...] = ()  # those that only this route has, and no reference can stand in for
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class UsedVariables:
     """The {{variables}} of an agent's settings, its prompts and its library tools aside."""
 
@@ -85,7 +86,7 @@ class UsedVariables:
     with_placeholder: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
+@frozen()
 class Head:
     """The revision that serves an agent's calls."""
 
@@ -153,7 +154,7 @@ def inline_names(tools: Mapping[str, Iterable[RemoteTool]]) -> frozenset[tuple[s
     return frozenset((name, tool.name) for name, held in tools.items() for tool in held)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Draft:
     """Unpublished edits on the live branch."""
 
@@ -169,7 +170,7 @@ class Draft:
     settings: Definition | None = None  # where they are not the head's
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class AgentRow:
     """An agent as a listing shows it."""
 
@@ -181,7 +182,7 @@ class AgentRow:
     unmanageable: str | None = None  # why toolsync cannot write this agent
 
 
-@dataclass(frozen=True)
+@frozen()
 class RemoteAgent:
     row: AgentRow
     head: Head | None = None
@@ -202,7 +203,7 @@ class RemoteAgent:
         return bool(self.draft and self.draft.publishing)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Observed:
     library: Mapping[str, tuple[RemoteTool, ...]] = field(default_factory=dict)  # by kind; only those that were read
     agent_rows: tuple[AgentRow, ...] = ()

@@ -1,11 +1,12 @@
 """A plan with its real values. Only `PublicPlan` may be shown."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime
 from typing import Any, Self, TypeVar
 
 from controller.model.desired import Agent, Tool
+from controller.model.frozen import frozen
 from controller.model.links import Directory
 from controller.model.observed import Head, Observed, RemoteAgent, RemoteTool
 from controller.model.public import Advice, ChangeForm, Origin, RemoteRun, Status, Verb
@@ -15,7 +16,7 @@ from controller.model.tool_shape import ToolShape
 from controller.model.values import Definition, FieldPath
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Change:
     path: FieldPath
     before: Any
@@ -24,7 +25,7 @@ class Change:
     form: ChangeForm = "value"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Action:
     """What every step of a plan has. A subclass adds what the step writes; without one, it can only be blocked."""
 
@@ -60,7 +61,7 @@ def action_key(kind: str, name: str, remote_id: str | None = None) -> str:
     return f"{kind} id {remote_id}" if remote_id else f"{kind} name {name}"
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Write(Action):
     """Creates or updates something in the library: a tool, a secret, or an item of another kind."""
 
@@ -81,14 +82,14 @@ class Write(Action):
         return self.declared.tool_type
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Delete(Action):
     remote: RemoteTool
     copy_of: str | None = None  # for an exact copy, the id of the tool that stays
     successor: str | None = None  # for the old tool of a staged rename, the new name
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Attachment:
     name: str
     id: str | None  # None until this plan has created the tool
@@ -101,7 +102,7 @@ class Attachment:
         return action_key("tool", self.name, self.id or self.pinned)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ListEdit:
     """A change to one of an agent's lists. It is no whole list, so a reference added since the plan is kept."""
 
@@ -109,7 +110,7 @@ class ListEdit:
     detach: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Swap:
     """How a library tool differs from the inline tool that it replaces."""
 
@@ -118,7 +119,7 @@ class Swap:
     changes: tuple[Change, ...]
 
 
-@dataclass(frozen=True)
+@frozen()
 class OwnedSettings:
     """What an agent's block declares, changed or not."""
 
@@ -127,7 +128,7 @@ class OwnedSettings:
     directory: Directory
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Publish(Action):
     """Gives an agent one new revision. For a create, `agent` is a bare one whose id is the action's key."""
 
@@ -163,7 +164,7 @@ def among(actions: Iterable[Action], kind_of_action: type[A]) -> list[A]:
     return [action for action in actions if isinstance(action, kind_of_action)]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Plan:
     environment: str
     digest: str
@@ -182,13 +183,13 @@ class Plan:
     left_out: int = 0  # how many actions of the whole plan they left out
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class PastTool:
     tool: Tool
     replaced_at: datetime | None  # when a commit changed or removed it; None if the last commit still has it
 
 
-@dataclass(frozen=True)
+@frozen()
 class Deploy:
     """The last revision that toolsync gave an agent."""
 
@@ -200,7 +201,7 @@ class Deploy:
 Send = tuple[str, str]
 
 
-@dataclass(frozen=True)
+@frozen()
 class History:
     """What earlier commits declared for the things that a plan changes, newest first, by the key of each action."""
 

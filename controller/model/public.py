@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from controller.model.errors import Location, ToolsyncError
+from controller.model.frozen import frozen
 from controller.model.values import FieldPath
 
 MASK = "(masked)"
@@ -91,7 +92,7 @@ class PublicAction:
         return [each for each in (self.name, self.renamed_from, self.renamed_to, *old) if isinstance(each, str)]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Holding:
     """Something that an environment manages, whether or not it changes."""
 
@@ -102,7 +103,7 @@ class Holding:
     awaited: tuple[str, ...] = ()  # the agents whose manifests list a tool that they do not hold yet
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class CatalogueEntry:
     fields: Mapping[str, Any]
     agents: tuple[str, ...]
@@ -137,7 +138,7 @@ class PlanChanged(ToolsyncError):
         self.plan = plan
 
 
-@dataclass(frozen=True)
+@frozen()
 class Check:
     """Whether one thing that toolsync relies on holds."""
 
@@ -146,7 +147,7 @@ class Check:
     detail: str
 
 
-@dataclass(frozen=True)
+@frozen()
 class Reading:
     """Which way the platform goes where its contract is silent."""
 
@@ -155,7 +156,7 @@ class Reading:
     detail: str
 
 
-@dataclass(frozen=True)
+@frozen()
 class Diagnosis:
     """What `doctor` found. Checks and readings hold only toolsync's own words, so they are safe to share."""
 
@@ -171,7 +172,7 @@ class Diagnosis:
         return not self.interrupted and all(check.status != "failed" for check in self.checks)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Request:
     method: str
     url: str
@@ -179,7 +180,7 @@ class Request:
     body: str | None
 
 
-@dataclass(frozen=True)
+@frozen()
 class Frame:
     """A line of the user's code."""
 
@@ -187,14 +188,14 @@ class Frame:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen()
 class Difference:
     subject: str
     expected: Any
     got: Any
 
 
-@dataclass(frozen=True)
+@frozen()
 class Trial:
     """The result of running a tool locally, once."""
 

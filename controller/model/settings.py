@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any, ClassVar, NamedTuple, cast
 
 from controller.model.desired import TEST_REFS
+from controller.model.frozen import frozen
 from controller.model.links import Link
 from controller.model.observed import Head
 from controller.model.shapes import Replace, Shape
@@ -68,7 +68,7 @@ class SettingChange(NamedTuple):
     after: Any
 
 
-@dataclass(frozen=True)
+@frozen()
 class SettingsShape(Shape):
     """A platform declares only where a few things are, so a new setting needs no release. Its name is the block's."""
 

@@ -1,10 +1,11 @@
 """`Shape`: how the objects of a library kind are compared, merged and masked."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from dataclasses import replace as changed
 from typing import Any, NamedTuple, Self
 
+from controller.model.frozen import frozen
 from controller.model.values import EMPTY, Definition, FieldPath, comparable, map_leaves, same
 
 # Given a credential, returns what to put in its place.
@@ -21,7 +22,7 @@ class Harmless(NamedTuple):
 NONE_HARMLESS = Harmless()
 
 
-@dataclass(frozen=True)
+@frozen()
 class Shape:
     """As it is, this describes an opaque JSON object: all of it is compared, and all but its name is masked."""
 

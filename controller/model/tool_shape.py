@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
 from operator import methodcaller
 from typing import Any, ClassVar
 
+from controller.model.frozen import frozen
 from controller.model.mentions import variables_in
 from controller.model.shapes import Shape
 from controller.model.values import EMPTY, Definition, FieldPath, comparable, dotted, in_order_of, records
@@ -15,7 +15,7 @@ from controller.model.values import EMPTY, Definition, FieldPath, comparable, do
 WITHHELD = "(set on the platform)"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Nested:
     """A field that has fields of its own: a mapping, or, with a `key`, a list of records named by that field."""
 

@@ -1,15 +1,15 @@
 """What `list`, `log`, `history` and `diff` report, with every credential masked."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from controller.model.frozen import frozen
 from controller.model.public import PublicAction, PublicChange, Verb
 
 State = Verb | Literal["in-sync", "blocked", "external", "duplicate", "unmanaged", "skipped"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ListedTool:
     name: str
     type: str
@@ -20,7 +20,7 @@ class ListedTool:
     detail: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Disparity:
     """How one tool, agent or secret differs between two environments."""
 
@@ -30,7 +30,7 @@ class Disparity:
     changes: tuple[PublicChange, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Authorship:
     commit: str
     date: datetime
@@ -38,7 +38,7 @@ class Authorship:
     subject: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class LogEntry:
     """What one commit did to a tool or an agent. It is "present" where a shallow history starts with it there."""
 
@@ -49,7 +49,7 @@ class LogEntry:
     changes: tuple[PublicChange, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Deployment:
     """One apply in the record of deploys. Its fields' names, and those of its actions, are a stored format."""
 

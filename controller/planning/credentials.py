@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from ipaddress import ip_address
 
 from controller.model.desired import Desired, StoredName
 from controller.model.errors import some
+from controller.model.frozen import frozen
 from controller.model.intended import intended
 from controller.model.observed import Observed, RemoteTool
 from controller.model.plan import Action, Change, History, Plan, Publish, Send, Write, action_key, among
@@ -57,7 +58,7 @@ def sends(tool_type: ToolShape, definition: Definition, suffixes: Collection[str
     return {(StoredName.parse(each, suffixes).name, tool_type.destination(definition)) for each in secrets}
 
 
-@dataclass(frozen=True)
+@frozen()
 class NewHost:
     """A write that sends a secret somewhere that no tool sends it so far."""
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from controller.model.changes import describe
 from controller.model.desired import Desired, Tool
 from controller.model.environment import Environment
 from controller.model.errors import some
+from controller.model.frozen import frozen
 from controller.model.intended import in_sync, intended
 from controller.model.observed import RemoteAgent, RemoteTool
 from controller.model.plan import Delete, Write, action_key
@@ -18,7 +19,7 @@ from controller.model.values import Definition, same
 from controller.planning.library import Library, all_references
 
 
-@dataclass(frozen=True)
+@frozen()
 class Match:
     tool: Tool
     candidates: tuple[RemoteTool, ...] = ()  # the remote tools of its name, oldest first
@@ -55,7 +56,7 @@ class Match:
         return replace(write, verb="update", remote_id=remote.id, remote=remote, definition=merged)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Matching:
     """The manifests of one kind, each paired with its remote items. It is worked out before any agent is read."""
 

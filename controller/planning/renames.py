@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from controller.model.desired import Agent, Tool
+from controller.model.frozen import frozen
 from controller.model.intended import differing_fields
 from controller.model.observed import Observed, RemoteTool
 from controller.model.patterns import selects
@@ -16,7 +16,7 @@ from controller.planning.library import Library
 _MOST_ALIKE = 5
 
 
-@dataclass(frozen=True)
+@frozen()
 class Rename:
     candidates: tuple[RemoteTool, ...]
     certain: bool  # there is one candidate, and it differs from this manifest alone in nothing but its name

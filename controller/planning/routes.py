@@ -5,10 +5,11 @@ A route is one way in which a call can be served: an agent's main prompt, a play
 
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 
 from controller.model.errors import some
+from controller.model.frozen import frozen
 from controller.model.mentions import ToolNames, names_apart, names_beside, stands_out, variables_in
 from controller.model.observed import Head, RemoteTool, Scope
 from controller.model.plan import Write, action_key
@@ -18,7 +19,7 @@ from controller.planning.library import Library
 from controller.planning.losses import lost_with_inline
 
 
-@dataclass(frozen=True)
+@frozen()
 class Callee:
     """A tool as a route meets it. It keeps its id through a rename, and an inline one has none."""
 
@@ -90,7 +91,7 @@ class Toolbox:
         return [key for key in dict.fromkeys(keys) if key in self.landed]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Route:
     place: str
     instructions: tuple[str, ...]
@@ -144,7 +145,7 @@ class Routes:
         return self.head.variables.assigned.union(*(callee.results for callee in self.callees))
 
 
-@dataclass(frozen=True)
+@frozen()
 class Break:
     """Something that callers would meet after a change, and should not."""
 

@@ -1,17 +1,17 @@
 """What a guard is, and what it may know besides the plan."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 
 from controller.model.environment import Policy
+from controller.model.frozen import frozen
 from controller.model.plan import Action, History, Plan
 from controller.model.public import Advice
 from controller.planning.matching import Matching
 from controller.planning.routes import Toolbox
 
 
-@dataclass(frozen=True)
+@frozen()
 class Situation:
     matching: Matching
     policy: Policy

@@ -4,10 +4,11 @@ A new name is live at once, and a prompt only when its publish lands, so neither
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from controller.model.desired import Agent, same_prompt
 from controller.model.errors import some
+from controller.model.frozen import frozen
 from controller.model.mentions import names_apart, names_tool
 from controller.model.observed import Head, RemoteAgent, RemoteTool
 from controller.model.patterns import selects
@@ -16,7 +17,7 @@ from controller.planning.library import Library, all_references
 from controller.planning.matching import Match, are_copies
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Prompted:
     """A head of a declared agent, as it is and with the declared instructions in it."""
 

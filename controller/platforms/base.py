@@ -1,13 +1,13 @@
 """What a platform declares: its facts, and how it reads and translates manifests. Its calls are in its `Client`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from controller.documents.files import Document
 from controller.documents.schema import Section
 from controller.model.desired import Tool
 from controller.model.errors import Problem
+from controller.model.frozen import frozen
 from controller.model.kinds import Kind
 from controller.model.observed import RemoteTool
 from controller.model.target import Target
@@ -22,7 +22,7 @@ SECRET = Kind(ToolType("secret"), ("create",))
 LOOKED_UP = Kind(ToolType(""))
 
 
-@dataclass(frozen=True)
+@frozen()
 class Translation:
     """A portable tool in a platform's own terms."""
 

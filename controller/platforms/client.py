@@ -6,12 +6,12 @@ A client holds no rule of safety. It reads whole lists or raises, and it sends e
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
 from controller.http.api import Connection
 from controller.model.changes import describe
 from controller.model.errors import PlatformError, ToolsyncError, UnexpectedAnswer, some
+from controller.model.frozen import frozen
 from controller.model.observed import AgentRow, Dependent, Draft, Head, RemoteAgent, RemoteTool
 from controller.model.plan import Write
 from controller.model.public import Advice, Diagnosis
@@ -72,7 +72,7 @@ class LookUp(Store):
         return [RemoteTool(LOOKED_UP.shape, key, {"name": name}, kind=self._kind) for key, name in self._names()]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Revision:
     """What to make of an agent. Its `tool_refs`, `prompts`, `replaceable` tools and `settings` go live at once."""
 
@@ -135,7 +135,7 @@ class Agents(ABC):
         raise PlatformError("toolsync never changes an agent on this platform")
 
 
-@dataclass(frozen=True)
+@frozen()
 class RunReport:
     """One run of one test, in the vendor's words. Only the status `passed` is a pass, and only `pending` is awaited."""
 
@@ -147,7 +147,7 @@ class RunReport:
     run_id: str = ""
 
 
-@dataclass(frozen=True)
+@frozen()
 class Invocation:
     """The runs that were started together, and what the platform says that they ran against."""
 

@@ -4,11 +4,12 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeVar
 
 from controller.http.pacing import Clock, retried
 from controller.model.errors import Deferred, Interrupted, PlatformError, Rejected, Unauthorized
+from controller.model.frozen import frozen
 from controller.model.public import Check, CheckStatus, Diagnosis, Reading, ReadingValue
 
 T = TypeVar("T")
@@ -20,7 +21,7 @@ _SEVERITY: tuple[CheckStatus, ...] = ("skipped", "ok", "warning", "failed")
 FAILURES = (PlatformError, TypeError, ValueError, LookupError, AttributeError)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Question:
     why_open: str
     meanings: Mapping[ReadingValue, str] = field(default_factory=dict)

@@ -1,13 +1,14 @@
 """How a platform describes its vendor's files, so that users can put them among their manifests, or import them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from controller.model.frozen import frozen
 from controller.model.values import Definition
 
 
-@dataclass(frozen=True)
+@frozen()
 class Wrapper:
     """A mapping that a vendor puts around a definition, as in a request or an answer."""
 
@@ -22,7 +23,7 @@ class Wrapper:
         return isinstance(node.get(self.key), dict) and (not self.marks or any(mark in node for mark in self.marks))
 
 
-@dataclass(frozen=True)
+@frozen()
 class Index:
     """A list of files that a vendor's CLI keeps beside them. It declares nothing, and is passed over."""
 
@@ -46,7 +47,7 @@ class Index:
         )
 
 
-@dataclass(frozen=True)
+@frozen()
 class Exported:
     """What one file of a vendor's CLI holds."""
 

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from pkgutil import resolve_name
 
@@ -15,6 +14,7 @@ from controller.http.wire import checked_address, is_loopback
 from controller.model.desired import secret_variable
 from controller.model.environment import Environment
 from controller.model.errors import SetupError
+from controller.model.frozen import frozen
 from controller.model.public import Diagnosis
 from controller.platforms import platform_of
 from controller.platforms.base import Platform
@@ -24,7 +24,7 @@ from controller.reconcile.listings import Listing
 _STAND_IN_VALUE = "embedded-stand-in"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Account:
     """A connection to one account, with what must last from one run of the daemon to the next."""
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from controller.http.pacing import Clock
 from controller.model.environment import Policy
 from controller.model.errors import SetupError, SourceChanged, Superseded
+from controller.model.frozen import frozen
 from controller.model.plan import History, Plan, Publish, among
 from controller.model.public import PlanChanged, RemoteRun
 from controller.planning.origin import with_committed_drafts
@@ -36,7 +37,7 @@ Review = Callable[[Plan], bool]
 Judge = Callable[[Policy], Plan]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Reviewed:
     """What a plan that someone has read is known by."""
 

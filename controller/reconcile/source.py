@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
@@ -14,6 +14,7 @@ from controller.manifests.loading import load_one
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, Desired, SourceTree
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, Problem, SetupError, SourceChanged, SourceError, Superseded
+from controller.model.frozen import frozen
 from controller.sources.commit import Commit, Lineage, Objects, lineage_of
 from controller.sources.git import RemoteBranch, git, remote_tip
 from controller.sources.worktree import WorkingTree
@@ -21,7 +22,7 @@ from controller.sources.worktree import WorkingTree
 _STATUS = ("-c", "core.fsmonitor=", "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Snapshot:
     """What a source declared for one environment at one moment."""
 
@@ -49,7 +50,7 @@ class Source(Protocol):
         """Return the project's files that differ from the commit."""
 
 
-@dataclass(frozen=True)
+@frozen()
 class Selection:
     """The environment and the variables that a run was started with."""
 

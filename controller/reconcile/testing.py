@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from controller.http.pacing import Retries, announce
 from controller.model.desired import TEST_REFS, Desired, Tool
@@ -18,6 +18,7 @@ from controller.model.errors import (
     did_you_mean,
     some,
 )
+from controller.model.frozen import frozen
 from controller.model.observed import Head, RemoteAgent, RemoteTool
 from controller.model.plan import Plan
 from controller.model.public import RemoteRun
@@ -61,7 +62,7 @@ def agents_to_test(plan: Plan, desired: Desired, names: Sequence[str]) -> list[R
     return agents
 
 
-@dataclass(frozen=True)
+@frozen()
 class SuiteRun:
     """One run of an agent's tests, as it is or, with an `intent`, as a write would leave it."""
 

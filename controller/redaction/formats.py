@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from urllib.parse import unquote
 
+from controller.model.frozen import frozen
 from controller.model.public import MASK
 from controller.redaction.looks import is_record_id, telling_spans
 from controller.redaction.names import (
@@ -137,7 +138,7 @@ class _Node:
             self.hidden = str if is_sensitive_name(name) else parent.hidden or (Suspect if is_header else None)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Reader:
     """Reads one text, and the texts nested in it."""
 

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
+from controller.model.frozen import frozen
 from controller.model.public import PublicAction, PublicChange
 from controller.reports.diffs import line_changes, reference_moves
 
@@ -12,7 +13,7 @@ _LEAST_SHARING = 3
 _GROUPED = {("tool", "update"), ("agent", "update"), ("agent", "create")}
 
 
-@dataclass(frozen=True)
+@frozen()
 class Entry:
     """One action as a report shows it, or the changes that several share."""
 

@@ -5,7 +5,7 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 from urllib.parse import quote_plus
@@ -13,6 +13,7 @@ from urllib.parse import quote_plus
 from controller.documents.text import to_text
 from controller.model.desired import Tool, secret_variable
 from controller.model.errors import ToolsyncError
+from controller.model.frozen import frozen
 from controller.model.public import MASK, Request, Trial
 from controller.model.values import Definition, as_text
 from controller.redaction.credentials import masked
@@ -41,13 +42,13 @@ SecretValue = Callable[[str], str | None]
 _DOTTED_INDEX = re.compile(r"""'[^']*'|"[^"]*"|\[\?.*\]|(?<!\.)\.(?P<index>\d+)(?=[.\[]|$)""")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Sender:
     exchange: Callable[[Request, float], tuple[int, bytes]]  # given the seconds allowed; gives status and content
     secret_value: SecretValue
 
 
-@dataclass(frozen=True)
+@frozen()
 class ApiRun:
     tool: Tool
     secret_names: Collection[str]

@@ -1,7 +1,7 @@
 """Chooses the tools to test, and takes each case from its input to its verdict."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from controller.manifests.config import choose_environment
@@ -13,6 +13,7 @@ from controller.manifests.templates import Templates
 from controller.model.desired import Desired, SourceTree, Tool
 from controller.model.environment import Config
 from controller.model.errors import Location, SetupError, did_you_mean, some
+from controller.model.frozen import frozen
 from controller.model.public import Trial
 from controller.planning.comparing import secret_names
 from controller.runner.api import ApiRun, Sender
@@ -25,7 +26,7 @@ from controller.tool_types.rehearsing import Rehearsable
 _LONGEST_LINE_OF_A_FLOOD = 1000
 
 
-@dataclass(frozen=True)
+@frozen()
 class Subject:
     tool: Tool
     secret_names: frozenset[str]

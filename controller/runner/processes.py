@@ -11,11 +11,12 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+
+from controller.model.frozen import frozen
 
 MOST_LOG_BYTES = 2**20
 MOST_ANSWER_BYTES = 4 * 2**20
@@ -36,7 +37,7 @@ class Ending(Enum):
     ANSWER_SIZE = auto()
 
 
-@dataclass(frozen=True)
+@frozen()
 class Finished:
     ending: Ending
     answer: bytes
@@ -134,7 +135,7 @@ def run_child(command: Sequence[str], job: bytes, *, seconds: float, memory_byte
     return Finished(ending, bytes(channel.content), bytes(log.content[:MOST_LOG_BYTES]), child.returncode)
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Watch:
     child: subprocess.Popen[bytes]
     group: ProcessGroup

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from controller.documents.misnamed import misnamed_manifest
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES, MAX_SPEC_BYTES
 from controller.model.errors import InvalidInput, Location, Problem, SourceError, TooLarge, refuse
+from controller.model.frozen import frozen
 from controller.model.views import Authorship
 from controller.sources.directory import (
     BROKEN_LINK,
@@ -299,7 +300,7 @@ class Commit:
         return (parts, entry) if entry else None
 
 
-@dataclass(frozen=True)
+@frozen()
 class Lineage:
     git_dir: Path
     tip: str

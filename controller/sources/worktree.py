@@ -11,12 +11,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from controller.model.desired import MANIFEST_SUFFIXES
 from controller.model.errors import InvalidInput, Location, Problem, SourceError
+from controller.model.frozen import frozen
 from controller.sources.commit import LINK, SUBMODULE
 from controller.sources.directory import Directory
 from controller.sources.git import git, git_environment
@@ -109,7 +109,7 @@ def _git_dir(top: Path) -> Path:
     return top / ".git"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class _Tracked:
     name: str
     tag: str  # as `git ls-files -v` gives it: S for skip-worktree, M for unmerged, lower case for assume-unchanged

@@ -1,13 +1,13 @@
 """What `toolsync test` needs of a vendor's own type of tool."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
+from controller.model.frozen import frozen
 from controller.model.values import Definition
 
 
-@dataclass(frozen=True)
+@frozen()
 class Rehearsal:
     """One call of a vendor's own type of tool, in the portable terms that `toolsync test` can run."""
 

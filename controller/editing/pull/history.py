@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ from controller.editing.pull.merging import PastAgent
 from controller.manifests.blocks import item_kinds
 from controller.model.desired import Agent, Desired, Tool
 from controller.model.errors import Rejected, SourceError
+from controller.model.frozen import frozen
 from controller.model.intended import in_sync
 from controller.model.observed import Observed, RemoteAgent
 from controller.model.plan import PastTool, action_key
@@ -31,7 +32,7 @@ from controller.sources.git import git
 _MOST_REVISIONS = 20
 
 
-@dataclass(frozen=True)
+@frozen()
 class Past:
     """By remote id, the committed versions of what differs. Whatever has no entry is taken from the platform."""
 

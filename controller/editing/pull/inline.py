@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from controller.editing.drafts import CannotDeclare, are_alike, inline_manifest, stands_in_for
@@ -10,11 +9,12 @@ from controller.editing.editor import Editor
 from controller.editing.pull.state import AgentTarget, Pull
 from controller.model.desired import MAIN_LIST, Tool
 from controller.model.errors import count, some
+from controller.model.frozen import frozen
 from controller.model.intended import differing_fields
 from controller.model.observed import RemoteTool
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Use:
     target: AgentTarget
     list_name: str

@@ -4,12 +4,13 @@ A value's base is a commit that declared the live value, or else HEAD. Nothing h
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 from controller.editing.drafts import equal
 from controller.model.changes import describe
 from controller.model.desired import Agent, Tool, prompt_path, same_prompt
+from controller.model.frozen import frozen
 from controller.model.intended import intended
 from controller.model.observed import RemoteTool
 from controller.model.patterns import selects
@@ -26,14 +27,14 @@ Side = Literal["here", "platform", "both"]
 _SETS = ("values", "enum", "required")
 
 
-@dataclass(frozen=True)
+@frozen()
 class ToolMerge:
     target: RemoteTool  # the remote tool, with the manifest's value wherever that stays
     kept: tuple[Change, ...] = ()  # from the platform's value to the manifest's
     conflicts: tuple[Change, ...] = ()  # from the manifest's value to the platform's
 
 
-@dataclass(frozen=True)
+@frozen()
 class PastAgent:
     """What commits declared for one agent."""
 
@@ -47,7 +48,7 @@ class PastAgent:
         return self.head is not None and all(shape.owns(each.settings, place) for each in self.versions)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class _Version:
     """One value in one commit. The two differ where that commit left the value to the platform, as `ignore` does."""
 

@@ -18,6 +18,7 @@ from controller.editing.pull.history import Past
 from controller.editing.pull.merging import PastAgent
 from controller.manifests.blocks import item_kinds
 from controller.model.errors import SetupError, did_you_mean, some
+from controller.model.frozen import frozen
 from controller.model.links import renamed_links
 from controller.model.observed import Head, Observed
 from controller.model.patterns import selects
@@ -26,7 +27,7 @@ from controller.planning.library import Library
 from controller.platforms import platform_of
 
 
-@dataclass(frozen=True)
+@frozen()
 class Extent:
     """What a pull takes. With no `patterns`, it takes every tool and agent."""
 
@@ -153,7 +154,7 @@ class AgentTarget:
         return self.draft.manifest.elsewhere if self.draft.manifest else ()
 
 
-@dataclass(frozen=True)
+@frozen()
 class Pull:
     editor: Editor
     observed: Observed

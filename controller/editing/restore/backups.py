@@ -1,7 +1,6 @@
 """Finds and reads the backups that an apply saved, of any release."""
 
 import re
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from controller.manifests.blocks import item_kinds, read_as_written
 from controller.model.desired import MAX_FILE_BYTES, Agent, Tool
 from controller.model.environment import Environment
 from controller.model.errors import InvalidInput, SetupError, did_you_mean
+from controller.model.frozen import frozen
 from controller.model.observed import RemoteTool
 from controller.model.settings import SettingsShape
 from controller.model.values import Definition, records
@@ -31,7 +31,7 @@ from controller.reconcile.workspace import (
 )
 
 
-@dataclass(frozen=True)
+@frozen()
 class ToolBackup:
     path: Path
     tool: RemoteTool
@@ -40,14 +40,14 @@ class ToolBackup:
     has_beside: bool  # the platform held something beside the definition, such as mock answers
 
 
-@dataclass(frozen=True)
+@frozen()
 class AgentBackup:
     path: Path  # the agent's folder, or the one file of it that was asked for
     manifest: Manifest[Agent]
     files: list[Path]
 
 
-@dataclass(frozen=True)
+@frozen()
 class ItemBackup:
     path: Path
     manifest: Manifest[Tool]

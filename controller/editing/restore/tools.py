@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from controller.documents.writing import is_writable
@@ -17,6 +17,7 @@ from controller.model.changes import describe
 from controller.model.desired import Desired, StoredName, Tool
 from controller.model.environment import Policy
 from controller.model.errors import PlatformError, SetupError, some
+from controller.model.frozen import frozen
 from controller.model.intended import intended
 from controller.model.observed import Observed, RemoteTool
 from controller.model.plan import Change, Plan, Write, among
@@ -39,7 +40,7 @@ def plan_offline(declared: Declared, desired: Desired, observed: Observed) -> Pl
     return plan(match_tools(desired, observed.tools, environment), observed, Policy(environment, accept=_UNDECIDED))
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Attempt:
     """A restore, and what the next apply would make of it."""
 

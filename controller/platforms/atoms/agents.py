@@ -1,13 +1,14 @@
 """Reads agents: the listing, branches, revisions and drafts."""
 
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import dropwhile
 from typing import Any
 
 from controller.http.api import Api, need, segment
 from controller.http.pacing import SCAN_PATIENCE, scan_polls
 from controller.model.errors import Deferred, PlatformError, Rejected, UnexpectedAnswer
+from controller.model.frozen import frozen
 from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAgent
 from controller.model.values import dig, records
 from controller.platforms.atoms import configs
@@ -20,7 +21,7 @@ _READ_ATTEMPTS = 5
 _GRAPH_AGENT = "it is a workflow_graph agent, whose tools only the console can manage"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Branch:
     agent_id: str
     id: str
@@ -40,7 +41,7 @@ def _branch_path(agent_id: str, branch_id: str) -> str:
     return f"/agent/{segment(agent_id)}/branches/{segment(branch_id)}"
 
 
-@dataclass(frozen=True)
+@frozen()
 class DraftEdit:
     """One edit of a draft. Each new draft counts its edits from 1 again, so the draft's id is part of it."""
 
@@ -48,7 +49,7 @@ class DraftEdit:
     number: int
 
 
-@dataclass(frozen=True)
+@frozen()
 class DraftState:
     latest: DraftEdit
     own: bool

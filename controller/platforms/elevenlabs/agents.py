@@ -1,11 +1,12 @@
 """Reads ElevenLabs' agents, and writes an agent's tools and prompt to the branch that has all of its traffic."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from controller.http.api import need, off_contract, segment
 from controller.model.errors import Blocked, PartlyWritten, Rejected, UnexpectedAnswer, UnknownOutcome, some
+from controller.model.frozen import frozen
 from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAgent
 from controller.model.values import records
 from controller.platforms.client import Agents, Publisher, Revision
@@ -18,7 +19,7 @@ _NUMBER = "seq_no_in_branch"
 _WITHOUT_GENERATED = "include_procedure_generated_workflow_elements=false"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Branch:
     id: str
     name: str

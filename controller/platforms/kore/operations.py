@@ -8,7 +8,6 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +29,7 @@ from controller.model.errors import (
     UnknownOutcome,
     UntrustedCertificate,
 )
+from controller.model.frozen import frozen
 from controller.model.observed import RemoteAgent, RemoteTool
 from controller.model.values import dig, one_or_many
 from controller.platforms.kore import Kore
@@ -226,7 +226,7 @@ def _remarks(operation: Mapping[str, Any], key: str) -> Iterator[str]:
             yield from messages(each)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Export:
     tools: Mapping[str, RemoteTool]  # by name, which is also the id
     paths: Mapping[str, str]  # of each tool's file

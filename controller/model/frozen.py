@@ -1,0 +1,33 @@
+"""`frozen`: a data class that is quick to define.
+
+`dataclass(frozen=True)` compiles six methods for each class, which came to a fifth of an idle run. This compiles one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+from typing import Any, TypeVar, dataclass_transform
+
+T = TypeVar("T")
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def frozen(*, slots: bool = False, kw_only: bool = False) -> Callable[[type[T]], type[T]]:
+    """Return a decorator for a class whose instances are equal if their fields are. Only mypy keeps them frozen."""
+
+    def decorate(plain: type[T]) -> type[T]:
+        # Without a docstring, `dataclass` would work one out from the signature.
+        plain.__doc__ = plain.__doc__ or plain.__name__
+        cls: Any = dataclass(plain, repr=False, eq=False, match_args=False, slots=slots, kw_only=kw_only)
+        compared = attrgetter("__class__", *(each.name for each in fields(cls) if each.compare))
+        cls.__eq__ = lambda one, other: compared(one) == compared(other) if type(one) is type(other) else NotImplemented
+        cls.__hash__ = lambda self: hash(compared(self))
+        cls.__repr__ = _spelt_out
+        return cls  # type: ignore[no-any-return]
+
+    return decorate
+
+
+def _spelt_out(self: Any) -> str:
+    shown = (f"{each.name}={getattr(self, each.name)!r}" for each in fields(self) if each.repr)
+    return f"{type(self).__qualname__}({', '.join(shown)})"
