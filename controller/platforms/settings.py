@@ -1,6 +1,7 @@
 """Finds the credentials in a vendor's own settings, and lets a kind of the library be passed through as those are."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 from controller.model.links import Link
@@ -13,6 +14,7 @@ from controller.redaction.credentials import (
     in_data,
     in_everything,
     is_harmless,
+    is_value_field,
     label_of,
 )
 from controller.redaction.names import ID_NAME, is_sensitive_name
@@ -29,6 +31,8 @@ class Settings(SettingsShape):
     """What is sent on as a request's data, such as headers and variables. There every name that leads to it counts."""
     secret: ClassVar[Places] = Places()
     """What is masked whole."""
+    names: ClassVar[Places] = Places()
+    """Where a request's data gives the name of a variable, and not its value."""
 
     def stays_whole(self, path: FieldPath, value: Definition) -> bool:
         return bool(self.requests.around(path) and label_of(value))
@@ -49,10 +53,12 @@ class Settings(SettingsShape):
         key = str(next(filter(is_key, reversed(path)), ""))
         if path in self.ids or (ID_NAME.search(key) and not request):
             return in_data((), value, lambda text: text if isinstance(text, RandomLooking) else replace(text))
+        if path in self.names:
+            return in_data((), value, replace)
         if self.secret.around(path):
             return in_everything(path[-1:], value, replace)
         if request:
-            return in_data(path[len(request) - 1 :], value, replace, plain=self.harmless.headers)
+            return self._in_request(path[len(request) - 1 :], value, replace)
         if not isinstance(value, str):
             return value
         if " " not in value.strip():
@@ -60,6 +66,16 @@ class Settings(SettingsShape):
         if is_sensitive_name(key) and len(value.split(maxsplit=2)) <= 2:
             return replace(value)
         return masked_prose(value, credentials_in_prose(value, (), self.harmless), replace)
+
+    def _in_request(self, path: FieldPath, value: Any, replace: Replace) -> Any:
+        rule = partial(in_data, replace=replace, plain=self.harmless.headers)
+        if not str(path[0]).endswith("headers"):
+            return rule(path, value)
+        if isinstance(value, dict) and not is_key(path[-1]) and (label := label_of(value)):
+            # In a list of headers, only a record's value is sent as one.
+            header = ("headers", value[label])
+            return {key: rule(header if is_value_field(key) else (), item) for key, item in value.items()}
+        return rule(("headers", *path[1:]), value)
 
     def credentials(self, value: Any, path: FieldPath = (), secret_names: Collection[str] = ()) -> list[str]:
         return credentials_in(path, value, self.replace_credentials)

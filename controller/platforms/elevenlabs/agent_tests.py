@@ -3,8 +3,11 @@
 from typing import Any, ClassVar
 
 from controller.model.settings import Places, without_path
-from controller.model.values import Definition, FieldPath, as_mapping
+from controller.model.shapes import Replace
+from controller.model.values import Definition, FieldPath, as_mapping, dig
 from controller.platforms.settings import PassedThrough, Settings
+from controller.redaction.credentials import in_data
+from controller.redaction.names import is_sensitive_name
 
 
 class _Body(Settings):
@@ -19,6 +22,17 @@ class _Body(Settings):
     )
     requests = Places(["dynamic_variables", "**.headers", "**.params_as_json", "**.body"])
 
+    def stays_whole(self, path: FieldPath, value: Definition) -> bool:
+        return _checks_credential(value) or super().stays_whole(path, value)
+
+    def _replaced(self, path: FieldPath, value: Any, replace: Replace) -> Any:
+        if not _checks_credential(value):
+            return super()._replaced(path, value, replace)
+        rest = without_path(value, ["eval", "expected_value"])
+        shown = super()._replaced(path, rest, replace)
+        shown["eval"]["expected_value"] = in_data((value["path"],), value["eval"]["expected_value"], replace)
+        return shown
+
     def adoptable(self, live: Definition) -> Definition:
         # The call that a test was made from is in this workspace alone.
         return dict(self._without_defaults(without_path(live, ["from_conversation_metadata"]), ()))
@@ -31,6 +45,12 @@ class _Body(Settings):
             return value
         entries = {key: self._without_defaults(item, (*path, key)) for key, item in value.items()}
         return {key: item for key, item in entries.items() if item not in (None, []) or path in self.collections}
+
+
+def _checks_credential(value: Any) -> bool:
+    """Tell whether this is a check of a call's argument that gives the value of one such as body.password."""
+    name = dig(value, "path")
+    return isinstance(name, str) and is_sensitive_name(name) and bool(dig(value, "eval", "expected_value"))
 
 
 class AgentTestType(PassedThrough):

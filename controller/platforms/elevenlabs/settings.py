@@ -107,6 +107,7 @@ class _AgentSettings(Settings):
         ["**.request_headers", "**.dynamic_variable_placeholders", "**.custom_sip_headers", "**.schema_overrides"]
     )
     secret = Places(["**.shareable_token", "**.custom_llm.api_key", "**.post_dial_digits.value"])
+    names = Places(["**.variable_name", "**.env_var_label"])
 
     def adoptable(self, live: Definition) -> Definition:
         # A read gives more top-level keys than a write takes, and the vendor keeps adding some.

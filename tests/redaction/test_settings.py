@@ -1,0 +1,32 @@
+"""What counts as a credential in an agent's settings and in a test."""
+
+import pytest
+
+from controller.model.shapes import Harmless
+from controller.platforms import platform_named
+from controller.platforms.elevenlabs.agent_tests import AGENT_TEST
+from controller.redaction.credentials import masked
+
+
+@pytest.mark.parametrize(
+    ("settings", "found"),
+    [
+        ({"request_headers": {"X-Shop": "hunter2", "X-Region": "eu", "Accept": "text/xml"}}, ["hunter2"]),
+        ({"request_headers": {"Authorization": {"variable_name": "token"}, "X-Key": {"env_var_label": "key"}}}, []),
+        ({"request_headers": {"key": "hunter2", "value": "b"}}, ["hunter2", "b"]),
+        ({"custom_sip_headers": [{"type": "static", "key": "X-Shop", "value": "hunter2"}]}, ["hunter2"]),
+        ({"custom_sip_headers": [{"type": "static", "key": "X-Region", "value": "eu"}]}, []),
+    ],
+)
+def test_a_header_in_a_setting_is_judged_as_a_tools_is(settings, found):
+    shape = platform_named("elevenlabs").agent_settings.showing(Harmless(frozenset({"x-region"})))
+    assert shape.credentials({"workflow": {"nodes": {"a": settings}}}) == found
+
+
+@pytest.mark.parametrize(("name", "is_shown"), [("body.password", False), ("body.order", True)])
+def test_an_expected_argument_is_judged_by_its_name(name, is_shown):
+    def body(value):
+        return {"tool_call_parameters": {"parameters": [{"path": name, "eval": {"expected_value": value}}]}}
+
+    (change,) = AGENT_TEST.body.overlaid(body("hunter2"), body("old"))[1]
+    assert ("hunter2" in str(AGENT_TEST.replace_credentials(change.path, change.after, masked))) == is_shown
