@@ -115,6 +115,15 @@ def test_a_pull_follows_renames_and_keeps_what_was_deleted_on_one_side(world):
     assert sorted(manifest(world)["testRefs"]) == ["inquires", "mocks"]
 
 
+def test_a_mocked_tool_that_was_deleted_in_the_console_is_no_conflict(world):
+    world.console.delete_tool("get_order", force=True)
+    world.console.edit_test("mocks", simulation_max_turns=7)
+    run(world, "pull")
+    body = manifest(world, MOCKS)["elevenlabs"]
+    assert (body["simulation_max_turns"], [*body["tool_mock_overrides"]]) == (7, ["get_order"])
+    assert body["tool_mock_config"]["mocked_tool_ids"] == [{"tool": "get_order"}]
+
+
 def test_a_change_of_the_attachments_stays_in_its_environment(world):
     add_staging(world)
     world.commit()

@@ -15,10 +15,11 @@ from controller.manifests.blocks import body_shape
 from controller.model.desired import Tool
 from controller.model.errors import some
 from controller.model.intended import in_sync
+from controller.model.links import Directory, KeyLink, links_in, texts_in
 from controller.model.observed import RemoteTool
 from controller.model.plan import action_key
 from controller.model.settings import without_path
-from controller.model.values import ABSENT, Definition, dig, is_blank
+from controller.model.values import ABSENT, Definition, as_mapping, dig, is_blank, leaves
 from controller.planning.links import with_bodies
 from controller.planning.matching import Match, match_tools
 from controller.platforms import platform_of
@@ -124,7 +125,8 @@ class ItemPull:
                 self._create(remote, settings)
 
     def _merge(self, manifest: Manifest[Tool], remote: RemoteTool, block: BlockDraft, settings: SettingsPull) -> None:
-        pull, directory, tool = self._pull, settings.final, settings.linked(manifest.item, settings.final)
+        pull, directory = self._pull, self._with_deleted(settings.final, block.after(), _body(remote))
+        tool = settings.linked(manifest.item, directory)
         is_merged = remote.id in pull.past.tools and not self._extent.overwrites(tool.name, remote.name)
         live = directory.with_names(_body(remote))
         if is_merged:
@@ -145,6 +147,16 @@ class ItemPull:
                 block.take(place, target)
         if self._extent.settings:
             block.adopt(self._adopted(live))
+
+    def _with_deleted(self, directory: Directory, ours: Definition, remote: Definition) -> Directory:
+        """Let the one link that means nothing stand for the one id that nothing has, as after a console's delete."""
+        live, shape = directory.with_names(remote), self._shape
+        keys = (key for path in shape.keyed_by_id.paths for key in as_mapping(dig(live, *path)))
+        dead = {key for key in keys if not isinstance(key, KeyLink)}
+        dead |= {leaf for path, leaf in leaves(live) if leaf and isinstance(leaf, str) and shape.ids.get(path)}
+        dead -= texts_in(ours) | {each for ids in directory.ids.values() for each in ids}
+        missing = {(link.kind, link.name): [*dead] for link in links_in(ours) if not directory.ids_of(link)}
+        return replace(directory, ids={**directory.ids, **missing}) if len(dead) == len(missing) == 1 else directory
 
     def _adopted(self, body: Definition) -> Definition:
         return {key: value for key, value in self._shape.adoptable(body).items() if not is_blank(value)}
