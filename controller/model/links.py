@@ -38,6 +38,12 @@ class KeyLink(str):
         return key
 
 
+class FutureId(str):
+    """The key of a create, where a link is to have the new item's id. The same text in a setting is only text."""
+
+    __slots__ = ()
+
+
 def links_in(value: Any) -> Iterator[Link]:
     for mapping in mappings_in(value):
         if isinstance(mapping, Link):
@@ -81,7 +87,8 @@ class Directory:
 
     def ids_of(self, link: Link) -> Sequence[str]:
         """A link may also give an id, as it must where a name is ambiguous."""
-        return self.ids.get((link.kind, link.name)) or [link.name] * ((link.kind, link.name) in self._every_id)
+        ids = self.ids.get((link.kind, link.name)) or [link.name] * ((link.kind, link.name) in self._every_id)
+        return [FutureId(each) if each.startswith(f"{link.kind} name ") else each for each in ids]
 
     @cached_property
     def _every_id(self) -> frozenset[tuple[str, str]]:
@@ -101,7 +108,7 @@ class Directory:
 
     def creates(self, value: Any) -> list[str]:
         """Return the keys of the creates that a value's links wait for."""
-        return [each for link in links_in(value) for each in self.ids_of(link) if each.startswith(f"{link.kind} name ")]
+        return [str(each) for link in links_in(value) for each in self.ids_of(link) if isinstance(each, FutureId)]
 
     def with_ids(self, value: Any) -> Any:
         if isinstance(value, Link):
@@ -130,7 +137,7 @@ class Directory:
 
 def with_created(value: Any, created: Mapping[str, str]) -> Any:
     """Put in the ids of the items that a run has made. `created` has them by the key of each create."""
-    return mapped(value, lambda part: created.get(part) if isinstance(part, str) else None) if created else value
+    return mapped(value, lambda part: created.get(part) if isinstance(part, FutureId) else None) if created else value
 
 
 def texts_in(value: Any) -> set[str]:

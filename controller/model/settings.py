@@ -11,7 +11,7 @@ from controller.model.frozen import frozen
 from controller.model.links import Link
 from controller.model.observed import Head
 from controller.model.shapes import Replace, Shape
-from controller.model.values import EMPTY, Definition, FieldPath, as_mapping, dig, is_blank, same
+from controller.model.values import EMPTY, Definition, FieldPath, as_mapping, dig, equal, is_blank, same
 
 # Past this many, entries without a name are paired by position, since each pair would cost a comparison.
 _MOST_PAIRS = 40_000
@@ -113,7 +113,7 @@ class SettingsShape(Shape):
         return self._entries(declared, live, (), found), found
 
     def _value(self, declared: Any, live: Any, path: FieldPath, found: list[SettingChange]) -> Any:
-        if declared == live:
+        if equal(declared, live):
             return live
         if path in self.collections and isinstance(declared, dict | None):
             return self._collection(declared or {}, live, path, found)
@@ -165,10 +165,21 @@ class SettingsShape(Shape):
         if live is None:
             found.append(SettingChange(path, None, declared))
             return declared
-        return live if declared == {} and isinstance(live, dict) else self._value(declared, live, path, found)
+        owns_nothing = declared == {} and isinstance(live, dict) and path not in self.collections
+        return live if owns_nothing else self._value(declared, live, path, found)
+
+    def _is_another(self, declared: Any, live: Any, path: FieldPath) -> bool:
+        """Tell whether an entry of a list has several keys, and only its position in common with a live one."""
+        if not isinstance(declared, dict) or len(declared) < 2:
+            return False
+        return all(
+            self._value(value, dig(live, key), (*path, key), []) is not dig(live, key)
+            for key, value in declared.items()
+        )
 
     def _list(self, declared: list[Any], live: list[Any], path: FieldPath, found: list[SettingChange]) -> list[Any]:
-        partners, inside = _partners(declared, live), list[SettingChange]()
+        pairs, inside = zip(declared, _partners(declared, live), strict=True), list[SettingChange]()
+        partners = [None if at is None or self._is_another(new, live[at], (*path, at)) else at for new, at in pairs]
         result = [
             self._entry(new, None if at is None else live[at], (*path, _label(new, index)), inside)
             for index, (new, at) in enumerate(zip(declared, partners, strict=True))
@@ -242,9 +253,9 @@ class SettingsShape(Shape):
         body = {
             key: self.sent(live.get(key), value, nulls=nulls, path=(*path, key), whole=whole)
             for key, value in intent.items()
-            if value != live.get(key) or (whole and value is not None)
+            if not equal(value, live.get(key)) or (whole and value is not None)
         }
-        if nulls or path in self.always_merged:
+        if nulls or path in self.always_merged or path in self.indivisible:
             body |= {key: None for key, value in live.items() if key not in intent and value is not None}
         return body
 
@@ -370,7 +381,9 @@ def _partners(declared: Sequence[Any], live: Sequence[Any]) -> list[int | None]:
                 partners[index] = at = known[name].pop(0)
                 del free[at]
     nameless = [
-        at for at, entry in enumerate(declared) if isinstance(entry, dict) and not {"id", "name"} & entry.keys()
+        at
+        for at, entry in enumerate(declared)
+        if isinstance(entry, dict) and entry.get("id") is entry.get("name") is None
     ]
 
     def likeness(index: int, at: int) -> tuple[int, bool]:

@@ -98,10 +98,10 @@ def is_blank(value: Any) -> bool:
 
 def differing_paths(left: Any, right: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
     """Yield where two values differ. What is absent and what is empty are alike."""
-    if isinstance(left, dict) and isinstance(right, dict) and left != right:
+    if isinstance(left, dict) and isinstance(right, dict) and not equal(left, right):
         for key in {**left, **right}:
             yield from differing_paths(left.get(key), right.get(key), (*path, key))
-    elif left != right and not (is_blank(left) and is_blank(right)):
+    elif not equal(left, right) and not (is_blank(left) and is_blank(right)):
         yield path
 
 
@@ -114,6 +114,15 @@ def without_nulls(value: Any) -> Any:
 def same(left: Any, right: Any) -> bool:
     """Compare as JSON does. Python's own == takes 1 for true."""
     return bool(left == right) and (isinstance(left, str) or _sorted_json(left) == _sorted_json(right))
+
+
+def equal(left: Any, right: Any) -> bool:
+    """As `same`, but 1.0 equals 1, since a platform may give back either."""
+    if left is right or left != right:
+        return left is right
+    if isinstance(left, dict):
+        return all(map(equal, left.values(), map(right.get, left)))
+    return all(map(equal, left, right)) if isinstance(left, list) else isinstance(left, bool) == isinstance(right, bool)
 
 
 def parsed_body(body: Any, *, as_spelt: bool = False) -> Any:

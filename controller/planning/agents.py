@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from controller.model.desired import MAIN_LIST, Agent, External, playbook_list, prompt_path, same_prompt
 from controller.model.errors import did_you_mean, some
-from controller.model.links import Directory, links_in, with_created
+from controller.model.links import Directory, links_in, texts_in, with_created
 from controller.model.mentions import names_tool
 from controller.model.observed import (
     INLINE_TOOLS,
@@ -134,6 +134,9 @@ def _holds_the_declared(settings: Definition, publish: Publish) -> bool:
     """Tell whether a draft's settings are what is declared now, and are otherwise those of the head."""
     owned = publish.settings
     if owned is None or owned.shape.overlaid(owned.declared, settings)[1]:
+        return False
+    # A list differs as a whole, so the keys that its entries carry over are compared here.
+    if owned.shape.overlaid(rewritten(publish.head, publish, {}).settings, settings)[1]:
         return False
     planned = [change.path[1:] for change in publish.setting_changes]
     # A platform fills in the defaults of what is written.
@@ -317,9 +320,7 @@ class AgentPlanner:
         for each in differences:
             if reason := publish.head.unwritable.get(str(each.path[0])):
                 publish = publish.block(reason)
-        creates = directory.creates(links)
-        peers = tuple(key for key in dict.fromkeys(creates) if key.startswith("agent ") and key != publish.key)
-        return replace(publish, peers=peers).after(key for key in creates if not key.startswith("agent "))
+        return publish.after(key for key in directory.creates(links) if not key.startswith("agent "))
 
     def _without_inline(self, publish: Publish) -> Publish:
         inline = replaced_inline(publish.manifest, publish.head, self._pinned)
@@ -336,17 +337,30 @@ class AgentPlanner:
 
 
 def linked(actions: Sequence[Action]) -> Iterator[Action]:
-    """Have each agent that has callers wait until every new agent that its calls could be handed to is whole.
+    """Have each agent that has callers wait until every empty agent that its calls could be handed to is whole.
 
-    New agents only need each other's ids, so those may link in a circle.
+    That is a new one, or one that an earlier run left empty. Those only need each other's ids, so may link in a circle.
     """
-    direct = {publish.key: publish.peers for publish in among(actions, Publish)}
+    empty = {each.agent.row.id: each for each in among(actions, Publish) if each.head.is_bare}
+
+    def targets(publish: Publish) -> list[str]:
+        if not (empty and publish.settings):
+            return []
+        ids = (each for link in links_in(publish.manifest.settings) for each in publish.settings.directory.ids_of(link))
+        found = [each for each in dict.fromkeys(ids) if each in empty]
+        live = texts_in(publish.head.settings) if found else ()
+        return [each for each in found if each not in live]
+
+    direct = {each.agent.row.id: targets(each) for each in among(actions, Publish)}
     for action in actions:
-        if isinstance(action, Publish) and action.peers:
-            reached = list(action.peers)
-            for key in reached:
-                reached += [each for each in direct.get(key, ()) if each not in reached and each != action.key]
-            action = replace(action, peers=tuple(reached)).after(reached if action.verb == "update" else ())
+        if isinstance(action, Publish):
+            reached = [action.agent.row.id]
+            for agent_id in reached:
+                reached += [each for each in direct[agent_id] if each not in reached]
+            others = [empty[each] for each in reached[1:]]
+            peers = tuple(each.key for each in others if each.verb == "create")
+            awaited = peers if action.head.is_bare else [each.key for each in others]
+            action = replace(action, peers=peers).after(awaited if action.verb == "update" else ())
         yield action
 
 

@@ -16,7 +16,17 @@ from controller.model.observed import (
     Scope,
     inline_names,
 )
-from controller.model.values import ABSENT, as_mapping, differing_paths, dig, leaves, records, same, without_nulls
+from controller.model.values import (
+    ABSENT,
+    as_mapping,
+    differing_paths,
+    dig,
+    equal,
+    leaves,
+    records,
+    same,
+    without_nulls,
+)
 from controller.platforms.atoms import Atoms
 from controller.platforms.atoms.settings import BUILT_IN_TYPES, SETTINGS, variables_of
 
@@ -135,7 +145,7 @@ def settings_body(live: Config, intent: Config, blank: object) -> Config:
 
     body = {}
     for key, value in intent.items():
-        if key != "tools" and value != live.get(key):
+        if key != "tools" and not equal(value, live.get(key)):
             empty = type(live[key])() if blank is ABSENT and isinstance(live.get(key), str | list | dict) else blank
             body[key] = field(live.get(key), value) if value is not None else None if empty is ABSENT else empty
     return body
@@ -246,7 +256,10 @@ def with_diff(config: Config, diffs: list[Any]) -> Config:
             raise off_contract("an entry of a diff lacks its section or its changes")
         for change in changes:
             steps = _PATH_STEP.findall(str(dig(change, "path") or ""))
-            if section != _PLAYBOOKS and steps[:1] == [section]:
+            # A path may start with its section's name, which may also be that of a field in it.
+            fields = as_mapping(config.get(section))
+            is_field = section == _PLAYBOOKS or (section in fields and fields.keys().isdisjoint(steps[1:2]))
+            if steps[:1] == [section] and not is_field:
                 steps.pop(0)
             _put(result, [section, *steps], dig(change, "newValue"))
         if not (changes and (section in (TOOLS, _PLAYBOOKS) or _is_prompt_edit(section, changes, config, result))):

@@ -25,7 +25,7 @@ from controller.model.errors import (
     some,
 )
 from controller.model.observed import AgentRow, Draft, Head, RemoteAgent, same_lists
-from controller.model.values import ABSENT, differing_paths, dig, dotted, without_nulls
+from controller.model.values import ABSENT, differing_paths, dig, dotted, equal, without_nulls
 from controller.platforms.atoms import configs
 from controller.platforms.atoms.agents import AgentReader, Branch, DraftEdit, DraftState, is_multi
 from controller.platforms.atoms.configs import Config
@@ -128,7 +128,7 @@ class DraftPublisher(Publisher):
         body = self._body(head, current, intent)
         base = leftover.latest if leftover else None
         # A write of a setting could replace one that someone has just begun to edit, as that of a prompt could.
-        new_prompts = intent.prompts != current.prompts or intent.settings != current.settings
+        new_prompts = intent.prompts != current.prompts or not equal(intent.settings, current.settings)
         # The prompt that an earlier commit's run left in the draft must not go live.
         if draft and draft.prompts and not self._multi:
             body = _with_prompt(body, intent)
@@ -156,7 +156,7 @@ class DraftPublisher(Publisher):
 
     def _body(self, head: Config, current: Head, intent: Head) -> dict[str, Any]:
         tools = intent.settings.get("tools") or []
-        if tools == (current.settings.get("tools") or []):
+        if equal(tools, current.settings.get("tools") or []):
             body = configs.draft_body(head, intent, multi=self._multi)
         else:
             # A multi-agent's built-in tools are in the list of a single prompt too.
@@ -211,7 +211,7 @@ class DraftPublisher(Publisher):
         if draft is None:
             raise _StartOver("its draft keeps being closed")
         live, settings = self._live(branch), None
-        if intent.settings != live.settings:
+        if not equal(intent.settings, live.settings):
             settings = self._reader.draft_settings(branch, written, draft)
         # The right diff proves too little: it may be of someone's new draft, on a head that has moved since.
         if self._reader.latest_edit(branch) != written:
@@ -337,7 +337,7 @@ def _with_prompt(body: dict[str, Any], intent: Head) -> dict[str, Any]:
 def _is_ready(draft: Draft, head: Head, intent: Head) -> bool:
     """Tell whether a leftover needs no write. With prompts it gets one, as those it lists may be of earlier edits."""
     same_tools = same_lists(draft.tool_refs, intent.tool_refs) and draft.removed == configs.removed_tools(head, intent)
-    has_settings = draft.settings is not None or head.settings == intent.settings
+    has_settings = draft.settings is not None or equal(head.settings, intent.settings)
     return same_tools and has_settings and not draft.prompts and head.prompts == intent.prompts
 
 

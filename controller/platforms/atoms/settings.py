@@ -16,7 +16,7 @@ _OF_THE_SERVER = ("_id", "workflowType", "type", "expectedRevision", "globalProm
 
 
 class _AgentSettings(Settings):
-    collections = Places(["defaultVariables", "preCallAPI.headers", "preCallAPI.queryParams", "preCallAPI.body"])
+    collections = Places(["defaultVariables", "preCallAPI.headers", "preCallAPI.queryParams", "preCallAPI.body.**"])
     # The platform may replace a field whole and fill in its defaults, so none is sent in part.
     sent_whole = Places(["*"])
     ids = Places({"globalKnowledgeBaseId": "document", "tools.knowledgeBaseId": "document"})

@@ -8,7 +8,7 @@ from controller.http.api import need, off_contract, segment
 from controller.model.errors import Blocked, PartlyWritten, Rejected, UnexpectedAnswer, UnknownOutcome, some
 from controller.model.frozen import frozen
 from controller.model.observed import AgentRow, Draft, Head, Reference, RemoteAgent
-from controller.model.values import records
+from controller.model.values import equal, records
 from controller.platforms.client import Agents, Publisher, Revision
 from controller.platforms.elevenlabs.api import ROOT, ElevenLabsApi
 from controller.platforms.elevenlabs.configs import head_of, patch_body, with_generated
@@ -150,7 +150,7 @@ class _Publisher(Publisher):
 
     def stage(self, revision: Revision) -> None:
         head = self._found.head
-        if head and revision.intent.settings.get("workflow") != head.settings.get("workflow"):
+        if head and not equal(revision.intent.settings.get("workflow"), head.settings.get("workflow")):
             self._whole_workflow = self._agents.config(self._row, self._found.branch_id, settings=False).get("workflow")
 
     def send(self, revision: Revision) -> Head:

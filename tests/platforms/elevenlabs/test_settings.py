@@ -2,7 +2,7 @@
 
 import pytest
 
-from controller.model.values import dig
+from controller.model.values import dig, without_nulls
 from tests.support.world import agent, secret, webhook_config
 
 
@@ -67,8 +67,43 @@ def test_new_agents_may_transfer_to_each_other_and_demand_authentication(world):
 def test_no_caller_is_handed_to_a_new_agent_that_is_still_empty(world):
     world.console.add_agent("A", prompt="Be kind.")
     world.declare(whole("A", transfers_to("B")), whole("B", {"conversation_config": {"tts": {"speed": "fast"}}}))
-    assert [status for _, _, status in world.apply().actions if status == "done"] == []
-    assert live_prompt(world, "A", "built_in_tools", "transfer_to_agent") is None
+    for _ in ("creates B", "finds B empty"):
+        assert [status for _, _, status in world.apply().actions if status == "done"] == []
+        assert live_prompt(world, "A", "built_in_tools", "transfer_to_agent") is None
+
+
+def test_only_a_link_gets_a_new_agents_id(world):
+    deploy(world, whole("A", transfers_to("A") | {"tags": ["agent name A"]}))
+    assert live(world, "A", "tags") == ["agent name A"]
+    assert world.console.agent_id("A") in str(live_prompt(world, "A", "built_in_tools"))
+
+
+def test_true_is_not_one(world):
+    for value in (1, True, 0, False):
+        variables = {"dynamic_variables": {"dynamic_variable_placeholders": {"vip": value}}}
+        deploy(world, whole("A", {"conversation_config": {"agent": variables}}))
+        assert (
+            live(world, "A", "conversation_config", "agent", *variables, "dynamic_variable_placeholders", "vip")
+            is value
+        )
+
+
+def test_a_transfer_to_another_number_does_not_inherit_the_old_ones_digits(world):
+    def dials(number, **more):
+        transfer = {"phone_number": number, "condition": f"For {number}.", **more}
+        tool = {"name": "transfer_to_number", "params": {"transfers": [transfer]}}
+        return whole("A", in_prompt(built_in_tools={"transfer_to_number": tool}))
+
+    deploy(world, dials("+471", post_dial_digits={"type": "static", "value": "w12"}))
+    world.commit()
+    deploy(world, dials("+472"))
+    assert "w12" not in str(live_prompt(world, "A", "built_in_tools"))
+
+
+def test_a_key_of_another_form_replaces_the_old_one(world):
+    deploy(world, secret("LLM_KEY"), whole("A", custom_model()))
+    deploy(world, whole("A", in_prompt(custom_llm={"api_key": {"env_var_label": "llm"}})))
+    assert without_nulls(live_prompt(world, "A", "custom_llm", "api_key")) == {"env_var_label": "llm"}
 
 
 @pytest.mark.parametrize("url", ["https://api.example.com/old", "https://api.example.com/moved"])

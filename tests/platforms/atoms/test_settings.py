@@ -1,0 +1,45 @@
+"""What only Atoms' settings have: a draft that holds them, built-in tools, and the call before a conversation."""
+
+import pytest
+
+from controller.model.values import map_leaves
+from controller.platforms.atoms.settings import SETTINGS
+from controller.sandbox.atoms.settings import DEFAULTS
+
+TRANSFER = {"type": "transfer_call", "name": "human", "description": "Old.", "transferNumber": "+471"}
+
+
+def declare(world, **block):
+    world.declare({"kind": "Agent", "name": "Support", "atoms": block})
+
+
+@pytest.mark.parametrize(("beside", "status"), [({}, 0), ({"transferNumber": "+472"}, 3)])
+def test_a_draft_is_ours_only_if_a_list_holds_nothing_but_what_is_declared(world, beside, status):
+    support = world.console.add_agent("Support", prompt="Be kind.", inline_tools=[TRANSFER])
+    world.console.edit_draft(support, editor=None, inline_tools=[TRANSFER | {"description": "New.", **beside}])
+    declare(world, tools=[{"type": "transfer_call", "name": "human", "description": "New."}])
+    assert world.apply().status == status
+
+
+def test_a_requests_body_is_owned_at_every_depth(world):
+    support = world.console.add_agent("Support", prompt="Be kind.")
+    for caller in ({"city": "Oslo", "debug": 1}, {"city": "Oslo", "debug": True}, {"agent": "Bob"}, {}):
+        declare(world, preCallAPI={"url": "https://example.com", "body": {"caller": caller}})
+        result = world.apply()
+        assert result.status == 0, result.text
+        assert repr(world.console.settings(support)["preCallAPI"]["body"]) == repr({"caller": caller})
+
+
+@pytest.mark.parametrize("sections", ["likely", "other"])
+def test_every_setting_can_be_changed(world, sections):
+    def changed(_, value):
+        return not value if isinstance(value, bool) else value
+
+    world.read_as(sections=sections)
+    world.console.add_agent("Support", prompt="Be kind.")
+    block = SETTINGS.writable(map_leaves(DEFAULTS, changed))
+    block["language"] |= {"default": "hi", "supported": ["en", "hi"]}
+    declare(world, **block)
+    result = world.apply()
+    assert result.status == 0, result.text
+    assert world.plan().actions == []
