@@ -28,7 +28,7 @@ from controller.sources.directory import (
     too_large,
     unless_pointer,
 )
-from controller.sources.git import THIS_REPOSITORY, git, start_git
+from controller.sources.git import THIS_REPOSITORY, git, is_repository, searched_from, start_git
 
 FOLDER, LINK, SUBMODULE = "40000", "120000", "160000"
 
@@ -399,6 +399,8 @@ def _fields(process: subprocess.Popen[bytes]) -> Iterator[str]:
 
 def lineage_of(directory: Path) -> Lineage | None:
     """Return the directory's Git history, or None outside a repository, before its first commit, or without git."""
+    if not any(map(is_repository, searched_from(Path(os.path.realpath(directory))))):
+        return None
     try:
         answer = git(directory, "rev-parse", "--is-shallow-repository", "--absolute-git-dir", "--show-prefix", "HEAD")
     except SourceError:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -27,6 +28,25 @@ _FETCHED = "refs/toolsync/tip"
 def git_environment() -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     return {**inherited, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+
+
+def searched_from(folder: Path) -> Iterator[Path]:
+    """Yield the folders in which git would look for this one's repository, nearest first."""
+    ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
+    yield folder
+    for parent in folder.parents:
+        if any(each and os.path.realpath(each) == str(parent) for each in ceilings):
+            return
+        yield parent
+
+
+def is_repository(folder: Path) -> bool:
+    marker = folder / ".git"
+    try:
+        return any(marker.iterdir())
+    except OSError:
+        # A submodule has a file there, and a folder that cannot be listed is for Git to refuse.
+        return os.path.lexists(marker)
 
 
 def start_git(

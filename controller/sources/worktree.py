@@ -19,7 +19,7 @@ from controller.model.errors import InvalidInput, Location, Problem, SourceError
 from controller.model.frozen import frozen
 from controller.sources.commit import LINK, SUBMODULE
 from controller.sources.directory import Directory
-from controller.sources.git import git, git_environment
+from controller.sources.git import git, git_environment, is_repository, searched_from
 
 # What Git keeps in its folder while a command waits to be continued. The first that exists names the command.
 _UNFINISHED = {
@@ -80,27 +80,10 @@ class WorkingTree(Directory):
             if not folder.is_relative_to(self.root):
                 return self._repositories_over(self.root)
             above = [] if folder == self.root else self._repositories_over(folder.parent)
-            top = next(filter(_is_repository, _searched_from(folder) if folder == self.root else [folder]), None)
+            top = next(filter(is_repository, searched_from(folder) if folder == self.root else [folder]), None)
             own = [_Repository(top, folder, self.root)] if top and shutil.which("git") else []
             self._repositories[folder] = above + own
         return self._repositories[folder]
-
-
-def _searched_from(folder: Path) -> Iterator[Path]:
-    ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
-    yield folder
-    for parent in folder.parents:
-        if any(each and os.path.realpath(each) == str(parent) for each in ceilings):
-            return
-        yield parent
-
-
-def _is_repository(folder: Path) -> bool:
-    try:
-        return any((folder / ".git").iterdir())
-    except OSError:
-        # A submodule has a file there, and a folder that cannot be listed is for Git to refuse.
-        return os.path.lexists(folder / ".git")
 
 
 def _git_dir(top: Path) -> Path:
@@ -237,7 +220,7 @@ class _Repository:
     def _submodule_fault(self, path: Path, entry: _Tracked) -> _Fault | None:
         name = shlex.quote(entry.name)
         update = "run `git submodule update --init --recursive`"
-        if not _is_repository(path):
+        if not is_repository(path):
             return "this submodule was not fetched", f"{update}, or `git rm {name}` if you mean to remove it"
         # A submodule's HEAD is nearly always detached, which spares a call of git.
         with suppress(OSError):
