@@ -12,6 +12,7 @@ from typer.main import get_command
 
 from controller.cli.main import build_app
 from controller.http.pacing import Clock
+from controller.http.wire import Wire
 from controller.manifests.schemas import manifest_schema
 from controller.model.errors import Interrupted
 from controller.sandbox.atoms.platform import AtomsPlatform
@@ -19,12 +20,15 @@ from controller.sandbox.elevenlabs.platform import ElevenLabsPlatform
 from controller.sandbox.gateway import Sandbox
 from controller.sandbox.kore.platform import KorePlatform
 from controller.sandbox.server import serve
+from controller.sandbox.transport import SandboxTransport
 from tests.support.world import KEY, TOKEN, ElevenLabsWorld, KoreWorld, Project, SkippingTime, World
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+_ON_THE_WIRE = ("tests/cli/", "tests/daemon/", "tests/http/", "tests/sandbox/", "tests/test_")
 
 
 def pytest_configure():
@@ -48,7 +52,9 @@ def built_once():
         patch.setattr(
             "controller.cli.main.build_app", lambda commands=None: parser(tuple(commands)) if commands else build_app()
         )
-        patch.setattr("controller.cli.init.manifest_schema", cache(manifest_schema))
+        schema = cache(manifest_schema)
+        patch.setattr("controller.cli.init.manifest_schema", schema)
+        patch.setattr("controller.cli.offline.manifest_schema", schema)
         yield
 
 
@@ -104,11 +110,30 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def kore(tmp_path, monkeypatch, clock):
+def listening(request, monkeypatch):
+    """The test's sandboxes, by origin.
+
+    Unless the test is marked `wire`, a run in this process hands its requests straight to them, at half the cost.
+    """
+    sandboxes = {}
+
+    def wire(url, **options):
+        if sandbox := sandboxes.get(f"{url.scheme}://{url.netloc.decode()}"):
+            options["transport"] = options["transport"] or SandboxTransport(sandbox)
+        return Wire(url, **options)
+
+    if not request.node.get_closest_marker("wire"):
+        monkeypatch.setattr("controller.http.api.Wire", wire)
+    return sandboxes
+
+
+@pytest.fixture
+def kore(tmp_path, monkeypatch, clock, listening):
     platform = KorePlatform(clock=clock.now)
     platform.api_key, platform.api_token, platform.project_id = KEY, TOKEN, "project-1"
     sandbox = Sandbox(platform)
     with serve(sandbox) as origin:
+        listening[origin] = sandbox
         monkeypatch.setenv("KORE_BASE_URL", origin + platform.path_prefix)
         monkeypatch.setenv("KORE_API_KEY", KEY)
         monkeypatch.setenv("KORE_API_TOKEN", TOKEN)
@@ -116,27 +141,33 @@ def kore(tmp_path, monkeypatch, clock):
 
 
 @pytest.fixture
-def elevenlabs(tmp_path, monkeypatch, clock):
+def elevenlabs(tmp_path, monkeypatch, clock, listening):
     platform = ElevenLabsPlatform(clock=clock.now)
     platform.api_key = KEY
     sandbox = Sandbox(platform)
     with serve(sandbox) as origin:
+        listening[origin] = sandbox
         monkeypatch.setenv("ELEVENLABS_BASE_URL", origin)
         monkeypatch.setenv("ELEVENLABS_API_KEY", KEY)
         yield ElevenLabsWorld(tmp_path / "project", sandbox, clock)
 
 
 @pytest.fixture
-def world(tmp_path, monkeypatch, clock):
+def world(tmp_path, monkeypatch, clock, listening):
     platform = AtomsPlatform(clock=clock.now)
     platform.api_key = KEY
     sandbox = Sandbox(platform)
     with serve(sandbox) as origin:
+        listening[origin] = sandbox
         monkeypatch.setenv("SMALLEST_BASE_URL", f"{origin}/atoms/v1")
         monkeypatch.setenv("SMALLEST_API_KEY", KEY)
         yield World(tmp_path / "project", sandbox, clock)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Put last the tests that may have to wait for a program to be installed."""
+    for item in items:
+        if item.nodeid.startswith(_ON_THE_WIRE):
+            item.add_marker("wire")
+    # Last come the tests that may have to wait for a program to be installed.
     items.sort(key=lambda item: "program" in item.fixturenames)

@@ -8,10 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from controller.http.wire import Wire
 from controller.sandbox.gateway import Sandbox
 from controller.sandbox.server import serve
-from controller.sandbox.transport import SandboxTransport
 from tests.conformance.accounts import ACCOUNTS, writes_agents, writes_secrets
 from tests.support.world import agent, secret
 
@@ -36,23 +34,15 @@ def server():
 
 
 @pytest.fixture(params=ACCOUNTS)
-def account(request, server, tmp_path, monkeypatch, clock):
+def account(request, server, tmp_path, monkeypatch, clock, listening):
     kind = ACCOUNTS[request.param]
     sandbox = Sandbox(kind.stand_in(clock.now))
     server.handle, server.failure = sandbox.handle, sandbox.failure
+    listening[server.origin] = sandbox
     account = kind(tmp_path / "project", sandbox, clock)
     for name, value in account.variables(server.origin).items():
         monkeypatch.setenv(name, value)
     return account
-
-
-@pytest.fixture
-def without_sockets(account, monkeypatch):
-    """Hands requests straight to the stand-in, which halves the cost of a test that is not about the wire."""
-    transport = SandboxTransport(account.sandbox)
-    monkeypatch.setattr(
-        "controller.http.api.Wire", lambda origin, **options: Wire(origin, **options | {"transport": transport})
-    )
 
 
 @pytest.fixture

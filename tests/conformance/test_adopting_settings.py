@@ -11,7 +11,6 @@ from tests.conformance.test_any_settings import BLOCKS
 from tests.conformance.test_settings import CREDENTIAL, deploy, whole
 
 everywhere = where(writes_settings)
-pytestmark = pytest.mark.usefixtures("without_sockets")
 FILE = "tools.d/agent-support.yaml"
 ODD = ["${x}", "$${x}", "${", "${{price}}", "007", "1e3", "true", "null", "~", " a ", "a\n\n", "<<", "é\u200b", "- x"]
 

@@ -5,8 +5,6 @@ import pytest
 from tests.conformance.accounts import for_each, where, writes_agents, writes_secrets
 from tests.support.world import agent, secret
 
-pytestmark = pytest.mark.usefixtures("without_sockets")
-
 with_agents, with_secrets = where(writes_agents), where(writes_secrets)
 
 

@@ -103,7 +103,7 @@ def assert_holds(live, declared):
 
 @where(writes_settings)
 @pytest.mark.parametrize("seed", range(4))
-def test_an_apply_converges_and_changes_only_what_is_written(account, without_sockets, seed):
+def test_an_apply_converges_and_changes_only_what_is_written(account, seed):
     pick = random.Random(seed)
     account.add_agent("Support")
     agent_id = account.console.agent_id("Support")

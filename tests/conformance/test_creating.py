@@ -6,7 +6,6 @@ from controller.sandbox.faults import Fault
 from tests.conformance.accounts import where, writes_settings
 
 everywhere = where(writes_settings)
-pytestmark = pytest.mark.usefixtures("without_sockets")
 
 
 @pytest.fixture(autouse=True)

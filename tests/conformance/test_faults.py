@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from tests.conformance.accounts import for_each
-from tests.conformance.forking import exit_status, fork
+from tests.support.forking import exit_status, fork
 from tests.support.world import KEY
 
 each_write = for_each("write", lambda kind: kind.write_routes())
@@ -29,6 +29,7 @@ FAILED_READS = {
 }
 
 
+@pytest.mark.wire
 @pytest.mark.parametrize("answer", FAILED_READS)
 def test_a_failed_read_is_never_an_empty_list(account, answer):
     account.declare(account.tool("a"))
@@ -60,6 +61,7 @@ def test_a_refused_key_ends_the_run_at_once_and_is_named(account):
     assert "_API_KEY" in result.err
 
 
+@pytest.mark.wire
 def test_a_429_pauses_for_as_long_as_it_asks(account):
     account.declare(account.tool("a"))
     account.spoil("read", status=429, headers={"retry-after": "60"})
@@ -68,7 +70,6 @@ def test_a_429_pauses_for_as_long_as_it_asks(account):
     assert second.at - first.at >= 60
 
 
-@pytest.mark.usefixtures("without_sockets")
 @pytest.mark.parametrize("status", [401, 503])
 def test_a_lasting_failure_is_not_tried_for_every_tool(account, status):
     account.declare(*(account.tool(f"tool_{number}") for number in range(100)))
@@ -77,7 +78,9 @@ def test_a_lasting_failure_is_not_tried_for_every_tool(account, status):
     assert len({str(each.body) for each in account.sandbox.log if account.is_write(each)}) < 50
 
 
-@pytest.mark.parametrize("mishap", MISHAPS)
+@pytest.mark.parametrize(
+    "mishap", [pytest.param(name, marks=[pytest.mark.wire] if "drop" in MISHAPS[name] else []) for name in MISHAPS]
+)
 @each_write
 def test_a_mishap_at_a_write_is_settled_within_the_run(account, every_write, write, mishap):
     account.spoil(write, **MISHAPS[mishap])
@@ -119,6 +122,7 @@ def test_a_tool_that_the_platform_stores_otherwise_has_failed_and_the_field_is_n
     assert "description" in result.action("a")["reason"]
 
 
+@pytest.mark.wire
 def test_a_refused_write_carries_the_vendors_message_and_request_id(account):
     account.declare(account.tool("a"))
     account.spoil("create", status=400, body=account.error_body("Quota reached"), headers={"x-request-id": "req-7"})
@@ -190,6 +194,7 @@ def test_a_long_pause_at_a_write_ends_the_run(account, every_write, write, answe
     assert account.clock.now() - began < 300
 
 
+@pytest.mark.wire
 def test_a_pause_until_a_date_is_measured_on_the_platforms_clock(account):
     account.declare(account.tool("a"))
     dates = {"date": "Fri, 01 Jan 2100 00:00:00 GMT", "retry-after": "Fri, 01 Jan 2100 00:01:00 GMT"}

@@ -15,7 +15,6 @@ from controller.sandbox.faults import Fault
 from tests.conformance.accounts import where
 
 with_tests = where(lambda kind: "test" in kind.declared().kinds)
-pytestmark = pytest.mark.usefixtures("without_sockets")
 START, POLL = ("POST", "/run-tests$"), ("GET", "/test-invocations/")
 CREDENTIAL = "sk_live_" + "4eC39HqLyjWDarjtT1zdp7dc"
 GOOD, BETTER, BAD = "Ask for the order number.", "Ask for the order number, kindly.", "Refund everything."

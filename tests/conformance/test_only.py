@@ -7,8 +7,6 @@ from tests.conformance import test_prompt_order as renames
 from tests.conformance.accounts import where, writes_agents, writes_secrets
 from tests.support.world import agent, secret
 
-pytestmark = pytest.mark.usefixtures("without_sockets")
-
 
 def declare(account, *names):
     account.declare(*map(account.tool, names))

@@ -9,7 +9,6 @@ from controller.sandbox.faults import Fault
 from tests.conformance.accounts import AtomsAccount, ElevenLabsAccount, where
 from tests.support.world import agent
 
-pytestmark = pytest.mark.usefixtures("without_sockets")
 both = where(lambda kind: kind in (AtomsAccount, ElevenLabsAccount))
 on_atoms = where(lambda kind: kind is AtomsAccount)
 

@@ -5,7 +5,6 @@ import pytest
 from tests.conformance.accounts import where, writes_prompts
 from tests.support.world import agent
 
-pytestmark = pytest.mark.usefixtures("without_sockets")
 everywhere = where(writes_prompts)
 with_drafts = where(lambda kind: "publish" in kind.routes)
 

@@ -7,8 +7,6 @@ import pytest
 from controller.sandbox.faults import Fault
 from tests.conformance.accounts import renames_in_place, where
 
-pytestmark = pytest.mark.usefixtures("without_sockets")
-
 creates_and_deletes = where(lambda kind: not renames_in_place(kind))
 
 

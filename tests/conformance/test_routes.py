@@ -11,7 +11,6 @@ from controller.planning.public import redact
 from tests.conformance.accounts import where, writes_prompts
 from tests.support.world import agent, api_tool, client_tool
 
-pytestmark = pytest.mark.usefixtures("without_sockets")
 vendors = where(lambda kind: kind.target in ("atoms", "elevenlabs"))
 on_atoms = where(lambda kind: kind.target == "atoms")
 on_elevenlabs = where(lambda kind: kind.target == "elevenlabs")

@@ -7,7 +7,6 @@ from controller.sandbox.elevenlabs.readings import READINGS
 from tests.conformance.accounts import for_each, where, writes_settings
 
 everywhere = where(writes_settings)
-pytestmark = pytest.mark.usefixtures("without_sockets")
 CREDENTIAL = "sk_live_" + "4eC39HqLyjWDarjtT1zdp7dc"
 _OF_SETTINGS = ("defaults", "order", "unknown_keys", "user_maps", "null_entry")
 UNKNOWNS = {"atoms": SETTING_READINGS, "elevenlabs": {name: READINGS[name] for name in _OF_SETTINGS}}

@@ -5,8 +5,6 @@ import pytest
 from tests.conformance.accounts import for_each
 from tests.support.world import Project, agent
 
-pytestmark = pytest.mark.usefixtures("without_sockets")
-
 
 @pytest.fixture
 def job(account, every_write, tmp_path):

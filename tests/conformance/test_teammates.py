@@ -7,8 +7,6 @@ import pytest
 from controller.sandbox.faults import Fault
 from tests.conformance.accounts import for_each, where
 
-pytestmark = pytest.mark.usefixtures("without_sockets")
-
 OURS, THEIRS = "Ours.", "Theirs."
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from controller.platforms import platform_names
 from tests.conformance.accounts import ACCOUNTS, where
-from tests.conformance.forking import exit_status, fork
+from tests.support.forking import exit_status, fork
 
 
 def test_every_registered_platform_has_an_account():

@@ -4,8 +4,6 @@ import pytest
 
 from tests.conformance.accounts import for_each
 
-pytestmark = pytest.mark.usefixtures("without_sockets")
-
 each_place = for_each("place", lambda kind: kind.unknown_places)
 
 

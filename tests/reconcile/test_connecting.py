@@ -4,6 +4,8 @@ from controller.http.wire import Wire, checked_address
 from controller.model.errors import Deferred
 from tests.support.world import KEY, client_tool
 
+pytestmark = pytest.mark.wire
+
 
 def test_a_missing_key_is_an_error_and_never_the_sandbox(world, monkeypatch):
     monkeypatch.delenv("SMALLEST_API_KEY")

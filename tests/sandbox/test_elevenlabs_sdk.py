@@ -164,7 +164,7 @@ def drive_the_stand_in(world, sdk):
     tests.delete(test_id)
 
     with pytest.raises(ApiError) as refusal:
-        tools.delete(order.id)
+        tools.delete(order.id, request_options={"max_retries": 0})
     assert refusal.value.status_code == 409
     tools.delete(order.id, force=True)
     tools.delete(bell.id)

@@ -50,6 +50,7 @@ def test_a_stop_while_a_lost_answer_is_settled_does_not_deny_the_write(world, mo
     assert (result.status, "may have landed" in result.out) == (1, True)
 
 
+@pytest.mark.wire
 def test_a_lost_create_is_adopted_from_a_list_that_lags(world):
     world.read_as(tool_list="lagging")
     world.declare(client_tool("a"))
@@ -72,6 +73,7 @@ def test_a_lost_create_is_adopted_from_a_list_that_lags(world):
     ],
     ids=str,
 )
+@pytest.mark.wire
 def test_a_failed_read_is_never_an_empty_list(world, answer):
     world.declare(client_tool("a"))
     world.sandbox.inject(Fault("GET", "^/tool$", times=None, **answer))
@@ -93,10 +95,9 @@ def test_a_refused_key_ends_the_run_at_once(world):
     assert "SMALLEST_API_KEY" in result.err
 
 
-@pytest.mark.parametrize("status", [401, 503])
-def test_a_lasting_failure_is_not_tried_for_every_tool(world, status):
+def test_a_lasting_failure_skips_the_other_tools(world):
     world.declare(*(client_tool(f"tool_{number}") for number in range(100)))
-    world.sandbox.inject(Fault("POST", status=status, times=None))
+    world.sandbox.inject(Fault("POST", status=401, times=None))
     result = world.apply()
     assert result.status == 1
     assert [status for *_, status in result.actions].count("skipped") > 50
@@ -121,6 +122,7 @@ def test_a_429_pauses_for_as_long_as_it_asks(world, headers):
     assert second.at - first.at >= 60
 
 
+@pytest.mark.wire
 def test_a_trickling_answer_stops_at_the_deadline(world, monkeypatch):
     monkeypatch.setenv("TOOLSYNC_HTTP_TIMEOUT", "0.2")
     world.console.add_tool(api_tool("a"))

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.support.world import finish
+from tests.support.forking import exit_status, fork
 
 
 @pytest.mark.parametrize("number", range(1, 7), ids=["secret", "tool", "other tool", "draft", "publish", "delete"])
@@ -22,9 +22,9 @@ def test_the_next_run_converges(world, monkeypatch, number):
             process.kill()
 
     world.sandbox.after = kill_at_that_write
-    process = world.spawn("apply", "--yes")
+    process = fork(world.root, "apply", "--yes")
     spawned.set()
-    assert finish(process).status == -signal.SIGKILL
+    assert exit_status(process) == -signal.SIGKILL
 
     result = world.apply()
     assert result.status == 0, result.text

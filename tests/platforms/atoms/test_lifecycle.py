@@ -1,4 +1,4 @@
-"""The real command over HTTP, under each reading of what the vendor's contract leaves open."""
+"""The real command, under each reading of what the vendor's contract leaves open."""
 
 import pytest
 
@@ -26,7 +26,9 @@ def applied(world):
     return result
 
 
-@pytest.mark.parametrize(("reading", "value"), [("patch", "replace"), *OTHER_READINGS])
+@pytest.mark.parametrize(
+    ("reading", "value"), [pytest.param("patch", "replace", marks=pytest.mark.wire), *OTHER_READINGS]
+)
 def test_a_tool_through_its_whole_life(world, monkeypatch, reading, value):
     world.read_as(**{reading: value})
     world.platform.scan_seconds = 1

@@ -6,6 +6,8 @@ from controller.sandbox.elevenlabs.workspace import KEY_USER
 from controller.sandbox.protocol import Response
 from tests.support.world import agent, client_config, client_tool, webhook_config
 
+pytestmark = pytest.mark.wire
+
 TOOLS = "GET /v1/convai/tools"
 
 

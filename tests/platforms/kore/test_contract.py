@@ -6,6 +6,8 @@ from controller.platforms.kore.tool_file import write_tool
 from controller.sandbox.faults import Fault
 from tests.support.world import KEY, code_tool
 
+pytestmark = pytest.mark.wire
+
 NOT_DEPLOYED = "An import is not a deploy"
 OBJECT = {"type": "object", "properties": {"on": {"type": "date"}, "tags": {"type": "string[]"}}}
 DESCRIBED = """\
