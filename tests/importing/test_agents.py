@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from controller.model.values import dig
+from controller.platforms import platform_named
 from tests.support.world import client_config, webhook_config
 
 PULLED = Path(__file__).with_name("elevenlabs_cli")
@@ -239,3 +240,8 @@ def test_one_test_file_lists_each_id_that_no_index_names(world):
     result = world.run("import", folder / "test_configs/mocks.json")
     assert result.out.count("the id tool_old stays literal") == 2
     assert list(written(world)) == ["test-mocks.yaml"]
+
+
+def test_a_simulation_without_a_scenario_is_a_test():
+    body = {"type": "simulation", "success_conditions": ["It ends."]}
+    assert platform_named("elevenlabs").exported("test", {"name": "ends", **body}).body == body

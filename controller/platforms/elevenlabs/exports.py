@@ -27,7 +27,8 @@ _MOVED = [("name",), _ATTACHED, *((*_PROMPT, key) for key in _OWN_KEYS)]
 # By kind, the keys of which its file has at least one.
 _MARKS = {
     "agent": {"conversation_config", "conversationConfig"},
-    "test": {"chat_history", "chatHistory", "success_condition", "tool_call_parameters", "simulation_scenario"},
+    "test": {"chat_history", "chatHistory", "success_condition", "tool_call_parameters"}
+    | {"simulation_scenario", "success_conditions", "tool_mock_config", "tool_mock_overrides"},
 }
 _CAMEL_CASE = "its keys are in camel case, as an older CLI wrote them; adopt it with `toolsync pull --settings`"
 
