@@ -120,8 +120,8 @@ CODES = {
         breaking=True,
     ),
     "secret-to-new-host": Code(
-        "A vault secret would go to a scheme, host or port that no tool sends it to. Whoever can change a URL can "
-        "read a secret this way.",
+        "A vault secret would go to a scheme, host or port that no tool or agent sends it to. Whoever can change a "
+        "URL can read a secret this way.",
         "The secret goes to other hosts so far, or would travel over `http://` to a host that is not loopback. A host "
         "is not new if the commit that is live, or an earlier one, sent the secret there. Undoing a console edit "
         "never blocks.",

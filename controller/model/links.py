@@ -123,7 +123,8 @@ class Directory:
 
     def with_names(self, value: Any) -> Any:
         def turn(part: Any) -> Any:
-            key, text = next(iter(part.items())) if isinstance(part, dict) and len(part) == 1 else ("", part)
+            given = [each for each in part.items() if each[1] is not None] if isinstance(part, dict) else []
+            key, text = given[0] if len(given) == 1 else ("", part)
             link = self._links.get(text) if isinstance(text, str) else None
             return link if link and key == self.id_keys.get(link.kind, "") else None
 

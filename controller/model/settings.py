@@ -77,7 +77,7 @@ class SettingsShape(Shape):
     always_merged: ClassVar[Places] = Places()
     """Those of them whose keys the vendor has named, where null is sure to remove an entry."""
     indivisible: ClassVar[Places] = Places()
-    """The mappings whose keys are alternatives, so that a write carries none over."""
+    """The mappings whose keys are alternatives, so that each changes as one and a write carries none over."""
     sent_whole: ClassVar[Places] = Places()
     """What a write replaces, where it merges everything else."""
     ids: ClassVar[Places] = Places()
@@ -145,7 +145,7 @@ class SettingsShape(Shape):
         if len(found) == known:
             return live
         result = held | {key: value for key, value in values.items() if value is not held.get(key)}
-        if self.stays_whole(path, result) or self.stays_whole(path, held):
+        if path in self.indivisible or self.stays_whole(path, result) or self.stays_whole(path, held):
             found[known:] = [SettingChange(path, live, result)]
         return result
 

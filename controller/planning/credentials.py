@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from ipaddress import ip_address
+from itertools import dropwhile
 
 from controller.model.desired import Desired, StoredName
 from controller.model.errors import some
@@ -19,6 +20,7 @@ from controller.model.values import EMPTY, Definition, dotted, leaves
 from controller.planning.agents import after_publish
 from controller.planning.losses import credential_count, credential_losses
 from controller.planning.origin import value_at
+from controller.planning.settings import added_sends, settings_sends
 from controller.planning.situation import Situation
 from controller.redaction.names import reads_as_secret_name
 
@@ -67,10 +69,6 @@ class NewHost:
     origin: str
     live: dict[str, list[RemoteTool]]  # the tools that send it so far, by where they send it
 
-    @property
-    def is_exposed(self) -> bool:
-        return self.origin.startswith("http://") and not _is_loopback(_host(self.origin))
-
 
 def new_hosts(plan: Plan, suffixes: Collection[str]) -> list[NewHost]:
     written = [(each, sends(each.tool_type, each.definition, suffixes)) for each in among(plan.actions, Write)]
@@ -82,7 +80,9 @@ def new_hosts(plan: Plan, suffixes: Collection[str]) -> list[NewHost]:
             live[secret][origin].append(tool)
     stored = {StoredName.parse(name, suffixes).name for name in plan.observed.secrets}
     found = (NewHost(action, *each, live[each[0]]) for action, pairs in written for each in sorted(pairs))
-    return [each for each in found if each.origin not in each.live and (each.secret in stored or each.is_exposed)]
+    return [
+        each for each in found if each.origin not in each.live and (each.secret in stored or _is_exposed(each.origin))
+    ]
 
 
 def secrets_to_new_hosts(plan: Plan, situation: Situation) -> Iterator[Advice]:
@@ -94,11 +94,32 @@ def secrets_to_new_hosts(plan: Plan, situation: Situation) -> Iterator[Advice]:
         so_far = f"so far it goes to {some(known, 3)}" if known else "no tool uses it so far"
         shown = new.secret if reads_as_secret_name(new.secret, names) else MASK
         message = f"'{action.name}' would send the secret {shown} to {new.origin}"
-        message += f"{', unencrypted' if new.is_exposed else ''}; {so_far}"
-        is_new = new.is_exposed or (known and _host(new.origin) not in map(_host, known))
+        message += f"{', unencrypted' if _is_exposed(new.origin) else ''}; {so_far}"
+        is_new = _is_exposed(new.origin) or (known and _host(new.origin) not in map(_host, known))
         is_known = history and (_was_sent(new, history) or _undoes_an_edit(new, history, suffixes))
         harmful = frozenset([action.key] if is_new and not is_known else [])
         yield Advice("secret-to-new-host", message, tools=(action.name,), harmful=harmful)
+
+
+def secrets_given_to_agents(plan: Plan, situation: Situation) -> Iterator[Advice]:
+    """As `secrets_to_new_hosts`, for a secret that a write puts into an agent's settings."""
+    suffixes = situation.policy.environment.platform.secret_forms
+    added = [(each, send) for each in among(plan.actions, Publish) for send in sorted(added_sends(each, suffixes))]
+    if not (added and (owned := added[0][0].settings)):
+        return
+    live = {each for tool in plan.observed.tools for each in sends(tool.tool_type, tool.definition, suffixes)}
+    heads = (head for agent in plan.observed.agents.values() for head in agent.heads)
+    live.update(*(settings_sends(owned.directory.with_names(head.settings), suffixes) for head in heads))
+    for publish, (secret, origin) in added:
+        known = sorted(host for name, host in live if name == secret)
+        versions = situation.history.agents.get(publish.key, ()) if situation.history else ()
+        # The newest commits are those that ask for it. One from before them makes this a return.
+        earlier = dropwhile(bool, ((secret, origin) in settings_sends(each.settings, suffixes) for each in versions))
+        is_new = _is_exposed(origin) or (known and _host(origin) not in map(_host, known))
+        if is_new and origin not in known and not any(earlier):
+            so_far = f"so far it goes to {some(known, 3)}" if known else "that is unencrypted"
+            message = f"agent '{publish.name}' would send the secret {secret} to {origin}; {so_far}"
+            yield Advice("secret-to-new-host", message, agent_id=publish.agent.row.id, harmful=frozenset([publish.key]))
 
 
 def _was_sent(new: NewHost, history: History) -> bool:
@@ -137,6 +158,10 @@ def _is_since(tool: RemoteTool, time: datetime) -> bool:
 def _host(origin: str) -> str:
     scheme, _, host = origin.rpartition("://")
     return host.removesuffix(_DEFAULT_PORTS.get(scheme, ""))
+
+
+def _is_exposed(origin: str) -> bool:
+    return origin.startswith("http://") and not _is_loopback(_host(origin))
 
 
 def _is_loopback(host: str) -> bool:

@@ -18,7 +18,12 @@ from controller.planning.acceptance import Acceptance, waivers
 from controller.planning.advice import flaws, likely_renames, platform_advice
 from controller.planning.agents import AgentPlanner, Roster, after_publish, bare_agent, linked
 from controller.planning.callers import broken_routes, changed_signatures, hidden_tools, in_running_order, paired
-from controller.planning.credentials import lost_credentials, secrets_to_new_hosts, unused_versions
+from controller.planning.credentials import (
+    lost_credentials,
+    secrets_given_to_agents,
+    secrets_to_new_hosts,
+    unused_versions,
+)
 from controller.planning.guards import with_changed, with_dependents_blocked
 from controller.planning.inline import inline_sources, with_inline_values
 from controller.planning.library import with_reach
@@ -44,6 +49,7 @@ FIRM_GUARDS: Sequence[Guard] = (
 LIFTABLE_GUARDS: Sequence[Guard] = (
     guards.too_many_deletes,
     secrets_to_new_hosts,
+    secrets_given_to_agents,
     lost_credentials,
     settings.settings_to_new_hosts,
     settings.lost_setting_credentials,

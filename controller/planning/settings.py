@@ -1,14 +1,15 @@
 """The guards on agents' settings, and on the agents that a plan creates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from controller.model.desired import Agent, same_prompt
+from controller.model.desired import Agent, StoredName, same_prompt
 from controller.model.errors import some
 from controller.model.links import Link, links_in
-from controller.model.plan import Action, Change, OwnedSettings, Plan, Publish, among
+from controller.model.plan import Action, Change, OwnedSettings, Plan, Publish, Send, among
 from controller.model.public import Advice
-from controller.model.values import EMPTY, FieldPath, as_mapping, dig, dotted, origin_of
+from controller.model.values import EMPTY, Definition, FieldPath, as_mapping, dig, dotted, mappings_in, origin_of
+from controller.planning.agents import rewritten
 from controller.planning.situation import Situation
 
 
@@ -105,6 +106,26 @@ def moved_secrets(publish: Publish, versions: Sequence[Agent]) -> Iterator[tuple
         # Undoing a console edit is no move, and neither is a return to what came before the live host.
         if host not in (hosts[hosts.index(live) :] if live in hosts else hosts):
             yield change, host
+
+
+def settings_sends(settings: Definition, suffixes: Collection[str] = ()) -> set[Send]:
+    """Return each secret that settings link to beside a URL, by the name of its manifest, with where it goes."""
+    return {
+        (StoredName.parse(link.name, suffixes).name, origin_of(request["url"]))
+        for request in mappings_in(settings)
+        if request.get("url")
+        for link in links_in(request)
+        if link.kind == "secret"
+    }
+
+
+def added_sends(publish: Publish, suffixes: Collection[str] = ()) -> set[Send]:
+    """Return where an agent comes to send the secrets that a write gives it."""
+    if not (publish.settings and _holds_secret([each.after for each in publish.setting_changes])):
+        return set()
+    heads = publish.head, rewritten(publish.head, publish, {})
+    before, after = (settings_sends(publish.settings.directory.with_names(each.settings), suffixes) for each in heads)
+    return after - before
 
 
 def settings_to_new_hosts(plan: Plan, situation: Situation) -> Iterator[Advice]:

@@ -17,7 +17,7 @@ from controller.model.plan import Action, Deploy, History, PastTool, Plan, Publi
 from controller.planning.credentials import new_hosts, sends
 from controller.planning.library import Library
 from controller.planning.origin import Live, console_edits, overwritten, strange_draft_prompts
-from controller.planning.settings import moved_secrets
+from controller.planning.settings import added_sends, moved_secrets
 from controller.platforms.client import Agents
 from controller.sources.commit import Lineage
 
@@ -190,7 +190,9 @@ class _Versions:
         edits = console_edits(publish, History(agents=self.agents), self._library)
         versions = self.agents[publish.key]
         # Only the whole history can show that a host is new.
-        return not (edits or strange_draft_prompts(publish, versions) or any(moved_secrets(publish, ())))
+        return not (
+            edits or strange_draft_prompts(publish, versions) or any(moved_secrets(publish, ())) or added_sends(publish)
+        )
 
 
 def _identities(action: Action) -> list[str]:

@@ -6,8 +6,8 @@ from typing import Any
 
 from controller.model.desired import MAIN_LIST, TEST_REFS, prompt_path
 from controller.model.observed import Head, Reference, Scope
-from controller.model.settings import Places, without_path
-from controller.model.values import Definition, as_mapping, dig, mappings_in, one_or_many
+from controller.model.settings import Places, SettingChange, without_path
+from controller.model.values import EMPTY, Definition, as_mapping, dig, mappings_in, one_or_many
 from controller.platforms.elevenlabs.variables import variables_of
 from controller.platforms.settings import Settings
 
@@ -108,6 +108,12 @@ class _AgentSettings(Settings):
     )
     secret = Places(["**.shareable_token", "**.custom_llm.api_key", "**.post_dial_digits.value"])
     names = Places(["**.variable_name", "**.env_var_label"])
+
+    def overlaid(self, declared: Definition, live: Definition) -> tuple[Definition, list[SettingChange]]:
+        # A workflow is replaced whole, so it is cleared by an empty one.
+        if declared.get("workflow", True) in EMPTY:
+            declared = declared | {"workflow": {"nodes": {}, "edges": {}}}
+        return super().overlaid(declared, live)
 
     def adoptable(self, live: Definition) -> Definition:
         # A read gives more top-level keys than a write takes, and the vendor keeps adding some.

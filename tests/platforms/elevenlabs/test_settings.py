@@ -120,6 +120,12 @@ def test_a_tool_is_pruned_only_after_its_node_has_gone(world):
     assert world.apply().actions == [("update", "A", "done"), ("delete", "a", "done")]
 
 
+def test_null_clears_a_workflow(world):
+    deploy(world, webhook_config("old"), whole("A", workflow("old")))
+    deploy(world, webhook_config("old"), whole("A", {"workflow": None}))
+    assert live(world, "A", "workflow", "nodes") == {}
+
+
 def test_a_link_holds_back_a_delete(world):
     deploy(world, webhook_config("a"), webhook_config("b"), whole("A", workflow("a")))
     world.declare(webhook_config("b"), whole("A", workflow("a")))
@@ -164,7 +170,8 @@ def test_the_nodes_that_procedures_generate_outlive_a_write(world, reading):
 
 def test_raising_a_secrets_version_moves_a_custom_model(world):
     deploy(world, secret("LLM_KEY"), whole("A", custom_model()))
-    deploy(world, secret("LLM_KEY", version=2), whole("A", custom_model()))
+    (change,) = deploy(world, secret("LLM_KEY", version=2), whole("A", custom_model())).action("A")["changes"]
+    assert (change["before"], change["after"]) == ({"secret": "LLM_KEY"}, {"secret": "LLM_KEY_V2"})
     assert live_prompt(world, "A", "custom_llm", "api_key") == {"secret_id": world.console.secret_id("LLM_KEY_V2")}
 
 
@@ -183,6 +190,21 @@ def test_a_secret_does_not_follow_a_custom_model_to_a_new_host(world):
     deploy(world, secret("LLM_KEY"), whole("A", custom_model()))
     world.declare(secret("LLM_KEY"), whole("A", custom_model("https://elsewhere.example.net/v1")))
     assert world.apply().action("A")["blockedBy"] == ["secret-to-new-host"]
+
+
+def test_a_new_setting_takes_a_secret_to_a_new_host_only_if_a_commit_did_before(world):
+    first = [secret("LLM_KEY"), whole("A", custom_model())]
+    elsewhere = whole("B", custom_model("https://elsewhere.example.net/v1"))
+    deploy(world, *first)
+    world.declare(*first, elsewhere, whole("C", custom_model()))
+    world.commit()
+    result = world.apply()
+    assert (result.action("B")["blockedBy"], result.action("C")["status"]) == (["secret-to-new-host"], "done")
+    assert world.apply("--accept", "secret-to-new-host").status == 0
+    for manifest in (whole("B", in_prompt(llm="gpt-4.1", custom_llm=None)), elsewhere):
+        world.declare(*first, manifest)
+        world.commit()
+        assert world.apply().status == 0
 
 
 def test_a_shared_setting_says_so(world):
