@@ -34,11 +34,16 @@ def label_of(commit: str | None) -> str:
 def last_deploy(agents: Agents, agent: RemoteAgent, lineage: Lineage) -> tuple[Head, int] | None:
     """Return the last revision that toolsync made, and how many commits came after its own.
 
-    It is None if there is none, or if its label names no commit of this history.
+    It is None if there is none, or if its label names no commit of this history. A create has no label, so an agent
+    that is still empty counts as deployed in its first revision, once someone has made another.
     """
     try:
-        ours = ((key, label) for key, label in agents.labels(agent).items() if label.startswith(label_of(None)))
+        labels = agents.labels(agent)
+        ours = ((key, label) for key, label in labels.items() if label.startswith(label_of(None)))
         revision_id, label = next(ours, ("", ""))
+        if not label and len(labels) > 1 and agent.head and agent.head.is_bare:
+            first = agents.revision(agent, [*labels][-1])
+            return (first, 0) if first.is_bare else None
         named = _LABEL.fullmatch(label)
         if not (named and agent.head) or (newer := lineage.commits_since(named[1])) is None:
             return None

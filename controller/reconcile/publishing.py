@@ -29,7 +29,7 @@ from controller.model.links import with_created
 from controller.model.observed import AgentRow, Draft, Head, RemoteAgent, same_lists
 from controller.model.plan import Publish, action_key
 from controller.model.settings import SettingChange
-from controller.model.values import Definition, FieldPath, dotted
+from controller.model.values import Definition, FieldPath, dotted, is_blank
 from controller.planning.agents import edited, holds_only_ours, obstacle_to, rewritten
 from controller.planning.callers import fresh_breaks
 from controller.planning.public import agent_credentials
@@ -59,9 +59,14 @@ def create_bare(run: Run, action: Publish) -> None:
             except UnknownOutcome as error:
                 lost = error
         with write_under_way():
-            if row := watch(listed, run.clock, PATIENT):
-                return row
-        raise Unavailable(f"{lost}; the agent is not listed, but may yet be, so run again in a minute")
+            row = watch(listed, run.clock, PATIENT)
+        if row is None:
+            raise Unavailable(f"{lost}; the agent is not listed, but may yet be, so run again in a minute")
+        # The create may never have arrived, so only an empty agent can be taken for its result.
+        head = agents.read(row, every_branch=False).head
+        if head and not head.is_bare:
+            raise changed_since_the_plan("made an agent of this name")
+        return row
 
     run.created[action.key] = run.retrying(attempt).id
 
@@ -218,10 +223,10 @@ class AgentWriter:
 
     def _back_up(self, head: Head, intent: Head) -> None:
         action, backups, row = self._action, self._run.backups, self._action.agent.row
-        if action.verb == "create":
-            return
         # From the plan's head, since an earlier attempt may have written some of them.
-        if action.settings and (changed := self._differences(action.head.settings)):
+        changed = self._differences(action.head.settings)
+        # Someone may have edited even a new agent by now, and its values do not show whether they are defaults.
+        if action.settings and any(action.verb != "create" or not is_blank(each.before) for each in changed):
             shape, live = action.settings.shape, action.head.settings
             old = shape.part_of(live, [shape.missing_part(live, each.path) for each in changed])
             backups.save_settings(row, action.settings.directory.with_names(old))

@@ -93,3 +93,18 @@ def test_an_agent_whose_tool_is_refused_is_not_created(account):
     account.spoil("create", status=400)
     assert account.apply().status == 1
     assert account.agent_names() == []
+
+
+@everywhere
+def test_an_agent_that_someone_makes_in_place_of_a_lost_create_is_not_written(account, monkeypatch):
+    handle, (method, path) = account.sandbox.handle, account.agent_create
+    account.sandbox.inject(Fault(method, path, drop=True))
+
+    def meanwhile(request):
+        if request.method == method and "Support" in request.body.decode() and not account.agent_names():
+            account.add_agent("Support")
+        return handle(request)
+
+    monkeypatch.setattr(account.sandbox, "handle", meanwhile)
+    assert account.apply().status == 3
+    assert account.prompt("Support") == "Be kind."
