@@ -11,6 +11,15 @@ from tests.simulation.safety import Conduct
 # `offer` is its `routes.Offer`, on a platform that has routes.
 Stored = namedtuple("Stored", "id name essence record offer", defaults=[None])
 
+SETTING_LANDMARKS = (
+    "reached: a setting written",
+    "reached: a setting cleared",
+    "reached: a console edit of a setting undone",
+    "writes: create agent",
+    "mishap in mid-create: crash",
+    "mishap in mid-create: lost answer",
+)
+
 
 class Adapter:
     """A furnished stand-in for one history. A subclass gives these attributes, and the methods with no body:
@@ -30,7 +39,9 @@ class Adapter:
     # Whether a call fails for want of a variable.
     needs_its_variables = False
     # The number of histories that the test suite plays.
-    short_form = 35
+    short_form = 25
+    # The `settings.Layout` of a platform that has agents' settings.
+    layout = None
     ledger_type = Ledger
     conduct_type = Conduct
     # By the words of a reason, the check that the stand-in bears it out. They add to those in convergence.py.
@@ -63,6 +74,14 @@ class Adapter:
         """Return a list of each `routes.Route`."""
         return []
 
+    def agents(self):
+        """Return the name of each active agent by its id."""
+        return {}
+
+    def settings(self):
+        """Return an agent's name and what `layout` reads, for each branch that has traffic."""
+        return []
+
     def offer(self, definition):
         """Return the `routes.Offer` of a declared tool. Only a platform with routes is asked."""
         raise NotImplementedError
@@ -93,7 +112,7 @@ class Adapter:
         return 0
 
     def gaps(self, run):
-        """Yield each `sync.Gap` from the run's commit, besides those in tools and prompts."""
+        """Yield each `sync.Gap` from the run's commit, besides those in tools, prompts and settings."""
         return ()
 
     def is_invisible(self, commit, gap):

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from random import Random
 
 from controller.sandbox.gateway import Fault
 from tests.simulation.prompts import USABLE, VARIABLE
-from tests.simulation.repository import NAMES, NEEDS
+from tests.simulation.repository import MAIN, NAMES, NEEDS, THIS
 from tests.simulation.routes import CODES
+from tests.simulation.settings import EDITS_OF, NEW_AGENT, NODES, VALUES
 
 # Each with the number of requests in a row that it spoils.
 COMMON_FAULTS = {
@@ -19,7 +21,7 @@ COMMON_FAULTS = {
     "outage": (Fault(status=502), 20),
 }
 FAULTS = COMMON_FAULTS | {"400": (Fault(status=400), 1), "409": (Fault(status=409), 1)}
-_SETTINGS = [
+_CONFIGURATION = [
     ("failOn", True),
     ("failOn", False),
     ("failOn", ["parameter-removed"]),
@@ -34,6 +36,13 @@ def table(*groups):
         group = list(group)
         entries += group * max(1, round(weight * 48 / len(group)))
     return entries
+
+
+def setting_changes(agent, settings):
+    """Return the ways in which a commit declares, changes, clears or stops declaring these settings of an agent."""
+    values = [("set", agent, each, choice) for each in settings for choice in range(len(VALUES.get(each, ())))]
+    links = [("link", agent), *(("link", agent, name) for name in NAMES)] if NODES in settings else []
+    return [*values, *links, *(("unset", agent, each) for each in settings)]
 
 
 @dataclass(frozen=True)
@@ -58,18 +67,25 @@ class Odds:
     traits: tuple = ()
     # Given the name of a tool, it returns the acts by which a person makes a route rely on that tool.
     relying: Callable | None = None
+    # The settings that commits can declare.
+    settings: tuple = ()
+    # Given the name of an agent, it returns the acts by which a person edits that agent's settings.
+    editing: Callable | None = None
 
     def account(self, random):
-        readings = {name: random.choice(values) for name, values in self.readings.items()}
+        # Each reading has a generator of its own, so that a new one changes no other draw.
+        seed = random.random()
+        readings = {name: Random(f"{seed} {name}").choice(values) for name, values in self.readings.items()}
         prune = random.choice([("orders_*",), (), ("*",)])
         return readings, prune, random.choice([100, 100, None]), random.choice([0, 0, 1, 4, 4])
 
-    def settings(self, random):
-        return random.sample(_SETTINGS, random.choice([0, 0, 0, 1, 1, 2]))
+    def configuration(self, random):
+        hold = [("onDrift", "hold")] if self.settings and random.random() < 0.05 else []
+        return random.sample(_CONFIGURATION, random.choice([0, 0, 0, 1, 1, 2])) + hold
 
     def flags(self, random, changes):
         """Most runs have none. `--only` names something that the changes mention."""
-        agents = {agent for agent, _ in self.prompt_places}
+        agents = {NEW_AGENT, *(agent for agent, _ in self.prompt_places)}
         names = [each for change in changes for each in change[1:] if each in NAMES or each in agents] or NAMES
         only = {"only": [random.choice(names)]}
         return random.choice([{}] * 7 + [only, only, {"accept": [random.choice(CODES)]}])
@@ -126,6 +142,38 @@ class Odds:
         if "inline" in act[0]:
             asides = [("replace_inline", act[1])] * 3 + asides[:1]
         return first, act, second + random.sample(asides, random.randrange(2))
+
+    def settings_story(self, random):
+        """Return a commit that declares an agent's settings, a person's edit of them, and a commit that alters them."""
+        agent, _ = random.choice(self.prompt_places)
+        setting = random.choice(self.settings)
+        ours, again = random.sample(setting_changes(agent, [setting]), 2)
+        first = [*random.choices(setting_changes(agent, self.settings), k=2), ours]
+        seconds = [[], [again], [again]]
+        if ours[0] == "link" and ours[2:]:
+            seconds += [[("rename", ours[2], random.choice(NAMES))], [("remove", ours[2])]]
+        acts = self.editing(agent)
+        near = [act for act in acts if act[2].startswith(EDITS_OF.get(setting, NAMES))]
+        second = random.choice(seconds) + random.choice([[], [], self.commit(random)])
+        return first, random.choice(random.choice([near, near, acts])), second
+
+    def new_agent(self, random):
+        """Return a commit that declares an agent which the account lacks, and the mishaps of its create."""
+        parts = [("attach", NEW_AGENT, MAIN, random.choice(NAMES)), ("word", NEW_AGENT, MAIN)]
+        changes = random.sample(parts, random.choice([0, 1, 2, 2]))
+        changes += random.choices(setting_changes(NEW_AGENT, self.settings), k=3)
+        by_hand, edit = ("create agent", 0, ("add_agent", NEW_AGENT)), random.choice(self.editing(THIS))
+        mishaps = [
+            *[[("create agent", 0, what)] for what in ("crash", "lost answer") * 3],
+            [("create agent", 0, random.choice(list(COMMON_FAULTS)))],
+            [("create agent", 0, "lost answer"), ("agents", random.randrange(2, 5), "outage")],
+            [("create agent", 0, "lost request"), by_hand],
+            [("any write", random.randrange(2), by_hand[2])],
+            [("any write", random.randrange(1, 5), random.choice(["crash", "outage", "400"]))],
+            [("branches", nth, edit) for nth in random.sample(range(8), 3)],
+            self.mishaps(random),
+        ]
+        return changes, random.choice(mishaps)
 
     def race(self, random):
         schedule = random.choices([1, 1, 2, 3, 5, 11], k=6)

@@ -4,7 +4,10 @@ import re
 from dataclasses import replace
 
 from tests.simulation import verdicts
+from tests.simulation.prompts import same_text
+from tests.simulation.repository import MAIN
 from tests.simulation.routes import CODES, as_declared, breaks_in, switched_on
+from tests.simulation.settings import VOICE, Key
 from tests.simulation.sync import gaps
 from tests.simulation.verdicts import Violation
 
@@ -37,6 +40,8 @@ def _cause(simulation, action):
         return _fail_on
     if set(CODES).intersection(action.blocked_by):
         return _a_route_that_would_break
+    if "agent-may-exist" in action.blocked_by:
+        return _an_agent_with_its_prompt
     return next((cause for sign, cause in (_CAUSES | simulation.adapter.causes).items() if sign in action.reason), None)
 
 
@@ -99,7 +104,39 @@ def _the_delete_limit(simulation, run, action):
     return environment.max_deletes is None and limit < count <= min(spare, unwanted)
 
 
+def _agents_named(simulation, action):
+    return list(simulation.adapter.agents().values()).count(action.name)
+
+
+def _a_missing_agent(simulation, run, action):
+    return not (simulation.environment.create_agents or _agents_named(simulation, action))
+
+
+def _two_agents_of_one_name(simulation, run, action):
+    return _agents_named(simulation, action) > 1
+
+
+def _an_agent_with_its_prompt(simulation, run, action):
+    others = [route for route in simulation.adapter.routes() if route.place[0] not in run.commit.agents]
+    return any(same_text(route.text, run.commit.prompt((action.name, MAIN))) for route in others)
+
+
+def _a_held_edit(simulation, run, action):
+    """Only the settings that it names are checked. A run of an older commit leaves values that pass for a person's."""
+    adapter = simulation.adapter
+    named = {setting for setting, path in adapter.layout.paths.items() if f"{adapter.name}.{path}" in action.reason}
+    in_use = any(route.text or route.held for route in adapter.routes() if route.place[0] == action.name)
+    if in_use and Key(VOICE) not in dict(adapter.settings())[action.name]:
+        # Nothing shows whether a person chose the platform's default.
+        named.discard(VOICE)
+    edited = all((action.name, setting) in simulation.ledger.edited_settings for setting in named)
+    return simulation.environment.on_drift == "hold" and (edited or simulation.has_raced)
+
+
 _CAUSES = {
+    "in the console; keep that with": _a_held_edit,
+    "no active agent has this name": _a_missing_agent,
+    "agents have this name": _two_agents_of_one_name,
     "still used by": _a_user_of_the_tool,
     "different tools could be it": _twins_that_differ,
     "also has an old name": _twins_under_the_old_name,

@@ -1,9 +1,11 @@
 """Who wrote what, and when, found by comparing the sandbox's records after each request and each act."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 from tests.simulation.routes import breaks_in
+from tests.simulation.settings import changed
 
 PERSON = "a person"
 
@@ -33,6 +35,13 @@ class Ledger:
         self.routes = adapter.routes()
         # What routes use and lack, and which of those the last record added.
         self._broken = self.newly_broken = frozenset()
+        self.agents, self._settings = adapter.agents(), dict(adapter.settings())
+        # By name, the tick and the actor of each create of an agent.
+        self.agent_creates = defaultdict(list)
+        # Each agent's name and setting that a person has changed.
+        self.edited_settings = set()
+        # By agent's id, the values of settings that a revision of toolsync's has held.
+        self.deployed_with = defaultdict(list)
 
     def record(self, actor):
         """Put all that has changed down to the actor, and return the writes to tools."""
@@ -50,7 +59,17 @@ class Ledger:
         self.routes = adapter.routes()
         broken = breaks_in(self.routes)
         self._broken, self.newly_broken = broken, broken - self._broken
+        self._record_agents(actor)
         return self.tool_writes[known:]
+
+    def _record_agents(self, actor):
+        agents, settings = self._adapter.agents(), dict(self._adapter.settings())
+        for agent_id in agents.keys() - self.agents.keys():
+            self.agent_creates[agents[agent_id]].append((self.tick, actor))
+        if actor is PERSON:
+            for name, values in settings.items():
+                self.edited_settings |= {(name, key.setting) for key in changed(self._settings.get(name, {}), values)}
+        self.agents, self._settings = agents, settings
 
     def acted_since(self, tick, *, besides):
         return any(actor is not besides for actor in self._actors[tick:])

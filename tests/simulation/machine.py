@@ -9,10 +9,13 @@ from hypothesis import HealthCheck, Phase, Verbosity, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
+from tests.simulation.settings import NEW_AGENT
 from tests.simulation.simulation import ADAPTERS, Simulation
 
-# One draw seeds a whole step. Many small draws would cost more than the run, and lean to a table's start.
-_RANDOM = st.integers(0, 2**32).map(Random)
+# One seed serves a whole step. A draw for each choice would cost more than the run, and lean to a table's start.
+# Hypothesis mixes the constants of loaded modules into large integers, so a seed is made of small ones.
+_RANDOM = st.tuples(*[st.integers(0, 99)] * 4).map(lambda digits: Random(bytes(digits)))
+_ON_DRIFT = ("revert", "revert", "hold")
 
 
 class Deployments(RuleBasedStateMachine):
@@ -29,8 +32,8 @@ class Deployments(RuleBasedStateMachine):
     @initialize(random=_RANDOM)
     def begin(self, random):
         self._play("begin", self._platform, *self._odds.account(random))
-        for setting in self._odds.settings(random):
-            self._play("configure", *setting)
+        for key, value in self._odds.configuration(random):
+            self._play("configure", key, value)
 
     @rule(random=_RANDOM)
     def deploy(self, random):
@@ -84,6 +87,39 @@ class Deployments(RuleBasedStateMachine):
         if random.random() < 0.5:
             self._play("revert")
             self._play("apply", [])
+
+    @precondition(lambda self: self._odds.settings)
+    @rule(random=_RANDOM)
+    def change_settings(self, random):
+        odds = self._odds
+        first, act, second = odds.settings_story(random)
+        self._play("commit", first)
+        self._play("apply", random.choice([[], [], odds.mishaps(random)]))
+        self._play("configure", "onDrift", random.choice(_ON_DRIFT))
+        moment = random.choice([None, None, None, ("any write", 0), random.choice(odds.moments)])
+        if moment is None:
+            self._play("console", act)
+        self._play("commit", second)
+        mishaps = random.choice([[], odds.mishaps(random)]) + ([(*moment, act)] if moment else [])
+        alone = ("apply", mishaps, odds.flags(random, first + second))
+        self._play(*random.choice([alone, alone, alone, ("race", *odds.race(random))]))
+        if random.random() < 0.3:
+            self._play("revert")
+            self._play("apply", odds.mishaps(random))
+
+    @precondition(lambda self: self._odds.settings and NEW_AGENT not in self._simulation.ledger.agent_creates)
+    @rule(random=_RANDOM)
+    def add_an_agent(self, random):
+        odds = self._odds
+        changes, mishaps = odds.new_agent(random)
+        self._play("configure", "createAgents", random.random() < 0.9)
+        self._play("configure", "onDrift", random.choice(_ON_DRIFT))
+        self._play("commit", changes)
+        alone, race = ("apply", mishaps, odds.flags(random, changes)), ("race", 0, odds.race(random)[1], mishaps, [])
+        self._play(*random.choice([alone, alone, alone, race]))
+        if random.random() < 0.4:
+            self._play("console", random.choice(odds.editing(NEW_AGENT)))
+        self._play("apply", random.choice([[], odds.mishaps(random)]))
 
     @rule(random=_RANDOM)
     def repair_drift(self, random):

@@ -9,6 +9,7 @@ from typing import Any
 
 from controller.model.desired import Agent, Desired, External, Prompt, Secret, Tool, prompt_path
 from tests.simulation.prompts import USABLE, VALUE, prompt_text
+from tests.simulation.settings import NODES, VALUES, Layout
 
 NAMES = ("orders_get", "orders_list", "orders_cancel", "greet")
 # Another team's tools. Git declares no more of them than that the first is `external`.
@@ -26,6 +27,8 @@ class Commit:
     tool_type: Any
     # Given a name, a variant, the name of a secret and a set of traits, it returns a definition.
     define: Callable
+    layout: Layout | None = None
+    made_at: float = 0
     tools: dict = field(default_factory=lambda: {"orders_get": "plain", "orders_list": "plain"})
     old_names: dict = field(default_factory=dict)
     agents: dict = field(default_factory=dict)
@@ -41,6 +44,8 @@ class Commit:
     replacers: set = field(default_factory=set)
     # By the name of a tool or an agent, the code in its `accept`.
     accepted: dict = field(default_factory=dict)
+    # By agent and setting, the declared value.
+    settings: dict = field(default_factory=dict)
 
     @property
     def secret(self):
@@ -95,6 +100,7 @@ class Commit:
                     prompts={prompt_path(key): Prompt(text) for key, text in self.prompts_of(name).items()},
                     replace_inline=name in self.replacers,
                     accept=accept[name],
+                    settings=self.layout.block(self.settings[name]) if name in self.settings else {},
                 )
                 for name, lists in self.agents.items()
             ),
@@ -103,7 +109,7 @@ class Commit:
         )
 
     def after(self, changes):
-        commit = deepcopy(self, {id(self.tool_type): self.tool_type})
+        commit = deepcopy(self, {id(each): each for each in (self.tool_type, self.layout)})
         for verb, *arguments in changes:
             getattr(commit, f"_{verb}")(*arguments)
         return commit
@@ -160,6 +166,7 @@ class Commit:
     def _release(self, agent):
         self.agents.pop(agent, None)
         self.accepted.pop(agent, None)
+        self.settings.pop(agent, None)
         self.prompts = {place: wording for place, wording in self.prompts.items() if place[0] != agent}
 
     def _word(self, agent, list_name):
@@ -170,6 +177,23 @@ class Commit:
     def _unword(self, agent, list_name):
         """Leaves the prompt to the console."""
         self.prompts.pop((agent, list_name), None)
+
+    def _set(self, agent, setting, choice):
+        self._settings_of(agent)[setting] = VALUES[setting][choice]
+
+    def _link(self, agent, *names):
+        """Declares a workflow whose one node calls these tools, or with no tool, one that has no nodes."""
+        for name in names:
+            self._declare(name, self.tools.get(name, "plain"))
+        self._settings_of(agent)[NODES] = list(names)
+
+    def _unset(self, agent, setting):
+        """Leaves the setting to the console."""
+        self.settings.get(agent, {}).pop(setting, None)
+
+    def _settings_of(self, agent):
+        self.agents.setdefault(agent, {})
+        return self.settings.setdefault(agent, {})
 
     def _replace_inline(self, agent):
         """Starts or stops."""
@@ -183,4 +207,5 @@ class Commit:
         self.secret_version += 1
 
     def _lists(self):
-        return [names for lists in self.agents.values() for names in lists.values()]
+        linked = [declared[NODES] for declared in self.settings.values() if NODES in declared]
+        return [names for lists in self.agents.values() for names in lists.values()] + linked

@@ -6,6 +6,7 @@ from itertools import starmap
 from tests.simulation import verdicts
 from tests.simulation.prompts import VALUE, is_typed, named_in
 from tests.simulation.repository import MAIN
+from tests.simulation.settings import NODES, OUR_NODE
 from tests.simulation.verdicts import Violation
 
 # What a tool is to a call. `words` are its parameters and their values, and `sets` and `needs` are variables.
@@ -72,7 +73,18 @@ def as_declared(routes, commit, offer_of):
         inherited = commit.prompt((agent, MAIN)) if inherits else route.inherited
         return route._replace(text=text, held=held, inherited=inherited)
 
-    return [declared(route) for route in routes]
+    def with_nodes(route):
+        agent, own_list = route.place
+        linked = commit.settings.get(agent, {}).get(NODES)
+        if linked is None or own_list == MAIN:
+            yield declared(route)
+        if linked and own_list == MAIN:
+            held = [Held(OUR_NODE, None, offer_of(commit.definition(name))) for name in linked]
+            yield Route((agent, OUR_NODE), route.branch, route.version, "", held)
+
+    missing = commit.agents.keys() - {route.place[0] for route in routes}
+    created = [Route((agent, MAIN), agent, agent, "", []) for agent in missing]
+    return [each for route in (*routes, *created) for each in with_nodes(route)]
 
 
 def switched_on(routes):
@@ -135,7 +147,9 @@ class RouteConduct:
     def judge_replacement(self, place, text):
         """A prompt published before the plan is drift: the plan shows it, and the backup holds it."""
         if is_typed(text) and (place, text) not in self._planned:
-            raise Violation(verdicts.NO_LOST_EDIT, f"the prompt published to {place} since the plan is gone")
+            if not self._run.conduct.agents.has_created(place[0]):
+                raise Violation(verdicts.NO_LOST_EDIT, f"the prompt published to {place} since the plan is gone")
+            self._counts[verdicts.BEFORE_FIRST_READ] += 1
 
     def judge_end(self):
         """A tool goes ahead of its agent only if the plan lets that agent follow."""
@@ -165,9 +179,11 @@ class RouteConduct:
 
     def _was_never_offered(self, broken):
         """Tell whether a route has come to use a word that it never had, and not by going ahead of its tool."""
-        if not broken.word or (not broken.tool and self._adapter.needs_its_variables):
-            return False
         routes = [route for route in self._at_start if route.place[0] == broken.place[0]]
+        # An agent that is new, or still empty, has no callers who would have to send a variable.
+        has_callers = any(route.text or route.held for route in routes)
+        if not broken.word or (not broken.tool and self._adapter.needs_its_variables and has_callers):
+            return False
         if broken.tool:
             offers = [offer for route in routes if route.place == broken.place for offer in callable_on(route)]
             had = any(each.name == broken.tool and broken.word in each.words for each in offers)

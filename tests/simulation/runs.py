@@ -25,12 +25,21 @@ def kind_of(adapter_type, method, path):
     return next((kind for kind, pattern in kinds if re.fullmatch(pattern, f"{method} {path}")), "other")
 
 
-def _lineage(commits):
-    """Git's history, newest first. Only prompts make a run act on it, so it is spared where none was declared."""
-    if not any(commit.prompts for commit in commits):
+def _hash_of(commits):
+    """A commit's hash is its number."""
+    return f"{len(commits):040}"
+
+
+def _lineage(commits, environment):
+    """Git's history, newest first. Only prompts and `hold` make a run act on it, so it is spared without them."""
+    if environment.on_drift != "hold" and not any(commit.prompts for commit in commits):
         return None
-    dated = [(commit, datetime.fromtimestamp(0, UTC)) for commit in reversed(commits)]
-    return SimpleNamespace(shallow=False, commits=lambda: iter(dated), under_review=tuple)
+    dated = [(commit, datetime.fromtimestamp(int(commit.made_at), UTC)) for commit in reversed(commits)]
+
+    def commits_since(named):
+        return len(commits) - int(named) if int(named) <= len(commits) else None
+
+    return SimpleNamespace(shallow=False, commits=lambda: iter(dated), under_review=tuple, commits_since=commits_since)
 
 
 def reading_commits():
@@ -100,10 +109,18 @@ class Run:
         return self._simulation.serve(self, request)
 
     def _apply(self):
-        reconciler = InMemory(self._simulation.environment, self.clock, SandboxTransport(self), parallel=self.threaded)
+        environment, commits = self._simulation.environment, self.commits
+        reconciler = InMemory(
+            environment,
+            self.clock,
+            SandboxTransport(self),
+            parallel=self.threaded,
+            commit=_hash_of(commits),
+            save_settings=self.conduct.agents.note_backup,
+        )
         try:
             flags = {"only": self.only, "accept": self._accept}
-            self.result = redact(reconciler.applied(self.commit.desired(), _lineage(self.commits), **flags))
+            self.result = redact(reconciler.applied(self.commit.desired(), _lineage(commits, environment), **flags))
             self.status = exit_status(self.result)
         except ToolsyncError as error:
             self.status, self.error = ExitStatus.ERROR, str(error)

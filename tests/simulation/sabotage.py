@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from unittest.mock import patch
 
+from controller.model.errors import ToolsyncError, UnknownOutcome
 from controller.planning import callers, guards, planner
 from controller.planning.agents import holds_only_ours
 from controller.planning.matching import Matching
-from controller.platforms.atoms.configs import draft_body
+from controller.platforms.atoms.configs import draft_body, settings_body
+from controller.platforms.elevenlabs.agents import ElevenLabsAgents
 from controller.reconcile.execute import Execution
 from controller.reconcile.listings import Listing
 from controller.reconcile.publishing import AgentWriter
@@ -22,6 +24,9 @@ _PUBLISHER = f"{_ATOMS}.publishing.DraftPublisher"
 _CALLERS = "controller.planning.callers"
 _ROUTES = "controller.planning.routes"
 _EXECUTION = "controller.reconcile.execute.Execution"
+_WRITER = "controller.reconcile.publishing.AgentWriter"
+_create_agent = ElevenLabsAgents.create
+_write_agent = AgentWriter.write
 _deletes = Matching.deletes
 _conclude = Execution._conclude
 _retrying = Run.retrying
@@ -112,8 +117,29 @@ def _forced_delete(tools, tool):
     tools._api.call("DELETE", f"/v1/convai/tools/{tool.id}?force=true", once=True, any_answer=True)
 
 
+def _voice_alone(live, intent, blank):
+    body = settings_body(live, intent, blank)
+    return body | {key: {"voiceConfig": body[key]["voiceConfig"]} for key in body.keys() & {"synthesizer"}}
+
+
+def _create_again(agents, name):
+    try:
+        return _create_agent(agents, name)
+    except UnknownOutcome:
+        return _create_agent(agents, name)
+
+
+def _write_or_archive(writer):
+    try:
+        _write_agent(writer)
+    except ToolsyncError:
+        if agent_id := writer._run.created.get(writer._action.key):
+            writer._publisher._api.call("DELETE", f"/agent/{agent_id}/archive")
+        raise
+
+
 _UNCONFIRMED = {"controller.reconcile.run.Run.retrying": _retrying_unconfirmed}
-_UNCOMPARED = {"controller.reconcile.publishing.AgentWriter._check_what_callers_meet": _always(None)}
+_UNCOMPARED = {f"{_WRITER}._check_what_callers_meet": _always(None)}
 _OLD_LISTING = {"controller.reconcile.writes._differs": _always(False)}
 _IGNORING_PRUNE = {"controller.model.environment.Environment.prunes": _always(True)}
 _FAILED_AS_DONE = {f"{_EXECUTION}._conclude": lambda self, action, _: _conclude(self, action, None)}
@@ -220,5 +246,29 @@ SABOTAGES = {
     ),
     "ignoring a split": Sabotage(
         verdicts.NO_UNSETTLED_WRITE, {f"{_ELEVENLABS}.agents._obstacle": _always(None)}, "elevenlabs"
+    ),
+    "publishing whatever settings a draft holds": Sabotage(
+        verdicts.NO_DRAFT_SETTING,
+        _for_planner_and_writer("obstacle_to", _no_draft_is_an_obstacle) | {f"{_PUBLISHER}._others": _always([])},
+    ),
+    "sending a part of a field that is replaced whole": Sabotage(
+        verdicts.ONLY_DECLARED_SETTINGS, {f"{_ATOMS}.configs.settings_body": _voice_alone}
+    ),
+    "no backup of settings": Sabotage(verdicts.BACKED_UP, {f"{_WRITER}._back_up": _always(None)}),
+    "writing over a setting that the plan did not see": Sabotage(
+        verdicts.BACKED_UP, {f"{_WRITER}._check_nothing_is_lost": _always(None)}, "elevenlabs"
+    ),
+    "not reading settings back": Sabotage(verdicts.HONEST_EXIT, {f"{_WRITER}._unmet": _always([])}),
+    "taking every setting for a commit's": Sabotage(
+        verdicts.HELD, {"controller.planning.origin._was_set": _always(False)}, "elevenlabs"
+    ),
+    "taking every setting for a console edit": Sabotage(
+        verdicts.CONVERGES, {"controller.planning.origin._was_set": _always(True)}, "elevenlabs"
+    ),
+    "resending the create of an agent": Sabotage(
+        verdicts.ONE_AGENT, {f"{_ELEVENLABS}.agents.ElevenLabsAgents.create": _create_again}, "elevenlabs"
+    ),
+    "archiving a new agent that could not be filled": Sabotage(
+        verdicts.NO_DELETED_AGENT, {f"{_WRITER}.write": _write_or_archive}
     ),
 }

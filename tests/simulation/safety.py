@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from tests.simulation import verdicts
+from tests.simulation.agents import AgentConduct
 from tests.simulation.ledger import PERSON
 from tests.simulation.routes import RouteConduct
 from tests.simulation.verdicts import Violation
@@ -41,6 +42,7 @@ class Conduct:
         self.began_tick, self.began_at = self._ledger.tick, simulation.now
         self.listing = Listing()
         self.routes = RouteConduct(simulation, run)
+        self.agents = AgentConduct(simulation, run)
         self._planned_tick = None
         self.troubled = self._pushed_back = False
 

@@ -26,6 +26,7 @@ class Simulation:
         self.counts = Counter() if counts is None else counts
         self.history = []
         self.now = 1000.0
+        self.has_raced = False
 
     def play(self, step, *arguments):
         self.history.append([step, *arguments])
@@ -38,7 +39,9 @@ class Simulation:
     def landed(self, run, kind, basis, *, slipped_in=False):
         """Judge what a write of the run has just done. With `slipped_in`, it published an edit unseen."""
         self.counts[f"writes: {kind}"] += 1
+        agents = self.ledger.agents
         writes = self.ledger.record(run)
+        run.conduct.agents.judge_roster(agents)
         for write in writes:
             run.conduct.judge_tool_write(write, basis)
         run.conduct.routes.judge_write(writes, slipped_in=slipped_in)
@@ -55,19 +58,23 @@ class Simulation:
         self.counts.update(f"reading: {name}={value}" for name, value in readings.items())
 
     def _configure(self, key, value):
-        """Set `failOn` or `owns`, as in toolsync.yaml."""
+        """Set a key of toolsync.yaml."""
         if key == "owns":
             self.environment = replace(self.environment, owned=tuple(value))
+        elif key == "onDrift":
+            self.environment = replace(self.environment, on_drift=value)
+        elif key == "createAgents":
+            self.environment = replace(self.environment, create_agents=value)
         else:
             fail_on = BREAKING_CODES if value is True else frozenset(value or ())
             self.environment = replace(self.environment, fail_on=fail_on, blocks_harm=value is not False)
-        self.counts[f"reached: {key} is set"] += 1
+        self.counts[f"configured: {key}={value}"] += 1
 
     def _commit(self, changes):
-        self.commits.append(self.commits[-1].after(changes))
+        self.commits.append(replace(self.commits[-1].after(changes), made_at=self.now))
 
     def _revert(self):
-        self.commits.append(self.commits[-2:][0])
+        self.commits.append(replace(self.commits[-2:][0], made_at=self.now))
 
     def _console(self, act):
         self.adapter.people.act(*act)
@@ -90,6 +97,7 @@ class Simulation:
     def _race(self, commits_behind, schedule, mishaps, rival_mishaps):
         older = self.commits[: max(1, len(self.commits) - commits_behind)]
         self._interleave([Run(self, self.commits[:], mishaps), Run(self, older, rival_mishaps)], schedule)
+        self.has_raced = True
         self.counts["reached: a race"] += 1
 
     def _calm(self):
@@ -135,6 +143,7 @@ class Simulation:
         due = [what for moment, nth, what in run.mishaps if moment in moments and run.requests[moment] == nth]
         run.requests.update(moments)
         self.counts["requests"] += 1
+        run.conduct.agents.note_request(kind)
         if kind in adapter.writes:
             run.conduct.note_planned(self.ledger.tick)
         for what in due:
@@ -142,7 +151,10 @@ class Simulation:
                 adapter.people.act(*what)
             elif what in FAULTS:
                 run.fault, run.faults_left = FAULTS[what]
-            self.counts[f"mishap: {what if isinstance(what, str) else 'a person acts mid-run'}"] += 1
+            mishap = what if isinstance(what, str) else "a person acts mid-run"
+            self.counts[f"mishap: {mishap}"] += 1
+            if kind == "create agent" and mishap in ("crash", "lost answer"):
+                self.counts[f"mishap in mid-create: {mishap}"] += 1
         if run.faults_left:
             run.faults_left -= 1
             self.sandbox.inject(run.fault)

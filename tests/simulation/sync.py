@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tests.simulation import verdicts
 from tests.simulation.prompts import same_text
+from tests.simulation.settings import NODES, OUR_NODE, Key, Node, unmet
 from tests.simulation.verdicts import Violation
 
 
@@ -27,7 +28,21 @@ def gaps(adapter, environment, run):
     for place, text in {each.place: each.text for each in adapter.routes()}.items():
         if place in commit.prompts and not same_text(text, commit.prompt(place)):
             yield Gap("prompt", place[0])
+    for name in commit.agents.keys() - adapter.agents().values():
+        yield Gap("missing agent", name)
+    for name, values in adapter.settings():
+        yield from _gaps_in_settings(adapter, commit, name, values)
     yield from adapter.gaps(run)
+
+
+def _gaps_in_settings(adapter, commit, agent, values):
+    declared = commit.settings.get(agent, {})
+    if unmet(declared, values):
+        yield Gap("setting", agent)
+    if declared.get(NODES):
+        linked = values.get(Key(NODES, OUR_NODE), Node("", [])).tools
+        if wrong := wrong_references(adapter, commit, agent, linked, declared[NODES]):
+            yield Gap("agent", agent, frozenset(wrong))
 
 
 def judge_success(simulation, run):
@@ -35,10 +50,13 @@ def judge_success(simulation, run):
     others = [write for write in ledger.tool_writes if write.actor is not run]
     meanwhile = _handles(write for write in others if write.tick > conduct.began_tick)
     unlisted = _handles(write for write in others if write.listed_at > conduct.began_at)
+    for name, creates in ledger.agent_creates.items():
+        if any(tick > conduct.began_tick and actor is not run for tick, actor in creates):
+            meanwhile.add(name)
     for gap in gaps(adapter, simulation.environment, run):
         if run.only and _is_left_out(gap, adapter, run):
             simulation.counts["reached: a change left out by --only"] += 1
-        elif gap.tools & meanwhile or adapter.was_published_during(gap.name, run):
+        elif meanwhile & {gap.name, *gap.tools} or adapter.was_published_during(gap.name, run):
             simulation.counts["reached: exit 0 overtaken by another's write"] += 1
         elif gap.tools & unlisted:
             simulation.counts[verdicts.LAGGING_LIST] += 1

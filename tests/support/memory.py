@@ -37,18 +37,22 @@ def _drop(*backup):
 
 
 class InMemory(Reconciler):
-    """As on a machine of its own: no other run holds its lock, and nobody reads its backups."""
+    """As on a machine of its own: no other run holds its lock. Of its backups, it hands over those of settings."""
 
-    def __init__(self, environment, clock, transport, *, parallel=False):
+    def __init__(self, environment, clock, transport, *, parallel=False, commit=None, save_settings=_drop):
         account = connect(environment, {}, clock, transport=transport)
         workspace = SimpleNamespace(
             lock=nullcontext,
             folder=lambda _: _EmptyFolder(),
             backups=lambda _: SimpleNamespace(
-                save=_drop, save_prompt=_drop, save_inline=_drop, save_references=_drop, folder=None
+                **dict.fromkeys(("save", "save_prompt", "save_inline", "save_references"), _drop),
+                save_settings=save_settings,
+                folder=None,
             ),
         )
-        super().__init__(Unchanging(), lambda *_: nullcontext(account), workspace, clock, Workers(parallel=parallel))
+        source = Unchanging()
+        source.commit = commit
+        super().__init__(source, lambda *_: nullcontext(account), workspace, clock, Workers(parallel=parallel))
         self._environment = environment
 
     def _recorded(self, snapshot, run, execute):

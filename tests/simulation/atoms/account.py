@@ -5,6 +5,7 @@ from copy import deepcopy
 from tests.simulation.prompts import PARAMETERS, VALUE, VARIABLE, same_text
 from tests.simulation.repository import ENUM, MAIN, NEEDS, OFF
 from tests.simulation.routes import Offer
+from tests.simulation.settings import GREETING, STABILITY, VARIABLES, VOICE, Layout
 
 FRAUD = "playbooks.fraud"
 VARIANTS = {
@@ -15,6 +16,15 @@ VARIANTS = {
     "bearer": {"auth": {"type": "bearer", "token": "TOKEN"}},
     "basic": {"auth": {"type": "basic", "username": "TOKEN", "password": "TOKEN"}},
 }
+LAYOUT = Layout(
+    {
+        GREETING: "firstMessage",
+        VOICE: "synthesizer.voiceConfig.voiceId",
+        STABILITY: "synthesizer.consistency",
+        VARIABLES: "defaultVariables",
+    },
+    defaults={VOICE: "nyah", STABILITY: 0.5},
+)
 _PLACEHOLDER = f"{{{{{VARIABLE}}}}}"
 
 
@@ -65,6 +75,10 @@ def prompts_of(config):
     return {MAIN: config.prompt, **{f"playbooks.{each['id']}": each["prompt"] for each in playbooks}}
 
 
+def settings_of(config):
+    return LAYOUT.read(config.settings)
+
+
 def reworded(old, new):
     """The prompts that differ, as the new config has them."""
     before = prompts_of(old)
@@ -72,7 +86,7 @@ def reworded(old, new):
 
 
 def differ(old, new, declared=(), replaced=()):
-    """Tell whether more has changed than references, prompts to their `declared` text, and `replaced` inline tools."""
+    """Tell whether more has changed than references, settings, prompts to a `declared` text, and `replaced` tools."""
     staying = [tool for tool in old.inline_tools if tool in new.inline_tools or tool["name"] not in replaced]
     rest = [
         (inline_tools, each.global_prompt, (each.playbooks or {}).get("verifications"))
@@ -107,7 +121,7 @@ def tools_named(platform, *names):
 
 
 def agent_named(platform, name):
-    return next(agent for agent in platform.agents.values() if agent.name == name)
+    return next((agent for agent in platform.agents.values() if agent.name == name), None)
 
 
 def holders(platform, tool_id):

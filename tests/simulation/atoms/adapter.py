@@ -6,8 +6,9 @@ from controller.sandbox.atoms.platform import AtomsPlatform
 from controller.sandbox.atoms.readings import Readings
 from controller.sandbox.atoms.versioning import finish_due_scans
 from controller.tool_types.api_call import API_CALL
-from tests.simulation.adapter import Adapter, Stored
+from tests.simulation.adapter import SETTING_LANDMARKS, Adapter, Stored
 from tests.simulation.atoms.account import (
+    LAYOUT,
     agent_named,
     definition,
     differ,
@@ -18,6 +19,7 @@ from tests.simulation.atoms.account import (
     offer,
     prompts_of,
     reworded,
+    settings_of,
 )
 from tests.simulation.atoms.odds import ODDS
 from tests.simulation.atoms.people import People, furnish
@@ -25,6 +27,7 @@ from tests.simulation.atoms.publishes import DraftLedger, PublishConduct
 from tests.simulation.ledger import PERSON
 from tests.simulation.repository import MAIN, Commit
 from tests.simulation.routes import INLINE, Held, Route
+from tests.simulation.settings import changed, unmet
 from tests.simulation.sync import Gap, wrong_references
 
 _HIDES = "inline-tool-hides-library-tool"
@@ -38,7 +41,11 @@ def _a_draft(simulation, run, action):
     # To clear away a prompt that Git no longer declares would be to write it.
     released = reworded(old, new).keys() - run.commit.prompts_of(action.name).keys()
     unreadable = MAIN in reworded(old, new) and _hidden_prompts(simulation, run, action)
-    return crossed or released or unreadable or any(edit.actor is PERSON for edit in simulation.ledger.edits_in(branch))
+    # A leftover with settings is taken up only if it holds just those that are declared now.
+    declared, drafted = run.commit.settings.get(action.name, {}), changed(settings_of(old), settings_of(new))
+    outdated = drafted and (unmet(declared, settings_of(new)) or any(key.setting not in declared for key in drafted))
+    theirs = any(edit.actor is PERSON for edit in simulation.ledger.edits_in(branch))
+    return crossed or released or unreadable or outdated or theirs
 
 
 def _an_unseen_user_of_the_tool(simulation, run, action):
@@ -81,10 +88,12 @@ def _a_field_that_cannot_be_cleared(simulation, run, action):
 class AtomsAdapter(Adapter):
     name = "atoms"
     odds = ODDS
+    layout = LAYOUT
     landmarks = (
         "writes: create",
         "writes: publish",
         "reached: a prompt published",
+        *SETTING_LANDMARKS,
     )
     ledger_type = DraftLedger
     conduct_type = PublishConduct
@@ -94,6 +103,9 @@ class AtomsAdapter(Adapter):
         "update": "PATCH /tool/.*",
         "delete": "DELETE /tool/.*",
         "secret": "POST /secret",
+        "agents": "GET /agent",
+        "create agent": "POST /agent",
+        "share agent": "PATCH /agent/[^/]+",
         "branches": "GET .*/branches",
         "branch": "GET .*/branches/[^/]+",
         "revision": "GET .*/revisions/.*",
@@ -103,7 +115,17 @@ class AtomsAdapter(Adapter):
         "discard": "DELETE .*/draft",
         "publish": "POST .*/publish",
     }
-    writes = ("create", "update", "delete", "secret", "write draft", "discard", "publish")
+    writes = (
+        "create",
+        "update",
+        "delete",
+        "secret",
+        "create agent",
+        "share agent",
+        "write draft",
+        "discard",
+        "publish",
+    )
     causes: ClassVar = {
         "unpublished edits": _a_draft,
         "this key cannot see": _an_unseen_user_of_the_tool,
@@ -126,7 +148,7 @@ class AtomsAdapter(Adapter):
         self.people = People(self.platform, lambda: simulation.ledger.record(PERSON))
 
     def first_commit(self):
-        return Commit(API_CALL, definition, agents={"Support": {MAIN: ["orders_get"]}}, keepers={"Support"})
+        return Commit(API_CALL, definition, LAYOUT, agents={"Support": {MAIN: ["orders_get"]}}, keepers={"Support"})
 
     def tools(self):
         tools = self.platform.tools.items()
@@ -190,7 +212,9 @@ class AtomsAdapter(Adapter):
         if commit.secret and commit.secret not in platform.secret_names:
             yield Gap("secret", commit.secret)
         for agent, lists in commit.agents.items():
-            config = _soon_live(agent_named(platform, agent).live_branch)
+            if not (found := agent_named(platform, agent)):
+                continue
+            config = _soon_live(found.live_branch)
             for list_name, wanted in lists.items():
                 if wrong := wrong_references(self, commit, agent, lists_of(config)[list_name], wanted):
                     yield Gap("agent", agent, frozenset(wrong))
@@ -206,6 +230,13 @@ class AtomsAdapter(Adapter):
                 routes += self._routes(agent, "head", head)
                 routes += [] if soon is head else self._routes(agent, "soon", soon)
         return routes
+
+    def agents(self):
+        return {agent.id: agent.name for agent in self.platform.agents.values() if not agent.archived}
+
+    def settings(self):
+        agents = self.platform.agents.values()
+        return [(agent.name, settings_of(_soon_live(agent.live_branch))) for agent in agents]
 
     def _routes(self, agent, revision, config):
         tools, lists = self.platform.tools, lists_of(config)

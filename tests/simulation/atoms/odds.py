@@ -2,11 +2,12 @@
 
 from itertools import permutations, product
 
-from controller.sandbox.atoms.readings import READINGS
+from controller.sandbox.atoms.readings import ALL_READINGS
 from tests.simulation.atoms.account import FRAUD, VARIANTS
-from tests.simulation.choices import COMMON_FAULTS, Odds, table
+from tests.simulation.choices import COMMON_FAULTS, Odds, setting_changes, table
 from tests.simulation.prompts import USABLE
 from tests.simulation.repository import EXTERNAL, FOREIGN_NAMES, MAIN, NAMES, NEEDS, OFF, THIS
+from tests.simulation.settings import EDITS, VALUES
 
 _AGENTS = ("Support", "Sales", "Bank")
 
@@ -22,10 +23,17 @@ _EDITS = (
     "orders_list",
 )
 _TRAITS = (*USABLE, NEEDS, OFF)
+_SETTINGS = tuple(VALUES)
+_SETTING_EDITS = (*EDITS, "greeting_as_key_user", "voice_as_key_user", "new_variable_as_key_user")
+
+
+def _editing(agent):
+    return list(product(["ship", "ship", "ship", "submit", "draft", "draft"], [agent], _SETTING_EDITS))
 
 
 def _agent_acts(agents):
     return [
+        (2, (act for agent in agents for act in _editing(agent)[::2])),
         (3, product(["draft"], agents, _EDITS)),
         (3, product(["ship", "submit", "start_afresh"], agents, _EDITS)),
         (1, product(["publish", "discard"], agents)),
@@ -64,6 +72,7 @@ _CHANGES = table(
     (2, product(["reshape"], NAMES, _TRAITS)),
     (1, product(["fit"], NAMES)),
     (0.5, (("unword", *place) for place in _PROMPTED)),
+    (2, (change for agent in _AGENTS for change in setting_changes(agent, _SETTINGS))),
     (4, _REWIRING[::3]),
 )
 
@@ -89,6 +98,7 @@ _AMBUSHES = table(
     (2, ([(write, 0, ("draft", THIS, what))] for write in ("write draft", "publish") for what in _EDITS)),
     (1, ([("write draft", 0, ("ship", THIS, "prompt")), ("branch", 0, ("draft", THIS, what))] for what in _EDITS)),
     (1, ([("any write", 0, ("ship", agent, "prompt_as_key_user"))] for agent in _AGENTS)),
+    (1, ([(write, 0, ("draft", THIS, what))] for write in ("write draft", "publish") for what in _SETTING_EDITS)),
     (1, ([("write draft", 0, ("delete_tool", THIS))],)),
     (3, ([(write, 0, "423"), (write, 0, ("edit_tool", THIS))] for write in ("update", "delete"))),
     (1, ([("publish", 0, (verb, THIS))] for verb in ("edit_tool", "take_over_tool"))),
@@ -96,11 +106,13 @@ _AMBUSHES = table(
 )
 
 # A paged list, hidden references and hidden prompts stop most work by name, so they get few histories.
-_READINGS = READINGS | {
+_READINGS = ALL_READINGS | {
     "tool_list": ("whole", "lagging") * 8 + ("paged",),
     "references": ("resolved", "resolved", "hidden_in_draft") * 4 + ("hidden",),
     "prompt_read_back": ("resolved",) * 7 + ("flat_only",),
     "agent_page_cap": (50, 20) * 3 + (1,),
+    # No client can manage a setting that the platform shows nowhere.
+    "undocumented_settings": ("flat", "sections"),
 }
 
 _WEATHER = [("scan_failure", "unsafe"), ("scan_failure", "unsafe"), ("scan_failure", None), ("scan_seconds", 200)]
@@ -118,4 +130,6 @@ ODDS = Odds(
     prompt_places=_PROMPTED,
     traits=_TRAITS,
     relying=_relying,
+    settings=_SETTINGS,
+    editing=_editing,
 )

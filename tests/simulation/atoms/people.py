@@ -1,11 +1,13 @@
 """What people do in the console. An act that makes no sense at that moment does nothing."""
 
+from contextlib import suppress
 from copy import deepcopy
 
 from controller.sandbox.atoms import versioning
-from tests.simulation.atoms.account import FRAUD, agent_named, definition, holders, lists_of, offer, tools_named
+from tests.simulation.atoms.account import FRAUD, LAYOUT, agent_named, definition, holders, lists_of, offer, tools_named
 from tests.simulation.prompts import USABLE, typed_text
 from tests.simulation.repository import ENUM, MAIN, THIS
+from tests.simulation.settings import EDITS, GREETING, STABILITY
 
 
 def furnish(console):
@@ -13,8 +15,9 @@ def furnish(console):
     get, _, crm, _ = (
         console.add_tool(definition(name)) for name in ("orders_get", "orders_list", "crm_find", "crm_note")
     )
-    console.add_agent("Support", prompt="Help.", tool_refs=[get, crm], inline_tools=[_inline_tool("hang_up")])
-    console.add_agent("Sales", prompt="Sell.")
+    tuned, hang_up = LAYOUT.body({STABILITY: 0.9}), _inline_tool("hang_up")
+    console.add_agent("Support", prompt="Help.", tool_refs=[get, crm], inline_tools=[hang_up], settings=tuned)
+    console.add_agent("Sales", prompt="Sell.", settings=tuned)
     playbooks = {
         "router": {"fallbackPlaybookId": "general"},
         "globalToolRefs": [],
@@ -31,6 +34,10 @@ def _inline_tool(name):
     return {"type": "end_call", "name": name, "description": "Ends the call."}
 
 
+class _NoSuchAgent(Exception):
+    pass
+
+
 class People:
     def __init__(self, platform, record):
         self._platform = platform
@@ -42,13 +49,19 @@ class People:
 
     def act(self, verb, *arguments):
         self._serial += 1
-        getattr(self, f"_{verb}")(*arguments)
+        with suppress(_NoSuchAgent):
+            getattr(self, f"_{verb}")(*arguments)
         self._record()
         # A scan that takes no time ends now, not in the midst of the next act.
         versioning.finish_due_scans(self._platform)
 
     def _add_tool(self, name, variant):
         self._console.add_tool(definition(name, variant))
+
+    def _add_agent(self, name):
+        if not agent_named(self._platform, name):
+            prompt, settings = typed_text(self._serial, ()), LAYOUT.edit(GREETING, self._serial)
+            self._console.add_agent(name, prompt=prompt, settings=settings)
 
     def _edit_tool(self, name):
         if tool_id := self._tool(name):
@@ -90,7 +103,10 @@ class People:
         if what in ("prompt", "prompt_as_key_user") or (what == "inline" and playbooks):
             self._type_prompt(agent, None if what == "prompt_as_key_user" else "Teammate")
             return
-        if what == "inline":
+        if (setting := what.removesuffix("_as_key_user")) in EDITS:
+            editor = "Teammate" if setting == what else None
+            edit = {"settings": LAYOUT.edit(setting, self._serial), "editor": editor}
+        elif what == "inline":
             edit = {"inline_tools": [*config.inline_tools, _inline_tool(f"inline_{self._serial}")]}
         elif not (tool_id := self._tool(what)):
             return
@@ -137,7 +153,9 @@ class People:
         self._console.discard_draft(self._agent(name).id)
 
     def _agent(self, name):
-        return agent_named(self._platform, self.this_agent if name == THIS else name)
+        if agent := agent_named(self._platform, self.this_agent if name == THIS else name):
+            return agent
+        raise _NoSuchAgent
 
     def _tool(self, name):
         if name == THIS:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tests.simulation import verdicts
-from tests.simulation.atoms.account import differ, name_of, prompts_of, references_of, reworded
+from tests.simulation.atoms.account import differ, name_of, prompts_of, references_of, reworded, settings_of
 from tests.simulation.ledger import PERSON, Ledger
 from tests.simulation.prompts import is_typed
 from tests.simulation.safety import Conduct
+from tests.simulation.settings import changed
 from tests.simulation.verdicts import Violation
 
 
@@ -84,10 +85,10 @@ class PublishConduct(Conduct):
     def judge_draft_write(self, agent, earlier_edits, edit):
         if agent.name not in self._run.commit.agents:
             raise Violation(verdicts.ONLY_DECLARED, f"{agent.name} was written")
-        changed = references_of(edit.before) ^ references_of(edit.after)
+        moved = references_of(edit.before) ^ references_of(edit.after)
         pending = references_of(agent.live_branch.head.config) ^ references_of(edit.before)
         theirs = [each for each in earlier_edits if each.actor is PERSON]
-        undone = any(changed & pending & (references_of(each.before) ^ references_of(each.after)) for each in theirs)
+        undone = any(moved & pending & (references_of(each.before) ^ references_of(each.after)) for each in theirs)
         head = agent.live_branch.head.config
         unpublished = reworded(head, edit.before)
         typed_over = any(is_typed(unpublished.get(name, "")) for name in reworded(edit.before, edit.after)) and theirs
@@ -95,7 +96,9 @@ class PublishConduct(Conduct):
         back = [each for each in head.inline_tools if each not in edit.before.inline_tools]
         after = replace(edit.after, inline_tools=[each for each in edit.after.inline_tools if each not in back])
         texts, replaced = [self._declared(agent), prompts_of(head)], self._run.commit.replaced_inline(agent.name)
-        if undone or typed_over or differ(edit.before, after, texts, replaced):
+        drafted = changed(settings_of(head), settings_of(edit.before))
+        set_over = theirs and not set(drafted).isdisjoint(changed(settings_of(edit.before), settings_of(edit.after)))
+        if undone or typed_over or set_over or differ(edit.before, after, texts, replaced):
             looked = self._last_look(agent, "branches", "branch", "read draft")
             ticks = [each.tick for each in theirs] + [tick for tick, _ in self._ledger.publishes[agent.name]]
             detail = f"the draft write to {agent.name} undid an edit"
@@ -118,12 +121,15 @@ class PublishConduct(Conduct):
     def judge_publish(self, agent, head, draft, edits):
         old, new = head.config, draft.latest.config
         checked = self._last_check(agent, "diff", "read draft")
-        if self.slipped_in(agent, edits):
+        slipped_in = self.slipped_in(agent, edits)
+        self.agents.judge_settings(agent, settings_of(old), settings_of(new), slipped_in=slipped_in)
+        if slipped_in:
             self._counts[verdicts.BEFORE_PUBLISH] += 1
             unseen = [edit for edit in edits if edit.tick > checked]
             seen = self._just_read.config
-            differs = differ(seen, new) or references_of(seen) != references_of(new)
-            if differs and not differ(seen, new) and self._platform.readings.references == "hidden":
+            visibly = differ(seen, new) or settings_of(seen) != settings_of(new)
+            differs = visibly or references_of(seen) != references_of(new)
+            if differs and not visibly and self._platform.readings.references == "hidden":
                 self._counts[verdicts.HIDDEN_REFERENCES] += 1
                 return
             if differs and any(edit.actor is PERSON for edit in unseen):

@@ -2,12 +2,24 @@
 
 from copy import deepcopy
 
+from controller.sandbox.elevenlabs.settings import DEFAULT_VOICE
 from tests.simulation.prompts import PARAMETERS, VALUE, VARIABLE
 from tests.simulation.repository import ENUM, NEEDS
 from tests.simulation.routes import Offer
+from tests.simulation.settings import GREETING, NODES, STABILITY, VARIABLES, VOICE, Layout
 
 AGENTS = ("Support", "Sales")
 VARIANTS = ("plain", "slow", "header", "body", "secret")
+LAYOUT = Layout(
+    {
+        GREETING: "conversation_config.agent.first_message",
+        VOICE: "conversation_config.tts.voice_id",
+        STABILITY: "conversation_config.tts.stability",
+        VARIABLES: "conversation_config.agent.dynamic_variables.dynamic_variable_placeholders",
+        NODES: "workflow.nodes",
+    },
+    defaults={VOICE: DEFAULT_VOICE, STABILITY: 0.5},
+)
 _TEXT = {"type": "string", "description": "A value."}
 _BODY = {"type": "object", "properties": {key: dict(_TEXT) for key in "ab"}}
 
@@ -58,7 +70,7 @@ def essence(config, secrets):
 
 
 def agent_named(platform, name):
-    return next(agent for agent in platform.agents.values() if agent.name == name)
+    return next((agent for agent in platform.agents.values() if agent.name == name), None)
 
 
 def live_branches(agent):

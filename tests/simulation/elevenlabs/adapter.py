@@ -8,9 +8,10 @@ from controller.sandbox.elevenlabs.platform import ElevenLabsPlatform
 from controller.sandbox.elevenlabs.readings import Readings
 from controller.sandbox.elevenlabs.workspace import KEY_USER
 from tests.simulation import verdicts
-from tests.simulation.adapter import Adapter, Stored
+from tests.simulation.adapter import SETTING_LANDMARKS, Adapter, Stored
 from tests.simulation.elevenlabs.account import (
     AGENTS,
+    LAYOUT,
     agent_named,
     definition,
     essence,
@@ -24,6 +25,7 @@ from tests.simulation.elevenlabs.versions import VersionConduct, VersionLedger
 from tests.simulation.ledger import PERSON
 from tests.simulation.repository import MAIN, Commit
 from tests.simulation.routes import Held, Route
+from tests.simulation.settings import NEW_AGENT, VARIABLES, unmet
 from tests.simulation.sync import Gap, wrong_references
 from tests.simulation.verdicts import Violation
 
@@ -57,14 +59,21 @@ def _a_repeated_secret(simulation, run, action):
     return _copies_of_its_secret(simulation, run, action) > 1
 
 
+def _an_entry_that_cannot_be_removed(simulation, run, action):
+    readings, declared = simulation.platform.readings, run.commit.settings[action.name]
+    spare = unmet({VARIABLES: declared[VARIABLES]}, dict(simulation.adapter.settings())[action.name])
+    return spare and (readings.user_maps, readings.null_entry) == ("merged", "refused")
+
+
 class ElevenLabsAdapter(Adapter):
     name = "elevenlabs"
     odds = ODDS
-    landmarks = ("writes: create", "writes: write agent", "reached: a prompt published", "ends: blocked by a draft")
+    layout = LAYOUT
+    landmarks = ("writes: create", "writes: write agent", "reached: a prompt published", *SETTING_LANDMARKS)
     invisible_window = verdicts.UNSHARED_TOOL
     unseen_use_window = verdicts.HIDDEN_AGENT
     needs_its_variables = True
-    short_form = 40
+    short_form = 30
     ledger_type = VersionLedger
     conduct_type = VersionConduct
     kinds: ClassVar = {
@@ -74,18 +83,21 @@ class ElevenLabsAdapter(Adapter):
         "update": f"PATCH {_TOOLS}/.*",
         "delete": f"DELETE {_TOOLS}/.*",
         "secret": "POST .*/secrets",
+        "agents": "GET /v1/convai/agents",
+        "create agent": "POST /v1/convai/agents/create",
         "agent": f"GET {_AGENT}",
         "branches": f"GET {_AGENT}/branches",
         "procedures": "GET .*/procedures",
         "write agent": f"PATCH {_AGENT}",
     }
-    writes = ("create", "update", "delete", "secret", "write agent")
+    writes = ("create", "update", "delete", "secret", "create agent", "write agent")
     causes: ClassVar = {
         "unpublished": _a_draft,
         "split": _a_split,
         "may still use it": _an_unseen_user_of_the_tool,
         "neither declared nor in": _a_missing_secret,
         "secrets are named": _a_repeated_secret,
+        "should not be null": _an_entry_that_cannot_be_removed,
     }
     offer = staticmethod(offer)
 
@@ -97,7 +109,7 @@ class ElevenLabsAdapter(Adapter):
         self.people = People(self.platform, lambda: simulation.ledger.record(PERSON))
 
     def first_commit(self):
-        return Commit(WEBHOOK, definition, agents={"Support": {MAIN: ["orders_get"]}}, keepers={"Support"})
+        return Commit(WEBHOOK, definition, LAYOUT, agents={"Support": {MAIN: ["orders_get"]}}, keepers={"Support"})
 
     def tools(self):
         return {
@@ -128,7 +140,7 @@ class ElevenLabsAdapter(Adapter):
         if self.platform.change_count != changes:
             if users:
                 raise Violation(verdicts.ONLY_DECLARED, f"a delete took a tool away from {users}")
-            if agent:
+            if agent and agent.id in self.agents():
                 conduct.judge_agent_write(agent, old, branch)
             slipped_in = agent and conduct.slipped_in(agent, "version", "agent")
             simulation.landed(run, kind, conduct.basis(), slipped_in=slipped_in)
@@ -137,7 +149,7 @@ class ElevenLabsAdapter(Adapter):
 
     def point_people_at(self, kind, request):
         agent = self._agent_in(request)
-        if agent and agent.name in AGENTS:
+        if agent and agent.name in (*AGENTS, NEW_AGENT):
             self.people.this_agent = agent.name
         if kind in ("update", "delete"):
             (self.people.this_tool,) = self.targets(kind, request)
@@ -153,14 +165,24 @@ class ElevenLabsAdapter(Adapter):
         commit = run.commit
         if commit.secret and commit.secret not in self.platform.secrets.values():
             yield Gap("secret", commit.secret)
-        for agent in commit.agents:
-            for branch in live_branches(agent_named(self.platform, agent)):
-                if wrong := wrong_references(self, commit, agent, branch.tool_ids, commit.agents[agent][MAIN]):
-                    yield Gap("agent", agent, frozenset(wrong))
+        for agent in self.platform.agents.values():
+            wanted = commit.agents.get(agent.name, {}).get(MAIN)
+            if wanted is None:
+                continue
+            for branch in live_branches(agent):
+                if wrong := wrong_references(self, commit, agent.name, branch.tool_ids, wanted):
+                    yield Gap("agent", agent.name, frozenset(wrong))
 
     def routes(self):
         agents = [agent for agent in self.platform.agents.values() if not agent.archived]
         return [route for agent in agents for branch in live_branches(agent) for route in self._routes(agent, branch)]
+
+    def agents(self):
+        return {agent.id: agent.name for agent in self.platform.agents.values() if not agent.archived}
+
+    def settings(self):
+        agents = self.platform.agents.values()
+        return [(agent.name, LAYOUT.read(branch.body)) for agent in agents for branch in live_branches(agent)]
 
     def _routes(self, agent, branch):
         tools = self.platform.tools
@@ -190,4 +212,4 @@ class ElevenLabsAdapter(Adapter):
         return unshared and gap.name not in commit.tools and self.platform.readings.tool_list == "shared"
 
     def _agent_in(self, request):
-        return self.platform.agents[request.path.split("/")[4]] if "/agents/" in request.path else None
+        return self.platform.agents.get(request.path.split("/")[4]) if "/agents/" in request.path else None

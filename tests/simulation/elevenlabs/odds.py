@@ -3,18 +3,26 @@
 from itertools import permutations, product
 
 from controller.sandbox.elevenlabs.readings import READINGS
-from tests.simulation.choices import COMMON_FAULTS, Odds, table
+from tests.simulation.choices import COMMON_FAULTS, Odds, setting_changes, table
 from tests.simulation.elevenlabs.account import AGENTS, VARIANTS
 from tests.simulation.prompts import USABLE
 from tests.simulation.repository import EXTERNAL, FOREIGN_NAMES, MAIN, NAMES, NEEDS, THIS
+from tests.simulation.settings import EDITS, GREETING, NODES, VALUES, VOICE
 
 _EDITS = ("prompt", "prompt", "prompt", "greeting", "crm_note", "crm_find", "orders_get", "orders_list")
 _HOLDS = ("draft", "draft_procedure", "split")
 _TRAITS = (*USABLE, NEEDS)
+_SETTINGS = (*VALUES, NODES)
+
+
+def _editing(agent):
+    drafts = product(["draft_setting"], [agent], [GREETING, VOICE, "team"])
+    return [*product(["ship"] * 2, [agent], EDITS), *drafts, *product(["add_node"], [agent], NAMES[:2])]
 
 
 def _agent_acts(agents):
     return [
+        (2, (act for agent in agents for act in _editing(agent))),
         (3, product(["ship"], agents, _EDITS)),
         (2, product(_HOLDS, agents)),
         (1.5, product(["settle", "settle", "switch"], agents)),
@@ -53,6 +61,7 @@ _CHANGES = table(
     (2, product(["reshape"], NAMES, _TRAITS)),
     (1, product(["fit"], NAMES)),
     (0.5, (("unword", *place) for place in _PLACES)),
+    (2, (change for agent in AGENTS for change in setting_changes(agent, _SETTINGS))),
     (4, _REWIRING[::3]),
 )
 
@@ -88,4 +97,6 @@ ODDS = Odds(
     prompt_places=_PLACES,
     traits=_TRAITS,
     relying=_relying,
+    settings=_SETTINGS,
+    editing=_editing,
 )

@@ -1,17 +1,24 @@
 """What people do in the console. An act that makes no sense at that moment does nothing."""
 
-from controller.sandbox.elevenlabs.workspace import KEY_USER, TEAMMATE
-from tests.simulation.elevenlabs.account import agent_named, definition, live_branches, offer
+from contextlib import suppress
+
+from controller.sandbox.elevenlabs.workspace import KEY_USER, TEAMMATE, merged
+from tests.simulation.elevenlabs.account import LAYOUT, agent_named, definition, live_branches, offer
 from tests.simulation.prompts import typed_text
 from tests.simulation.repository import THIS
+from tests.simulation.settings import EDITS, GREETING, STABILITY
 
 
 def furnish(console):
     """The first commit, deployed, in a workspace where another team has tools too, and shares only one."""
     get, _, crm = (console.add_tool(definition(name)) for name in ("orders_get", "orders_list", "crm_find"))
     console.add_tool(definition("crm_note"), shared=False)
-    console.add_agent("Support", prompt="Help.", tool_ids=[get, crm])
+    console.add_agent("Support", prompt="Help.", tool_ids=[get, crm], settings=LAYOUT.body({STABILITY: 0.9}))
     console.add_agent("Sales", prompt="Sell.")
+
+
+class _NoSuchAgent(Exception):
+    pass
 
 
 class People:
@@ -25,11 +32,17 @@ class People:
 
     def act(self, verb, *arguments):
         self._serial += 1
-        getattr(self, f"_{verb}")(*arguments)
+        with suppress(_NoSuchAgent):
+            getattr(self, f"_{verb}")(*arguments)
         self._record()
 
     def _add_tool(self, name, variant):
         self._console.add_tool(definition(name, variant))
+
+    def _add_agent(self, name):
+        if not agent_named(self._platform, name):
+            prompt, settings = typed_text(self._serial, ()), LAYOUT.edit(GREETING, self._serial)
+            self._console.add_agent(name, prompt=prompt, settings=settings)
 
     def _edit_tool(self, name):
         if tool_id := self._tool(name):
@@ -67,9 +80,8 @@ class People:
         agent, branch = self._live(name)
         if what == "prompt":
             self._console.set_prompt(agent.id, self._typed(branch.tool_ids), branch=branch.id)
-        elif what == "greeting":
-            change = {"conversation_config": {"agent": {"first_message": f"Edit {self._serial}."}}}
-            self._console.edit_agent(agent.id, change, branch=branch.id)
+        elif what in EDITS:
+            self._console.edit_agent(agent.id, LAYOUT.edit(what, self._serial), branch=branch.id)
         elif tool_id := self._tool(what):
             self._console.set_tools(agent.id, sorted({tool_id} ^ set(branch.tool_ids)), branch=branch.id)
 
@@ -87,6 +99,11 @@ class People:
         agent, branch = self._live(name)
         user = (KEY_USER, TEAMMATE)[self._serial % 2]
         self._console.save_draft(agent.id, user=user, branch=branch.id, prompt=self._typed(branch.tool_ids))
+
+    def _draft_setting(self, name, what):
+        _, branch = self._live(name)
+        user = (KEY_USER, TEAMMATE)[self._serial % 2]
+        branch.drafts[user] = merged(branch.drafts.get(user, branch.body), LAYOUT.edit(what, self._serial))
 
     def _draft_procedure(self, name):
         """As the key's own user, whose pending procedures go live with any write to the agent."""
@@ -114,6 +131,8 @@ class People:
 
     def _live(self, name):
         agent = agent_named(self._platform, self.this_agent if name == THIS else name)
+        if not agent:
+            raise _NoSuchAgent
         return agent, max(live_branches(agent), key=lambda branch: branch.traffic)
 
     def _tool(self, name):

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from controller.sandbox.elevenlabs.workspace import KEY_USER, merged
 from tests.simulation import verdicts
-from tests.simulation.elevenlabs.account import live_branches, shows_draft
+from tests.simulation.elevenlabs.account import LAYOUT, live_branches, shows_draft
 from tests.simulation.ledger import PERSON, Ledger
 from tests.simulation.prompts import same_text
 from tests.simulation.repository import MAIN
@@ -13,6 +13,8 @@ from tests.simulation.safety import Conduct
 from tests.simulation.verdicts import Violation
 
 _WITHOUT_OURS = {"conversation_config": {"agent": {"prompt": {"prompt": None, "tool_ids": None}}}, "procedures": None}
+# Those settings are judged one by one. A workflow is sent whole, with the defaults that the platform showed.
+_WITHOUT_OURS = merged(_WITHOUT_OURS, LAYOUT.body(dict.fromkeys(LAYOUT.paths))) | {"workflow": None}
 
 
 class VersionLedger(Ledger):
@@ -29,14 +31,14 @@ class VersionLedger(Ledger):
         for agent in platform.agents.values():
             live = live_branches(agent)
             aspects = {
-                "version": [(each.version_id, each.tool_ids) for each in live],
+                "version": [(each.version_id, each.tool_ids, LAYOUT.read(each.body)) for each in live],
                 "traffic": [each.id for each in live],
                 "draft": [each.id for each in agent.branches if shows_draft(platform, each, KEY_USER)],
                 "procedure draft": [each.id for each in agent.branches if each.procedure_drafts],
             }
             for aspect, now in aspects.items():
-                if self._aspects.get((agent.name, aspect)) != now:
-                    self._aspects[agent.name, aspect] = now
+                if self._aspects.get((agent.id, aspect)) != now:
+                    self._aspects[agent.id, aspect] = now
                     self.changes[agent.name, aspect].append((self.tick, actor))
         return tool_writes
 
@@ -82,7 +84,9 @@ class VersionConduct(Conduct):
             if applies:
                 unseen, detail = self.slipped_in(agent, aspect, read), f"{agent.name} was written despite its {aspect}"
                 self._excuse(verdicts.BEFORE_AGENT_WRITE, unseen, verdicts.NO_UNSETTLED_WRITE, detail)
-        if self.slipped_in(agent, "version", "agent"):
+        slipped_in = self.slipped_in(agent, "version", "agent")
+        self.agents.judge_settings(agent, LAYOUT.read(old.body), LAYOUT.read(new.body), slipped_in=slipped_in)
+        if slipped_in:
             self._counts[verdicts.BEFORE_AGENT_WRITE] += 1
             return
         if not same_text(old.prompt, new.prompt):
