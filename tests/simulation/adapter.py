@@ -13,11 +13,9 @@ Stored = namedtuple("Stored", "id name essence record offer", defaults=[None])
 
 SETTING_LANDMARKS = (
     "reached: a setting written",
-    "reached: a setting cleared",
     "reached: a console edit of a setting undone",
     "writes: create agent",
     "mishap in mid-create: crash",
-    "mishap in mid-create: lost answer",
 )
 
 
@@ -38,8 +36,8 @@ class Adapter:
     unseen_use_window = verdicts.HIDDEN_REFERENCES
     # Whether a call fails for want of a variable.
     needs_its_variables = False
-    # The number of histories that the test suite plays.
-    short_form = 25
+    # The number of histories that the test suite plays at least.
+    short_form = 30
     # The `settings.Layout` of a platform that has agents' settings.
     layout = None
     ledger_type = Ledger

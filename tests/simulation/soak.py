@@ -11,14 +11,14 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from tests.simulation.machine import explore
+from tests.simulation.histories import explore
 from tests.simulation.sabotage import SABOTAGES
 from tests.simulation.shrinking import shrink
 from tests.simulation.simulation import ADAPTERS
 from tests.simulation.verdicts import Violation
 
 RECORDED = Path(__file__).with_name("caught.json")
-_BATCH = 250
+_BATCH = 50
 _LONGEST_SEARCH = 10_000
 
 
@@ -27,13 +27,13 @@ def _say(text):
     sys.stdout.flush()
 
 
-def _explore(platform, seed):
+def _explore(platform, seed, numbers):
     try:
-        return *explore(platform, _BATCH, seed), None
+        return explore(platform, seed, numbers), None
     except Violation as violation:
-        return Counter(), set(), f"{violation}\n{json.dumps(shrink(violation.history))}"
+        return Counter(), f"{violation}\n{json.dumps(shrink(violation.history))}"
     except Exception:
-        return Counter(), set(), traceback.format_exc()
+        return Counter(), traceback.format_exc()
 
 
 def _search(name, seed):
@@ -41,27 +41,23 @@ def _search(name, seed):
     sabotage = SABOTAGES[name]
     with sabotage.applied():
         try:
-            explore(sabotage.platform, _LONGEST_SEARCH, seed, only=sabotage.promise)
+            explore(sabotage.platform, seed, range(_LONGEST_SEARCH), only=sabotage.promise)
         except Violation as violation:
             return shrink(violation.history)
     return None
 
 
 def _soak(pool, platform, histories, seed):
-    """Hypothesis repeats some histories, so batches go on until enough are distinct."""
-    counts, seen, failures = Counter(), set(), []
-    while len(seen) < histories and not failures:
-        seeds = range(seed, seed + max(2, -((len(seen) - histories) // _BATCH)))
-        for batch_counts, batch_seen, failure in pool.map(partial(_explore, platform), seeds):
-            counts += batch_counts
-            seen |= batch_seen
-            if failure:
-                failures.append(failure)
-                _say(f"VIOLATION {failure}")
-        seed = seeds.stop
+    counts, failures = Counter(), 0
+    batches = [range(histories)[first : first + _BATCH] for first in range(0, histories, _BATCH)]
+    for batch_counts, failure in pool.map(partial(_explore, platform, seed), batches):
+        counts += batch_counts
+        if failure:
+            failures += 1
+            _say(f"VIOLATION {failure}")
     for name, count in sorted(counts.items()):
         _say(f"{count:>10,}  {name}")
-    _say(f"{platform}: {len(seen):,} distinct histories, {len(failures)} violations")
+    _say(f"{platform}: {histories:,} histories, {failures} violations")
     return not failures
 
 
@@ -83,6 +79,7 @@ def main():
     parser.add_argument("--histories", type=int, default=10_000, help="for each platform")
     parser.add_argument("--platform", choices=ADAPTERS, help="only this one")
     parser.add_argument("--seed", type=int, default=10)
+    parser.add_argument("--processes", type=int, help="one for each core, by default")
     parser.add_argument("--only", choices=["histories", "sabotage"])
     parser.add_argument("--record", action="store_true", help=f"save what catches each sabotage in {RECORDED.name}")
     options = parser.parse_args()
@@ -90,7 +87,7 @@ def main():
     # Each wait of each history would be announced.
     logging.getLogger("toolsync").disabled = True
     began = time.monotonic()
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(options.processes) as pool:
         soaked = [] if options.only == "sabotage" else platforms
         sound = [_soak(pool, platform, options.histories, options.seed) for platform in soaked]
         alert = options.only == "histories" or _sabotage(pool, platforms, options.seed, options.record)

@@ -35,6 +35,15 @@ EVERYWHERE = {
         ],
         HELD,
     ),
+    "a lost answer to a create": (
+        [CREATING, NEW, ["apply", [["create agent", 0, "lost answer"]]]],
+        "writes: create agent",
+    ),
+    "a cleared setting": ([*GREETS, commit(["set", "Support", "greeting", 2])], "reached: a setting cleared"),
+    "an entry that a person added": (
+        [edit("Sales", "new_variable"), commit(["set", "Sales", "variables", 0])],
+        "reached: a setting cleared",
+    ),
     "two machines that race": ([CREATING, NEW, ["race", 0, [1], [], []]], verdicts.BEFORE_AGENT_CREATE),
 }
 

@@ -73,7 +73,6 @@ class ElevenLabsAdapter(Adapter):
     invisible_window = verdicts.UNSHARED_TOOL
     unseen_use_window = verdicts.HIDDEN_AGENT
     needs_its_variables = True
-    short_form = 30
     ledger_type = VersionLedger
     conduct_type = VersionConduct
     kinds: ClassVar = {

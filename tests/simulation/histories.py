@@ -1,66 +1,65 @@
-"""The state machine that draws histories."""
+"""Draws histories. Each follows from its seed and its number alone."""
 
 import json
 from collections import Counter
-from hashlib import blake2b
 from random import Random
-
-from hypothesis import HealthCheck, Phase, Verbosity, seed, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from tests.simulation.settings import NEW_AGENT
 from tests.simulation.simulation import ADAPTERS, Simulation
+from tests.simulation.verdicts import Violation
 
-# One seed serves a whole step. A draw for each choice would cost more than the run, and lean to a table's start.
-# Hypothesis mixes the constants of loaded modules into large integers, so a seed is made of small ones.
-_RANDOM = st.tuples(*[st.integers(0, 99)] * 4).map(lambda digits: Random(bytes(digits)))
 _ON_DRIFT = ("revert", "revert", "hold")
 
 
-class Deployments(RuleBasedStateMachine):
-    """The oracle is no `@invariant`, as those run between rules. It judges every single write, inside the rules."""
+class History:
+    """A few episodes, each of which is played as it is drawn. If `repeatable`, no run has worker threads."""
 
-    def __init__(self, platform, counts, seen, only):
-        super().__init__()
+    def __init__(self, platform, simulation, *, repeatable):
         self._platform, self._odds = platform, ADAPTERS[platform].odds
-        self._simulation = Simulation(counts)
-        self._seen = seen
-        self._only = only
-        self._broken = False
+        self._simulation, self._play = simulation, simulation.play
+        self._repeatable = repeatable
 
-    @initialize(random=_RANDOM)
-    def begin(self, random):
+    def play(self, random):
         self._play("begin", self._platform, *self._odds.account(random))
         for key, value in self._odds.configuration(random):
             self._play("configure", key, value)
+        for _ in range(random.choice([1, 2, 3, 3, 4])):
+            random.choice(self._episodes())(random)
+        self._play("calm")
 
-    @rule(random=_RANDOM)
+    def _episodes(self):
+        episodes = [self.deploy, self.deploy_with_threads, self.race, self.deploy_and_revert]
+        episodes += [self.repair_drift, self.use_the_console, self.change_the_weather]
+        if self._odds.prompt_places:
+            episodes += [
+                self.change_what_routes_rely_on,
+                self.change_what_routes_rely_on,
+                self.change_routes_undisturbed,
+            ]
+        if self._odds.settings:
+            episodes += [self.change_settings] * 2
+            episodes += [self.add_an_agent] * (NEW_AGENT not in self._simulation.ledger.agent_creates)
+        return episodes
+
     def deploy(self, random):
         changes = self._odds.commit(random)
         self._play("commit", changes)
         self._play("apply", self._odds.mishaps(random), self._odds.flags(random, changes))
 
-    @rule(random=_RANDOM)
     def deploy_with_threads(self, random):
         """The commit is a large one, so that several workers have something to do."""
         self._play("commit", [change for _ in range(3) for change in self._odds.commit(random)])
-        # What catches a sabotage is recorded, so it must play the same every time.
-        self._play("apply" if self._only else "apply_in_threads", self._odds.mishaps(random))
+        self._play("apply" if self._repeatable else "apply_in_threads", self._odds.mishaps(random))
 
-    @rule(random=_RANDOM)
     def race(self, random):
         self._play("commit", self._odds.commit(random))
         self._play("race", *self._odds.race(random))
 
-    @rule(random=_RANDOM)
     def deploy_and_revert(self, random):
         self.deploy(random)
         self._play("revert")
         self._play("apply", [])
 
-    @precondition(lambda self: self._odds.prompt_places)
-    @rule(random=_RANDOM)
     def change_what_routes_rely_on(self, random):
         odds = self._odds
         first, act, second = odds.route_story(random)
@@ -77,8 +76,6 @@ class Deployments(RuleBasedStateMachine):
             self._play("revert")
             self._play("apply", odds.mishaps(random))
 
-    @precondition(lambda self: self._odds.prompt_places)
-    @rule(random=_RANDOM)
     def change_routes_undisturbed(self, random):
         first, _, second = self._odds.route_story(random)
         for changes in (first, second):
@@ -88,8 +85,6 @@ class Deployments(RuleBasedStateMachine):
             self._play("revert")
             self._play("apply", [])
 
-    @precondition(lambda self: self._odds.settings)
-    @rule(random=_RANDOM)
     def change_settings(self, random):
         odds = self._odds
         first, act, second = odds.settings_story(random)
@@ -107,8 +102,6 @@ class Deployments(RuleBasedStateMachine):
             self._play("revert")
             self._play("apply", odds.mishaps(random))
 
-    @precondition(lambda self: self._odds.settings and NEW_AGENT not in self._simulation.ledger.agent_creates)
-    @rule(random=_RANDOM)
     def add_an_agent(self, random):
         odds = self._odds
         changes, mishaps = odds.new_agent(random)
@@ -121,55 +114,32 @@ class Deployments(RuleBasedStateMachine):
             self._play("console", random.choice(odds.editing(NEW_AGENT)))
         self._play("apply", random.choice([[], odds.mishaps(random)]))
 
-    @rule(random=_RANDOM)
     def repair_drift(self, random):
         self._play("console", random.choice(self._odds.acts))
         self._play("apply", self._odds.mishaps(random))
 
-    @rule(random=_RANDOM)
     def use_the_console(self, random):
         self._play("console", random.choice(self._odds.acts))
         self._play("wait", random.choice([0, 10]))
 
-    @rule(random=_RANDOM)
     def change_the_weather(self, random):
         self._play("weather", *random.choice(self._odds.weather))
 
-    def teardown(self):
-        if self._simulation.history and not self._broken:
-            self._play("calm")
-            self._seen.add(blake2b(json.dumps(self._simulation.history).encode(), digest_size=8).digest())
 
-    def _play(self, *step):
-        if self._broken:
-            return
-        try:
-            self._simulation.play(*step)
-        except Exception as error:
-            self._broken = True
-            if self._only and getattr(error, "promise", None) != self._only:
-                return
-            error.history = self._simulation.history
-            error.add_note(f"For tests.simulation.simulation.replay, as JSON:\n{json.dumps(error.history)}")
-            raise
-
-
-def explore(platform, histories, from_seed, *, only=None):
-    """Raises the first violation, unshrunk and with its `history`. Otherwise gives counts and fingerprints.
+def explore(platform, seed, numbers, *, only=None):
+    """Play the histories with these numbers, and return their counts. Raise the first violation, with its `history`.
 
     With `only`, a history that goes wrong in any way but by breaking that promise is passed over.
     """
-    counts, seen = Counter(), set()
-    chosen = settings(
-        max_examples=histories,
-        stateful_step_count=4,
-        phases=[Phase.generate],
-        derandomize=False,
-        database=None,
-        deadline=None,
-        report_multiple_bugs=False,
-        verbosity=Verbosity.quiet,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(seed(from_seed)(lambda: Deployments(platform, counts, seen, only)), settings=chosen)
-    return counts, seen
+    counts = Counter()
+    for number in numbers:
+        simulation = Simulation(counts)
+        try:
+            # What catches a sabotage is recorded, so it must play the same every time.
+            History(platform, simulation, repeatable=bool(only)).play(Random(f"{seed} {number}"))
+        except Exception as error:
+            if only is None or (isinstance(error, Violation) and error.promise == only):
+                error.history = simulation.history
+                error.add_note(f"For tests.simulation.simulation.replay, as JSON:\n{json.dumps(error.history)}")
+                raise
+    return counts
