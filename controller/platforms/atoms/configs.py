@@ -96,13 +96,14 @@ def settings_of(flat: Config, config: Config) -> Config:
     for section, value in config.items():
         if section not in WRITTEN_SECTIONS:
             found |= as_mapping(dig(value, "to") if dig(value, "changed") is True else value)
-    found |= flat
+    # A diff gives null for what a draft has lost.
+    found = without_nulls(found) | flat
     language = {key: found.pop(name) for name, key in _LANGUAGE.items() if name in found}
     if language:
         found["language"] = language
     if "modelName" in found:
         found["slmModel"] = found.pop("modelName")
-    found["tools"] = _built_in(config)
+    found["tools"] = without_nulls(_built_in(config))
     return SETTINGS.writable({key: value for key, value in found.items() if not key.startswith("_")})
 
 

@@ -43,3 +43,15 @@ def test_every_setting_can_be_changed(world, sections):
     result = world.apply()
     assert result.status == 0, result.text
     assert world.plan().actions == []
+
+
+@pytest.mark.parametrize("undocumented", ["flat", "sections"])
+def test_a_list_can_shrink_where_a_diff_goes_by_index(world, undocumented):
+    world.read_as(list_diff="per_index", undocumented_settings=undocumented)
+    world.console.add_agent("Support", prompt="Be kind.")
+    tools = [TRANSFER, {"type": "end_call", "name": "bye", "description": "End."}]
+    words = [{"word": word, "pronunciation": word} for word in "ab"]
+    for start in (0, 1):
+        declare(world, tools=tools[start:], pronunciationDicts=words[start:])
+        result = world.apply()
+        assert result.status == 0, result.text
