@@ -40,7 +40,7 @@ _HARMLESS_HEADER = re.compile(
     r"|pragma|prefer|priority|dnt|x-requested-with|sec-(?:fetch|ch)-[a-z-]++|.*(?:version|revision)"
 )
 _NO_LITERAL = re.compile(rf"(?:(?:bearer|basic|token) ++)?(?:{PLACEHOLDER.pattern}[\s:]*+)++", re.IGNORECASE)
-_CONVENTIONAL_NAME = re.compile(r"[A-Z]{1,16}\d{0,2}(?:_(?:[A-Z]{1,16}\d{0,2}|\d{1,4}))*")
+_CONVENTIONAL_NAME = re.compile(r"[A-Z]{1,16}\d{0,2}(?:__?(?:[A-Z]{1,16}\d{0,2}|\d{1,4}))*")
 
 
 def _spelt_out(name: str) -> str:

@@ -1,11 +1,11 @@
-"""What counts as a credential in an agent's settings and in a test."""
+"""What counts as a credential in a vendor's own forms: settings, tests and the names of secrets."""
 
 import pytest
 
 from controller.model.shapes import Harmless
 from controller.platforms import platform_named
 from controller.platforms.elevenlabs.agent_tests import AGENT_TEST
-from controller.redaction.credentials import masked
+from controller.redaction.credentials import in_secret_name, masked
 
 
 @pytest.mark.parametrize(
@@ -30,3 +30,8 @@ def test_an_expected_argument_is_judged_by_its_name(name, is_shown):
 
     (change,) = AGENT_TEST.body.overlaid(body("hunter2"), body("old"))[1]
     assert ("hunter2" in str(AGENT_TEST.replace_credentials(change.path, change.after, masked))) == is_shown
+
+
+@pytest.mark.parametrize(("name", "shown"), [("SHOP_TOKEN__BEARER", True), ("hunter2__BEARER", False)])
+def test_a_secrets_name_is_shown_with_its_form(name, shown):
+    assert (in_secret_name(name, masked, ()) == name) == shown
