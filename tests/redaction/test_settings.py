@@ -16,6 +16,7 @@ from controller.redaction.credentials import in_secret_name, masked
         ({"request_headers": {"key": "hunter2", "value": "b"}}, ["hunter2", "b"]),
         ({"custom_sip_headers": [{"type": "static", "key": "X-Shop", "value": "hunter2"}]}, ["hunter2"]),
         ({"custom_sip_headers": [{"type": "static", "key": "X-Region", "value": "eu"}]}, []),
+        ({"custom_sip_headers": [{"type": "dynamic", "key": "X-Token", "value": "caller_token"}]}, []),
     ],
 )
 def test_a_header_in_a_setting_is_judged_as_a_tools_is(settings, found):

@@ -7,9 +7,11 @@ from typing import Any
 from controller.model.desired import MAIN_LIST, TEST_REFS, prompt_path
 from controller.model.observed import Head, Reference, Scope
 from controller.model.settings import Places, SettingChange, without_path
-from controller.model.values import EMPTY, Definition, as_mapping, dig, mappings_in, one_or_many
+from controller.model.shapes import Replace
+from controller.model.values import EMPTY, Definition, FieldPath, as_mapping, dig, mappings_in, one_or_many
 from controller.platforms.elevenlabs.variables import variables_of
 from controller.platforms.settings import Settings
+from controller.redaction.credentials import in_data
 
 PROMPT = prompt_path(MAIN_LIST)
 ID_KEYS = ("tool_id", "tool_ids", "additional_tool_ids", "referenced_tool_ids", "follow_up_tool_id")
@@ -114,6 +116,12 @@ class _AgentSettings(Settings):
         if declared.get("workflow", True) in EMPTY:
             declared = declared | {"workflow": {"nodes": {}, "edges": {}}}
         return super().overlaid(declared, live)
+
+    def _in_request(self, path: FieldPath, value: Any, replace: Replace) -> Any:
+        # A dynamic SIP header's value is the name of a variable.
+        if path[0] == "custom_sip_headers" and dig(value, "type") == "dynamic":
+            return {key: in_data((), item, replace) for key, item in value.items()}
+        return super()._in_request(path, value, replace)
 
     def adoptable(self, live: Definition) -> Definition:
         # A read gives more top-level keys than a write takes, and the vendor keeps adding some.
