@@ -314,13 +314,12 @@ class AgentReader:
         return config if isinstance(config, dict) else None
 
     def _covers_an_edit(self, history: list[dict[str, Any]]) -> bool:
-        after_theirs = list(dropwhile(self._could_be_toolsyncs, _in_order(history)))[1:]
-        return any(self._is_own(edit) and edit.get("changedSections") for edit in after_theirs)
-
-    def _could_be_toolsyncs(self, edit: dict[str, Any]) -> bool:
-        """Tell whether an edit has the key's user and touches only what toolsync writes. It may still be a person's."""
-        sections = edit.get("changedSections") or ()
-        return self._is_own(edit) and all(section in configs.WRITTEN_SECTIONS for section in sections)
+        """Tell whether the key's user wrote after someone else, or twice to a section of settings."""
+        after_theirs = dropwhile(self._is_own, _in_order(history))
+        sections = [each for edit in filter(self._is_own, history) for each in edit.get("changedSections") or ()]
+        of_settings = [each for each in sections if each not in configs.WRITTEN_SECTIONS]
+        covers_theirs = any(self._is_own(edit) and edit.get("changedSections") for edit in after_theirs)
+        return covers_theirs or any(of_settings.count(each) > 1 for each in of_settings)
 
     def _is_own(self, edit: dict[str, Any]) -> bool:
         """Tell whether the key's user made an edit. Only the id counts, since display names can repeat."""

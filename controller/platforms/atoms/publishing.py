@@ -132,12 +132,22 @@ class DraftPublisher(Publisher):
         # The prompt that an earlier commit's run left in the draft must not go live.
         if draft and draft.prompts and not self._multi:
             body = _with_prompt(body, intent)
+
+        def put(sent: dict[str, Any]) -> DraftEdit:
+            return self._put_guarded(branch, sent) if new_prompts and not base else self._put(branch, sent, base)
+
+        def give_up(error: Rejected) -> NoReturn:
+            failure = self._another_way(current, intent, error) if error.status == 400 else error
+            if base and base == self._untouched:
+                self._abandon(branch, base, failure)
+            raise failure from None
+
         try:
             if new_prompts and not base and not self._multi:
                 # Only a write to an open draft is sure to have a precondition. So one that changes nothing, and holds
                 # no prompt, opens it. Whoever publishes it meanwhile ships no half of the change.
                 base = self._put(branch, configs.draft_body(head, current, multi=False), None)
-            return self._put_guarded(branch, body) if new_prompts and not base else self._put(branch, body, base)
+            return put(body)
         except Rejected as error:
             # The spec marks the prompt as required, though the vendor's own clients leave it out. It is sent only on
             # demand, because sending it would overwrite a prompt that someone has just begun to edit.
@@ -145,14 +155,13 @@ class DraftPublisher(Publisher):
             was_sent = self._multi or (base is not None and "prompt" in body["singlePromptConfig"])
             is_known = intent.prompts != current.prompts or isinstance(dig(head, "workflow_prompt", "prompt"), str)
             if was_sent or error.status != 400 or not names_prompt or not is_known:
-                failure = self._another_way(current, intent, error) if error.status == 400 else error
-                if base and base == self._untouched:
-                    self._abandon(branch, base, failure)
-                raise failure from None
+                give_up(error)
         if not base and ((now := self._reader.reread(branch)) != branch or self._trails(now)):
             raise _StartOver("its branch keeps changing")
-        body = _with_prompt(body, intent)
-        return self._put_guarded(branch, body) if new_prompts else self._put(branch, body, base)
+        try:
+            return put(_with_prompt(body, intent))
+        except Rejected as error:
+            give_up(error)
 
     def _body(self, head: Config, current: Head, intent: Head) -> dict[str, Any]:
         tools = intent.settings.get("tools") or []

@@ -5,6 +5,7 @@ import pytest
 from controller.model.values import map_leaves
 from controller.platforms.atoms.settings import SETTINGS
 from controller.sandbox.atoms.settings import DEFAULTS
+from tests.support.world import client_tool
 
 TRANSFER = {"type": "transfer_call", "name": "human", "description": "Old.", "transferNumber": "+471"}
 
@@ -55,3 +56,30 @@ def test_a_list_can_shrink_where_a_diff_goes_by_index(world, undocumented):
         declare(world, tools=tools[start:], pronunciationDicts=words[start:])
         result = world.apply()
         assert result.status == 0, result.text
+
+
+@pytest.mark.parametrize("clear_variable", ["omitted", "empty", "null"])
+def test_a_variable_is_removed_where_every_write_needs_the_prompt(world, clear_variable):
+    world.read_as(draft_without_prompt="refused", clear_variable=clear_variable)
+    support = world.console.add_agent("Support", prompt="Be kind.", settings={"defaultVariables": {"team": "a"}})
+    declare(world, defaultVariables={})
+    assert world.apply().status == 0
+    assert world.console.settings(support)["defaultVariables"] == {}
+
+
+@pytest.mark.parametrize("draft_without_prompt", ["accepted", "refused"])
+@pytest.mark.parametrize(
+    ("first", "later", "status"),
+    [("Hi.", {"tool_refs": []}, 0), ("Typed by hand.", {"settings": {"firstMessage": "Hi."}}, 3)],
+)
+def test_a_leftover_of_two_edits_is_taken_up_unless_one_covers_a_setting(
+    world, draft_without_prompt, first, later, status
+):
+    world.read_as(draft_without_prompt=draft_without_prompt)
+    held = [world.console.add_tool(client_tool("a"))]
+    support = world.console.add_agent("Support", prompt="Be kind.", tool_refs=held)
+    world.console.edit_draft(support, editor=None, settings={"firstMessage": first})
+    world.console.edit_draft(support, editor=None, **later)
+    declare(world, firstMessage="Hi.")
+    assert world.apply().status == status
+    assert world.console.live(support).tool_refs == held
