@@ -194,7 +194,7 @@ class _RecordedDirectory(WorkingTree):
         return self._paths, problems
 
     def read(self, path: str) -> bytes | None:
-        for file in {self.root / path, self._listed.get(path) or Path(os.path.realpath(self.root / path))}:
+        for file in {self.root / path, self._listed.get(path) or self._real(path)}:
             self.sought.add(file)
             if file.parent not in self.sought:
                 self.sought.update(folder for folder in file.parents if folder != self.root)

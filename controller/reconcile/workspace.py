@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import accumulate
 from pathlib import Path
 
 from controller.documents.writing import file_stem, manifest_text, to_yaml
@@ -36,7 +37,7 @@ class Workspace:
     def folder(self, *parts: str) -> Path:
         path = self.root.joinpath(*parts)
         # A repository could commit such a link, to have a pipeline write backups elsewhere.
-        if any(each.is_symlink() for each in (path, *path.parents) if each.is_relative_to(self.root)):
+        if any(each.is_symlink() for each in accumulate(Path(*parts).parts, Path.joinpath, initial=self.root)):
             raise SetupError(f"{path} goes through a link; remove the link")
         try:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -84,11 +84,18 @@ class Directory:
         except OSError as error:
             raise InvalidInput([_unreadable(path, error)]) from None
 
-    def _resolve(self, path: str) -> Path | None:
+    def _real(self, path: str) -> Path:
+        """Return where a path leads, whether or not anything is there."""
         given = self.root / path
-        if not os.path.lexists(given):
+        # Most paths that are asked for are names in the root, and that has no link above it.
+        if given.name == path != os.pardir and not os.path.islink(given):  # noqa: PTH114
+            return given
+        return Path(os.path.realpath(given))
+
+    def _resolve(self, path: str) -> Path | None:
+        if not os.path.lexists(self.root / path):
             return None
-        real = Path(os.path.realpath(given))
+        real = self._real(path)
         if not real.is_relative_to(self.root) or is_private(real.relative_to(self.root).parts):
             refuse(Location(path), *LEAVES_PROJECT)
         try:

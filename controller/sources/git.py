@@ -41,12 +41,13 @@ def searched_from(folder: Path) -> Iterator[Path]:
 
 
 def is_repository(folder: Path) -> bool:
-    marker = folder / ".git"
+    if not os.path.lexists(f"{folder}/.git"):
+        return False
     try:
-        return any(marker.iterdir())
+        return any((folder / ".git").iterdir())
     except OSError:
         # A submodule has a file there, and a folder that cannot be listed is for Git to refuse.
-        return os.path.lexists(marker)
+        return True
 
 
 def start_git(

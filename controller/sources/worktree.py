@@ -52,7 +52,7 @@ class WorkingTree(Directory):
         return paths, list(dict.fromkeys(problems))
 
     def _resolve(self, path: str) -> Path | None:
-        real = Path(os.path.realpath(self.root / path))
+        real = self._real(path)
         if real.is_relative_to(self.root) and (problems := self._problems_on_the_way_to(real)):
             raise InvalidInput(problems)
         return super()._resolve(path)
