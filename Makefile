@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := install --quiet --disable-pip-version-check -c constraints.txt
 # Without cached bytecode, every process that a test or a benchmark starts would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -28,6 +28,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m bench
 
 soak: .venv/installed-dev
+	PULL_EXAMPLES=100 $(BIN)/pytest -q -n auto -m hypothesis --hypothesis-profile soak
 	$(BIN)/python -m tests.simulation.soak
 
 peers: .venv/installed-dev
@@ -41,14 +42,19 @@ format: .venv/installed-dev
 	$(BIN)/ruff format .
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --without-pip .venv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP_INSTALL) -e .
+$(BIN)/pip: | $(BIN)/python
+	$(BIN)/python -m ensurepip --default-pip >/dev/null
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip $(INSTALL) -e .
 	@touch $@
 
 # uv installs these several times faster than pip, but does not know of a mirror that is set in pip's configuration.
+# The pip outside the environment fetches it, since putting a pip inside takes longer than all the rest.
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP_INSTALL) uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[dev]' || $(PIP_INSTALL) -e '.[dev]'
+	$(PYTHON) -m pip --python $(BIN)/python $(INSTALL) uv \
+		&& $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[dev]' \
+		|| { $(BIN)/python -m ensurepip --default-pip >/dev/null && $(BIN)/pip $(INSTALL) -e '.[dev]'; }
 	@touch $@ .venv/installed
