@@ -20,12 +20,13 @@ from controller.sandbox.elevenlabs.platform import ElevenLabsPlatform
 from controller.sandbox.gateway import Sandbox
 from controller.sandbox.kore.platform import KorePlatform
 from controller.sandbox.server import serve
-from controller.sandbox.transport import SandboxTransport
+from tests.support.direct import DirectWire
 from tests.support.world import KEY, TOKEN, ElevenLabsWorld, KoreWorld, Project, SkippingTime, World
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("soak", settings.get_profile("seeded"), max_examples=1000)
 settings.load_profile("seeded")
 
 _ON_THE_WIRE = ("tests/cli/", "tests/daemon/", "tests/http/", "tests/sandbox/", "tests/test_")
@@ -118,9 +119,8 @@ def listening(request, monkeypatch):
     sandboxes = {}
 
     def wire(url, **options):
-        if sandbox := sandboxes.get(f"{url.scheme}://{url.netloc.decode()}"):
-            options["transport"] = options["transport"] or SandboxTransport(sandbox)
-        return Wire(url, **options)
+        sandbox = sandboxes.get(f"{url.scheme}://{url.netloc.decode()}")
+        return DirectWire(sandbox) if sandbox and not options["transport"] else Wire(url, **options)
 
     if not request.node.get_closest_marker("wire"):
         monkeypatch.setattr("controller.http.api.Wire", wire)

@@ -56,7 +56,7 @@ def test_the_question(world, answer, edit, status):
 def test_one_apply_at_a_time(world):
     world.declare(client_tool("a"))
     with Workspace(world.root / ".toolsync").lock("production"):
-        refused = world.run_process("apply", "--yes")
+        refused = world.run("apply", "--yes")
         assert world.plan().status == 0
     assert (refused.status, world.writes()) == (1, [])
     assert "another apply" in refused.err

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -222,9 +223,10 @@ class World(Project):
         self.clock.skip(10)
         date = f"{int(self.clock.now())} +0000"
         self.git("add", "-A")
-        self.git("commit", "--allow-empty", "-m", message, GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
+        dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+        summary = self.git("-c", "core.abbrev=40", "commit", "--allow-empty", "-m", message, **dates)
         self.clock.skip(10)
-        return self.git("rev-parse", "HEAD")
+        return re.search(r"([0-9a-f]{40})]", summary)[1]
 
 
 class KoreWorld(World):

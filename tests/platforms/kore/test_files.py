@@ -1,7 +1,7 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from controller.platforms.kore.abl import UnreadableFile, read_agent
@@ -28,7 +28,6 @@ def parameters(draw):
     return parameter | ({"default": draw(defaults.get(kind, texts))} if draw(st.booleans()) else {})
 
 
-@settings(max_examples=200)
 @given(texts, texts.filter(str.strip), st.lists(parameters(), max_size=3, unique_by=lambda each: each["name"]))
 def test_a_tool_survives_writing_and_reading(description, code, declared):
     tool = code_tool("a", description=description, code=code, parameters=declared)
@@ -38,7 +37,6 @@ def test_a_tool_survives_writing_and_reading(description, code, declared):
     assert write_tool(read, text) == text
 
 
-@settings(max_examples=300)
 @given(st.sampled_from([ADD_TAX, UNTIDY, "TOOLS:\n  ", ""]), st.integers(0, 400), st.integers(0, 20), texts)
 def test_any_text_gives_a_result_or_a_named_error(sample, at, dropped, noise):
     text = sample[:at] + noise + sample[at + dropped :]

@@ -7,19 +7,28 @@ NEVER_DETERMINED = {"console_save", "head", "repeated_secret"}
 UNWORKABLE = {("tool_list", "paged"), ("references", "hidden")}
 
 
-@pytest.mark.parametrize(("name", "value"), [(name, value) for name, values in READINGS.items() for value in values])
-def test_each_reading_is_told_apart_or_left_open(world, doctor, busy_agent, name, value):
-    world.read_as(**{name: value})
+# The first value of each reading is its default, so one run tries all of those.
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        {name: values[0] for name, values in READINGS.items()},
+        *({name: value} for name, values in READINGS.items() for value in values[1:]),
+    ],
+    ids=lambda chosen: str(chosen) if len(chosen) == 1 else "defaults",
+)
+def test_each_reading_is_told_apart_or_left_open(world, doctor, busy_agent, chosen):
+    world.read_as(**chosen)
     world.platform.list_lag = 4.5
-    for number in range(value if name == "agent_page_cap" else 0):
+    for number in range(chosen.get("agent_page_cap", 0)):
         world.console.add_agent(f"Graph {number}", workflow_type="workflow_graph")
 
     result = doctor("--write")
 
     assert result.readings.keys() == READINGS.keys()
-    assert result.readings[name] == (None if name in NEVER_DETERMINED else value)
+    for name, value in chosen.items():
+        assert result.readings[name] == (None if name in NEVER_DETERMINED else value), name
     assert all(found in (None, getattr(world.platform.readings, other)) for other, found in result.readings.items())
-    assert result.status == ((name, value) in UNWORKABLE)
+    assert result.status == bool(chosen.items() & UNWORKABLE)
     assert len(world.tool_names()) == 3
 
 
