@@ -15,6 +15,7 @@ from controller.http.pacing import Clock
 from controller.http.wire import Wire
 from controller.manifests.schemas import manifest_schema
 from controller.model.errors import Interrupted
+from controller.platforms import every_platform
 from controller.sandbox.atoms.platform import AtomsPlatform
 from controller.sandbox.elevenlabs.platform import ElevenLabsPlatform
 from controller.sandbox.gateway import Sandbox
@@ -49,11 +50,15 @@ def pytest_collection_finish():
 def built_once():
     """A command's parser and the editor's schema are the same for every run, and cost more than most runs do."""
     parser = cache(lambda commands: get_command(build_app(commands)))
+    schema_for = cache(lambda platforms: manifest_schema())
+
+    def schema():
+        return schema_for(tuple(each.name for each in every_platform()))
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
             "controller.cli.main.build_app", lambda commands=None: parser(tuple(commands)) if commands else build_app()
         )
-        schema = cache(manifest_schema)
         patch.setattr("controller.cli.init.manifest_schema", schema)
         patch.setattr("controller.cli.offline.manifest_schema", schema)
         yield
