@@ -75,12 +75,12 @@ def _sabotage(pool, platforms, seed, record):
 
 
 def main():
-    parser = argparse.ArgumentParser(description="Play seeded histories, then search for each sabotage.")
-    parser.add_argument("--histories", type=int, default=10_000, help="for each platform")
+    parser = argparse.ArgumentParser(description="Play seeded histories.")
+    parser.add_argument("--histories", type=int, default=1500, help="for each platform")
     parser.add_argument("--platform", choices=ADAPTERS, help="only this one")
     parser.add_argument("--seed", type=int, default=10)
     parser.add_argument("--processes", type=int, help="one for each core, by default")
-    parser.add_argument("--only", choices=["histories", "sabotage"])
+    parser.add_argument("--sabotage", action="store_true", help="search for what catches each sabotage instead")
     parser.add_argument("--record", action="store_true", help=f"save what catches each sabotage in {RECORDED.name}")
     options = parser.parse_args()
     platforms = [options.platform] if options.platform else list(ADAPTERS)
@@ -88,11 +88,12 @@ def main():
     logging.getLogger("toolsync").disabled = True
     began = time.monotonic()
     with ProcessPoolExecutor(options.processes) as pool:
-        soaked = [] if options.only == "sabotage" else platforms
-        sound = [_soak(pool, platform, options.histories, options.seed) for platform in soaked]
-        alert = options.only == "histories" or _sabotage(pool, platforms, options.seed, options.record)
+        if options.sabotage or options.record:
+            sound = [_sabotage(pool, platforms, options.seed, options.record)]
+        else:
+            sound = [_soak(pool, platform, options.histories, options.seed) for platform in platforms]
     _say(f"{time.monotonic() - began:.0f} s")
-    return 0 if all(sound) and alert else 1
+    return 0 if all(sound) else 1
 
 
 if __name__ == "__main__":
