@@ -126,7 +126,7 @@ class Head:
     @property
     def is_bare(self) -> bool:
         """Whether it has neither instructions nor tools, as when it has just been created."""
-        return not (self.instructions or self.targets)
+        return not (any(map(str.strip, self.instructions)) or self.targets)
 
     def every_scope(self) -> Iterable[Scope]:
         fixed = tuple(each.target for each in self.read_only_refs)

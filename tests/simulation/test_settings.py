@@ -62,6 +62,11 @@ def test_an_edit_of_an_agent_that_has_just_been_created_is_backed_up(platform):
     assert counts_of(platform, steps)["reached: a console edit of a setting undone"] == 1
 
 
+def test_an_empty_agent_is_known_as_such_where_its_prompt_has_an_unknown_key():
+    steps = [CREATING, HOLDING, commit(["set", "Returns", "voice", 0]), KILLED]
+    assert counts_of("atoms", steps, prompt_read_back="flat_only")[IN_SYNC] == 1
+
+
 def test_a_node_follows_the_rename_of_its_tool():
     steps = [commit(["link", "Sales", GET]), APPLY, commit(["rename", GET, "greet"], ["link", "Support"])]
     assert counts_of("elevenlabs", steps)[IN_SYNC] == 1
