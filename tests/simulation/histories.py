@@ -31,11 +31,7 @@ class History:
         episodes = [self.deploy, self.deploy_with_threads, self.race, self.deploy_and_revert]
         episodes += [self.repair_drift, self.use_the_console, self.change_the_weather]
         if self._odds.prompt_places:
-            episodes += [
-                self.change_what_routes_rely_on,
-                self.change_what_routes_rely_on,
-                self.change_routes_undisturbed,
-            ]
+            episodes += [self.change_what_routes_rely_on] * 2 + [self.change_routes_undisturbed]
         if self._odds.settings:
             episodes += [self.change_settings] * 2
             episodes += [self.add_an_agent] * (NEW_AGENT not in self._simulation.ledger.agent_creates)

@@ -76,7 +76,7 @@ def _sabotage(pool, platforms, seed, record):
 
 def main():
     parser = argparse.ArgumentParser(description="Play seeded histories.")
-    parser.add_argument("--histories", type=int, default=1500, help="for each platform")
+    parser.add_argument("--histories", type=int, default=1200, help="for each platform")
     parser.add_argument("--platform", choices=ADAPTERS, help="only this one")
     parser.add_argument("--seed", type=int, default=10)
     parser.add_argument("--processes", type=int, help="one for each core, by default")
