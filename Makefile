@@ -12,7 +12,7 @@ run: .venv/installed
 test:
 	@$(MAKE) --no-print-directory -j3 programs lint pytest
 
-pytest: .venv/installed-dev
+pytest: .venv/compiled
 	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest -q -n auto --dist worksteal
 
 programs:
@@ -28,7 +28,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m bench
 
 soak: .venv/installed-dev
-	PULL_EXAMPLES=100 $(BIN)/pytest -q -n auto -m hypothesis --hypothesis-profile soak
+	EXAMPLES_TIMES=10 $(BIN)/pytest -q -n auto -m 'hypothesis or seeded'
 	$(BIN)/python -m tests.simulation.soak
 
 peers: .venv/installed-dev
@@ -58,3 +58,8 @@ $(BIN)/pip: | $(BIN)/python
 		&& $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e '.[dev]' \
 		|| { $(BIN)/python -m ensurepip --default-pip >/dev/null && $(BIN)/pip $(INSTALL) -e '.[dev]'; }
 	@touch $@ .venv/installed
+
+# Otherwise each of pytest's workers would compile the same modules. Errors are left for the real run to show.
+.venv/compiled: .venv/installed-dev
+	@$(BIN)/pytest --collect-only -qq >/dev/null || true
+	@touch $@

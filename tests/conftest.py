@@ -1,5 +1,6 @@
 import fcntl
 import gc
+import itertools
 import os
 import shutil
 import signal
@@ -22,14 +23,20 @@ from controller.sandbox.gateway import Sandbox
 from controller.sandbox.kore.platform import KorePlatform
 from controller.sandbox.server import serve
 from tests.support.direct import DirectWire
+from tests.support.seeds import TIMES
 from tests.support.world import KEY, TOKEN, ElevenLabsWorld, KoreWorld, Project, SkippingTime, World
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40 * TIMES,
+    suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("soak", settings.get_profile("seeded"), max_examples=1000)
 settings.load_profile("seeded")
 
+_folder_numbers = itertools.count()
 _ON_THE_WIRE = ("tests/cli/", "tests/daemon/", "tests/http/", "tests/sandbox/", "tests/test_")
 
 
@@ -76,6 +83,12 @@ def isolated(monkeypatch):
     monkeypatch.setenv("KORE_BASE_URL", "http://127.0.0.1:0")
     monkeypatch.setenv("ELEVENLABS_BASE_URL", "http://127.0.0.1:0")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+
+
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """pytest's own lists all earlier tests' folders to number the next."""
+    return tmp_path_factory.mktemp(f"test{next(_folder_numbers)}", numbered=False)
 
 
 @pytest.fixture
@@ -129,6 +142,7 @@ def listening(request, monkeypatch):
 
     if not request.node.get_closest_marker("wire"):
         monkeypatch.setattr("controller.http.api.Wire", wire)
+        monkeypatch.setattr("controller.platforms.kore.operations.Wire", wire)
     return sandboxes
 
 

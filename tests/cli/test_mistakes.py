@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from controller.cli.main import run
 from controller.sandbox.faults import Fault
 from tests.support.world import COMMAND, api_tool, client_tool, code_tool
 
@@ -67,14 +68,23 @@ def shell(world, script):
         ('"$@" plan >/dev/full', "cannot write the output (No space left on device)"),
         ('"$@" --help >/dev/full', "No space left on device"),
         ('mkdir gone; cd gone; rmdir ../gone; "$@" plan', "the working directory no longer exists; change to another"),
-        ('"$@" --env production plan', "options go after the command: toolsync plan --env …"),
-        ('"$@" export', "Missing option '--format'. Choose from: kore, markdown (see `toolsync export --help`)"),
     ],
 )
 def test_one_line_names_the_cause(world, script, message):
     world.declare(client_tool("a"))
     result = shell(world, script)
     assert (result.returncode, result.stderr) == (1, f"error: {message}\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--env", "production", "plan"], "options go after the command: toolsync plan --env …"),
+        (["export"], "Missing option '--format'. Choose from: kore, markdown (see `toolsync export --help`)"),
+    ],
+)
+def test_one_line_names_a_misplaced_or_missing_option(capsys, arguments, message):
+    assert (run(arguments), capsys.readouterr().err) == (1, f"error: {message}\n")
 
 
 def test_closed_streams_do_not_stop_an_apply(world):

@@ -9,6 +9,7 @@ from controller.model.values import leaves
 from tests.conformance.accounts import where, writes_settings
 from tests.conformance.test_any_settings import BLOCKS
 from tests.conformance.test_settings import CREDENTIAL, deploy, whole
+from tests.support.seeds import seeds
 
 everywhere = where(writes_settings)
 FILE = "tools.d/agent-support.yaml"
@@ -32,7 +33,7 @@ def support(account):
 
 
 @everywhere
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_the_plan_is_empty_after_a_pull(account, seed):
     pick = random.Random(seed)
     for flags in (["--settings"], [], [], ["--settings"]):

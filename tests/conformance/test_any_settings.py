@@ -6,6 +6,7 @@ import pytest
 
 from controller.model.values import dig, leaves
 from tests.conformance.accounts import where, writes_settings
+from tests.support.seeds import seeds
 
 TEXTS = ["Hello.", "yes", "1.10", "null", "a: b # c", "Grüß dich", "two\nlines", "{x}", "$5"]
 
@@ -102,7 +103,7 @@ def assert_holds(live, declared):
 
 
 @where(writes_settings)
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_an_apply_converges_and_changes_only_what_is_written(account, seed):
     pick = random.Random(seed)
     account.add_agent("Support")

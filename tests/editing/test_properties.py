@@ -1,7 +1,6 @@
 """After a pull the plan is empty, whatever the account holds and however the manifests are written."""
 
 import json
-import os
 import re
 import shutil
 
@@ -11,10 +10,11 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from controller.sandbox.atoms.platform import AtomsPlatform
+from tests.support.seeds import TIMES
 from tests.support.world import KEY
 
 MARK = "MARKED0credential"
-EXAMPLES = settings(max_examples=int(os.environ.get("PULL_EXAMPLES", "10")), phases=[Phase.generate])
+EXAMPLES = settings(max_examples=10 * TIMES, phases=[Phase.generate])
 
 _PIECES = ["a", "A", " ", "\n", "${x}", "$${", "{{id}}", ": ", " #", "'", '"', "\\", "é", "😀", "\x1b", "\x85", "\t"]
 _PIECES += ["\r", "\u2028", "-", "*", "[", ",", ".", "null", "1e3", "no", "<<", "|", "../", "---", "?"]

@@ -10,6 +10,7 @@ import pytest
 from controller.platforms import platform_named
 from tests.editing.test_pull import MARK, files, manifest
 from tests.editing.test_secrets import text
+from tests.support.seeds import seeds
 from tests.support.world import agent, api_tool, code_tool, secret, webhook_config
 
 
@@ -248,7 +249,7 @@ def _versions(platform, chance):
     return [template, tool | {"extends": "base"} | ({"overrides": {"production": override}} if override else {})]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(4))
 @pytest.mark.parametrize("platform", ["world", "elevenlabs", "kore"])
 def test_after_exit_0_the_next_apply_gives_the_backup(request, platform, seed, monkeypatch):
     world, chance = request.getfixturevalue(platform), random.Random(seed)

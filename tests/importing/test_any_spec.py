@@ -5,6 +5,8 @@ import random
 
 import pytest
 
+from tests.support.seeds import seeds
+
 NAMES = ["id", "id", "a.b", "a_b", "page[size]", "body", "call_id", "1st", "é", "a b", "X-Key", "${x}", "{{y}}", "$ref"]
 WORDS = ["Plain.", "", " ", "${x}", "{{y}}", 'a "b"\\', "line\nbreak", "é😀", "long " * 300]
 JUNK = [None, True, 0, 1.5, "", "text", [], [None], [[]], ["a", 1], {}, {"a": None}, {"$ref": 1}, {"$ref": "#"}]
@@ -93,7 +95,7 @@ class Generator(random.Random):
         return {**head, "info": {"title": "Shop"}, "paths": paths, "components": components}
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", seeds(16))
 def test_each_operation_gives_a_valid_manifest_or_a_reason(project, seed):
     file = project.write("spec.json", json.dumps(Generator(seed).spec()))
     listed = project.run("import", file, "--list", "--format", "json").json["operations"]

@@ -15,6 +15,7 @@ import yaml
 from controller.cli import main
 from controller.daemon.page import Page
 from tests.daemon.conftest import Daemon
+from tests.support.seeds import seeds
 from tests.support.world import Project, agent, api_tool, code_tool, webhook_config
 
 PLAIN_ID = "1BxiMVs0XRA5nFMdKvBdBZjgmUUqptlbs74OgvE2upms"
@@ -200,7 +201,7 @@ def _input(planted, name):
     return '{"q": "all"}' if "llmParameters" in found else "{}"
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_import_writes_nothing_that_a_plan_masks(tmp_path, seed):
     project, planted = Project(tmp_path), planted_in(api_tool, NAMED, UNNAMED[3:], seed)
     configure(project, {"dev": {"sandbox": True}})

@@ -114,7 +114,7 @@ class Project:
     def configure(self, **settings):
         """One environment, named production."""
         config = {"version": 1, "environments": {"production": {"rateLimit": 1000, **settings}}}
-        self.write("toolsync.yaml", yaml.safe_dump(config))
+        self.write("toolsync.yaml", yaml.dump(config, Dumper=yaml.CSafeDumper))
 
     def add_sandbox(self, target):
         """A second environment, for the tools that production cannot hold."""

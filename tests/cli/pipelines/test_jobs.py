@@ -62,9 +62,9 @@ def test_a_push_applies_and_an_older_job_that_runs_later_is_skipped(world, runne
     older = push(runner)
     world.declare(client_tool("newer"))
     push(runner)
-    runner.start_processes()
     assert runner.run("apply").status == 0
     assert runner.pip_call == f"install --quiet git+{SOURCE} key="
+    runner.start_processes()
     late = runner.run("apply", older)
     assert late.status == 0 and "superseded" in late.out
     assert world.tool_names() == ["newer"]

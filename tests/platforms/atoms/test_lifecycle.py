@@ -8,9 +8,7 @@ from tests.support.world import agent, api_tool, client_tool, secret
 
 # Under these, toolsync cannot do the job and must say so; each has a test of its own below.
 UNWORKABLE = [("references", "hidden"), ("tool_list", "paged")]
-OTHER_READINGS = [
-    (name, value) for name, values in READINGS.items() for value in values[1:] if (name, value) not in UNWORKABLE
-]
+WORKABLE = {name: [each for each in values if (name, each) not in UNWORKABLE] for name, values in READINGS.items()}
 END_CALL = {"type": "end_call", "name": "hang_up", "description": "End the call."}
 ORDER_ID = {"name": "order_id", "type": "text", "description": "The order.", "required": True}
 
@@ -26,11 +24,16 @@ def applied(world):
     return result
 
 
-@pytest.mark.parametrize(
-    ("reading", "value"), [pytest.param("patch", "replace", marks=pytest.mark.wire), *OTHER_READINGS]
-)
-def test_a_tool_through_its_whole_life(world, monkeypatch, reading, value):
-    world.read_as(**{reading: value})
+def mixed_readings():
+    """Each value that is not a default, along with some of the others."""
+    others = [(name, value) for name, values in WORKABLE.items() for value in values[1:]]
+    # A draft that needs a prompt cannot be written if no prompt reads back, so those two must not share a run.
+    return [dict(others[start::6]) for start in range(6)]
+
+
+@pytest.mark.parametrize("readings", [pytest.param({}, marks=pytest.mark.wire), *mixed_readings()], ids=str)
+def test_a_tool_through_its_whole_life(world, monkeypatch, readings):
+    world.read_as(**readings)
     world.platform.scan_seconds = 1
     world.configure(prune=True)
     monkeypatch.setenv("TOOLSYNC_SECRET_TOKEN", "vault-value")

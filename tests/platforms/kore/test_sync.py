@@ -135,6 +135,7 @@ BAD_ARCHIVES = {
 }
 
 
+@pytest.mark.wire
 @pytest.mark.parametrize("cause", BAD_ARCHIVES)
 def test_a_bad_archive_stops_the_run(kore, cause):
     kore.platform.archive_override = BAD_ARCHIVES[cause]()
