@@ -174,7 +174,8 @@ class Splicer:
         places = {entry.key.text: index for index, entry in enumerate(entries) if entry.key}
         removed, added = set(), []
         for key, (before, after) in changes.items():
-            index = places.get(escape(key), places.get(key))
+            # Written as it is, a key with "$${" in it would be the spelling of another key.
+            index = places.get(escape(key), None if "$${" in key else places.get(key))
             if index is not None and after is ABSENT:
                 removed.add(index)
             elif index is not None and (isinstance(after, Verbatim) or (verbatim and key == verbatim)):

@@ -50,6 +50,14 @@ def test_the_plan_is_empty_after_a_pull(account, seed):
 
 
 @everywhere
+def test_a_new_key_is_not_taken_for_the_escaped_spelling_of_another(account):
+    for flags, variables in (["--settings"], {"${x}": "a"}), ([], {"${x}": "a", "$${x}": "b"}):
+        account.set_settings("Support", account.block("Hello.", variables))
+        run(account, "pull", *flags)
+    assert account.plan().actions == []
+
+
+@everywhere
 def test_an_adopted_block_has_names_and_empty_collections_and_nothing_unset(account):
     account.set_settings("Support", account.block(document=account.console.add_document("Facts")))
     run(account, "pull", "--settings")
