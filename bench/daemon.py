@@ -42,7 +42,7 @@ def commit(place):
     place.git("commit", "-m", "Change")
 
 
-def until(holds, patience=900):
+def until(holds, patience=120):
     deadline = time.monotonic() + patience
     while not holds():
         if time.monotonic() > deadline:
@@ -60,7 +60,9 @@ def push_to_live():
             for number in range(200, 205):
                 before = place.console.live(support).tool_refs
                 place.declare(tool(number), path=f"tools.d/new_{number}.yaml")
-                place.declare(agent("Agent 0", tool(number)["name"]), path="tools.d/agent_000.yaml")
+                # The live prompt names the first five tools, so they stay.
+                names = [tool(each)["name"] for each in (*range(5), number)]
+                place.declare(agent("Agent 0", *names), path="tools.d/agent_000.yaml")
                 commit(place)
                 started = time.monotonic()
                 client.post("/webhook", content=b"{}", headers=signature).raise_for_status()
