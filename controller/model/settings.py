@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any, ClassVar, NamedTuple, cast
 
-from controller.model.desired import TEST_REFS
+from controller.model.desired import TEST_REFS, same_prompt
 from controller.model.frozen import frozen
 from controller.model.links import Link
 from controller.model.observed import Head
@@ -126,7 +126,7 @@ class SettingsShape(Shape):
             return self._entries(declared, live, path, found)
         elif isinstance(declared, list) and isinstance(live, list):
             return self._list(declared, live, path, found)
-        elif isinstance(declared, str) and isinstance(live, str) and _lines(declared) == _lines(live):
+        elif isinstance(declared, str) and isinstance(live, str) and same_prompt(declared, live):
             return live
         found.append(SettingChange(path, live, declared))
         return declared
@@ -349,11 +349,6 @@ def _set_keys(value: Any) -> Any:
     if isinstance(value, dict) and not isinstance(value, Link):
         return {key: _set_keys(item) for key, item in value.items() if item is not None}
     return list(map(_set_keys, value)) if isinstance(value, list) else value
-
-
-def _lines(text: str) -> list[str]:
-    """Line endings, and the whitespace at either end that a platform may trim, are no difference."""
-    return re.split(r"\r\n?|\n", text.strip())
 
 
 def _label(entry: Any, index: int) -> ListEntry | int:
