@@ -2,12 +2,12 @@
 
 import base64
 import hmac
-import re
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from controller.http.wire import is_loopback
+from controller.model.regex import regex
 
 TOKEN_VARIABLE = "TOOLSYNC_STATUS_TOKEN"
 
@@ -19,9 +19,9 @@ _WRONG_TOKEN = f"Send the daemon's {TOKEN_VARIABLE} as a bearer token, or as the
 # This makes a browser ask for the password, and send it again with each refresh of the page.
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="toolsync", charset="UTF-8"'}
 
-_HOST = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<name>[^:]+))(?::[0-9]*)?")
+_HOST = regex(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<name>[^:]+))(?::[0-9]*)?")
 # Proxies and tunnels have many names for these, as in X-Forwarded-For, X-Real-IP and CF-Connecting-IP.
-_PROXY_HEADER = re.compile(r"forward|proxy|-ip$|^(via$|cdn-loop$|cf-|tailscale-|x-envoy-|x-original-)")
+_PROXY_HEADER = regex(r"forward|proxy|-ip$|^(via$|cdn-loop$|cf-|tailscale-|x-envoy-|x-original-)")
 
 
 def authorize(request: Request, token: str, *, listener: str) -> None:

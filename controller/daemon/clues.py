@@ -1,7 +1,6 @@
 """What the page's commands must know beyond the plan: the daemon's variables, console renames, and hidden blocks."""
 
 import os
-import re
 import threading
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ from controller.model.frozen import frozen
 from controller.model.intended import intended
 from controller.model.plan import Plan, Publish, Write, among
 from controller.model.public import PublicAction, PublicChange
+from controller.model.regex import regex
 from controller.planning.comparing import Viewer
 from controller.planning.public import masked_change, redact
 from controller.planning.renames import console_renames
@@ -25,7 +25,7 @@ from controller.redaction.names import is_sensitive_name
 from controller.redaction.prose import credentials_in_prose
 
 # No field escapes these characters, so such a value can be found again in a credential.
-_PLAIN = re.compile(r"[\w .:/-]{1,200}")
+_PLAIN = regex(r"[\w .:/-]{1,200}")
 
 
 @frozen()

@@ -9,10 +9,11 @@ from controller.daemon.clues import Clues, ConsoleRename
 from controller.daemon.passes import PassRecord, by_urgency
 from controller.model.frozen import frozen
 from controller.model.public import PublicAction
+from controller.model.regex import regex
 from controller.planning.origin import HOLD_ADVICE
 from controller.reports.diffs import reference_moves
 
-_LIFTING_FLAG = re.compile(r"--overwrite|--accept|--allow-deletes")
+_LIFTING_FLAG = regex(r"--overwrite|--accept|--allow-deletes")
 
 
 @frozen()

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,14 +12,15 @@ import yaml
 from controller.documents.syntax import explain_json, explain_yaml, too_deep
 from controller.model.desired import MAX_NODES
 from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.regex import regex
 
 # A long text counts as several nodes, or aliases of it could multiply the work unseen.
 CHARACTERS_PER_NODE = 64
-SURROGATE = re.compile("[\ud800-\udfff]")
+SURROGATE = regex("[\ud800-\udfff]")
 # The tags that give a scalar a type other than text.
 TYPE_TAGS = tuple(f"tag:yaml.org,2002:{name}" for name in ("float", "int", "bool", "null"))
 
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
+_JSON_TOKEN = regex(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
 _JSON_STARTS = {"{": yaml.MappingStartEvent, "[": yaml.SequenceStartEvent}
 _STARTS = frozenset(_JSON_STARTS.values())
 
@@ -41,6 +41,7 @@ class OpenNode:
     items: list[Any]  # in a mapping, keys and values take turns
     lines: list[int]  # of each item
     nodes_before: int = 0
+    is_flow: bool = False  # written in braces or brackets
     height: int = 1
 
 
@@ -118,7 +119,7 @@ class Composer(ABC):
             elif kind in _STARTS:
                 if len(frames) > self.max_depth:
                     self.refuse(line, *too_deep(self.max_depth))
-                frames.append(OpenNode(event, kind is yaml.MappingStartEvent, [], [], nodes))
+                frames.append(OpenNode(event, kind is yaml.MappingStartEvent, [], [], nodes, event.flow_style))
                 continue
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
                 frame = frames.pop()

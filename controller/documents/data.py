@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,15 +11,16 @@ from controller.documents.syntax import explain_json, too_deep
 from controller.documents.text import decode
 from controller.model.desired import MAX_SPEC_BYTES
 from controller.model.errors import Location, refuse
+from controller.model.regex import regex
 from controller.model.values import one_or_many, records
 
 Hook = Callable[[dict[str, Any]], dict[str, Any]]
 
 _MAY_BE_TYPED = frozenset("0123456789+-.~nNtTfF") | {""}
-_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_ESCAPE = re.compile(r"\\(?:u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})|(u(?i:d[89a-f][0-9a-f]{2}))|.)")
+_ESCAPED_SURROGATE = regex(r"\\u[dD][89a-fA-F]")
+_ESCAPE = regex(r"\\(?:u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})|(u(?i:d[89a-f][0-9a-f]{2}))|.)")
 # Text that was once decoded wrongly leaves these in descriptions, and libyaml would refuse the whole file.
-_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
+_CONTROL = regex("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 def load_data(path: str, content: bytes, on_mapping: Hook | None = None) -> Any:

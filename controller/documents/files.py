@@ -1,7 +1,6 @@
 """A manifest with its file and its place in it, and the rules for the other files that it may name."""
 
 import posixpath
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field
 
@@ -9,9 +8,10 @@ from controller.documents.parsing import MappingNode, line_at, located
 from controller.model.desired import MANIFEST_SUFFIXES, SourceTree
 from controller.model.errors import InvalidInput, Location, Problem, refuse
 from controller.model.frozen import frozen
+from controller.model.regex import regex
 from controller.model.values import Definition
 
-_FILE_NAME = re.compile(r".{1,200}\.\w{1,10}")
+_FILE_NAME = regex(r".{1,200}\.\w{1,10}")
 
 
 @frozen()

@@ -6,11 +6,12 @@ from controller.documents.files import has_file
 from controller.documents.text import to_text
 from controller.model.desired import CONFIG_FILE, SourceTree
 from controller.model.errors import Location, Problem, refuse
+from controller.model.regex import regex
 
 _NOT_READ = "this file is not read"
 # Notepad and TextEdit add these. An ending such as .bak, .orig or ~ marks a file that was set aside on purpose.
 _ADDED = (".txt", ".TXT", ".rtf", ".txt.txt")
-_MANIFEST = re.compile(
+_MANIFEST = regex(
     r"(?P<meant>.+\.(?:ya?ml|json))(?:(?:\.(?:txt|rtf))+|[ .]+)|(?P<stem>.+)\.(?:ymal|yalm|yam|jsonc|json5)",
     re.IGNORECASE,
 )
@@ -20,8 +21,8 @@ _CONFIG_LOOKALIKES = [
     *(f"toolsync.{ending}" for ending in ("YAML", "yaml.yaml", "yaml.yml", "yaml ", "ymal", "json", "txt")),
     *(f"{stem}.{ending}" for stem in ("Toolsync", "ToolSync", ".toolsync") for ending in ("yaml", "yml", "yaml.txt")),
 ]
-_CODE_ENDING = re.compile(r"\.(?:[cm]?[jt]sx?|py)\Z", re.IGNORECASE)
-_CODE_START = re.compile(
+_CODE_ENDING = regex(r"\.(?:[cm]?[jt]sx?|py)\Z", re.IGNORECASE)
+_CODE_START = regex(
     r"(?:\s|//[^\n]*+|#[^\n]*+|/\*.*?\*/)*+"
     r"(?:(?:export|const|let|var|import|from) +[\w{*]|module\.exports|\w+ *= *[\[{])",
     re.DOTALL,

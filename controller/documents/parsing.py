@@ -1,7 +1,6 @@
 """Parses YAML and JSON into nodes that remember their lines. Scalars stay text until a schema gives them a type."""
 
 import math
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import islice
@@ -16,22 +15,23 @@ from controller.documents.text import decode
 from controller.model import numerals
 from controller.model.desired import MAX_NODES, MAX_PROBLEMS
 from controller.model.errors import InvalidInput, Location, Problem
+from controller.model.regex import regex
 from controller.model.values import MAX_DEPTH, map_scalars, one_or_many
 from controller.redaction.scrubbing import quoted
 
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
-_INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
-_PREFIXED_INTEGER = re.compile(r"0o[0-7]{1,300}|0x[0-9a-fA-F]{1,200}")
-_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
-_DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
+_INTEGER = regex(r"[-+]?[0-9]{1,300}")
+_PREFIXED_INTEGER = regex(r"0o[0-7]{1,300}|0x[0-9a-fA-F]{1,200}")
+_FLOAT = regex(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_DECIMAL = regex(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
 # A platform written in JavaScript rounds a larger one.
 MAX_EXACT_INTEGER = 2**53
 
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _KNOWN_TAGS = frozenset({None, _TEXT_TAG, *TYPE_TAGS, "tag:yaml.org,2002:map", "tag:yaml.org,2002:seq"})
-_BARE_PLACEHOLDER = re.compile(r"\{\{ *\w[\w.-]* *\}\}")
-_ENDS_ENTRY = re.compile(r"(?:\s|#.*+)*+[,}]")
+_BARE_PLACEHOLDER = regex(r"\{\{ *\w[\w.-]* *\}\}")
+_ENDS_ENTRY = regex(r"(?:\s|#.*+)*+[,}]")
 _NO_COLON = "inside {…}, a key needs its colon"
 _COLLECTION_AS_KEY = ("YAML reads an unquoted {{…}} as a mapping", 'quote the value, as in "{{id}}"')
 
@@ -234,7 +234,6 @@ class _NodeComposer(Composer):
     def __init__(self, path: str, text: str, aliases: AliasBudget) -> None:
         super().__init__(path, text, aliases)
         self._may_slip = not self.is_json and ("#" in text or not text.isascii())
-        self._may_lack_colon = not self.is_json and "{" in text
         self._cut_anchors: dict[str, int] = {}  # each with the line of its '#'
         self._errors = 0
 
@@ -261,7 +260,8 @@ class _NodeComposer(Composer):
             self.refuse(event.start_mark.line + 1, *NO_TAGS)
         if self._may_slip and not event.style:
             self._check_unquoted(event)
-        if self._may_lack_colon and self.awaits_key and _ENDS_ENTRY.match(self.text, event.end_mark.index):
+        in_braces = self.frames[-1].is_flow and not self.is_json
+        if in_braces and self.awaits_key and _ENDS_ENTRY.match(self.text, event.end_mark.index):
             # The key is not named, as it may be the rest of a credential.
             remedy = "quote a value that holds a comma or braces, or write 'key: value' with its space"
             self._reject(event.start_mark.line + 1, _NO_COLON, remedy)
@@ -284,8 +284,14 @@ class _NodeComposer(Composer):
     def collection(self, frame: OpenNode, end: Any) -> MappingNode | ListNode:
         if not frame.is_mapping:
             return ListNode(frame.start.start_mark.line + 1, frame.items, frame.lines)
+        keys, values, lines = frame.items[::2], frame.items[1::2], frame.lines[::2]
         node, merged = MappingNode(frame.start.start_mark.line + 1), None
-        for key, value, line in zip(frame.items[::2], frame.items[1::2], frame.lines[::2], strict=True):
+        node.lines = dict(zip(map(str, keys), lines, strict=True))
+        if len(node.lines) == len(keys) and "<<" not in node.lines:
+            node.update(zip(node.lines, values, strict=True))
+            return node
+        node.lines = {}
+        for key, value, line in zip(keys, values, lines, strict=True):
             if key == "<<" and isinstance(key, Plain) and merged is None:
                 merged = one_or_many(value)
             elif key in node:

@@ -4,25 +4,27 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-_INVISIBLE = re.compile(
+from controller.model.regex import regex
+
+_INVISIBLE = regex(
     "[\x85\xa0\xad\u034f\u061c\u115f\u1160\u1680\u17b4\u17b5\u180e\u2000-\u200b\u200e\u200f\u2028-\u202f"
     "\u205f-\u2064\u2066-\u206f\u2800\u3000\u3164\ufeff\uffa0\ufff9-\ufffb\U000e0001\U000e0020-\U000e007f]"
     # Joiners and variation selectors are part of the spelling in many scripts, and of emoji.
     "|(?<![^\x00-\x7f])[\u200c\u200d\ufe00-\ufe0f]"
 )
 # The parts of a line where YAML needs a plain space: the indentation, a key, and the place after a colon or a dash.
-_STRUCTURE = re.compile(r"[^:#]*(?::.?)?")
+_STRUCTURE = regex(r"[^:#]*(?::.?)?")
 
 # One space and a '#', or a line of its own that starts like "#12".
-_COMMENT = re.compile(r" #(?P<next>.{0,2})|[ \t]*\n(?P<indent> +)#\d")
+_COMMENT = regex(r" #(?P<next>.{0,2})|[ \t]*\n(?P<indent> +)#\d")
 # A number follows the sign, or a placeholder or a variable that stands for one.
-_NUMBERED = re.compile(r"\d|\{\{|\$\{")
+_NUMBERED = regex(r"\d|\{\{|\$\{")
 # Letters, and all beyond ASCII. A class that lists those takes milliseconds to compile.
 _LETTERS = r"[^\x00-@\[-`{-\x7f]++"
-_WORD = re.compile(rf"""[("']?{_LETTERS}(?:'{_LETTERS})?[)"',;:.!?]*""")
-_SENTENCE_END = re.compile(r"""[.!?…。！？।؟][)"'”’»]*\Z""")  # noqa: RUF001
-_ABBREVIATION = re.compile(r"\b(?:e\.g\.|i\.e\.) #|\b(?:no|nr|ex|ref)\. #\d", re.IGNORECASE)
-_CREDENTIAL = re.compile(r"(?:Bearer|Basic|Token) \S+")
+_WORD = regex(rf"""[("']?{_LETTERS}(?:'{_LETTERS})?[)"',;:.!?]*""")
+_SENTENCE_END = regex(r"""[.!?…。！？।؟][)"'”’»]*\Z""")  # noqa: RUF001
+_ABBREVIATION = regex(r"\b(?:e\.g\.|i\.e\.) #|\b(?:no|nr|ex|ref)\. #\d", re.IGNORECASE)
+_CREDENTIAL = regex(r"(?:Bearer|Basic|Token) \S+")
 # Callers are told to use the key that has this sign.
 _KEYPAD_VERBS = ("Press", "Dial", "Enter", "Hit")
 
@@ -36,7 +38,7 @@ _NAME_KEYS = frozenset(
 _DATA_KEYS = frozenset({"vars", "requestBody", "headers", "fixed", "default", "value", "input", "expect", "response"})
 
 # "=======" alone also underlines a Markdown heading, and a line with arrows both ways is a banner.
-_CONFLICT = re.compile(r"^(?:<{7}(?!.*>>>)|>{7}(?!.*<<<))(?: |$)", re.MULTILINE)
+_CONFLICT = regex(r"^(?:<{7}(?!.*>>>)|>{7}(?!.*<<<))(?: |$)", re.MULTILINE)
 
 
 def conflict_line(text: str) -> int | None:

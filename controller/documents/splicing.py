@@ -13,21 +13,22 @@ from controller.documents.variables import escape, has_variable
 from controller.documents.writing import Verbatim, escaped, to_inline, to_yaml
 from controller.model.frozen import frozen
 from controller.model.numerals import json_text
+from controller.model.regex import regex
 from controller.model.values import ABSENT
 
-_COMMENT = re.compile(r"#[^\r\n]*")
-_INDICATOR = re.compile(r"(?:\s|#[^\r\n]*+|[&!]\S*+)*+[-:]")
+_COMMENT = regex(r"#[^\r\n]*")
+_INDICATOR = regex(r"(?:\s|#[^\r\n]*+|[&!]\S*+)*+[-:]")
 # A node starts at its anchor or tag, and comments may stand between those and its content.
 _PROPERTIES = r"(?:[&!]\S*+(?:\s|#[^\r\n]*+)*+)*+"
-_BLOCK_HEADER = re.compile(rf"{_PROPERTIES}[|>](?P<flags>[-+\d]*)")
-_BEFORE_CONTENT = re.compile(rf"{_PROPERTIES}(?:[|>][^\n]*)?")
+_BLOCK_HEADER = regex(rf"{_PROPERTIES}[|>](?P<flags>[-+\d]*)")
+_BEFORE_CONTENT = regex(rf"{_PROPERTIES}(?:[|>][^\n]*)?")
 
 HOLDS_VARIABLE = "it holds a variable"
 IS_SHARED = "it is shared through an anchor"
 
-_LINE_END = re.compile(r"\r?\n|\Z")
-_NEXT_INDENT = re.compile(r"[\r\n]*( *)")
-_INDENT = re.compile(r"[ \t]*")
+_LINE_END = regex(r"\r?\n|\Z")
+_NEXT_INDENT = regex(r"[\r\n]*( *)")
+_INDENT = regex(r"[ \t]*")
 
 
 @dataclass(eq=False, slots=True)

@@ -6,6 +6,7 @@ import re
 import yaml
 
 from controller.documents.slips import invisible_in, invisible_in_structure
+from controller.model.regex import regex
 
 # A line's number, a cause and its remedy.
 Explanation = tuple[int, str, str]
@@ -14,7 +15,7 @@ FINISH_MERGE = "finish the Git merge that left this marker"
 RETYPE = "remove it, or type a plain space in its place"
 NO_TAGS = ("YAML reads a leading '!' as a tag, and toolsync has none", "quote the value")
 # YAML keeps these for itself at the start of a value, as in `Accept: */*`.
-_STARTS_WITH_SIGN = re.compile(r"(?:: |- |\[) *+([*&](?![\w-]++(?:$|[ ,\]}]))|[@%`]|[|>](?![-+\d]*+ *+(?:#|$)))")
+_STARTS_WITH_SIGN = regex(r"(?:: |- |\[) *+([*&](?![\w-]++(?:$|[ ,\]}]))|[@%`]|[|>](?![-+\d]*+ *+(?:#|$)))")
 
 
 def too_deep(max_depth: int) -> tuple[str, str]:

@@ -11,15 +11,16 @@ from controller.documents.parsing import ListNode, MappingNode, Plain, Wrapped, 
 from controller.model.desired import MAX_FILLED_CHARACTERS, MAX_PROBLEMS
 from controller.model.environment import Environment
 from controller.model.errors import Location, Problem, did_you_mean, refuse
+from controller.model.regex import regex
 from controller.model.values import map_scalars
 from controller.redaction.scrubbing import quoted
 
 VARIABLE_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
 # "${{price}}" is a dollar sign and then the platform's placeholder.
-_VARIABLE = re.compile(rf"\$\$\{{|\$\{{(?!\{{)(?:(?P<name>{VARIABLE_NAME})\}})?")
+_VARIABLE = regex(rf"\$\$\{{|\$\{{(?!\{{)(?:(?P<name>{VARIABLE_NAME})\}})?")
 # No text from a platform can guess this.
 _MARK = token_hex(16)
-STAND_IN = re.compile(rf"{_MARK}({VARIABLE_NAME}?){_MARK}")
+STAND_IN = regex(rf"{_MARK}({VARIABLE_NAME}?){_MARK}")
 
 
 def stand_in(name: str) -> str:

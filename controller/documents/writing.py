@@ -13,9 +13,10 @@ from controller.documents.parsing import MAX_EXACT_INTEGER, Plain, typed
 from controller.documents.slips import invisible_in
 from controller.documents.variables import escape
 from controller.model.numerals import Numeral
+from controller.model.regex import regex
 from controller.model.values import map_scalars
 
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+_WINDOWS_DEVICE = regex(r"con|prn|aux|nul|com\d|lpt\d")
 
 
 class _Dumper(yaml.SafeDumper):

@@ -26,6 +26,7 @@ from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES, Tool
 from controller.model.environment import Config, Environment
 from controller.model.errors import InvalidInput, Problem, some
 from controller.model.observed import RemoteTool
+from controller.model.regex import regex
 from controller.model.tool_shape import ToolShape
 from controller.model.values import map_scalars
 from controller.platforms import platform_named
@@ -34,7 +35,7 @@ from controller.sources.directory import Directory
 # Stands for a server whose variable has no value yet. The name is reserved, so it leads nowhere.
 UNSET_SERVER = "https://api.invalid"
 _MARK = token_hex(4)
-_MARKED = re.compile(rf"\{{\{{{_MARK}([\w-]+)\}}\}}")
+_MARKED = regex(rf"\{{\{{{_MARK}([\w-]+)\}}\}}")
 
 
 @dataclass

@@ -11,6 +11,7 @@ from controller.documents.writing import file_stem, is_writable
 from controller.model.desired import Secret, StoredName
 from controller.model.errors import some
 from controller.model.observed import RemoteTool
+from controller.model.regex import regex
 from controller.model.shapes import Shape
 from controller.model.tool_shape import ToolShape
 from controller.model.values import Definition, FieldPath, map_scalars
@@ -20,9 +21,9 @@ from controller.redaction.platform_masks import holds_mask, is_mask
 from controller.redaction.spans import RandomLooking
 from controller.tool_types.api_call import joined_headers
 
-_SCHEME = re.compile(r"(?:(?:bearer|basic|token) +(?=\S))?", re.IGNORECASE)
+_SCHEME = regex(r"(?:(?:bearer|basic|token) +(?=\S))?", re.IGNORECASE)
 # The name in "name=value" or "name": "value", at the end of a text.
-_LABEL = re.compile(r"""([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?\Z""")
+_LABEL = regex(r"""([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?\Z""")
 
 # The name of a manifest, and the shape and the content of its block.
 Block = tuple[str, Shape, Definition]

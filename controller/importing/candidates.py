@@ -12,17 +12,16 @@ from controller.documents.variables import STAND_IN, stand_in
 from controller.importing.servers import api_key, basic, bearer, secret_prefix
 from controller.importing.spec import Node, Operation, Refused, Spec
 from controller.model.frozen import frozen
+from controller.model.regex import regex
 from controller.model.values import Definition
 from controller.redaction.names import is_literal
 from controller.tool_types.api_schema import AUTH_SECRET_FIELD
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
-_URL = re.compile(
-    r"(?P<scheme>https?://)(?:(?P<user>[^/?#]*)@)?(?P<host>[^/?#@]+)(?P<path>[^?#]*)\??(?P<query>[^#]*)", re.I
-)
+_URL = regex(r"(?P<scheme>https?://)(?:(?P<user>[^/?#]*)@)?(?P<host>[^/?#@]+)(?P<path>[^?#]*)\??(?P<query>[^#]*)", re.I)
 # The sender works these out for each request, so a copied value would be wrong.
 _COMPUTED_HEADERS = ("content-length", "accept-encoding", "connection", "transfer-encoding")
-_API_KEY = re.compile(
+_API_KEY = regex(
     r"(?:api|access|app|auth|subscription|functions?|secret|private)[-_]?(?:key|token)$|^(?:x-)?(?:key|token)$", re.I
 )
 

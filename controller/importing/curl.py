@@ -20,6 +20,7 @@ from controller.importing.operations import tool_name
 from controller.importing.schemas import InputShape, parameter, parameter_name
 from controller.importing.shells import curl_words
 from controller.importing.spec import Refused
+from controller.model.regex import regex
 from controller.model.values import Definition
 from controller.redaction.credentials import in_data
 from controller.redaction.names import is_sensitive_name
@@ -49,9 +50,9 @@ _HEADER_OPTIONS = {
     "--oauth2-bearer": "Authorization: Bearer ",
 }
 
-_LABEL = re.compile(r"""([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?(?:(?i:bearer|basic|token) )?\Z""")
+_LABEL = regex(r"""([A-Za-z][\w-]*)["']?\s*[=:]\s*["']?(?:(?i:bearer|basic|token) )?\Z""")
 # A caller may well be asked for these.
-_CALLERS_OWN = re.compile(r"(?<![a-z])pin|passcode|session|signature", re.IGNORECASE)
+_CALLERS_OWN = regex(r"(?<![a-z])pin|passcode|session|signature", re.IGNORECASE)
 
 
 def candidate(text: str, name: str | None = None) -> Candidate:

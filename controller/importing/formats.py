@@ -13,6 +13,7 @@ from controller.importing.functions import entries
 from controller.model.desired import MANIFEST_FOLDER, MANIFEST_SUFFIXES
 from controller.model.errors import InvalidInput, Location, Problem, TooLarge
 from controller.model.frozen import frozen
+from controller.model.regex import regex
 from controller.model.values import dig, one_or_many, records
 from controller.platforms import every_platform
 from controller.platforms.base import Platform
@@ -34,11 +35,11 @@ _MCP = Format("functions", "an MCP tool listing")
 _ANTHROPIC = Format("functions", "an Anthropic tool definition")
 _OPENAI = Format("functions", "an OpenAI function definition")
 
-_CURL = re.compile(r"(?:\s|#[^\n]*+|```\w*+)*+(?:\$ +)?curl(?:\.exe)?\s")
-_YAML_SPEC = re.compile(r"""^["']?(openapi|swagger)["']? *: *["']?\d""", re.MULTILINE)
+_CURL = regex(r"(?:\s|#[^\n]*+|```\w*+)*+(?:\$ +)?curl(?:\.exe)?\s")
+_YAML_SPEC = regex(r"""^["']?(openapi|swagger)["']? *: *["']?\d""", re.MULTILINE)
 # What gives a format away in a file that is too large to parse.
-_SPEC_MARK = re.compile(r"""(openapi|swagger)["']?\s*:\s*["']?[23]\.\d""")
-_MANIFEST_MARK = re.compile(r"""type["']?\s*:\s*["']?(?:api_call|client_tool|code_tool)|kind:|extends:""")
+_SPEC_MARK = regex(r"""(openapi|swagger)["']?\s*:\s*["']?[23]\.\d""")
+_MANIFEST_MARK = regex(r"""type["']?\s*:\s*["']?(?:api_call|client_tool|code_tool)|kind:|extends:""")
 _MARKS = {
     r"""type["']?\s*:\s*["']?apiRequest""": _VAPI,
     r"""inputSchema["']?\s*:""": _MCP,

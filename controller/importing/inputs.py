@@ -13,6 +13,7 @@ from controller.importing.spec import Node, Refused
 from controller.model.errors import did_you_mean, some
 from controller.model.frozen import frozen
 from controller.model.numerals import Numeral, number
+from controller.model.regex import regex
 from controller.model.values import as_mapping, one_or_many
 from controller.tool_types.api_body import PLACEHOLDER
 
@@ -21,7 +22,7 @@ Path = tuple[str, ...]
 
 _MOST_DEPTH = 24
 _KIND_OF = {bool: "boolean", int: "number", float: "number", Numeral: "number", dict: "object", list: "array"}
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,99})?(?:[eE][+-]?[0-9]{1,2})?")
+_NUMBER = regex(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,99})?(?:[eE][+-]?[0-9]{1,2})?")
 
 
 @frozen()

@@ -17,6 +17,7 @@ from controller.importing.servers import auth_of, base_url, bearer, secret_prefi
 from controller.importing.spec import Node, Operation, Refused
 from controller.model.errors import some
 from controller.model.frozen import frozen
+from controller.model.regex import regex
 from controller.model.values import map_scalars, one_or_many
 from controller.platforms.base import Platform
 from controller.tool_types.api_body import PLACEHOLDER, body_text, json_fault
@@ -28,8 +29,8 @@ FORM = "application/x-www-form-urlencoded"
 
 _PLACES = ("path", "query", "header", "cookie")
 _BODY = ("body",)
-_IN_PATH = re.compile(r"\{([^{}]+)\}")
-_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_IN_PATH = regex(r"\{([^{}]+)\}")
+_HEADER_NAME = regex(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 # These follow from the body and the URL.
 _IMPLIED_HEADERS = ("content-type", "content-length", "host")
 _SEPARATORS = {"csv": ",", "ssv": " ", "tsv": "\t", "pipes": "|", "spaceDelimited": " ", "pipeDelimited": "|"}

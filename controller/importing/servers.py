@@ -3,9 +3,10 @@
 import re
 
 from controller.importing.spec import Node, Operation, Refused
+from controller.model.regex import regex
 from controller.model.values import dig, one_or_many
 
-_ABSOLUTE = re.compile(r"https?://[^\s/?#:][^\s/?#]*(?:/[^\s?#]*)?", re.IGNORECASE)
+_ABSOLUTE = regex(r"https?://[^\s/?#:][^\s/?#]*(?:/[^\s?#]*)?", re.IGNORECASE)
 _NAME_IT = "give the API's address as 'server', or with --server"
 
 

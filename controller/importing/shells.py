@@ -7,20 +7,21 @@ import re
 import shlex
 
 from controller.importing.spec import Refused
+from controller.model.regex import regex
 
 _MOST_CHARACTERS = 256 * 1024
-_POSIX = re.compile(
+_POSIX = regex(
     r"""(?P<joint>[\\^`][ \t]*+(?:\n(?:>>?[ ])?|\Z))|(?P<escape>\\.)|(?P<single>'[^']*+')"""
     r"""|(?P<double>"(?:[^"\\]|\\.)*+")|(?P<comment>(?<!\S)\#[^\n]*+)|(?P<dollar>\$')"""
     r"""|(?P<foreign>`|\^[^\w\s]|(?<!\S)--%)|(?P<end>\||&&|[;&](?!\S)|(?<!\S)\d?>)""",
     re.DOTALL,
 )
 # A browser that copies for cmd puts a caret before each special character, inside quotes too.
-_FOR_CMD = re.compile(r"""[ \n]\^"|\^[&%{]|\^\\\^""")
+_FOR_CMD = regex(r"""[ \n]\^"|\^[&%{]|\^\\\^""")
 # How a Windows program splits its command line: only backslashes before a quote are escapes.
-_ARGUMENT = re.compile(r'(?:(?:\\\\)*+\\"|\\++|"(?:(?:\\\\)*+\\"|\\++|""|[^"\\])*+"|[^\s"\\])++|"')
-_PIECE = re.compile(r'(\\*+)"|\\++|[^"\\]++')
-_AFTER = re.compile(r"\|\|?|&&?|\d?>.*")
+_ARGUMENT = regex(r'(?:(?:\\\\)*+\\"|\\++|"(?:(?:\\\\)*+\\"|\\++|""|[^"\\])*+"|[^\s"\\])++|"')
+_PIECE = regex(r'(\\*+)"|\\++|[^"\\]++')
+_AFTER = regex(r"\|\|?|&&?|\d?>.*")
 _UNCLOSED = ("the command has a quote that is never closed", "copy the whole command")
 _WINDOWS = (
     "the command has an escape that Windows' shells read in their own ways",

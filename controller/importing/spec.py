@@ -14,14 +14,15 @@ from controller.documents.data import load_data
 from controller.documents.files import stays_in_project
 from controller.documents.misnamed import refuse_source_code
 from controller.model.errors import InvalidInput
+from controller.model.regex import regex
 from controller.model.values import as_mapping, records
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 Node = dict[str, Any]
 
 _MOST_HOPS = 100
-_REMOTE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:|//")
-_INDEX = re.compile(r"0|[1-9][0-9]{0,8}")
+_REMOTE = regex(r"[A-Za-z][A-Za-z0-9+.-]+:|//")
+_INDEX = regex(r"0|[1-9][0-9]{0,8}")
 _MEND = "correct the spec, or write this tool by hand"
 
 

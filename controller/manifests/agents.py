@@ -14,12 +14,14 @@ from controller.documents.text import decode
 from controller.manifests.schemas import AgentManifest, Instructed
 from controller.model.desired import MAIN_LIST, Agent, Prompt, SourceTree, playbook_list, prompt_path
 from controller.model.errors import InvalidInput, Location, Problem, refuse
+from controller.model.regex import regex
 from controller.model.values import dig
 from controller.platforms.base import Platform
 
+_CONTROL = regex("[\x00-\x08\x0e-\x1f\ud800-\udfff]")
 # Many agents often share one prompt.
-_find_control = lru_cache(maxsize=16)(re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff]").search)
-_VISIBLE = re.compile(r"[^\s\ufeff\u200b-\u200f\u2060]")
+_find_control = lru_cache(maxsize=16)(lambda text: _CONTROL.search(text))
+_VISIBLE = regex(r"[^\s\ufeff\u200b-\u200f\u2060]")
 
 
 def agent_of(

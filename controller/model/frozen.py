@@ -1,14 +1,17 @@
 """`frozen`: a data class that is quick to define.
 
-`dataclass(frozen=True)` compiles six methods for each class, which came to a fifth of an idle run. This compiles one.
+`dataclass(frozen=True)` compiles six methods for each class, which would be a fifth of an idle run. This compiles only
+`__init__`, and only when the class gets its first instance.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
+from functools import partial
 from operator import attrgetter
 from typing import Any, TypeVar, dataclass_transform
 
 T = TypeVar("T")
+_bare_dataclass: Any = partial(dataclass, repr=False, eq=False, match_args=False)
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
@@ -18,7 +21,14 @@ def frozen(*, slots: bool = False, kw_only: bool = False) -> Callable[[type[T]],
     def decorate(plain: type[T]) -> type[T]:
         # Without a docstring, `dataclass` would work one out from the signature.
         plain.__doc__ = plain.__doc__ or plain.__name__
-        cls: Any = dataclass(plain, repr=False, eq=False, match_args=False, slots=slots, kw_only=kw_only)
+        cls: Any = _bare_dataclass(plain, init=False, slots=slots, kw_only=kw_only)
+
+        def first_init(self: Any, /, *values: Any, **named: Any) -> None:
+            # A subclass that adds no field gets the very `__init__` that its base needs.
+            cls.__init__ = _bare_dataclass(type(cls.__name__, (cls,), {"__doc__": cls.__doc__})).__init__
+            cls.__init__(self, *values, **named)
+
+        cls.__init__ = first_init
         compared = attrgetter("__class__", *(each.name for each in fields(cls) if each.compare))
         cls.__eq__ = lambda one, other: compared(one) == compared(other) if type(one) is type(other) else NotImplemented
         cls.__hash__ = lambda self: hash(compared(self))

@@ -6,15 +6,17 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-_ESCAPE = re.compile(r"\\+([!-/:-@\[-`{-~])?|&#?\w{1,32};")
+from controller.model.regex import regex
+
+_ESCAPE = regex(r"\\+([!-/:-@\[-`{-~])?|&#?\w{1,32};")
 # A script without spaces, such as Chinese, sets a name in Latin letters straight between its own words.
 _LATIN = "0-9a-z_À-ÖØ-öø-ɏ"
-_WORD = re.compile(rf"[{_LATIN}]+|[^\W{_LATIN}]+")
-_DISTINCT = re.compile(r"_|\d.*[^\W\d]|[^\W\d].*\d|[a-z].*[A-Z]|[A-Z].*[A-Z].*[a-z]")
-_SENTENCE_END = re.compile(r"[.!?](?=\s)|[\n。]")
+_WORD = regex(rf"[{_LATIN}]+|[^\W{_LATIN}]+")
+_DISTINCT = regex(r"_|\d.*[^\W\d]|[^\W\d].*\d|[a-z].*[A-Z]|[A-Z].*[A-Z].*[a-z]")
+_SENTENCE_END = regex(r"[.!?](?=\s)|[\n。]")
 # A line that begins with a plain word in lower case goes on with the sentence above it.
-_WRAP = re.compile(r"\n(?=[ \t]*[a-z]+(?:[ ,.]|$))")
-_VARIABLE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
+_WRAP = regex(r"\n(?=[ \t]*[a-z]+(?:[ ,.]|$))")
+_VARIABLE = regex(r"\{\{\s*([\w.-]+)\s*\}\}")
 
 
 def names_tool(text: str, name: str) -> bool:

@@ -1,14 +1,15 @@
 """Keeps the spelling of a number in a request's body, where `1.10` may be a version and so is not `1.1`."""
 
 import json
-import re
 from secrets import token_hex
 from typing import Any, Self
 
-_PADDED = re.compile(r"-?[0-9]+\.[0-9]+0")
+from controller.model.regex import regex
+
+_PADDED = regex(r"-?[0-9]+\.[0-9]+0")
 # While JSON is written, a numeral is a string that starts with this, which no real value can guess.
 _MARK = token_hex(16)
-_MARKED = re.compile(rf'"{_MARK}([^"]+)"')
+_MARKED = regex(rf'"{_MARK}([^"]+)"')
 
 
 class Numeral(float):

@@ -1,13 +1,13 @@
 """Helpers for JSON values, which compare by JSON's rules and may have any shape."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import Any
 
 from controller.model.numerals import is_padded, json_text, number
+from controller.model.regex import regex
 
 # An object in the vendor's own field names.
 Definition = dict[str, Any]
@@ -17,7 +17,7 @@ MAX_DEPTH = 64
 EMPTY: tuple[Any, ...] = (None, "", [], {})
 # In an edit to a manifest, the value of a key that is not there.
 ABSENT: Any = object()
-_ORIGIN = re.compile(r"(?P<scheme>[A-Za-z]+://)?(?P<authority>[^/\\?#]*)")
+_ORIGIN = regex(r"(?P<scheme>[A-Za-z]+://)?(?P<authority>[^/\\?#]*)")
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -113,7 +113,10 @@ def without_nulls(value: Any) -> Any:
 
 def same(left: Any, right: Any) -> bool:
     """Compare as JSON does. Python's own == takes 1 for true."""
-    return bool(left == right) and (isinstance(left, str) or _sorted_json(left) == _sorted_json(right))
+    if left != right:
+        return False
+    # Equal values are mostly spelt alike too, and that is quicker to see.
+    return isinstance(left, str) or repr(left) == repr(right) or _sorted_json(left) == _sorted_json(right)
 
 
 def equal(left: Any, right: Any) -> bool:
@@ -130,6 +133,8 @@ def parsed_body(body: Any, *, as_spelt: bool = False) -> Any:
 
     Its numbers are in the form in which they are compared, or with `as_spelt` in the one in which they are sent.
     """
+    if isinstance(body, str) and not body.lstrip().startswith(("{", "[")):
+        return body
     try:
         value = json.loads(body, parse_constant=_refuse, parse_float=number) if isinstance(body, str) else body
         if not isinstance(value, dict | list):

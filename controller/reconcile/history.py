@@ -1,6 +1,5 @@
 """Reads what earlier commits declared for the things that a plan changes, going back no further than needed."""
 
-import re
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -14,6 +13,7 @@ from controller.model.environment import Environment
 from controller.model.errors import Interrupted, Rejected, SourceError
 from controller.model.observed import Head, RemoteAgent
 from controller.model.plan import Action, Deploy, History, PastTool, Plan, Publish, Send
+from controller.model.regex import regex
 from controller.planning.credentials import new_hosts, sends
 from controller.planning.library import Library
 from controller.planning.origin import Live, console_edits, overwritten, strange_draft_prompts
@@ -23,7 +23,7 @@ from controller.sources.commit import Lineage
 
 # Where origins only inform, a long history is not worth the wait.
 _MOST_COMMITS_WITHOUT_HOLD = 1000
-_LABEL = re.compile(r"toolsync ([0-9a-f]{40}|[0-9a-f]{64})")
+_LABEL = regex(r"toolsync ([0-9a-f]{40}|[0-9a-f]{64})")
 
 
 def label_of(commit: str | None) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import field, replace
 from functools import cache, partial
@@ -113,11 +113,11 @@ class DirectorySource:
         self._selection = selection
         self._lineage: Callable[[], Lineage | None] = cache(partial(lineage_of, root))
         self._last: tuple[_RecordedDirectory, Snapshot] | None = None
-        self._sought: Collection[Path] = ()
+        self._tree: _RecordedDirectory | None = None
 
     def depends_on(self, path: Path) -> bool:
         """Tell whether the last reading, valid or not, looked for this file or for one in this folder."""
-        return path in self._sought
+        return self._tree is not None and self._tree.was_sought(path)
 
     @property
     def commit(self) -> str | None:
@@ -128,8 +128,7 @@ class DirectorySource:
         self._lineage = cache(partial(lineage_of, self._root))
         if self._last is None or self._last[0].has_changed():
             self._last = None
-            tree = _RecordedDirectory(self._root)
-            self._sought = tree.sought
+            self._tree = tree = _RecordedDirectory(self._root)
             environment, desired = self._selection.load(tree)
             self._last = tree, Snapshot(environment, desired, self._selection.variables, tree.version, self._lineage)
         return replace(self._last[1], lineage=self._lineage)
@@ -180,7 +179,8 @@ class _RecordedDirectory(WorkingTree):
 
     def __init__(self, root: Path) -> None:
         super().__init__(root)
-        self.sought: set[Path] = set()  # each file that was asked for, where its link leads, and the folders above
+        self._asked: list[tuple[str, Path]] = []  # each file that was asked for, and where it led
+        self._sought: tuple[int, set[Path]] = (0, set())  # the paths on the way to that many of those
         self._given_root = root
         self._paths: list[str] = []
         self._hashes: dict[str, bytes | None] = {}
@@ -194,14 +194,20 @@ class _RecordedDirectory(WorkingTree):
         return self._paths, problems
 
     def read(self, path: str) -> bytes | None:
-        for file in {self.root / path, self._listed.get(path) or self._real(path)}:
-            self.sought.add(file)
-            if file.parent not in self.sought:
-                self.sought.update(folder for folder in file.parents if folder != self.root)
+        self._asked.append((path, self._listed.get(path) or self._real(path)))
         content = super().read(path)
         # A file with templates is read twice, and an edit in between must count as a change.
         self._hashes.setdefault(path, _hash(content))
         return content
+
+    def was_sought(self, path: Path) -> bool:
+        """Tell whether this is a file that was asked for, where its link leads, or a folder above either."""
+        if self._sought[0] != len(self._asked):
+            asked = self._asked.copy()  # The daemon's watcher asks from another thread.
+            files = {file for name, real in asked for file in (self.root / name, real)}
+            folders = {above for folder in {file.parent for file in files} for above in (folder, *folder.parents)}
+            self._sought = len(asked), files | (folders - {self.root})
+        return path in self._sought[1]
 
     def has_changed(self) -> bool:
         now = WorkingTree(self._given_root)

@@ -10,6 +10,7 @@ from functools import cache
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
+from controller.model.regex import regex
 from controller.redaction.formats import BACKSLASH_ESCAPE, MOST_LEVELS, Reader, Unparsable, decoded, unescaped
 from controller.redaction.looks import telling_spans
 from controller.redaction.names import is_literal, is_sensitive_name
@@ -21,21 +22,19 @@ _ASSIGNMENTS = frozenset({"=", ":", ":=", "+=", "||=", "??="})
 _COMPARISONS = frozenset({"==", "===", "!=", "!=="})
 _PYTHON_BLOCKS = frozenset({"if", "elif", "else", "while", "for", "with", "def", "class", "except", "case", "async"})
 _KEYWORDS = frozenset({"or", "and", "else", "in", "return", "await", "if", "not"})
-_STRING_START = re.compile(r"""(?P<prefix>[A-Za-z]*)(?P<quote>"{3}|'{3}|["'])""")
-_TEMPLATE_ESCAPE = re.compile(rf"{BACKSLASH_ESCAPE.pattern}|\{{\{{|\}}\}}", re.DOTALL)
-_NAME = re.compile(r"[\w.\[\]-]{1,64}")
-_FORMAT_FIELD = re.compile(r"(?<![{$])\$?\{\w*\}(?!\})|%s(?!\w)|%\(\w+\)s")
-_NO_SECRET = re.compile(r"\s*+(?:bearer|basic|token)?[\s:.,;/_=-]*+", re.IGNORECASE)
+_STRING_START = regex(r"""(?P<prefix>[A-Za-z]*)(?P<quote>"{3}|'{3}|["'])""")
+_TEMPLATE_ESCAPE = regex(rf"{BACKSLASH_ESCAPE.pattern}|\{{\{{|\}}\}}", re.DOTALL)
+_NAME = regex(r"[\w.\[\]-]{1,64}")
+_FORMAT_FIELD = regex(r"(?<![{$])\$?\{\w*\}(?!\})|%s(?!\w)|%\(\w+\)s")
+_NO_SECRET = regex(r"\s*+(?:bearer|basic|token)?[\s:.,;/_=-]*+", re.IGNORECASE)
 # The first argument of these says where to look, and a second may be a default.
-_LOOKUP = re.compile(
-    r"_?(?:get|read|load|fetch|find|pop|has|require|env|open|request|post|match|search)", re.IGNORECASE
-)
+_LOOKUP = regex(r"_?(?:get|read|load|fetch|find|pop|has|require|env|open|request|post|match|search)", re.IGNORECASE)
 # The arguments of these say how to treat a value.
-_TREATMENT = re.compile(
+_TREATMENT = regex(
     r"[lr]?(?:split|strip)|replace(?:all)?|(?:starts|ends)with|removeprefix|includes|tostring|(?:hex)?digest|\w*error",
     re.IGNORECASE,
 )
-_ENCODING = re.compile(r"utf-?8|ascii|latin-?1|base64(?:url)?|hex|sha-?\d{1,3}|md5|[HR]S\d{3}", re.IGNORECASE)
+_ENCODING = regex(r"utf-?8|ascii|latin-?1|base64(?:url)?|hex|sha-?\d{1,3}|md5|[HR]S\d{3}", re.IGNORECASE)
 
 
 class _Token(NamedTuple):

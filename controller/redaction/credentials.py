@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from controller.model.public import MASK
+from controller.model.regex import regex
 from controller.model.shapes import Harmless, Replace
 from controller.model.values import FieldPath, dig, map_leaves, records
 from controller.redaction.formats import Reader
@@ -32,7 +33,7 @@ from controller.redaction.spans import RandomLooking, Suspect, Unparsed, replace
 # Given a value's path in its tool, the value, and what to put in place of a credential, a rule returns a copy.
 Rule = Callable[[FieldPath, Any, Replace], Any]
 
-_SCHEME = re.compile(r"\s*+(?:bearer|basic|token)\s++\S", re.IGNORECASE)
+_SCHEME = regex(r"\s*+(?:bearer|basic|token)\s++\S", re.IGNORECASE)
 
 
 def label_of(record: dict[str, Any]) -> str | None:

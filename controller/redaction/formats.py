@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 from controller.model.frozen import frozen
 from controller.model.public import MASK
+from controller.model.regex import regex
 from controller.redaction.looks import is_record_id, telling_spans
 from controller.redaction.names import (
     LABELS,
@@ -35,11 +36,11 @@ class Unparsable(ValueError):
 # Each level reads its text once more, so the limit keeps the time linear.
 MOST_LEVELS = 12
 
-_HOLE = re.compile(rf"{PLACEHOLDER.pattern}|\$\{{\w++\}}|{re.escape(MASK)}")
-_SCHEME = re.compile(r"\s*+(?:[A-Za-z][\w+.-]{0,30}+:)?//")
-_AUTHORITY = re.compile(r"[^/?#\\]*+")
-_HOST = re.compile(r"(?P<name>[\w.~-]++|\[[\w:.%]++\])(?::(?P<port>\d[\d_]*+))?(?=[/?#\\;]|\s*+$)")
-_URL_IN_TEXT = re.compile(rf"""://(?:{PLACEHOLDER.pattern}|[^\s"<>])++""")
+_HOLE = regex(rf"{PLACEHOLDER.pattern}|\$\{{\w++\}}|{re.escape(MASK)}")
+_SCHEME = regex(r"\s*+(?:[A-Za-z][\w+.-]{0,30}+:)?//")
+_AUTHORITY = regex(r"[^/?#\\]*+")
+_HOST = regex(r"(?P<name>[\w.~-]++|\[[\w:.%]++\])(?::(?P<port>\d[\d_]*+))?(?=[/?#\\;]|\s*+$)")
+_URL_IN_TEXT = regex(rf"""://(?:{PLACEHOLDER.pattern}|[^\s"<>])++""")
 # These services take their token in the path. The ids before it stay readable, since they say whose account is called.
 _BEFORE_PATH_TOKEN = (
     r"hooks\.slack\.com/(?:services|workflows|triggers)/(?:\w++/){2,3}",
@@ -48,45 +49,45 @@ _BEFORE_PATH_TOKEN = (
     r"hooks\.zapier\.com/hooks/catch/\d++/",
     r"hook\.\w++\.make\.com/",
 )
-_PATH_TOKEN = re.compile(rf"(?:{'|'.join(_BEFORE_PATH_TOKEN)})(?P<token>[\w-]++)", re.IGNORECASE)
+_PATH_TOKEN = regex(rf"(?:{'|'.join(_BEFORE_PATH_TOKEN)})(?P<token>[\w-]++)", re.IGNORECASE)
 _KEY = r"[\w.%+$\[\]-]++"
-_PARAMETER = re.compile(rf"(?:^|[?&;#])\s*+(?P<name>{_KEY})=")
-_LABEL_PARAMETER = re.compile(rf"(?:^|[?&;#])(?:{'|'.join(LABELS)})=({_KEY})", re.IGNORECASE)
-_NEXT_PARAMETER = re.compile(rf"&(?=(?:amp;)?{_KEY}=|$)|\Z")
-_STRUCTURED = re.compile(r"[{\[<]|[A-Za-z]{1,30}://")
-_PERCENT_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+_PARAMETER = regex(rf"(?:^|[?&;#])\s*+(?P<name>{_KEY})=")
+_LABEL_PARAMETER = regex(rf"(?:^|[?&;#])(?:{'|'.join(LABELS)})=({_KEY})", re.IGNORECASE)
+_NEXT_PARAMETER = regex(rf"&(?=(?:amp;)?{_KEY}=|$)|\Z")
+_STRUCTURED = regex(r"[{\[<]|[A-Za-z]{1,30}://")
+_PERCENT_ESCAPE = regex(r"%[0-9A-Fa-f]{2}")
 
-_JSON_START = re.compile(r"""\s*+(?:\{|\[\s*+[\[\]{"'\d]|"(?:[^"\\]|\\.)*+"\s*+$)""")
-_JSON_TOKEN = re.compile(
+_JSON_START = regex(r"""\s*+(?:\{|\[\s*+[\[\]{"'\d]|"(?:[^"\\]|\\.)*+"\s*+$)""")
+_JSON_TOKEN = regex(
     rf"""(?P<string>"(?:[^"\\]|\\.)*+"?)|(?P<bare>(?:{_HOLE.pattern}|[^\s"{{}}\[\]:,])++)|\S""", re.DOTALL
 )
-BACKSLASH_ESCAPE = re.compile(r"\\(?:u[0-9A-Fa-f]{4}|x[0-9A-Fa-f]{2}|.)", re.DOTALL)
+BACKSLASH_ESCAPE = regex(r"\\(?:u[0-9A-Fa-f]{4}|x[0-9A-Fa-f]{2}|.)", re.DOTALL)
 
-_XML_START = re.compile(r"\s*+<[\w?!]")
-_XML_PROLOGUE = re.compile(r"\s*+(?:<\?xml[^<>]*+>)?\s*+(?:<!DOCTYPE\s++\w++>)?", re.IGNORECASE)
-_XML_TOKEN = re.compile(
+_XML_START = regex(r"\s*+<[\w?!]")
+_XML_PROLOGUE = regex(r"\s*+(?:<\?xml[^<>]*+>)?\s*+(?:<!DOCTYPE\s++\w++>)?", re.IGNORECASE)
+_XML_TOKEN = regex(
     r"<!\[CDATA\[(?P<cdata>.*?)\]\]>|<!--(?P<comment>.*?)-->|<\?(?P<instruction>.*?)\?>|(?P<close></[^>]*+>)"
     r"""|<(?P<tag>[^\s/>]++)(?:"[^"]*+"|'[^']*+'|[^>])*+>|(?P<text>[^<]++)""",
     re.DOTALL,
 )
-_XML_ATTRIBUTE = re.compile(r"""\s(?P<name>[^\s=]++)\s*+=\s*+(?P<value>"[^"]*+"|'[^']*+')""")
-_XML_ESCAPE = re.compile(r"&#?\w{1,10};")
+_XML_ATTRIBUTE = regex(r"""\s(?P<name>[^\s=]++)\s*+=\s*+(?P<value>"[^"]*+"|'[^']*+')""")
+_XML_ESCAPE = regex(r"&#?\w{1,10};")
 
-_DISPOSITION = re.compile(r"^content-disposition:", re.IGNORECASE | re.MULTILINE)
-_BOUNDARY = re.compile(r"^--\S++", re.MULTILINE)
+_DISPOSITION = regex(r"^content-disposition:", re.IGNORECASE | re.MULTILINE)
+_BOUNDARY = regex(r"^--\S++", re.MULTILINE)
 _LONGEST_PART_HEADERS = 2000
 
-_NAME_AND_SIGN = re.compile(r"""(?<![\w.%-])(?P<name>[\w.%-]++)(?:\\*+["'])?\]?\s*+(?P<sign>=>|[:=>])(?!//|=)\s*+""")
+_NAME_AND_SIGN = regex(r"""(?<![\w.%-])(?P<name>[\w.%-]++)(?:\\*+["'])?\]?\s*+(?P<sign>=>|[:=>])(?!//|=)\s*+""")
 # A quote that never closes runs to the end, as errors are often cut short.
-_VALUE = re.compile(
+_VALUE = regex(
     r"""\\++"(?P<escaped>(?:[^"\\]++|\\++(?!"))*+)|"{3}(?P<block>(?:[^"]|"(?!""))*+)"""
     r"""|"(?P<double>(?:[^"\\]|\\.)*+)|'(?P<single>(?:[^'\\]|\\.)*+)"""
     r"""|(?P<bare>(?:(?:bearer|basic|token) +)?(?:\{\{[^{}]*\}\}|[^\s&,;<{}\[\]"'])++)""",
     re.IGNORECASE | re.DOTALL,
 )
-_ELEMENT_TEXT = re.compile(r"(?P<text><!\[CDATA\[[^\]]*+|[^<]*+)")
-_BRACKET_OR_STRING = re.compile(r"""[\[\]{}]|(?<!\\)"(?:[^"\\]|\\.)*+"?""", re.DOTALL)
-_LINE_END = re.compile(r"""["']|[ \t]*+(?:[\r\n;&]|$)""")
+_ELEMENT_TEXT = regex(r"(?P<text><!\[CDATA\[[^\]]*+|[^<]*+)")
+_BRACKET_OR_STRING = regex(r"""[\[\]{}]|(?<!\\)"(?:[^"\\]|\\.)*+"?""", re.DOTALL)
+_LINE_END = regex(r"""["']|[ \t]*+(?:[\r\n;&]|$)""")
 
 
 def decoded(text: str, escape: re.Pattern[str], decode: Callable[[str], str]) -> tuple[str, Sequence[int]]:

@@ -4,42 +4,41 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from controller.model.regex import regex
 from controller.redaction.names import ID_NAME, PLACEHOLDER, mentions_credential
 from controller.redaction.spans import RandomLooking, Span
 
-KEY_PREFIX = re.compile(
+KEY_PREFIX = regex(
     r"(?:sk|rk|gh[opsur]|github_pat|glpat|xox[abpr]|xapp|whsec|shpat|gsk)[_-]|AKIA|AIza|eyJ|SG\.|ya29\.", re.ASCII
 )
 # An escape such as \n or %20 may stand right before a key.
-_ISSUED_KEY = re.compile(
+_ISSUED_KEY = regex(
     rf"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}}))(?:(?P<sure>[sr]k_(?:live|test)_)[A-Za-z0-9]{{8}}[\w-]*+"
     rf"|(?:{KEY_PREFIX.pattern})[\w-]{{16,}}+(?:\.[\w-]{{8,}}+)*+)",
     re.ASCII,
 )
 _GAP = r"(?:\s|\\[nr])*+"
-_PRIVATE_KEY = re.compile(rf"PRIVATE KEY-----{_GAP}(?P<key>(?:{_GAP}[A-Za-z0-9+/=]++)++){_GAP}-----END")
+_PRIVATE_KEY = regex(rf"PRIVATE KEY-----{_GAP}(?P<key>(?:{_GAP}[A-Za-z0-9+/=]++)++){_GAP}-----END")
 
 # About 100 bits. Anything shorter is far more often an order's number or a record's id.
 _SHORTEST = 20
-_LONG_ENOUGH = re.compile(rf"[\w+/=-]{{{_SHORTEST}}}", re.ASCII)
+_LONG_ENOUGH = regex(rf"[\w+/=-]{{{_SHORTEST}}}", re.ASCII)
 # A word is sought only outside placeholders, variables, escapes, a URL's host and a multipart body's boundary.
-_WORD = re.compile(
+_WORD = regex(
     rf"{PLACEHOLDER.pattern}|\$\{{\w++\}}|%[0-9A-Fa-f]{{2}}|\\u[0-9A-Fa-f]{{4}}|\\[nrt\\]|://[\w.-]++"
     r"""|boundary="?[\w-]++|(?<![/=])--[\w-]++|(?P<word>[\w+][\w+-]*+(?:==?(?![\w=]))?)""",
     re.ASCII,
 )
-_BASE64 = re.compile(r"(?<![\w+/.:%\\-])[A-Za-z0-9+/]{32,}+=*+(?![\w.-])", re.ASCII)
-_END_OF_A_NAME = re.compile(r"""\\*+"\s*+:|=""")
-_RUN = re.compile(r"[A-Za-z0-9]{5,}+")
-_HEX = re.compile(r"[0-9a-f]++|[0-9A-F]++")
-UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_BASE64 = regex(r"(?<![\w+/.:%\\-])[A-Za-z0-9+/]{32,}+=*+(?![\w.-])", re.ASCII)
+_END_OF_A_NAME = regex(r"""\\*+"\s*+:|=""")
+_RUN = regex(r"[A-Za-z0-9]{5,}+")
+_HEX = regex(r"[0-9a-f]++|[0-9A-F]++")
+UUID = regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 # How platforms name their own objects: by an ObjectId, which starts with its date, or by a kind and a serial.
-_OWN_ID = re.compile(r"[67][0-9a-f]{23}|(?:agent|tool|conv|phnum|agtbrch|agtvrsn)_[0-9a-z]{20,28}")
-_NAME_BEFORE = re.compile(
-    r"""(?:(?P<path>[^/\s]/[A-Za-z_-]{3,}+/)|(?<![\w-])(?P<name>[\w-]++)["'\s]*+[:=]["'\s]*+)\Z"""
-)
+_OWN_ID = regex(r"[67][0-9a-f]{23}|(?:agent|tool|conv|phnum|agtbrch|agtvrsn)_[0-9a-z]{20,28}")
+_NAME_BEFORE = regex(r"""(?:(?P<path>[^/\s]/[A-Za-z_-]{3,}+/)|(?<![\w-])(?P<name>[\w-]++)["'\s]*+[:=]["'\s]*+)\Z""")
 # Whoever has the URL of one of these can use it.
-_CAPABILITY = re.compile(r"hook|trigger|callback|\b(?:ping|push|mcp|share|invite)", re.IGNORECASE)
+_CAPABILITY = regex(r"hook|trigger|callback|\b(?:ping|push|mcp|share|invite)", re.IGNORECASE)
 
 # By consonant, the consonants that often follow it in words.
 _FOLLOWERS = {

@@ -5,17 +5,19 @@ from collections.abc import Collection
 from functools import lru_cache
 from urllib.parse import unquote
 
-PLACEHOLDER = re.compile(r"""\{\{[^{}"]*+\}\}""")
-TOKEN_SHAPE = re.compile(r"(?=.*\d)[\w+/=-]{20,}")
-ID_NAME = re.compile(r"(?:^|[_-])(?i:(?:uu|gu)?ids?)$|[a-z](?:Id|ID)s?$")
+from controller.model.regex import regex
+
+PLACEHOLDER = regex(r"""\{\{[^{}"]*+\}\}""")
+TOKEN_SHAPE = regex(r"(?=.*\d)[\w+/=-]{20,}")
+ID_NAME = regex(r"(?:^|[_-])(?i:(?:uu|gu)?ids?)$|[a-z](?:Id|ID)s?$")
 # The fields of a record such as {name: api_key, value: …}, in lower case.
 LABELS = ("key", "name")
 VALUES = ("value", "string")
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # No ordinary word ends in one of the first group, so anything may be joined to its front. "monkey" and "bypass" are
 # why the second group takes only known qualifiers.
-_CREDENTIAL_WORD = re.compile(
+_CREDENTIAL_WORD = regex(
     r"(?:[a-z]*(?:token|secret|password|passwd|passphrase|passcode|pwd|credential|signature|cookie|jwt|apikey"
     r"|authori[sz]ation|sessionid|sessid)"
     r"|x?(?:api|app|access|account|admin|auth|aws|basic|client|consumer|db|encryption|functions?|hmac|licen[cs]e"
@@ -23,24 +25,24 @@ _CREDENTIAL_WORD = re.compile(
     r"(?:key|pass|pin|auth|sig|pw)|authentication|bearer|cred|oauth)"
     r"(?:s|id|key|hash|value|code|string|header|data)?"
 )
-_QUANTITY = re.compile(
+_QUANTITY = regex(
     r"max|maximum|min|minimum|num|number|n|total|count|limit|budget|usage|used|prompt|completion|input|output"
 )
 _ABOUT_A_CREDENTIAL = frozenset(
     {"type", "count", "length", "limit", "ttl", "expiry", "version", "method", "mode", "format", "algorithm"}
 )
 # These keys and tokens find or order data, and open nothing.
-_ABOUT_DATA = re.compile(
+_ABOUT_DATA = regex(
     r"\b(?:(?:sort|sorting|order|ordering|group|partition|range|row|shard|primary|foreign|unique|index|lookup|cache"
     r"|idempotency|idempotence|dedup|dedupe|deduplication|object|field|meta|issue|project|translation) ?keys?"
     r"|(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|idempotency) ?(?:key|token))\b"
 )
-_HARMLESS_HEADER = re.compile(
+_HARMLESS_HEADER = regex(
     r"accept(?:-charset|-encoding|-language)?|content-(?:type|language)|cache-control|user-agent|origin|referer"
     r"|pragma|prefer|priority|dnt|x-requested-with|sec-(?:fetch|ch)-[a-z-]++|.*(?:version|revision)"
 )
-_NO_LITERAL = re.compile(rf"(?:(?:bearer|basic|token) ++)?(?:{PLACEHOLDER.pattern}[\s:]*+)++", re.IGNORECASE)
-_CONVENTIONAL_NAME = re.compile(r"[A-Z]{1,16}\d{0,2}(?:__?(?:[A-Z]{1,16}\d{0,2}|\d{1,4}))*")
+_NO_LITERAL = regex(rf"(?:(?:bearer|basic|token) ++)?(?:{PLACEHOLDER.pattern}[\s:]*+)++", re.IGNORECASE)
+_CONVENTIONAL_NAME = regex(r"[A-Z]{1,16}\d{0,2}(?:__?(?:[A-Z]{1,16}\d{0,2}|\d{1,4}))*")
 
 
 def _spelt_out(name: str) -> str:

@@ -3,7 +3,9 @@
 import re
 from urllib.parse import unquote
 
-_MASK = re.compile(
+from controller.model.regex import regex
+
+_MASK = regex(
     r"""
       [*\u2217\u2731\uff0a]{3} | [\u2022\u25cf\u2219\u00b7\u25e6\u25cb\u25aa\u25a0\u2588]{3}  # stars and bullets
     | (?i: [\[(] (?:redacted|masked|hidden|filtered|sensitive|secret|encrypted) (?:[ _]\w{1,12})? [\])] )

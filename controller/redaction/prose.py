@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from controller.model.regex import regex
 from controller.model.shapes import NONE_HARMLESS, Harmless, Replace
 from controller.model.values import FieldPath, map_leaves
 from controller.redaction.credentials import is_harmless, masked
@@ -15,11 +16,11 @@ from controller.redaction.platform_masks import holds_mask
 from controller.redaction.spans import SHORTEST, Finder, RandomLooking, Span, Suspect, replaced
 
 # Markdown's escapes and emphasis would come between a name and its value.
-_MARKUP = re.compile(r"\\(?=[^\w\s]|_)|[*`]")
-_VALUE_IN_A_SENTENCE = re.compile(r"(?=\S*?\d)(?=\S*?[A-Za-z])[\w%+/=.~!@#$-]{7,}[\w=]")
+_MARKUP = regex(r"\\(?=[^\w\s]|_)|[*`]")
+_VALUE_IN_A_SENTENCE = regex(r"(?=\S*?\d)(?=\S*?[A-Za-z])[\w%+/=.~!@#$-]{7,}[\w=]")
 # As in "The order key: ABC-12345" and "Session: order_id_v2".
-_CODE_OR_NAME = re.compile(r"[A-Z]{2,5}-\d++|[a-z]++(?:_[a-z]++\d?)++")
-_TOKEN = re.compile(r"[\w+=-]{16,}", re.ASCII)
+_CODE_OR_NAME = regex(r"[A-Z]{2,5}-\d++|[a-z]++(?:_[a-z]++\d?)++")
+_TOKEN = regex(r"[\w+=-]{16,}", re.ASCII)
 
 
 def in_prose(path: FieldPath, value: Any, replace: Replace) -> Any:

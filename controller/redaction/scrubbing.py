@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote, quote_plus, unquote
 
+from controller.model.regex import regex
 from controller.model.values import dotted
 from controller.redaction.credentials import masked
 from controller.redaction.formats import Reader
@@ -15,9 +16,9 @@ from controller.redaction.spans import Finder, replaced
 # A longer value is sought piece by piece, which bounds the work per character and catches an echo that was cut short.
 _LONGEST = 32
 
-_NAME = re.compile(r"(?=.{1,64}\Z)@?[\w$ .-]+(?:\[[\w.-]*\])*")
+_NAME = regex(r"(?=.{1,64}\Z)@?[\w$ .-]+(?:\[[\w.-]*\])*")
 # Three digits in a long word, or letter case that changes more often than in camelCase.
-_RANDOM_LOOKING = re.compile(r"(?=[^\W_]{8})(?:[^\W\d_]*\d){3}|(?:[A-Z]+[a-z]{1,2}){4}|[^\W_]{28}|(?i:bearer|basic) ")
+_RANDOM_LOOKING = regex(r"(?=[^\W_]{8})(?:[^\W\d_]*\d){3}|(?:[A-Z]+[a-z]{1,2}){4}|[^\W_]{28}|(?i:bearer|basic) ")
 
 
 class Scrubber:

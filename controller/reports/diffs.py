@@ -10,6 +10,7 @@ from typing import Any, Literal
 from controller.documents.writing import to_yaml
 from controller.model.errors import count
 from controller.model.public import PublicAction, PublicChange
+from controller.model.regex import regex
 from controller.model.values import as_text, without_nulls
 from controller.reports.phrases import entry_text, pair_text
 
@@ -25,11 +26,11 @@ _MOST_LOOSE_SETTINGS = 5
 # Below this share of common text, a passage was rewritten, and word marks would only chop it up.
 _LEAST_IN_COMMON = 0.3
 # A paragraph is often one line. It is wrapped before a page would cut it.
-_WRAPPED = re.compile(r".{1,300}$|.{200,299} |.{300}")
-_URL = re.compile(r"[\w+.-]{1,30}://(?:\{\{[^{}\n]{0,100}\}\}|\S)+")
+_WRAPPED = regex(r".{1,300}$|.{200,299} |.{300}")
+_URL = regex(r"[\w+.-]{1,30}://(?:\{\{[^{}\n]{0,100}\}\}|\S)+")
 # A word takes the space before it along, so that spaces alone never count as a match.
 # A URL is one word, since marks inside it cannot be read.
-_WORD = re.compile(rf"\s*+(?:{_URL.pattern}|\w+|\S)|\s+")
+_WORD = regex(rf"\s*+(?:{_URL.pattern}|\w+|\S)|\s+")
 
 
 def changes_url(change: PublicChange) -> bool:

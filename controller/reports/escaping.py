@@ -3,19 +3,21 @@
 import re
 from collections.abc import Sequence
 
+from controller.model.regex import regex
+
 # Invisible characters count too: a model reads what a reviewer cannot see. Joiners stay, as many scripts need them.
-_CONTROLS = re.compile(
+_CONTROLS = regex(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff\U000e0000-\U000e007f]"
 )
 # GitHub takes "::name" at the start of a line, and "##[name]" anywhere. Azure takes "##vso[".
-_RUNNER_COMMAND = re.compile(r"^(\s*):(?=:)|(#)(?=#(?:vso)?\[)|(:)(?=:[a-z-]+(?:::| \w+=))")
+_RUNNER_COMMAND = regex(r"^(\s*):(?=:)|(#)(?=#(?:vso)?\[)|(:)(?=:[a-z-]+(?:::| \w+=))")
 
-_TOKEN = re.compile(
+_TOKEN = regex(
     r"`(?P<command>toolsync [^`]{1,300})`(?P<mark>[.,;]?)(?= |$)|(?P<quoted>'[^']{1,100}'\)?[.,;:?]?(?= |$))|[^ ]+"
 )
-_PLAIN_WORD = re.compile(r"·|\(?(?:(?![a-fA-F]{7})[^\W\d_]+(?:['-][^\W\d_]+)*|\d{1,3}(?:,\d{3})*)\)?[.,;:?]?")
-_QUOTED_WORD = re.compile(r"'(?P<word>[^']+)'(?P<after>\)?[.,;:?]?)")
-_TRAILING_MARK = re.compile(r"(?P<word>.+?)(?P<after>[,;]?)")
+_PLAIN_WORD = regex(r"·|\(?(?:(?![a-fA-F]{7})[^\W\d_]+(?:['-][^\W\d_]+)*|\d{1,3}(?:,\d{3})*)\)?[.,;:?]?")
+_QUOTED_WORD = regex(r"'(?P<word>[^']+)'(?P<after>\)?[.,;:?]?)")
+_TRAILING_MARK = regex(r"(?P<word>.+?)(?P<after>[,;]?)")
 
 
 def visible(text: str) -> str:

@@ -15,6 +15,7 @@ from controller.model.desired import Tool, secret_variable
 from controller.model.errors import ToolsyncError
 from controller.model.frozen import frozen
 from controller.model.public import MASK, Request, Trial
+from controller.model.regex import regex
 from controller.model.values import Definition, as_text
 from controller.redaction.credentials import masked
 from controller.redaction.names import reads_as_secret_name
@@ -32,14 +33,14 @@ from controller.tool_types.api_body import PLACEHOLDER, STRING_OR_PLACEHOLDER
 from controller.tool_types.api_schema import AUTH_SECRET_FIELD
 from controller.tool_types.rehearsing import Rehearsal
 
-_JSON_START = re.compile(r"\s*(?:\[|\{(?!\{))")
-_IN_AUTHORITY = re.compile(r"\w+://[^/?#]*")
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
+_JSON_START = regex(r"\s*(?:\[|\{(?!\{))")
+_IN_AUTHORITY = regex(r"\w+://[^/?#]*")
+_CONTROL = regex(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
 
 SecretValue = Callable[[str], str | None]
 
 # items.0.id, which JSONPath itself writes as items[0].id. Quoted keys are matched only to be passed over.
-_DOTTED_INDEX = re.compile(r"""'[^']*'|"[^"]*"|\[\?.*\]|(?<!\.)\.(?P<index>\d+)(?=[.\[]|$)""")
+_DOTTED_INDEX = regex(r"""'[^']*'|"[^"]*"|\[\?.*\]|(?<!\.)\.(?P<index>\d+)(?=[.\[]|$)""")
 
 
 @frozen()

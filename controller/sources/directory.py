@@ -78,7 +78,8 @@ class Directory:
                 refuse(Location(path), *NOT_A_FILE)
             if status.st_size > size_limit(path):
                 raise TooLarge(too_large(path), lambda: _start_of(real))
-            return unless_pointer(path, real.read_bytes(), "run `git lfs install` and `git lfs pull`")
+            with real.open("rb", buffering=0) as file:
+                return unless_pointer(path, file.readall(), "run `git lfs install` and `git lfs pull`")
         except FileNotFoundError:
             return None
         except OSError as error:

@@ -7,15 +7,16 @@ from typing import Any
 
 from controller.documents.parsing import Bare
 from controller.model.numerals import json_text
+from controller.model.regex import regex
 from controller.model.values import map_leaves, parsed_body
 
-PLACEHOLDER = re.compile(r"\{\{\s*(?P<name>[^{}\s\"][^{}\"]*?)\s*\}\}")
+PLACEHOLDER = regex(r"\{\{\s*(?P<name>[^{}\s\"][^{}\"]*?)\s*\}\}")
 # The closing quote is optional, or each quote of an unfinished string would start another search to the end.
-STRING_OR_PLACEHOLDER = re.compile(rf'"(?:[^"\\]|\\.)*+"?|{PLACEHOLDER.pattern}', re.DOTALL)
+STRING_OR_PLACEHOLDER = regex(rf'"(?:[^"\\]|\\.)*+"?|{PLACEHOLDER.pattern}', re.DOTALL)
 
 # While a body is data, an unquoted placeholder is a string that starts with this, which no real body can guess.
 _MARK = token_hex(16)
-_MARKED = re.compile(rf'"{_MARK}((?:[^"\\]|\\.)*+)"')
+_MARKED = regex(rf'"{_MARK}((?:[^"\\]|\\.)*+)"')
 
 
 def body_data(body: Any) -> Any:

@@ -9,6 +9,7 @@ from controller.documents.parsing import is_null, misread_number
 from controller.documents.slips import invisible_in
 from controller.model.desired import Tool
 from controller.model.errors import Problem, closest
+from controller.model.regex import regex
 from controller.model.values import as_mapping, whole
 from controller.redaction.credentials import evident_credentials
 from controller.redaction.names import is_sensitive_name, reads_as_secret_name
@@ -17,13 +18,13 @@ from controller.tool_types.api_body import PLACEHOLDER, STRING_OR_PLACEHOLDER, j
 from controller.tool_types.api_schema import AUTH_FIELDS, EITHER_TYPES_FIELDS, FIELD_DEFAULTS
 from controller.tool_types.loading import any_literal
 
-_PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
+_PLACEHOLDER = regex(r"\{\{\s*([\w.-]+)\s*\}\}")
 
 # Each check is compared with every parameter.
 _MOST_SPELLING_CHECKS = 20
 
-_LOOKS_LIKE_JSON = re.compile(r"""\s*(?:\{(?!\{\s*\w|%)|\[\s*(?:[\[{"']|-?\d+\s*,|\Z)|"[^"]*"\s*:)""")
-_COLON = re.compile(r"\s*:")
+_LOOKS_LIKE_JSON = regex(r"""\s*(?:\{(?!\{\s*\w|%)|\[\s*(?:[\[{"']|-?\d+\s*,|\Z)|"[^"]*"\s*:)""")
+_COLON = regex(r"\s*:")
 _REQUEST_FIELDS = ("url", "headers", "queryParams", "requestBody")
 
 SYSTEM_VARIABLES = {

@@ -35,7 +35,7 @@ class Extensible(Section):
     """A part of a manifest that can also carry vendor fields which toolsync does not know."""
 
     extra: FreeMapping = Field(
-        {}, exclude=True, description="Vendor fields that toolsync does not know; sent as given."
+        default_factory=dict, exclude=True, description="Vendor fields that toolsync does not know; sent as given."
     )
 
 

@@ -1,7 +1,6 @@
 """Where an agent's resolved configuration keeps its references, prompts and inline tools. No I/O."""
 
 import copy
-import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -16,6 +15,7 @@ from controller.model.observed import (
     Scope,
     inline_names,
 )
+from controller.model.regex import regex
 from controller.model.values import (
     ABSENT,
     as_mapping,
@@ -36,7 +36,7 @@ WRITTEN_SECTIONS = (_PROMPT, TOOLS, _PLAYBOOKS)
 PROMPT_SECTIONS = (_PROMPT, _PLAYBOOKS)
 _LANGUAGE = {"defaultLanguage": "default", "supportedLanguages": "supported", "languageSwitching": "switching"}
 _ENTITY_TOOLS = ("entityListTool", "entityDetailTool")
-_PATH_STEP = re.compile(r"[^.\[\]]+")
+_PATH_STEP = regex(r"[^.\[\]]+")
 
 
 def head_of(revision_id: str, config: Config, *, multi: bool) -> Head:

@@ -1,6 +1,5 @@
 """Checks an Atoms account against what toolsync assumes of it. The checks in this module only read."""
 
-import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import Any
@@ -9,6 +8,7 @@ from controller.http.api import Api, Connection, need, segment
 from controller.model.errors import Rejected, count
 from controller.model.observed import AgentRow
 from controller.model.public import Diagnosis
+from controller.model.regex import regex
 from controller.model.values import dig, records
 from controller.platforms.atoms import configs
 from controller.platforms.atoms.agent_experiments import AgentExperiments, flat_config, note_read_back
@@ -95,7 +95,7 @@ SAMPLE_SIZE = 20
 _BRANCHES_PER_AGENT = 3
 
 _TOOLS_SECTION = "workflow_tools"
-_INDEXED = re.compile(r"(?:[tT]oolRefs|tools|playbooks|verifications)[.\[]\d+(?:$|[.\]])")
+_INDEXED = regex(r"(?:[tT]oolRefs|tools|playbooks|verifications)[.\[]\d+(?:$|[.\]])")
 
 
 def examine(connection: Connection, *, account_id: str | None, write: bool) -> Diagnosis:

@@ -1,18 +1,18 @@
 """What all calls to ElevenLabs share: the key's header, the form of a failure, and paged lists."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import urlencode
 
 from controller.http.api import Api, Connection, labelled, messages, need, off_contract
+from controller.model.regex import regex
 from controller.model.values import as_mapping, dig, records
 
 ROOT = "/v1/convai"
 PAGE_SIZE = 100
 # A list that gives a new cursor for ever must still end.
 _MOST_PAGES = 2000
-_PERMISSION = re.compile(r"\b[a-z_]{1,40}_(?:read|write)\b")
+_PERMISSION = regex(r"\b[a-z_]{1,40}_(?:read|write)\b")
 
 
 class ElevenLabsApi(Api):

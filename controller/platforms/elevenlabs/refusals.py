@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from controller.model.regex import regex
 from controller.model.values import Definition, FieldPath, as_mapping, dig, records
 from controller.platforms.elevenlabs.schema import (
     DEFAULT_SECONDS,
@@ -23,7 +24,7 @@ from controller.platforms.elevenlabs.schema import (
 from controller.redaction.scrubbing import quoted
 
 # The vendor's environment variables are the one kind of {{placeholder}} that a URL may hold.
-_ENVIRONMENT_VARIABLE = re.compile(r"\{\{\s*system__env_\w+\s*\}\}")
+_ENVIRONMENT_VARIABLE = regex(r"\{\{\s*system__env_\w+\s*\}\}")
 _TIMEOUT = ("response_timeout_secs",)
 _COMPOUND = ("object", "array", "union")
 

@@ -14,6 +14,7 @@ from controller.documents.files import Document
 from controller.model.desired import Tool
 from controller.model.errors import Problem
 from controller.model.numerals import is_padded
+from controller.model.regex import regex
 from controller.model.tool_shape import WITHHELD
 from controller.model.values import MAX_DEPTH, Definition, FieldPath, comparable, dig
 from controller.platforms.base import Translation
@@ -26,10 +27,10 @@ BEARER_SUFFIX = "__BEARER"
 FORM = "application/x-www-form-urlencoded"
 SYSTEM_EQUALS = {"call_id": "system__conversation_id"}
 
-_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
-_URL = re.compile(r"(?P<origin>(?:[^/?#]*//)?[^/?#]*)(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?(?:#.*)?", re.DOTALL)
-_FORM_BODY = re.compile(r"[\w.%\[\]-]+=")
-_PATH_STEP = re.compile(r"""\.([^.\[\]*?@$()'",:\s]+)|\[(\d+)\]|\['([^.'\\]+)'\]|\["([^."\\]+)"\]""")
+_NAME = regex(r"[a-zA-Z0-9_-]{1,64}")
+_URL = regex(r"(?P<origin>(?:[^/?#]*//)?[^/?#]*)(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?(?:#.*)?", re.DOTALL)
+_FORM_BODY = regex(r"[\w.%\[\]-]+=")
+_PATH_STEP = regex(r"""\.([^.\[\]*?@$()'",:\s]+)|\[(\d+)\]|\['([^.'\\]+)'\]|\["([^."\\]+)"\]""")
 _PARAMETER_TYPES = {"text": "string", "enum": "string", "number": "number", "boolean": "boolean"}
 _CONSTANT_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 _LEAST_WEBHOOK_SECONDS = 5

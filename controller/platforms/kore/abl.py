@@ -8,13 +8,14 @@ from typing import Any
 
 from controller.model.errors import UnexpectedAnswer
 from controller.model.observed import AgentRow, Head, Reference, RemoteAgent, Signature
+from controller.model.regex import regex
 from controller.model.values import Definition
 from controller.platforms.kore.code_tool import signature_of
 
 INDENT = "  "
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"'
-_SIGNATURE_TOKEN = re.compile(rf"{_QUOTED}|'[^']*+'|[(){{}}\[\],]")
-_PARAMETER = re.compile(r"\s*+(?P<name>\w++)(?P<optional>\?)?\s*+:(?P<type>[^=]++)(?:=(?P<default>.*))?", re.DOTALL)
+_SIGNATURE_TOKEN = regex(rf"{_QUOTED}|'[^']*+'|[(){{}}\[\],]")
+_PARAMETER = regex(r"\s*+(?P<name>\w++)(?P<optional>\?)?\s*+:(?P<type>[^=]++)(?:=(?P<default>.*))?", re.DOTALL)
 
 AGENT_SUFFIX = ".agent.abl"
 

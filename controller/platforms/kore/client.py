@@ -9,6 +9,7 @@ from controller.model.errors import Blocked, Deferred, PlatformError, Rejected, 
 from controller.model.observed import AgentRow, RemoteAgent, RemoteTool
 from controller.model.plan import Write
 from controller.model.public import Advice
+from controller.model.regex import regex
 from controller.model.values import dig
 from controller.platforms.client import Agents, Client, Store
 from controller.platforms.kore.code_tool import KORE_CODE_TOOL
@@ -23,7 +24,7 @@ _MOST_FILE_BYTES = 1_000_000
 _MOST_WARNINGS = 100
 _LONGEST_WARNING = 1000
 # A value in the file of a tool that toolsync does not read. Any but the shortest may be a token.
-_FOREIGN_VALUE = re.compile(r"""^ ++(?!type:|description:)[\w.-]++: *+["']?([^\n]{7,}[^\s"'])""", re.MULTILINE)
+_FOREIGN_VALUE = regex(r"""^ ++(?!type:|description:)[\w.-]++: *+["']?([^\n]{7,}[^\s"'])""", re.MULTILINE)
 
 
 class KoreClient(Client):

@@ -10,12 +10,13 @@ from controller.model.desired import Tool
 from controller.model.errors import some
 from controller.model.observed import Signature
 from controller.model.public import Advice
+from controller.model.regex import regex
 from controller.model.values import Definition, comparable, dig, records
 from controller.tool_types.code_tool import CodeTool
 
 # No syntax is published for a list of values, so a string's description names them.
 _CHOICES_LEAD = "Allowed values: "
-_BREAK = re.compile(r"[\s\x00-\x1f\x7f]+")
+_BREAK = regex(r"[\s\x00-\x1f\x7f]+")
 
 
 def one_line(text: Any) -> str:

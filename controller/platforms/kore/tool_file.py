@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from controller.model.errors import PlatformError
+from controller.model.regex import regex
 from controller.model.values import Definition, same
 from controller.platforms.kore.abl import (
     INDENT,
@@ -24,10 +25,10 @@ _FIELD_BY_KEY = {"description": "description", "runtime": "language", "timeout":
 _PARAMETER_BLOCKS = ("params", "parameters")
 _OWN_KEYS = {*_FIELD_BY_KEY, *_PARAMETER_BLOCKS, "type", "code"}
 _OWN_PARAMETER_KEYS = ("description", "schema", "required", "default")
-_KEY = re.compile(r"[\w.-]+")
-_FIELD_TYPE = re.compile(r"(?:string|number|integer|boolean|date|object)(?:\[\])*")
+_KEY = regex(r"[\w.-]+")
+_FIELD_TYPE = regex(r"(?:string|number|integer|boolean|date|object)(?:\[\])*")
 _DEEPEST_MAP = 8
-_MARK = re.compile(r"# toolsync: (?:renamed|replaced by (?P<name>\w+))\r?\n")
+_MARK = regex(r"# toolsync: (?:renamed|replaced by (?P<name>\w+))\r?\n")
 _MANIFEST_FIELDS = {*KORE_CODE_TOOL.defaults, *KORE_CODE_TOOL.uncompared}
 
 

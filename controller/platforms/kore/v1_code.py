@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from controller.model.desired import Tool
 from controller.model.errors import some
 from controller.model.public import Advice
+from controller.model.regex import regex
 from controller.model.values import Definition
 
 _MESSAGES = {
@@ -21,7 +22,7 @@ _NOT_CODE = {
     "javascript": re.compile(rf"\\.|//[^\n]*|/\*.*?(?:\*/|\Z)|`(?:[^`\\]++|\\.)*+`?|{_STRINGS}", re.DOTALL),
     "python": re.compile(rf"#[^\n]*|(?:\b[rR]?[fF][rR]?)?(?:(\"{{3}}|'{{3}}).*?(?:\1|\Z)|{_STRINGS})", re.DOTALL),
 }
-_NODE_MODULE = re.compile(r"""["'`](?:node:)?(?:node-fetch|axios|undici|got|ws|https?|http2|net|tls|dns|dgram)["'`]""")
+_NODE_MODULE = regex(r"""["'`](?:node:)?(?:node-fetch|axios|undici|got|ws|https?|http2|net|tls|dns|dgram)["'`]""")
 _MODULE_MARK = "@network"
 _PYTHON_MODULE = r"(?:requests|httpx|aiohttp|urllib3|urllib\.request|http\.client|socket|smtplib|ftplib)\b"
 _NETWORK = {
