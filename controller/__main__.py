@@ -1,6 +1,8 @@
 """Starts the `toolsync` command, taking charge of Ctrl-C before anything slow is imported."""
 
+import atexit
 import os
+import sys
 
 
 def _leave(*_: object) -> None:
@@ -10,7 +12,18 @@ def _leave(*_: object) -> None:
         os._exit(1)
 
 
+def _exit_at_once(statuses: list[int]) -> None:
+    """Spare Python the taking apart of every module, which is all that it has left to do."""
+    if statuses:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(statuses[0])
+
+
 def main() -> None:
+    statuses: list[int] = []
+    # Python calls it after it has waited for the threads, and after whatever is registered later.
+    atexit.register(_exit_at_once, statuses)
     try:
         import gc
         import signal
@@ -31,7 +44,7 @@ def main() -> None:
             signal.signal(signal.SIGINT, usual)
 
         try:
-            command.main(on_loaded=on_loaded)
+            statuses.append(command.main(on_loaded=on_loaded))
         finally:
             # The status is settled, and a signal must not spoil the interpreter's way out.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -42,6 +55,7 @@ def main() -> None:
         if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
             _leave()
         raise
+    sys.exit(statuses[0])
 
 
 if __name__ == "__main__":

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from controller.http.api import Traffic
 from controller.http.pacing import Clock
+from controller.http.wire import load_transport
 from controller.model.desired import MAIN_LIST, Agent, Desired, playbook_list, prompt_path
 from controller.model.environment import Environment
 from controller.model.errors import SetupError
@@ -40,14 +41,36 @@ class Connections:
             with self._embedded(environment, desired, saves=writes) as account:
                 yield account
             return
+        account = self._account(environment)
+        with closing(account.client):
+            yield account
+
+    @contextmanager
+    def head_start(self, environment: Environment, *, writes: bool) -> Iterator[None]:
+        """List the tools in the background, for the one run that follows. Leaving this stops the clock for good.
+
+        A run that `writes` gets its lock first, or it could plan against what another apply has since changed.
+        """
+        with ExitStack() as stack:
+            if platform_of(environment).lists_without_effect and not environment.sandbox:
+                # The run meets such an error again, once the manifests have had their turn.
+                with suppress(SetupError):
+                    account = self._account(environment)
+                    if writes:
+                        stack.enter_context(self._workspace.lock(environment.name))
+                    stack.enter_context(closing(account.client))
+                    stack.callback(self._clock.stop.set)
+                    load_transport()
+                    account.listings["tool"].read_ahead()
+            yield
+
+    def _account(self, environment: Environment) -> Account:
         if self._connected is None or self._connected[0] != environment:
             if self._connected and self._connected[0].api_key_variable == environment.api_key_variable:
                 # A pause that the platform asked for outlasts a change of settings.
                 self._connected[1].connection.limiter.wait_out_pause()
             self._connected = environment, connect(environment, os.environ, self._clock, traffic=self.traffic)
-        account = self._connected[1]
-        with closing(account.client):
-            yield account
+        return self._connected[1]
 
     @contextmanager
     def _embedded(self, environment: Environment, desired: Desired, *, saves: bool) -> Iterator[Account]:

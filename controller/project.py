@@ -2,8 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
@@ -28,6 +30,8 @@ from controller.reconcile.workspace import Workspace
 from controller.sources.worktree import WorkingTree
 
 _MOST_REPEATS = 50
+# This many load in less time than a request takes.
+_FEW_FILES = 50
 _VARIABLE_PREFIX = "TOOLSYNC_VAR_"
 
 
@@ -45,14 +49,20 @@ class Project:
     """One environment of a project on disk. Each call reads the files and the platform as they are then."""
 
     def __init__(
-        self, checkout: "Checkout", environment: str | None, progress: Progress | None = None, *, deploys: bool = True
+        self,
+        checkout: "Checkout",
+        environment: str | None,
+        progress: Progress | None = None,
+        *,
+        deploys: bool = True,
+        head_start: Callable[[Connections, Environment], None] | None = None,
     ) -> None:
-        self.clock = Clock()
+        self.clock, workspace = Clock(), checkout.workspace
+        connections = Connections(workspace, self.clock)
         self._source = DirectorySource(checkout.tree.root, Selection(environment, checkout.variables, deploys=deploys))
-        self._snapshot = self._source.read()
+        self._snapshot = self._source.read(partial(head_start, connections) if head_start else None)
         self._is_fresh = True  # A command makes its call at once, so that call need not read the files again.
-        opener = Connections(checkout.workspace, self.clock).for_snapshot
-        self._reconciler = Reconciler(self._source, opener, checkout.workspace, self.clock, Workers(progress))
+        self._reconciler = Reconciler(self._source, connections.for_snapshot, workspace, self.clock, Workers(progress))
 
     @classmethod
     def load(
@@ -156,6 +166,20 @@ class Project:
                 remedy = did_you_mean(code, CODES, "give the code that a plan shows with the warning")
                 raise SetupError(f"'{code}' cannot be accepted, as no warning has this code; {remedy}")
         return Policy(self._snapshot.environment, allow_deletes, frozenset(names), frozenset(codes), normalized(only))
+
+
+@contextmanager
+def for_one_run(
+    checkout: "Checkout", environment: str | None, progress: Progress, *, writes: bool
+) -> Iterator[Project]:
+    """Load a project for one plan or apply. If it has many files, the platform lists its tools while they load."""
+    with ExitStack() as stack:
+
+        def head_start(connections: Connections, environment: Environment) -> None:
+            if any(islice((checkout.tree.root / MANIFEST_FOLDER).rglob("*"), _FEW_FILES, None)):
+                stack.enter_context(connections.head_start(environment, writes=writes))
+
+        yield Project(checkout, environment, progress, head_start=head_start)
 
 
 @frozen()

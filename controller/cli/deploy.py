@@ -30,7 +30,7 @@ from controller.model.frozen import frozen
 from controller.model.public import PlanChanged, PublicPlan
 from controller.model.values import records
 from controller.planning.selection import normalized
-from controller.project import Checkout, Project
+from controller.project import Checkout, for_one_run
 from controller.reconcile.source import confirm_tip
 from controller.reports.json_plan import FORMAT_VERSION, plan_document, superseded_document, to_json
 from controller.reports.phrases import only_flags
@@ -54,12 +54,12 @@ def plan(
     only: options.Only = None,
 ) -> None:
     """Show what an apply would change. Only reads."""
-    project = Project(Checkout.open(directory, assigned(var)), env, ProgressBar())
-    warn_of_idle_flags(var, project.variables_used)
-    with stopping_gently(project.clock):
-        public = project.plan(
-            allow_deletes=allow_deletes, overwrite=overwrite or (), accept=accept or (), only=only or ()
-        )
+    with for_one_run(Checkout.open(directory, assigned(var)), env, ProgressBar(), writes=False) as project:
+        warn_of_idle_flags(var, project.variables_used)
+        with stopping_gently(project.clock):
+            public = project.plan(
+                allow_deletes=allow_deletes, overwrite=overwrite or (), accept=accept or (), only=only or ()
+            )
     if out:
         save_plan(out, public)
     show_plan(public, plan_format)
@@ -94,21 +94,21 @@ def apply(
             confirm_tip(checkout.tree.root, if_tip, lineage.tip if lineage else None)
     except Superseded as newer:
         _end_unwritten(str(newer), checkout.environment(chosen).name, plan_format)
-    project = Project(checkout, chosen, ProgressBar())
-    environment = project.environment
-    warn_of_idle_flags(var, project.variables_used)
-    review = _Review(plan_format, asks=not (yes or saved))
     try:
-        with stopping_gently(project.clock):
-            result = project.apply(
-                saved,
-                allow_deletes=allow_deletes,
-                overwrite=overwrite or (),
-                accept=accept or (),
-                only=only or (),
-                if_tip=if_tip,
-                review=review,
-            )
+        with for_one_run(checkout, chosen, ProgressBar(), writes=True) as project:
+            environment = project.environment
+            warn_of_idle_flags(var, project.variables_used)
+            review = _Review(plan_format, asks=not (yes or saved))
+            with stopping_gently(project.clock):
+                result = project.apply(
+                    saved,
+                    allow_deletes=allow_deletes,
+                    overwrite=overwrite or (),
+                    accept=accept or (),
+                    only=only or (),
+                    if_tip=if_tip,
+                    review=review,
+                )
     except PlanChanged as change:
         if saved is None:
             _stop(str(change))

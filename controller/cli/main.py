@@ -113,8 +113,8 @@ def run(arguments: Sequence[str], on_loaded: Callable[[], object] = lambda: None
     return ExitStatus.ERROR
 
 
-def main(on_loaded: Callable[[], object] = lambda: None) -> None:
-    """Run the command and exit. `on_loaded` is called between the command's imports and its work."""
+def main(on_loaded: Callable[[], object] = lambda: None) -> int:
+    """Run the command and return its status. `on_loaded` is called between the command's imports and its work."""
     # httpx loads a command line of its own whenever click and rich are installed, which takes a fifth of an idle run.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # Nearly all that a run allocates lives to its end, so frequent collections only stall the limiter's workers.
@@ -127,11 +127,8 @@ def main(on_loaded: Callable[[], object] = lambda: None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        sys.exit(run(sys.argv[1:], on_loaded))
+        return run(sys.argv[1:], on_loaded)
     except OSError as error:
         silence(sys.stdout)
         tell(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), "error")
-        sys.exit(ExitStatus.ERROR)
-    finally:
-        # Spares the interpreter a last collection on its way out.
-        gc.freeze()
+        return ExitStatus.ERROR

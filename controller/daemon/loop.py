@@ -21,7 +21,7 @@ from controller.model.environment import Environment
 from controller.model.errors import Interrupted, InvalidInput, SetupError, SourceError, ToolsyncError, Unavailable
 from controller.model.frozen import frozen
 from controller.planning.public import inventory, redact, unread_agents
-from controller.reconcile.source import Selection, Snapshot, Source
+from controller.reconcile.source import OnEnvironment, Selection, Snapshot, Source
 
 log = logging.getLogger("toolsync")
 
@@ -47,7 +47,7 @@ class CheckedSelection(Selection):
     connect: Callable[[Environment], None]
     _passed: threading.Event = field(default_factory=threading.Event)
 
-    def load(self, tree: SourceTree) -> tuple[Environment, Desired]:
+    def load(self, tree: SourceTree, on_environment: OnEnvironment | None = None) -> tuple[Environment, Desired]:
         if not self._passed.is_set():
             config = load_config(tree)
             try:
@@ -55,7 +55,7 @@ class CheckedSelection(Selection):
             except SetupError as error:
                 raise CannotStart(str(error)) from None
             self._passed.set()
-        return super().load(tree)
+        return super().load(tree, on_environment)
 
 
 class Loop:

@@ -20,7 +20,6 @@ from controller.importing.candidates import Candidate
 from controller.importing.formats import foreign_format
 from controller.manifests.finding import file_documents
 from controller.manifests.resolving import Resolver
-from controller.manifests.schemas import PORTABLE_TYPES
 from controller.manifests.templates import Templates, is_template
 from controller.model.desired import MANIFEST_FOLDER, MAX_FILE_BYTES, Tool
 from controller.model.environment import Config, Environment
@@ -31,6 +30,7 @@ from controller.model.tool_shape import ToolShape
 from controller.model.values import map_scalars
 from controller.platforms import platform_named
 from controller.sources.directory import Directory
+from controller.tool_types.portable import portable_types
 
 # Stands for a server whose variable has no value yet. The name is reserved, so it leads nowhere.
 UNSET_SERVER = "https://api.invalid"
@@ -131,7 +131,7 @@ class Importer:
 
     def _as_tool(self, candidate: Candidate) -> RemoteTool | None:
         platform = candidate.derived and candidate.derived.platform
-        types: Mapping[str, ToolShape] = platform_named(platform).tool_types if platform else PORTABLE_TYPES
+        types: Mapping[str, ToolShape] = platform_named(platform).tool_types if platform else portable_types()
         tool_type = types.get(candidate.fields.get("type", ""))
         if tool_type is None or candidate.reason:
             return None

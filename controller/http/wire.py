@@ -46,14 +46,20 @@ def checked_address(text: str, what: str) -> httpx.URL:
     return url
 
 
+def load_transport() -> None:
+    """Have httpx import what it needs for a request. Beside a busy thread, an import takes several times as long."""
+    httpx.HTTPTransport(verify=_no_trust()).close()
+
+
 class Wire:
-    """Talks to one origin. Each thread has its own client: one shared pool is slow under many threads."""
+    """Talks to one origin. Each request under way has its own client: one shared pool is slow under many threads."""
 
     def __init__(self, origin: httpx.URL, *, deadline: float, transport: httpx.BaseTransport | None = None) -> None:
         self._origin = origin
         self._deadline = deadline
         self._transport = transport
-        self._lines: dict[int, _Line] = {}
+        self._lines: list[_Line] = []
+        self._idle: list[_Line] = []
         self._lock = threading.Lock()
 
     def exchange(
@@ -65,7 +71,7 @@ class Wire:
         *,
         most_bytes: int = MAX_ANSWER_BYTES,
     ) -> Answer:
-        line = self._line()
+        line = self._take_line()
         # httpx's time-outs are per read, so an answer that trickles in would never trip them.
         watchdog = threading.Timer(self._deadline, line.cut)
         watchdog.daemon = True
@@ -98,19 +104,22 @@ class Wire:
             raise UnknownOutcome(cause, public=public) from None
         finally:
             watchdog.cancel()
+            with self._lock:
+                if line in self._lines:
+                    self._idle.append(line)
 
     def close(self) -> None:
         with self._lock:
-            lines, self._lines = self._lines, {}
-        for line in lines.values():
+            lines, self._lines, self._idle = self._lines, [], []
+        for line in lines:
             line.client.close()
 
-    def _line(self) -> "_Line":
-        thread = threading.get_ident()
+    def _take_line(self) -> "_Line":
         with self._lock:
-            if thread not in self._lines:
-                self._lines[thread] = _Line(self._new_client())
-            return self._lines[thread]
+            if self._idle:
+                return self._idle.pop()
+            self._lines.append(line := _Line(self._new_client()))
+            return line
 
     def _new_client(self) -> httpx.Client:
         direct = self._transport is not None or is_loopback(self._origin.host)

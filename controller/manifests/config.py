@@ -112,7 +112,8 @@ class EnvironmentSection(Section):
         return self
 
     def _settings(self) -> dict[str, Any]:
-        return self.model_dump(by_alias=True, include=set(platform_named(self.target).settings.model_fields))
+        own = platform_named(self.target).settings
+        return {key: getattr(self, name) for key, name in zip(own.keys(), own.model_fields, strict=True)}
 
     def environment(self, name: str, location: Location) -> Environment:
         platform, settings = platform_named(self.target), self._settings()

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cache
 from hashlib import blake2b
 
 from controller.documents.composing import AliasBudget
@@ -12,10 +13,8 @@ from controller.model.errors import InvalidInput, Location, Problem, refuse
 from controller.platforms import every_platform, is_platform
 from controller.platforms.files import Wrapper
 from controller.redaction.scrubbing import quoted
-from controller.tool_types.api_schema import ApiCallManifest, ClientToolManifest
-from controller.tool_types.code_schema import CodeToolManifest
+from controller.tool_types.portable import portable_types
 
-_PORTABLE_KEYS = {*ApiCallManifest.keys(), *ClientToolManifest.keys(), *CodeToolManifest.keys(), "external"}
 _TOO_MANY = (f"the project has more than {MAX_MANIFESTS:,} manifests", "split it into several projects")
 # By path, a digest of the content that was read last and its names. Most of a commit's files equal the working tree's,
 # so this spares a search of the history from parsing the whole project a second time.
@@ -96,7 +95,13 @@ def _may_be_a_vendors(node: MappingNode) -> bool:
     """Tell whether to ask the platforms about a mapping. That imports them all, which an ordinary run is spared."""
     if node.keys() >= {"type", "name", "description"} or str(node.get("kind", "tool")).lower() != "tool":
         return False
-    return len(node) == 1 or not all(key in _PORTABLE_KEYS or is_platform(key) for key in node)
+    return len(node) == 1 or not all(key in _portable_keys() or is_platform(key) for key in node)
+
+
+@cache
+def _portable_keys() -> set[str]:
+    schemas = [each.schema for each in portable_types().values() if each.schema]
+    return {"external"}.union(*(schema.keys() for schema in schemas))
 
 
 def _unwrapped(document: Document, problems: list[Problem]) -> Document:

@@ -130,7 +130,7 @@ def _slim(declaration: Declaration) -> Declaration:
     """Drop a valid tool's nodes, which no later check needs and which would double the memory of a large project."""
     if not isinstance(declaration.item, Tool):
         return declaration
-    return replace(declaration, written=_NO_DOCUMENT, filled=_NO_DOCUMENT)
+    return Declaration(_NO_DOCUMENT, _NO_DOCUMENT, declaration.item, declaration.held)
 
 
 def load_one(

@@ -18,7 +18,6 @@ from controller.manifests.blocks import ItemManifest, block_of, item_kinds, item
 from controller.manifests.deriving import derived, implied
 from controller.manifests.flaws import flaws_in
 from controller.manifests.schemas import (
-    PORTABLE_TYPES,
     AgentManifest,
     ExternalManifest,
     SecretManifest,
@@ -38,6 +37,7 @@ from controller.platforms.base import Platform
 from controller.tool_types.base import NO_SECRET_NAME
 from controller.tool_types.loading import Loadable
 from controller.tool_types.manifest import Manifest, ToolManifest
+from controller.tool_types.portable import portable_type
 
 _REFERENCES = ("kind", "type", "id", "toolRefs")
 # What is on the platform may really be spelt with an invisible character, so these get only a warning.
@@ -144,9 +144,12 @@ class Resolver:
     def fill(self, written: Document, problems: list[Problem]) -> Document:
         """Return a document merged, and with its variables filled in."""
         merged = self.merge(written)
-        blocks = self._blocks(merged) if _kind_of(merged) != "tool" else ()
-        with self._filler.using(self._variables_of(merged, problems)):
-            return replace(written, node=self._filler.fill(merged.node, written.path, problems, blocks))
+        if _kind_of(merged) == "tool":
+            node = self._filler.fill(merged.node, written.path, problems)
+        else:
+            with self._filler.using(self._variables_of(merged, problems)):
+                node = self._filler.fill(merged.node, written.path, problems, self._blocks(merged))
+        return written if node is written.node else replace(written, node=node)
 
     def _variables_of(self, merged: Document, problems: list[Problem]) -> Mapping[str, str]:
         """Return the environment's variables, with an agent's own over them. Those given for the run win over both."""
@@ -206,10 +209,10 @@ class Resolver:
             return {key for key in named if platform_named(key).agent_settings}
         if kind not in ("tool", "secret"):
             return {key for key in document.node if key not in _keys_of(ItemManifest) and is_platform(key)}
-        portable = PORTABLE_TYPES.get(str(document.node.get("type")).strip().lower())
+        portable = portable_type(str(document.node.get("type")).strip().lower())
         if not (portable and portable.schema):
             return set()
-        unknown = [key for key in document.node if key not in _keys_of(portable.schema)]
+        unknown = document.node.keys() - _keys_of(portable.schema)
         return {key for key in unknown if is_platform(key) and portable.name in platform_named(key).translates}
 
     def resolve(self, written: Document, tree: SourceTree | None, problems: list[Problem]) -> Declaration:
@@ -246,7 +249,8 @@ class Resolver:
             misspelt = misspelt_blocks(filled, blocks | _keys_of(schema))
             faults += misspelt.values()
             blocks |= misspelt.keys()
-        manifest = validate(schema, without_keys(filled, blocks).node, filled.path, faults) if schema else None
+        own = filled.node.without(blocks) if blocks else filled.node
+        manifest = validate(schema, own, filled.path, faults) if schema else None
         tool = None
         if isinstance(kind, Loadable) and isinstance(manifest, ToolManifest):
             tool = kind.showing(self.environment.harmless).build(manifest, written, faults)

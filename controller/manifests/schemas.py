@@ -22,11 +22,10 @@ from controller.platforms import every_platform
 from controller.platforms.base import Platform
 from controller.redaction.looks import telling_spans
 from controller.redaction.scrubbing import quoted
-from controller.tool_types.api_call import API_CALL, CLIENT_TOOL
 from controller.tool_types.api_schema import EITHER_TYPES_FIELDS
 from controller.tool_types.base import NO_SECRET_NAME, ToolType
-from controller.tool_types.code_tool import CODE_TOOL
 from controller.tool_types.manifest import Manifest
+from controller.tool_types.portable import portable_type, portable_types
 
 
 class Instructed(Section):
@@ -128,7 +127,6 @@ class SecretManifest(Manifest):
     version: int | None = Field(None, ge=1, description="Raise it to rotate: N is stored as <name>_V<N>.")
 
 
-PORTABLE_TYPES: dict[str, ToolType] = {each.name: each for each in (API_CALL, CLIENT_TOOL, CODE_TOOL)}
 OTHER_SCHEMAS: dict[str, type[Manifest]] = {"Agent": AgentManifest, "Secret": SecretManifest}
 
 Schema = dict[str, Any]
@@ -140,7 +138,8 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 def every_tool_type() -> dict[str, ToolType]:
     """Return the tool types of all platforms, by name."""
     held = (platform.tool_types for platform in every_platform())
-    return PORTABLE_TYPES | {name: each for types in held for name, each in types.items() if name not in PORTABLE_TYPES}
+    portable = portable_types()
+    return portable | {name: each for types in held for name, each in types.items() if name not in portable}
 
 
 def classify(document: Document, platform: Platform, problems: list[Problem]) -> ToolType | type[Manifest] | None:
@@ -166,7 +165,7 @@ def classify(document: Document, platform: Platform, problems: list[Problem]) ->
         return None if stray else ExternalManifest
     tool_type = _word(node.get("type")).lower()
     # Other platforms are imported only for a manifest that this one cannot hold.
-    known = platform.tool_types.get(tool_type) or PORTABLE_TYPES.get(tool_type) or every_tool_type().get(tool_type)
+    known = platform.tool_types.get(tool_type) or portable_type(tool_type) or every_tool_type().get(tool_type)
     if known:
         node["type"] = tool_type
         return known

@@ -21,7 +21,7 @@ Origin = Literal["git", "console", "unknown"]
 ChangeForm = Literal["value", "names", "prompt", "setting"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Advice:
     code: str
     message: str
@@ -39,7 +39,7 @@ CheckStatus = Literal["ok", "warning", "failed", "skipped"]
 ReadingValue = str | int | bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class PublicChange:
     path: str
     before: Any
@@ -52,7 +52,7 @@ class PublicChange:
     steps: FieldPath = field(default=(), compare=False, repr=False)  # of a setting's path, whose keys may hold dots
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class RemoteRun:
     """The result of running one test on the platform, once."""
 
@@ -68,7 +68,7 @@ class RemoteRun:
         return self.status == "passed"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class PublicAction:
     kind: str
     name: str

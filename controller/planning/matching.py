@@ -44,8 +44,6 @@ class Match:
             return Write(tool.kind, tool.name, "update", remote_id, declared=tool, remote=remote).block(self.blocked)
         old = self.replaces[-1] if self.staged and remote is None else None
         definition = intended(tool, remote or old)
-        if remote and same(definition, remote.definition):
-            return None
         before, after = tool.canonical(remote.definition) if remote else {}, tool.canonical(definition)
         if tool.tool_type.agree(before, after):
             return None

@@ -39,6 +39,8 @@ class Platform(Target):
     rate_limit: ClassVar[float] = 1
     rate_note: ClassVar[str | None] = None
     """What the vendor allows, for the comment that `init` writes beside `rateLimit`."""
+    lists_without_effect: ClassVar[bool] = False
+    """Whether listing the tools starts nothing on the platform, so that a run may begin it and then walk away."""
     kinds: ClassVar[Mapping[str, Kind]] = {"tool": TOOL}
     tool_types: ClassVar[Mapping[str, ToolType]]
 

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Collection, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 
 from controller.http.pacing import PATIENT, Clock
@@ -35,10 +36,26 @@ class Listing:
         # Listings are numbered as they begin.
         self._begun = self._finished = self._invalid = 0
         self._began_at = self._ended_at = -math.inf
+        self._ahead: Future[Library] | None = None
+
+    def read_ahead(self) -> None:
+        """Begin a listing in the background. The next `read` returns it, or raises its error."""
+        ahead: Future[Library] = Future()
+        self._ahead = ahead
+
+        def work() -> None:
+            try:
+                ahead.set_result(self._after(self._begun))
+            except Exception as error:
+                ahead.set_exception(error)
+
+        # A run that ends over its manifests must not wait for the platform.
+        threading.Thread(target=work, daemon=True).start()
 
     def read(self) -> Library:
         """Return a listing that began after this call did. Workers that ask at the same time share one."""
-        return self._after(self._begun)
+        ahead, self._ahead = self._ahead, None
+        return ahead.result() if ahead else self._after(self._begun)
 
     def recent(self, *, overwrites: bool) -> Library:
         """Return a listing that is fresh enough for a write to rely on. One for each write would double a large run."""

@@ -17,7 +17,6 @@ from controller.planning.planner import drafted, judged
 from controller.planning.public import redact
 from controller.planning.selection import Selector
 from controller.reconcile.account import Account
-from controller.reconcile.execute import Execution
 from controller.reconcile.history import label_of, last_deploy, read_history
 from controller.reconcile.known_accounts import KnownAccount
 from controller.reconcile.observe import AgentMemory, Observer
@@ -194,6 +193,9 @@ class Reconciler:
     def _execute(
         self, account: Account, snapshot: Snapshot, planned: Plan, source: SourceCheck, policy: Policy
     ) -> Plan:
+        # Imported here, so that a run which writes nothing does not pay for the write path.
+        from controller.reconcile.execute import Execution
+
         known = KnownAccount(self._workspace, policy.environment, account)
         known.confirm(planned.observed.tools)
         backups = self._workspace.backups(policy.environment)

@@ -19,6 +19,9 @@ from controller.sources.commit import Commit, Lineage, Objects, lineage_of
 from controller.sources.git import RemoteBranch, git, remote_tip
 from controller.sources.worktree import WorkingTree
 
+# Called once toolsync.yaml has been read, and before the manifests are.
+OnEnvironment = Callable[[Environment], None]
+
 _STATUS = ("-c", "core.fsmonitor=", "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching")
 
 
@@ -58,9 +61,11 @@ class Selection:
     variables: Mapping[str, str]
     deploys: bool = field(default=True, kw_only=True)  # false for a run that only looks at the project
 
-    def load(self, tree: SourceTree) -> tuple[Environment, Desired]:
+    def load(self, tree: SourceTree, on_environment: OnEnvironment | None = None) -> tuple[Environment, Desired]:
         config = load_config(tree)
         environment = choose_environment(config, self.environment)
+        if on_environment:
+            on_environment(environment)
         return environment, load_one(tree, config, environment, self.variables, check_targets=self.deploys)
 
 
@@ -124,12 +129,12 @@ class DirectorySource:
         lineage = self._lineage()
         return lineage.tip if lineage else None
 
-    def read(self) -> Snapshot:
+    def read(self, on_environment: OnEnvironment | None = None) -> Snapshot:
         self._lineage = cache(partial(lineage_of, self._root))
         if self._last is None or self._last[0].has_changed():
             self._last = None
             self._tree = tree = _RecordedDirectory(self._root)
-            environment, desired = self._selection.load(tree)
+            environment, desired = self._selection.load(tree, on_environment)
             self._last = tree, Snapshot(environment, desired, self._selection.variables, tree.version, self._lineage)
         return replace(self._last[1], lineage=self._lineage)
 

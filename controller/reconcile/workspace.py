@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import accumulate
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from controller.documents.writing import file_stem, manifest_text, to_yaml
 from controller.model.desired import MAIN_LIST
@@ -18,6 +19,9 @@ from controller.model.observed import AgentRow, RemoteTool
 from controller.model.values import Definition
 from controller.reconcile.references import SavedReferences
 from controller.tool_types.pulling import Pullable
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 BACKUP_MARK = "# A backup by toolsync"
 _HEADER = f"{BACKUP_MARK}, with real values. `toolsync restore NAME` puts it back without its credentials.\n"
@@ -33,6 +37,7 @@ SETTINGS_FILE = "settings.yml"
 class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._locks: dict[str, BaseFileLock] = {}
 
     def folder(self, *parts: str) -> Path:
         path = self.root.joinpath(*parts)
@@ -67,11 +72,14 @@ class Workspace:
 
     @contextmanager
     def lock(self, environment: str) -> Iterator[None]:
-        """Keep other applies out. The operating system holds the lock, so it ends with its process."""
+        """Keep other applies out. The operating system holds the lock, so it ends with its process.
+
+        The thread that holds it can take it again.
+        """
         # Imported here because a plan never needs it.
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self.folder("locks") / f"{environment}.lock")
+        lock = self._locks.setdefault(environment, FileLock(self.folder("locks") / f"{environment}.lock"))
         try:
             lock.acquire(blocking=False)
         except Timeout:

@@ -8,7 +8,6 @@ from controller.manifests.config import choose_environment
 from controller.manifests.finding import read_documents
 from controller.manifests.loading import load_one
 from controller.manifests.resolving import Resolver
-from controller.manifests.schemas import PORTABLE_TYPES
 from controller.manifests.templates import Templates
 from controller.model.desired import Desired, SourceTree, Tool
 from controller.model.environment import Config
@@ -21,6 +20,7 @@ from controller.runner.code import run_code
 from controller.runner.expectations import judged_by_error, output_differences
 from controller.runner.values import CannotRun, RunFailed, declared_credentials, scrubbed
 from controller.tool_types.code_schema import misfits
+from controller.tool_types.portable import portable_types
 from controller.tool_types.rehearsing import Rehearsable
 
 _LONGEST_LINE_OF_A_FLOOD = 1000
@@ -80,7 +80,7 @@ def run_case(tool: Tool, case: Mapping[str, Any], *, secret_names: Collection[st
     rehearsal = None
     if isinstance(tool.tool_type, Rehearsable):
         rehearsal = tool.tool_type.rehearsal(tool.definition, case.get("input", {}), case.get("variables", {}))
-        portable = PORTABLE_TYPES[rehearsal.definition["type"]].showing(tool.tool_type.harmless)
+        portable = portable_types()[rehearsal.definition["type"]].showing(tool.tool_type.harmless)
         tool = replace(tool, tool_type=portable, definition=rehearsal.definition)
     try:
         arguments = arguments_for(tool, case.get("input", {}))

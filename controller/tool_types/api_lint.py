@@ -120,6 +120,8 @@ def _invisible_in_placeholders(tool: Tool, written: Document) -> Iterator[Proble
         "requestBody": [definition["requestBody"]],
     }
     for field, values in texts.items():
+        if all(map(str.isascii, values)):
+            continue
         names = "".join(match[0] for value in values for match in PLACEHOLDER.finditer(value))
         if character := invisible_in(definition.get("url", "") if field == "url" else names):
             cause = f"{'the url' if field == 'url' else 'a placeholder'} holds {character}"
@@ -128,11 +130,14 @@ def _invisible_in_placeholders(tool: Tool, written: Document) -> Iterator[Proble
 
 
 def _json_body(tool: Tool, written: Document) -> Iterator[Problem]:
-    body, location = tool.definition["requestBody"], written.at("requestBody")
+    body = tool.definition["requestBody"]
+    if not body.strip():
+        return
+    location = written.at("requestBody")
     headers = {name.lower(): value.lower() for name, value in tool.definition["headers"].items()}
     media_type = PLACEHOLDER.sub("", headers.get("content-type", ""))
     is_json = re.search(r"[/+]json\s*(?:;|$)", media_type) if media_type else _LOOKS_LIKE_JSON.match(body)
-    if not (body.strip() and is_json):
+    if not is_json:
         return
     signs = (whole(body), *map(whole, (value for value in tool.definition["headers"].values() if "json" in value)))
     if flaw := json_fault(body):

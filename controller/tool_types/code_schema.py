@@ -1,15 +1,16 @@
 """The manifest of a `code_tool`, and the check that a value fits one of its parameters."""
 
 import keyword
+import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from controller.documents.schema import FreeForm, LowerCase, Section, Text, distinct, fault, matching
+from controller.documents.schema import FreeForm, LowerCase, Records, Section, Text, distinct, fault, matching
 from controller.model.values import Definition
-from controller.tool_types.manifest import Cases, CodeCase, Extensible, ToolManifest
+from controller.tool_types.manifest import Case, Cases, Extensible, Method, ToolManifest
 
 _MOST_PARAMETERS = 20
 _MOST_LEVELS = 5
@@ -138,6 +139,47 @@ class Output(Section):
         ),
     ]
     routing: Annotated[Literal["agent", "artifacts", "both"], LowerCase] = "agent"
+
+
+_HeaderName = Annotated[
+    str, matching(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "this is no header's name", "remove its spaces and colons")
+]
+_HeaderValue = Annotated[str, matching(r"[\t -~]*", "a header holds one line of ASCII", "remove the other characters")]
+
+
+class Answer(Section):
+    """A canned answer to a call that the code makes."""
+
+    method: Method | None = Field(None, description="Answers only this method. Default: any.")
+    status: int = Field(200, ge=200, le=599)
+    headers: dict[_HeaderName, _HeaderValue] = Field(default_factory=dict)
+    body: FreeForm = Field(None, description="Text is sent as it is, and anything else as JSON.")
+
+
+_Answers = Annotated[
+    Records[Answer],
+    BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value or {}], json_schema_input_type=Answer | list[Answer]
+    ),
+]
+
+
+class CodeCase(Case):
+    """A case for a code tool."""
+
+    http: dict[str, _Answers] | None = Field(
+        None, description="Canned answers by URL. With this key, a call to any other URL fails the case."
+    )
+
+    @model_validator(mode="after")
+    def _answer_whole_urls(self) -> Self:
+        for url, answers in (self.http or {}).items():
+            if not re.fullmatch(r"(?i)https?://[^\s/?#]+.*", url):
+                raise fault("a key of 'http' must be a whole URL", "start it with https://", "http", url)
+            methods = [answer.method for answer in answers]
+            if None in methods[:-1] or len(set(methods)) < len(methods):
+                raise fault("one of this URL's answers would never be given", "give each its own 'method'", "http", url)
+        return self
 
 
 class CodeToolManifest(ToolManifest):

@@ -58,6 +58,8 @@ class Loadable(ToolShape):
         for name, nested in self.nested.items():
             value = getattr(manifest, _attribute(name))
             parts = value if isinstance(value, list) else [value] if value else []
+            if not any(part.extra for part in parts):
+                continue
             labels = record_labels(getattr(part, _attribute(nested.key)) for part in parts) if nested.key else None
             for index, part in enumerate(parts):
                 path, place = ((name, labels[index]), (name, index)) if labels else ((name,), (name,))

@@ -1,9 +1,8 @@
 """The keys that every manifest may carry, and those of every tool, its test cases among them."""
 
-import re
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from controller.documents.schema import (
     FreeForm,
@@ -73,13 +72,13 @@ class Case(Section):
 
 C = TypeVar("C", bound=Case)
 Cases = Annotated[Records[C], distinct("name", "case")]
-_Method = Annotated[str, UpperCase, matching("[A-Z]+", "this is no HTTP method", "write one such as GET or POST")]
+Method = Annotated[str, UpperCase, matching("[A-Z]+", "this is no HTTP method", "write one such as GET or POST")]
 
 
 class ExpectedRequest(Section):
     """Part of the rendered request. What is left out is not compared."""
 
-    method: _Method | None = None
+    method: Method | None = None
     url: Text | None = Field(None, description="Without a '?', the request's query is not compared.")
     query: FreeMapping = Field({}, description="Some parameters, decoded. null means that one is absent.")
     headers: FreeMapping = Field({}, description="Some headers, in any letter case. null means that one is absent.")
@@ -98,47 +97,6 @@ class RequestCase(Case):
             raise fault(
                 "'expectRequest' expects nothing", "give a method, url, query, headers or body", "expectRequest"
             )
-        return self
-
-
-_HeaderName = Annotated[
-    str, matching(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", "this is no header's name", "remove its spaces and colons")
-]
-_HeaderValue = Annotated[str, matching(r"[\t -~]*", "a header holds one line of ASCII", "remove the other characters")]
-
-
-class Answer(Section):
-    """A canned answer to a call that the code makes."""
-
-    method: _Method | None = Field(None, description="Answers only this method. Default: any.")
-    status: int = Field(200, ge=200, le=599)
-    headers: dict[_HeaderName, _HeaderValue] = Field(default_factory=dict)
-    body: FreeForm = Field(None, description="Text is sent as it is, and anything else as JSON.")
-
-
-_Answers = Annotated[
-    Records[Answer],
-    BeforeValidator(
-        lambda value: value if isinstance(value, list) else [value or {}], json_schema_input_type=Answer | list[Answer]
-    ),
-]
-
-
-class CodeCase(Case):
-    """A case for a code tool."""
-
-    http: dict[str, _Answers] | None = Field(
-        None, description="Canned answers by URL. With this key, a call to any other URL fails the case."
-    )
-
-    @model_validator(mode="after")
-    def _answer_whole_urls(self) -> Self:
-        for url, answers in (self.http or {}).items():
-            if not re.fullmatch(r"(?i)https?://[^\s/?#]+.*", url):
-                raise fault("a key of 'http' must be a whole URL", "start it with https://", "http", url)
-            methods = [answer.method for answer in answers]
-            if None in methods[:-1] or len(set(methods)) < len(methods):
-                raise fault("one of this URL's answers would never be given", "give each its own 'method'", "http", url)
         return self
 
 
@@ -181,7 +139,7 @@ class ToolManifest(Manifest, Extensible):
 
     def definition(self) -> Definition:
         """Return the tool in the vendor's field names."""
-        return self.model_dump(by_alias=True, exclude_none=True, exclude=set(OWN_FIELDS))
+        return self.model_dump(by_alias=True, exclude_none=True, exclude=OWN_FIELDS)
 
 
 OWN_FIELDS = ToolManifest.model_fields.keys() - {"description"}

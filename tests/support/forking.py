@@ -30,4 +30,4 @@ def _command(directory, arguments, variables):
     os.environ.update(variables)
     sys.argv[1:] = arguments
     sys.stdout = sys.stderr = None
-    main()
+    sys.exit(main())

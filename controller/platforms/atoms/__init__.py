@@ -23,6 +23,7 @@ class Atoms(Platform):
     variable_prefix = "SMALLEST_"
     rate_limit = 10
     rate_note = "10 on the free plan, 100 on Pro"
+    lists_without_effect = True
     kinds: ClassVar = {"tool": TOOL, "secret": SECRET, "document": LOOKED_UP}
     tool_types: ClassVar = {each.name: each for each in (API_CALL, CLIENT_TOOL)}
     settings = AtomsSettings

@@ -34,6 +34,7 @@ class ElevenLabs(Platform):
     variable_prefix = "ELEVENLABS_"
     # None is published. A 429 is about concurrency, which this keeps low, and the limiter slows down at the first.
     rate_limit = 20
+    lists_without_effect = True
     kinds: ClassVar = {
         "tool": TOOL,
         "secret": replace(SECRET, id_key="secret_id"),
