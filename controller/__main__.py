@@ -3,6 +3,7 @@
 import atexit
 import os
 import sys
+from types import SimpleNamespace
 
 
 def _leave(*_: object) -> None:
@@ -20,6 +21,15 @@ def _exit_at_once(statuses: list[int]) -> None:
         os._exit(statuses[0])
 
 
+def _leave_out_extras() -> None:
+    """Keep libraries from loading parts of theirs that no command uses."""
+    # httpx loads a command line of its own whenever click and rich are installed, which takes a fifth of an idle run.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # Pydantic would show the manifests to every plugin that is installed. Told not to, it still imports its search.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
+    sys.modules.setdefault("pydantic.plugin._loader", SimpleNamespace(get_plugins=tuple))  # type: ignore[arg-type]
+
+
 def main() -> None:
     statuses: list[int] = []
     # Python calls it after it has waited for the threads, and after whatever is registered later.
@@ -34,8 +44,7 @@ def main() -> None:
         # An import can swallow a KeyboardInterrupt or turn it into another error, and there is nothing to undo yet.
         if usual is signal.default_int_handler:
             signal.signal(signal.SIGINT, _leave)
-        # Pydantic would search every installed package for plugins, and show them the manifests.
-        os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
+        _leave_out_extras()
         from controller.cli import main as command
 
         def on_loaded() -> None:

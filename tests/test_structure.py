@@ -79,7 +79,7 @@ def test_a_run_imports_nothing_that_it_does_not_use(request, fixture, name):
     assert [each for each in platform_names() if f"controller.platforms.{each}" in modules] == [name]
     ours = {f"controller.{name}" for name in ("sandbox", "importing", "editing", "daemon", "runner.api")}
     slow = {"asyncio", "jinja2", "jsonpath", "prometheus_client", "pygments", "rich", "starlette", "watchfiles"}
-    assert not modules & (ours | slow)
+    assert not modules & (ours | slow | {"importlib.metadata"})
 
 
 def test_no_import_makes_a_cycle_even_inside_a_function_or_for_typing():

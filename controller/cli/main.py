@@ -115,8 +115,6 @@ def run(arguments: Sequence[str], on_loaded: Callable[[], object] = lambda: None
 
 def main(on_loaded: Callable[[], object] = lambda: None) -> int:
     """Run the command and return its status. `on_loaded` is called between the command's imports and its work."""
-    # httpx loads a command line of its own whenever click and rich are installed, which takes a fifth of an idle run.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # Nearly all that a run allocates lives to its end, so frequent collections only stall the limiter's workers.
     gc.set_threshold(100_000, 10, 100)
     # Python gives None for a stream that was closed when it started.

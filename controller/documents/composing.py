@@ -25,14 +25,14 @@ _JSON_STARTS = {"{": yaml.MappingStartEvent, "[": yaml.SequenceStartEvent}
 _STARTS = frozenset(_JSON_STARTS.values())
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class AliasBudget:
     """Limits how many nodes YAML aliases may add. Files can share one, so that many small expansions add up."""
 
     left: int = MAX_NODES
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class OpenNode:
     """A mapping or a list that is being read."""
 

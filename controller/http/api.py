@@ -40,7 +40,7 @@ T = TypeVar("T")
 _WORDS: dict[type, str] = {dict: "an object", list: "a list", str: "text", int: "a number"}
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Traffic:
     """Answers by HTTP status; 0 stands for none."""
 

@@ -80,7 +80,7 @@ class Skew:
         return timedelta(seconds=0 if least <= 0 <= most else most)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Departure:
     left_at: float
     counted_at: float  # the latest moment at which the platform may have counted it

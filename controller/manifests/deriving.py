@@ -29,7 +29,7 @@ REQUEST_KEYS = ("url", "queryParams", "headers", "requestBody")
 _MOST_KEPT = 8
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Parsed:
     """A spec, or why it is refused, with the content of every file that it has read."""
 

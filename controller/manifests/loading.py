@@ -147,7 +147,7 @@ class StoredTree(SourceTree, Protocol):
         """Return which of the paths listed or looked up so far may differ from that commit's. None if any may."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Recording:
     """Notes each file that is read, so that a manifest is read again when one of them changes."""
 

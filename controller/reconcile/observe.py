@@ -27,7 +27,7 @@ _FEW_AGENTS = 20
 _Agents = tuple[tuple[AgentRow, ...], Roster, dict[str, RemoteAgent]]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class AgentMemory:
     """Agents that were read before, by id. Each is taken for unchanged while it is listed as it was then."""
 

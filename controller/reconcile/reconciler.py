@@ -18,9 +18,7 @@ from controller.planning.public import redact
 from controller.planning.selection import Selector
 from controller.reconcile.account import Account
 from controller.reconcile.history import label_of, last_deploy, read_history
-from controller.reconcile.known_accounts import KnownAccount
 from controller.reconcile.observe import AgentMemory, Observer
-from controller.reconcile.record import Recorder
 from controller.reconcile.run import Run, SourceCheck, Tested
 from controller.reconcile.source import Snapshot, Source
 from controller.reconcile.testing import SuiteRun, agents_to_test
@@ -195,6 +193,7 @@ class Reconciler:
     ) -> Plan:
         # Imported here, so that a run which writes nothing does not pay for the write path.
         from controller.reconcile.execute import Execution
+        from controller.reconcile.known_accounts import KnownAccount
 
         known = KnownAccount(self._workspace, policy.environment, account)
         known.confirm(planned.observed.tools)
@@ -208,6 +207,8 @@ class Reconciler:
         return result
 
     def _recorded(self, snapshot: Snapshot, run: Run, execute: Callable[[], Plan]) -> Plan:
+        from controller.reconcile.record import Recorder
+
         return Recorder(self._workspace, snapshot.lineage(), self._source.uncommitted).around(run, execute)
 
 

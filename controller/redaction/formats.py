@@ -118,7 +118,7 @@ def _literal(text: str, start: int, end: int, kind: type[str] = str) -> Iterator
         yield Span(start, end, kind)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Node:
     """A value in JSON or XML. What it holds is judged last, since a record may give its label after its value."""
 

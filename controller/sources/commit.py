@@ -141,7 +141,7 @@ def _is_manifest(name: str) -> bool:
     return not name.startswith(".") and name.lower().endswith(MANIFEST_SUFFIXES)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Listing:
     """A commit's manifests, and how they were reached."""
 

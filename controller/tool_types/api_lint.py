@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from controller.documents.files import Document
@@ -10,7 +11,7 @@ from controller.documents.slips import invisible_in
 from controller.model.desired import Tool
 from controller.model.errors import Problem, closest
 from controller.model.regex import regex
-from controller.model.values import as_mapping, whole
+from controller.model.values import FieldPath, as_mapping, whole
 from controller.redaction.credentials import evident_credentials
 from controller.redaction.names import is_sensitive_name, reads_as_secret_name
 from controller.redaction.scrubbing import quoted
@@ -77,7 +78,7 @@ def _literal_credentials(tool: Tool, written: Document) -> Iterator[Problem]:
             pairs = enumerate(node[field])
             places += [((field, index), ("", pair.get("key", "")), pair.get("value")) for index, pair in pairs]
     for place, path, value in places:
-        if any_literal(evident_credentials(path, value)):
+        if (_text_has_credential if isinstance(value, str) else _has_credential)(path, value):
             name = path[-1] if is_sensitive_name(path[-1]) else place[0]
             remedy = "use 'auth' with a vault secret, or leave the field to the platform with 'ignore'"
             cause = f"the field {quoted(str(name))} seems to hold a credential"
@@ -86,6 +87,14 @@ def _literal_credentials(tool: Tool, written: Document) -> Iterator[Problem]:
     if re.search(r"[A-Za-z0-9]{20}", secret) and not reads_as_secret_name(secret):
         remedy = "give the name of a vault secret instead"
         yield Problem(written.at("auth"), "the field 'auth' seems to hold a credential", remedy, "literal-credential")
+
+
+def _has_credential(path: FieldPath, value: Any) -> bool:
+    return any_literal(evident_credentials(path, value))
+
+
+# Most tools of a project send the same headers.
+_text_has_credential = lru_cache(maxsize=64)(_has_credential)
 
 
 def _placeholders(tool: Tool, written: Document) -> Iterator[Problem]:

@@ -1,3 +1,9 @@
+import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+
 import pytest
 
 from controller.http.wire import Wire, checked_address
@@ -47,3 +53,12 @@ def test_a_connection_that_never_opened_is_safe_to_try_again():
     with pytest.raises(Deferred, match="cannot connect"):
         wire.exchange("POST", address, {})
     wire.close()
+
+
+def test_a_connection_serves_whichever_thread_asks_next(world, monkeypatch):
+    opened, connect = [], socket.create_connection
+    monkeypatch.setattr(socket, "create_connection", lambda *to, **how: opened.append(to) or connect(*to, **how))
+    address = checked_address(os.environ["SMALLEST_BASE_URL"], "the address")
+    with closing(Wire(address, deadline=30)) as wire, ThreadPoolExecutor(1) as pool:
+        ask = partial(wire.exchange, "GET", f"{address}/tool", {"authorization": f"Bearer {KEY}"})
+        assert (pool.submit(ask).result().status, ask().status, len(opened)) == (200, 200, 1)
