@@ -9,7 +9,7 @@ from bench.stage import stage
 from controller.model.values import leaves
 from tests.support.world import agent
 
-AGENTS, TOOLS, PAIRS = 200, 20, 3
+AGENTS, TOOLS, PAIRS = 200, 20, 5
 _STEPS = 20
 
 

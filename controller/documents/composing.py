@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import yaml
+from yaml import ScalarEvent
 
 from controller.documents.syntax import explain_json, explain_yaml, too_deep
 from controller.model.desired import MAX_NODES
@@ -107,25 +108,30 @@ class Composer(ABC):
         return list(zip(self.frames[0].items, self.frames[0].lines, strict=True))
 
     def _compose(self) -> None:
-        frames, nodes = self.frames, 0
+        frames, nodes, most_nodes = self.frames, 0, self.max_nodes
         anchors: dict[str, tuple[Any, int, int]] = {}  # each value, with its size and its height
-        events = self.events()
+        events, parent = self.events(), frames[-1]
         for each in events:
-            event = self.opening(each, events) if type(each) in _STARTS else each
-            kind, line = type(event), event.start_mark.line + 1
-            if kind is yaml.ScalarEvent:
+            event, kind = each, type(each)
+            if kind is not ScalarEvent and kind in _STARTS:
+                event = self.opening(each, events)
+                kind = type(event)
+            if kind is ScalarEvent:
                 value, anchor, height = self.scalar(event), event.anchor, 0
-                size = 1 + len(event.value) // CHARACTERS_PER_NODE
+                size, line = 1 + len(event.value) // CHARACTERS_PER_NODE, event.start_mark.line + 1
             elif kind in _STARTS:
                 if len(frames) > self.max_depth:
-                    self.refuse(line, *too_deep(self.max_depth))
-                frames.append(OpenNode(event, kind is yaml.MappingStartEvent, [], [], nodes, event.flow_style))
+                    self.refuse(event.start_mark.line + 1, *too_deep(self.max_depth))
+                frames.append(
+                    parent := OpenNode(event, kind is yaml.MappingStartEvent, [], [], nodes, event.flow_style)
+                )
                 continue
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-                frame = frames.pop()
+                frame, parent = frames.pop(), frames[-1]
                 value, anchor, height = self.collection(frame, event), frame.start.anchor, frame.height
                 size, nodes, line = 1 + nodes - frame.nodes_before, frame.nodes_before, frame.start.start_mark.line + 1
             elif kind is yaml.AliasEvent:
+                line = event.start_mark.line + 1
                 if event.anchor not in anchors:
                     self.refuse(
                         line, "an alias has no finished anchor before it", "define the anchor, or quote the '*'"
@@ -140,11 +146,10 @@ class Composer(ABC):
             else:
                 continue
             nodes += size
-            if nodes > self.max_nodes:
+            if nodes > most_nodes:
                 self.refuse(line, *self.too_many_nodes)
             if anchor:
                 anchors[anchor] = (value, size, height)
-            parent = frames[-1]
             parent.items.append(value)
             parent.lines.append(line)
             if height >= parent.height:
@@ -167,14 +172,14 @@ class Composer(ABC):
                 value = json.loads(token) if "\\" in token else token[1:-1]
                 if not value.isascii() and SURROGATE.search(value):
                     self.refuse(line + 1, "a \\u escape is half of a character", "write the whole character")
-                yield yaml.ScalarEvent(None, None, (False, True), value, start, end, '"')
+                yield ScalarEvent(None, None, (False, True), value, start, end, '"')
             elif token in _JSON_STARTS:
                 yield _JSON_STARTS[token](None, None, True, start, end, flow_style=True)
             elif token in "}]":
                 yield yaml.MappingEndEvent(start, end) if token == "}" else yaml.SequenceEndEvent(start, end)
             else:
                 # Any of these tags will do, since the text of a number, a boolean or null tells which it is.
-                yield yaml.ScalarEvent(None, TYPE_TAGS[0], (False, False), token, start, end)
+                yield ScalarEvent(None, TYPE_TAGS[0], (False, False), token, start, end)
 
 
 def _mark(index: int, line: int) -> yaml.Mark:

@@ -198,9 +198,10 @@ def misread_number(value: Any, *, padded_too: bool = False) -> tuple[str | int, 
     if type(number) is float:
         if padded_too and numerals.is_padded(typed(value, as_spelt=True)):
             return ()
-        is_exact = _DECIMAL.fullmatch(value) and Decimal(value) == Decimal(repr(number))
         # PyYAML, and so a backup, writes 1e-07 as 1.0e-07.
-        return None if is_exact or value.replace(".0e", "e") == repr(number) else ()
+        if value.replace(".0e", "e") == repr(number):
+            return None
+        return None if _DECIMAL.fullmatch(value) and Decimal(value) == Decimal(repr(number)) else ()
     return None
 
 
@@ -247,11 +248,14 @@ class _NodeComposer(Composer):
         if bare and "requestBody" in self._keys():
             # YAML sees a mapping whose only key is a mapping, which makes six more events.
             *_, last = islice(rest, 6)
-            return yaml.ScalarEvent(None, None, (False, True), Bare(bare[0]), start, last.end_mark)
+            return yaml.ScalarEvent(None, None, (False, True), Bare(bare[0]), start, last.end_mark, '"')
         return event
 
     def scalar(self, event: Any) -> str:
         value: str = event.value
+        # Nearly all scalars are unquoted and on one line, where none of the checks below has anything to find.
+        if not (self._may_slip or event.style or event.tag or self.frames[-1].is_flow):
+            return (Plain if event.start_mark.line == event.end_mark.line else _scalar_type(self.text, event))(value)
         if self.is_json and value.isascii():
             return Typed(value) if event.tag else value
         if type(value) is Bare:
@@ -284,21 +288,17 @@ class _NodeComposer(Composer):
     def collection(self, frame: OpenNode, end: Any) -> MappingNode | ListNode:
         if not frame.is_mapping:
             return ListNode(frame.start.start_mark.line + 1, frame.items, frame.lines)
-        keys, values, lines = frame.items[::2], frame.items[1::2], frame.lines[::2]
-        node, merged = MappingNode(frame.start.start_mark.line + 1), None
-        node.lines = dict(zip(map(str, keys), lines, strict=True))
-        if len(node.lines) == len(keys) and "<<" not in node.lines:
-            node.update(zip(node.lines, values, strict=True))
-            return node
-        node.lines = {}
-        for key, value, line in zip(keys, values, lines, strict=True):
-            if key == "<<" and isinstance(key, Plain) and merged is None:
-                merged = one_or_many(value)
+        items, node, merged = frame.items, MappingNode(frame.start.start_mark.line + 1), None
+        for at in range(0, len(items), 2):
+            key = str(items[at])
+            if key == "<<" and isinstance(items[at], Plain) and merged is None:
+                merged = one_or_many(items[at + 1])
             elif key in node:
                 cause = f"the key {quoted(key)} is repeated, first on line {node.lines[key]}"
-                self._reject(line, cause, "keep one, or put '---' between two manifests")
+                self._reject(frame.lines[at], cause, "keep one, or put '---' between two manifests")
             else:
-                node.put(str(key), value, line)
+                node[key] = items[at + 1]
+                node.lines[key] = frame.lines[at]
         for source in merged or ():
             if not isinstance(source, MappingNode):
                 self.refuse(node.line, "'<<' merges only mappings", "give it an alias of a mapping")

@@ -160,7 +160,8 @@ class Filler:
                 mapping.put(filled_key, visit(value, node.lines[key], (*place, key)), node.lines[key])
             return mapping
 
-        filled: MappingNode = visit(manifest, manifest.line) if _mentions_variable(manifest) else manifest
+        # Spelling a manifest out is the quickest way to look through all its keys and values.
+        filled: MappingNode = visit(manifest, manifest.line) if "${" in repr(manifest) else manifest
         return filled
 
     def text(self, text: str, location: Location, problems: list[Problem]) -> str:
@@ -195,11 +196,3 @@ class Filler:
 def _is_verbatim(place: tuple[str, ...]) -> bool:
     """Tell whether the value at this place in a manifest is code, a prompt or variables, where `${` is read apart."""
     return place in (("code",), ("prompt",), ("vars",)) or (len(place) == 3 and place[::2] == ("playbooks", "prompt"))
-
-
-def _mentions_variable(node: Any) -> bool:
-    if isinstance(node, str):
-        return "${" in node
-    if isinstance(node, dict):
-        return "${" in " ".join(node) or any(map(_mentions_variable, node.values()))
-    return any(map(_mentions_variable, node))

@@ -115,7 +115,11 @@ class Directory:
             ids, key = self.ids_of(value), self.id_keys.get(value.kind)
             return value if len(ids) != 1 else {key: ids[0]} if key else ids[0]
         if isinstance(value, dict):
-            return {self._key(name): self.with_ids(item) for name, item in value.items()}
+            # Most keys and values are plain text, for which a call would be most of the cost.
+            return {
+                name if type(name) is str else self._key(name): item if type(item) is str else self.with_ids(item)
+                for name, item in value.items()
+            }
         return [*map(self.with_ids, value)] if isinstance(value, list) else value
 
     def _key(self, key: str) -> str:

@@ -50,6 +50,8 @@ def mappings_in(value: Any) -> list[dict[str, Any]]:
 
     def visit(parts: Iterable[Any]) -> None:
         for part in parts:
+            if type(part) is str:
+                continue
             if isinstance(part, dict):
                 found.append(part)
                 visit(part.values())
@@ -123,6 +125,8 @@ def equal(left: Any, right: Any) -> bool:
     """As `same`, but 1.0 equals 1, since a platform may give back either."""
     if left is right or left != right:
         return left is right
+    if isinstance(left, str):
+        return True
     if isinstance(left, dict):
         return all(map(equal, left.values(), map(right.get, left)))
     return all(map(equal, left, right)) if isinstance(left, list) else isinstance(left, bool) == isinstance(right, bool)
