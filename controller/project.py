@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -176,10 +176,17 @@ def for_one_run(
     with ExitStack() as stack:
 
         def head_start(connections: Connections, environment: Environment) -> None:
-            if any(islice((checkout.tree.root / MANIFEST_FOLDER).rglob("*"), _FEW_FILES, None)):
+            if _has_many_files(checkout.tree.root / MANIFEST_FOLDER):
                 stack.enter_context(connections.head_start(environment, writes=writes))
 
         yield Project(checkout, environment, progress, head_start=head_start)
+
+
+def _has_many_files(folder: Path) -> bool:
+    # What cannot be read is for the loading to report.
+    with suppress(OSError):
+        return any(islice(folder.rglob("*"), _FEW_FILES, None))
+    return False
 
 
 @frozen()

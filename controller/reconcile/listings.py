@@ -39,7 +39,7 @@ class Listing:
         self._ahead: Future[Library] | None = None
 
     def read_ahead(self) -> None:
-        """Begin a listing in the background. The next `read` returns it, or raises its error."""
+        """Begin a listing in the background. The next `read` raises its error, or returns it unless it is old."""
         ahead: Future[Library] = Future()
         self._ahead = ahead
 
@@ -53,9 +53,14 @@ class Listing:
         threading.Thread(target=work, daemon=True).start()
 
     def read(self) -> Library:
-        """Return a listing that began after this call did. Workers that ask at the same time share one."""
+        """Return a listing that began after this call did, or was read ahead. Workers that ask at once share one."""
         ahead, self._ahead = self._ahead, None
-        return ahead.result() if ahead else self._after(self._begun)
+        if ahead:
+            library = ahead.result()
+            # A plan with nothing to write is never checked again.
+            if self._clock.now() <= self._ended_at + _FRESH_SECONDS_AT_MOST:
+                return library
+        return self._after(self._begun)
 
     def recent(self, *, overwrites: bool) -> Library:
         """Return a listing that is fresh enough for a write to rely on. One for each write would double a large run."""

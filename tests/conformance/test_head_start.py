@@ -69,6 +69,28 @@ def test_a_plan_that_was_confirmed_is_made_again_from_a_new_listing(many, answer
 
 
 @lists_early
+def test_a_listing_that_grew_old_during_the_load_is_made_again(many, monkeypatch):
+    many.add("a")
+    before = set(threading.enumerate())
+
+    def load_slowly(*arguments, **options):
+        for thread in set(threading.enumerate()) - before:
+            thread.join(30)
+        many.remove("a")
+        many.clock.skip(11)
+        return load_one(*arguments, **options)
+
+    monkeypatch.setattr("controller.reconcile.source.load_one", load_slowly)
+    assert (many.apply().status, many.tool_names()) == (0, ["a"])
+
+
+def test_a_folder_that_cannot_be_counted_gets_the_usual_error(world):
+    (world.root / "tools.d").rmdir()
+    (world.root / "tools.d").symlink_to("x" * 300)
+    assert world.plan().err.startswith("tools.d:1: this link leads nowhere")
+
+
+@lists_early
 def test_a_listing_that_failed_is_not_an_empty_one(many):
     many.spoil("read", status=400)
     result = many.apply()
