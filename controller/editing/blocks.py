@@ -33,6 +33,7 @@ from controller.model.values import (
 )
 from controller.platforms import platform_of
 from controller.redaction.credentials import masked
+from controller.redaction.scrubbing import with_masked_names
 from controller.redaction.spans import RandomLooking, Suspect
 
 _UNWRITABLE = "no manifest can hold its value"
@@ -206,7 +207,7 @@ class BlockDraft:
         """Return a change from the manifest's value as a plan would show it."""
         sides = (dig(self.before, *place), None if new is ABSENT else new)
         before, after = (self.shape.replace_credentials(place, side, masked) for side in sides)
-        return PublicChange(self.label(place), before, after, "unknown", "setting")
+        return with_masked_names(PublicChange(self.label(place), before, after, "unknown", "setting"))
 
 
 def _with(block: Any, place: Place, value: Any) -> Definition:

@@ -14,12 +14,12 @@ from controller.model.links import Link
 from controller.model.plan import Change
 from controller.model.public import PublicChange
 from controller.model.settings import SettingsShape
-from controller.model.values import ABSENT, Definition, as_mapping, dig, dotted, map_scalars, same
+from controller.model.values import ABSENT, Definition, as_mapping, dig, dotted, same
 from controller.model.views import Disparity
 from controller.planning.public import masked_change, masked_prompts, masked_setting, unmistakable
 from controller.planning.testing import tests_of
 from controller.redaction.credentials import masked
-from controller.redaction.scrubbing import Scrubber
+from controller.redaction.scrubbing import Scrubber, masked_names, with_masked_names
 
 Item = Tool | External | Agent | Secret
 _RANKS = {"tool": 0, "agent": 1, "secret": 2}
@@ -60,7 +60,7 @@ class Viewer:
         """Return a tool as it is sent, or an agent in the form of a manifest."""
         if isinstance(item, Tool):
             sent = item.tool_type.replace_credentials((), intended(item, None), masked, self._secrets)
-            return dict(map_scalars(sent, lambda leaf: leaf))
+            return dict(masked_names(sent))
         fields = {"kind": "Agent", "name": item.name, **_settings(replace(item, tool_refs={}))}
         shown: Definition = {key: value for key, value in fields.items() if value is not None}
         texts = masked_prompts([prompt.text for prompt in item.prompts.values()], self.credentials, self._harmless)
@@ -70,18 +70,18 @@ class Viewer:
         for path, value in (*lists.items(), *zip(item.prompts, texts, strict=True)):
             playbook, _, key = path.removeprefix("playbooks.").rpartition(".")
             (shown.setdefault("playbooks", {}).setdefault(playbook, {}) if playbook else shown)[key] = value
-        return shown | {self._shape.name: self._block(item)} if _in_block(item) else shown
+        return shown | {self._shape.name: masked_names(self._block(item))} if _in_block(item) else shown
 
     def changes(self, old: Item | None, new: Item) -> tuple[PublicChange, ...]:
         """The real values are compared, so a masked one can differ too."""
         if isinstance(old, Tool | None) and isinstance(new, Tool):
-            return _tool_changes(old, new, self._secrets)
+            return tuple(map(with_masked_names, _tool_changes(old, new, self._secrets)))
         changes = _differing(_settings(old) if old else {}, _settings(new))
         if isinstance(old, Agent | None) and isinstance(new, Agent):
             old = old or Agent(new.name, {})
             changes = _differing({"name": old.name}, {"name": new.name}) + changes
             changes += [*self._prompt_changes(old, new), *self._setting_changes(old, new)]
-        return tuple(changes)
+        return tuple(map(with_masked_names, changes))
 
     def _block(self, agent: Agent) -> Any:
         return masked_setting(self._shape, (), _in_block(agent), self._scrubber)

@@ -20,7 +20,7 @@ from controller.planning.testing import tests_of
 from controller.redaction.credentials import masked
 from controller.redaction.looks import telling_spans
 from controller.redaction.prose import credentials_in_prose, masked_prose
-from controller.redaction.scrubbing import Scrubber
+from controller.redaction.scrubbing import Scrubber, masked_names, with_masked_names
 from controller.redaction.spans import RandomLooking, replaced
 
 _LONGEST_REASON = 1500
@@ -94,7 +94,7 @@ def recorded_actions(plan: Plan) -> tuple[PublicAction, ...]:
         # A console edit shows in the tool as a whole, and is not traced to a field.
         origin: Origin = "git" if action.origin == "git" else "unknown"
         lost = (PublicChange(key, value, None, origin) for key, value in fields.items() if value is not None)
-        return replace(shown, changes=tuple(lost))
+        return replace(shown, changes=tuple(map(with_masked_names, lost)))
 
     return tuple(map(whole, plan.actions, redact(plan).actions))
 
@@ -109,7 +109,7 @@ def catalogue_entries(desired: Desired) -> list[CatalogueEntry]:
     entries = []
     for tool in sorted((each.as_called for each in desired.every_tool), key=lambda tool: tool.name):
         fields = tool.tool_type.replace_credentials((), tool.tool_type.described(tool.definition), masked, secret_names)
-        entries.append(CatalogueEntry(fields, tuple(users[tool.name])))
+        entries.append(CatalogueEntry(masked_names(fields), tuple(users[tool.name])))
     for external in sorted(desired.externals, key=lambda each: each.name):
         fields = {"name": external.name, "type": "external", "description": "Another team manages this tool."}
         entries.append(CatalogueEntry(fields, tuple(users[external.name])))
@@ -167,7 +167,10 @@ def _public_change(
         reached = [path, *(path + inner for inner, _ in leaves(before))]
         shared_by = next(filter(None, map(shape.shared.get, reached)), "")
         before, after = (masked_setting(shape, path, side, hidden.from_settings) for side in (before, after))
-    return PublicChange(dotted(change.path), before, after, change.origin, change.form, shared_by, variant, change.path)
+    shown = PublicChange(
+        dotted(change.path), before, after, change.origin, change.form, shared_by, variant, change.path
+    )
+    return shown if change.form == "prompt" else with_masked_names(shown)
 
 
 def _essence(before: Any, after: Any) -> str:
@@ -203,7 +206,7 @@ def masked_prompts(texts: Sequence[str], known: Collection[str], harmless: Harml
 def masked_change(tool_type: Shape, change: Change, secret_names: Collection[str]) -> PublicChange:
     mask = tool_type.replace_credentials
     before, after = (mask(change.path, side, masked, secret_names) for side in (change.before, change.after))
-    return PublicChange(dotted(change.path), before, after, change.origin)
+    return with_masked_names(PublicChange(dotted(change.path), before, after, change.origin))
 
 
 def agent_credentials(head: Head, publish: Publish, harmless: Harmless = NONE_HARMLESS) -> list[str]:

@@ -45,8 +45,8 @@ _URL_IN_TEXT = regex(rf"""://(?:{PLACEHOLDER.pattern}|[^\s"<>])++""")
 _BEFORE_PATH_TOKEN = (
     r"hooks\.slack\.com/(?:services|workflows|triggers)/(?:\w++/){2,3}",
     r"(?:\w++\.)?discord(?:app)?\.com/api/(?:v\d++/)?webhooks/\d++/",
-    r"api\.telegram\.org/bot\d++:",
-    r"hooks\.zapier\.com/hooks/catch/\d++/",
+    r"api\.telegram\.org/(?:file/)?bot\d++:",
+    r"hooks\.zapier\.com/hooks/\w++/\d++/",
     r"hook\.\w++\.make\.com/",
 )
 _PATH_TOKEN = regex(rf"(?:{'|'.join(_BEFORE_PATH_TOKEN)})(?P<token>[\w-]++)", re.IGNORECASE)

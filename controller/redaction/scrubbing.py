@@ -4,8 +4,11 @@ import html
 import json
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
+from controller.model.public import PublicChange
 from controller.model.regex import regex
 from controller.model.values import dotted
 from controller.redaction.credentials import masked
@@ -33,6 +36,26 @@ def scrub_echo(text: str, values: Iterable[str]) -> str:
     """Mask these values in a vendor's message, and whatever else in it looks like a credential."""
     text = Scrubber(values).scrub(text)
     return replaced(text, [*Reader().plain(text), *issued_keys(text)], masked)
+
+
+def masked_names(value: Any) -> Any:
+    """Mask the issued keys that the rules for values leave: those in a mapping's key, a name or a placeholder."""
+    if isinstance(value, dict):
+        shown: dict[str, Any] = {}
+        for key, item in value.items():
+            name = masked_names(key)
+            shown[f"{name} {len(shown) + 1}" if name in shown else name] = masked_names(item)
+        return shown
+    if isinstance(value, list):
+        return list(map(masked_names, value))
+    keys = list(issued_keys(value)) if isinstance(value, str) else []
+    return replaced(value, keys, masked) if keys else value
+
+
+def with_masked_names(change: PublicChange) -> PublicChange:
+    """Return a change whose values are masked already, with `masked_names` applied to them and to its path."""
+    path, before, after, *steps = masked_names([change.path, change.before, change.after, *change.steps])
+    return replace(change, path=path, before=before, after=after, steps=tuple(steps))
 
 
 def _pieces(form: str) -> list[str]:

@@ -19,6 +19,7 @@ from controller.model.regex import regex
 from controller.model.values import Definition, as_text
 from controller.redaction.credentials import masked
 from controller.redaction.names import reads_as_secret_name
+from controller.redaction.scrubbing import masked_names
 from controller.runner.expectations import request_differences
 from controller.runner.values import (
     CannotRun,
@@ -74,7 +75,8 @@ class ApiRun:
             real = reduce(lambda partly, auth: signed(partly, auth, MASK), self._auths, request)
             trial = replace(trial, differences=tuple(request_differences(expected, real, shown)))
         unfilled = tuple(
-            f"{{{{{name}}}}} has no value; give it under a case's 'variables'" for name in renderer.unfilled
+            f"{{{{{name}}}}} has no value; give it under a case's 'variables'"
+            for name in dict.fromkeys(map(masked_names, renderer.unfilled))
         )
         if sender is None:
             trial = replace(trial, warnings=unfilled)

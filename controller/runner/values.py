@@ -12,6 +12,7 @@ from controller.model.errors import ToolsyncError
 from controller.model.public import MASK, Difference, Frame, Request, Trial
 from controller.model.values import as_text
 from controller.redaction.credentials import credentials_in, in_data, masked_unless_random
+from controller.redaction.looks import issued_keys
 from controller.redaction.names import is_literal, is_sensitive_name
 from controller.redaction.scrubbing import Scrubber
 from controller.redaction.spans import RandomLooking, Unparsed
@@ -102,6 +103,8 @@ def request_credentials(request: Request, shown: Request) -> list[str]:
     """Return the real values of what is masked in `shown`, so that they can be removed from a server's answer."""
     found = named_credentials("url", request.url) + named_credentials("requestBody", request.body)
     for name, text in request.headers.items():
+        if any(issued_keys(name)):
+            found.append(name)
         if MASK in shown.headers.get(name, "") and (is_sensitive_name(name) or len(text) >= _SHORTEST_SUSPECT):
             found.append(text)
     return found

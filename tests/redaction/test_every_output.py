@@ -241,6 +241,30 @@ def test_a_prompt_hides_what_a_tool_hides(request, platform):
     assert "seems to hold a credential" in pulled
 
 
+@pytest.mark.parametrize("platform", ["world", "elevenlabs"])
+def test_an_issued_key_is_masked_where_a_name_belongs(request, platform):
+    world, key = request.getfixturevalue(platform), "sk_" + "live_" + "4eC39HqLyjWD"
+    world.configure(prune=True, maxDeletes=1, failOn=False)
+    world.console.add_agent("Support")
+    shown = []
+    for names in ([f"{key}a", f"{key}b"], [f"{key}a", f"{key}c"], []):
+        given = dict.fromkeys(names, "x")
+        variables = {"dynamic_variables": {"dynamic_variable_placeholders": given}}
+        block = {"atoms": {"defaultVariables": given}, "elevenlabs": {"conversation_config": {"agent": variables}}}
+        tools = [api_tool("a", headers=given, **posting({"to": given, "note": f"{{{{{key}}}}}"}))] if names else []
+        world.declare(*tools, agent("Support", **block))
+        world.commit()
+        if len(shown) == 1:
+            shown += [world.run(command, name) for command in ("show", "log") for name in ("a", "Support")]
+            shown += [world.run("test", "a"), world.run("plan", "--format", "markdown"), world.plan()]
+        shown.append(world.run("apply", "--yes"))
+        assert shown[-1].status == 0, shown[-1].text
+    record = "".join(path.read_text() for path in world.root.glob(".toolsync/history/*/*.json"))
+    for text in (record, *(each.text for each in shown)):
+        assert (key[-12:] in text, "masked" in text) == (False, True), text
+    assert "(masked) 2" in record
+
+
 def test_editors_know_plain_values(capsys):
     assert main.run(["schema", "--config"]) == 0
     assert "plainValues" in json.loads(capsys.readouterr().out)["properties"]

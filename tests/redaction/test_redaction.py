@@ -21,6 +21,8 @@ POSITIONS = [
     {"url": "https://hooks.slack.com/workflows/T01/A02/03/HIDE"},
     {"url": "https://discord.com/api/v10/webhooks/12/a-HIDE?wait=true"},
     {"url": "https://api.telegram.org/bot12:a_HIDE/sendMessage"},
+    {"url": "https://api.telegram.org/file/bot12:a_HIDE/photo.jpg"},
+    {"url": "https://hooks.zapier.com/hooks/standard/12/HIDE/"},
     {"url": "https://hooks.zapier.com/hooks/catch/12/HIDE/"},
     {"requestBody": '{"callback": "https://hook.eu1.make.com/HIDE"}'},
     {"queryParams": [{"key": "token", "value": "HIDE"}]},
