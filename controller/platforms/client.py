@@ -122,6 +122,10 @@ class Agents(ABC):
         """Make an agent with neither instructions nor tools. Needed only on a platform that `creates_agents`."""
         raise PlatformError("toolsync never creates an agent on this platform")
 
+    def share(self, row: AgentRow) -> None:
+        """Let the whole account see an agent, on a platform that shows a new one only to the key's user."""
+        return
+
     def labels(self, agent: RemoteAgent) -> Mapping[str, str]:
         """Return the labels of the live branch's recent revisions by their ids, newest first."""
         return {}

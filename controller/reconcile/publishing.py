@@ -79,10 +79,15 @@ class AgentWriter:
         row = replace(action.agent.row, id=run.created.get(action.key, action.agent.row.id))
         self._run = run
         self._action = action
-        self._publisher = run.account.client.agents.publisher(row, settings=bool(action.settings))
+        self._agents, self._row = run.account.client.agents, row
+        self._publisher = self._agents.publisher(row, settings=bool(action.settings))
         self._tested: Head | None = None  # the head that the tests passed on top of
 
     def write(self) -> None:
+        # A run with a teammate's key would create an agent that it cannot see again. The run that made an empty one
+        # may have ended before this step, so every fill starts with it.
+        if self._action.head.is_bare and self._run.snapshot.environment.create_agents:
+            self._run.retrying(self._share)
         if self._action.verb == "create":
             made = self._run.retrying(self._publisher.read)
             self._action = replace(self._action, agent=made, head=made.head or self._action.head)
@@ -93,6 +98,10 @@ class AgentWriter:
             raise UnexpectedAnswer(f"the platform accepted the write, but the agent does not show it in {some(parts)}")
         if unmet := self._unmet(live.settings):
             raise NotShown(f"the platform accepted the write, but {not_as_declared(unmet)}", live.revision_id)
+
+    def _share(self) -> None:
+        self._run.source.confirm()
+        self._agents.share(self._row)
 
     def _differences(self, settings: Definition) -> list[SettingChange]:
         owned = self._action.settings

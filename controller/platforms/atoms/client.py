@@ -1,11 +1,10 @@
 """The calls to Atoms' tool library and vault, and the client that joins them with those to its agents."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from controller.http.api import Api, Connection, need, segment, timestamp
-from controller.model.errors import Blocked, Rejected, Unavailable, UnexpectedAnswer, UnknownOutcome
+from controller.model.errors import Blocked, PlatformError, Rejected, UnexpectedAnswer, UnknownOutcome
 from controller.model.observed import AgentRow, Head, RemoteAgent, RemoteTool
 from controller.model.plan import Write
 from controller.model.values import Definition, dig, without_nulls
@@ -66,10 +65,16 @@ class AtomsAgents(Agents):
         made = self._api.call("POST", "/agent", {"name": name, "workflowType": "single_prompt"}, once=True).get("data")
         if not isinstance(made, str):
             raise UnknownOutcome("the platform's answer does not show the new agent")
-        # Otherwise only this key's user sees it, and a run with a teammate's key would create it again.
-        with suppress(Rejected, Unavailable):
-            self._api.call("PATCH", f"/agent/{segment(made)}", {"visibleToEveryone": True}, once=True)
         return AgentRow(made, name, "single_prompt")
+
+    def share(self, row: AgentRow) -> None:
+        path = f"/agent/{segment(row.id)}"
+        try:
+            self._api.call("PATCH", path, {"visibleToEveryone": True}, once=True)
+        except Rejected as error:
+            if not dig(self._api.call("GET", path), "data", "visibleToEveryone"):
+                remedy = "only this key's user sees the agent, so make it visible to everyone in the console"
+                raise PlatformError(f"{error}; {remedy}") from None
 
     def labels(self, agent: RemoteAgent) -> Mapping[str, str]:
         return self._reader.labels(agent)

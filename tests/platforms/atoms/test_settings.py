@@ -5,6 +5,7 @@ import pytest
 from controller.model.values import map_leaves
 from controller.platforms.atoms.settings import SETTINGS
 from controller.sandbox.atoms.settings import DEFAULTS
+from controller.sandbox.faults import Fault
 from tests.support.world import client_tool
 
 TRANSFER = {"type": "transfer_call", "name": "human", "description": "Old.", "transferNumber": "+471"}
@@ -83,3 +84,27 @@ def test_a_leftover_of_two_edits_is_taken_up_unless_one_covers_a_setting(
     declare(world, firstMessage="Hi.")
     assert world.apply().status == status
     assert world.console.live(support).tool_refs == held
+
+
+def is_shared(world):
+    return world.platform.agents[world.console.agent_id("Support")].details.get("visibleToEveryone", False)
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"),
+    [({"drop": True}, 0), ({"status": 400, "lands": True}, 0), ({"status": 400}, 1), ({"status": 503, "times": 5}, 1)],
+)
+def test_a_new_agent_is_filled_only_once_everyone_sees_it(world, fault, status):
+    world.configure(createAgents=True)
+    world.declare({"kind": "Agent", "name": "Support", "prompt": "Be kind."})
+    world.sandbox.inject(Fault("PATCH", "^/agent/", **fault))
+    assert (world.apply().status, is_shared(world)) == (status, not status)
+    assert (world.apply().status, is_shared(world)) == (0, True)
+
+
+@pytest.mark.parametrize(("creates", "prompt", "shared"), [(True, "", True), (True, "Old.", False), (False, "", False)])
+def test_only_an_agent_that_a_run_may_have_left_empty_is_made_visible(world, creates, prompt, shared):
+    world.configure(createAgents=creates)
+    world.console.add_agent("Support", prompt=prompt)
+    world.declare({"kind": "Agent", "name": "Support", "prompt": "Be kind."})
+    assert (world.apply().status, is_shared(world)) == (0, shared)
