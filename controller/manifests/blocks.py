@@ -57,6 +57,8 @@ def read_as_written(document: Document, platform: Platform, shape: SettingsShape
             value = typed(node)
             if isinstance(value, str):
                 return str(value)
+            if value is None and isinstance(path[-1], int):
+                refuse(document.at(name, *path), "an item of this list is empty or null", "write it, or remove it")
             if misread_number(node) is not None:
                 refuse(document.at(name, *path), *MISREAD_NUMBER)
             return value

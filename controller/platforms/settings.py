@@ -1,13 +1,13 @@
 """Finds the credentials in a vendor's own settings, and lets a kind of the library be passed through as those are."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
 from controller.model.links import Link
 from controller.model.settings import Places, SettingsShape, is_key
 from controller.model.shapes import Replace
-from controller.model.values import Definition, FieldPath, comparable, is_blank
+from controller.model.values import EMPTY, Definition, FieldPath, comparable, dotted, is_blank
 from controller.redaction.credentials import (
     credentials_in,
     evident_credentials,
@@ -33,6 +33,11 @@ class Settings(SettingsShape):
     """What is masked whole."""
     names: ClassVar[Places] = Places()
     """Where a request's data gives the name of a variable, and not its value."""
+    outline: ClassVar[Definition] = {}
+    """The mappings and lists that a body is built of, nested as they are there. The key * stands for any other."""
+
+    def faults(self, declared: Definition) -> Iterator[tuple[FieldPath, str, str]]:
+        return _misshapen(declared, self.outline, ())
 
     def stays_whole(self, path: FieldPath, value: Definition) -> bool:
         return bool(self.requests.around(path) and label_of(value))
@@ -116,6 +121,18 @@ class PassedThrough(ToolType):
     ) -> Any:
         shown = self.body.showing(self.harmless).replace_credentials(path, value, replace)
         return shown | {"name": value["name"]} if not path and "name" in value else shown
+
+
+def _misshapen(value: Any, form: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str, str]]:
+    if value in EMPTY:
+        return
+    if not isinstance(value, type(form)):
+        noun = "mapping" if isinstance(form, dict) else "list"
+        yield path, f"'{dotted(path)}' must be a {noun}", "write it as one, or remove it"
+    elif form:
+        for key, item in value.items():
+            if (inner := form.get(key, form.get("*"))) is not None:
+                yield from _misshapen(item, inner, (*path, key))
 
 
 def _without_blanks(value: Any) -> Any:

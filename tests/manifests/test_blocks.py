@@ -27,6 +27,9 @@ def _on_elevenlabs(project):
         (in_prompt("custom_llm: {api_key: {secret_id: {secret: K}}}"), "in place of the mapping"),
         ("elevenlabs: {conversation_config.tts.speed: 1}", "nest its parts"),
         ("elevenlabs: {conversation_config: {tts.speed: 1}}", "nest its parts"),
+        ("elevenlabs: {tags: [a, null]}", "an item of this list is empty or null"),
+        ("elevenlabs: {tags: a}", "'tags' must be a list"),
+        ("elevenlabs: {conversation_config: {tts: [a]}}", "'conversation_config.tts' must be a mapping"),
         ("elevenlab: {tags: [a]}", "did you mean 'elevenlabs'?"),
         ("Atoms: {firstMessage: Hi}", "did you mean 'atoms'?"),
         ("conversation_config: {tts: {speed: 1}}", "move it under 'atoms' or 'elevenlabs'"),
@@ -38,6 +41,11 @@ def test_a_slip_is_one_error_that_says_what_to_write(errors, text, remedy):
     (error,) = errors(AGENT + text)
     assert error.startswith("a.yaml:3: ")
     assert remedy in error
+
+
+def test_an_empty_item_of_a_tests_list_is_an_error_on_its_line(errors):
+    (error,) = errors("kind: Test\nname: t\nelevenlabs:\n  success_conditions:\n    - Fine.\n    -\n")
+    assert error.startswith("a.yaml:6: an item of this list is empty")
 
 
 def test_the_keys_of_a_collection_are_the_users(load):

@@ -21,6 +21,13 @@ class _Body(Settings):
         }
     )
     requests = Places(["dynamic_variables", "**.headers", "**.params_as_json", "**.body"])
+    outline: ClassVar = {
+        **{key: [] for key in ("chat_history", "success_examples", "failure_examples", "success_conditions")},
+        "dynamic_variables": {},
+        "tool_call_parameters": {"parameters": [], "referenced_tool": {}},
+        "tool_mock_config": {"mocked_tool_ids": []},
+        "tool_mock_overrides": {"*": []},
+    }
 
     def stays_whole(self, path: FieldPath, value: Definition) -> bool:
         return _checks_credential(value) or super().stays_whole(path, value)

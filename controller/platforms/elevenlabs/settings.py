@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from controller.model.desired import MAIN_LIST, TEST_REFS, prompt_path
 from controller.model.observed import Head, Reference, Scope
@@ -19,6 +19,7 @@ PROCEDURE = "a procedure"
 _TEXT_KEYS = ("prompt", "additional_prompt", "content")
 _MAIN = "conversation_config.agent.prompt"
 _ALL_BRANCHES = "all branches"
+_ENTRIES: Definition = {"*": {}}
 _OF_THE_SERVER = (
     "agent_id",
     "version_id",
@@ -110,6 +111,26 @@ class _AgentSettings(Settings):
     )
     secret = Places(["**.shareable_token", "**.custom_llm.api_key", "**.post_dial_digits.value"])
     names = Places(["**.variable_name", "**.env_var_label"])
+    outline: ClassVar = {
+        "conversation_config": {
+            **{key: {} for key in ("asr", "turn", "tts", "conversation", "vad")},
+            "language_presets": _ENTRIES,
+            "agent": {
+                "dynamic_variables": {"dynamic_variable_placeholders": {}},
+                "prompt": {
+                    **{key: [] for key in ("knowledge_base", "mcp_server_ids", "native_mcp_server_ids")},
+                    **{"built_in_tools": _ENTRIES, "custom_llm": {"request_headers": {}}, "rag": {}},
+                },
+            },
+        },
+        "platform_settings": {
+            **{key: {} for key in ("widget", "overrides", "workspace_overrides", "guardrails")},
+            **{key: {} for key in ("auth", "call_limits", "privacy")},
+            **{"evaluation": {"criteria": []}, "data_collection": _ENTRIES},
+        },
+        "workflow": {"nodes": _ENTRIES, "edges": _ENTRIES},
+        "tags": [],
+    }
 
     def overlaid(self, declared: Definition, live: Definition) -> tuple[Definition, list[SettingChange]]:
         # A workflow is replaced whole, so it is cleared by an empty one.
