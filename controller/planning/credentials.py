@@ -47,9 +47,9 @@ def lost_credentials(plan: Plan, situation: Situation) -> Iterator[Advice]:
 
 
 def _declares(shape: ToolShape, form: Definition, change: Change) -> bool:
-    """Tell whether a past version had a value in the credential's place, which may be a part of a url or a body."""
+    """Tell whether a past version had a value in the credential's place, which may be a part of a text or a list."""
     value = value_at(shape, form, change.path)
-    if len(change.path) > 1:
+    if len(change.path) > 1 and shape.credentials(change.before, change.path) == [str(change.before)]:
         return value not in EMPTY
     return credential_count(shape, change.path, value) > credential_count(shape, change.path, change.after)
 

@@ -103,6 +103,18 @@ def test_a_lost_answer_makes_no_second_test(world, route):
     assert len(world.console.tests()) == 1
 
 
+def test_a_commit_that_declares_the_rest_of_a_list_or_a_text_does_not_declare_a_credential_in_it(world):
+    def checks(*names):
+        rows = [{"path": name, "eval": {"type": "exact", "expected_value": "hunter2"}} for name in names]
+        return {"type": "tool", "tool_call_parameters": {"parameters": rows}}
+
+    world.console.add_test({"name": "asks", **checks("body.order", "body.password")})
+    world.console.add_tool(webhook_config("a", {"url": "https://api.example.com/a?api_key=hunter2"}))
+    world.declare(a_test(body=checks("body.order")), webhook_config("a"))
+    world.commit()
+    assert [each["blockedBy"] for each in world.plan().json["actions"]] == [["credential-lost"]] * 2
+
+
 def test_a_tests_credential_reaches_no_output(world, monkeypatch):
     monkeypatch.setenv("TOOLSYNC_VAR_key", CREDENTIAL)
     result = deploy(world, a_test(body={"success_condition": "Fine.", "dynamic_variables": {"token": "${key}"}}))
