@@ -12,6 +12,8 @@ from controller.model.regex import regex
 from controller.model.values import Definition
 
 _FILE_NAME = regex(r".{1,200}\.\w{1,10}")
+# A lone word that no one means as a prompt or as code, even if no file has that name.
+_EVIDENT_FILE_NAME = regex(r"(?i)[\w./\\-]+\.(?:md|mdx|markdown|txt|prompt|j2|jinja2?|py|[cm]?js|ts)")
 
 
 @frozen()
@@ -62,14 +64,16 @@ def stays_in_project(path: str) -> bool:
 
 def refuse_file_name(manifest: Document, text: str, tree: SourceTree, *place: str) -> None:
     """Raise InvalidInput if the text at `place` only names a file, which the key that ends in `File` is for."""
-    given = text.strip()
+    given, key = text.strip(), place[-1]
     if not _FILE_NAME.fullmatch(given):
         return
     for path in dict.fromkeys((path_beside(manifest, given, *place), posixpath.normpath(given.replace("\\", "/")))):
         if stays_in_project(path) and has_file(tree, path):
-            key = place[-1]
             cause = f"'{key}' names the file {path}, so that name would go live and not the file's text"
             refuse(manifest.at(*place), cause, f"write '{key}File' in its place")
+    if _EVIDENT_FILE_NAME.fullmatch(given):
+        cause = f"'{key}' is only the name of a file, so that name would go live, and there is no file {given}"
+        refuse(manifest.at(*place), cause, f"write '{key}File' in its place, with the path relative to this manifest")
 
 
 def has_file(tree: SourceTree, path: str) -> bool:

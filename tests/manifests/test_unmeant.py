@@ -48,13 +48,24 @@ def test_a_key_needs_its_colon_in_the_configuration(project, errors):
         (CODE + "code: x.js", "code"),
     ],
 )
-def test_a_file_name_in_place_of_text(project, load, errors, text, key):
-    load(text)
+def test_a_file_name_in_place_of_text(project, errors, text, key):
     project.write("tools.d/my file.md", "Help.")
     project.write("tools.d/x.js", "return 1;")
     (error,) = errors(text)
     assert f"'{key}' names the file tools.d/" in error
     assert f"write '{key}File'" in error
+
+
+@pytest.mark.parametrize("text", [AGENT + "prompt: suport.md", AGENT + "prompt: ../A.TXT", CODE + "code: lib/x.js"])
+def test_the_name_of_a_missing_file_in_place_of_text(errors, text):
+    (error,) = errors(text)
+    assert f"that name would go live, and there is no file {text.split()[-1]}" in error
+
+
+@pytest.mark.parametrize("prompt", ["Follow policy.md", "example.com", "Help."])
+def test_a_prompt_that_only_ends_like_a_file_name_is_text(load, prompt):
+    (agent,) = load(f"{AGENT}prompt: {prompt}").agents
+    assert [each.text for each in agent.prompts.values()] == [prompt]
 
 
 @pytest.mark.parametrize(
