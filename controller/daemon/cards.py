@@ -59,10 +59,13 @@ def card_of(action: PublicAction, most_characters: int, *, uncommitted: bool) ->
     return Card(replace(action, changes=()), state_of(action), tuple(found), fields, cut)
 
 
+def replaces_console_work(action: PublicAction) -> bool:
+    return action.origin == "console" and all(change.origin != "git" for change in action.changes)
+
+
 def state_of(action: PublicAction) -> str:
-    is_undoing = action.origin == "console" and all(change.origin != "git" for change in action.changes)
-    if is_undoing and action.status == "done":
-        return "reverted"
+    if action.status == "done" and action.action == "update" and replaces_console_work(action):
+        return "overwritten"
     verb, past = ("remove", "removed") if action.duplicate else (action.action, PAST[action.action])
     state = {"done": past, "pending": f"to {verb}"}.get(action.status, f"{verb} {action.status}")
     return f"copy: {state}" if action.duplicate else state

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from controller.daemon.cards import Card, card_of, state_of
+from controller.daemon.cards import Card, card_of, replaces_console_work, state_of
 from controller.daemon.passes import Result, by_urgency, result_of
 from controller.daemon.uncommitted import without_blame
 from controller.model.frozen import frozen
@@ -54,6 +54,7 @@ class Outline:
     deployment: Deployment  # without its actions
     is_whole: bool
     words: str  # all that a filter can find it by
+    written: frozenset[tuple[str, ...]]
 
 
 @lru_cache(2048)
@@ -61,7 +62,16 @@ def _outline(entry: Entry) -> Outline | None:
     if (found := entry.read()) is None:
         return None
     words = "\n".join([_heading(found), *map(_words, found.actions)])
-    return Outline(entry, replace(found, actions=()), found.is_whole, words)
+    return Outline(entry, replace(found, actions=()), found.is_whole, words, frozenset(_written(found)))
+
+
+def _written(deployment: Deployment) -> Iterator[tuple[str, ...]]:
+    """Yield what a deploy wrote. A tool is declared whole, and an agent or a test path by path."""
+    for action in deployment.actions:
+        if action.status == "done" and action.kind == "tool":
+            yield action.kind, action.name
+        elif action.status == "done":
+            yield from ((action.kind, action.name, change.path) for change in action.changes)
 
 
 def outlines(entries: Sequence[Entry]) -> list[Outline]:
@@ -70,12 +80,15 @@ def outlines(entries: Sequence[Entry]) -> list[Outline]:
 
 def deploys(record: Sequence[Outline], wanted: str) -> Iterator[Event]:
     """Yield the deploys that a filter finds, newest first."""
-    for each, older in zip(record, [*record[1:], None], strict=False):
+    for place, (each, older) in enumerate(zip(record, [*record[1:], None], strict=False), 1):
         if wanted in each.words:
             now, then = each.deployment, older.deployment if older and older.is_whole else None
             # Where a commit was wholly live already, a write that it asks for undoes someone else's.
             again = then and now.commit and then.commit == now.commit and not (now.uncommitted or then.uncommitted)
             if event := _deploy(each.entry, wanted, bool(again)):
+                # Git cannot tell an edit of a deployed value from one that was made before the first deploy.
+                if event.label == "overwrote" and not each.written.difference(*(one.written for one in record[place:])):
+                    event = replace(event, label="reverted")
                 yield event
 
 
@@ -88,8 +101,8 @@ def _deploy(entry: Entry, wanted: str, again: bool) -> Event | None:
     result = result_of({each.status for each in actions} - {"pending"}) if found.finished else "failed"
     text = " ".join([*([summary(plan)] if found.finished else []), *deploy_remarks(found)])
     event = event_of(replace(found, actions=actions), result, text, wanted)
-    if result == "applied" and (again or all(state_of(each) == "reverted" for each in actions)):
-        return replace(event, label="reverted")
+    if result == "applied" and (again or all(map(replaces_console_work, actions))):
+        return replace(event, label="reverted" if again else "overwrote")
     return event if found.finished else replace(event, label="cut off")
 
 

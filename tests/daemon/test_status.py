@@ -69,10 +69,27 @@ def test_the_history_outlasts_failures_and_a_restart_and_tells_a_revert_from_a_d
     assert (status["commit"], status["liveCommit"], status["since"]) == (broken, commit, since)
     assert [(each["reverted"], each["actions"][0]["state"]) for each in status["history"][1:]] == [
         (True, "created"),
-        (True, "reverted"),
+        (True, "overwritten"),
         (False, "created"),
     ]
     assert (status["history"][-1]["subject"], status["history"][-1]["author"]) == ("Add a", "Test")
+
+
+def test_only_what_was_deployed_before_is_reverted(world, start):
+    tool = world.console.add_tool(client_tool("a", description="Made in the console."))
+    world.console.add_agent("Support", prompt="Typed.")
+    daemon = start()
+    for manifests in ([], [agent("Support", "a")], [agent("Support", "a", prompt="Declared.")], None):
+        if manifests is None:
+            world.console.edit_tool(tool, description="Typed.")
+        else:
+            world.declare(client_tool("a"), *manifests)
+        world.commit()
+        assert daemon.tick() == "applied"
+    events = daemon.board.history(daemon.board.record())[0]
+    assert [each.label for each in reversed(events)] == ["overwrote", "applied", "overwrote", "reverted"]
+    page = Page(daemon.board).render("nonce", None)
+    assert (page.count("Replaced what was made in the console"), page.count("Undid a console edit")) == (2, 1)
 
 
 def test_the_platforms_note_outlasts_the_pass_that_wrote(kore, tmp_path):
