@@ -43,6 +43,7 @@ class Status:
     recent: tuple[PassSummary, ...] = ()
     passes: int = 0
     since: datetime | None = None  # when the verdict became what it is
+    maybe_longer: bool = False  # the first pass found it so, and nobody watched before that
     settled: PassRecord | None = None  # the last pass that left no difference
 
     def document(self) -> dict[str, Any]:
@@ -72,6 +73,7 @@ class Status:
             "uncommitted": list(self.last.uncommitted) if self.last else [],
             "suspended": bool(self.last and self.last.suspended),
             "since": self.since.isoformat() if self.since else None,
+            "maybeLonger": self.maybe_longer,
         }
 
 
@@ -103,6 +105,7 @@ class StatusBoard:
             recent=(entry, *earlier[: _PASSES_KEPT - 1]),
             passes=old.passes + 1,
             since=old.since if holds else record.started_at,
+            maybe_longer=old.maybe_longer if holds else not old.last and record.result != "applied",
             settled=record if record.result in ("in_sync", "applied") else old.settled,
         )
 

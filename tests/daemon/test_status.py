@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -90,6 +91,20 @@ def test_only_what_was_deployed_before_is_reverted(world, start):
     assert [each.label for each in reversed(events)] == ["overwrote", "applied", "overwrote", "reverted"]
     page = Page(daemon.board).render("nonce", None)
     assert (page.count("Replaced what was made in the console"), page.count("Undid a console edit")) == (2, 1)
+
+
+def test_a_verdict_that_the_daemon_starts_with_may_be_older(world, start):
+    def since_after_a_pass(daemon):
+        daemon.tick()
+        return re.search('id="since"><dt>(.*?)<', Page(daemon.board).render("nonce", None))[1]
+
+    world.declare(client_tool("a"))
+    first, restarted = start(), start()
+    said = [since_after_a_pass(each) for each in (first, first, restarted, restarted)]
+    assert said == ["In sync since"] * 2 + ["In sync at least since"] * 2
+    assert restarted.board.document()["maybeLonger"]
+    world.write("tools.d/all.yaml", "{")
+    assert since_after_a_pass(restarted) == "Failing since"
 
 
 def test_the_platforms_note_outlasts_the_pass_that_wrote(kore, tmp_path):
