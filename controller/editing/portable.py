@@ -5,7 +5,9 @@ The platform proposes the manifest. Only what the loader translates back to the 
 
 import json
 from collections.abc import Collection, Mapping
+from copy import deepcopy
 from dataclasses import replace
+from functools import reduce
 from itertools import combinations
 from typing import Any
 
@@ -55,7 +57,7 @@ def adopted_manifest(
 
 def portable_manifest(manifest: Definition, remote: RemoteTool, declared: Declared, drafter: Drafter) -> Definition:
     """Return the portable form of a drafted manifest if that is the same tool, and otherwise the manifest itself."""
-    proposal = _proposal(manifest, {}, declared, drafter)
+    proposal = _proposal(manifest, {}, remote, declared, drafter)
     document = drafted_document(proposal) if proposal else None
     tool = declared.read(document) if document else None
     if not (proposal and isinstance(tool, Tool)):
@@ -64,15 +66,23 @@ def portable_manifest(manifest: Definition, remote: RemoteTool, declared: Declar
     is_same = not differing_fields(drafter.as_stored(tool), remote) and len(tool.ignore) == len(
         manifest.get("ignore", ())
     )
-    # A vendor's new switch starts out off, in every tool, which must not be the end of the portable form.
     unknown = Pullable.of(remote.tool_type).fields_to_adopt(remote.definition)
-    is_whole = all(path in tool.extra or value is False for path, value in unknown.items())
-    return proposal if is_same and is_whole else manifest
+    return proposal if is_same and unknown.keys() <= tool.extra.keys() else manifest
 
 
-def _proposal(manifest: Definition, like: Mapping[str, Any], declared: Declared, drafter: Drafter) -> Definition | None:
-    proposal = platform_of(declared.environment).portable(manifest, like)
-    return drafter.as_declared(API_CALL, proposal) if proposal else None
+def _proposal(
+    manifest: Definition, like: Mapping[str, Any], remote: RemoteTool, declared: Declared, drafter: Drafter
+) -> Definition | None:
+    platform = platform_of(declared.environment)
+    proposal = deepcopy(platform.portable(manifest, like))
+    if not proposal:
+        return None
+    # A vendor's new switch starts out off, in every tool, which must not be the end of the portable form.
+    for path, value in Pullable.of(remote.tool_type).fields_to_adopt(remote.definition).items():
+        if value is False and all(isinstance(step, str) for step in path):
+            *steps, key = (platform.name, *map(str, path))
+            reduce(lambda holder, step: holder.setdefault(step, {}), steps, proposal)[key] = False
+    return drafter.as_declared(API_CALL, proposal)
 
 
 def tool_edit(manifest: Manifest[Tool], remote: RemoteTool, declared: Declared, drafter: Drafter) -> ToolEdit:
@@ -109,8 +119,11 @@ class PortableEdit(ToolEdit):
         return _differences(*(tool.tool_type.replace_credentials((), form, masked) for form in forms)) <= {("name",)}
 
     def _propose(self, definition: Definition) -> Definition | None:
-        draft = self._drafter.draft(replace(self.remote, definition=definition))
-        return _proposal(draft.manifest(self.tool.name), self._given, self.declared, self._drafter) if draft else None
+        tool = replace(self.remote, definition=definition)
+        draft = self._drafter.draft(tool)
+        if draft is None:
+            return None
+        return _proposal(draft.manifest(self.tool.name), self._given, tool, self.declared, self._drafter)
 
     def _search(self, old: Definition, new: Definition) -> None:
         """Make the smallest changes first: those that keep the manifest's own spelling, then those that do not."""

@@ -203,6 +203,24 @@ def test_a_console_edit_is_taken_into_the_vendors_form(elevenlabs, suffix):
     assert file.read_text() == text.replace(URL, f"{URL}/v2").replace("Ask for it.", "How many.")
 
 
+def test_an_unknown_switch_that_is_off_is_adopted_and_goes_with_its_parameter(elevenlabs):
+    api = {"novel": False, **query(q=asked(novel=False), r=asked(novel=False))}
+    in_a_list = [{"dynamic_variable": "a", "value_path": "b", "novel": False}]
+    elevenlabs.console.add_tool(webhook(api=api))
+    elevenlabs.console.add_tool(webhook("listed", assignments=in_a_list))
+    pull(elevenlabs)
+    assert (pulled(elevenlabs)["type"], pulled(elevenlabs, "listed")["assignments"]) == ("api_call", in_a_list)
+    elevenlabs.console.delete_tool(elevenlabs.tool_id("orders"))
+    assert elevenlabs.apply().status == 0
+    request = elevenlabs.definition("orders")["api_schema"]
+    assert (request["novel"], request["query_params_schema"]["properties"]["q"]["novel"]) == (False, False)
+    for api in ({"query_params_schema": None}, query(r=asked(novel=False))):
+        elevenlabs.console.edit_tool("orders", api_schema=api)
+    pull(elevenlabs)
+    kept = {"novel": False, "query_params_schema": {"properties": {"r": {"novel": False}}}}
+    assert (pulled(elevenlabs)["elevenlabs"], elevenlabs.plan().actions) == ({"api_schema": kept}, [])
+
+
 def test_a_declared_field_that_toolsync_does_not_know_follows_the_console(elevenlabs):
     elevenlabs.declare(webhook(api={"novel": "a"}, large_result_handling={"enabled": True}))
     elevenlabs.apply()
