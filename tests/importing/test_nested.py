@@ -239,3 +239,13 @@ def test_the_remedy_for_a_body_that_the_vendor_cannot_send_works(world):
     keys = [re.search(pattern, result.out)[1] for pattern in ("write '(requestBody: null)'", "`(from: .*)`")]
     world.write("tools.d/call.yaml", "\n".join(["name: call", *keys]))
     assert live_body(world) is None
+
+
+def test_an_array_in_a_form_takes_one_item(world):
+    form = operation(body=record("tags", tags=TAGS), media="application/x-www-form-urlencoded")
+    world.write("shop.yaml", json.dumps(spec({"/a": {"post": form}})))
+    choose(world, fixed={"tags": ["a", "b", "c"]})
+    error, _ = world.run("validate").err.splitlines()
+    assert "the array 'tags' is in a form body, where it can have only one item; give it one" in error
+    choose(world, fixed={"tags": ["a"]})
+    assert request(world)["body"] == "tags=a"

@@ -225,7 +225,11 @@ class _Translator:
     def _pairs(self, pairs: Iterable[tuple[FieldPath, str, Any]]) -> dict[str, _Slot]:
         slots: dict[str, _Slot] = {}
         for place, key, value in pairs:
-            if key in slots:
+            if key in slots and self._derived:
+                # A query's items are one list by now. The vendor does not say how it would put those of a form.
+                cause = f"the array {quoted(key)} is in a form body, where it can have only one item"
+                self._refuse(place, cause, "give it one")
+            elif key in slots:
                 self._refuse(place, f"the key {quoted(key)} cannot be sent twice", "keep one")
             else:
                 slots[key] = self._slot(place, key, value)
