@@ -9,10 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from controller.documents.variables import STAND_IN
 from controller.editing.blocks import with_variables
 from controller.editing.imports import Importer
-from controller.editing.offers import Offer, VendorExport, offered
+from controller.editing.offers import LITERAL_ID, Offer, VendorExport, literal_ids, offered
 from controller.importing.candidates import Candidate
 from controller.importing.formats import Format, recognize
 from controller.importing.spec import Refused
@@ -21,7 +20,7 @@ from controller.model.environment import Config
 from controller.model.errors import InvalidInput
 from controller.model.links import Directory, KeyLink, Link, links_in
 from controller.model.settings import SettingsShape
-from controller.model.values import Definition, as_mapping, dig, dotted, leaves
+from controller.model.values import Definition, as_mapping, dig, dotted
 from controller.platforms import every_platform
 from controller.platforms.base import Platform
 from controller.platforms.files import Exported, Index
@@ -29,7 +28,6 @@ from controller.platforms.settings import PassedThrough
 from controller.sources.directory import Directory as Folder
 
 _PULL = "adopt it with `toolsync pull --settings`"
-_LITERAL = "the id {} stays literal, at {}; it may hold in one account only"
 
 
 def cli_folder(path: Path, data: Any) -> tuple[Format, Path] | None:
@@ -113,7 +111,7 @@ class CliExport:
         self._variables = importer.variables_for(self._tools.tools, blocks=blocks)
 
     def offers(self) -> list[Offer]:
-        offers = [replace(each, candidate=partial(self._tool, each)) for each in self._tools.offers(self._variables)]
+        offers = self._tools.offers(self._variables)
         for tool_id in dict.fromkeys(each for item in self._others for each in self._nameless(item)):
             warning = "no index names this tool, so it stays an id, which holds in one account; `pull` can declare it"
             offers.append(offered(Candidate(tool_id, {"id": tool_id, "external": True}, warnings=[warning])))
@@ -121,10 +119,6 @@ class CliExport:
             if kind != "tool" or all(each.reason for each in same):
                 offers.append(Offer(name, partial(self._candidate, *same), kind=kind))
         return offers
-
-    def _tool(self, offer: Offer) -> Candidate:
-        tool = offer.candidate()
-        return replace(tool, warnings=[*tool.warnings, *_literal_ids(self._shapes["agent"], tool.fields)])
 
     def _whole(self, item: Exported) -> Definition:
         """Return an item's block with its prompt, since a credential could be in either."""
@@ -165,22 +159,14 @@ class CliExport:
             item.name,
             fields | {self._platform.name: block},
             item.lost,
-            warnings=[*_literal_ids(shape, {**block, TEST_REFS: tests}), *_literal_keys(shape, whole)],
+            warnings=[*literal_ids(shape, {**block, TEST_REFS: tests}), *_literal_keys(shape, whole)],
             kind=item.kind,
             prompt=prompt if prompt.strip() else "",
             needs=[*(("tool", name) for name in refs), *links],
         )
 
 
-def _literal_ids(shape: SettingsShape, fields: Any) -> Iterator[str]:
-    for path, leaf in sorted(leaves(fields), key=lambda pair: dotted(pair[0])):
-        if leaf and isinstance(leaf, str) and not STAND_IN.search(leaf):
-            key = next(step for step in reversed(path) if isinstance(step, str))
-            if shape.ids.get(path) or (key.endswith(("_id", "_ids")) and re.search(r"[^\W_]{16}", leaf)):
-                yield _LITERAL.format(leaf, dotted(path))
-
-
 def _literal_keys(shape: SettingsShape, block: Definition) -> Iterator[str]:
     for path in shape.keyed_by_id.paths:
         keys = as_mapping(dig(block, *path))
-        yield from (_LITERAL.format(key, dotted(path)) for key in keys if not isinstance(key, KeyLink))
+        yield from (LITERAL_ID.format(key, dotted(path)) for key in keys if not isinstance(key, KeyLink))

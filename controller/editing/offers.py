@@ -9,7 +9,7 @@ from typing import Any
 
 from controller.documents.files import MemoryTree
 from controller.documents.schema import validate
-from controller.documents.variables import has_variable, with_stand_ins
+from controller.documents.variables import STAND_IN, has_variable, with_stand_ins
 from controller.documents.writing import escaped, to_inline
 from controller.editing.declared import Declared
 from controller.editing.drafts import CannotDeclare, Drafter, accepts_name, are_alike, drafted_document, inline_manifest
@@ -29,11 +29,15 @@ from controller.model.environment import Config
 from controller.model.errors import Problem, some
 from controller.model.frozen import frozen
 from controller.model.observed import RemoteTool
-from controller.model.values import Definition
+from controller.model.settings import SettingsShape
+from controller.model.values import Definition, dotted, leaves
 from controller.platforms.base import Platform
+from controller.redaction.scrubbing import masked_names
 from controller.tool_types.api_body import PLACEHOLDER
 from controller.tool_types.loading import Loadable
 from controller.tool_types.pulling import Pullable
+
+LITERAL_ID = "the id {} stays literal, at {}; it may hold in one account only"
 
 
 @frozen()
@@ -149,6 +153,8 @@ class VendorExport:
         tool, *twins = self._tools[name]
         if tool.type not in self._platform.tool_types:
             return Candidate(name, reason=f"toolsync does not manage tools of type {tool.type}")
+        if fault := self._platform.export_fault(tool.definition):
+            return Candidate(name, reason=fault)
         if not are_alike(tool, *twins):
             return Candidate(name, reason="different tools have this name; make them equal, or rename one")
         try:
@@ -167,21 +173,32 @@ class VendorExport:
         if drafter.variables and (moved := _with_auth(manifest, drafter.variables)):
             manifest, secrets = moved, [*secrets, *secrets_of(moved)]
         fields = {key: value for key, value in manifest.items() if key != "name"}
-        return Candidate(name, fields, lost, secrets, warnings=list(ways_to_show(tool)))
+        ids = literal_ids(self._platform.agent_settings or SettingsShape(""), fields)
+        return Candidate(name, fields, lost, secrets, warnings=[*ways_to_show(tool), *ids])
 
     def _unread(self, tool: RemoteTool, fields: Sequence[str]) -> str | None:
         """Return what is wrong with a tool's fields. `pull` leaves them to the platform, but here it may have none."""
         schema, problems = Pullable.of(tool.tool_type).schema, list[Problem]()
+        remedy = "correct the file, or write this tool by hand"
         # Where a manifest is the vendor's own definition, its schema also sees what a draft passes over.
         if schema and self._platform.translates:
             known = {key: value for key, value in tool.definition.items() if key in tool.tool_type.defaults}
             document = drafted_document({**known, "description": ""})
             if document and (manifest := validate(schema, document.node, "", problems)):
                 Loadable.of(tool.tool_type).build(manifest, document, problems if fields else [])
+                remedy = problems[0].remedy if problems else remedy
         where = f"{some([repr(each) for each in fields])} cannot be read" if fields else "it cannot be read"
         if problems:
-            return f"{where}: {problems[0].cause}; {problems[0].remedy}"
-        return f"{where}; correct the file, or write this tool by hand" if fields else None
+            return f"{where}: {problems[0].cause}; {remedy}"
+        return f"{where}; {remedy}" if fields else None
+
+
+def literal_ids(shape: SettingsShape, fields: Any) -> Iterator[str]:
+    for path, leaf in sorted(leaves(fields), key=lambda pair: dotted(pair[0])):
+        if leaf and isinstance(leaf, str) and not STAND_IN.search(leaf):
+            key = next(step for step in reversed(path) if isinstance(step, str))
+            if shape.ids.get(path) or (key.endswith(("_id", "_ids")) and re.search(r"[^\W_]{16}", leaf)):
+                yield LITERAL_ID.format(masked_names(leaf), dotted(path))
 
 
 def _with_auth(manifest: Definition, variables: CredentialVariables) -> Definition | None:

@@ -89,6 +89,10 @@ class Platform(Target):
         """Return the definitions in a file that this platform wrote, for `import`, or None if it is no such file."""
         return None
 
+    def export_fault(self, definition: Definition) -> str | None:
+        """Return why a definition that `exported_tools` gave could not be converted, with the remedy."""
+        return None
+
     def other_form(self, entry: Definition) -> str | None:
         """Return what to call a tool in a form that `exported_tools` reads, but that no manifest may have."""
         return None

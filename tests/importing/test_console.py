@@ -84,22 +84,35 @@ def test_each_spelling_of_a_request(given, key, value):
     assert from_console(webhook_config("a", given))["api_schema"][key] == value
 
 
+AGAIN = "; correct that in the console's editor, and save the tool again"
+
+
 @pytest.mark.parametrize(
-    "tool",
+    ("tool", "reason"),
     [
-        client_config("a", parameters=[row("x"), row("x")]),
-        client_config("a", parameters=[row("x", "from_the_future")]),
-        client_config("a", parameters=[row("x", "constant")]),
-        client_config("a", parameters="x"),
-        client_config("a", assignments={"x": "y"}),
-        client_config("a", response_timeout_secs=9999),
-        webhook_config("a", {"request_headers": [{"type": "vault", "name": "K"}]}),
-        webhook_config("a", {"url": "https://a.example/{{id}}"}),
-        {"workflowType": "x", "tools": [api_tool("a", llmParameters=[{"name": "x", "type": "date"}])]},
-        {"workflowType": "x", "tools": [api_tool("a", method="FETCH")]},
+        (client_config("a", parameters=[row("x"), row("x")]), f"'x' is given to two parameters{AGAIN}"),
+        (client_config("a", parameters=[row("x"), "y"]), f"a parameter has no 'id'{AGAIN}"),
+        (client_config("a", parameters=[row("x", "from_the_future")]), "'x' has a 'value_type' that"),
+        (client_config("a", parameters=[row("x", "constant")]), f"'x' has no 'constant_value'{AGAIN}"),
+        (client_config("a", parameters=[row("x", enum="y")]), "x.enum' must be a list; correct the file"),
+        (client_config("a", parameters="x"), "must be a mapping; correct the file"),
+        (client_config("a", assignments={"x": "y"}), "'assignments'"),
+        (client_config("a", response_timeout_secs=9999), "120 seconds"),
+        (webhook_config("a", {"request_headers": [{"type": "vault", "name": "K"}]}), "'K' has no text, secret or"),
+        (webhook_config("a", {"url": "https://a.example/{{id}}"}), "refuses {{name}} in a URL"),
+        ({"workflowType": "x", "tools": [api_tool("a", llmParameters=[{"name": "x", "type": "date"}])]}, "llmPara"),
+        ({"workflowType": "x", "tools": [api_tool("a", method="FETCH")]}, "'method'"),
     ],
 )
-def test_what_cannot_be_read_is_refused_and_never_ignored(elevenlabs, tool):
+def test_what_cannot_be_read_is_refused_and_never_ignored(elevenlabs, tool, reason):
     result = bring(elevenlabs, tool)
     assert "skipped a: " in result.out
+    assert reason in result.out
     assert (result.status, list((elevenlabs.root / "tools.d").iterdir())) == (1, [])
+
+
+def test_a_secrets_id_is_said_to_stay_literal(elevenlabs):
+    result = bring(
+        elevenlabs, webhook_config("a", {"request_headers": [{"type": "secret", "name": "K", "secret_id": "s1"}]})
+    )
+    assert "the id s1 stays literal, at api_schema.request_headers.K.secret_id" in result.out

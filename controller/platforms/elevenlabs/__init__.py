@@ -14,7 +14,7 @@ from controller.model.kinds import Kind
 from controller.model.values import Definition, as_mapping, dig, records
 from controller.platforms.base import LOOKED_UP, SECRET, TOOL, Platform, Translation
 from controller.platforms.elevenlabs.agent_tests import AGENT_TEST, calls_real_tools
-from controller.platforms.elevenlabs.console import from_console, is_from_console
+from controller.platforms.elevenlabs.console import console_fault, from_console, is_from_console
 from controller.platforms.elevenlabs.exports import INDEXES, exported
 from controller.platforms.elevenlabs.portable import portable
 from controller.platforms.elevenlabs.settings import SETTINGS
@@ -88,6 +88,9 @@ class ElevenLabs(Platform):
         tools = records([row.get("tool_config", row) for row in rows])
         is_ours = any("tool_config" in row or str(row.get("type")) in self.tool_types for row in rows)
         return list(map(from_console, tools)) if is_ours else None
+
+    def export_fault(self, definition: Definition) -> str | None:
+        return console_fault(definition)
 
     def other_form(self, entry: Definition) -> str | None:
         tool = as_mapping(entry.get("tool_config", entry))

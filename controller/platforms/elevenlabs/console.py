@@ -1,12 +1,13 @@
 """Reads a tool as the console's JSON editor shows it, with lists where the API has mappings by name.
 
-What cannot be read is left as it is, for the schema to refuse.
+A tool whose lists cannot be read is left as it is, and `console_fault` says why.
 """
 
 from typing import Any
 
 from controller.model.values import EMPTY, Definition, as_mapping, dig, mappings_in, records
-from controller.platforms.elevenlabs.schema import SOURCES
+from controller.platforms.elevenlabs.schema import LITERAL_TYPES, SOURCES
+from controller.redaction.scrubbing import quoted
 
 _MEMBERS = ("path_params_schema", "query_params_schema")
 _SCHEMAS = ("request_body_schema", "response_body_schema")
@@ -20,6 +21,10 @@ _SOURCE_OF = {
 }
 _HEADER_SOURCES = ("secret_id", "variable_name", "env_var_label")
 _HEADER_TYPES = {"secret": "secret_id", "dynamic_variable": "variable_name"}
+
+
+class _Malformed(Exception):
+    """Raised with what is wrong, in the terms of the saved file."""
 
 
 def is_from_console(tool: Definition) -> bool:
@@ -40,8 +45,19 @@ def from_console(tool: Definition) -> Definition:
     """Return a tool in the form that the API takes. One that has it already is returned as it is."""
     try:
         return _tool(tool) if is_from_console(tool) else tool
-    except RecursionError:
+    except (_Malformed, RecursionError):
         return tool
+
+
+def console_fault(tool: Definition) -> str | None:
+    """Return why `from_console` left a tool as it was, with the remedy."""
+    try:
+        if is_from_console(tool):
+            _tool(tool)
+    except (_Malformed, RecursionError) as error:
+        cause = str(error) if isinstance(error, _Malformed) else "it is nested too deeply"
+        return f"{cause}; correct that in the console's editor, and save the tool again"
+    return None
 
 
 def _tool(tool: Definition) -> Definition:
@@ -69,9 +85,8 @@ def _request(request: Definition) -> Definition:
     if isinstance(query, dict):
         query = {key: query[key] for key in ("properties", "required") if key in query}
     found |= {"path_params_schema": path["properties"], "query_params_schema": None if _is_bare(query) else query}
-    headers = _by_name(request.get("request_headers"), "name")
-    if headers is not None:
-        found["request_headers"] = {name: _header(row) for name, row in headers.items()}
+    if isinstance(headers := request.get("request_headers"), list):
+        found["request_headers"] = {name: _header(row) for name, row in _by_name(headers, "name", "header").items()}
     if isinstance(connection := found.get("auth_connection"), str):
         found["auth_connection"] = {"auth_connection_id": connection} if connection else None
     return found
@@ -81,18 +96,24 @@ def _is_bare(query: Any) -> bool:
     return isinstance(query, dict) and query.get("properties") == {}
 
 
-def _by_name(rows: Any, key: str) -> dict[str, Definition] | None:
-    """Return a list's rows by name, or None unless each has a name of its own."""
-    named = {row[key]: row for row in records(rows) if row.get(key) and isinstance(row[key], str)}
-    return named if isinstance(rows, list) and len(named) == len(rows) else None
+def _by_name(rows: list[Any], key: str, noun: str) -> dict[str, Definition]:
+    named: dict[str, Definition] = {}
+    for row in rows:
+        name = dig(row, key)
+        if not (name and isinstance(name, str)):
+            raise _Malformed(f"a {noun} has no '{key}'")
+        if name in named:
+            raise _Malformed(f"{quoted(name, 'one name')} is given to two {noun}s")
+        named[name] = row
+    return named
 
 
-def _property(given: Any) -> Any:
+def _property(given: Any, name: str = "") -> Any:
     if not isinstance(given, dict):
         return given
-    source = _SOURCE_OF.get(str(given.get("value_type")))
+    source, what = _SOURCE_OF.get(str(given.get("value_type"))), quoted(name, "a parameter")
     if given.get("value_type") and not source:
-        return [given]
+        raise _Malformed(f"{what} has a 'value_type' that toolsync does not know")
     dropped = {"id", "value_type", *({*SOURCES} - {source} if source else ())}
     found = {
         key: value
@@ -101,16 +122,17 @@ def _property(given: Any) -> Any:
     }
     if source and source.startswith("is_"):
         found[source] = True
+    if name and source and source not in found and found.get("type") in LITERAL_TYPES:
+        raise _Malformed(f"{what} has no '{source}'")
     if found.get("enum") in EMPTY:
         found.pop("enum", None)
-    rows = _by_name(found.get("properties"), "id")
-    if rows is None and isinstance(found.get("properties"), dict):
-        rows = found["properties"]
-    if rows is not None:
-        found["properties"] = {name: _property(row) for name, row in rows.items()}
+    if isinstance(rows := found.get("properties"), list):
+        rows = _by_name(rows, "id", "parameter")
+    if isinstance(rows, dict):
+        found["properties"] = {key: _property(row, key) for key, row in rows.items()}
         required = found.get("required", [])
         if isinstance(required, list):
-            marked = [name for name, row in rows.items() if dig(row, "required") is True and name not in required]
+            marked = [key for key, row in rows.items() if dig(row, "required") is True and key not in required]
             found["required"] = [*required, *marked]
     for key in {"items", "additional_properties"} & found.keys():
         found[key] = _property(found[key])
@@ -121,8 +143,10 @@ def _property(given: Any) -> Any:
 
 def _header(row: Definition) -> Any:
     kind = str(row.get("type") or "value")
-    if kind == "value":
-        return row["value"] if isinstance(row.get("value"), str) else [row]
+    if kind == "value" and isinstance(row.get("value"), str):
+        return row["value"]
     if (key := _HEADER_TYPES.get(kind)) and (value := row.get(key) or row.get(kind)):
         return {key: value}
-    return {key: row[key] for key in _HEADER_SOURCES if row.get(key)} or [row]
+    if kind != "value" and (sources := {key: row[key] for key in _HEADER_SOURCES if row.get(key)}):
+        return sources
+    raise _Malformed(f"{quoted(row['name'], 'a header')} has no text, secret or variable for its value")
