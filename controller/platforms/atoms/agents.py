@@ -54,11 +54,15 @@ class DraftState:
     latest: DraftEdit
     own: bool
     covers_an_edit: bool  # a write by the key's user changed the draft after a person's edit
-    touches_tools: bool  # an edit changed the tools or the references, even if the diff does not show how
+    sections: frozenset[str]  # those that an edit changed, even if the diff does not show how
     editors: tuple[str, ...]
     publishing: bool
     scan_failure: str | None
     superseded: tuple[str, ...]  # the revision ids of the edits whose prompts a later edit may have written over
+
+    @property
+    def touches_tools(self) -> bool:
+        return configs.TOOLS in self.sections
 
 
 def is_multi(row: AgentRow) -> bool:
@@ -243,7 +247,7 @@ class AgentReader:
         return DraftState(
             latest=_latest_edit(data),
             own=whole_history and all(map(self._is_own, history)),
-            touches_tools=any(configs.TOOLS in (edit.get("changedSections") or ()) for edit in history),
+            sections=frozenset(str(each) for edit in history for each in edit.get("changedSections") or ()),
             covers_an_edit=self._covers_an_edit(history),
             editors=tuple(dict.fromkeys(str(edit["editorName"]) for edit in history if edit.get("editorName"))),
             publishing=not failed and dig(data, "latest", "pendingPublish", "state") == "active",
@@ -282,6 +286,9 @@ class AgentReader:
             others = configs.unexplained_sections(head, config, live, drafted, multi=multi)
         # An edit that was written over may have been anything, and only the draft's history still holds it.
         in_scope = not (state.covers_an_edit or others)
+        # A diff may not show every setting, so the history is the only sign of such an edit.
+        if state.sections.difference(explained, configs.WRITTEN_SECTIONS):
+            in_scope = False
         # Where drafts hide references, a teammate's edit of them would pass for no edit.
         if state.touches_tools and not state.own and configs.same_tools(head, config):
             in_scope = False

@@ -22,6 +22,7 @@ from controller.model.values import (
     differing_paths,
     dig,
     equal,
+    is_blank,
     leaves,
     records,
     same,
@@ -36,7 +37,8 @@ WRITTEN_SECTIONS = (_PROMPT, TOOLS, _PLAYBOOKS)
 PROMPT_SECTIONS = (_PROMPT, _PLAYBOOKS)
 _LANGUAGE = {"defaultLanguage": "default", "supportedLanguages": "supported", "languageSwitching": "switching"}
 _ENTITY_TOOLS = ("entityListTool", "entityDetailTool")
-_PATH_STEP = regex(r"[^.\[\]]+")
+# A variable's name is one step, even if it holds a dot.
+_PATH_STEP = regex(r"(?<=\bdefaultVariables\.).+|[^.\[\]]+")
 
 
 def head_of(revision_id: str, config: Config, *, multi: bool) -> Head:
@@ -122,10 +124,14 @@ def unexplained_sections(old: Config, new: Config, before: Config, after: Config
     fields = {path[0] for path in differing_paths(before, after)}
     values = [leaf for side in (before, after) for key in fields for _, leaf in leaves(side.get(str(key)))]
 
+    def is_known(value: Any) -> bool:
+        held = [leaf for _, leaf in leaves(value) if not is_blank(leaf)]
+        return not held or any(leaf in values for leaf in held)
+
     def is_explained(section: str) -> bool:
         sides = old.get(section), dig(new, section, "to") if dig(new, section, "changed") is True else new.get(section)
-        changed = [[dig(side, *map(str, path)) for side in sides] for path in differing_paths(*sides)]
-        return section not in WRITTEN_SECTIONS and all(any(leaf in values for _, leaf in leaves(p)) for p in changed)
+        changed = (dig(side, *map(str, path)) for path in differing_paths(*sides) for side in sides)
+        return section not in WRITTEN_SECTIONS and all(map(is_known, changed))
 
     sections = differences(with_built_in(old, []), with_built_in(new, []), multi=multi)
     return [section for section in sections if not is_explained(section)]
@@ -148,7 +154,8 @@ def settings_body(live: Config, intent: Config, blank: object) -> Config:
     for key, value in intent.items():
         if key != "tools" and not equal(value, live.get(key)):
             empty = type(live[key])() if blank is ABSENT and isinstance(live.get(key), str | list | dict) else blank
-            body[key] = field(live.get(key), value) if value is not None else None if empty is ABSENT else empty
+            is_cleared = value in (None, "")
+            body[key] = field(live.get(key), value) if not is_cleared else value if empty is ABSENT else empty
     return body
 
 
