@@ -87,6 +87,8 @@ def read_as_written(document: Document, platform: Platform, shape: SettingsShape
 def _link_fault(link: Link | None, path: FieldPath, platform: Platform, shape: SettingsShape) -> tuple[str, str] | None:
     """Return the cause and the remedy if a link, or a mapping that is none, does not fit the id that belongs there."""
     keys = tuple(step for step in path if isinstance(step, str))
+    if link and link.kind == "secret" and not platform.kinds["secret"].id_key:
+        return f"on {platform.title}, this setting cannot take a vault secret", "give its value as a ${variable}"
     if link and shape.ids.get((*keys, "id")):
         return f"an entry of '{keys[-1]}' is more than an id", f"write its other keys, and 'id: {{{link.kind}: NAME}}'"
     kind = shape.ids.get(keys)

@@ -7,6 +7,7 @@ from typing import Any
 from controller.model.changes import describe
 from controller.model.observed import RemoteTool
 from controller.model.plan import Change
+from controller.model.shapes import Shape
 from controller.model.tool_shape import ToolShape
 from controller.model.values import EMPTY, Definition, FieldPath, dotted
 
@@ -49,8 +50,8 @@ def _secrets_in_place(change: Change, signed: Sequence[str]) -> int:
     )
 
 
-def credential_count(tool_type: ToolShape, path: FieldPath, value: Any) -> int:
-    return 0 if value is None else sum(map(_is_filled, tool_type.credentials(value, path)))
+def credential_count(shape: Shape, path: FieldPath, value: Any) -> int:
+    return 0 if value is None else sum(map(_is_filled, shape.credentials(value, path)))
 
 
 def _is_filled(credential: str) -> bool:

@@ -6,10 +6,11 @@ from typing import Any
 from controller.model.desired import Agent, StoredName, same_prompt
 from controller.model.errors import some
 from controller.model.links import Link, links_in
-from controller.model.plan import Action, Change, OwnedSettings, Plan, Publish, Send, among
+from controller.model.plan import Action, Change, Deploy, OwnedSettings, Plan, Publish, Send, among
 from controller.model.public import Advice
 from controller.model.values import EMPTY, Definition, FieldPath, as_mapping, dig, dotted, mappings_in, origin_of
 from controller.planning.agents import rewritten
+from controller.planning.losses import credential_count
 from controller.planning.situation import Situation
 
 
@@ -30,7 +31,7 @@ def masks_sent_back(plan: Plan, situation: Situation) -> Iterator[Action]:
         if shape.holds_mask(shape.sent(live, shape.overlaid(owned.declared, live)[0], nulls=False), ()):
             yield publish.block(
                 "a setting that it would send is masked, and writing the mask back would destroy the real value; give "
-                "that value in the manifest, as a ${variable} or a vault secret, or make this change in the console"
+                f"that value in the manifest, as {_ways_to_declare(owned)}, or make this change in the console"
             )
 
 
@@ -76,19 +77,25 @@ def lost_setting_credentials(plan: Plan, situation: Situation) -> Iterator[Advic
             dotted(change.path)
             for change in publish.setting_changes
             if owned.shape.is_evident(change.before, change.path[1:])
-            and not (owned.shape.credentials(change.after, change.path[1:]) or _holds_secret(change.after))
+            and not (credential_count(owned.shape, change.path[1:], change.after) or _holds_secret(change.after))
             and not was_declared(change, publish, versions)
         ]
         if lost:
             cause = f"agent '{publish.name}' would lose the credential in {some(lost)}, which no commit gave it"
-            yield _advice(publish, "credential-lost", f"{cause}; declare it as a ${{variable}} or a vault secret")
+            yield _advice(publish, "credential-lost", f"{cause}; declare it as {_ways_to_declare(owned)}")
+
+
+def _ways_to_declare(owned: OwnedSettings) -> str:
+    return "a ${variable} or a vault secret" if owned.directory.id_keys.get("secret") else "a ${variable}"
 
 
 def _holds_secret(value: Any) -> bool:
     return any(link.kind == "secret" for link in links_in(value))
 
 
-def moved_secrets(publish: Publish, versions: Sequence[Agent]) -> Iterator[tuple[Change, str]]:
+def moved_secrets(
+    publish: Publish, versions: Sequence[Agent], deploy: Deploy | None = None
+) -> Iterator[tuple[Change, str]]:
     """Yield each change that gives another host the secret beside a URL, unless it goes back to an earlier host."""
     owned = publish.settings
     for change in publish.setting_changes:
@@ -104,7 +111,11 @@ def moved_secrets(publish: Publish, versions: Sequence[Agent]) -> Iterator[tuple
         hosts = [origin_of(dig(version.settings, *keys)) for version in versions]
         live = origin_of(change.before)
         # Undoing a console edit is no move, and neither is a return to what came before the live host.
-        if host not in (hosts[hosts.index(live) :] if live in hosts else hosts):
+        if live in hosts:
+            hosts = hosts[hosts.index(live) :]
+        elif deploy and origin_of(dig(deploy.head.settings, *keys)) == live:
+            hosts = hosts[len(deploy.since) :]
+        if host not in hosts:
             yield change, host
 
 
@@ -131,7 +142,8 @@ def added_sends(publish: Publish, suffixes: Collection[str] = ()) -> set[Send]:
 def settings_to_new_hosts(plan: Plan, situation: Situation) -> Iterator[Advice]:
     for publish, _ in _changed(plan):
         versions = situation.history.agents.get(publish.key, ()) if situation.history else ()
-        for change, host in moved_secrets(publish, versions):
+        deploy = situation.history.deploys.get(publish.key) if situation.history else None
+        for change, host in moved_secrets(publish, versions, deploy):
             message = f"agent '{publish.name}' would send the credential beside {dotted(change.path)} to {host}"
             yield _advice(publish, "secret-to-new-host", f"{message}; so far it goes to {origin_of(change.before)}")
 

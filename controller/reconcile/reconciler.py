@@ -16,6 +16,7 @@ from controller.planning.origin import with_committed_drafts
 from controller.planning.planner import drafted, judged
 from controller.planning.public import redact
 from controller.planning.selection import Selector
+from controller.planning.settings import moved_secrets
 from controller.reconcile.account import Account
 from controller.reconcile.history import label_of, last_deploy, read_history
 from controller.reconcile.observe import AgentMemory, Observer
@@ -180,8 +181,10 @@ class Reconciler:
 
         def read() -> History | None:
             deploys = {}
-            if agents and snapshot.environment.on_drift == "hold":
-                publishes = [each for each in among(planned.actions, Publish) if each.verb == "update"]
+            publishes = [each for each in among(planned.actions, Publish) if each.verb == "update"]
+            if snapshot.environment.on_drift != "hold":
+                publishes = [each for each in publishes if any(moved_secrets(each, ()))]
+            if agents and publishes:
                 found = self._workers.map("Reading labels", lambda p: last_deploy(agents, p.agent, lineage), publishes)
                 deploys = {publish.key: deploy for publish, deploy in zip(publishes, found, strict=True) if deploy}
             return read_history(lineage, planned, snapshot.environment, snapshot.variables, self._clock.stop, deploys)
