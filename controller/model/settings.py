@@ -150,6 +150,9 @@ class SettingsShape(Shape):
         return result
 
     def _collection(self, declared: Definition, live: Any, path: FieldPath, found: list[SettingChange]) -> Any:
+        if not isinstance(live, dict) and live not in EMPTY:
+            found.append(SettingChange(path, live, declared))
+            return declared
         known, held = len(found), as_mapping(live)
         result = {}
         for key in {**held, **declared}:

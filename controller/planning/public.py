@@ -13,7 +13,7 @@ from controller.model.plan import Action, Change, Delete, Plan, Publish, Write, 
 from controller.model.public import MASK, CatalogueEntry, Holding, Origin, PublicAction, PublicChange, PublicPlan
 from controller.model.settings import SettingsShape
 from controller.model.shapes import NONE_HARMLESS, Harmless, Shape
-from controller.model.values import FieldPath, dotted, leaves, map_scalars
+from controller.model.values import FieldPath, dotted, leaves, map_scalars, mappings_in
 from controller.planning.agents import rewritten
 from controller.planning.library import Library
 from controller.planning.testing import tests_of
@@ -213,7 +213,10 @@ def agent_credentials(head: Head, publish: Publish, harmless: Harmless = NONE_HA
     """Return the credentials that a write to this agent could carry, and so that an error could echo."""
     texts = (*head.instructions, *publish.prompts.values())
     found = [each for text in texts for each in credentials_in_prose(text, (), harmless)]
-    found += [each for tool in head.inline_tools for each in tool.tool_type.credentials(tool.definition)]
+    # A built-in tool that is among the settings is judged as those are. By itself it would be masked whole.
+    among_settings = mappings_in(head.settings) if publish.settings and head.built_in else []
+    tools = (tool for tool in head.inline_tools if tool.definition not in among_settings)
+    found += [each for tool in tools for each in tool.tool_type.credentials(tool.definition)]
     if owned := publish.settings:
         found += [each for side in (head.settings, owned.declared) for each in owned.shape.credentials(side)]
     return found

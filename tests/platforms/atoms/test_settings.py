@@ -25,7 +25,7 @@ def test_a_draft_is_ours_only_if_a_list_holds_nothing_but_what_is_declared(world
 
 def test_a_requests_body_is_owned_at_every_depth(world):
     support = world.console.add_agent("Support", prompt="Be kind.")
-    for caller in ({"city": "Oslo", "debug": 1}, {"city": "Oslo", "debug": True}, {"agent": "Bob"}, {}):
+    for caller in ({"city": "Oslo", "debug": 1}, {"city": "Oslo", "debug": True}, {"agent": "Bob"}, {}, "Bob", {}):
         declare(world, preCallAPI={"url": "https://example.com", "body": {"caller": caller}})
         result = world.apply()
         assert result.status == 0, result.text
@@ -108,3 +108,69 @@ def test_only_an_agent_that_a_run_may_have_left_empty_is_made_visible(world, cre
     world.console.add_agent("Support", prompt=prompt)
     world.declare({"kind": "Agent", "name": "Support", "prompt": "Be kind."})
     assert (world.apply().status, is_shared(world)) == (0, shared)
+
+
+@pytest.mark.parametrize(
+    ("editor", "undocumented", "edit"),
+    [
+        ("Teammate", "nowhere", {"synthesizer": {"speed": 2}}),
+        (None, "nowhere", {"synthesizer": {"speed": 2}}),
+        (None, "flat", {"firstMessage": "Hi.", "customLLMWebSocketUrl": "wss://example.com"}),
+    ],
+)
+def test_a_drafted_setting_that_no_block_could_show_is_not_published(world, editor, undocumented, edit):
+    world.read_as(undocumented_settings=undocumented)
+    support = world.console.add_agent("Support", prompt="Be kind.")
+    world.console.edit_draft(support, editor=editor, settings=edit)
+    declare(world, firstMessage="Hi.")
+    assert (world.apply().status, world.console.live(support).settings) == (3, {})
+
+
+def test_an_empty_text_clears_a_document_where_only_null_does(world):
+    world.read_as(clear_document="null")
+    settings = {"globalKnowledgeBaseId": world.console.add_document("FAQ")}
+    support = world.console.add_agent("Support", prompt="Be kind.", settings=settings)
+    declare(world, globalKnowledgeBaseId="")
+    assert (world.apply().status, world.console.live(support).settings) == (0, {})
+
+
+def test_a_variables_name_may_hold_a_dot_where_only_a_diff_shows_it(world):
+    world.read_as(undocumented_settings="sections")
+    support = world.console.add_agent("Support", prompt="Be kind.")
+    declare(world, defaultVariables={"shop.city": "Oslo"})
+    assert (world.apply().status, world.console.settings(support)["defaultVariables"]) == (0, {"shop.city": "Oslo"})
+
+
+def test_a_plan_shows_both_numbers_of_a_transfer(world):
+    world.console.add_agent("Support", prompt="Be kind.", inline_tools=[TRANSFER | {"transferNumber": "+4712345678"}])
+    declare(world, tools=[TRANSFER | {"transferNumber": "+4787654321"}])
+    assert "transferNumber: +4712345678 → +4787654321" in world.run("plan").out
+
+
+@pytest.fixture
+def signed(world):
+    """An agent whose call before a conversation has a credential that only the console has."""
+    call = {"url": "https://crm.example.com", "headers": {"Authorization": "Bearer hunter2hunter2"}}
+    return world.console.add_agent("Support", prompt="Be kind.", settings={"preCallAPI": call})
+
+
+def test_neither_a_bare_scheme_nor_a_secrets_name_replaces_a_credential(world, signed):
+    world.console.add_secret("CRM")
+    declare(world, preCallAPI={"headers": {"Authorization": "Bearer "}})
+    action = world.plan().action("Support")
+    assert (action["blockedBy"], "vault" in action["reason"]) == (["credential-lost"], False)
+    declare(world, preCallAPI={"headers": {"Authorization": {"secret": "CRM"}}})
+    assert "cannot take a vault secret" in world.run("plan").text
+
+
+def test_the_first_commit_to_declare_a_url_does_not_move_its_credential(world, signed):
+    def committed(**block):
+        declare(world, **block)
+        world.commit()
+        return world.apply()
+
+    assert committed(firstMessage="Hi.").status == 0
+    assert committed(preCallAPI={"url": "https://example.net"}).action("Support")["blockedBy"] == ["secret-to-new-host"]
+    assert committed(preCallAPI={"url": "https://crm.example.com"}).actions == []
+    world.console.publish_settings(signed, {"preCallAPI": {"url": "https://example.org"}})
+    assert world.apply().actions == [("update", "Support", "done")]
