@@ -115,7 +115,13 @@ class DraftPublisher(Publisher):
         head = self._reader.config(branch)
         self._check_draft(branch, head, intent, written)
         self._sent_on = (branch, head, intent, written)
-        answer = self._write("POST", f"{branch.path}/draft/publish", {"label": revision.label[:_LONGEST_LABEL]})
+        try:
+            answer = self._write("POST", f"{branch.path}/draft/publish", {"label": revision.label[:_LONGEST_LABEL]})
+        except Rejected as error:
+            if self._drafted_settings is None:
+                raise
+            # The commit that corrects a setting could not tell this draft from a person's.
+            self._abandon(branch, written, error)
         with write_under_way():
             if dig(answer, "state") == "committed" and (now := self._reader.reread(branch)).head_id != branch.head_id:
                 return self._conclude(now, None)

@@ -126,6 +126,14 @@ def test_a_drafted_setting_that_no_block_could_show_is_not_published(world, edit
     assert (world.apply().status, world.console.live(support).settings) == (3, {})
 
 
+def test_a_refused_publish_leaves_no_draft_to_block_the_correction(world):
+    world.console.add_agent("Support", prompt="Be kind.")
+    world.sandbox.inject(Fault("POST", "/publish", status=400))
+    for message, status in (("Refused.", 1), ("Corrected.", 0)):
+        declare(world, firstMessage=message)
+        assert world.apply().status == status
+
+
 def test_an_empty_text_clears_a_document_where_only_null_does(world):
     world.read_as(clear_document="null")
     settings = {"globalKnowledgeBaseId": world.console.add_document("FAQ")}
