@@ -74,6 +74,8 @@ class Settings(SettingsShape):
 
     def _in_request(self, path: FieldPath, value: Any, replace: Replace) -> Any:
         rule = partial(in_data, replace=replace, plain=self.harmless.headers)
+        if path == ("body",) and isinstance(value, str):
+            return rule(("requestBody",), value)
         if not str(path[0]).endswith("headers"):
             return rule(path, value)
         if isinstance(value, dict) and not is_key(path[-1]) and (label := label_of(value)):

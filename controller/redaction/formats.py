@@ -38,6 +38,8 @@ MOST_LEVELS = 12
 
 _HOLE = regex(rf"{PLACEHOLDER.pattern}|\$\{{\w++\}}|{re.escape(MASK)}")
 _SCHEME = regex(r"\s*+(?:[A-Za-z][\w+.-]{0,30}+:)?//")
+# Such a value names itself. The digit or the inner capital tells a token from a word, as in "Bearer bonds".
+_BEARER = regex(r"\s*+(?i:bearer) ++(?=\S+?[\dA-Z])(?P<token>[\w+/=.~-]{6,}+)\s*+")
 _AUTHORITY = regex(r"[^/?#\\]*+")
 _HOST = regex(r"(?P<name>[\w.~-]++|\[[\w:.%]++\])(?::(?P<port>\d[\d_]*+))?(?=[/?#\\;]|\s*+$)")
 _URL_IN_TEXT = regex(rf"""://(?:{PLACEHOLDER.pattern}|[^\s"<>])++""")
@@ -152,6 +154,8 @@ class Reader:
         return [*self._by_name(text, is_body), *telling_spans(text, in_code=self.in_code)]
 
     def _by_name(self, text: str, is_body: bool) -> list[Span]:
+        if bearer := _BEARER.fullmatch(text):
+            return [Span(*bearer.span("token"))]
         if not is_body and not re.search(r"[:=<{\[]", text):
             return []
         if self.level > MOST_LEVELS:

@@ -36,3 +36,20 @@ def test_an_expected_argument_is_judged_by_its_name(name, is_shown):
 @pytest.mark.parametrize(("name", "shown"), [("SHOP_TOKEN__BEARER", True), ("hunter2__BEARER", False)])
 def test_a_secrets_name_is_shown_with_its_form(name, shown):
     assert (in_secret_name(name, masked, ()) == name) == shown
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_shown"),
+    [
+        ({"defaultVariables": {"shop": "Bearer hunter2"}}, False),
+        ({"preCallAPI": {"queryParams": {"with": "bearer hunter2"}}}, False),
+        ({"preCallAPI": {"body": '{"pass_on": "Bearer hunter2"}'}}, False),
+        ({"preCallAPI": {"body": '{"name": "token", "value": "hunter2",,'}}, False),
+        ({"preCallAPI": {"body": '{"name": "game", "value": "hunter2"}'}}, True),
+        ({"defaultVariables": {"product": "Bearer hunters"}}, True),
+        ({"defaultVariables": {"product": "Bearer {{hunter2}}"}}, True),
+    ],
+)
+def test_a_value_that_names_itself_and_a_body_that_cannot_be_parsed_are_masked(settings, is_shown):
+    shown = platform_named("atoms").agent_settings.replace_credentials((), settings, masked)
+    assert (shown == settings, "hunter" in str(shown)) == (is_shown, is_shown)
