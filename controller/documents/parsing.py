@@ -21,6 +21,7 @@ from controller.redaction.scrubbing import quoted
 
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
+_WORDS = dict.fromkeys(NULLS) | _BOOLEANS
 _INTEGER = regex(r"[-+]?[0-9]{1,300}")
 _PREFIXED_INTEGER = regex(r"0o[0-7]{1,300}|0x[0-9a-fA-F]{1,200}")
 _FLOAT = regex(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
@@ -165,19 +166,19 @@ def typed(value: Any, *, as_spelt: bool = False) -> Any:
     """Return an unquoted scalar as the value that YAML 1.2 takes it for, and any other as it is."""
     if not isinstance(value, Plain):
         return value
-    if value in NULLS:
-        return None
-    if value in _BOOLEANS:
-        return _BOOLEANS[value]
+    if value in _WORDS:
+        return _WORDS[value]
     if value[0].isalpha():
         return str(value)
+    if _DECIMAL.fullmatch(value) and math.isfinite(number := float(value)):
+        return numerals.number(value) if as_spelt else number
     if _INTEGER.fullmatch(value):
         return int(value)
     if _PREFIXED_INTEGER.fullmatch(value):
         return int(value, 0)
     # JSON has no infinity, so a number too large for a float stays text.
     if _FLOAT.fullmatch(value) and math.isfinite(float(value)):
-        return numerals.number(value) if as_spelt and _DECIMAL.fullmatch(value) else float(value)
+        return float(value)
     return str(value)
 
 
@@ -253,8 +254,11 @@ class _NodeComposer(Composer):
 
     def scalar(self, event: Any) -> str:
         value: str = event.value
-        # Nearly all scalars are unquoted and on one line, where none of the checks below has anything to find.
-        if not (self._may_slip or event.style or event.tag or self.frames[-1].is_flow):
+        frame = self.frames[-1]
+        # Nearly all scalars are unquoted, where none of the checks below has anything to find.
+        if not (self._may_slip or event.style or event.tag or frame.is_flow):
+            if frame.is_mapping and not (len(frame.items) % 2 or event.anchor or value == "<<"):
+                return value  # A key is always text.
             return (Plain if event.start_mark.line == event.end_mark.line else _scalar_type(self.text, event))(value)
         if self.is_json and value.isascii():
             return Typed(value) if event.tag else value
@@ -264,7 +268,7 @@ class _NodeComposer(Composer):
             self.refuse(event.start_mark.line + 1, *NO_TAGS)
         if self._may_slip and not event.style:
             self._check_unquoted(event)
-        in_braces = self.frames[-1].is_flow and not self.is_json
+        in_braces = frame.is_flow and not self.is_json
         if in_braces and self.awaits_key and _ENDS_ENTRY.match(self.text, event.end_mark.index):
             # The key is not named, as it may be the rest of a credential.
             remedy = "quote a value that holds a comma or braces, or write 'key: value' with its space"
