@@ -6,6 +6,7 @@ import urllib.request
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from ipaddress import ip_address
 from ssl import PROTOCOL_TLS_CLIENT, SSLCertVerificationError, SSLContext
 from typing import Any
@@ -47,8 +48,8 @@ def checked_address(text: str, what: str) -> httpx.URL:
 
 
 def load_transport() -> None:
-    """Have httpx import what it needs for a request. Beside a busy thread, an import takes several times as long."""
-    httpx.HTTPTransport(verify=_no_trust()).close()
+    """Import what httpx would for its first request. Beside a busy thread, an import takes several times as long."""
+    import_module("httpcore")
 
 
 class Wire:

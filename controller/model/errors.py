@@ -27,10 +27,12 @@ ToolsyncError
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any, NoReturn
+
+from controller.model.frozen import frozen
 
 # Past this many names, a suggestion for each of many errors would take time that grows with the square of the input.
 _MOST_CANDIDATES = 300
@@ -164,7 +166,7 @@ class UnknownOutcome(Unavailable):
     """The request may or may not have taken effect."""
 
 
-@dataclass(frozen=True, order=True, slots=True)
+@frozen(order=True, slots=True)
 class Location:
     path: str
     line: int = 1
@@ -173,7 +175,7 @@ class Location:
         return f"{self.path}:{self.line}"
 
 
-@dataclass(frozen=True, order=True, slots=True)
+@frozen(order=True, slots=True)
 class Problem:
     location: Location
     cause: str

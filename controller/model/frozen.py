@@ -15,7 +15,7 @@ _bare_dataclass: Any = partial(dataclass, repr=False, eq=False, match_args=False
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
-def frozen(*, slots: bool = False, kw_only: bool = False) -> Callable[[type[T]], type[T]]:
+def frozen(*, slots: bool = False, kw_only: bool = False, order: bool = False) -> Callable[[type[T]], type[T]]:
     """Return a decorator for a class whose instances are equal if their fields are. Only mypy keeps them frozen."""
 
     def decorate(plain: type[T]) -> type[T]:
@@ -31,6 +31,8 @@ def frozen(*, slots: bool = False, kw_only: bool = False) -> Callable[[type[T]],
         cls.__init__ = first_init
         compared = attrgetter("__class__", *(each.name for each in fields(cls) if each.compare))
         cls.__eq__ = lambda one, other: compared(one) == compared(other) if type(one) is type(other) else NotImplemented
+        if order:
+            cls.__lt__ = lambda one, other: compared(one) < compared(other)
         cls.__hash__ = lambda self: hash(compared(self))
         cls.__repr__ = _spelt_out
         return cls  # type: ignore[no-any-return]

@@ -207,7 +207,7 @@ class History:
 
     tools: Mapping[str, Sequence[PastTool]] = field(default_factory=dict)
     agents: Mapping[str, Sequence[Agent]] = field(default_factory=dict)
-    deploys: Mapping[str, Deploy] = field(default_factory=dict)  # read only under `onDrift: hold`
+    deploys: Mapping[str, Deploy] = field(default_factory=dict)  # read only where a guard needs it
     complete: bool = True
     damaged: bool = False  # incomplete because the repository could not be read
     oldest: datetime | None = None  # the time of the last commit that was read

@@ -152,7 +152,8 @@ def _public_change(
     if change.form == "value":
         real = json.dumps([before, after], sort_keys=True) if action.verb == "update" else ""
         shown = masked_change(action.tool_type if isinstance(action, Write) else _OPAQUE, change, plan.secret_names)
-        return replace(shown, variant=variants.setdefault(real, len(variants)))
+        variant = variants.setdefault(real, len(variants))
+        return replace(shown, variant=variant) if variant else shown
     if change.form == "setting" and change.path[1:] == (TEST_REFS,):
         before, after = (sorted(getattr(each, "name", each) for each in side or ()) for side in (before, after))
         return PublicChange(TEST_REFS, before, after, change.origin, "names")

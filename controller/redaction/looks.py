@@ -94,14 +94,20 @@ def _is_announced_id(word: re.Match[str]) -> bool:
     return not (_CAPABILITY.search(address) or mentions_credential(address))
 
 
+def may_hold_issued_key(text: str) -> bool:
+    """Tell quickly whether to look further. It also works on a text that has been quoted or escaped."""
+    return bool(KEY_PREFIX.search(text)) or "PRIVATE KEY" in text
+
+
 def issued_keys(text: str) -> Iterator[Span]:
     """Locate the keys that say what they are, as sk_live_… and a private key in PEM do."""
-    if KEY_PREFIX.search(text):
-        for key in _ISSUED_KEY.finditer(text):
-            # A name may start like a key.
-            runs = [run for run in _runs(key[0]) if len(run) >= 8]
-            if any(key["sure"] or len(run) >= _SHORTEST or not run.isalpha() for run in runs) or looks_random(key[0]):
-                yield Span(*key.span())
+    if not may_hold_issued_key(text):
+        return
+    for key in _ISSUED_KEY.finditer(text):
+        # A name may start like a key.
+        runs = [run for run in _runs(key[0]) if len(run) >= 8]
+        if any(key["sure"] or len(run) >= _SHORTEST or not run.isalpha() for run in runs) or looks_random(key[0]):
+            yield Span(*key.span())
     yield from (Span(*key.span("key")) for key in _PRIVATE_KEY.finditer(text))
 
 

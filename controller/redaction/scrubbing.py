@@ -13,7 +13,7 @@ from controller.model.regex import regex
 from controller.model.values import dotted
 from controller.redaction.credentials import masked
 from controller.redaction.formats import Reader
-from controller.redaction.looks import issued_keys, telling_spans
+from controller.redaction.looks import issued_keys, may_hold_issued_key, telling_spans
 from controller.redaction.spans import Finder, replaced
 
 # A longer value is sought piece by piece, which bounds the work per character and catches an echo that was cut short.
@@ -54,7 +54,10 @@ def masked_names(value: Any) -> Any:
 
 def with_masked_names(change: PublicChange) -> PublicChange:
     """Return a change whose values are masked already, with `masked_names` applied to them and to its path."""
-    path, before, after, *steps = masked_names([change.path, change.before, change.after, *change.steps])
+    parts = [change.path, change.before, change.after, *change.steps]
+    if not may_hold_issued_key(repr(parts)):
+        return change
+    path, before, after, *steps = masked_names(parts)
     return replace(change, path=path, before=before, after=after, steps=tuple(steps))
 
 
