@@ -50,7 +50,7 @@ def first_and_idle():
         first, baseline = measure(ours, APPLY).seconds, measure(theirs, BASELINE).seconds
         figures = f"{first:.2f} s against the script's {baseline:.2f} s: {first / baseline:.2f} of it"
         yield "First apply, 200 tools", figures, "At most 0.29 of the script", first <= 0.29 * baseline
-        pairs = [(measure(ours, APPLY), measure(theirs, BASELINE)) for _ in range(21)]
+        pairs = [(measure(ours, APPLY), measure(theirs, BASELINE)) for _ in range(41)]
         idle, baseline = medians(pairs, "seconds")
         figures = f"{idle:.2f} s against the script's {baseline:.2f} s: {idle / baseline:.2f} times"
         yield "Idle apply, 200 tools", figures, "At most 1.2 times the script", idle <= 1.2 * baseline
