@@ -47,15 +47,17 @@ _FOLLOWERS = {
     **{"s": "chklmnpqstw", "t": "chlmprstw", "w": "hnrs", "x": "cpt"},
 }
 _CONSONANTS = "bcdfghjklmnpqrstvwxz"
-# Each match is a place where a word would seldom go on as this text does. It is slow to compile, and seldom needed.
-_ODD_STEP = "|".join(
-    (
-        r"\d(?=[A-Za-z])|[A-Za-z](?=\d)",
-        r"[a-z](?=[A-Z](?![a-z]))|[A-Z](?=[A-Z][a-z])",
-        # In camelCase, a capital starts a new word.
-        rf"(?![a-z][A-Z])(?i:q(?=[a-tv-z])|[a-z](?=[jqxz])|[{_CONSONANTS}](?=[{_CONSONANTS}]{{3}})|"
-        + "|".join(f"{each}(?![{_FOLLOWERS.get(each, '-')}])(?=[{_CONSONANTS}])" for each in _CONSONANTS)
-        + ")",
+# Each match is a place where a word would seldom go on as this text does.
+_ODD_STEP = regex(
+    "|".join(
+        (
+            r"\d(?=[A-Za-z])|[A-Za-z](?=\d)",
+            r"[a-z](?=[A-Z](?![a-z]))|[A-Z](?=[A-Z][a-z])",
+            # In camelCase, a capital starts a new word.
+            rf"(?![a-z][A-Z])(?i:q(?=[a-tv-z])|[a-z](?=[jqxz])|[{_CONSONANTS}](?=[{_CONSONANTS}]{{3}})|"
+            + "|".join(f"{each}(?![{_FOLLOWERS.get(each, '-')}])(?=[{_CONSONANTS}])" for each in _CONSONANTS)
+            + ")",
+        )
     )
 )
 # Seven steps in ten are odd in a random text, and about one in ten in a name.
@@ -130,7 +132,7 @@ def _runs(word: str) -> list[str]:
 
 def _odd_steps(run: str) -> int:
     is_hex = len(run) >= _SHORTEST and _HEX.fullmatch(run) and len(re.findall(r"\D\d|\d\D", run)) >= 2
-    return len(run) if is_hex else len(re.findall(_ODD_STEP, run))
+    return len(run) if is_hex else len(_ODD_STEP.findall(run))
 
 
 def _is_base64(text: str) -> bool:
