@@ -117,12 +117,12 @@ class DirectorySource:
         self._root = root
         self._selection = selection
         self._lineage: Callable[[], Lineage | None] = cache(partial(lineage_of, root))
-        self._last: tuple[_RecordedDirectory, Snapshot] | None = None
-        self._tree: _RecordedDirectory | None = None
+        self._tree = _RecordedDirectory(root)  # of the last reading, valid or not
+        self._last: Snapshot | None = None
 
     def depends_on(self, path: Path) -> bool:
         """Tell whether the last reading, valid or not, looked for this file or for one in this folder."""
-        return self._tree is not None and self._tree.was_sought(path)
+        return self._tree.was_sought(path)
 
     @property
     def commit(self) -> str | None:
@@ -131,17 +131,17 @@ class DirectorySource:
 
     def read(self, on_environment: OnEnvironment | None = None) -> Snapshot:
         self._lineage = cache(partial(lineage_of, self._root))
-        if self._last is None or self._last[0].has_changed():
+        if self._last is None or self._tree.has_changed():
             self._last = None
             self._tree = tree = _RecordedDirectory(self._root)
             environment, desired = self._selection.load(tree, on_environment)
-            self._last = tree, Snapshot(environment, desired, self._selection.variables, tree.version, self._lineage)
-        return replace(self._last[1], lineage=self._lineage)
+            self._last = Snapshot(environment, desired, self._selection.variables, tree.version, self._lineage)
+        return replace(self._last, lineage=self._lineage)
 
     def confirm(self, snapshot: Snapshot) -> None:
         if self.if_tip:
             confirm_tip(self._root, self.if_tip, self.commit)
-        if self._last is None or self._last[1].version != snapshot.version or self._last[0].has_changed():
+        if self._last is None or self._last.version != snapshot.version or self._tree.has_changed():
             raise SourceChanged("the project's files changed after the plan was made; plan again")
 
     def start_afresh(self) -> None:
