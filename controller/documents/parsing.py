@@ -254,33 +254,18 @@ class _NodeComposer(Composer):
 
     def scalar(self, event: Any) -> str:
         value: str = event.value
-        frame = self.frames[-1]
-        # Nearly all scalars are unquoted, where none of the checks below has anything to find.
-        if not (self._may_slip or event.style or event.tag or frame.is_flow):
-            if frame.is_mapping and not (len(frame.items) % 2 or event.anchor or value == "<<"):
-                return value  # A key is always text.
-            return (Plain if event.start_mark.line == event.end_mark.line else _scalar_type(self.text, event))(value)
-        if self.is_json and value.isascii():
-            return Typed(value) if event.tag else value
-        if type(value) is Bare:
-            return value
-        if event.tag not in _KNOWN_TAGS:
-            self.refuse(event.start_mark.line + 1, *NO_TAGS)
-        if self._may_slip and not event.style:
-            self._check_unquoted(event)
-        in_braces = frame.is_flow and not self.is_json
-        if in_braces and self.awaits_key and _ENDS_ENTRY.match(self.text, event.end_mark.index):
-            # The key is not named, as it may be the rest of a credential.
-            remedy = "quote a value that holds a comma or braces, or write 'key: value' with its space"
-            self._reject(event.start_mark.line + 1, _NO_COLON, remedy)
-        if not value.isascii() and self.awaits_key and (character := invisible_in(value)):
-            line = event.start_mark.line + 1
-            if not event.style:
-                self.refuse(line, f"a key or its indentation holds {character}", RETYPE)
-            self._warn(line, f"a key holds {character}", RETYPE, "invisible-character")
-        # Keys and most values are one bare word.
-        is_word = not (event.style or event.tag or " " in value or "\n" in value)
-        return Plain(value) if is_word else _scalar_type(self.text, event)(value)
+        frame, is_marked = self.frames[-1], event.style or event.tag
+        # Nearly all scalars are unquoted and outside braces, where `_check_scalar` has nothing to find.
+        if is_marked or self._may_slip or frame.is_flow:
+            if self.is_json and value.isascii():
+                return Typed(value) if event.tag else value
+            if type(value) is Bare:
+                return value
+            self._check_scalar(event)
+        elif frame.is_mapping and not (len(frame.items) % 2 or event.anchor or value == "<<"):
+            return value  # A key is always text.
+        is_plain = not is_marked and event.start_mark.line == event.end_mark.line
+        return Plain(value) if is_plain else _scalar_type(self.text, event)(value)
 
     def alias(self, event: Any, value: Any) -> Any:
         if isinstance(value, str) and event.anchor in self._cut_anchors:
@@ -314,6 +299,22 @@ class _NodeComposer(Composer):
     def _keys(self) -> list[str]:
         """Return the keys that lead to the next value."""
         return [frame.items[-1] for frame in self.frames if frame.is_mapping and len(frame.items) % 2]
+
+    def _check_scalar(self, event: Any) -> None:
+        if event.tag not in _KNOWN_TAGS:
+            self.refuse(event.start_mark.line + 1, *NO_TAGS)
+        if self._may_slip and not event.style:
+            self._check_unquoted(event)
+        in_braces = self.frames[-1].is_flow and not self.is_json
+        if in_braces and self.awaits_key and _ENDS_ENTRY.match(self.text, event.end_mark.index):
+            # The key is not named, as it may be the rest of a credential.
+            remedy = "quote a value that holds a comma or braces, or write 'key: value' with its space"
+            self._reject(event.start_mark.line + 1, _NO_COLON, remedy)
+        if not event.value.isascii() and self.awaits_key and (character := invisible_in(event.value)):
+            line = event.start_mark.line + 1
+            if not event.style:
+                self.refuse(line, f"a key or its indentation holds {character}", RETYPE)
+            self._warn(line, f"a key holds {character}", RETYPE, "invisible-character")
 
     def _check_unquoted(self, event: Any) -> None:
         text, start, end = self.text, event.start_mark, event.end_mark
