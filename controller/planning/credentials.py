@@ -34,8 +34,9 @@ def lost_credentials(plan: Plan, situation: Situation) -> Iterator[Advice]:
         if not (old and write.definition):
             continue
         losses = list(credential_losses(shape, tool.canonical(old.definition), write.definition, tool.extra))
-        history = situation.history if losses else None
-        versions = history.tools.get(action_key(old.kind, old.name, old.id), ()) if history else ()
+        if not losses:
+            continue
+        versions = situation.history.tools.get(action_key(old.kind, old.name, old.id), ())
         # What a version leaves to the platform is taken from a tool that has nothing.
         declared = [tool.canonical(intended(past.tool, replace(old, definition={}))) for past in versions]
         if lost := [dotted(each.path) for each in losses if not any(_declares(shape, form, each) for form in declared)]:
@@ -96,7 +97,7 @@ def secrets_to_new_hosts(plan: Plan, situation: Situation) -> Iterator[Advice]:
         message = f"'{action.name}' would send the secret {shown} to {new.origin}"
         message += f"{', unencrypted' if _is_exposed(new.origin) else ''}; {so_far}"
         is_new = _is_exposed(new.origin) or (known and _host(new.origin) not in map(_host, known))
-        is_known = history and (_was_sent(new, history) or _undoes_an_edit(new, history, suffixes))
+        is_known = _was_sent(new, history) or _undoes_an_edit(new, history, suffixes)
         harmful = frozenset([action.key] if is_new and not is_known else [])
         yield Advice("secret-to-new-host", message, tools=(action.name,), harmful=harmful)
 
@@ -112,7 +113,7 @@ def secrets_given_to_agents(plan: Plan, situation: Situation) -> Iterator[Advice
     live.update(*(settings_sends(owned.directory.with_names(head.settings), suffixes) for head in heads))
     for publish, (secret, origin) in added:
         known = sorted(host for name, host in live if name == secret)
-        versions = situation.history.agents.get(publish.key, ()) if situation.history else ()
+        versions = situation.history.agents.get(publish.key, ())
         # The newest commits are those that ask for it. One from before them makes this a return.
         earlier = dropwhile(bool, ((secret, origin) in settings_sends(each.settings, suffixes) for each in versions))
         is_new = _is_exposed(origin) or (known and _host(origin) not in map(_host, known))

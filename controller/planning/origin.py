@@ -248,7 +248,7 @@ def console_edits_held(plan: Plan, situation: Situation) -> Iterator[Action]:
 
 def _held_renames(plan: Plan, held: Collection[str], situation: Situation) -> dict[str, str]:
     """Hold the create of a tool whose renamed self is held, since it would leave the platform with both."""
-    library, history = situation.matching.library, situation.history or History()
+    library, history = situation.matching.library, situation.history
     theirs = {each.remote.name for each in among(plan.actions, Delete) if each.key in held}
     for publish in (each for each in among(plan.actions, Publish) if each.key in held):
         theirs.update(edit.name for edit in console_edits(publish, history, library) if edit.verb == "attached")
@@ -269,7 +269,7 @@ def _held_renames(plan: Plan, held: Collection[str], situation: Situation) -> di
 
 def _hold(action: Action, situation: Situation) -> str | None:
     """Return why an action is held, and the commands that end the hold."""
-    history, policy = situation.history or History(), situation.policy
+    history, policy = situation.history, situation.policy
     remote = overwritten(action)
     edits = console_edits(action, history, situation.matching.library) if isinstance(action, Publish) else []
     names = {action.name, remote and remote.name, action.successor if isinstance(action, Delete) else None}

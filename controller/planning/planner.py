@@ -84,7 +84,7 @@ def drafted(matching: Matching, observed: Observed) -> Plan:
 
 def judged(draft: Plan, matching: Matching, policy: Policy, history: History | None) -> Plan:
     """Return a drafted plan with its origins, its warnings, and the blocks that can be lifted."""
-    situation = Situation(matching, policy, history)
+    situation = Situation(matching, policy, history or History())
     actions = with_origins(draft.actions, history, matching.library)
     actions = with_reach(actions, draft.observed.agents.values(), matching.library)
     planned = _guarded(paired(replace(draft, actions=tuple(actions)), situation), LIFTABLE_GUARDS, situation)

@@ -72,7 +72,7 @@ def was_declared(change: Change, publish: Publish, versions: Sequence[Agent]) ->
 def lost_setting_credentials(plan: Plan, situation: Situation) -> Iterator[Advice]:
     """Warn of a credential that goes with an entry of a collection, though the console may have the only copy."""
     for publish, owned in _changed(plan):
-        versions = situation.history.agents.get(publish.key, ()) if situation.history else ()
+        versions = situation.history.agents.get(publish.key, ())
         lost = [
             dotted(change.path)
             for change in publish.setting_changes
@@ -141,8 +141,8 @@ def added_sends(publish: Publish, suffixes: Collection[str] = ()) -> set[Send]:
 
 def settings_to_new_hosts(plan: Plan, situation: Situation) -> Iterator[Advice]:
     for publish, _ in _changed(plan):
-        versions = situation.history.agents.get(publish.key, ()) if situation.history else ()
-        deploy = situation.history.deploys.get(publish.key) if situation.history else None
+        versions = situation.history.agents.get(publish.key, ())
+        deploy = situation.history.deploys.get(publish.key)
         for change, host in moved_secrets(publish, versions, deploy):
             message = f"agent '{publish.name}' would send the credential beside {dotted(change.path)} to {host}"
             yield _advice(publish, "secret-to-new-host", f"{message}; so far it goes to {origin_of(change.before)}")

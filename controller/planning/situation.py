@@ -1,6 +1,7 @@
 """What a guard is, and what it may know besides the plan."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import field
 from functools import cached_property
 
 from controller.model.environment import Policy
@@ -15,7 +16,7 @@ from controller.planning.routes import Toolbox
 class Situation:
     matching: Matching
     policy: Policy
-    history: History | None = None
+    history: History = field(default_factory=History)  # empty where Git has none to give
 
     @cached_property
     def toolbox(self) -> Toolbox:
