@@ -96,9 +96,8 @@ def secrets_to_new_hosts(plan: Plan, situation: Situation) -> Iterator[Advice]:
         shown = new.secret if reads_as_secret_name(new.secret, names) else MASK
         message = f"'{action.name}' would send the secret {shown} to {new.origin}"
         message += f"{', unencrypted' if _is_exposed(new.origin) else ''}; {so_far}"
-        is_new = _is_exposed(new.origin) or (known and _host(new.origin) not in map(_host, known))
         is_known = _was_sent(new, history) or _undoes_an_edit(new, history, suffixes)
-        harmful = frozenset([action.key] if is_new and not is_known else [])
+        harmful = frozenset([action.key] if _is_risky(new.origin, known) and not is_known else [])
         yield Advice("secret-to-new-host", message, tools=(action.name,), harmful=harmful)
 
 
@@ -116,11 +115,15 @@ def secrets_given_to_agents(plan: Plan, situation: Situation) -> Iterator[Advice
         versions = situation.history.agents.get(publish.key, ())
         # The newest commits are those that ask for it. One from before them makes this a return.
         earlier = dropwhile(bool, ((secret, origin) in settings_sends(each.settings, suffixes) for each in versions))
-        is_new = _is_exposed(origin) or (known and _host(origin) not in map(_host, known))
-        if is_new and origin not in known and not any(earlier):
+        if _is_risky(origin, known) and origin not in known and not any(earlier):
             so_far = f"so far it goes to {some(known, 3)}" if known else "that is unencrypted"
             message = f"agent '{publish.name}' would send the secret {secret} to {origin}; {so_far}"
             yield Advice("secret-to-new-host", message, agent_id=publish.agent.row.id, harmful=frozenset([publish.key]))
+
+
+def _is_risky(origin: str, known: Collection[str]) -> bool:
+    """Tell whether a secret would go unencrypted, or is in use and would go to another host than these origins have."""
+    return _is_exposed(origin) or (bool(known) and _host(origin) not in map(_host, known))
 
 
 def _was_sent(new: NewHost, history: History) -> bool:
