@@ -134,8 +134,7 @@ def _unguarded(matching: Matching, observed: Observed) -> Plan:
     ]
     sources = inline_sources(desired, manifests, observed.agents)
     deletes = sorted(matching.deletes(matches), key=_BY_NAME)
-    deletable = (each for each in others if "delete" in platform.kinds[each.kind].verbs)
-    copies = [delete for each in deletable for delete in each.deletes(each.matches)]
+    copies = [delete for each in others for delete in each.deletes(each.matches)]
     actions = [
         *_secret_creates(desired.secrets, observed, environment),
         *sorted((with_inline_values(match.write, sources) for match in matches if match.write), key=_BY_NAME),
