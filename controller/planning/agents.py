@@ -22,7 +22,7 @@ from controller.model.observed import (
 from controller.model.patterns import selects
 from controller.model.plan import Action, Attachment, Change, ListEdit, OwnedSettings, Publish, action_key, among
 from controller.model.settings import SettingsShape, overlap
-from controller.model.values import Definition, differing_paths
+from controller.model.values import Definition, FieldPath, differing_paths
 from controller.planning.library import Library
 from controller.planning.matching import Match
 
@@ -168,6 +168,11 @@ def replaced_inline(agent: Agent, head: Head, names: Mapping[str, str]) -> dict[
         if tools := tuple(tool for tool in held if tool.name in listed):
             replaced[name] = tools
     return replaced
+
+
+def inline_path(name: str) -> FieldPath:
+    """Return where a plan shows the inline tools that stand beside one of an agent's lists."""
+    return (INLINE_TOOLS,) if name == MAIN_LIST else (*name.split(".", 1), INLINE_TOOLS)
 
 
 class AgentPlanner:
@@ -325,10 +330,9 @@ class AgentPlanner:
     def _without_inline(self, publish: Publish) -> Publish:
         inline = replaced_inline(publish.manifest, publish.head, self._pinned)
         for name, removed in inline.items():
-            path = (INLINE_TOOLS,) if name == MAIN_LIST else (*name.split(".", 1), INLINE_TOOLS)
             before = sorted(tool.name for tool in publish.head.replaceable[name])
             after = sorted(tool.name for tool in publish.head.replaceable[name] if tool not in removed)
-            changes = (*publish.changes, Change(path, before, after, form="names"))
+            changes = (*publish.changes, Change(inline_path(name), before, after, form="names"))
             publish = replace(publish, inline=inline, changes=changes)
             # Calls reach the library's tool from this revision on, so it must be as declared by then.
             matches = (match for tool in removed for match in self._matches.get(tool.name, ()))

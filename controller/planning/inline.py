@@ -8,9 +8,9 @@ from controller.model.changes import describe
 from controller.model.desired import MAIN_LIST, Agent, Desired
 from controller.model.errors import some
 from controller.model.intended import intended
-from controller.model.observed import INLINE_TOOLS, RemoteAgent, RemoteTool
+from controller.model.observed import RemoteAgent, RemoteTool
 from controller.model.plan import Publish, Swap, Write
-from controller.planning.agents import replaced_inline, rewritten
+from controller.planning.agents import edited, inline_path, replaced_inline
 from controller.planning.guards import unsafe_to_carry
 from controller.planning.routes import Toolbox
 
@@ -52,14 +52,13 @@ def with_inline_values(write: Write, sources: Mapping[str, Sequence[RemoteTool]]
 
 def swaps(publish: Publish, later: Toolbox) -> Iterator[Swap]:
     """Yield how each library tool differs from the inline one whose calls it takes over."""
-    lists = rewritten(publish.head, publish, {}).tool_refs
+    lists = edited(publish.head.tool_refs, publish.edits, {})
     for name, removed in publish.inline.items():
         references = (*lists.get(MAIN_LIST, ()), *lists.get(name, ()))
         successors = {each.tool.name: each.tool for reference in references for each in later.resolve(reference)}
-        path = (INLINE_TOOLS,) if name == MAIN_LIST else (*name.split(".", 1), INLINE_TOOLS)
         for old in removed:
             if new := successors.get(old.name):
                 shape = old.tool_type
                 unknown = {*shape.unknown_fields(old.definition), *shape.unknown_fields(new.definition)}
                 forms = (shape.canonical(tool.definition, unknown) for tool in (old, new))
-                yield Swap((*path, old.name), shape, describe(shape, *forms))
+                yield Swap((*inline_path(name), old.name), shape, describe(shape, *forms))
