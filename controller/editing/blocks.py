@@ -141,7 +141,7 @@ class BlockDraft:
         item = self._declared.read(document)
         if not isinstance(item, Agent | Tool):
             return False
-        found = item.settings if isinstance(item, Agent) else without_path(item.definition, ["name"])
+        found = item.settings if isinstance(item, Agent) else body_of(item.definition)
         found = self._with_names(renamed_links(found, "secret", self._drafter.stored_names))
         left, right = map(self._renamed, (found, block))
         has_links = sum(1 for _ in links_in(left)) == sum(1 for _ in links_in(right))
@@ -208,6 +208,11 @@ class BlockDraft:
         sides = (dig(self.before, *place), None if new is ABSENT else new)
         before, after = (self.shape.replace_credentials(place, side, masked) for side in sides)
         return with_masked_names(PublicChange(self.label(place), before, after, "unknown", "setting"))
+
+
+def body_of(definition: Definition) -> Definition:
+    """Return what the block of an item, such as a test, holds. The name stands beside the block."""
+    return without_path(definition, ["name"])
 
 
 def _with(block: Any, place: Place, value: Any) -> Definition:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from controller.documents.writing import is_writable
-from controller.editing.blocks import BlockDraft, BlockEdit
+from controller.editing.blocks import BlockDraft, BlockEdit, body_of
 from controller.editing.declared import Manifest
 from controller.editing.editor import ManifestEdit
 from controller.editing.pull.merging import merge_tool
@@ -18,7 +18,6 @@ from controller.model.intended import in_sync
 from controller.model.links import Directory, KeyLink, links_in, texts_in
 from controller.model.observed import RemoteTool
 from controller.model.plan import action_key
-from controller.model.settings import without_path
 from controller.model.values import ABSENT, Definition, as_mapping, dig, is_blank, leaves
 from controller.planning.links import with_bodies
 from controller.planning.matching import Match, match_tools
@@ -105,11 +104,8 @@ class ItemPull:
         remotes, edits = {manifest.position: remote for manifest, remote in self._pulled}, []
         for manifest in self._manifests:
             # Even one that is not pulled must follow the new names of what it links to.
-            block, remote = (
-                settings.draft(self._shape, self._kind, _body(manifest.item)),
-                remotes.get(manifest.position),
-            )
-            if remote:
+            block = settings.draft(self._shape, self._kind, body_of(manifest.item.definition))
+            if remote := remotes.get(manifest.position):
                 self._merge(manifest, remote, block, settings)
             block.settle()
             block.note_left_out(self._editor, manifest)
@@ -125,10 +121,10 @@ class ItemPull:
                 self._create(remote, settings)
 
     def _merge(self, manifest: Manifest[Tool], remote: RemoteTool, block: BlockDraft, settings: SettingsPull) -> None:
-        pull, directory = self._pull, self._with_deleted(settings.final, block.after(), _body(remote))
+        pull, directory = self._pull, self._with_deleted(settings.final, block.after(), body_of(remote.definition))
         tool = settings.linked(manifest.item, directory)
         is_merged = remote.id in pull.past.tools and not self._extent.overwrites(tool.name, remote.name)
-        live = directory.with_names(_body(remote))
+        live = directory.with_names(body_of(remote.definition))
         if is_merged:
             versions = [
                 replace(past, tool=settings.linked(past.tool, directory)) for past in pull.past.tools[remote.id]
@@ -138,7 +134,7 @@ class ItemPull:
             pull.note_kept(manifest, [change.path for change in kept])
             pull.note_conflicts(manifest, [change.path for change in conflicts], conflicts)
             remote = merge.target
-        ours, target = block.after(), directory.with_names(_body(remote))
+        ours, target = block.after(), directory.with_names(body_of(remote.definition))
         for place in block.shape.differing_places(ours, target):
             if is_merged and directory.obstacle(block.shape.part_of(ours, [place])):
                 # The platform may have only the dead id of something that the next apply makes again.
@@ -171,7 +167,7 @@ class ItemPull:
             detail = "another manifest has that name; pin that one with 'id', or rename one in the console"
             return self._editor.note("left", f"{kind} {name}", detail)
         block = settings.draft(self._shape, kind, {"type": remote.type} if remote.type else {})
-        block.adopt(self._adopted(settings.final.with_names(_body(remote))))
+        block.adopt(self._adopted(settings.final.with_names(body_of(remote.definition))))
         block.settle()
         block.note_left_out(self._editor, f"{kind} {name}", is_needed=True)
         body = block.after()
@@ -188,10 +184,6 @@ class ItemPull:
         if not only_here:
             declared.homes[kind, name].update(declared.others)
         return None
-
-
-def _body(item: Tool | RemoteTool) -> Definition:
-    return without_path(item.definition, ["name"])
 
 
 def _named(remote: RemoteTool, name: str) -> Definition:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from controller.editing.blocks import body_of
 from controller.editing.declared import Declared
 from controller.editing.drafts import Drafter, drafted_document
 from controller.editing.editor import Editor, Note
@@ -21,7 +22,6 @@ from controller.model.environment import Environment
 from controller.model.errors import PlatformError, some
 from controller.model.links import links_in
 from controller.model.observed import Observed, RemoteTool
-from controller.model.settings import without_path
 from controller.model.values import Definition
 from controller.planning.links import directory_of
 from controller.planning.matching import match_tools
@@ -79,9 +79,7 @@ def _live_blocks(declared: Declared, observed: Observed, extent: Extent) -> list
     named = directory_of(platform.kinds, Desired(), observed).with_names
     for kind in _read_kinds(declared, observed):
         shape = body_shape(platform, kind).showing(harmless)
-        blocks += [
-            (each.name, shape, named(without_path(each.definition, ["name"]))) for each in observed.library[kind]
-        ]
+        blocks += [(each.name, shape, named(body_of(each.definition))) for each in observed.library[kind]]
     if platform.agent_settings:
         shape = platform.agent_settings.showing(harmless)
         agents = (agent for agent in observed.agents.values() if not agent.row.archived)

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from controller.editing.blocks import BlockEdit
+from controller.editing.blocks import BlockEdit, body_of
 from controller.editing.editor import Editor
 from controller.editing.restore.agents import LiveSettings
 from controller.editing.restore.backups import ItemBackup, read_block
@@ -10,7 +10,6 @@ from controller.editing.restore.blocks import restored_block
 from controller.manifests.blocks import body_shape
 from controller.model.errors import PlatformError, SetupError, some
 from controller.model.links import links_in, renamed_links
-from controller.model.settings import without_path
 from controller.model.values import Definition, differing_paths, dotted
 from controller.platforms import platform_of
 
@@ -20,11 +19,11 @@ def restore_item(editor: Editor, backup: ItemBackup, live_settings: LiveSettings
     declared, manifest, platform = editor.declared, backup.manifest, platform_of(editor.declared.environment)
     shape, names = body_shape(platform, manifest.kind), declared.desired.current_names
     saved = renamed_links(read_block(backup.path, platform, shape), "tool", names)
-    ours = without_path(manifest.item.definition, ["name"])
+    ours = body_of(manifest.item.definition)
     live: Definition = {}
     # The plan that follows a restore says so if the platform cannot be read.
     with suppress(SetupError, PlatformError):
-        live = without_path(live_settings(manifest.item), ["name"])
+        live = body_of(live_settings(manifest.item))
     # Without the platform, no key that the manifest leaves alone is known to be as it was.
     keys = [path[0] for path in differing_paths(saved, shape.overlaid(ours, live)[0])] if live else [*saved, *ours]
     needed = {str(key): saved.get(str(key)) for key in keys}
