@@ -1,11 +1,11 @@
 """Finds what earlier commits declared for the tools and agents that differ from the project."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import field, replace
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from controller.editing.declared import Declared
@@ -15,13 +15,13 @@ from controller.model.desired import Agent, Desired, Tool
 from controller.model.errors import Rejected, SourceError
 from controller.model.frozen import frozen
 from controller.model.intended import in_sync
-from controller.model.observed import Observed, RemoteAgent
+from controller.model.observed import Observed, RemoteAgent, RemoteTool
 from controller.model.plan import PastTool, action_key
 from controller.model.settings import SettingsShape
 from controller.model.values import Definition
 from controller.planning.agents import AgentPlanner, Roster
 from controller.planning.links import directory_of, with_bodies
-from controller.planning.matching import match_tools
+from controller.planning.matching import Match, Matching, match_tools
 from controller.planning.origin import Live
 from controller.platforms import platform_of
 from controller.platforms.client import Agents
@@ -97,28 +97,7 @@ class _Search:
         desired, platform = declared.desired, platform_of(declared.environment)
         matching = match_tools(desired, observed.tools, declared.environment)
         matches = matching.told_apart(observed.agents.values())
-        manifests = {each.id: match.tool for match in matches if not match.winner for each in match.others}
-        manifests |= {match.winner.id: match.tool for match in matches if match.winner}
-        names = {tool.name for tool in desired.tools}
-        self.uncommitted = {match.tool.name for match in matches if not (match.winner or match.candidates)}
-        # By remote id, the names and ids under which a commit may declare it, the likeliest first.
-        self._tool_keys: dict[str, list[str]] = {}
-        self._live: dict[str, Live] = {}
-        for remote in observed.tools:
-            tool = manifests.get(remote.id)
-            if matching.is_theirs(remote) or (tool and (tool.type != remote.type or in_sync(tool, remote))):
-                continue
-            keys = [remote.id, remote.record_id]
-            if tool:
-                keys += [tool.name, *reversed(tool.renamed_from), remote.name]
-            elif remote.name not in names:
-                keys.append(remote.name)
-            self._tool_keys[remote.id] = keys
-            self._live[remote.id] = Live(remote, tool)
-        self._agent_keys: dict[str, list[str]] = {}
-        self.blocks: dict[str, Definition] = {}  # those of the agents that differ, with ids
         roster = Roster(desired.agents, observed.agent_rows)
-        self._declared_agents = {row.id for rows in roster.candidates for row in rows}
         kinds = {kind: observed.library.get(kind, ()) for kind in item_kinds(platform)}
         items = [
             each for kind in kinds for each in match_tools(desired, kinds[kind], declared.environment, kind).matches
@@ -127,27 +106,20 @@ class _Search:
             platform.kinds, desired, observed, [*matches, *items], roster.manifests
         )
         missing = [match.tool for match in items if not match.winner]
+        self.uncommitted = {match.tool.name for match in matches if not (match.winner or match.candidates)}
         self.uncommitted |= {action_key(item.kind, item.name) for item in missing}
-        owners = {match.winner.id: with_bodies(match.tool, directory.with_ids) for match in items if match.winner}
-        for remote in (each for found in kinds.values() for each in found):
-            item = owners.get(remote.id)
-            # One without a manifest matters only if it may get one, or may be a missing one under a new name.
-            if not in_sync(item, remote) if item else adopts or missing:
-                self._tool_keys[remote.id] = [
-                    remote.id,
-                    *((item.name, *item.renamed_from) if item else ()),
-                    remote.name,
-                ]
-                self._live[remote.id] = Live(remote, item)
+        # By remote id, the names and ids under which a commit may declare it, the likeliest first.
+        self._tool_keys: dict[str, list[str]] = {}
+        self._live: dict[str, Live] = {}
+        self._add_tools(desired, observed.tools, matching, matches)
+        # An item without a manifest matters only if it may get one, or may be a missing one under a new name.
+        self._add_items(chain.from_iterable(kinds.values()), items, with_undeclared=adopts or bool(missing))
+        self._agent_keys: dict[str, list[str]] = {}
+        self.blocks: dict[str, Definition] = {}  # those of the agents that differ, with ids
+        self._declared_agents = {row.id for rows in roster.candidates for row in rows}
         if platform.writes_agents:
             planner = AgentPlanner(matches, matching.library, desired.externals, platform.agent_settings, directory)
-            differing = {action.remote_id for action in planner.actions(roster.manifests, observed.agents)}
-            for key, manifest in roster.manifests.items():
-                if key in differing and manifest.settings and observed.agents[key].head:
-                    self.blocks[key] = directory.with_ids(manifest.settings)
-            for row in observed.agent_rows:
-                if row.id in differing or not (row.archived or row.id in self._declared_agents):
-                    self._agent_keys[row.id] = [row.id, row.name]
+            self._add_agents(planner, roster.manifests, observed)
         self.differing_agents = self._agent_keys.keys() & roster.manifests.keys()
         # For an agent that was edited since its last deploy, how many commits are newer. No older one explains it.
         self.deployed: dict[str, int] = {}
@@ -159,6 +131,43 @@ class _Search:
         self.agents: dict[str, list[Agent]] = {key: [] for key in self._agent_keys}
         self.heads: dict[str, Agent] = {}
         self._newer: dict[str, Tool | None] = {}
+
+    def _add_tools(
+        self, desired: Desired, remotes: Iterable[RemoteTool], matching: Matching, matches: Sequence[Match]
+    ) -> None:
+        manifests = {each.id: match.tool for match in matches if not match.winner for each in match.others}
+        manifests |= {match.winner.id: match.tool for match in matches if match.winner}
+        names = {tool.name for tool in desired.tools}
+        for remote in remotes:
+            tool = manifests.get(remote.id)
+            if matching.is_theirs(remote) or (tool and (tool.type != remote.type or in_sync(tool, remote))):
+                continue
+            keys = [remote.id, remote.record_id]
+            if tool:
+                keys += [tool.name, *reversed(tool.renamed_from), remote.name]
+            elif remote.name not in names:
+                keys.append(remote.name)
+            self._tool_keys[remote.id] = keys
+            self._live[remote.id] = Live(remote, tool)
+
+    def _add_items(self, remotes: Iterable[RemoteTool], matches: Sequence[Match], *, with_undeclared: bool) -> None:
+        owners = {each.winner.id: with_bodies(each.tool, self._directory.with_ids) for each in matches if each.winner}
+        for remote in remotes:
+            item = owners.get(remote.id)
+            is_wanted = not in_sync(item, remote) if item else with_undeclared
+            if is_wanted:
+                names = (item.name, *item.renamed_from) if item else ()
+                self._tool_keys[remote.id] = [remote.id, *names, remote.name]
+                self._live[remote.id] = Live(remote, item)
+
+    def _add_agents(self, planner: AgentPlanner, manifests: Mapping[str, Agent], observed: Observed) -> None:
+        differing = {action.remote_id for action in planner.actions(manifests, observed.agents)}
+        for key, manifest in manifests.items():
+            if key in differing and manifest.settings and observed.agents[key].head:
+                self.blocks[key] = self._directory.with_ids(manifest.settings)
+        for row in observed.agent_rows:
+            if row.id in differing or not (row.archived or row.id in self._declared_agents):
+                self._agent_keys[row.id] = [row.id, row.name]
 
     def consider(self, declared: Desired, replaced_at: datetime | None) -> None:
         items = [with_bodies(item, self._directory.with_ids) for item in declared.items]
