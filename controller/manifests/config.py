@@ -54,7 +54,7 @@ def _blocking_codes(value: Any) -> Any:
     return sorted(BREAKING_CODES) if _SWITCH[value.lower()] else None
 
 
-def _check_variable_names(names: Iterable[str]) -> None:
+def check_variable_names(names: Iterable[str]) -> None:
     for name in names:
         if not re.fullmatch(VARIABLE_NAME, name):
             raise fault("this is not a variable's name", "use letters, digits, '_' and '-'", "vars", name)
@@ -108,7 +108,7 @@ class EnvironmentSection(Section):
             raise fault(f"toolsync cannot create agents on {platform.title}", "remove the key", "createAgents")
         if self.test_before_publish and "test" not in platform.kinds:
             raise fault(f"{platform.title} has no tests to run", "remove the key", "testBeforePublish")
-        _check_variable_names(self.vars)
+        check_variable_names(self.vars)
         return self
 
     def _settings(self) -> dict[str, Any]:
@@ -161,7 +161,7 @@ class ConfigFile(Section):
             # The name becomes part of file names under .toolsync/.
             if not re.fullmatch(r"\w[\w.-]{0,63}", name):
                 raise fault("this cannot name an environment", "use letters, digits, '-' and '_'", "environments", name)
-        _check_variable_names(self.vars)
+        check_variable_names(self.vars)
         default = self.default_environment
         if default and default not in self.environments:
             remedy = did_you_mean(default, self.environments, "add it under 'environments'")

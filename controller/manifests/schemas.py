@@ -10,9 +10,8 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from controller.documents.files import Document
 from controller.documents.parsing import is_null
 from controller.documents.schema import NamePattern, Section, Text, VariableValue, fault, visible
-from controller.documents.variables import VARIABLE_NAME
 from controller.manifests.blocks import ItemManifest, holders_of, item_kinds
-from controller.manifests.config import config_file
+from controller.manifests.config import check_variable_names, config_file
 from controller.manifests.templates import NOT_FOR_AN_OVERRIDE
 from controller.manifests.translating import NOT_FOR_A_BLOCK
 from controller.model.desired import is_plain_secret_name
@@ -90,9 +89,7 @@ class AgentManifest(Manifest, Instructed):
     def _check(self) -> Self:
         if not (self.name or self.id):
             raise fault("an agent needs a name or an id", "add 'name'")
-        for name in self.vars or ():
-            if not re.fullmatch(VARIABLE_NAME, name):
-                raise fault("this is not a variable's name", "use letters, digits, '_' and '-'", "vars", name)
+        check_variable_names(self.vars or ())
         return self
 
 
