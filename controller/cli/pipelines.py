@@ -12,6 +12,7 @@ import jinja2
 
 from controller.manifests.config import choose_environment
 from controller.manifests.needs import Needs, needs_of
+from controller.model.desired import shell_name
 from controller.model.environment import Config, Environment
 from controller.model.errors import SetupError, SourceError
 from controller.model.frozen import frozen
@@ -78,7 +79,7 @@ class Pipeline:
         for environment in self.environments:
             seen: dict[str, str] = {}
             for name in self.needs[environment.name].stand_ins:
-                if (other := seen.setdefault(_variable(name).upper(), name)) != name:
+                if (other := seen.setdefault(shell_name(name).upper(), name)) != name:
                     raise SetupError(f"a CI host cannot tell the variables '{other}' and '{name}' apart; rename one")
 
     @classmethod
@@ -129,7 +130,7 @@ class Pipeline:
 
     @property
     def every_variable(self) -> list[str]:
-        return sorted({_variable(name) for each in self.needs.values() for name in each.stand_ins})
+        return sorted({shell_name(name) for each in self.needs.values() for name in each.stand_ins})
 
     def files(self) -> dict[Path, str]:
         files = {self.repository / self.path: rendered(f"{self.host}.yml", pipeline=self)}
@@ -165,7 +166,7 @@ class Pipeline:
         return self.needs[environment.name].secrets
 
     def variables(self, environment: Environment) -> list[str]:
-        return [_variable(name) for name in self.needs[environment.name].stand_ins]
+        return [shell_name(name) for name in self.needs[environment.name].stand_ins]
 
     def gitlab_variables(self) -> list[str]:
         first, *later = self.environments
@@ -241,14 +242,9 @@ class Pipeline:
         return bool(listing) and f"/{self.branch}\n".encode() not in listing
 
 
-def _variable(name: str) -> str:
-    """Return the CI variable that holds the value of ${name}. Neither host allows '-' in one."""
-    return f"TOOLSYNC_VAR_{name.replace('-', '_')}"
-
-
 def _toolsync(when_empty: Mapping[str, str]) -> str:
     """Return the shell words that start toolsync with these variables, each with its ${…:?error} or ${…:-default}."""
-    given = [f'"TOOLSYNC_VAR_{name}=${{{_variable(name)}:{then}}}"' for name, then in when_empty.items()]
+    given = [f'"TOOLSYNC_VAR_{name}=${{{shell_name(name)}:{then}}}"' for name, then in when_empty.items()]
     return " ".join(["env", *given, "toolsync"] if given else ["toolsync"])
 
 

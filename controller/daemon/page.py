@@ -14,8 +14,9 @@ from markupsafe import Markup, escape
 from controller.daemon.cards import Card, card_of, state_of
 from controller.daemon.clues import Clues
 from controller.daemon.passes import PassRecord, by_urgency
-from controller.daemon.remedies import Decision, decisions, shell_name, steps, with_variables
+from controller.daemon.remedies import Decision, decisions, steps, with_variables
 from controller.daemon.status import StatusBoard
+from controller.model.desired import shell_name
 from controller.model.errors import count, some
 from controller.model.frozen import frozen
 from controller.model.public import Holding, PublicAction

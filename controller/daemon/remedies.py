@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from controller.daemon.clues import Clues, ConsoleRename
 from controller.daemon.passes import PassRecord, by_urgency
+from controller.model.desired import shell_name
 from controller.model.frozen import frozen
 from controller.model.public import PublicAction
 from controller.model.regex import regex
@@ -105,7 +106,3 @@ def with_variables(command: str, clues: Clues) -> str:
         for name, value in clues.variables
     )
     return re.sub(r"^toolsync (apply|plan|pull|restore|test|validate)\b", lambda match: match[0] + flags, command)
-
-
-def shell_name(variable: str) -> str:
-    return f"TOOLSYNC_VAR_{variable.replace('-', '_')}"

@@ -150,6 +150,11 @@ def is_plain_secret_name(name: str) -> bool:
     return bool(re.fullmatch(r"\w+", name, re.ASCII))
 
 
+def shell_name(variable: str) -> str:
+    """Return the name under which a shell or a CI host holds a ${variable}'s value. Neither allows a hyphen."""
+    return f"TOOLSYNC_VAR_{variable.replace('-', '_')}"
+
+
 def secret_variable(stored_name: str) -> str:
     """Return the process variable that holds a secret's value."""
     return "TOOLSYNC_SECRET_" + re.sub(r"\W", "_", stored_name, flags=re.ASCII)
