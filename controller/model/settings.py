@@ -11,7 +11,7 @@ from controller.model.frozen import frozen
 from controller.model.links import Link
 from controller.model.observed import Head
 from controller.model.shapes import Replace, Shape
-from controller.model.values import EMPTY, Definition, FieldPath, as_mapping, dig, equal, is_blank, same
+from controller.model.values import EMPTY, Definition, FieldPath, as_mapping, dig, equal, from_paths, is_blank, same
 
 # Past this many, entries without a name are paired by position, since each pair would cost a comparison.
 _MOST_PAIRS = 40_000
@@ -271,14 +271,8 @@ class SettingsShape(Shape):
 
     def part_of(self, settings: Definition, paths: Iterable[FieldPath]) -> Definition:
         """Return a block with the whole units around these paths, and with null for one that is absent."""
-        block: Definition = {}
-        for unit in dict.fromkeys(map(self.unit_of, paths)):
-            *above, key = map(str, unit)
-            holder = block
-            for step in above:
-                holder = holder.setdefault(step, {})
-            holder[key] = dig(settings, *above, key)
-        return block
+        units = dict.fromkeys(tuple(map(str, self.unit_of(path))) for path in paths)
+        return from_paths((unit, dig(settings, *unit)) for unit in units)
 
     def owns(self, declared: Definition, path: FieldPath) -> bool:
         value: Any = declared

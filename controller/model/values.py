@@ -44,6 +44,17 @@ def leaves(value: Any) -> Iterator[tuple[FieldPath, Any]]:
             yield path, item
 
 
+def from_paths(values: Iterable[tuple[Iterable[str | int], Any]]) -> dict[Any, Any]:
+    """Return nested mappings that have each value at its path."""
+    root: dict[Any, Any] = {}
+    for (*above, key), value in values:
+        holder = root
+        for step in above:
+            holder = holder.setdefault(step, {})
+        holder[key] = value
+    return root
+
+
 def mappings_in(value: Any) -> list[dict[str, Any]]:
     """Return every mapping in a value, each before those inside it. This is much quicker than `leaves`."""
     found = []

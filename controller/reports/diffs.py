@@ -11,7 +11,7 @@ from controller.documents.writing import to_yaml
 from controller.model.errors import count
 from controller.model.public import PublicAction, PublicChange
 from controller.model.regex import regex
-from controller.model.values import as_text, without_nulls
+from controller.model.values import as_text, from_paths, without_nulls
 from controller.reports.phrases import entry_text, pair_text
 
 Sign = Literal[" ", "-", "+"]
@@ -54,12 +54,7 @@ def readable(action: PublicAction) -> list[PublicChange]:
     folded = {each.steps: each for each in new if not each.shared_by and all(isinstance(s, str) for s in each.steps)}
     if len(folded) <= _MOST_LOOSE_SETTINGS:
         folded = {}
-    blocks: dict[Any, Any] = {}
-    for (*above, key), change in folded.items():
-        holder = blocks
-        for step in above:
-            holder = holder.setdefault(step, {})
-        holder[key] = change.after
+    blocks = from_paths((steps, change.after) for steps, change in folded.items())
     whole = [PublicChange(name, None, _as_text(block), action.origin, "prompt") for name, block in blocks.items()]
     return [*(_spread(change) for change in action.changes if change.steps not in folded), *whole]
 
