@@ -31,7 +31,9 @@ def runs_text(runs: Sequence[RemoteRun], paint: Callable[..., str]) -> str:
             {"reason": run.reason.partition("\n")[0]} if run.passed else {"reason": run.reason, "answer": run.answer}
         )
         for label, text in texts.items():
-            for index, line in enumerate(text.split("\n") if text else ()):
+            if not text:
+                continue
+            for index, line in enumerate(text.split("\n")):
                 lines.append(f"      {paint(f'{label * (index == 0):6} │', 'dim')} {paint(line)}")
     style = "green" if all(run.passed for run in runs) else "red"
     return "\n".join([*lines, "", paint(runs_summary(runs), style, "bold")])
