@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from controller.model.values import Definition, as_mapping, as_text, dig, records
-from controller.platforms.elevenlabs.schema import DEFAULT_ITEMS, kind_of, sources_of
+from controller.platforms.elevenlabs.schema import DEFAULT_ITEMS, is_fixed, kind_of
 
 
 def arguments_of(schema: Any, prefix: str = "") -> Iterator[Definition]:
     """Yield what the model fills in of an object's properties, those inside others under dotted names."""
     required = dig(schema, "required") or ()
     for name, each in as_mapping(dig(schema, "properties")).items():
-        if isinstance(each, dict) and set(sources_of(each)) <= {"description"}:
+        if isinstance(each, dict) and not is_fixed(each):
             yield from _argument(each, f"{prefix}{name}", is_required=name in required)
 
 

@@ -8,12 +8,9 @@ from urllib.parse import quote_plus
 
 from controller.model.values import Definition, as_text, dig, records
 from controller.platforms.elevenlabs.arguments import as_one_object
-from controller.platforms.elevenlabs.schema import DEFAULT_SECONDS, LITERAL_TYPES, kind_of
+from controller.platforms.elevenlabs.schema import DEFAULT_SECONDS, LITERAL_TYPES, is_fixed, kind_of, sources_of
 from controller.platforms.elevenlabs.translation import BEARER_SUFFIX, FORM
 from controller.tool_types.rehearsing import Rehearsal
-
-# An empty array is a constant like any other.
-_UNSET = (None, "")
 
 
 def rehearsal(config: Definition, arguments: Mapping[str, Any], variables: Mapping[str, Any]) -> Rehearsal:
@@ -51,15 +48,9 @@ def rehearsal(config: Definition, arguments: Mapping[str, Any], variables: Mappi
     return Rehearsal(call, template.values, auths)
 
 
-def _is_fixed(schema: Definition) -> bool:
-    """Tell whether a value comes from anywhere but the model."""
-    sources = ("dynamic_variable", "is_system_provided", "is_omitted")
-    return any(map(schema.get, sources)) or schema.get("constant_value") not in _UNSET
-
-
 def _asked(schema: Definition) -> Definition:
     """Return the part of an object's schema that the model fills in."""
-    shapes = {key: _shape(each) for key, each in (schema.get("properties") or {}).items() if not _is_fixed(each)}
+    shapes = {key: _shape(each) for key, each in (schema.get("properties") or {}).items() if not is_fixed(each)}
     shapes = {key: shape for key, shape in shapes.items() if shape.get("properties") != {}}
     return {"type": "object", "properties": shapes, "required": schema.get("required") or []}
 
@@ -87,7 +78,7 @@ class _Template:
         """Return the key and the text of each member of a path, a query or a form. An array repeats its key."""
         found = []
         for key, each in (schema.get("properties") or {}).items():
-            values = each.get("constant_value") if _is_fixed(each) else given.get(key)
+            values = each.get("constant_value") if is_fixed(each) else given.get(key)
             if isinstance(values, list):
                 found += [(key, self._text(key, {}, value)) for value in values]
             else:
@@ -111,12 +102,12 @@ class _Template:
                 schema = branch
         if schema.get("is_omitted"):
             return None
-        if schema.get("constant_value") not in _UNSET:
+        if "constant_value" in sources_of(schema):
             return json.dumps(schema["constant_value"], ensure_ascii=False)
-        if not _is_fixed(schema) and schema.get("properties"):
+        if not is_fixed(schema) and schema.get("properties"):
             text = self.json(schema, given)
             return text if required or given is not None or text != "{}" else None
-        if not _is_fixed(schema) and isinstance(given, list):
+        if not is_fixed(schema) and isinstance(given, list):
             items = (self._json_value(key, schema.get("items") or {}, item, True) for item in given)
             return f"[{', '.join(filter(None, items))}]"
         placeholder = self._text(key, schema, given)
@@ -125,9 +116,9 @@ class _Template:
     def _text(self, key: str, schema: Definition, given: Any) -> str | None:
         if schema.get("is_omitted"):
             return None
-        if schema.get("constant_value") not in _UNSET:
+        if "constant_value" in sources_of(schema):
             return as_text(schema["constant_value"])
-        if _is_fixed(schema):
+        if is_fixed(schema):
             return f"{{{{{schema.get('dynamic_variable') or key}}}}}"
         if given is None:
             return None

@@ -352,5 +352,10 @@ SOURCES = ("description", "dynamic_variable", "constant_value", "is_system_provi
 
 
 def sources_of(schema: Definition) -> list[str]:
-    """Return the keys that say where a property's value comes from. A constant may well be 0 or false."""
+    """Return the keys that say where a property's value comes from. A constant may well be 0, false or []."""
     return [key for key in SOURCES if (schema.get(key) not in (None, "") if key == SOURCES[2] else schema.get(key))]
+
+
+def is_fixed(schema: Definition) -> bool:
+    """Tell whether a property's value comes from anywhere but the model."""
+    return any(source != "description" for source in sources_of(schema))
