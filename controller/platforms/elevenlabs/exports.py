@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
+from controller.model.settings import without_path
 from controller.model.values import MAX_DEPTH, Definition, as_mapping, dig, dotted, records
 from controller.platforms.elevenlabs.agent_tests import AGENT_TEST, is_folder
 from controller.platforms.elevenlabs.console import from_console
-from controller.platforms.elevenlabs.settings import SETTINGS
+from controller.platforms.elevenlabs.settings import SETTINGS, SHARE_TOKEN, WRITTEN_KEYS
 from controller.platforms.files import Exported, Index
 
 INDEXES = (
@@ -18,9 +19,6 @@ INDEXES = (
     Index("agents", "config", "agent", "agent_configs", per_environment="environments"),
 )
 _PROMPT = ("conversation_config", "agent", "prompt")
-_WRITTEN = ("conversation_config", "platform_settings", "workflow", "tags")
-# The platform fills these in.
-_DERIVED = (("platform_settings", "auth", "shareable_token"),)
 _OWN_KEYS = {"prompt": str, "tool_ids": list, "tools": list, "built_in_tools": dict}
 _ATTACHED = ("platform_settings", "testing", "attached_tests")
 _MOVED = [("name",), _ATTACHED, *((*_PROMPT, key) for key in _OWN_KEYS)]
@@ -97,7 +95,7 @@ def _agent(name: str, agent: Definition) -> Exported:
         key = str(dig(tool, "params", "system_tool_type") or tool["name"])
         built_in = prompt["built_in_tools"] = prompt.get("built_in_tools") or {}
         built_in[key] = built_in.get(key) or tool | {"params": tool.get("params") or {"system_tool_type": key}}
-    paths = [*SETTINGS.read_only.paths, *_DERIVED, *((key,) for key in agent if key not in _WRITTEN)]
+    paths = [*SETTINGS.read_only.paths, SHARE_TOKEN, *((key,) for key in agent if key not in WRITTEN_KEYS)]
     lost = _unwritable(dotted(path) for path in dict.fromkeys(paths) if path not in _MOVED and dig(agent, *path))
     attached = dig(agent, *_ATTACHED)
     for each in attached or ():
@@ -105,12 +103,11 @@ def _agent(name: str, agent: Definition) -> Exported:
             lost.append(f"the folder of tests {each['test_id']}; it stays attached where it is, but is not run")
         elif node := each.get("workflow_node_id"):
             lost.append(f"that a test starts at the workflow node {node}; it stays so where it is attached already")
-    for *above, key in _DERIVED:
-        as_mapping(dig(agent, *above)).pop(key, None)
+    written = {key: value for key, value in agent.items() if key in WRITTEN_KEYS}
     return Exported(
         "agent",
         name,
-        SETTINGS.writable({key: value for key, value in agent.items() if key in _WRITTEN}),
+        SETTINGS.writable(without_path(written, SHARE_TOKEN)),
         prompt=prompt.get("prompt") or "",
         tool_ids=prompt.get("tool_ids") or () if prompt.keys() & {"tool_ids", "tools"} else None,
         tools=[from_console(each) for each in tools if each.get("type") != "system"],

@@ -16,6 +16,10 @@ from controller.redaction.credentials import in_data
 PROMPT = prompt_path(MAIN_LIST)
 ID_KEYS = ("tool_id", "tool_ids", "additional_tool_ids", "referenced_tool_ids", "follow_up_tool_id")
 PROCEDURE = "a procedure"
+# A read gives more top-level keys than a write takes, and the vendor keeps adding some.
+WRITTEN_KEYS = ("conversation_config", "workflow", "platform_settings", "tags")
+# The platform fills it in.
+SHARE_TOKEN = ("platform_settings", "auth", "shareable_token")
 _TEXT_KEYS = ("prompt", "additional_prompt", "content")
 _MAIN = "conversation_config.agent.prompt"
 _ALL_BRANCHES = "all branches"
@@ -145,11 +149,7 @@ class _AgentSettings(Settings):
         return super()._in_request(path, value, replace)
 
     def adoptable(self, live: Definition) -> Definition:
-        # A read gives more top-level keys than a write takes, and the vendor keeps adding some.
-        body = {
-            key: live.get(key) for key in ("conversation_config", "workflow", "platform_settings", "tags", TEST_REFS)
-        }
-        return without_path(body, ("platform_settings", "auth", "shareable_token"))
+        return without_path({key: live.get(key) for key in (*WRITTEN_KEYS, TEST_REFS)}, SHARE_TOKEN)
 
     def outlined(self, head: Head) -> Head:
         conversation = as_mapping(head.settings.get("conversation_config"))
