@@ -293,12 +293,13 @@ class AgentReader:
         if state.touches_tools and not state.own and configs.same_tools(head, config):
             in_scope = False
         prompts = configs.edited_prompts(head, config, multi=multi)
-        for revision_id in state.superseded:
-            earlier = self._edit_config(branch, revision_id) if in_scope else None
-            if earlier is None or not explained.issuperset(configs.differences(head, earlier, multi=multi)):
-                in_scope = False
-                break
-            prompts |= configs.edited_prompts(head, earlier, multi=multi)
+        if in_scope:
+            for revision_id in state.superseded:
+                earlier = self._edit_config(branch, revision_id)
+                if earlier is None or not explained.issuperset(configs.differences(head, earlier, multi=multi)):
+                    in_scope = False
+                    break
+                prompts |= configs.edited_prompts(head, earlier, multi=multi)
         return Draft(
             tool_refs=configs.lists_of(config, multi=multi),
             in_scope=in_scope,
