@@ -12,12 +12,14 @@ from controller.model.desired import Desired, StoredName
 from controller.model.errors import some
 from controller.model.frozen import frozen
 from controller.model.intended import intended
+from controller.model.links import Directory
 from controller.model.observed import Observed, RemoteTool
 from controller.model.plan import Action, Change, History, Plan, Publish, Send, Write, action_key, among
 from controller.model.public import MASK, Advice
 from controller.model.tool_shape import ToolShape
 from controller.model.values import EMPTY, Definition, dotted, leaves
 from controller.planning.agents import after_publish
+from controller.planning.links import directory_of
 from controller.planning.losses import credential_count, credential_losses
 from controller.planning.origin import value_at
 from controller.planning.settings import added_sends, settings_sends
@@ -90,8 +92,15 @@ def secrets_to_new_hosts(plan: Plan, situation: Situation) -> Iterator[Advice]:
     """Warn of a secret that goes to a new host, since whoever can change a URL can have it sent there."""
     history, suffixes = situation.history, situation.policy.environment.platform.secret_forms
     names = {StoredName.parse(name, suffixes).name for name in plan.secret_names}
-    for new in new_hosts(plan, suffixes):
+    if not (found := new_hosts(plan, suffixes)):
+        return
+    directory = directory_of(situation.policy.environment.platform.kinds, situation.matching.desired, plan.observed)
+    by_agents = _sent_by_settings(plan.observed, directory, suffixes)
+    for new in found:
         action, known = new.action, sorted(new.live)
+        # A secret that no tool uses may still be in use, as the key of an agent's custom model is.
+        if not known and (new.secret, new.origin) not in by_agents:
+            known = sorted(origin for secret, origin in by_agents if secret == new.secret)
         so_far = f"so far it goes to {some(known, 3)}" if known else "no tool uses it so far"
         shown = new.secret if reads_as_secret_name(new.secret, names) else MASK
         message = f"'{action.name}' would send the secret {shown} to {new.origin}"
@@ -108,8 +117,7 @@ def secrets_given_to_agents(plan: Plan, situation: Situation) -> Iterator[Advice
     if not (added and (owned := added[0][0].settings)):
         return
     live = {each for tool in plan.observed.tools for each in sends(tool.tool_type, tool.definition, suffixes)}
-    heads = (head for agent in plan.observed.agents.values() for head in agent.heads)
-    live.update(*(settings_sends(owned.directory.with_names(head.settings), suffixes) for head in heads))
+    live |= _sent_by_settings(plan.observed, owned.directory, suffixes)
     for publish, (secret, origin) in added:
         known = sorted(host for name, host in live if name == secret)
         versions = situation.history.agents.get(publish.key, ())
@@ -119,6 +127,11 @@ def secrets_given_to_agents(plan: Plan, situation: Situation) -> Iterator[Advice
             so_far = f"so far it goes to {some(known, 3)}" if known else "that is unencrypted"
             message = f"agent '{publish.name}' would send the secret {secret} to {origin}; {so_far}"
             yield Advice("secret-to-new-host", message, agent_id=publish.agent.row.id, harmful=frozenset([publish.key]))
+
+
+def _sent_by_settings(observed: Observed, directory: Directory, suffixes: Collection[str]) -> set[Send]:
+    heads = (head for agent in observed.agents.values() for head in agent.heads)
+    return {each for head in heads for each in settings_sends(directory.with_names(head.settings), suffixes)}
 
 
 def _is_risky(origin: str, known: Collection[str]) -> bool:

@@ -3,7 +3,7 @@
 import pytest
 
 from controller.model.values import dig, without_nulls
-from tests.support.world import agent, secret, webhook_config
+from tests.support.world import agent, api_tool, secret, webhook_config
 
 
 def in_prompt(**settings):
@@ -190,6 +190,21 @@ def test_a_secret_does_not_follow_a_custom_model_to_a_new_host(world):
     deploy(world, secret("LLM_KEY"), whole("A", custom_model()))
     world.declare(secret("LLM_KEY"), whole("A", custom_model("https://elsewhere.example.net/v1")))
     assert world.apply().action("A")["blockedBy"] == ["secret-to-new-host"]
+
+
+@pytest.mark.parametrize(
+    "auth", [{"type": "bearer", "token": "LLM_KEY"}, {"type": "api_key", "name": "X", "value": "LLM_KEY"}]
+)
+@pytest.mark.parametrize(
+    ("host", "blocks"), [("elsewhere.example.net", ["secret-to-new-host"]), ("llm.example.com", [])]
+)
+def test_a_tool_does_not_take_an_agents_secret_to_a_new_host(world, auth, host, blocks):
+    first = [secret("LLM_KEY"), whole("A", custom_model())]
+    deploy(world, *first)
+    world.declare(*first, api_tool("a", url=f"https://{host}/a", auth=auth))
+    world.commit()
+    assert world.apply().action("a").get("blockedBy", []) == blocks
+    assert world.tool_names() == ([] if blocks else ["a"])
 
 
 def test_a_new_setting_takes_a_secret_to_a_new_host_only_if_a_commit_did_before(world):
