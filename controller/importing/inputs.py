@@ -14,7 +14,7 @@ from controller.model.errors import did_you_mean, some
 from controller.model.frozen import frozen
 from controller.model.numerals import Numeral, number
 from controller.model.regex import regex
-from controller.model.values import as_mapping, one_or_many
+from controller.model.values import as_mapping, from_paths, one_or_many
 from controller.tool_types.api_body import PLACEHOLDER
 
 # A place, then the names that lead to an input there. An array's item has the path of the array.
@@ -235,7 +235,7 @@ class InputChoice:
             members = {at[len(path) :]: value for at, value in self.fixed.items() if at[: len(path)] == path}
             if not members or any(at[: len(path)] == path != at for at in self.named):
                 raise Refused(f"{named} is an object without 'properties'", fix)
-            return Sent(_nested(members))
+            return Sent(from_paths(members.items()))
         if shape.identity in above:
             raise Refused(f"{named} is a cycle: it requires another of itself", fix)
         return self._members(root, path, shape, [*above, shape.identity], depth)
@@ -317,13 +317,3 @@ def check_count(asked: int, path: Path) -> None:
 def _needs_several(shape: InputShape) -> bool:
     least = shape.keywords.get("minItems")
     return isinstance(least, int) and least > 1
-
-
-def _nested(members: Mapping[Path, Any]) -> dict[str, Any]:
-    data: dict[str, Any] = {}
-    for (*steps, last), value in members.items():
-        holder = data
-        for step in steps:
-            holder = holder.setdefault(step, {})
-        holder[last] = value
-    return data
